@@ -1,6 +1,7 @@
 #include "probes/host/blocks.h"
 
 #include "capture/memory.h"
+#include "capture/python.h"
 #include "capture/stack.h"
 #include "probes/holders/holders.h"
 
@@ -15,7 +16,7 @@ typedef struct {
     pl_map objects; /* By address. */
 } shard;
 
-PL_THREAD_LOCAL bool pl_within_python;
+PL_THREAD_LOCAL pl_python_allocating pl_python_allocation;
 _Atomic uint8_t pl_block_filter[1 << PL_FILTER_BITS];
 
 static void forget_shards(void *state) {
@@ -69,13 +70,18 @@ static void write_block(pl_thread *thread, pl_block *block, size_t size) {
 uint64_t pl_weigh_block(pl_sampler *sampler, size_t size, unsigned flags) {
     bool exact = pl_recording_options() & PL_OPTION_EXACT;
     uint64_t weight = pl_weigh(sampler, size, PL_LARGE_BLOCK, exact);
-    return pl_within_python && !(flags & PL_BLOCK_PYTHON) ? 0 : weight;
+    return pl_python_allocation.is_under_way && !(flags & PL_BLOCK_PYTHON) ? 0 : weight;
 }
 
 void pl_record_block(pl_anchor anchor, pl_block *block, size_t size) {
     pl_thread *thread = pl_enter();
     if (thread) {
+        bool was_guarded = thread->memory.guarded;
+        /* Who calls Python's allocator holds the GIL, so nobody can be freeing its frames. */
+        if (was_guarded && (block->flags & PL_BLOCK_PYTHON) && pl_python_is_readable(false))
+            thread->memory.guarded = false;
         block->stack = pl_host_stack_id(thread, anchor, PL_NATIVE_IF_NO_PYTHON);
+        thread->memory.guarded = was_guarded;
         write_block(thread, block, size);
         pl_leave(thread);
     }

@@ -11,9 +11,14 @@ enum {
     PL_FILTER_BITS = 19,
 };
 
-/* Set while Python's allocator is at work, whose own requests to the system are not counted again.
- */
-extern PL_THREAD_LOCAL bool pl_within_python;
+/* These are together so that the wrapper of Python's allocator has one offset to load. While that
+ * allocator is at work, its own requests to the system are not counted again. */
+typedef struct {
+    pl_sampler sampler;
+    bool is_under_way;
+} pl_python_allocating;
+
+extern PL_THREAD_LOCAL pl_python_allocating pl_python_allocation;
 
 /* Counts the recorded blocks by the middle bits of their address, so that `free` has one load to
  * make. Blocks that are freed together tend to be neighbours, and then share its cache line. */

@@ -31,17 +31,23 @@ static void record_copy(pl_anchor anchor, const void *caller, size_t size) {
     pl_restore_signals(mask);
 }
 
-#define COUNT_COPY(size)                                                                           \
-    (pl_passes_by(&sampler, size, LARGE_COPY)                                                      \
-         ? (void)0                                                                                 \
-         : record_copy(PL_ANCHOR, __builtin_return_address(0), size))
+PL_SLOW_PATH static void *record_and_copy(void *dest, const void *src, size_t n,
+                                          __typeof__(&memmove) copy, pl_anchor anchor,
+                                          const void *caller) {
+    record_copy(anchor, caller, n);
+    return copy(dest, src, n);
+}
 
 PL_EXPORT void *memcpy(void *restrict dest, const void *restrict src, size_t n) {
-    COUNT_COPY(n);
-    return pl_host_next.memcpy(dest, src, n);
+    if (pl_passes_by(&sampler, n))
+        return pl_host_next.memcpy(dest, src, n);
+    return record_and_copy(dest, src, n, pl_host_next.memcpy, PL_ANCHOR,
+                           __builtin_return_address(0));
 }
 
 PL_EXPORT void *memmove(void *dest, const void *src, size_t n) {
-    COUNT_COPY(n);
-    return pl_host_next.memmove(dest, src, n);
+    if (pl_passes_by(&sampler, n))
+        return pl_host_next.memmove(dest, src, n);
+    return record_and_copy(dest, src, n, pl_host_next.memmove, PL_ANCHOR,
+                           __builtin_return_address(0));
 }

@@ -7,18 +7,18 @@
 
 static PL_THREAD_LOCAL pl_sampler sampler;
 
-static inline bool passes_by(size_t size) {
-    return pl_passes_by(&sampler, size, PL_LARGE_BLOCK);
+static inline void *made(pl_anchor anchor, void *block, size_t size) {
+    return pl_passes_by(&sampler, size) ? block : pl_block_made(anchor, &sampler, block, size, 0);
 }
 
-static inline void *made(pl_anchor anchor, void *block, size_t size) {
-    return passes_by(size) ? block : pl_block_made(anchor, &sampler, block, size, 0);
+PL_SLOW_PATH static void *allocate_and_record(size_t size, pl_anchor anchor) {
+    return pl_block_made(anchor, &sampler, pl_host_next.malloc(size), size, 0);
 }
 
 PL_EXPORT void *malloc(size_t size) {
-    if (passes_by(size))
+    if (pl_passes_by(&sampler, size))
         return pl_host_next.malloc(size);
-    return pl_block_made(PL_ANCHOR, &sampler, pl_host_next.malloc(size), size, 0);
+    return allocate_and_record(size, PL_ANCHOR);
 }
 
 /* If the product wraps around, the call fails and nothing is recorded. */

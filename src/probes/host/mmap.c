@@ -98,7 +98,7 @@ static bool cut_out(table *state, const void *address, size_t size) {
 static void mapped(pl_anchor anchor, void *address, size_t size, bool counts) {
     int saved_errno = errno;
     pl_block block = {0};
-    if (counts && !pl_passes_by(&sampler, size, PL_LARGE_BLOCK))
+    if (counts && !pl_passes_by(&sampler, size))
         block.weight = pl_weigh_block(&sampler, size, 0);
     uint64_t mask = block.weight ? pl_hold_signals() : 0;
     if (block.weight) {

@@ -24,7 +24,7 @@ typedef struct {
 
 /* Hooks run before any initialiser. The first six can be called at any time, since each starts as a
  * function that does the look-up or does without. For the others there is PL_NEXT. */
-extern pl_host_functions pl_host_next;
+extern __attribute__((visibility("hidden"))) pl_host_functions pl_host_next;
 
 /* Returns false within the look-up, which may itself allocate. */
 bool pl_find_host_functions(void);

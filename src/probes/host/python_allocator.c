@@ -22,42 +22,60 @@ enum {
 
 static allocator *originals; /* By domain. */
 static void (*get)(int, allocator *), (*set)(int, allocator *);
-static PL_THREAD_LOCAL pl_sampler sampler;
 
 static inline void *made(pl_anchor anchor, void *block, size_t size) {
-    pl_within_python = false;
-    if (pl_passes_by(&sampler, size, PL_LARGE_BLOCK))
+    pl_python_allocation.is_under_way = false;
+    if (pl_passes_by(&pl_python_allocation.sampler, size))
         return block;
-    return pl_block_made(anchor, &sampler, block, size, PL_BLOCK_PYTHON);
+    return pl_block_made(anchor, &pl_python_allocation.sampler, block, size, PL_BLOCK_PYTHON);
+}
+
+static inline void *allocate(const allocator *next, size_t size) {
+    pl_python_allocation.is_under_way = true;
+    void *block = next->malloc(next->context, size);
+    pl_python_allocation.is_under_way = false;
+    return block;
+}
+
+PL_SLOW_PATH static void *allocate_and_record(const allocator *next, size_t size,
+                                              pl_anchor anchor) {
+    return pl_block_made(anchor, &pl_python_allocation.sampler, allocate(next, size), size,
+                         PL_BLOCK_PYTHON);
 }
 
 static void *python_malloc(void *context, size_t size) {
-    const allocator *next = context;
-    pl_within_python = true;
-    return made(PL_ANCHOR, next->malloc(next->context, size), size);
+    if (pl_passes_by(&pl_python_allocation.sampler, size))
+        return allocate(context, size);
+    return allocate_and_record(context, size, PL_ANCHOR);
 }
 
 static void *python_calloc(void *context, size_t count, size_t size) {
     const allocator *next = context;
-    pl_within_python = true;
+    pl_python_allocation.is_under_way = true;
     return made(PL_ANCHOR, next->calloc(next->context, count, size), count * size);
 }
 
 static void *python_realloc(void *context, void *old, size_t size) {
     const allocator *next = context;
     uint32_t object = pl_may_be_recorded(old) ? pl_block_detach(old) : 0;
-    pl_within_python = true;
+    pl_python_allocation.is_under_way = true;
     void *block = next->realloc(next->context, old, size);
     if (object)
         pl_block_settle(old, object, block != NULL);
     return made(PL_ANCHOR, block, size);
 }
 
+PL_SLOW_PATH static void record_and_free(const allocator *next, void *block) {
+    pl_block_freed(block);
+    next->free(next->context, block);
+}
+
 static void python_free(void *context, void *block) {
     const allocator *next = context;
     if (pl_may_be_recorded(block))
-        pl_block_freed(block);
-    next->free(next->context, block);
+        record_and_free(next, block);
+    else
+        next->free(next->context, block);
 }
 
 __attribute__((constructor)) static void wrap_allocators(void) {
@@ -95,10 +113,10 @@ static bool may_exchange(void) {
 static bool is_reached(int domain) {
     allocator now;
     get(domain, &now);
-    pl_within_python = true;
+    pl_python_allocation.is_under_way = true;
     now.free(now.context, now.malloc(now.context, 1));
-    bool was_cleared = !pl_within_python;
-    pl_within_python = false;
+    bool was_cleared = !pl_python_allocation.is_under_way;
+    pl_python_allocation.is_under_way = false;
     return was_cleared;
 }
 

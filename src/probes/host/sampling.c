@@ -26,13 +26,14 @@ uint64_t pl_weigh(pl_sampler *sampler, size_t size, size_t large, bool exact) {
     }
     if (size >= large || exact)
         return pl_is_paused() ? 0 : size;
-    if (!sampler->random)
-        sampler->left = first_distance(sampler, large);
+    size_t distance =
+        sampler->random ? sampler->left + sampler->beyond : first_distance(sampler, large);
     uint64_t weight = 0;
-    for (; size >= sampler->left; weight += large) {
-        size -= sampler->left;
-        sampler->left = next_distance(sampler, large);
+    for (; size >= distance; weight += large) {
+        size -= distance;
+        distance = next_distance(sampler, large);
     }
-    sampler->left -= size;
+    sampler->left = PL_MIN(distance - size, large);
+    sampler->beyond = distance - size - PL_MIN(distance - size, large);
     return pl_is_paused() ? 0 : weight;
 }

@@ -7,19 +7,24 @@
 #include "capture/recorder.h"
 #include "capture/sanitizer.h"
 
-/* One for each thread and stream. Zero is ready for use. */
+/* One for each thread and stream. Zero is ready for use. The bytes before the next point are kept
+ * in two parts, so that one comparison with the first also stops whatever is large. */
 typedef struct {
-    size_t left; /* Bytes before the next point. */
+    size_t left, beyond;
     uint64_t random;
 } pl_sampler;
 
 /* The fast path: whether these bytes can go by unrecorded. */
-static inline bool pl_passes_by(pl_sampler *sampler, size_t size, size_t large) {
-    if (__builtin_expect(size >= sampler->left || size >= large, 0))
+static inline bool pl_passes_by(pl_sampler *sampler, size_t size) {
+    size_t left = sampler->left;
+    if (__builtin_expect(size >= left, 0))
         return false;
-    sampler->left -= size;
+    sampler->left = left - size;
     return true;
 }
+
+/* For what a hook calls last when it leaves the fast path, which then needs no frame. */
+#define PL_SLOW_PATH __attribute__((noinline))
 
 static inline bool pl_host_is_recorded(void) {
     return !pl_under_sanitizer() && !(pl_recording_options() & PL_OPTION_CPU_ONLY);
