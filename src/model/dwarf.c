@@ -6,10 +6,13 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(X) \
     X(dwfl_begin) X(dwfl_end) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_build_id_find_elf) \
+    X(dwfl_build_id_find_debuginfo) \
     X(dwfl_standard_find_debuginfo) X(dwfl_offline_section_address) X(dwfl_module_build_id) \
     X(dwfl_module_addrinfo) X(dwfl_module_getdwarf) X(dwarf_get_units) X(dwarf_ranges) \
     X(dwarf_haspc) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_attr_integrate) \
@@ -62,10 +65,39 @@ const char *pl_dwarf_missing(void) {
     return complete ? NULL : "libdw.so.1 is not installed: install libdw1 (or elfutils-libs)";
 }
 
+static bool exists(const char *root, const char *folder, int length, const char *below,
+                   const char *name) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%.*s%s/%s", root, length, folder, below, name);
+    return access(path, F_OK) == 0;
+}
+
+/* The places are those that gdb and elfutils search. */
+static bool has_linked_file(const char *path, const char *link) {
+    const char *slash = strrchr(path, '/');
+    int length = slash ? (int)(slash - path) : 0;
+    return !slash || strchr(link, '/') || exists("", path, length, "", link) ||
+           exists("", path, length, "/.debug", link) ||
+           exists("/usr/lib/debug", path, length, "", link);
+}
+
+/* When the standard search finds nothing, it loads the thirty libraries of its network client,
+ * which takes longer than a short run's whole analysis. */
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word checksum, char **found) {
+    char real[PATH_MAX], usual[PATH_MAX];
+    snprintf(usual, sizeof usual, "%s.debug", path ? basename(path) : "");
+    const char *wanted = link ? link : usual;
+    bool is_near = path && (has_linked_file(path, wanted) ||
+                            (realpath(path, real) && has_linked_file(real, wanted)));
+    return (is_near ? dw.dwfl_standard_find_debuginfo : dw.dwfl_build_id_find_debuginfo)(
+        module, data, name, base, path, link, checksum, found);
+}
+
 pl_dwarf *pl_dwarf_open(const char *path, const char *build_id, pl_arena *arena) {
     static Dwfl_Callbacks callbacks;
     callbacks.find_elf = dw.dwfl_build_id_find_elf;
-    callbacks.find_debuginfo = dw.dwfl_standard_find_debuginfo;
+    callbacks.find_debuginfo = find_debug_file;
     callbacks.section_address = dw.dwfl_offline_section_address;
     pl_dwarf *dwarf = pl_allocate(sizeof *dwarf);
     dwarf->arena = arena;

@@ -12,9 +12,22 @@ typedef struct {
     bool is_main, is_interpreter;
 } loaded_module;
 
+/* What a Python file's name says. Every stack asks this of every frame, so it is worked out once.
+ */
+enum {
+    FILE_KNOWN = 1,
+    FILE_TYPED_IN = 2,
+    FILE_INSTALLED = 4,
+    FILE_IMPORTS = 8,
+    FILE_OF_DDP = 16,
+    FILE_OF_FSDP = 32,
+    FILE_OF_LAYERS = 64,
+};
+
 typedef struct frame {
     const struct frame *caller;
     pl_frame_kind kind;
+    unsigned traits;
     const loaded_module *in;
     pl_place place; /* For a native frame, only the offset in its module. */
     const pl_stack *stack;
@@ -31,6 +44,7 @@ typedef enum {
 typedef struct {
     pl_place place;
     rank rank;
+    unsigned traits;
     uint64_t built_at;
 } ranked_place;
 
@@ -50,6 +64,21 @@ void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record) {
     pl_map_put_pointer(&stacks->modules, pl_field(record, 0), loaded);
 }
 
+static unsigned traits_of(pl_stacks *stacks, const char *file) {
+    unsigned traits = (unsigned)pl_map_get(&stacks->file_traits, (uintptr_t)file);
+    if (traits)
+        return traits;
+    traits = FILE_KNOWN;
+    traits |= strcmp(file, "<string>") == 0 || strcmp(file, "<stdin>") == 0 ? FILE_TYPED_IN : 0;
+    traits |= pl_python_file_is_installed(file) ? FILE_INSTALLED : 0;
+    traits |= pl_starts_with(file, "<frozen importlib._bootstrap") ? FILE_IMPORTS : 0;
+    traits |= pl_ends_with(file, "/torch/nn/parallel/distributed.py") ? FILE_OF_DDP : 0;
+    traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
+    traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_LAYERS : 0;
+    pl_map_put(&stacks->file_traits, (uintptr_t)file, traits);
+    return traits;
+}
+
 void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
     pl_arena *arena = stacks->symbols->arena;
     frame *defined = pl_arena_new(arena, frame, 1);
@@ -67,6 +96,7 @@ void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
                                     .line = (uint32_t)pl_field(record, 5),
                                     .offset = pl_field(record, 6),
                                     .python = true};
+        defined->traits = traits_of(stacks, defined->place.file);
     }
     pl_map_put_pointer(&stacks->frames, pl_field(record, 0), defined);
 }
@@ -133,7 +163,7 @@ static void add_native(pl_stacks *stacks, const frame *native, const frame *inne
     for (unsigned jumps = 0; jumps < MOST_JUMPS; jumps++) {
         for (size_t i = symbol->count; i-- > 0;)
             pl_push(places, (ranked_place){symbol->places[i], rank_native(in, &symbol->places[i]),
-                                           in->module->built_at});
+                                           0, in->module->built_at});
         /* A function that was called and is not on the stack has left by its jump. */
         if (!symbol->tail.callee ||
             (next && next->places[next->count - 1].function == symbol->tail.callee))
@@ -159,8 +189,8 @@ static void rank_python(pl_stacks *stacks, ranked_places *places) {
             continue;
         may_start_package |= outermost && !stacks->package && starts_the_program(&entry->place);
         outermost = false;
-        all_typed_in &= strcmp(file, "<string>") == 0 || strcmp(file, "<stdin>") == 0;
-        if (all_typed_in || !pl_python_file_is_installed(file)) {
+        all_typed_in &= (entry->traits & FILE_TYPED_IN) != 0;
+        if (all_typed_in || !(entry->traits & FILE_INSTALLED)) {
             entry->rank = OWN;
             may_start_package = false;
         } else if (may_start_package && pl_python_package_length(file)) {
@@ -219,12 +249,11 @@ static bool calls_other_ranks(const ranked_places *places, rank users) {
 static const char *purpose_of(const ranked_places *places, rank users) {
     const char *purpose = NULL;
     PL_EACH (entry, places) {
-        const char *file = entry->place.python ? entry->place.file : "";
-        if (pl_ends_with(file, "/torch/nn/parallel/distributed.py"))
+        if (entry->traits & FILE_OF_DDP)
             purpose = "DDP's buffers";
-        else if (strstr(file, "/torch/distributed/fsdp/"))
+        else if (entry->traits & FILE_OF_FSDP)
             purpose = "FSDP's buffers";
-        else if (entry->rank == users || strstr(file, "/torch/nn/modules/"))
+        else if (entry->rank == users || (entry->traits & FILE_OF_LAYERS))
             purpose = NULL;
     }
     return purpose;
@@ -244,10 +273,10 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
     stack->communicates = calls_other_ranks(places, best);
     PL_EACH (entry, places) {
         const pl_place *place = &entry->place;
-        stack->in_destructor |= place->function && (strchr(place->function, '~') ||
-                                                    strstr(place->function, "::operator="));
-        stack->importing |=
-            place->python && pl_starts_with(place->file, "<frozen importlib._bootstrap");
+        stack->in_destructor |=
+            !place->python && place->function &&
+            (strchr(place->function, '~') || strstr(place->function, "::operator="));
+        stack->importing |= (entry->traits & FILE_IMPORTS) != 0;
         is_imported |= stack->importing;
         if (entry->rank == best) {
             stack->importing = false;
@@ -278,12 +307,13 @@ const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id) {
         pl_push(&chain, at);
     stack->cut = chain.count == DEEPEST;
     ranked_places places = {0};
+    (void)pl_reserve(&places, chain.count);
     for (size_t i = chain.count; i-- > 0;) {
         const frame *at = chain.items[i];
         stack->cut |= at->kind == PL_FRAME_CUT;
         stack->python |= at->kind == PL_FRAME_PYTHON;
         if (at->kind == PL_FRAME_PYTHON)
-            pl_push(&places, (ranked_place){.place = at->place});
+            pl_push(&places, (ranked_place){.place = at->place, .traits = at->traits});
         else if (at->kind == PL_FRAME_NATIVE)
             add_native(stacks, at, i ? chain.items[i - 1] : NULL, &places);
     }
@@ -291,7 +321,8 @@ const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id) {
         stack->library.module = library_of(chain.items, chain.count);
     rank_python(stacks, &places);
     rank_cuda(&places);
-    move_border(stacks->border, &places);
+    if (stacks->border->includes.count || stacks->border->excludes.count)
+        move_border(stacks->border, &places);
     keep_users_frames(stacks, &places, stack);
     pl_array_free(&places);
     pl_array_free(&chain);
@@ -307,4 +338,5 @@ void pl_stacks_get_all(pl_stacks *stacks) {
 void pl_stacks_free(pl_stacks *stacks) {
     pl_map_free(&stacks->modules);
     pl_map_free(&stacks->frames);
+    pl_map_free(&stacks->file_traits);
 }

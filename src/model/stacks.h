@@ -34,7 +34,7 @@ typedef struct {
     const char *folder;  /* What a relative Python path is relative to. */
     uint64_t started_at; /* Nanoseconds since 1970. */
     const char *package; /* The folder of the installed Python package that was started, if any. */
-    pl_map modules, frames;
+    pl_map modules, frames, file_traits;
 } pl_stacks;
 
 void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record);

@@ -19,6 +19,10 @@ static inline uint8_t *pl_put_varint(uint8_t *at, uint64_t value) {
 
 /* Returns where the number ends, or NULL if it runs past `end`. NULL stays NULL. */
 static inline const uint8_t *pl_get_varint(const uint8_t *at, const uint8_t *end, uint64_t *value) {
+    if (at && at < end && *at < 0x80) {
+        *value = *at;
+        return at + 1;
+    }
     *value = 0;
     for (unsigned shift = 0; at && at < end && shift < 64; shift += 7) {
         *value |= (uint64_t)(*at & 0x7f) << shift;

@@ -12,6 +12,7 @@ typedef struct {
      * that, or NULL. */
     PL_ARRAY(pl_edit *) savers;
     uint32_t last_run; /* The gap at which the last of its other nodes had run, or 0. */
+    pl_map rebindings; /* By line and name: 1 if the line leaves the name bound as it was, or 2. */
 } gripper;
 
 static void read_saves(gripper *state) {
@@ -67,9 +68,17 @@ static void add_grips(gripper *state, pl_hold hold) {
         add_grip(state, hold, state->savers.items[i]);
 }
 
+static bool rebinds(gripper *state, const pl_code *code, const char *name) {
+    uint64_t key = pl_hash((uintptr_t)code, (uintptr_t)name);
+    if (!pl_map_get(&state->rebindings, key))
+        pl_map_put(&state->rebindings, key,
+                   pl_name_uses(code, name) & (PL_BINDS | PL_UNBINDS) ? 2 : 1);
+    return pl_map_get(&state->rebindings, key) == 2;
+}
+
 /* Whether the object went where this variable lets go: as it was bound again, as its function
  * returned, or as the program ended. Otherwise something that was not seen held it longer. */
-static bool explains_release(const gripper *state, const pl_holder *holder) {
+static bool explains_release(gripper *state, const pl_holder *holder) {
     pl_study *study = state->study;
     if (state->object->released == PL_NONE || pl_detaching_of(study, holder))
         return true;
@@ -78,8 +87,7 @@ static bool explains_release(const gripper *state, const pl_holder *holder) {
     const pl_code *scope = pl_scope_of(study->visits.scripts, holder->variable);
     for (size_t i = path->count; scope && i-- > 0;)
         if (path->codes[i] && path->codes[i]->scope == scope)
-            return i + 1 == path->count &&
-                   (pl_name_uses(path->codes[i], holder->variable->name) & (PL_BINDS | PL_UNBINDS));
+            return i + 1 == path->count && rebinds(state, path->codes[i], holder->variable->name);
     return scope && (scope->index || !path->count);
 }
 
@@ -134,4 +142,5 @@ void pl_find_grips(pl_study *study) {
     }
     pl_array_free(&state.holds);
     pl_array_free(&state.savers);
+    pl_map_free(&state.rebindings);
 }
