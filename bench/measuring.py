@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import select
 import signal
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PEAKLINE = os.environ.get("PEAKLINE", str(Path(sys.executable).parent / "peakline"))
 PAIRS = int(os.environ.get("PAIRS", "5"))
+TURN_SECONDS = float(os.environ.get("TURN_MS", "30")) / 1000
 
 # PoCL's `basic` device runs each command within its call, so no worker thread adds noise.
 ENVIRONMENT = {**os.environ, "POCL_DEVICES": "basic"}
@@ -26,23 +28,63 @@ def verdict(name: str, values: Sequence[float], unit: str, target: float | None)
     spread = f"({min(values):.2f} to {max(values):.2f})"
     met = target is None or middle <= target
     judgement = "" if target is None else f"target {target:g}  {'ok' if met else 'MISSED'}"
-    print(f"  {name:<32}{middle:8.2f} {unit:<4}{spread:<22}{judgement}", flush=True)
+    print(f"  {name:<32}{middle:8.3f} {unit:<4}{spread:<22}{judgement}", flush=True)
     return met
+
+
+def start_quietly(command: Sequence[str | Path]) -> subprocess.Popen[bytes]:
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(command, env=ENVIRONMENT, stdout=quiet, stderr=quiet, process_group=0)
+
+
+def end_if_running(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
 
 
 def seconds_of(*command: str | Path, limit: float | None = None) -> float:
     """Raises TimeoutExpired past the limit, having ended all that the command started."""
     start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(command, env=ENVIRONMENT, stdout=quiet, stderr=quiet, process_group=0)
+    child = start_quietly(command)
     try:
         if child.wait(limit):
             raise subprocess.CalledProcessError(child.returncode, command)
     finally:
-        if child.returncode is None:
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
+        end_if_running(child)
     return time.perf_counter() - start
+
+
+def take_turn(child: subprocess.Popen[bytes]) -> None:
+    ending = os.pidfd_open(child.pid)
+    os.killpg(child.pid, signal.SIGCONT)
+    if not select.select([ending], [], [], TURN_SECONDS or None)[0]:
+        os.killpg(child.pid, signal.SIGSTOP)
+    elif child.wait():
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    os.close(ending)
+
+
+def seconds_in_turns(*commands: Sequence[str | Path]) -> list[float]:
+    """Each has the machine for a turn while the others are stopped, so all meet the same noise.
+
+    A sleep goes on while its process is stopped, so this is only for loads that compute.
+    """
+    seconds = [0.0] * len(commands)
+    children: list[subprocess.Popen[bytes]] = []
+    try:
+        while not children or any(child.returncode is None for child in children):
+            for i, command in enumerate(commands):
+                start = time.perf_counter()
+                if i == len(children):
+                    children.append(start_quietly(command))
+                if children[i].returncode is None:
+                    take_turn(children[i])
+                    seconds[i] += time.perf_counter() - start
+    finally:
+        for child in children:
+            end_if_running(child)
+    return seconds
 
 
 def usage_of(*command: str | Path) -> tuple[float, float]:

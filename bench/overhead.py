@@ -1,6 +1,7 @@
 """Times whole processes, with their summaries, under Peakline and under its peers.
 
-Each tool's run has a run of the load alone beside it, before or after in turn.
+Peakline's run and one of the load alone take turns of TURN_MS, or run whole if that is 0. Peers
+may trace their programs, so theirs are never stopped: the load runs alone before or after in turn.
 WITHOUT_PEERS=1 leaves the peers out, and LOADS names some of the loads.
 """
 
@@ -10,10 +11,11 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import HERE, PAIRS, PEAKLINE, output_of, seconds_of, verdict
+from measuring import HERE, PAIRS, PEAKLINE, output_of, seconds_in_turns, seconds_of, verdict
 
 PEERS = HERE.parent / "build" / "peers" / "bin"
-JAX_PEERS = HERE.parent / "build" / "peers-jax" / "bin"
+# Scalene starts the profiler of any framework that is installed, so only its own load has one.
+FRAMEWORKS = {"pytorch": "peers-torch", "jax": "peers-jax"}
 PEER_PAIRS = 0 if os.environ.get("WITHOUT_PEERS") else max(PAIRS // 2, 1)
 # A peer is stopped at this many times the load's own time, and counts as that.
 SLOWEST = 10
@@ -35,19 +37,21 @@ Command = list[str | Path]
 Tool = Callable[[Command, float | None], float]
 
 
-def python_loads() -> dict[str, Command]:
+def python_loads(shortened: int = 1) -> dict[str, Command]:
     (suite,) = PEERS.parent.glob("lib/*/site-packages/pyperformance/data-files/benchmarks")
     once = ["--worker", "--values", "1", "--warmups", "0", "--loops"]
     loads: dict[str, Command] = {
-        name: [PEERS / "python", suite / f"bm_{name}" / "run_benchmark.py", *once, str(loops)]
+        name: [
+            PEERS / "python",
+            suite / f"bm_{name}" / "run_benchmark.py",
+            *once,
+            str(loops // shortened),
+        ]
         for name, loops in PYPERFORMANCE.items()
     }
     for name in ("small_objects", "threads", "numpy", "pyopencl", "pytorch", "jax"):
-        loads[name] = [
-            (JAX_PEERS if name == "jax" else PEERS) / "python",
-            HERE / "host_loads.py",
-            name,
-        ]
+        python = HERE.parent / "build" / FRAMEWORKS.get(name, "peers") / "bin" / "python"
+        loads[name] = [python, HERE / "host_loads.py", name]
     return {
         name: load for name, load in loads.items() if name in os.environ.get("LOADS", name).split()
     }
@@ -96,13 +100,19 @@ def pairs_of(tool: Tool, load: Command, count: int) -> list[tuple[float, float]]
     return pairs
 
 
-def ratios_of(tool: Tool, load: Command, count: int) -> list[float]:
-    return [profiled / alone for alone, profiled in pairs_of(tool, load, count)]
+def ratios_in_turns(first: Command, second: Command) -> list[float]:
+    """The second's time over the first's. Which of them starts changes with each pair."""
+    ratios = []
+    for pair in range(PAIRS):
+        order = (-1) ** pair
+        under, over = seconds_in_turns(*[first, second][::order])[::order]
+        ratios.append(over / under)
+    return ratios
 
 
 def show_peer(tool: Tool, load: Command, medians: dict[str, list[float]]) -> None:
     try:
-        ratios = ratios_of(tool, load, PEER_PAIRS)
+        ratios = [profiled / alone for alone, profiled in pairs_of(tool, load, PEER_PAIRS)]
     except subprocess.CalledProcessError:
         print(f"    {tool.__name__} failed")
         return
@@ -117,7 +127,7 @@ def overhead() -> bool:
     medians: dict[str, list[float]] = {}
     for name, load in python_loads().items():
         peakline(load, None)
-        rounds.append(ratios_of(peakline, load, 2 * PAIRS + 1))
+        rounds.append(ratios_in_turns(load, [PEAKLINE, "run", *load]))
         met.append(verdict(name, rounds[-1], "×", 1.10))
         for tool in (scalene, memray, py_spy, *[torch_profiler] * (name == "pytorch")):
             show_peer(tool, load, medians)
@@ -126,14 +136,9 @@ def overhead() -> bool:
     for name, figures in medians.items():
         verdict(f"  {name}", [statistics.geometric_mean(figures)], "×", None)
     output_of("cc", "-g", "-O2", HERE / "allocating.c", "-o", "allocating")
-    met.append(
-        verdict(
-            "a C loop that only allocates",
-            ratios_of(peakline, ["./allocating"], 2 * PAIRS + 1),
-            "×",
-            1.3,
-        )
-    )
+    ratios = ratios_in_turns(["./allocating"], [PEAKLINE, "run", "./allocating"])
+    met.append(verdict("a C loop that only allocates", ratios, "×", 1.3))
+    verdict("  alone, over itself", ratios_in_turns(["./allocating"], ["./allocating"]), "×", None)
     show_peer(heaptrack, ["./allocating", "20000000"], medians)
     idle: dict[str, Command] = {
         "true": ["true"],

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from instructions import instructions
 from long_runs import long_runs
 from measuring import HERE, PAIRS, PEAKLINE, output_of, seconds_of, usage_of, verdict
 from overhead import overhead
@@ -137,6 +138,7 @@ def main() -> None:
         deep,
         long_runs,
         overhead,
+        instructions,
         pytorch,
         jax,
         pyopencl,
