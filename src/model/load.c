@@ -311,7 +311,6 @@ void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_end_of_trace(pl_loader *loader) {
-    pl_steps_end_trace(loader->steps, loader->process->last_time);
     PL_EACH (site, &loader->process->sites)
         if (site->wait_ns && site->thread)
             pl_times_add_device_wait(loader->times, loader->process->pid,

@@ -149,8 +149,8 @@ static bool check_pattern(pl_screen *screen, const pl_answer *answer, pl_pattern
     }
     if (count > MOST_FINDINGS)
         say(screen, false,
-            PL_SAY(screen, "%s in %zu more places", pl_pattern_name(pattern),
-                   count - MOST_FINDINGS));
+            PL_SAY(screen, "%s in %zu more place%s", pl_pattern_name(pattern),
+                   count - MOST_FINDINGS, count == MOST_FINDINGS + 1 ? "" : "s"));
     return !count;
 }
 

@@ -79,6 +79,13 @@ void pl_show_amount(pl_screen *screen, uint64_t bytes, uint64_t count) {
     pl_tab(screen, PLACE_COLUMN);
 }
 
+void pl_show_other_places(pl_screen *screen, size_t places, uint64_t bytes, uint64_t count) {
+    pl_show_amount(screen, bytes, count);
+    pl_put(screen, PL_DIM,
+           PL_SAY(screen, "%zu more place%s (--all)", places, places == 1 ? "" : "s"));
+    pl_end_line(screen);
+}
+
 /* An imported snapshot has neither roles nor holders. */
 static bool has_tensors_table(const pl_process *process, uint32_t space) {
     return pl_knows_roles(process, space) || process->spaces.items[space].is_bare;
@@ -122,13 +129,8 @@ static void show_holdings(pl_screen *screen, const pl_analysis *analysis,
         pl_put_clipped(screen, PL_DIM, fate, screen->options->width);
         pl_end_line(screen);
     }
-    if (other_count) {
-        pl_show_amount(screen, other_bytes, other_count);
-        pl_put(screen, PL_DIM,
-               PL_SAY(screen, "%zu more place%s (--all)", holdings->count - shown,
-                      holdings->count - shown == 1 ? "" : "s"));
-        pl_end_line(screen);
-    }
+    if (other_count)
+        pl_show_other_places(screen, holdings->count - shown, other_bytes, other_count);
 }
 
 /* A driver's compiler or a wrapper's helpers are no reason to number the program itself. */

@@ -132,13 +132,8 @@ void pl_show_tensors(pl_screen *screen, const pl_analysis *analysis, const pl_ho
         if (screen->options->all)
             show_parts(screen, analysis, holding, PL_HOLDING_COLUMN);
     }
-    if (other_count) {
-        pl_show_amount(screen, other_bytes, other_count);
-        pl_put(screen, PL_DIM,
-               PL_SAY(screen, "%zu more place%s (--all)", rows.count - shown,
-                      rows.count - shown == 1 ? "" : "s"));
-        pl_end_line(screen);
-    }
+    if (other_count)
+        pl_show_other_places(screen, rows.count - shown, other_bytes, other_count);
     pl_array_free(&rows);
 }
 

@@ -11,6 +11,7 @@ enum {
 
 /* In text_memory.c. Starts a row of holdings, and moves on to PL_HOLDING_COLUMN. */
 void pl_show_amount(pl_screen *screen, uint64_t bytes, uint64_t count);
+void pl_show_other_places(pl_screen *screen, size_t places, uint64_t bytes, uint64_t count);
 
 /* Also there. A space's name, with its process where that is needed. */
 const char *pl_space_text(pl_screen *screen, const pl_process *process, uint32_t space);

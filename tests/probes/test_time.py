@@ -237,6 +237,27 @@ def test_a_wait_for_the_device_counts_once(shop):
     assert report.line("finish")["waits"]["device"] == report.line("finish")["wait_s"] == waited
 
 
+def test_the_line_that_keeps_the_device_busy_is_listed_among_longer_waits(shop):
+    before = "".join(
+        f"void *idle{i}(void *a) {{ pause(); return a; }} // @idle{i}\n" for i in range(5)
+    )
+    body = "pthread_t thread;\n"
+    body += "".join(f"pthread_create(&thread, NULL, idle{i}, NULL);\n" for i in range(5))
+    body += """cl_mem a = make(256 * MIB);
+        for (int i = 0; i < 16; i++)
+            OK(clEnqueueFillBuffer(queue, a, &i, sizeof i, 0, 256 * MIB, 0, NULL, NULL)); // @fill
+        clFinish(queue);
+        usleep(300000);
+    """
+    report = shop.c(body, before=before)
+    assert all(
+        report.line(f"idle{i}")["wait_s"] > report.line("fill")["device_s"] for i in range(5)
+    )
+    table = report.result.stderr.partition("\nTime")[2]
+    assert f"program.c:{shop.lines['fill']} " in table
+    assert sum(f"program.c:{shop.lines[f'idle{i}']} " in table for i in range(5)) < 5
+
+
 def test_imports_and_start_up_are_apart(shop):
     slow = "import time\nwhile time.thread_time() < 0.3: pass\ntime.sleep(0.2)"
     shop.write("lib/site-packages/slow.py", slow)

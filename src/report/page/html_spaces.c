@@ -126,9 +126,11 @@ static void put_holdings(pl_html *html, const pl_analysis *analysis, uint32_t sp
     }
     pl_html_close_table(html);
     if (holdings.count > MOST_HOLDINGS)
-        pl_html_element(html, "p class=dim",
-                        PL_HTML_SAY(html, "%zu more places hold %s.",
-                                    holdings.count - MOST_HOLDINGS, pl_size(rest).text));
+        pl_html_element(
+            html, "p class=dim",
+            PL_HTML_SAY(html, "%zu more %s %s.", holdings.count - MOST_HOLDINGS,
+                        holdings.count == MOST_HOLDINGS + 1 ? "place holds" : "places hold",
+                        pl_size(rest).text));
     pl_holdings_free(&holdings);
 }
 

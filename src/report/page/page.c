@@ -129,10 +129,9 @@ static void put_run(pl_html *html, const pl_answer *answer, pl_ranked_spaces *sp
         put_notes(html, run);
     pl_html_spaces(html, run, spaces);
     if (left_out)
-        pl_html_element(
-            html, "p class=dim",
-            PL_HTML_SAY(html, "%zu more spaces are left out: `peakline report --all` has them.",
-                        left_out));
+        pl_html_element(html, "p class=dim",
+                        PL_HTML_SAY(html, "%zu more %s left out: see `peakline report --all`.",
+                                    left_out, left_out == 1 ? "space is" : "spaces are"));
     pl_html_lines(html, run);
     if (run->complete)
         put_notes(html, run);

@@ -105,7 +105,7 @@ export class AliveList {
         : make("p", { class: "dim" }, "Nothing."),
     );
     if (!rest.length) return;
-    const words = `${number(rest.length)} more hold ${
+    const words = `${number(rest.length)} more ${rest.length === 1 ? "holds" : "hold"} ${
       size(rest.reduce((sum, row) => sum + row.bytes, 0))
     }`;
     this.element.append(button(words, "Show more rows", () => {
