@@ -82,6 +82,45 @@ main()
 
 
 @every_python
+def test_naming_an_attribute_leaves_the_instance_as_it_was(shop, python):
+    """An instance that is given a __dict__ is slower from then on."""
+    source = """
+class Slotted:
+    __slots__ = ("slot",)
+
+class Mixed(Slotted):
+    pass
+
+class Plain:
+    def __init__(self):
+        self.gone, self.first = 1, 2
+
+bare, opened, mixed, wide = Plain(), Plain(), Mixed(), Plain()
+bare.data = bytes(2 << 20)  # @bare
+del bare.gone
+vars(opened)["entry"] = bytes(3 << 20)  # @opened
+mixed.slot = bytes(4 << 20)  # @slot
+mixed.other = bytes(5 << 20)  # @other
+for i in range(100):
+    setattr(wide, f"name{i}", i)
+wide.last = bytes(6 << 20)  # @wide
+peak()
+for one in (bare, opened, mixed, wide):
+    print([type(part).__name__ for part in gc.get_referents(one)])
+"""
+    script = shop.write("program.py", PRELUDE + source)
+    report = shop.profile(python, script)
+    assert holders_of(report) == {
+        "bare": ("bare.data", 2 * MIB),
+        "opened": ("opened.entry", 3 * MIB),
+        "slot": ("mixed.slot", 4 * MIB),
+        "other": ("mixed.other", 5 * MIB),
+        "wide": ("wide.last", 6 * MIB),
+    }
+    assert report.result.stdout == shop.execute(python, script).stdout
+
+
+@every_python
 def test_a_reference_cycle(shop, python):
     source = """
 class Node:

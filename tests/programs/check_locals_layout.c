@@ -7,6 +7,7 @@
 #include <internal/pycore_interpframe_structs.h>
 #endif
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
 #endif
 
@@ -15,6 +16,8 @@
 #define AT(offset, type, member)                                                                   \
     (void)((offset) == offsetof(type, member) ||                                                   \
            printf(#offset " should be %zu\n", offsetof(type, member)))
+
+#define IS(constant, value) (void)((constant) == (value) || printf(#constant " differs\n"))
 
 int main(void) {
     const pl_locals_layout *layout = pl_find_locals_layout(PY_MINOR_VERSION);
@@ -29,7 +32,20 @@ int main(void) {
     AT(layout->locals, _PyInterpreterFrame, localsplus);
     AT(layout->frame, PyFrameObject, f_frame);
     AT(layout->names[0], PyCodeObject, co_localsplusnames);
+    AT(layout->shared_keys, PyHeapTypeObject, ht_cached_keys);
+    AT(PL_PY_KEYS_LOG_INDEX_BYTES, PyDictKeysObject, dk_log2_index_bytes);
+    AT(PL_PY_KEYS_COUNT, PyDictKeysObject, dk_nentries);
+    AT(PL_PY_KEYS_INDICES, PyDictKeysObject, dk_indices);
+    IS(PL_PY_KEY_SIZE, sizeof(PyDictUnicodeEntry));
+    IS(PL_PY_MANAGES_DICT, Py_TPFLAGS_MANAGED_DICT);
 #endif
+#if PY_MINOR_VERSION >= 13
+    IS(PL_PY_HAS_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
+    AT(PL_PY_VALUES_CAPACITY, PyDictValues, capacity);
+    AT(PL_PY_VALUES_ARE_VALID, PyDictValues, valid);
+    AT(PL_PY_VALUES, PyDictValues, values);
+#endif
+    AT(PL_PY_TYPE_SIZE, PyTypeObject, tp_basicsize);
     AT(PL_PY_TYPE, PyObject, ob_type);
     AT(PL_PY_TYPE_NAME, PyTypeObject, tp_name);
     AT(PL_PY_TYPE_FLAGS, PyTypeObject, tp_flags);

@@ -1,5 +1,6 @@
 /* Writes the way from a variable to an object as Python would, such as `self.history[3]["loss"]`.
  */
+#include "probes/holders/attributes.h"
 #include "probes/holders/search.h"
 
 #include <stdio.h>
@@ -140,6 +141,13 @@ static bool add_python_step(path *to, const pl_vertex *from, const pl_vertex *ne
     if ((from->kind == PL_VERTEX_LIST || from->kind == PL_VERTEX_TUPLE) &&
         add_position(to, from, next->key))
         return true;
+    pl_py_object *name;
+    if (pl_py_find_bare_attribute(object, next->key, &name)) {
+        const char *text = pl_py_text(name);
+        if (text)
+            add_attribute(to, text);
+        return text || add_member(to, object, next->key);
+    }
     pl_py_object *attributes = from->kind == PL_VERTEX_TYPE ? pl_py_field(object, PL_PY_TYPE_DICT)
                                                             : pl_py_attributes(object);
     to->in_attributes = attributes == next->key;

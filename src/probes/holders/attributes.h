@@ -1,0 +1,13 @@
+/* From 3.11 an instance has no __dict__ until someone asks for it. Making one would slow every
+ * later use of its attributes, so until then they are read where they lie. */
+#ifndef PL_PROBES_HOLDERS_ATTRIBUTES_H
+#define PL_PROBES_HOLDERS_ATTRIBUTES_H
+
+#include "probes/holders/interpreter.h"
+
+/* Returns false if the object keeps its attributes in some other way. Otherwise `name` is that of
+ * the attribute with this value, or NULL. It needs the GIL. */
+bool pl_py_find_bare_attribute(const pl_py_object *object, const pl_py_object *value,
+                               pl_py_object **name);
+
+#endif
