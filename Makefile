@@ -8,7 +8,7 @@ SHIM := src/probes/torch/runtime/shim.cpp
 PLUGIN := src/probes/deep/runtime/plugin.cpp
 
 .PHONY: demo test lint format bench peers cpython-check conda-check clean developer-build installed
-.PHONY: gpu-kit gpu-check fuzz kills soak ports wheel
+.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills soak ports wheel
 .NOTPARALLEL:
 
 demo:
@@ -34,7 +34,9 @@ test: developer-build installed .venv/torch-ready
 	cd build/sanitize && ctest --output-on-failure
 	$(VENV)/pytest -q -n $(JOBS)
 
-lint: developer-build .venv/torch-ready
+lint: quick-lint slow-lint
+
+quick-lint: developer-build .venv/torch-ready
 	@scripts/install-packages lint
 	@clang-format --dry-run --Werror $(C_FILES) $(CUDA_FILES)
 	$(VENV)/ruff check
@@ -43,6 +45,9 @@ lint: developer-build .venv/torch-ready
 	$(VENV)/deno fmt -q --check
 	$(VENV)/deno lint -q
 	$(VENV)/deno check -q src/report/page/assets/main.js
+
+slow-lint: developer-build .venv/torch-ready
+	@scripts/install-packages lint
 	@printf '%s\n' $(filter-out %.h %.hpp $(SHIM) $(PLUGIN),$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/developer --quiet \
 	    --extra-arg=-isystem$$($(VENV)/python -c "import sysconfig; print(sysconfig.get_path('include'))") \
 	    --extra-arg=-isystem$$(dirname $$(find $(CURDIR)/.venv -name nvml.h))
@@ -72,7 +77,7 @@ soak: installed .venv/torch-ready
 	$(VENV)/python bench/soak.py
 
 kills: installed
-	PEAKLINE_KILLS=1000 $(VENV)/pytest -q -n $(JOBS) tests/capture/test_faults.py -k killed
+	PEAKLINE_KILLS=1000 $(VENV)/pytest -q -n $(JOBS) --timeout 0 tests/capture/test_faults.py -k killed
 
 # What a fuzzer finds is left in build/fuzz/found. Once it is mended, it belongs in tests/fuzz/inputs.
 FUZZ_SECONDS ?= 600

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -14,6 +15,14 @@ FIRST_PROGRAM = """
     print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime < 1)
     a = torch.ones(1000) + 1
 """
+
+
+def pytest_configure():
+    """A background job or nohup ignores these, and so would the programs that tests signal."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            # Unlike ignoring, a handler is not passed on to a program that is executed.
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
