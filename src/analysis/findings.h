@@ -96,7 +96,7 @@ typedef struct {
 
     pl_scripts *scripts;
     pl_map usual_holders; /* By family, for objects that no search saw. */
-    pl_map successions;   /* By object: the event that made the next of its family. */
+    pl_map successions;   /* By object: the next of its family, if that came while it lived. */
     PL_ARRAY(pl_edit *)
     proposals; /* Edits that act on holders. Those with an index are findings'. */
     pl_grips grips;

@@ -29,7 +29,7 @@ static void learn_successors(pl_analysis *analysis) {
         uint64_t family = family_of(analysis, object), previous = pl_map_get(&latest, family);
         uint32_t made = analysis->process->objects.items[object].made;
         if (previous && analysis->process->objects.items[previous - 1].released > made)
-            pl_map_put(&analysis->successions, previous - 1, made);
+            pl_map_put(&analysis->successions, previous - 1, object);
         pl_map_put(&latest, family, object + 1ULL);
     }
     pl_map_free(&latest);
@@ -37,8 +37,8 @@ static void learn_successors(pl_analysis *analysis) {
 
 /* The event that made the next of an object's family while it was alive, or PL_NONE. */
 static uint32_t succession_of(const pl_analysis *analysis, uint32_t object) {
-    uint64_t event = pl_map_get(&analysis->successions, object);
-    return event ? (uint32_t)event : PL_NONE;
+    uint64_t next = pl_map_get(&analysis->successions, object);
+    return next ? analysis->process->objects.items[next].made : PL_NONE;
 }
 
 /* Of a family's holders, the one that is seen last in an object's life stands for all. */
@@ -83,6 +83,15 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
         holders->searches.items[next].gap <= analysis->process->objects.items[object].released;
     const pl_holder *heir = is_seen ? NULL : usual_holder(analysis, object, ONCE_SUCCEEDED);
     return heir && strchr(heir->path, '[') ? heir : NULL;
+}
+
+/* A bare name has one object, and its last until the statement that makes the next has ended. So
+ * the name that its family passes through cannot be what keeps a third. */
+static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
+                         uint32_t event) {
+    uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
+    return holder && !holder->route && holder->path == holder->variable->name && next &&
+           succession_of(analysis, next) <= event;
 }
 
 const char *pl_holder_text(pl_arena *arena, const pl_holder *holder) {
@@ -152,6 +161,8 @@ pl_keeper pl_keeper_at(const pl_analysis *analysis, uint32_t object, uint32_t ev
         keeper = (pl_keeper){.holder = heir, .inferred = true};
     } else if (!keeper.holder || is_stale) {
         keeper.holder = is_loose ? NULL : usual_holder(analysis, object, DIRECT);
+        if (has_moved_on(analysis, keeper.holder, object, event))
+            keeper.holder = NULL;
         keeper.holder =
             keeper.holder ? keeper.holder : usual_holder(analysis, object, THROUGH_GRAPH);
         keeper.inferred = true;

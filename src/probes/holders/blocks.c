@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     pl_lock lock;
     pl_map by_id, by_address;
+    pl_map named; /* By id: the last search that found a holder for the block. */
     pl_water_mark mark;
     uint32_t searches;
     uint64_t large_bytes, new_large_bytes; /* The second were made since the last search. */
@@ -38,6 +39,7 @@ static void forget_table(void *state) {
         pl_free((void *)all->by_id.entries[i].value, sizeof(block));
     pl_map_free(&all->by_id);
     pl_map_free(&all->by_address);
+    pl_map_free(&all->named);
 }
 
 static table *lock_table(void) {
@@ -75,6 +77,7 @@ void pl_holders_forget_block(uint32_t id) {
     block *one = pl_map_get_pointer(&all->by_id, id);
     if (one) {
         pl_map_remove(&all->by_id, id);
+        pl_map_remove(&all->named, id);
         if (pl_map_get_pointer(&all->by_address, (uintptr_t)one->address) == one)
             pl_map_remove(&all->by_address, (uintptr_t)one->address);
         all->mark.live -= one->weight;
@@ -119,10 +122,32 @@ static uint64_t exchange_holders(uint32_t id, uint64_t holders) {
         return 0;
     block *one = pl_map_get_pointer(&all->by_id, id);
     uint64_t old = one ? one->holders : 0;
-    if (one && holders)
+    if (one && holders) {
         one->holders = holders;
+        pl_map_put(&all->named, id, all->searches);
+    }
     pl_release(&all->lock);
     return old;
+}
+
+/* A holder stands until another is recorded, so one that is no longer seen must be taken back. */
+static void record_lost_holders(pl_search *search) {
+    table *all = lock_table();
+    if (!all)
+        return;
+    PL_ARRAY(uint32_t) lost = {0};
+    PL_EACH_ENTRY (entry, &all->named)
+        if (entry->value != all->searches)
+            pl_push(&lost, (uint32_t)entry->key);
+    PL_EACH (id, &lost) {
+        block *one = pl_map_get_pointer(&all->by_id, *id);
+        one->holders = 0;
+        pl_map_remove(&all->named, *id);
+    }
+    pl_release(&all->lock);
+    PL_EACH (id, &lost)
+        pl_record_holders(search, PL_HELD_BLOCK, *id, PL_NONE, 0, &(uint64_t){0});
+    pl_array_free(&lost);
 }
 
 void pl_record_block_holders(pl_search *search) {
@@ -134,4 +159,5 @@ void pl_record_block_holders(pl_search *search) {
         pl_record_holders(search, PL_HELD_BLOCK, vertex->object, i, 0, &holders);
         exchange_holders(vertex->object, holders);
     }
+    record_lost_holders(search);
 }
