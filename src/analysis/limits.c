@@ -56,7 +56,7 @@ static void note_escaped_tensors(pl_run *run, const pl_process *process) {
         }
         if (bytes > PL_MAX(space->peak_bytes / NOTABLE_SHARE, NOTABLE_BYTES))
             PL_ADD_NOTE(run,
-                        "No lifetime advice for %s of the peak of %s: those tensors' addresses "
+                        "No lifetime advice for %s of the peak of %s: those objects' addresses "
                         "were given out, so their uses cannot be seen",
                         pl_size(bytes).text, space->name);
     }

@@ -73,6 +73,10 @@ bool pl_module_is_installed(const char *path) {
            is_in_python(path) || is_in_conda(path);
 }
 
+bool pl_module_is_cpu_device(const char *path) {
+    return pl_starts_with(pl_base_name(path), "libpocl-devices") || strstr(path, "/kcache/");
+}
+
 bool pl_header_is_installed(const char *path) {
     static const char *const parts[] = {"/usr/include/",
                                         "/usr/local/include/",

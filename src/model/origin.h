@@ -16,6 +16,8 @@ void pl_border_free(pl_border *border);
 
 /* Looks at this machine's folders, so it is asked once, and the run keeps the answer. */
 bool pl_module_is_installed(const char *path);
+/* PoCL's device, or the library in its cache from which it runs a kernel. */
+bool pl_module_is_cpu_device(const char *path);
 
 /* For a header, or a runtime's source, whose functions were compiled into the user's binary. */
 bool pl_header_is_installed(const char *path);

@@ -154,8 +154,7 @@ static void add_native(pl_stacks *stacks, const frame *native, const frame *inne
     /* The outermost frame is the C library's start-up code, even where it lies in the program. */
     if (!in || in->is_interpreter || !native->caller || is_in(native, "libpeakline-deep"))
         return;
-    /* PoCL runs each kernel from a library in its cache. */
-    if (is_in(native->caller, "libpocl-devices") || strstr(in->module->path, "/kcache/"))
+    if (is_in(native->caller, "libpocl-devices") || pl_module_is_cpu_device(in->module->path))
         return;
     const pl_symbol *symbol = symbol_at(stacks, in, native->place.offset);
     const pl_symbol *next =

@@ -247,9 +247,10 @@ static void show_verdict(const table *state, size_t others, bool some_save) {
         pl_text_add(&text, "Floor %s%s%s.", pl_size(space->floor_bytes).text,
                     some_escaped ? " or less" : "", donates ? ", without donation" : "");
     if (others && !state->screen->options->all)
-        pl_text_add(&text, "%s%zu more %s not lower the peak%s (--all).",
+        pl_text_add(&text, "%s%zu %s%s not lower the peak%s (--all).",
                     pl_ends_with(pl_text_string(&text), ".") ? " " : "", others,
-                    others == 1 ? "finding does" : "findings do", some_save ? " any further" : "");
+                    has_plan ? "more " : "", others == 1 ? "finding does" : "findings do",
+                    some_save ? " any further" : "");
     int length = (int)text.count - pl_ends_with(pl_text_string(&text), " ");
     show_remark(state, PL_NORMAL, PL_SAY(state->screen, "%.*s", length, pl_text_string(&text)));
     pl_array_free(&text);

@@ -3,6 +3,7 @@
 #include "analysis/advice.h"
 #include "model/functions.h"
 #include "model/lines.h"
+#include "model/origin.h"
 #include "report/screen.h"
 
 #include <inttypes.h>
@@ -140,6 +141,12 @@ static const char *longest_wait(const pl_time *time) {
     return time->waits[longest] > time->cpu / NOTABLE_READY_SHARE ? words[longest] : NULL;
 }
 
+/* The threads of a device that is the CPU do the work that the device column has already. */
+static bool is_device_itself(const pl_line *line) {
+    return line->whole_function && !line->place->function && line->place->module &&
+           pl_module_is_cpu_device(line->place->module);
+}
+
 static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_line *line) {
     pl_text text = {0};
     add_work(&text, line);
@@ -156,6 +163,8 @@ static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_
                     in_workers ? " of child processes" : "");
     else if (text.count && in_workers)
         pl_text_add(&text, ", in a child process");
+    if (is_device_itself(line))
+        pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)
         pl_text_add(&text, "%sNeuron %.0f%% busy", text.count ? "; " : "",
                     100 * (double)line->time.neuron_busy / (double)line->time.neuron_read);
@@ -189,10 +198,14 @@ static void keep_rows(table *in, size_t count) {
 
 static void show_lines(table *in, const pl_lines *lines) {
     pl_screen *screen = in->screen;
-    bool has_device = false;
+    bool has_device = false, is_timed = false;
+    PL_EACH (line, lines)
+        is_timed |= line->device_ns > 0;
     PL_EACH (line, lines) {
         uint64_t least = screen->options->all ? 0 : in->length / NOTABLE_SHARE;
         if (!line->operations && !line->waits_for.count && pl_line_cost(line) <= least)
+            continue;
+        if (is_timed && !screen->options->all && is_device_itself(line))
             continue;
         has_device |= line->operations > 0;
         pl_push(&in->rows, (row){line->whole_function ? function_text(screen, line->place)

@@ -255,6 +255,8 @@ def test_the_line_that_keeps_the_device_busy_is_listed_among_longer_waits(shop):
     )
     table = report.result.stderr.partition("\nTime")[2]
     assert f"program.c:{shop.lines['fill']} " in table
+    assert "libpocl" not in table
+    assert "the device's own work" in shop.peakline("report", "--all", report.folder).stdout
     assert sum(f"program.c:{shop.lines[f'idle{i}']} " in table for i in range(5)) < 5
 
 
