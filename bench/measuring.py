@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import contextlib
 import os
 import select
 import signal
@@ -39,6 +40,7 @@ def start_quietly(command: Sequence[str | Path]) -> subprocess.Popen[bytes]:
 
 def end_if_running(child: subprocess.Popen[bytes]) -> None:
     if child.returncode is None:
+        signal_family(child, signal.SIGCONT)
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
 
@@ -55,11 +57,19 @@ def seconds_of(*command: str | Path, limit: float | None = None) -> float:
     return time.perf_counter() - start
 
 
+def signal_family(child: subprocess.Popen[bytes], number: int) -> None:
+    """Peakline's helpers are in process groups of their own."""
+    os.killpg(child.pid, number)
+    for pid in Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(pid), number)
+
+
 def take_turn(child: subprocess.Popen[bytes]) -> None:
     ending = os.pidfd_open(child.pid)
-    os.killpg(child.pid, signal.SIGCONT)
+    signal_family(child, signal.SIGCONT)
     if not select.select([ending], [], [], TURN_SECONDS or None)[0]:
-        os.killpg(child.pid, signal.SIGSTOP)
+        signal_family(child, signal.SIGSTOP)
     elif child.wait():
         raise subprocess.CalledProcessError(child.returncode, child.args)
     os.close(ending)
