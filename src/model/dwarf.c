@@ -65,31 +65,37 @@ const char *pl_dwarf_missing(void) {
     return complete ? NULL : "libdw.so.1 is not installed: install libdw1 (or elfutils-libs)";
 }
 
-static bool exists(const char *root, const char *folder, int length, const char *below,
+static bool exists(const char *root, const char *folder, const char *end, const char *below,
                    const char *name) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%.*s%s/%s", root, length, folder, below, name);
+    snprintf(path, sizeof path, "%s%.*s%s/%s", root, (int)(end - folder), folder, below, name);
     return access(path, F_OK) == 0;
 }
 
-/* The places are those that gdb and elfutils search. */
-static bool has_linked_file(const char *path, const char *link) {
+/* The places are those that elfutils searches. Without a link it goes by the file's own name. */
+static bool has_debug_file(const char *path, const char *link) {
     const char *slash = strrchr(path, '/');
-    int length = slash ? (int)(slash - path) : 0;
-    return !slash || strchr(link, '/') || exists("", path, length, "", link) ||
-           exists("", path, length, "/.debug", link) ||
-           exists("/usr/lib/debug", path, length, "", link);
+    if (!slash || (link && strchr(link, '/')))
+        return true;
+    char usual[PATH_MAX];
+    snprintf(usual, sizeof usual, "%s.debug", slash + 1);
+    const char *names[] = {link ? link : usual, link ? NULL : slash + 1};
+    bool found = exists("", path, slash, "", names[0]);
+    for (size_t i = 0; i < PL_COUNT(names) && names[i]; i++) {
+        found = found || exists("", path, slash, "/.debug", names[i]);
+        for (const char *from = path; from && !found; from = strchr(from + 1, '/'))
+            found = exists("/usr/lib/debug", from, slash, "", names[i]);
+    }
+    return found;
 }
 
 /* When the standard search finds nothing, it loads the thirty libraries of its network client,
  * which takes longer than a short run's whole analysis. */
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                            const char *path, const char *link, GElf_Word checksum, char **found) {
-    char real[PATH_MAX], usual[PATH_MAX];
-    snprintf(usual, sizeof usual, "%s.debug", path ? basename(path) : "");
-    const char *wanted = link ? link : usual;
-    bool is_near = path && (has_linked_file(path, wanted) ||
-                            (realpath(path, real) && has_linked_file(real, wanted)));
+    char real[PATH_MAX];
+    bool is_near = path && (has_debug_file(path, link) ||
+                            (realpath(path, real) && has_debug_file(real, link)));
     return (is_near ? dw.dwfl_standard_find_debuginfo : dw.dwfl_build_id_find_debuginfo)(
         module, data, name, base, path, link, checksum, found);
 }

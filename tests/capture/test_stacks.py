@@ -173,13 +173,16 @@ def test_a_program_without_debug_information_is_shown_by_function_and_offset(sho
     assert frame["offset"] == addresses[after_call] - addresses[0] - 1
 
 
-@pytest.mark.parametrize("folder", [".", ".debug"])
-def test_lines_are_read_from_a_separate_file(shop, folder):
+@pytest.mark.parametrize(
+    "name", ["lines.dbg", ".debug/lines.dbg", "program.debug", ".debug/program"]
+)
+def test_lines_are_read_from_a_separate_file(shop, name):
     program = shop.build("cl_mem a = make(MIB); // @made\nrelease(a);")
-    debug = shop.folder / folder / "lines.dbg"
+    debug = shop.folder / name
     debug.parent.mkdir(exist_ok=True)
     subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
-    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program], check=True)
+    link = [f"--add-gnu-debuglink={debug}"] * ("lines" in name)
+    subprocess.run(["objcopy", "--strip-all", *link, program], check=True)
     assert shop.profile(program).space["at_peak"][0]["stack"][-1]["line"] == shop.lines["made"]
     debug.unlink()
     assert shop.profile(program).space["at_peak"][0]["stack"][-1]["line"] is None
