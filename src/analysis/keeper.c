@@ -94,6 +94,19 @@ static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, u
            succession_of(analysis, next) <= event;
 }
 
+/* Whether a whole search has shown that a block is no longer at this path. It may have moved within
+ * a long container, of which only the end is searched, and cycles are not always looked for. */
+static bool is_taken_back(const pl_process *process, const pl_holder *holder, uint32_t object,
+                          uint32_t event) {
+    if (process->tensors || !holder || strchr(holder->path, '[') || holder->route & PL_ROUTE_CYCLE)
+        return false;
+    size_t next = pl_search_after(process->holders, event);
+    bool is_lost = false;
+    PL_EACH_SIGHTING (sighting, process->holders, object)
+        is_lost = sighting->search <= next ? !sighting->holder_count : is_lost;
+    return is_lost;
+}
+
 const char *pl_holder_text(pl_arena *arena, const pl_holder *holder) {
     const pl_variable *variable = holder->variable;
     const char *text = holder->path;
@@ -161,7 +174,8 @@ pl_keeper pl_keeper_at(const pl_analysis *analysis, uint32_t object, uint32_t ev
         keeper = (pl_keeper){.holder = heir, .inferred = true};
     } else if (!keeper.holder || is_stale) {
         keeper.holder = is_loose ? NULL : usual_holder(analysis, object, DIRECT);
-        if (has_moved_on(analysis, keeper.holder, object, event))
+        if (has_moved_on(analysis, keeper.holder, object, event) ||
+            is_taken_back(process, keeper.holder, object, event))
             keeper.holder = NULL;
         keeper.holder =
             keeper.holder ? keeper.holder : usual_holder(analysis, object, THROUGH_GRAPH);

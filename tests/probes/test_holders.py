@@ -120,19 +120,24 @@ for one in (bare, opened, mixed, wide):
     assert report.result.stdout == shop.execute(python, script).stdout
 
 
-def test_a_name_is_not_said_to_hold_what_it_was_once_bound_to(shop):
-    source = """
+@pytest.mark.parametrize(("name", "growth"), [("picture", 0), ("picture", 1), ("box.picture", 1)])
+def test_a_name_is_not_said_to_hold_what_it_was_once_bound_to(shop, name, growth):
+    source = f"""
+class Box:
+    pass
+
+box = Box()
 gc.unseen = []  # The search enters no library's module.
-for _ in range(6):
+for i in range(6):
     time.sleep(0.2)
-    picture = bytes(8 << 20)  # @picture
-    gc.unseen.append(picture)
+    {name} = bytes((8 << 20) + i * {growth})  # @picture
+    gc.unseen.append({name})
 peak()
 """
     report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + source))
     rows = [row for row in report.host["at_peak"] if row["line"] == shop.lines["picture"]]
     assert sum(row["bytes"] for row in rows) // MIB == 48
-    assert sum(row["bytes"] for row in rows if row["held_by"] == "picture") // MIB <= 16
+    assert sum(row["bytes"] for row in rows if row["held_by"] == name) // MIB <= 8
 
 
 @every_python

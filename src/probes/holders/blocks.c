@@ -150,7 +150,7 @@ static void record_lost_holders(pl_search *search) {
     pl_array_free(&lost);
 }
 
-void pl_record_block_holders(pl_search *search) {
+void pl_record_block_holders(pl_search *search, bool is_complete) {
     for (uint32_t i = 0; i < search->vertices.count; i++) {
         const pl_vertex *vertex = &search->vertices.items[i];
         if (vertex->kind != PL_VERTEX_MEMORY || vertex->part != PL_HELD_BLOCK || !vertex->claims)
@@ -159,5 +159,6 @@ void pl_record_block_holders(pl_search *search) {
         pl_record_holders(search, PL_HELD_BLOCK, vertex->object, i, 0, &holders);
         exchange_holders(vertex->object, holders);
     }
-    record_lost_holders(search);
+    if (is_complete)
+        record_lost_holders(search);
 }

@@ -149,6 +149,7 @@ static void search_now(schedule *state, pl_thread *thread, pl_search_reason reas
     start_search(search, thread, reason == PL_FOR_FAILURE ? INT64_MAX : credit(state, reason));
     pl_find_variables(search);
     pl_walk(search);
+    bool is_complete = search->steps_left > 0;
     sweep_if_much_is_missing(state, reason);
     pl_stake_claims(search);
     uint32_t stack = pl_host_stack_id(thread, PL_ANCHOR, PL_NATIVE_NEVER);
@@ -156,7 +157,7 @@ static void search_now(schedule *state, pl_thread *thread, pl_search_reason reas
     search->steps_left = MOST_STEPS;
     PL_EACH_ADAPTER (adapter)
         (*adapter)->finish(search);
-    pl_record_block_holders(search);
+    pl_record_block_holders(search, is_complete);
     if (was_collecting)
         pl_py.PyGC_Enable();
 }

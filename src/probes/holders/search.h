@@ -169,6 +169,6 @@ bool pl_find_cycles(pl_search *search, size_t objects);
 uint32_t pl_block_vertex(pl_search *search, const void *address);
 /* Call it as a search starts. Returns the bytes of the large blocks that the last one met too. */
 uint64_t pl_settle_blocks(void);
-void pl_record_block_holders(pl_search *search);
+void pl_record_block_holders(pl_search *search, bool is_complete);
 
 #endif
