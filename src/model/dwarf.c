@@ -68,8 +68,9 @@ const char *pl_dwarf_missing(void) {
 static bool exists(const char *root, const char *folder, const char *end, const char *below,
                    const char *name) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%.*s%s/%s", root, (int)(end - folder), folder, below, name);
-    return access(path, F_OK) == 0;
+    int length =
+        snprintf(path, sizeof path, "%s%.*s%s/%s", root, (int)(end - folder), folder, below, name);
+    return length < PATH_MAX && access(path, F_OK) == 0;
 }
 
 /* The places are those that elfutils searches. Without a link it goes by the file's own name. */
