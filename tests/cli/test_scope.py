@@ -12,7 +12,9 @@ PHASES = """
     def tell(word): subprocess.run([sys.argv[1], word], check=True)
     def phase():
         end = time.thread_time() + 0.2
-        while time.thread_time() < end: sum(range(2000)) # @spin
+        while (left := end - time.thread_time()) > 0:
+            until = time.monotonic() + left
+            while time.monotonic() < until: sum(range(2000)) # @spin
         time.sleep(0.2) # @sleep
         return bytearray(8 << 20) # @block
     first = phase()

@@ -39,7 +39,9 @@ for size in (8, 4):
         block = bytes(size * MIB)  # @block
         del before
         end = time.thread_time() + 0.2
-        while time.thread_time() < end: sum(range(1000))  # @spin
+        while (left := end - time.thread_time()) > 0:
+            until = time.monotonic() + left
+            while time.monotonic() < until: sum(range(1000))  # @spin
         time.sleep(0.2)  # @sleep
     before = bytes(32 * MIB)
     lines = {line.line: line for line in run.lines}

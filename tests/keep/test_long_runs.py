@@ -357,6 +357,7 @@ def test_a_range_of_time_has_only_its_own_samples(shop):
     text = """
         import time
         time.sleep(0.5)  # @first
+        bytearray(40 << 20)  # The peak marks this moment.
         held = bytearray(30 << 20)
         time.sleep(1)  # @second
     """

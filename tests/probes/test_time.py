@@ -11,6 +11,7 @@ import pytest
 from support.workshop import PEAKLINE, PROGRAMS, ROOT, interpreter_name, interpreters
 
 SELF_TIMED = PROGRAMS / "self_timed.py"
+# On a busy machine ticks miss a thread that keeps reading its CPU clock, so these seldom do.
 NATIVE = """
     #include <pthread.h>
     #include <signal.h>
@@ -21,16 +22,19 @@ NATIVE = """
     #include <time.h>
     #include <unistd.h>
     #define APART __attribute__((noinline))
-    #define SPIN(seconds) for (double end = cpu() + (seconds); cpu() < end;) \\
-        for (volatile int i = 0; i < 20000; i++)
-    #define cpu() ({ struct timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); \\
-        t.tv_sec + t.tv_nsec / 1e9; })
+    #define SPIN(seconds) for (double end = cpu() + (seconds), left; (left = end - cpu()) > 0;) \\
+        for (double until = now(CLOCK_MONOTONIC) + left; now(CLOCK_MONOTONIC) < until;) \\
+            for (volatile int i = 0; i < 20000; i++)
+    #define now(id) ({ struct timespec t; clock_gettime(id, &t); t.tv_sec + t.tv_nsec / 1e9; })
+    #define cpu() now(CLOCK_THREAD_CPUTIME_ID)
 """
 SPIN = """\
 import asyncio, sys, threading, time
 def spin(seconds):
     end = time.thread_time() + seconds
-    while time.thread_time() < end: sum(range(2000)) # @spin
+    while (left := end - time.thread_time()) > 0:
+        until = time.monotonic() + left
+        while time.monotonic() < until: sum(range(2000)) # @spin
 """
 
 

@@ -4,6 +4,7 @@ Every phase is a function whose body is one line.
 """
 
 import asyncio
+import contextlib
 import hashlib
 import json
 import os
@@ -70,6 +71,9 @@ def wait(phase, call):
 
 
 def mixed():
+    # Its phases are brief, and ticks can miss a thread that has to share a processor.
+    with contextlib.suppress(PermissionError):
+        os.nice(-10)
     zeros, buffers = os.open("/dev/zero", os.O_RDONLY), [bytearray(4 << 20)] * 256
     for _ in range(3):
         run(interpreted, 10_000_000)
