@@ -1,5 +1,6 @@
 """The plan's promise: edits made from the report alone keep the results and give the peak."""
 
+import functools
 import os
 import random
 import sys
@@ -31,11 +32,12 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(shop, seed)
     assert report.space["peak_bytes"] == original["peak"]
     assert report.space["floor_bytes"] <= report.space["planned_peak_bytes"]
 
+    @functools.cache
+    def outcome_of(*lines):
+        return outcome(shop.execute(build(shop, "edited.c", lines, seed)))
+
     def edited(indexes):
-        findings = [report["findings"][i] for i in sorted(indexes)]
-        after = outcome(
-            shop.execute(build(shop, "edited.c", follow_advice(source, findings), seed))
-        )
+        after = outcome_of(*follow_advice(source, [report["findings"][i] for i in sorted(indexes)]))
         assert after["checksum"] == original["checksum"]
         assert after["leaked"] <= original["leaked"]
         return after["peak"]

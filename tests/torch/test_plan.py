@@ -44,6 +44,8 @@ TIGHT = {
 
 @pytest.mark.parametrize("name", TIGHT)
 def test_fine_tuning(shop, name):
+    # Huge pages spare these runs a quarter of their time.
+    shop.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     script = TORCH_PROGRAMS / name
     source = script.read_text()
     for wasteful, tight in TIGHT[name].items():
