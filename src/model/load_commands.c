@@ -91,15 +91,17 @@ static void enqueue(pl_loader *loader, const pl_record *record, uint32_t command
     pl_push(&queue->commands, command);
 }
 
-/* Returns the use's range and mode, and moves `at` past its fields. */
-static pl_use read_use(pl_loader *loader, const pl_record *record, size_t *at, uint64_t size) {
+/* Moves `at` past the use's fields. The result is built whole: reading one that was written a
+ * bit-field at a time stalls the processor. */
+static pl_use read_use(pl_loader *loader, const pl_record *record, size_t *at, uint32_t command,
+                       uint64_t size) {
     pl_process *process = loader->process;
     uint64_t mode = pl_field(record, (*at)++);
-    pl_use use = {.mode = mode & USE_BITS};
-    if (!(use.mode & (PL_USE_READ | PL_USE_WRITE)) && use.mode != PL_USE_OBSERVED)
-        use.mode = PL_USE_READ | PL_USE_WRITE;
+    unsigned access = mode & USE_BITS;
+    if (!(access & (PL_USE_READ | PL_USE_WRITE)) && access != PL_USE_OBSERVED)
+        access = PL_USE_READ | PL_USE_WRITE;
     if (!(mode & PL_USE_RANGE))
-        return use;
+        return (pl_use){command, PL_NONE, 0, access};
     pl_range range = {pl_field(record, *at), pl_field(record, *at + 1), 1, 0, 1, 0};
     if (mode & PL_USE_BOX)
         range = (pl_range){range.offset,
@@ -110,17 +112,14 @@ static pl_use read_use(pl_loader *loader, const pl_record *record, size_t *at, u
                            pl_field(record, *at + 5)};
     *at += mode & PL_USE_BOX ? 6 : 2;
     if (pl_range_bytes(&range) >= size)
-        return use;
-    uint64_t key = pl_hash_bytes(0, &range, sizeof range);
-    use.range = pl_map_get(&loader->ranges, key);
-    if (!use.range && process->ranges.count < MOST_RANGES) {
-        use.range = process->ranges.count;
-        pl_map_put(&loader->ranges, key, use.range);
+        return (pl_use){command, PL_NONE, 0, access};
+    uint64_t key = pl_hash_bytes(0, &range, sizeof range), known = pl_map_get(&loader->ranges, key);
+    if (!known && process->ranges.count < MOST_RANGES) {
+        known = process->ranges.count;
+        pl_map_put(&loader->ranges, key, known);
         pl_push(&process->ranges, range);
     }
-    if (!use.range)
-        use.mode = PL_USE_READ | PL_USE_WRITE;
-    return use;
+    return (pl_use){command, PL_NONE, known, known ? access : PL_USE_READ | PL_USE_WRITE};
 }
 
 static void place_on_device(pl_loader *loader, pl_object *object, uint32_t space) {
@@ -217,8 +216,7 @@ void pl_load_command(pl_loader *loader, const pl_record *record) {
          left--) {
         uint32_t index = pl_look_up(&loader->objects, record->fields[at++]);
         pl_object *object = index == PL_NONE ? NULL : &process->objects.items[index];
-        pl_use use = read_use(loader, record, &at, object ? object->bytes : 0);
-        use.event = command;
+        pl_use use = read_use(loader, record, &at, command, object ? object->bytes : 0);
         if (object && use.mode == PL_USE_OBSERVED)
             pass_idle(loader, object, index);
         else if (object)
