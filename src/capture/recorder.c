@@ -150,12 +150,10 @@ static int create_trace(recorder *state, const char *host) {
     int error = EEXIST;
     for (unsigned attempt = 1; error == EEXIST; attempt++) {
         stpcpy(pl_put_number(at, attempt), PL_TRACE_SUFFIX);
-        error = pl_writer_create(&state->writer, path);
+        error = pl_writer_add(&state->writer, path);
     }
-    if (error) {
-        unlink(path);
+    if (error)
         return error;
-    }
     if (latest_header)
         pl_unmap_pages(latest_header, state->writer.page_size);
     latest_header = state->writer.header;

@@ -30,9 +30,8 @@ pid_t pl_gauges_start(const pl_gauge_kind *kind, const char *folder, const char 
     pl_gauge_file file = {.folder = folder, .host = host, .began = pl_now()};
     const char *path = pl_intern_format(&file.arena, "%s/%s" PL_GAUGES_SUFFIX, folder, kind->name);
     pid_t launcher = getpid(), monitor = -1;
-    if (pl_writer_create(&file.writer, path) != 0)
-        unlink(path);
-    else if (madvise(file.writer.header, file.writer.page_size, MADV_DOFORK) == 0)
+    if (pl_writer_add(&file.writer, path) == 0 &&
+        madvise(file.writer.header, file.writer.page_size, MADV_DOFORK) == 0)
         monitor = fork();
     if (monitor == 0) {
         leave_launcher(launcher);

@@ -18,9 +18,7 @@ uint32_t pl_new_id(pl_id_kind kind) {
 }
 
 static int create_file(pl_watched *process) {
-    int error = pl_writer_create(&process->writer, process->path);
-    if (error && error != EEXIST)
-        unlink(process->path);
+    int error = pl_writer_add(&process->writer, process->path);
     if (!error) {
         process->writer.header->limit = process->manifest->limit;
         process->manifest->files++;

@@ -33,6 +33,10 @@ static int claim(int file, uint64_t offset, size_t size) {
     return 0;
 }
 
+static void remove_file(const char *path) {
+    syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+}
+
 static void *map_new_part(const char *path, int flags, uint64_t offset, size_t size, int *error) {
     int file = pl_open(path, O_RDWR | flags);
     *error = file < 0 ? errno : claim(file, offset, size);
@@ -41,16 +45,14 @@ static void *map_new_part(const char *path, int flags, uint64_t offset, size_t s
         *error = errno;
     if (file >= 0)
         pl_close(file);
+    if (file >= 0 && !pages && (flags & O_EXCL))
+        remove_file(path);
     if (pages)
         madvise(pages, size, MADV_DONTFORK);
     return pages;
 }
 
-int pl_writer_create(pl_writer *writer, const char *path) {
-    size_t length = strlen(path);
-    if (length >= sizeof writer->path)
-        return ENAMETOOLONG;
-    memmove(writer->path, path, length + 1);
+static int begin_file(pl_writer *writer, const char *path) {
     writer->page_size = (size_t)getpagesize();
     int error;
     pl_file_header *header = map_new_part(path, O_CREAT | O_EXCL, 0, writer->page_size, &error);
@@ -62,6 +64,41 @@ int pl_writer_create(pl_writer *writer, const char *path) {
     memcpy(header->magic, PL_TRACE_MAGIC, sizeof header->magic);
     writer->header = header;
     return 0;
+}
+
+static bool take_path(pl_writer *writer, const char *path) {
+    size_t length = strlen(path);
+    if (length >= sizeof writer->path)
+        return false;
+    memmove(writer->path, path, length + 1);
+    return true;
+}
+
+int pl_writer_create(pl_writer *writer, const char *path) {
+    return take_path(writer, path) ? begin_file(writer, path) : ENAMETOOLONG;
+}
+
+static bool exists(const char *path) {
+    struct stat status;
+    return syscall(SYS_newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Only one process at a time can have the draft, so the name cannot be taken between the second
+ * look and the renaming. The first look spares a process the drafts of its earlier programs. */
+int pl_writer_add(pl_writer *writer, const char *path) {
+    if (!take_path(writer, path))
+        return ENAMETOOLONG;
+    if (exists(path))
+        return EEXIST;
+    stpcpy(stpcpy(writer->draft, path), PL_DRAFT_SUFFIX);
+    int error = begin_file(writer, writer->draft);
+    if (error ||
+        (!exists(path) && syscall(SYS_renameat, AT_FDCWD, writer->draft, AT_FDCWD, path) == 0))
+        return error;
+    pl_writer_close(writer);
+    remove_file(writer->draft);
+    /* A sandbox may forbid renaming. */
+    return begin_file(writer, path);
 }
 
 void pl_writer_close(pl_writer *writer) {

@@ -10,12 +10,16 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#define PL_DRAFT_SUFFIX ".new"
+
 typedef struct {
     char path[PATH_MAX];
     pl_file_header *header;
     size_t page_size;
     pl_lock lock; /* Held only while a chunk is added. */
     atomic_uint streams;
+    /* Not a local variable, since a signal handler may be the first to record. */
+    char draft[PATH_MAX + sizeof PL_DRAFT_SUFFIX];
 } pl_writer;
 
 /* One thread's sequence of records. Only one thread may write to it at a time. */
@@ -32,6 +36,9 @@ typedef struct {
 
 /* Creates the file, which must not exist. Returns 0 or an errno. */
 int pl_writer_create(pl_writer *writer, const char *path);
+/* The same, for a run that is under way. The file gets its name only once it has its header, so
+ * neither a reader nor a kill can find it half made. */
+int pl_writer_add(pl_writer *writer, const char *path);
 void pl_writer_close(pl_writer *writer);
 
 /* Maps the header of a file that another process writes. Returns NULL if it has none yet.

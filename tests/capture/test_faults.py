@@ -107,6 +107,60 @@ def test_a_program_whose_launcher_is_killed_runs_on_still_recording(shop, counte
         assert blocks_in_run(shop) == words[COUNT]
 
 
+def forking_under_filter(shop, call, verdict):
+    """Profiles a parent and its child. The child starts its trace with one call filtered."""
+    text = f"""
+        #include <errno.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <sys/prctl.h>
+        #include <sys/resource.h>
+        #include <sys/syscall.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void *volatile kept;
+        int main(int count, char **words) {{
+            if (count > 1)
+                return !(kept = malloc({2 * MIB})); // @child
+            kept = malloc({MIB}); // @parent
+            struct sock_filter rules[] = {{
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_{call}, 0, 1),
+                BPF_STMT(BPF_RET, {verdict}),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)}};
+            struct sock_fprog filter = {{sizeof rules / sizeof *rules, rules}};
+            if (fork() == 0) {{
+                setrlimit(RLIMIT_CORE, &(struct rlimit){{0, 0}});
+                prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
+                    execl(words[0], words[0], "child", NULL);
+                _exit(1);
+            }}
+            int status;
+            wait(&status);
+            printf("%d", status & 0xff7f);
+        }}
+    """
+    return shop.profile(shop.compile(shop.write("program.c", text), libraries=()))
+
+
+@pytest.mark.parametrize("call", ["fallocate", "renameat"])
+def test_a_process_that_dies_as_it_makes_its_file_leaves_a_run_that_opens(shop, call):
+    report = forking_under_filter(shop, call, "SECCOMP_RET_KILL_PROCESS")
+    assert report.result.stdout == str(signal.SIGSYS.value)
+    assert report.line("parent")["alloc_bytes"] == MIB
+    assert len(list(report.folder.glob("*.trace.new"))) == 1
+
+
+def test_a_process_that_may_not_rename_files_is_still_recorded(shop):
+    report = forking_under_filter(shop, "renameat", "SECCOMP_RET_ERRNO | EPERM")
+    assert report.result.stdout == "0"
+    assert report.line("child")["alloc_bytes"] == 2 * MIB
+    assert not list(report.folder.glob("*.new"))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_to_the_group_ends_the_program_and_still_gives_the_answer(shop, counted, number):
     with counting(shop, counted, start_new_session=True, stderr=subprocess.PIPE) as (
