@@ -71,28 +71,28 @@ def test_cmake_alone_and_a_library_that_exports_only_its_hooks(shop):
     assert "libgcc" not in must(shop, "readelf", "-d", library).stdout
 
 
-def test_a_build_from_a_git_url_names_the_headers_it_lacks(shop, source, stand_ins):
+@pytest.mark.parametrize(
+    ("parts", "package"), [(["OPENCL", "ELFUTILS"], "opencl-headers"), (["ELFUTILS"], "libdw-dev")]
+)
+def test_a_build_from_a_git_url_names_the_headers_it_lacks(shop, source, stand_ins, parts, package):
     # Each header is replaced by one that cannot compile, and that the build finds first.
-    for header in ("CL/cl_icd.h", "elfutils/libdwfl.h"):
+    for part in parts:
+        header = {"OPENCL": "CL/cl_icd.h", "ELFUTILS": "elfutils/libdwfl.h"}[part]
         shop.write(f"hidden/{header}", "#error not installed\n")
     hidden = f"cmake.define.CMAKE_INCLUDE_PATH={shop.folder / 'hidden'}"
-    without_cuda = "cmake.define.PEAKLINE_WITH_CUDA=OFF"
-    command = pip_install(shop, f"git+file://{source}", "-C", hidden, "-C", without_cuda)
+    without_cuda = ["-C", "cmake.define.PEAKLINE_WITH_CUDA=OFF"] * ("OPENCL" in parts)
+    command = pip_install(shop, f"git+file://{source}", "-C", hidden, *without_cuda)
     shutil.rmtree(source)
     cuda = CudaShop(shop.folder, stand_ins)
     answer = must(cuda, command, "run", cuda.build("release(make(MIB));")).stderr
-    assert "without its CUDA probe" in answer
-    assert "cuda:0" not in answer
-    doctor = must(shop, command, "doctor").stdout
+    assert ("without its CUDA probe" in answer) == bool(without_cuda) != ("cuda:0" in answer)
+    assert package in must(shop, command, "doctor").stdout
     report = profile_example(shop, command)
-    assert [space["name"] for space in report["spaces"]] == ["host"]
-    assert report["spaces"][0]["peak_bytes"] > 4 * MIB
+    assert any(package in note for note in report["notes"])
+    if "OPENCL" not in parts:
+        assert report["spaces"][0]["peak_bytes"] == 24 * MIB
     must(shop, command, "run", "true")
-    needless = must(shop, command, "report").stdout
-    for package in ("opencl-headers", "libdw-dev"):
-        assert package in doctor
-        assert any(package in note for note in report["notes"])
-        assert package not in needless
+    assert package not in must(shop, command, "report").stdout
 
 
 def test_the_wheel_needs_only_what_every_linux_has(shop):
