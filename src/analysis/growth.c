@@ -1,5 +1,4 @@
-/* Finds lines whose live bytes keep rising, across successive stretches of time, after the warm-up.
- */
+/* Finds lines whose live bytes keep rising, across successive stretches, after the warm-up. */
 #include "analysis/patterns.h"
 
 enum {
@@ -10,11 +9,16 @@ enum {
 
 #define SHORTEST_STRETCH_OF_A_CALL ((uint64_t)4 * 1000 * 1000 * 1000)
 
-/* JAX's calls run ahead of their work in bursts, so its spaces go by events instead of the clock.
- */
+/* A device's events count the program's progress, which a stall or a burst does not distort. The
+ * host's are only samples, and a thinned stretch has lost most of its own, so those go by the
+ * clock. JAX's calls run too far ahead of their work for that. */
+static bool goes_by_events(const pl_process *process, uint32_t space) {
+    return process->spaces.items[space].is_bare || !(process->is_host || process->first_detailed);
+}
+
 static uint64_t moment_of(const pl_process *process, uint32_t space, uint32_t event) {
-    return process->spaces.items[space].is_bare ? event * (uint64_t)STRETCHES * 2
-                                                : process->events.items[event].time;
+    return goes_by_events(process, space) ? event * (uint64_t)STRETCHES * 2
+                                          : process->events.items[event].time;
 }
 
 /* The first event at or after a moment. */
@@ -41,23 +45,37 @@ static uint64_t held_throughout(const pl_process *process, const pl_group *group
     return bytes;
 }
 
+/* Whether the line has stopped, and the program has gone on for longer than one more stretch. Work
+ * after the line's loop may be a few long kernels, which only the clock shows. */
+static bool has_stopped(const pl_flow *flow, const pl_group *group, uint32_t space, uint32_t warm,
+                        uint32_t newest) {
+    const pl_process *process = flow->process;
+    const pl_event *events = process->events.items;
+    uint32_t last = process->last_work;
+    const pl_node *loop = pl_enclosing(group->made, PL_LOOP);
+    if (process->spaces.items[space].is_bare ||
+        (goes_by_events(process, space) && loop && pl_node_holds(loop, pl_leaf_of(flow, last))))
+        return last - newest > (newest - warm) / STRETCHES;
+    uint64_t end =
+        process->is_host ? PL_MAX(process->last_time, process->ending.time) : events[last].time;
+    return end - events[newest].time > (events[newest].time - events[warm].time) / STRETCHES;
+}
+
 /* Returns the rate in bytes a second, or 0. On a device, work must go on in every stretch: making
  * many objects before the work starts is no growth either. */
-static double rate_of(const pl_process *process, const uint32_t *operations, const pl_group *group,
+static double rate_of(const pl_flow *flow, const uint32_t *operations, const pl_group *group,
                       size_t first_warm, uint32_t space) {
+    const pl_process *process = flow->process;
     uint32_t warm = process->objects.items[group->objects.items[first_warm]].made;
     uint32_t newest = process->objects.items[*pl_last(&group->objects)].made;
     uint64_t start = moment_of(process, space, warm);
     uint64_t length = (moment_of(process, space, newest) - start) / STRETCHES;
-    uint64_t end = process->is_host ? PL_MAX(process->last_time, process->ending.time)
-                                    : moment_of(process, space, process->last_work);
     /* One call, such as an import or a kernel's build, rises for as long as it lasts. */
     uint64_t ns = process->events.items[newest].time - process->events.items[warm].time;
     if ((process->is_host || process->spaces.items[space].is_bare) &&
         !pl_enclosing(group->made, PL_LOOP) && ns / STRETCHES < SHORTEST_STRETCH_OF_A_CALL)
         return 0;
-    /* The line has stopped, and the program has gone on for longer than one more stretch. */
-    if (end - start > (STRETCHES + 1) * length)
+    if (has_stopped(flow, group, space, warm, newest))
         return 0;
     uint64_t first = 0, held = 0;
     for (unsigned stretch = 0; stretch < STRETCHES; stretch++) {
@@ -103,7 +121,7 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
     const pl_process *process = analysis->process;
     for (uint32_t space = 0;
          whole->objects.count >= FEWEST_OBJECTS && space < process->spaces.count; space++) {
-        double rate = rate_of(process, operations, whole, warm, space);
+        double rate = rate_of(&analysis->flow, operations, whole, warm, space);
         if (rate < 1)
             continue;
         pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_spot){group->named, false});

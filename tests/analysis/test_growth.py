@@ -27,6 +27,38 @@ def test_a_list_that_keeps_every_result_grows_at_the_rate_of_the_loop(shop):
     assert "keeps growing" in report.result.stderr
 
 
+@pytest.mark.parametrize("stalled", [50, 99])
+def test_a_stall_does_not_hide_growth(shop, stalled):
+    report = shop.c(f"""
+        cl_mem kept[100];
+        for (int i = 0; i < 100; i++) {{
+            kept[i] = make(KIB);
+            upload(kept[i], 0, KIB);
+            if (i == {stalled})
+                usleep(500000);
+            download(kept[i], 0, 4);
+        }}
+        for (int i = 0; i < 100; i++)
+            release(kept[i]);
+    """)
+    assert report.one("growth")["bytes"] == 100 * KIB
+
+
+def test_a_few_long_operations_after_the_loop_show_that_it_has_stopped(shop):
+    report = shop.c("""
+        cl_mem parts[40];
+        for (int i = 0; i < 40; i++) {
+            parts[i] = make(KIB);
+            upload(parts[i], 0, KIB);
+        }
+        usleep(500000);
+        download(parts[0], 0, 4);
+        for (int i = 0; i < 40; i++)
+            release(parts[i]);
+    """)
+    assert report.all("growth") == []
+
+
 @pytest.mark.parametrize(
     "keep",
     ["pass", "kept = [*kept[-30:], result]", "kept += [result] * (step < 50)"],
