@@ -199,13 +199,18 @@ static uint32_t expected_parting(const pl_study *study, const habit *of, const p
                                  uint32_t still_holds) {
     uint32_t born = pl_visit_of(&study->visits, object->made);
     uint64_t youngest = pl_map_get(&study->habits->oldest, fate_key(study, of, object));
+    uint32_t first = PL_NONE;
     for (const parting *one = of->partings; one < of->partings + of->parting_count; one++) {
         size_t index = visits_to(one->path, born) + one->ordinal - 1;
-        if (one->age >= youngest && index < one->path->visits.count &&
-            one->path->visits.items[index] > still_holds)
-            return one->path->visits.items[index];
+        if (one->age < youngest || index >= one->path->visits.count)
+            continue;
+        /* A branch that runs only now and then may come sooner than the usual parting. That counts
+         * if the object is by then older than any that was seen to be held. */
+        uint32_t visit = one->path->visits.items[index];
+        if (visit > still_holds && (first == PL_NONE || visit - born >= youngest))
+            first = PL_MIN(first, visit);
     }
-    return PL_NONE;
+    return first;
 }
 
 void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
