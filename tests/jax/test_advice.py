@@ -39,6 +39,27 @@ def test_a_list_whose_arrays_are_used_later_stays(shop):
     assert [f["advice"] for f in report.own_findings if f["edit"]] == []
 
 
+def test_a_list_that_is_passed_to_a_function_is_still_one_list(shop):
+    report = shop.jax("""
+        def latest(states):
+            return (states[-1] + 1).sum()
+
+        def main():
+            state, history = mib(1), []
+            time.sleep(0.5)
+            for _ in range(24):
+                state = (state * 2).block_until_ready()
+                history.append(state)  # @store
+            print(latest(history))
+
+        main()
+    """)
+    (finding,) = (f for f in report.planned if f["held_by"] == "history")
+    assert finding["change_at"]["line"] == report.lines["store"]
+    assert "store here only what line" in finding["advice"]
+    assert report.space["planned_peak_bytes"] < 4 * MIB < 24 * MIB <= report.space["peak_bytes"]
+
+
 def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_shop):
     report = each_shop.jax("""
         def main():

@@ -105,6 +105,62 @@ WASTEFUL = """
                 loss.backward()
             losses.append(loss)
         print(len(losses))
+
+    def spread(values):
+        return torch.stack(values).std().item()
+
+    def case_losses_passed_on():  # 28 to 16
+        x, scale, losses = mib(4), torch.ones((), requires_grad=True), []
+        for step in range(6):
+            loss = (x * scale).sin().sum()
+            if step == 0:
+                loss.backward()
+            losses.append(loss)
+        print(spread(losses))
+
+    def train(x, scale):
+        curve = []
+        for step in range(6):
+            loss = (x * scale).sin().sum()
+            if step == 0:
+                loss.backward()
+            curve.append(loss)
+        return step, curve
+
+    def case_losses_returned_and_renamed():  # 28 to 16
+        steps, result = train(mib(4), torch.ones((), requires_grad=True))
+        same = result
+        print(steps, spread(same))
+"""
+
+# Detaching what is appended would free nothing, because a second list has the same tensors.
+TWO_LISTS = """
+    def spread(values):
+        return torch.stack(values).std().item()
+
+    def case_the_other_is_passed_on():
+        x, scale, losses, newest = mib(4), torch.ones((), requires_grad=True), [], []
+        for step in range(6):
+            loss = (x * scale).sin().sum()
+            if step == 0:
+                loss.backward()
+            losses.append(loss)
+            newest.insert(0, loss)
+        print(spread(newest))
+
+    def train(x, scale, newest):
+        curve = []
+        for step in range(6):
+            loss = (x * scale).sin().sum()
+            if step == 0:
+                loss.backward()
+            curve.append(loss)
+            newest.insert(0, loss)
+        return curve
+
+    def case_the_other_is_a_parameter():
+        result = train(mib(4), torch.ones((), requires_grad=True), [])
+        print(spread(result))
 """
 
 # Each would gain from an edit that is not safe. The control shows that such edits are found.
@@ -261,7 +317,7 @@ def wasteful(shop):
 
 
 def unsafe(shop):
-    return shop.cases(UNSAFE)
+    return shop.cases(UNSAFE + TWO_LISTS)
 
 
 @pytest.mark.parametrize(("case", "peak", "reachable"), STATED)
@@ -286,6 +342,8 @@ def test_the_mended_programs_print_the_same(shared):
         ("gradients_after_training", "late_deallocation", "call optimizer.zero_grad() here too"),
         ("inference", "unused_graph", "torch.no_grad()"),
         ("losses_with_graphs", "unused_graph", "store loss.item() here, not loss"),
+        ("losses_passed_on", "unused_graph", "store loss.detach() here, not loss"),
+        ("losses_returned_and_renamed", "unused_graph", "store loss.detach() here, not loss"),
     ],
 )
 def test_advice_is_in_pytorchs_terms(shared, case, pattern, words):
@@ -309,6 +367,13 @@ def test_unsafe_advice_is_withheld(shared, case):
     edits = [finding["advice"] for finding in part.own_findings if finding["edit"]]
     assert edits == (["out is not used after this line: del out."] if case == "control" else [])
     assert part.cpu["peak_bytes"] >= 16 * MIB
+
+
+@pytest.mark.parametrize("case", re.findall(r"def case_(\w+)", TWO_LISTS))
+def test_a_second_list_is_not_taken_for_the_first(shared, case):
+    part = shared(unsafe).cases[case]
+    assert part.cpu["peak_bytes"] == pytest.approx(28 * MIB, rel=0.001)
+    assert not [f for f in part.planned if f["pattern"] == "unused_graph"]
 
 
 def test_running_out_of_memory_says_what_was_alive_and_who_held_it(shared):

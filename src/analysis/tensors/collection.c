@@ -118,7 +118,7 @@ static bool lies_on(pl_study *study, const pl_code *code, uint32_t event) {
 /* A line's value can leave its function, and then there is no telling. */
 static bool leads_to_backward(const pl_study *study, const pl_code *from) {
     if (pl_token_is(from->first, "print"))
-        return false;
+        return pl_effects_of(study, from) & PL_GOES_BACK;
     PL_EACH_CODE (code, from->scope->body, from->scope->end)
         if (code->scope == from->scope && (pl_effects_of(study, code) & PL_GOES_BACK) &&
             (code == from ||

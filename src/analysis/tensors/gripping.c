@@ -50,7 +50,7 @@ static void add_grip(gripper *state, pl_hold hold, pl_edit *no_graph) {
     add_cut(state, no_graph, made);
     if (!hold.holder)
         return;
-    pl_edit *stores_less = pl_detaching_of(state->study, hold.holder);
+    pl_edit *stores_less = pl_storing_less(state->study, state->index, &state->holds, hold.holder);
     if (stores_less && (hold.through_graph || stores_less->action == PL_DROP_STORE))
         add_cut(state, stores_less, made);
     /* Nearly every variable leads to a graph, and not building it is the better edit. */
@@ -80,7 +80,8 @@ static bool rebinds(gripper *state, const pl_code *code, const char *name) {
  * returned, or as the program ended. Otherwise something that was not seen held it longer. */
 static bool explains_release(gripper *state, const pl_holder *holder) {
     pl_study *study = state->study;
-    if (state->object->released == PL_NONE || pl_detaching_of(study, holder))
+    if (state->object->released == PL_NONE ||
+        pl_storing_less(study, state->index, &state->holds, holder))
         return true;
     const pl_path *path =
         pl_path_of(&study->visits, pl_stack_of(study->process, state->object->released));

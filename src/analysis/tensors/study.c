@@ -171,5 +171,6 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_map_free(&study.deletions_by_variable);
     pl_map_free(&study.no_graph_by_site);
     pl_map_free(&study.collections);
+    pl_map_free(&study.aliases);
     pl_visits_free(&study.visits);
 }

@@ -39,6 +39,7 @@ typedef struct {
     pl_map deletions_by_variable;
     pl_map no_graph_by_site; /* The edit under which a site's operators would make no nodes. */
     pl_map collections;      /* By variable and container: the edit that stores less there. */
+    pl_map aliases;          /* By two of those and a stack: 2 if they are one container, or 1. */
     pl_map effects;          /* By the name of a function. */
     bool always_needs_graph; /* A layer or a hook may fail without one. */
 } pl_study;
@@ -92,6 +93,11 @@ const pl_code *pl_home_of(const pl_study *study, const pl_holder *holder);
 bool pl_reads_container(const pl_code *code, const pl_store *store, const char *container,
                         const pl_code *home);
 bool pl_is_name_character(char character);
+
+/* In aliases.c. The edit that stores less in a holder's container, under this name or another, or
+ * NULL. `holds` are all that the object has. */
+pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
+                         const pl_holder *holder);
 
 /* In hoarding.c and donation.c. The second needs no grips. */
 void pl_propose_dropping_stores(pl_study *study);
