@@ -50,6 +50,36 @@ CASES = """
             if loss.item() > 1000:
                 update(loss)
 
+    def finish(values):
+        if torch.stack(values).sum().item() > 1000:
+            torch.stack(values).sum().backward()
+
+    def collect(model):
+        pieces = []
+        for _ in range(6):
+            loss = model(torch.randn(1024, 256)).square().mean()
+            pieces.append(loss)
+        return pieces
+
+    def case_backward_on_the_calling_line():
+        finish(collect(nn.Sequential(nn.Linear(256, 256), nn.ReLU())))
+
+    def case_backward_in_the_caller():
+        result = collect(nn.Sequential(nn.Linear(256, 256), nn.ReLU()))
+        finish(result)
+
+    class Parts:
+        def __init__(self):
+            self.terms = []
+        def remember(self, loss):
+            self.terms.append(loss)
+
+    def case_backward_inside_a_print():
+        model, parts = nn.Sequential(nn.Linear(256, 256), nn.ReLU()), Parts()
+        for _ in range(6):
+            parts.remember(model(torch.randn(1024, 256)).square().mean())
+        print(finish(parts.terms))
+
     def case_gradients_read_in_another_file():
         model, optimizer = network()
         for step in range(6):
@@ -137,6 +167,9 @@ def reaching(shop):
         ("residual_sum", "detach"),
         ("features_from_a_hook", "detach"),
         ("backward_in_a_helper_that_never_ran", "no_grad"),
+        ("backward_on_the_calling_line", r"no_grad|detach|item\("),
+        ("backward_in_the_caller", r"no_grad|detach|item\("),
+        ("backward_inside_a_print", r"no_grad|detach|item\("),
         ("gradients_read_in_another_file", "here too"),
         ("own_context_manager_swallows", "del x"),
         ("meter_also_gets_numbers", r"store value\."),

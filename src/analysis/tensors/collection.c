@@ -13,6 +13,7 @@ typedef struct {
     const pl_stack *made; /* Of one of the objects. */
     uint32_t objects, last_object;
     bool has_graph, all_scalar, is_needed;
+    bool went_back; /* The backward pass ran through some of them. */
 } collection;
 
 uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder) {
@@ -128,8 +129,8 @@ static bool leads_to_backward(const pl_study *study, const pl_code *from) {
 }
 
 /* A residual sum, a loss in parts or a hook's features are stored to be differentiated. */
-static bool may_be_differentiated(pl_study *study, const pl_store *store, const char *container,
-                                  const pl_code *home) {
+static bool may_be_differentiated(pl_study *study, const collection *one, const pl_store *store,
+                                  const char *container, const pl_code *home) {
     bool goes_back = false;
     PL_EACH (node, &study->tensors->nodes) {
         goes_back |= node->began != PL_NONE;
@@ -140,7 +141,10 @@ static bool may_be_differentiated(pl_study *study, const pl_store *store, const 
     PL_EACH_USERS_CODE (code, study->visits.scripts)
         if (pl_effects_of(study, code) & PL_MIGHT_GO_BACK)
             goes_back = true;
-    if (!goes_back || follows_backward(study, store->code))
+    /* Graphs that never ran may be waiting for a call that did not either. */
+    bool may_wait = !one->went_back &&
+                    pl_backward_may_follow_path(study, pl_path_of(&study->visits, one->made));
+    if (!goes_back || (!may_wait && follows_backward(study, store->code)))
         return false;
     PL_EACH_USERS_CODE (code, study->visits.scripts)
         if (pl_reads_container(code, store, container, home) && leads_to_backward(study, code))
@@ -168,7 +172,7 @@ static void propose(pl_study *study, const collection *one) {
     pl_store store = pl_find_store(study->visits.scripts, one->holder, one->made);
     const pl_code *home = pl_home_of(study, one->holder);
     if (!store.code || store.code->tight || pl_backward_may_follow(study, store.code) ||
-        may_be_differentiated(study, &store, container, home))
+        may_be_differentiated(study, one, &store, container, home))
         return;
     /* Several variables may lead to one container. */
     pl_edit *known = pl_map_get_pointer(&study->collections, (uintptr_t)store.code);
@@ -251,6 +255,7 @@ void pl_propose_detaching(pl_study *study) {
                 one->has_graph |= (holder->route & PL_ROUTE_GRAPH) || (maker && maker->makes_nodes);
                 one->all_scalar &= (holder->route & PL_ROUTE_SCALAR) != 0;
                 uint64_t ran_at = pl_map_get(&began, tensor->made_by);
+                one->went_back |= ran_at != 0;
                 one->is_needed |= is_needed_later(study, object, next_made[object]) ||
                                   (ran_at && ran_at - 1 > next_made[object]);
             }

@@ -27,12 +27,22 @@ static bool is_module(const pl_study *study, const pl_token *name) {
     return pl_map_get(&study->effects, key_of(name, 0));
 }
 
-unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
+static bool is_running(const pl_path *path, const pl_token *name) {
+    for (size_t i = 0; i < path->count; i++) {
+        const pl_code *function = path->codes[i] ? path->codes[i]->scope : NULL;
+        if (function && function->index && key_of(name_of(function), 0) == key_of(name, 0))
+            return true;
+    }
+    return false;
+}
+
+/* Leaves out the calls of the functions on a path. */
+static unsigned effects_beside(const pl_study *study, const pl_code *code, const pl_path *path) {
     unsigned effects = 0;
     for (const pl_token *token = code->first; code->kind < PL_LINE_DEF && token < code->limit;
          token++) {
         bool is_attribute = token > code->first + 1 && pl_token_is(token - 1, ".");
-        if (token->is_word && pl_token_is(token + 1, "("))
+        if (token->is_word && pl_token_is(token + 1, "(") && !is_running(path, token))
             effects |= (unsigned)pl_map_get(
                 &study->effects,
                 key_of(token, is_attribute && !is_module(study, token - 2) ? METHOD : FUNCTION));
@@ -41,6 +51,26 @@ unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
         !pl_code_works(&study->visits, code->tight ? code->parent : code))
         effects |= PL_MIGHT_GO_BACK;
     return effects | own_effects(study, code);
+}
+
+unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
+    return effects_beside(study, code, &(pl_path){0});
+}
+
+bool pl_backward_may_follow(const pl_study *study, const pl_code *from) {
+    PL_EACH_CODE (code, from->scope->body, from->scope->end)
+        if (code->scope == from->scope && (pl_effects_of(study, code) & PL_MIGHT_GO_BACK) &&
+            pl_can_reach(code->script, pl_point(from, PL_AT), pl_point(code, PL_AT), PL_NONE))
+            return true;
+    return false;
+}
+
+bool pl_backward_may_follow_path(const pl_study *study, const pl_path *path) {
+    for (size_t i = 0; i < path->count; i++)
+        if (path->codes[i] && (pl_backward_may_follow(study, path->codes[i]) ||
+                               effects_beside(study, path->codes[i], path) & PL_MIGHT_GO_BACK))
+            return true;
+    return false;
 }
 
 /* Returns whether that was news. */

@@ -37,14 +37,6 @@ bool pl_names_backward(const pl_study *study, const pl_code *code) {
            pl_names_word(study, code, PL_WORD_GRADIENT);
 }
 
-bool pl_backward_may_follow(const pl_study *study, const pl_code *from) {
-    PL_EACH_CODE (code, from->scope->body, from->scope->end)
-        if (code->scope == from->scope && (pl_effects_of(study, code) & PL_MIGHT_GO_BACK) &&
-            pl_can_reach(code->script, pl_point(from, PL_AT), pl_point(code, PL_AT), PL_NONE))
-            return true;
-    return false;
-}
-
 static bool is_allocation(const pl_event *event) {
     return event->kind == PL_EVENT_ALLOCATE;
 }

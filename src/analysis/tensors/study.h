@@ -55,8 +55,6 @@ pl_spot pl_spot_at(pl_arena *arena, const pl_code *first, const pl_code *last, b
  * results. */
 bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word);
 bool pl_names_backward(const pl_study *study, const pl_code *code);
-/* Whether a call of the backward pass that never ran can follow a line, in its function. */
-bool pl_backward_may_follow(const pl_study *study, const pl_code *code);
 
 /* In reach.c. */
 typedef enum {
@@ -68,6 +66,10 @@ typedef enum {
 
 void pl_learn_effects(pl_study *study);
 unsigned pl_effects_of(const pl_study *study, const pl_code *code);
+/* Whether a call of the backward pass that never ran can follow a line, in its function. */
+bool pl_backward_may_follow(const pl_study *study, const pl_code *code);
+/* The same in any of its callers, or in the rest of a line, as in `update(forward(x))`. */
+bool pl_backward_may_follow_path(const pl_study *study, const pl_path *path);
 /* Whether a file's global may be read by another file, or through `__main__`. */
 bool pl_is_read_from_outside(const pl_study *study, const pl_script *home, const char *name);
 

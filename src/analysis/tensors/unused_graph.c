@@ -203,11 +203,9 @@ static void propose(finder *state, range within) {
     }
     pl_map checked = {0};
     PL_EACH (one, &state->all) {
-        for (size_t i = 0; pl_map_get(&sites, one->site) && i < one->path->count; i++) {
-            const pl_code *code = one->path->codes[i];
-            if (code && !pl_map_get(&checked, (uintptr_t)code))
-                is_safe &= !pl_backward_may_follow(study, code);
-            pl_map_put(&checked, (uintptr_t)code, 1);
+        if (pl_map_get(&sites, one->site) && !pl_map_get(&checked, (uintptr_t)one->path)) {
+            is_safe = is_safe && !pl_backward_may_follow_path(study, one->path);
+            pl_map_put(&checked, (uintptr_t)one->path, 1);
         }
     }
     pl_edit *edit = NULL;
