@@ -32,7 +32,8 @@ test: developer-build installed .venv/torch-ready
 	cmake --build build/sanitize -j $(JOBS) >/dev/null
 	cd build/developer && ctest --output-on-failure
 	cd build/sanitize && ctest --output-on-failure
-	$(VENV)/pytest -q -n $(JOBS)
+	$(VENV)/pytest -q -n $(JOBS) -m 'not alone'
+	$(VENV)/pytest -q -m alone
 
 lint: quick-lint slow-lint
 

@@ -357,8 +357,8 @@ def test_a_range_of_time_has_only_its_own_samples(shop):
     text = """
         import time
         time.sleep(0.5)  # @first
-        bytearray(40 << 20)  # The peak marks this moment.
-        held = bytearray(30 << 20)
+        bytes(40 << 20)  # The peak marks this moment. Untouched pages take no time.
+        held = bytes(30 << 20)
         time.sleep(1)  # @second
     """
     full = shop.profile(sys.executable, shop.write("program.py", text))

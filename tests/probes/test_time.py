@@ -69,6 +69,7 @@ def self_timed(shop, *words, interpreter=sys.executable):
     return [rows[line] for line in sorted(truth, key=int)]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
 def test_each_line_gets_its_share_and_its_kind(shop, interpreter):
     interpreted, hashing, reading, sleeping = self_timed(shop, "mixed", interpreter=interpreter)
@@ -78,6 +79,7 @@ def test_each_line_gets_its_share_and_its_kind(shop, interpreter):
     assert sleeping["waits"]["sleep"] > 0.95 * sleeping["wait_s"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("milliseconds", [1, 4, 10])
 def test_work_that_keeps_step_with_the_sampling_does_not_hide(shop, milliseconds):
     brief, long = self_timed(shop, "periodic", milliseconds)
@@ -147,11 +149,16 @@ def test_awaits_in_generators_and_waits_beside_a_stopped_loop(shop, interpreter)
             async for _ in rows(): pass
             return asyncio.create_task(asyncio.sleep(60)), await asyncio.sleep(0)
         left = asyncio.new_event_loop().run_until_complete(main())
+        def waited():
+            with open("/proc/thread-self/schedstat") as figures:
+                return time.monotonic() - time.thread_time() - int(figures.read().split()[1]) / 1e9
+        start = waited()
         subprocess.check_output(["sleep", "0.3"]) # @outside
+        print(waited() - start)
     """
     report = python(shop, text, interpreter)
     assert report.line("generator")["waits"]["await"] == seconds(0.3)
-    assert report.line("outside")["wait_s"] == seconds(0.3)
+    assert report.line("outside")["wait_s"] == seconds(float(report.result.stdout))
 
 
 def test_a_deep_recursion_in_a_library_keeps_the_users_line(shop):
