@@ -18,8 +18,8 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
             if (sighting->holder_count)
                 last = &process->holders->all.items[sighting->first_holder];
             PL_EACH_HOLDER (holder, process->holders, sighting)
-                if (last && !strchr(last->path, '[') && pl_is_users(holder) &&
-                    strchr(holder->path, '['))
+                if (last && !pl_is_container(last) && pl_is_users(holder) &&
+                    pl_is_container(holder))
                     last = holder;
         }
         /* A plain name holds one tensor at a time. */

@@ -82,7 +82,7 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
         next < holders->searches.count &&
         holders->searches.items[next].gap <= analysis->process->objects.items[object].released;
     const pl_holder *heir = is_seen ? NULL : usual_holder(analysis, object, ONCE_SUCCEEDED);
-    return heir && strchr(heir->path, '[') ? heir : NULL;
+    return pl_is_container(heir) ? heir : NULL;
 }
 
 /* A bare name has one object, and its last until the statement that makes the next has ended. So
@@ -98,7 +98,7 @@ static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, u
  * a long container, of which only the end is searched, and cycles are not always looked for. */
 static bool is_taken_back(const pl_process *process, const pl_holder *holder, uint32_t object,
                           uint32_t event) {
-    if (process->tensors || !holder || strchr(holder->path, '[') || holder->route & PL_ROUTE_CYCLE)
+    if (process->tensors || !holder || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
         return false;
     size_t next = pl_search_after(process->holders, event);
     bool is_lost = false;
@@ -286,7 +286,7 @@ pl_store pl_find_store(pl_scripts *scripts, const pl_holder *holder, const pl_st
         steps += *at == '[' || (*at == '.' && at[-1] == ']');
     const pl_code *code = search.best.code;
     for (const pl_token *at = pl_code_outer_token(code, container) + 1; at < search.best.first;
-         at = PL_MAX(at, code->script->tokens.items + at->partner) + 1)
+         at = pl_skip_token(code->script, at))
         written += pl_token_is(at, "[ append add appendleft");
     search.best.is_nested |= steps > written;
     return search.best;

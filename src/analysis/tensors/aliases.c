@@ -9,11 +9,9 @@ typedef struct {
 
 static position position_of(const pl_code *code, const pl_token *first, const pl_token *limit,
                             const char *word) {
-    const pl_token *tokens = code->script->tokens.items;
     position found = {0};
     unsigned commas = 0;
-    for (const pl_token *token = first; token < limit;
-         token = PL_MAX(token, tokens + token->partner) + 1) {
+    for (const pl_token *token = first; token < limit; token = pl_skip_token(code->script, token)) {
         if (pl_token_is(token, "*"))
             return (position){0};
         if (pl_token_is(token, word) && (token == first || pl_token_is(token - 1, ",")) &&
@@ -91,15 +89,11 @@ static bool stands_for(pl_study *study, const pl_holder *holder, const pl_holder
     return is_bound;
 }
 
-static bool is_container(const pl_holder *holder) {
-    return holder && strchr(holder->path, '[');
-}
-
 static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *holds,
                      const pl_stack *made) {
     uint64_t own = pl_hash(pl_container_key(study->arena, holder), (uintptr_t)made);
     PL_EACH (other, holds) {
-        if (!is_container(other->holder) || other->holder->variable == holder->variable)
+        if (!pl_is_container(other->holder) || other->holder->variable == holder->variable)
             continue;
         uint64_t key = pl_hash(own, pl_container_key(study->arena, other->holder));
         if (!pl_map_get(&study->aliases, key))
@@ -114,11 +108,11 @@ static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *h
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
                          const pl_holder *holder) {
     pl_edit *edit = pl_detaching_of(study, holder);
-    if (edit || !is_container(holder) || !study->collections.count)
+    if (edit || !pl_is_container(holder) || !study->collections.count)
         return edit;
     /* If a second container has the object too, there is no telling which of them was passed on. */
     PL_EACH (hold, holds) {
-        if (!is_container(hold->holder))
+        if (!pl_is_container(hold->holder))
             continue;
         pl_edit *own = pl_detaching_of(study, hold->holder);
         if (own ? edit && own != edit

@@ -46,9 +46,8 @@ static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t nex
 }
 
 static bool is_expression_a_value(const pl_store *store) {
-    const pl_token *tokens = store->code->script->tokens.items;
     for (const pl_token *token = store->first; token < store->limit;
-         token = PL_MAX(token, tokens + token->partner) + 1)
+         token = pl_skip_token(store->code->script, token))
         if (!(token->is_word && (token == store->first || pl_token_is(token - 1, "."))) &&
             !(token > store->first && pl_token_is(token, ". ( [")))
             return false;

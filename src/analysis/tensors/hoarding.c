@@ -108,7 +108,7 @@ void pl_propose_dropping_stores(pl_study *study) {
             continue;
         PL_EACH_SIGHTING (sighting, process->holders, object) {
             PL_EACH_HOLDER (holder, process->holders, sighting) {
-                if (!pl_is_users(holder) || !strchr(holder->path, '['))
+                if (!pl_is_users(holder) || !pl_is_container(holder))
                     continue;
                 /* The objects of one family count, as long as the first of them is still alive. */
                 uint64_t key = pl_hash(pl_container_key(study->arena, holder),

@@ -57,7 +57,7 @@ unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
     return effects_beside(study, code, &(pl_path){0});
 }
 
-bool pl_backward_may_follow(const pl_study *study, const pl_code *from) {
+static bool reaches_unrun_backward(const pl_study *study, const pl_code *from) {
     PL_EACH_CODE (code, from->scope->body, from->scope->end)
         if (code->scope == from->scope && (pl_effects_of(study, code) & PL_MIGHT_GO_BACK) &&
             pl_can_reach(code->script, pl_point(from, PL_AT), pl_point(code, PL_AT), PL_NONE))
@@ -65,7 +65,13 @@ bool pl_backward_may_follow(const pl_study *study, const pl_code *from) {
     return false;
 }
 
-bool pl_backward_may_follow_path(const pl_study *study, const pl_path *path) {
+bool pl_backward_may_follow(pl_study *study, const pl_code *code) {
+    if (!pl_map_get(&study->followed, (uintptr_t)code))
+        pl_map_put(&study->followed, (uintptr_t)code, reaches_unrun_backward(study, code) ? 2 : 1);
+    return pl_map_get(&study->followed, (uintptr_t)code) == 2;
+}
+
+bool pl_backward_may_follow_path(pl_study *study, const pl_path *path) {
     for (size_t i = 0; i < path->count; i++)
         if (path->codes[i] && (pl_backward_may_follow(study, path->codes[i]) ||
                                effects_beside(study, path->codes[i], path) & PL_MIGHT_GO_BACK))

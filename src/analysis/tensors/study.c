@@ -160,6 +160,7 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_array_free(&study.deletions);
     pl_map_free(&study.completed);
     pl_map_free(&study.effects);
+    pl_map_free(&study.followed);
     pl_map_free(&study.deletions_by_variable);
     pl_map_free(&study.no_graph_by_site);
     pl_map_free(&study.collections);

@@ -41,6 +41,7 @@ typedef struct {
     pl_map collections;      /* By variable and container: the edit that stores less there. */
     pl_map aliases;          /* By two of those and a stack: 2 if they are one container, or 1. */
     pl_map effects;          /* By the name of a function. */
+    pl_map followed;         /* By line: 2 if pl_backward_may_follow, or 1. */
     bool always_needs_graph; /* A layer or a hook may fail without one. */
 } pl_study;
 
@@ -67,9 +68,9 @@ typedef enum {
 void pl_learn_effects(pl_study *study);
 unsigned pl_effects_of(const pl_study *study, const pl_code *code);
 /* Whether a call of the backward pass that never ran can follow a line, in its function. */
-bool pl_backward_may_follow(const pl_study *study, const pl_code *code);
+bool pl_backward_may_follow(pl_study *study, const pl_code *code);
 /* The same in any of its callers, or in the rest of a line, as in `update(forward(x))`. */
-bool pl_backward_may_follow_path(const pl_study *study, const pl_path *path);
+bool pl_backward_may_follow_path(pl_study *study, const pl_path *path);
 /* Whether a file's global may be read by another file, or through `__main__`. */
 bool pl_is_read_from_outside(const pl_study *study, const pl_script *home, const char *name);
 

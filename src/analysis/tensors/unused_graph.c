@@ -201,13 +201,9 @@ static void propose(finder *state, range within) {
         if (process->sites.items[site].kind == PL_EVENT_OPERATOR && covers(within, path))
             pl_map_put(&sites, site, 1);
     }
-    pl_map checked = {0};
-    PL_EACH (one, &state->all) {
-        if (pl_map_get(&sites, one->site) && !pl_map_get(&checked, (uintptr_t)one->path)) {
-            is_safe = is_safe && !pl_backward_may_follow_path(study, one->path);
-            pl_map_put(&checked, (uintptr_t)one->path, 1);
-        }
-    }
+    PL_EACH (one, &state->all)
+        if (is_safe && pl_map_get(&sites, one->site))
+            is_safe = !pl_backward_may_follow_path(study, one->path);
     pl_edit *edit = NULL;
     if (is_safe && is_shown_unused(state, &sites)) {
         edit = pl_propose(study, PL_NO_GRAPH, within.first, within.last, false);
@@ -225,7 +221,6 @@ static void propose(finder *state, range within) {
         if (sites.entries[i].value && !pl_map_get(&study->no_graph_by_site, sites.entries[i].key))
             pl_map_put_pointer(&study->no_graph_by_site, sites.entries[i].key, edit);
     pl_map_free(&sites);
-    pl_map_free(&checked);
 }
 
 void pl_propose_no_graph(pl_study *study) {

@@ -11,11 +11,6 @@ typedef struct {
     const pl_token *at;
 } parser;
 
-static const pl_token *skip(const pl_script *script, const pl_token *token) {
-    const pl_token *partner = &script->tokens.items[token->partner];
-    return (partner > token ? partner : token) + 1;
-}
-
 const pl_token *pl_code_token(const pl_code *code, const char *choices) {
     for (const pl_token *token = code->first; token < code->limit; token++)
         if (pl_token_is(token, choices))
@@ -25,7 +20,7 @@ const pl_token *pl_code_token(const pl_code *code, const char *choices) {
 
 const pl_token *pl_code_outer_token(const pl_code *code, const char *choices) {
     for (const pl_token *token = code->first; token < code->limit;
-         token = skip(code->script, token))
+         token = pl_skip_token(code->script, token))
         if (pl_token_is(token, choices))
             return token;
     return NULL;
@@ -77,7 +72,8 @@ static pl_code *add_code(parser *state, pl_code *parent, pl_code_kind kind, cons
 /* Returns the token after the colon that ends a header, or NULL. */
 static const pl_token *header_end(const parser *state, const pl_token *end) {
     unsigned lambdas = 0;
-    for (const pl_token *token = state->at; token < end; token = skip(state->script, token)) {
+    for (const pl_token *token = state->at; token < end;
+         token = pl_skip_token(state->script, token)) {
         if (pl_token_is(token, ":") && !lambdas--)
             return token + 1;
         lambdas += pl_token_is(token, "lambda");

@@ -114,6 +114,12 @@ static inline bool pl_code_holds(const pl_code *outer, const pl_code *inner) {
            inner->index < outer->end;
 }
 
+/* The next token, or the one after the brackets that this one opens. */
+static inline const pl_token *pl_skip_token(const pl_script *script, const pl_token *token) {
+    const pl_token *partner = &script->tokens.items[token->partner];
+    return (partner > token ? partner : token) + 1;
+}
+
 /* The first of a line's own tokens that is one of some words, or NULL. */
 const pl_token *pl_code_token(const pl_code *code, const char *choices);
 /* The same, outside brackets. */

@@ -71,7 +71,7 @@ static bool is_deferred(const pl_code *code, const pl_token *token) {
     const pl_token *lambda = pl_code_token(code, "lambda"), *tokens = code->script->tokens.items;
     for (const pl_token *open = token; (open = bracket_around(code, open));)
         for (const pl_token *inner = open + 1; *open->text == '(' && inner < tokens + open->partner;
-             inner = PL_MAX(inner, tokens + inner->partner) + 1)
+             inner = pl_skip_token(code->script, inner))
             if (pl_token_is(inner, "for"))
                 return true;
     return lambda && lambda < token;

@@ -47,10 +47,9 @@ static void add_jumps(pl_script *script, uint32_t from, const pl_code *code, con
 
 /* A context manager may swallow an exception, unless it is one of the usual ones that do not. */
 static bool may_swallow(const pl_code *with) {
-    const pl_token *tokens = with->script->tokens.items;
     bool is_known = false;
     for (const pl_token *token = with->first + 1; token < with->limit;
-         token = PL_MAX(token, tokens + token->partner) + 1) {
+         token = pl_skip_token(with->script, token)) {
         if (pl_token_is(token, ", :") && !is_known)
             return true;
         is_known =

@@ -59,6 +59,11 @@ static inline bool pl_is_users(const pl_holder *holder) {
     return !(holder->variable->flags & PL_VARIABLE_INSTALLED);
 }
 
+/* Whether its path has a subscript. The holder may be NULL. */
+static inline bool pl_is_container(const pl_holder *holder) {
+    return holder && strchr(holder->path, '[');
+}
+
 void pl_holders_add(pl_holders *holders, uint32_t object, pl_sighting sighting);
 
 /* The holder that a user would know an object by just after an event, or NULL. `inferred` is set
