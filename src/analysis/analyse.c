@@ -138,6 +138,7 @@ void pl_answer_free(pl_answer *answer) {
             pl_edit_free(*edit);
         pl_array_free(&analysis->findings);
         pl_array_free(&analysis->plan);
+        pl_array_free(&analysis->withheld);
         pl_array_free(&analysis->outlooks);
         pl_array_free(&analysis->edits);
         pl_array_free(&analysis->proposals);

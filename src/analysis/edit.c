@@ -20,10 +20,18 @@ void pl_edit_free(pl_edit *edit) {
     pl_array_free(&edit->changes);
     pl_array_free(&edit->delays);
     pl_array_free(&edit->check_lines);
+    pl_array_free(&edit->doubts);
     pl_array_free(&edit->queues);
     pl_array_free(&edit->moves);
     pl_free(edit->ticks, 0);
     pl_free(edit, sizeof *edit);
+}
+
+void pl_edit_doubt(pl_edit *edit, const char *file, uint32_t line, const char *reason) {
+    PL_EACH (known, &edit->doubts)
+        if (known->file == file && known->line == line && known->reason == reason)
+            return;
+    pl_push(&edit->doubts, (pl_doubt){file, line, reason});
 }
 
 /* The innermost call, or else the thread, that holds both nodes. */

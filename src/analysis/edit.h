@@ -40,6 +40,15 @@ typedef struct {
     uint32_t first_pass, pass_count;
 } pl_binding;
 
+/* Something that could make an edit wrong, although it holds for what ran. */
+typedef struct {
+    const char *file; /* Interned. NULL where the doubt has no line, such as another input. */
+    uint32_t line;
+    /* Interned. With a line, a clause that follows "Check FILE:LINE, ", such as "which also uses
+     * x". Without one, a whole sentence. */
+    const char *reason;
+} pl_doubt;
+
 typedef struct {
     pl_action action;
     uint32_t index; /* Among the edits of its analysis. */
@@ -67,6 +76,7 @@ typedef struct {
     bool one_context;       /* The statement is also reached in other ways, which must stay. */
     pl_indexes check_lines; /* Lines that name the object, and that the edit may break. */
     bool checks_aliases;    /* Some of them call it by another name. */
+    PL_ARRAY(pl_doubt) doubts;
     const pl_group *donor;
     uint64_t bytes_per_second; /* Of growth. */
     uint64_t compile_ns;
@@ -85,6 +95,14 @@ static inline bool pl_acts_on_holders(const pl_edit *edit) {
 
 pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_spot spot);
 void pl_edit_free(pl_edit *edit);
+
+/* Only a safe edit can be in the plan. Any other is one to `check`, and is shown beside it. */
+static inline bool pl_edit_is_safe(const pl_edit *edit) {
+    return !edit->doubts.count;
+}
+
+/* A doubt that the edit already has is not added again. */
+void pl_edit_doubt(pl_edit *edit, const char *file, uint32_t line, const char *reason);
 
 /* Finds the passes of a spot in all of its contexts, and the group that the edit means in each.
  * With `one_each`, gives up early where there are more passes than objects. */

@@ -6,6 +6,7 @@
 enum {
     MOST_SUGGESTIONS = 12,
     LONGEST_SEARCH = 4096,
+    LEAST_WITHHELD_SHARE = 20,
 };
 
 const char *pl_pattern_name(pl_pattern pattern) {
@@ -124,6 +125,18 @@ void pl_add_finding(pl_analysis *analysis, pl_pattern pattern, pl_options option
         if (finding.count)
             pl_push(&analysis->findings, finding);
     }
+}
+
+void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t bytes,
+                 const char *reason) {
+    uint64_t peak = analysis->process->spaces.items[space].peak_bytes;
+    if (!bytes || bytes < peak / LEAST_WITHHELD_SHARE)
+        return;
+    PL_EACH (known, &analysis->withheld)
+        if (known->space == space && known->reason == reason &&
+            pl_place_key(&known->at) == pl_place_key(&at))
+            return;
+    pl_push(&analysis->withheld, (pl_withheld){space, at, PL_MIN(bytes, peak), reason});
 }
 
 void pl_suggest_event(const pl_flow *flow, pl_indexes *events, uint32_t event) {

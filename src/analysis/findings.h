@@ -85,11 +85,20 @@ typedef struct {
     uint64_t peak_bytes_after;
 } pl_recompute;
 
+/* An edit that the run suggests, and that is not advised. */
+typedef struct {
+    uint32_t space;
+    pl_place at;
+    uint64_t bytes; /* What it would have taken off the peak, at most. */
+    const char *reason;
+} pl_withheld;
+
 typedef struct {
     const pl_process *process;
     pl_flow flow;
     PL_ARRAY(pl_finding) findings;
     PL_ARRAY(pl_step) plan;
+    PL_ARRAY(pl_withheld) withheld;
     PL_ARRAY(pl_outlook) outlooks; /* For each space. */
     PL_ARRAY(pl_edit *) edits;     /* All that the findings point to. */
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
@@ -109,6 +118,11 @@ void pl_settle(pl_analysis *analysis, pl_pattern pattern, const pl_group *group)
 
 /* Takes over the edits, and adds a finding for each space that they touch. */
 void pl_add_finding(pl_analysis *analysis, pl_pattern pattern, pl_options options);
+
+/* Lists an edit that is not advised, unless it is worth under 5% of its space's peak or is listed
+ * already. The reason is an interned clause that names the edit and what stands in its way. */
+void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t bytes,
+                 const char *reason);
 
 static inline pl_options pl_only_option(pl_edit *edit) {
     return (pl_options){edit, edit};
