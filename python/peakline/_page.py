@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import _capture, _recording
+from . import _capture, _private, _recording
 from ._steps import Profiler, default_profiler
 
 
@@ -59,7 +59,7 @@ def generate_profiling_report(
         name = os.fspath(file_name or "") or time.strftime("profiling_report_%Y%m%d_%H%M%S")
         path = Path(output_dir, name if name.lower().endswith(".html") else f"{name}.html")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
+        _private.write_text(path, page)
         if open_browser:
             _show(path)
     return page

@@ -10,7 +10,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from . import _capture, _cells, _session
+from . import _capture, _cells, _private, _session
 from ._capture import PeaklineError
 from ._resident import Span
 from ._run import Run
@@ -112,12 +112,13 @@ class Recording(Run):
         try:
             if not self._is_kept:
                 self._folder = _temporary_folder(self)
-            self._folder.mkdir(parents=True, exist_ok=True)
+            _private.make_folder(self._folder, exist_ok=True)
             is_used = any(self._folder.iterdir())
         except OSError as error:
             raise PeaklineError(f"cannot create {error.filename}: {error.strerror}") from error
         if is_used:
             raise PeaklineError(f"{self._folder} is already in use: remove it, or name another")
+        _private.close_to_others(self._folder)
 
 
 def record(output: str | os.PathLike[str] | None = None, *, name: str | None = None) -> Recording:

@@ -6,12 +6,11 @@ import dataclasses
 import html
 import json
 import os
-import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import _capture
+from . import _capture, _private
 from ._rows import Finding, Holding, Line, Place, PlanStep, Space, Step
 
 _Row = TypeVar("_Row", Finding, Holding, Line, Place, PlanStep, Space, Step)
@@ -98,8 +97,9 @@ class Run:
         return self._report("--html", "-")
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Copies the run to a new folder."""
-        return Path(shutil.copytree(self.folder, folder))
+        """Copies the run to a new folder, which only its owner can read."""
+        _private.copy_folder(self.folder, Path(folder))
+        return Path(folder)
 
     def _report(self, *options: str) -> str:
         return _capture.call("report", *options, "--", self.folder)

@@ -22,7 +22,7 @@ static inline void pl_close(int file) {
  * once. */
 static inline int pl_open(const char *path, int flags) {
     const int out_of_the_way = 60;
-    int low = (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+    int low = (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600);
     int high = low < 0 ? -1 : (int)syscall(SYS_fcntl, low, F_DUPFD_CLOEXEC, out_of_the_way);
     if (high < 0)
         return low;

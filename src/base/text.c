@@ -114,10 +114,36 @@ size_t pl_utf8_length(const char *string) {
     return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
-bool pl_is_printable(const char *string) {
+uint32_t pl_code_point(const char *string) {
     const unsigned char *bytes = (const unsigned char *)string;
-    return bytes[0] >= 0x20 && bytes[0] != 0x7f && pl_utf8_length(string) &&
-           !(bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    size_t length = pl_utf8_length(string);
+    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (bytes[i] & 0x3fU);
+    return length ? code : 0xfffd;
+}
+
+/* The joiners U+200C and U+200D are not among these, since many scripts are spelled with them. */
+bool pl_is_printable(const char *string) {
+    static const struct {
+        uint32_t first, last;
+    } hidden[] = {
+        {0x0000, 0x001f},   /* Controls. */
+        {0x007f, 0x009f},   /* More controls. */
+        {0x061c, 0x061c},   /* The Arabic letter mark. */
+        {0x200b, 0x200b},   /* The zero-width space. */
+        {0x200e, 0x200f},   /* Marks of direction. */
+        {0x2028, 0x202e},   /* Separators of lines, and embeddings and overrides of direction. */
+        {0x2060, 0x206f},   /* Invisible operators, and isolates of direction. */
+        {0xfeff, 0xfeff},   /* The byte-order mark. */
+        {0xfff9, 0xfffb},   /* Annotations. */
+        {0xe0000, 0xe007f}, /* Tags, which can spell out text that no reader sees. */
+    };
+    uint32_t code = pl_code_point(string);
+    for (size_t i = 0; i < PL_COUNT(hidden) && code >= hidden[i].first; i++)
+        if (code <= hidden[i].last)
+            return false;
+    return pl_utf8_length(string) > 0;
 }
 
 void pl_text_add_printable(pl_text *text, const char *bytes, size_t size, const char *kept) {

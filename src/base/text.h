@@ -41,7 +41,11 @@ const char *pl_base_name(const char *path);
 /* The length of the well-formed UTF-8 character at the start of `string`, or 0. */
 size_t pl_utf8_length(const char *string);
 
-/* Whether that character may be shown as it is: it is well-formed, and no control character. */
+/* That character's number, or U+FFFD if it is not well-formed. */
+uint32_t pl_code_point(const char *string);
+
+/* Whether that character may be shown as it is: it is well-formed, is no control character, and
+ * can neither hide text nor change its direction. */
 bool pl_is_printable(const char *string);
 
 /* Appends bytes, with U+FFFD for each character that is neither printable nor among `kept`. */

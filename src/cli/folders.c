@@ -6,9 +6,42 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define IGNORE_FILE "/.gitignore"
+
+bool pl_make_private_folder(const char *path) {
+    return mkdir(path, S_IRWXU) == 0;
+}
+
+/* The pattern matches the file itself too, so git shows nothing of the folder. */
+static void write_ignore_file(const char *path) {
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0)
+        return;
+    if (write(file, "*\n", 2) != 2)
+        unlink(path);
+    close(file);
+}
+
+/* A folder that all may write in is shared on purpose, as with children that run as another user.
+ * It stays as it is, and the modes of the files keep the run private. */
+void pl_adopt_folder(pl_arena *arena, const char *path) {
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & S_IWOTH))
+        chmod(path, (status.st_mode & (S_ISGID | S_ISVTX)) | S_IRWXU);
+    /* The usual folder may be a link to a larger disk, so its name is taken as it was written. */
+    size_t length = strlen(path);
+    while (length && path[length - 1] == '/')
+        length--;
+    const char *slash = memrchr(path, '/', length);
+    const char *parent = slash ? pl_intern_bytes(arena, path, (size_t)(slash - path)) : "";
+    if (strcmp(pl_base_name(parent), PL_RUNS_FOLDER) == 0)
+        write_ignore_file(pl_intern_format(arena, "%s" IGNORE_FILE, parent));
+}
 
 bool pl_is_empty_folder(const char *path) {
     DIR *folder = opendir(path);
@@ -22,7 +55,7 @@ bool pl_is_empty_folder(const char *path) {
 
 static bool take_folder(pl_run_folder *folder, const char *path, pl_error *error) {
     folder->path = path;
-    folder->made = mkdir(path, 0777) == 0;
+    folder->made = pl_make_private_folder(path);
     if (!folder->made && errno != EEXIST)
         return pl_fail(error, "cannot create %s: %s; choose another folder with -o", path,
                        strerror(errno));
@@ -42,12 +75,8 @@ const char *pl_usual_folder(pl_arena *arena, const char *program) {
     return pl_intern_format(arena, PL_RUNS_FOLDER "/%s", name);
 }
 
-bool pl_make_run_folder(pl_run_folder *folder, pl_arena *arena, const char *wanted,
-                        const char *program, pl_error *error) {
-    *folder = (pl_run_folder){0};
-    if (wanted)
-        return take_folder(folder, wanted, error);
-
+static bool make_usual_folder(pl_run_folder *folder, pl_arena *arena, const char *program,
+                              pl_error *error) {
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
@@ -56,18 +85,32 @@ bool pl_make_run_folder(pl_run_folder *folder, pl_arena *arena, const char *want
     const char *first = pl_intern_format(arena, "%s-%s", pl_usual_folder(arena, program), date);
     for (unsigned number = 1; cause == EEXIST; number++) {
         folder->path = number == 1 ? first : pl_intern_format(arena, "%s-%u", first, number);
-        folder->made = mkdir(folder->path, 0777) == 0;
+        folder->made = pl_make_private_folder(folder->path);
         cause = folder->made ? 0 : errno;
     }
     return !cause || pl_fail(error, "cannot create %s: %s; choose another folder with -o", first,
                              strerror(cause));
 }
 
+bool pl_make_run_folder(pl_run_folder *folder, pl_arena *arena, const char *wanted,
+                        const char *program, pl_error *error) {
+    *folder = (pl_run_folder){0};
+    bool is_ready = wanted ? take_folder(folder, wanted, error)
+                           : make_usual_folder(folder, arena, program, error);
+    if (is_ready)
+        pl_adopt_folder(arena, folder->path);
+    return is_ready;
+}
+
 void pl_remove_run_folder(const pl_run_folder *folder) {
     if (folder->made)
         rmdir(folder->path);
-    if (folder->made_parent)
-        rmdir(PL_RUNS_FOLDER);
+    if (!folder->made_parent)
+        return;
+    unlink(PL_RUNS_FOLDER IGNORE_FILE);
+    /* Another run may have come meanwhile. */
+    if (rmdir(PL_RUNS_FOLDER) != 0)
+        write_ignore_file(PL_RUNS_FOLDER IGNORE_FILE);
 }
 
 static bool has_magic(const char *path) {

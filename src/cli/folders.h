@@ -1,4 +1,5 @@
-/* Where runs are kept. Paths are interned in the arena, and NULL means failure. */
+/* Where runs are kept. A run holds source and a command line, so only its owner may read it.
+ * Paths are interned in the arena, and NULL means failure. */
 #ifndef PL_CLI_FOLDERS_H
 #define PL_CLI_FOLDERS_H
 
@@ -16,6 +17,13 @@ typedef struct {
  * the program. */
 bool pl_make_run_folder(pl_run_folder *folder, pl_arena *arena, const char *wanted,
                         const char *program, pl_error *error);
+
+/* Says whether it made the folder, and sets errno otherwise. */
+bool pl_make_private_folder(const char *path);
+
+/* For a folder that is about to hold a run: closes it to other users, and has git ignore the usual
+ * folder if it lies in that. */
+void pl_adopt_folder(pl_arena *arena, const char *path);
 
 /* What the names of a program's runs start with. */
 const char *pl_usual_folder(pl_arena *arena, const char *program);

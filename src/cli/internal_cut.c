@@ -40,7 +40,7 @@ static const char *path_of(cut *state, const char *folder, const char *name) {
 
 static int copy_file(const char *from, const char *to) {
     int source = open(from, O_RDONLY | O_CLOEXEC);
-    int target = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int target = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ssize_t copied = target < 0 ? -1 : 1;
     while (copied > 0)
         copied = sendfile(target, source, NULL, 1 << 30);
@@ -60,7 +60,7 @@ static int repack(cut *state, const char *from, const char *to) {
         return EBADMSG;
     pl_packer packer;
     uint32_t stream;
-    pl_packer_start(&packer, open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    pl_packer_start(&packer, open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     pl_packer_describe(&packer, &pl_reader_state(reader)->header);
     for (const pl_record *record; (record = pl_reader_next(reader, &stream));)
         if (record->time >= state->from || !pl_is_event(record->kind))

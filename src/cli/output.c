@@ -1,8 +1,17 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static FILE *open_privately(const char *path, int flags) {
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+    FILE *stream = file < 0 ? NULL : fdopen(file, "w");
+    if (file >= 0 && !stream)
+        close(file);
+    return stream;
+}
 
 bool pl_output_open(pl_output *output, const char *path, bool is_users_choice, pl_error *error) {
     struct stat status;
@@ -10,10 +19,10 @@ bool pl_output_open(pl_output *output, const char *path, bool is_users_choice, p
     if (strcmp(path, "-") == 0) {
         output->file = stdout;
     } else if (is_users_choice && lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        output->file = fopen(path, "we");
+        output->file = open_privately(path, O_TRUNC);
     } else {
         pl_text_add(&output->draft, "%s.%d", path, getpid());
-        output->file = fopen(output->draft.items, "wxe");
+        output->file = open_privately(output->draft.items, O_EXCL);
     }
     if (output->file)
         return true;

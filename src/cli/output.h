@@ -1,4 +1,5 @@
-/* A file that a command writes. It appears whole or not at all. */
+/* A file that a command writes. It appears whole or not at all, and like the run that it tells
+ * of, only its owner can read it. */
 #ifndef PL_CLI_OUTPUT_H
 #define PL_CLI_OUTPUT_H
 

@@ -63,7 +63,7 @@ static const char *own_name(pl_arena *arena, pl_membership own, unsigned later) 
 
 /* Returns false if the file was there already, or cannot be made. */
 static bool make_marker(const char *path) {
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_made = file >= 0 && write(file, PL_TRACE_MAGIC, strlen(PL_TRACE_MAGIC)) > 0;
     if (file >= 0)
         close(file);
@@ -76,17 +76,18 @@ static int enter(pl_team *team, pl_run_folder *folder, pl_arena *arena, const ch
     team->job_folder = path;
     team->identity =
         pl_intern_format(arena, "%s/" PL_JOB_NAME "-%016" PRIx64, path, identify(team->membership));
-    if (mkdir(path, 0777) != 0 && errno != EEXIST)
+    if (!pl_make_private_folder(path) && errno != EEXIST)
         return errno;
     if (access(team->identity, F_OK) != 0 && !pl_is_empty_folder(path) &&
         access(team->identity, F_OK) != 0)
         return EEXIST;
+    pl_adopt_folder(arena, path);
     make_marker(team->identity);
     make_marker(pl_intern_format(arena, "%s/" PL_JOB_NAME, path));
     for (unsigned later = 0; later < MOST_NAMES; later++) {
         folder->path =
             pl_intern_format(arena, "%s/%s", path, own_name(arena, team->membership, later));
-        folder->made = mkdir(folder->path, 0777) == 0;
+        folder->made = pl_make_private_folder(folder->path);
         if (folder->made || errno != EEXIST || !is_elastic(team->membership))
             return folder->made ? 0 : errno;
     }

@@ -64,7 +64,7 @@ static void hand_back(pl_run_file *file, const pl_chunks *chunks) {
 static bool pack_until(pl_run_file *file, uint64_t horizon) {
     pl_packer *packer = &file->packer;
     if (packer->file < 0)
-        pl_packer_start(packer, open(file->pack_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+        pl_packer_start(packer, open(file->pack_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (packer->file < 0)
         return false;
     pl_chunks chunks;
@@ -152,7 +152,7 @@ void pl_run_file_thin(pl_run_file *file, double share, pl_thinning how) {
     int old = pl_open_in_run(path);
     pl_packer thinned;
     pl_packer_start(
-        &thinned, open(file->part_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666));
+        &thinned, open(file->part_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
     write_thinned(file, &thinned, old, share, how);
     uint64_t before = pl_run_file_packed_bytes(file);
     bool is_done = !pl_packer_commit(&thinned, file->is_packed ? NULL : &file->cursors) &&

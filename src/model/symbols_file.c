@@ -78,7 +78,7 @@ static void put_all(output *to, const pl_symbols *symbols) {
 bool pl_symbols_write(const pl_symbols *symbols, const char *path, pl_error *error) {
     const char *partial = pl_intern_format(symbols->arena, "%s.part", path);
     output to = {0};
-    pl_packer_start(&to.packer, open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    pl_packer_start(&to.packer, open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     put_all(&to, symbols);
     int cause = pl_packer_commit(&to.packer, NULL);
     pl_packer_close(&to.packer);

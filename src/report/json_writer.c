@@ -4,6 +4,14 @@
 
 #include <inttypes.h>
 
+/* JSON spells what lies above U+FFFF as a surrogate pair. */
+static void put_escape(FILE *out, uint32_t code) {
+    if (code > 0xffff)
+        fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+    else
+        fprintf(out, "\\u%04x", code);
+}
+
 static void put_string(FILE *out, const char *text) {
     fputc('"', out);
     for (size_t length; *text; text += PL_MAX(length, 1)) {
@@ -13,7 +21,7 @@ static void put_string(FILE *out, const char *text) {
         else if (*text == '"' || *text == '\\')
             fprintf(out, "\\%c", *text);
         else if (!pl_is_printable(text))
-            fprintf(out, "\\u%04x", (unsigned char)text[length - 1]);
+            put_escape(out, pl_code_point(text));
         else
             fwrite(text, 1, length, out);
     }

@@ -99,7 +99,7 @@ void pl_packer_save(const pl_packer *packer, const char *path) {
     pl_text part = {0};
     pl_text_add(&part, "%s.%d", path, getpid());
     pl_packer copy;
-    pl_packer_start(&copy, open(part.items, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    pl_packer_start(&copy, open(part.items, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     copy.header = packer->header;
     pl_packer_copy(&copy, packer->file, FIRST_BLOCK, packer->header.extent);
     if (copy.file >= 0 && (pl_packer_commit(&copy, NULL) || rename(part.items, path) != 0))
