@@ -320,8 +320,33 @@ static bool acts_on_several(const pl_edit *edit) {
            (edit->group->name && strchr(edit->group->name, ','));
 }
 
+/* Lines with the same reason share a sentence: "Check main.c:20, :31, which also uses b." */
+static void add_doubts(pl_arena *arena, pl_finding *finding) {
+    const pl_edit *edit = finding->fix.edit;
+    pl_notes reasons = {0};
+    PL_EACH (doubt, &edit->doubts)
+        pl_notes_add(&reasons, doubt->reason);
+    PL_EACH (reason, &reasons) {
+        pl_text lines = {0};
+        const char *file = NULL;
+        PL_EACH (doubt, &edit->doubts) {
+            if (doubt->reason != *reason || !doubt->file)
+                continue;
+            pl_text_add(&lines, "%s:%u, ", doubt->file == file ? "" : pl_base_name(doubt->file),
+                        doubt->line);
+            file = doubt->file;
+        }
+        pl_notes_add(&finding->cautions,
+                     file ? pl_intern_format(arena, "Check %s%s.", pl_text_string(&lines), *reason)
+                          : *reason);
+        pl_array_free(&lines);
+    }
+    pl_array_free(&reasons);
+}
+
 void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     const pl_edit *edit = finding->fix.edit;
+    add_doubts(analysis->flow.arena, finding);
     finding->summary = edit->summary;
     if (edit->caution)
         pl_notes_add(&finding->cautions, edit->caution);

@@ -21,6 +21,12 @@ static void (*const deep_patterns[])(pl_analysis *) = {
     pl_find_redundant_write, pl_find_duplicate_values,  pl_find_simple_values,
 };
 
+static void renumber(pl_plan *plan, const uint32_t *moved_to) {
+    PL_EACH (step, plan)
+        PL_EACH (index, &step->findings)
+            *index = moved_to[*index];
+}
+
 /* To release an object with commands pending is good practice, unless it raises the peak. */
 static void drop_needless_waits(pl_analysis *analysis) {
     uint32_t *moved_to = pl_allocate(analysis->findings.count * sizeof *moved_to);
@@ -29,14 +35,18 @@ static void drop_needless_waits(pl_analysis *analysis) {
         const pl_finding *finding = &analysis->findings.items[i];
         moved_to[i] = (uint32_t)kept;
         if (!finding->fix.edit->only_lingers || finding->planned || finding->beside_plan ||
-            finding->saves_bytes)
+            finding->to_check || finding->saves_bytes)
             analysis->findings.items[kept++] = *finding;
     }
     analysis->findings.count = kept;
-    PL_EACH (step, &analysis->plan)
-        PL_EACH (index, &step->findings)
-            *index = moved_to[*index];
+    renumber(&analysis->plan, moved_to);
+    renumber(&analysis->checks, moved_to);
     pl_free(moved_to, 0);
+}
+
+static int largest_first(const void *left, const void *right) {
+    const pl_withheld *a = left, *b = right;
+    return a->bytes != b->bytes ? PL_ORDER(b->bytes, a->bytes) : PL_ORDER(a->at.line, b->at.line);
 }
 
 static void analyse_process(pl_analysis *analysis, pl_progress *progress) {
@@ -65,6 +75,7 @@ static void analyse_process(pl_analysis *analysis, pl_progress *progress) {
             pl_find_recomputes(analysis, space);
     }
     drop_needless_waits(analysis);
+    pl_sort(&analysis->withheld, largest_first);
     pl_find_pool_slack(analysis);
     pl_find_held_blocks(analysis);
     pl_name_arrays_holders(analysis);
@@ -99,7 +110,8 @@ void pl_survey(pl_answer *answer, pl_run *run) {
         analysis->scripts = &answer->scripts;
         pl_flow_build(&analysis->flow, analysis->process, &answer->outlines);
         PL_EACH (space, &analysis->process->spaces)
-            pl_push(&analysis->outlooks, (pl_outlook){space->peak_bytes, space->peak_bytes, 0});
+            pl_push(&analysis->outlooks,
+                    (pl_outlook){space->peak_bytes, space->peak_bytes, space->peak_bytes, 0});
         pl_learn_keepers(analysis);
     }
 }
@@ -129,15 +141,14 @@ void pl_answer_free(pl_answer *answer) {
         pl_analysis *analysis = &answer->analyses[i];
         PL_EACH (finding, &analysis->findings)
             pl_array_free(&finding->cautions);
-        PL_EACH (step, &analysis->plan)
-            pl_array_free(&step->findings);
+        pl_plan_free(&analysis->plan);
+        pl_plan_free(&analysis->checks);
         PL_EACH (edit, &analysis->proposals)
             if ((*edit)->index == PL_NONE)
                 pl_edit_free(*edit);
         PL_EACH (edit, &analysis->edits)
             pl_edit_free(*edit);
         pl_array_free(&analysis->findings);
-        pl_array_free(&analysis->plan);
         pl_array_free(&analysis->withheld);
         pl_array_free(&analysis->outlooks);
         pl_array_free(&analysis->edits);

@@ -39,6 +39,10 @@ static inline bool pl_is_deep_pattern(pl_pattern pattern) {
 const char *pl_pattern_name(pl_pattern pattern);
 const char *pl_evidence_name(unsigned evidence);
 
+static inline const char *pl_safety_name(const pl_edit *edit) {
+    return pl_edit_is_safe(edit) ? "safe" : "check";
+}
+
 /* An edit as it is to be made. */
 typedef struct {
     const pl_edit *edit;
@@ -59,6 +63,7 @@ typedef struct {
     unsigned evidence; /* The weakest of its objects' uses: a pl_use_mode bit, or 0 for possible. */
     bool by_owner;     /* The release is not to be made with the vendor's own call. */
     bool planned;
+    bool to_check;       /* It is in a step that may follow the plan once its doubts are cleared. */
     bool ruled_out;      /* The plan reuses its objects instead. */
     bool beside_plan;    /* An offload that lowers the planned peak, or an edit that one needs. */
     const char *summary; /* The edit in a few words. */
@@ -71,9 +76,12 @@ typedef struct {
     uint64_t peak_bytes_after;
 } pl_step;
 
+typedef PL_ARRAY(pl_step) pl_plan;
+
 typedef struct {
     uint64_t planned_peak_bytes;
     uint64_t offloaded_peak_bytes; /* With the plan and what is beside it. */
+    uint64_t checked_peak_bytes;   /* With the plan and the steps to check. */
     uint64_t idle_bytes; /* Tensors at the peak that its statement and all later ones can spare. */
 } pl_outlook;
 
@@ -97,7 +105,8 @@ typedef struct {
     const pl_process *process;
     pl_flow flow;
     PL_ARRAY(pl_finding) findings;
-    PL_ARRAY(pl_step) plan;
+    pl_plan plan;   /* Of safe edits alone. */
+    pl_plan checks; /* Steps that go on from the plan, and need edits with doubts. */
     PL_ARRAY(pl_withheld) withheld;
     PL_ARRAY(pl_outlook) outlooks; /* For each space. */
     PL_ARRAY(pl_edit *) edits;     /* All that the findings point to. */

@@ -1,7 +1,10 @@
 /* Edits shorten lives, so making them all gives the lowest peak that can be had, or nearly: moving
  * a Python assignment also lengthens a life. The search starts there, and takes edits away for as
  * long as the peak does not rise. That finds edits that pay only together, which adding them one at
- * a time would not. */
+ * a time would not.
+ *
+ * The plan is made of safe edits. The same search then goes on from it with all the others, and
+ * gives the steps to check. */
 #include "analysis/plan.h"
 
 #include "analysis/patterns.h"
@@ -19,6 +22,7 @@ typedef struct {
     pl_analysis *analysis;
     uint32_t space;
     bool has_slack;
+    bool admits_doubts; /* The plan is made, and the steps that are added now are to check. */
     pl_replay replay;
     pl_fixes fixes;
     pl_progress *progress;
@@ -55,6 +59,8 @@ static void simplify(planner *state, pl_finding *finding, pl_finding *const *fin
     const pl_edit *edits[] = {finding->options.simplest, finding->options.strongest};
     for (size_t i = edits[0] == edits[1]; i < PL_COUNT(edits); i++) {
         const pl_edit *edit = edits[i];
+        if (pl_edit_is_safe(edit) != pl_edit_is_safe(strongest.edit))
+            continue;
         bool always_waits = edit->must_wait || edit->wait_moves || edit->action == PL_WAIT;
         for (int waits = always_waits; waits <= (edit->queues.count > 0); waits++) {
             finding->fix = (pl_fix){edit, waits};
@@ -79,6 +85,8 @@ static int least_welcome_first(const void *left, const void *right) {
     const pl_edit *first = a->options.simplest, *second = b->options.simplest;
     if (is_offload(a) != is_offload(b))
         return is_offload(a) ? -1 : 1;
+    if (pl_edit_is_safe(a->fix.edit) != pl_edit_is_safe(b->fix.edit))
+        return pl_edit_is_safe(a->fix.edit) ? 1 : -1;
     if (welcome_of(first) != welcome_of(second))
         return PL_ORDER(welcome_of(first), welcome_of(second));
     if (!first->loop != !second->loop)
@@ -110,7 +118,7 @@ static void prune(planner *state, selection *kept, size_t fixed) {
         kept->items[i++] = finding;
     }
     for (size_t i = fixed; i < kept->count; i++)
-        if (can_be_planned(kept->items[i]))
+        if (can_be_planned(kept->items[i]) && !kept->items[i]->beside_plan)
             simplify(state, kept->items[i], kept->items, kept->count, lowest);
 }
 
@@ -132,11 +140,23 @@ static void choose_next(const planner *state, selection *kept, size_t next, uint
     kept->items[next] = chosen;
 }
 
-/* A step ends as soon as the peak has fallen. Returns the peak after the last. */
-static uint64_t add_steps(planner *state, selection *kept, pl_peak peak) {
+static void add_step(planner *state, pl_step step) {
+    pl_analysis *analysis = state->analysis;
+    PL_EACH (index, &step.findings) {
+        pl_finding *finding = &analysis->findings.items[*index];
+        finding->planned = !state->admits_doubts;
+        finding->to_check = state->admits_doubts;
+    }
+    pl_plan *plan = state->admits_doubts ? &analysis->checks : &analysis->plan;
+    pl_push(plan, step);
+}
+
+/* Makes steps of all but the first `fixed` findings, which give `peak`. A step ends as soon as the
+ * peak has fallen. Returns the peak after the last. */
+static uint64_t add_steps(planner *state, selection *kept, size_t fixed, pl_peak peak) {
     pl_analysis *analysis = state->analysis;
     pl_step step = {.space = state->space, .peak_bytes_after = peak.bytes};
-    for (size_t next = 0; next < kept->count; next++) {
+    for (size_t next = fixed; next < kept->count; next++) {
         choose_next(state, kept, next, peak.tick);
         pl_push(&step.findings, (uint32_t)(kept->items[next] - analysis->findings.items));
         peak = peak_with(state, kept->items, next + 1);
@@ -144,13 +164,15 @@ static uint64_t add_steps(planner *state, selection *kept, pl_peak peak) {
         if (peak.bytes + (may_go_on ? peak.bytes / SLACK_SHARE : 0) >= step.peak_bytes_after)
             continue;
         step.peak_bytes_after = peak.bytes;
-        PL_EACH (index, &step.findings)
-            analysis->findings.items[*index].planned = true;
-        pl_push(&analysis->plan, step);
+        add_step(state, step);
         step.findings = (pl_indexes){0};
     }
     pl_array_free(&step.findings);
     return step.peak_bytes_after;
+}
+
+static bool is_in_a_step(const pl_finding *finding) {
+    return finding->planned || finding->to_check;
 }
 
 static void value_alone(planner *state, pl_finding *finding, pl_peak recorded) {
@@ -160,7 +182,7 @@ static void value_alone(planner *state, pl_finding *finding, pl_peak recorded) {
         (finding->fix.waits || pl_replay_relief(&state->replay, state->space, edit, recorded.tick));
     uint64_t peak = may_save ? peak_with(state, &finding, 1).bytes : recorded.bytes;
     finding->saves_bytes = recorded.bytes - PL_MIN(peak, recorded.bytes);
-    if (!finding->planned && !finding->beside_plan && can_be_planned(finding))
+    if (!is_in_a_step(finding) && !finding->beside_plan && can_be_planned(finding))
         simplify(state, finding, &finding, finding->saves_bytes > 0, peak);
 }
 
@@ -175,6 +197,10 @@ static bool is_planned(const pl_finding *finding) {
     return finding->planned;
 }
 
+static bool is_safe_to_plan(const pl_finding *finding) {
+    return can_be_planned(finding) && pl_edit_is_safe(finding->fix.edit);
+}
+
 static bool acts_on(const pl_edit *edit, const pl_group *group) {
     PL_EACH (binding, &edit->bindings)
         if (binding->group == group)
@@ -187,36 +213,72 @@ static bool conflicts_with(const pl_finding *finding, const pl_edit *reuse) {
            (acts_on(finding->fix.edit, reuse->group) || acts_on(finding->fix.edit, reuse->donor));
 }
 
-static void add_reuses(planner *state, pl_outlook *outlook) {
+/* Returns the peak after them. */
+static uint64_t add_reuses(planner *state, uint64_t peak) {
     pl_analysis *analysis = state->analysis;
     selection chosen = {0};
-    select_findings(state, &chosen, is_planned);
+    select_findings(state, &chosen, is_in_a_step);
     PL_EACH (finding, &analysis->findings) {
         const pl_edit *edit = finding->fix.edit;
-        bool possible = finding->space == state->space && edit->action == PL_REUSE;
-        PL_EACH (planned, &chosen)
-            possible = possible && !conflicts_with(*planned, edit);
+        bool possible = finding->space == state->space && edit->action == PL_REUSE &&
+                        pl_edit_is_safe(edit) != state->admits_doubts;
+        for (size_t i = 0; possible && i < chosen.count; i++)
+            possible = !conflicts_with(chosen.items[i], edit);
         if (!possible)
             continue;
         pl_push(&chosen, finding);
         pl_step step = {state->space,
                         .peak_bytes_after = peak_with(state, chosen.items, chosen.count).bytes};
-        finding->planned = step.peak_bytes_after < outlook->planned_peak_bytes;
-        chosen.count -= !finding->planned;
-        if (!finding->planned)
+        if (step.peak_bytes_after >= peak) {
+            chosen.count--;
             continue;
+        }
         pl_push(&step.findings, (uint32_t)(finding - analysis->findings.items));
-        pl_push(&analysis->plan, step);
-        outlook->planned_peak_bytes = step.peak_bytes_after;
+        add_step(state, step);
+        peak = step.peak_bytes_after;
         PL_EACH (other, &analysis->findings)
             other->ruled_out |= conflicts_with(other, edit);
     }
     pl_array_free(&chosen);
+    return peak;
+}
+
+/* Adds the steps that some findings give on top of the plan. Returns the peak after them. */
+static uint64_t go_on_with(planner *state, bool (*wanted)(const pl_finding *)) {
+    selection kept = {0};
+    select_findings(state, &kept, is_planned);
+    size_t fixed = kept.count;
+    pl_peak start = peak_with(state, kept.items, fixed);
+    select_findings(state, &kept, wanted);
+    state->expected_replays += 4 * (kept.count - fixed);
+    bool lengthens = false;
+    PL_EACH (finding, &kept)
+        lengthens |= (*finding)->fix.edit->delays.count > 0;
+    uint64_t peak = start.bytes;
+    if (lengthens || peak_with(state, kept.items, kept.count).bytes < peak) {
+        prune(state, &kept, fixed);
+        peak = add_steps(state, &kept, fixed, start);
+    }
+    pl_array_free(&kept);
+    return add_reuses(state, peak);
+}
+
+/* A safe edit is among these because it may pay only together with a doubtful one. */
+static bool could_follow_plan(const pl_finding *finding) {
+    return can_be_planned(finding) && !finding->planned && !finding->ruled_out;
+}
+
+static bool has_doubts(const planner *state) {
+    PL_EACH (finding, &state->analysis->findings)
+        if (finding->space == state->space && !is_offload(finding) &&
+            !pl_edit_is_safe(finding->fix.edit))
+            return true;
+    return false;
 }
 
 static bool could_go_beside_plan(const pl_finding *finding) {
     return !finding->planned && !finding->ruled_out &&
-           (can_be_planned(finding) || is_offload(finding));
+           (is_safe_to_plan(finding) || is_offload(finding));
 }
 
 /* Selects the plan and then all else that could help. Returns the size of the plan. */
@@ -281,36 +343,38 @@ void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) 
     planner state = {.analysis = analysis,
                      .space = space,
                      .has_slack = analysis->process->tensors != NULL,
-                     .progress = progress};
+                     .progress = progress,
+                     .expected_replays = 4};
     pl_outlook *outlook = &analysis->outlooks.items[space];
-    selection kept = {0};
-    select_findings(&state, &kept, can_be_planned);
-    state.expected_replays = 4 * kept.count + 4;
     pl_replay_start(&state.replay, analysis);
     pl_peak recorded = peak_with(&state, NULL, 0);
-    bool lengthens = false;
-    PL_EACH (finding, &kept)
-        lengthens |= (*finding)->fix.edit->delays.count > 0;
-    if (lengthens || peak_with(&state, kept.items, kept.count).bytes < recorded.bytes) {
-        prune(&state, &kept, 0);
-        outlook->planned_peak_bytes = add_steps(&state, &kept, recorded);
-    }
-    add_reuses(&state, outlook);
+    uint64_t planned = go_on_with(&state, is_safe_to_plan);
+    if (planned < recorded.bytes)
+        outlook->planned_peak_bytes = planned;
     if (!analysis->process->tensors)
         find_offloads(&state, pl_replay_gap(&state.replay, recorded.tick));
     choose_offloads(&state, outlook);
+    state.admits_doubts = true;
+    uint64_t checked = has_doubts(&state) ? go_on_with(&state, could_follow_plan) : planned;
+    outlook->checked_peak_bytes = checked < planned ? checked : outlook->planned_peak_bytes;
     recorded = peak_with(&state, NULL, 0); /* The ticks may have changed. */
     PL_EACH (finding, &analysis->findings)
         if (finding->space == space && !is_offload(finding))
             value_alone(&state, finding, recorded);
-    pl_array_free(&kept);
     pl_array_free(&state.fixes);
     pl_replay_free(&state.replay);
 }
 
-size_t pl_step_number(const pl_analysis *analysis, const pl_finding *finding) {
+void pl_plan_free(pl_plan *plan) {
+    PL_EACH (step, plan)
+        pl_array_free(&step->findings);
+    pl_array_free(plan);
+}
+
+static size_t number_in(const pl_plan *plan, const pl_analysis *analysis,
+                        const pl_finding *finding) {
     size_t number = 0;
-    PL_EACH (step, &analysis->plan) {
+    PL_EACH (step, plan) {
         number += step->space == finding->space;
         PL_EACH (index, &step->findings)
             if (&analysis->findings.items[*index] == finding)
@@ -319,20 +383,41 @@ size_t pl_step_number(const pl_analysis *analysis, const pl_finding *finding) {
     return 0;
 }
 
+size_t pl_step_number(const pl_analysis *analysis, const pl_finding *finding) {
+    return finding->planned ? number_in(&analysis->plan, analysis, finding) : 0;
+}
+
+/* Adds the edits of a space's first `count` steps. */
+static void add_fixes(pl_fixes *fixes, const pl_analysis *analysis, const pl_plan *plan,
+                      uint32_t space, size_t count) {
+    for (size_t i = 0; count && i < plan->count; i++) {
+        if (plan->items[i].space != space)
+            continue;
+        count--;
+        PL_EACH (index, &plan->items[i].findings)
+            pl_push(fixes, analysis->findings.items[*index].fix);
+    }
+}
+
 void pl_fixes_with(pl_fixes *fixes, const pl_analysis *analysis, uint32_t space,
                    const pl_finding *finding) {
     fixes->count = 0;
-    if (finding && !finding->planned && !finding->beside_plan) {
+    if (finding && !is_in_a_step(finding) && !finding->beside_plan) {
         if (can_be_planned(finding) || is_offload(finding) || finding->fix.edit->action == PL_REUSE)
             pl_push(fixes, finding->fix);
         return;
     }
-    size_t last = finding && finding->planned ? pl_step_number(analysis, finding) : SIZE_MAX;
-    PL_EACH (other, &analysis->findings) {
-        bool is_beside = finding && finding->beside_plan && other->beside_plan &&
-                         (other == finding || !is_offload(other) || !is_offload(finding));
-        if (other->space == space &&
-            (other->planned ? pl_step_number(analysis, other) <= last : is_beside))
-            pl_push(fixes, other->fix);
+    add_fixes(fixes, analysis, &analysis->plan, space,
+              finding && finding->planned ? pl_step_number(analysis, finding) : SIZE_MAX);
+    if (!finding || finding->planned)
+        return;
+    if (finding->to_check) {
+        add_fixes(fixes, analysis, &analysis->checks, space,
+                  number_in(&analysis->checks, analysis, finding));
+        return;
     }
+    PL_EACH (other, &analysis->findings)
+        if (other->space == space && other->beside_plan &&
+            (other == finding || !is_offload(other) || !is_offload(finding)))
+            pl_push(fixes, other->fix);
 }

@@ -6,12 +6,14 @@
 #include "model/run.h"
 
 void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress);
+void pl_plan_free(pl_plan *plan);
 
 typedef PL_ARRAY(pl_fix) pl_fixes;
 
 /* Lists the edits under which a finding's saving is stated: the plan as far as its own step, the
- * plan and itself if it is beside that, or else itself alone. With NULL, the whole plan. There are
- * none if the replay has nothing to show for it. */
+ * plan and itself if it is beside that, the plan and the steps to check as far as its own, or else
+ * itself alone. With NULL, the whole plan. There are none if the replay has nothing to show for it.
+ */
 void pl_fixes_with(pl_fixes *fixes, const pl_analysis *analysis, uint32_t space,
                    const pl_finding *finding);
 

@@ -1,6 +1,4 @@
 /* The answer as JSON. docs/json.md describes the keys, which are a contract: add, never rename. */
-#include "analysis/advice.h"
-#include "analysis/reading.h"
 #include "model/lines.h"
 #include "report/job/forms.h"
 #include "report/json_tensors.h"
@@ -20,37 +18,16 @@ void pl_json_place_members(pl_json *json, const pl_place *place) {
     }
 }
 
-static void put_place(pl_json *json, const char *name, const pl_place *place) {
+void pl_json_place(pl_json *json, const char *name, const pl_place *place) {
     pl_json_open(json, name, '{');
     pl_json_place_members(json, place);
     pl_json_close(json, '}');
 }
 
-static void put_statement(pl_json *json, const char *name, const pl_node *statement) {
-    if (!statement || statement->kind != PL_STATEMENT) {
-        pl_json_null(json, name);
-        return;
-    }
-    pl_place first = pl_spot_place((pl_spot){statement, false});
-    pl_json_open(json, name, '{');
-    pl_json_place_members(json, &first);
-    pl_json_maybe(json, "last_line", first.file, statement->last_line);
-    pl_json_close(json, '}');
-}
-
-static void put_statements(pl_json *json, const char *name, const pl_node *const *statements,
-                           size_t count) {
-    pl_json_open(json, name, '[');
-    for (size_t i = 0; i < count; i++)
-        if (pl_is_first_of_its_source(statements, i))
-            put_statement(json, NULL, statements[i]);
-    pl_json_close(json, ']');
-}
-
-static void put_stack(pl_json *json, const pl_stack *stack) {
+void pl_json_stack(pl_json *json, const pl_stack *stack) {
     pl_json_open(json, "stack", '[');
     for (size_t i = stack->count; i-- > 0;)
-        put_place(json, NULL, &stack->frames[i]);
+        pl_json_place(json, NULL, &stack->frames[i]);
     pl_json_close(json, ']');
 }
 
@@ -130,7 +107,7 @@ static uint64_t put_holdings(pl_json *json, const char *name, const pl_analysis 
         pl_json_holding_members(json, analysis, holding);
         pl_json_string(json, "name", holding->group->name);
         pl_json_string(json, "label", holding->label);
-        put_stack(json, holding->stack);
+        pl_json_stack(json, holding->stack);
         pl_json_close(json, '}');
     }
     pl_json_close(json, ']');
@@ -155,6 +132,7 @@ static void put_space(pl_json *json, const pl_run *run, const pl_analysis *analy
     pl_json_number(json, "planned_peak_bytes", analysis->outlooks.items[index].planned_peak_bytes);
     pl_json_number(json, "offloaded_peak_bytes",
                    analysis->outlooks.items[index].offloaded_peak_bytes);
+    pl_json_number(json, "checked_peak_bytes", analysis->outlooks.items[index].checked_peak_bytes);
     pl_json_footprint_members(json, run, process, index);
     pl_json_tensor_space_members(json, analysis, index);
     put_holdings(json, "at_peak", analysis, index, space->peak_event, 0);
@@ -175,7 +153,7 @@ static void put_failure(pl_json *json, const pl_run *run, const pl_analysis *ana
     pl_json_number(json, "pid", process->pid);
     pl_json_seconds(json, "time_s", true,
                     pl_run_time(run, process->events.items[failure->event].time));
-    put_place(json, "asked_at", pl_user_line(pl_stack_of(process, failure->event)));
+    pl_json_place(json, "asked_at", pl_user_line(pl_stack_of(process, failure->event)));
     pl_json_maybe(json, "bytes", failure->bytes, failure->bytes);
     pl_json_string(json, "error", failure->reason);
     pl_json_number(json, "alive_bytes",
@@ -183,105 +161,6 @@ static void put_failure(pl_json *json, const pl_run *run, const pl_analysis *ana
     pl_json_pool(json, "pool", process, failure->space, failure->event);
     pl_json_number(json, "count", process->failures.count);
     pl_json_close(json, '}');
-}
-
-static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
-    static const char *const actions[] = {[PL_ADVISE] = NULL,
-                                          [PL_RELEASE] = "release",
-                                          [PL_MAKE] = "make",
-                                          [PL_REMOVE] = "remove",
-                                          [PL_WAIT] = "wait",
-                                          [PL_REUSE] = "reuse",
-                                          [PL_OFFLOAD] = "offload",
-                                          [PL_DROP_WRITE] = "drop_write",
-                                          [PL_TRIM_WRITE] = "trim_write",
-                                          [PL_SHRINK] = "shrink"};
-    const pl_edit *edit = fix.edit;
-    if (edit->action == PL_ADVISE) {
-        pl_json_null(json, "edit");
-        return;
-    }
-    if (pl_acts_on_holders(edit)) {
-        pl_json_holder_edit(json, edit);
-        return;
-    }
-    pl_json_open(json, "edit", '{');
-    pl_json_string(json, "action", actions[edit->action]);
-    pl_json_string(json, "side",
-                   edit->spot.after          ? "after"
-                   : edit->action == PL_MAKE ? "before"
-                                             : NULL);
-    put_statement(json, "allocation", edit->group->named);
-    put_statements(json, "moves", edit->moves.items, edit->moves.count);
-    pl_statements releases = {0};
-    if (edit->action == PL_RELEASE || edit->action == PL_REMOVE)
-        pl_old_releases(&analysis->flow, edit, &releases);
-    put_statements(json, "old_releases", releases.items, releases.count);
-    pl_array_free(&releases);
-    pl_json_open(json, "wait_for", '[');
-    PL_EACH (queue, &edit->queues)
-        if (fix.waits && (edit->must_wait || !edit->wait_moves))
-            put_place(json, NULL, pl_user_line(analysis->process->queues.items[*queue].stack));
-    pl_json_close(json, ']');
-    pl_json_bool(json, "keep_wait", edit->keep_wait);
-    pl_json_bool(json, "loop_ran_once", edit->loop);
-    if (edit->action == PL_SHRINK)
-        pl_json_number(json, "kept_bytes", edit->kept_bytes);
-    if (edit->action == PL_REUSE)
-        put_statement(json, "donor", edit->donor->named);
-    if (edit->action == PL_OFFLOAD) {
-        uint64_t time = pl_transfer_ns(analysis->process, edit);
-        put_statement(json, "resume_before", edit->resume.statement);
-        pl_json_number(json, "transfer_bytes", edit->transfer_bytes);
-        pl_json_seconds(json, "transfer_s", time, time);
-    }
-    pl_json_close(json, '}');
-}
-
-static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_finding *finding) {
-    const pl_edit *edit = finding->fix.edit;
-    pl_place change = pl_spot_place(edit->spot);
-    pl_json_open(json, NULL, '{');
-    pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));
-    pl_json_string(json, "space", analysis->process->spaces.items[finding->space].name);
-    pl_json_number(json, "pid", analysis->process->pid);
-    put_place(json, "made_at", pl_user_line(edit->group->stack));
-    put_place(json, "change_at", &change);
-    pl_json_string(json, "held_by", edit->held_by);
-    pl_json_string(json, "name", edit->group->name);
-    pl_json_number(json, "bytes", finding->bytes);
-    pl_json_number(json, "count", finding->count);
-    pl_json_number(json, "saves_bytes", finding->saves_bytes);
-    pl_json_bool(json, "beside_plan", finding->beside_plan);
-    pl_json_string(json, "evidence", pl_evidence_name(finding->evidence));
-    pl_json_string(json, "advice", pl_full_advice(analysis->flow.arena, finding));
-    if (finding->pattern == PL_GROWTH)
-        pl_json_number(json, "bytes_per_s", edit->bytes_per_second);
-    if (finding->pattern == PL_RECOMPILATION)
-        pl_json_seconds(json, "compile_s", true, edit->compile_ns);
-    put_stack(json, edit->group->stack);
-    put_edit(json, analysis, finding->fix);
-    pl_json_close(json, '}');
-}
-
-static void put_plan(pl_json *json, const pl_answer *answer) {
-    size_t earlier_findings = 0;
-    pl_json_open(json, "plan", '[');
-    PL_EACH_ANALYSIS (analysis, answer) {
-        PL_EACH (step, &analysis->plan) {
-            pl_json_open(json, NULL, '{');
-            pl_json_string(json, "space", analysis->process->spaces.items[step->space].name);
-            pl_json_number(json, "pid", analysis->process->pid);
-            pl_json_open(json, "findings", '[');
-            PL_EACH (index, &step->findings)
-                pl_json_number(json, NULL, earlier_findings + *index);
-            pl_json_close(json, ']');
-            pl_json_number(json, "peak_bytes_after", step->peak_bytes_after);
-            pl_json_close(json, '}');
-        }
-        earlier_findings += analysis->findings.count;
-    }
-    pl_json_close(json, ']');
 }
 
 static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, const pl_line *line) {
@@ -312,7 +191,7 @@ static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, co
     put_strings(json, "kernels", line->kernels.items, line->kernels.count);
     pl_json_open(json, "waits_for", '[');
     PL_EACH (other, &line->waits_for)
-        put_place(json, NULL, lines->items[*other].place);
+        pl_json_place(json, NULL, lines->items[*other].place);
     pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
@@ -359,12 +238,7 @@ void pl_report_json(FILE *out, const pl_answer *answer, const pl_report_options 
     if (options->job)
         pl_json_other_spaces(json, options->job, run);
     pl_json_close(json, ']');
-    pl_json_open(json, "findings", '[');
-    PL_EACH_ANALYSIS (analysis, answer)
-        PL_EACH (finding, &analysis->findings)
-            put_finding(json, analysis, finding);
-    pl_json_close(json, ']');
-    put_plan(json, answer);
+    pl_json_advice(json, answer);
 
     pl_lines lines = {0};
     pl_lines_collect(&lines, run);

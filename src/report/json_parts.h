@@ -15,6 +15,12 @@ void pl_json_census_members(pl_json *json, const pl_run *run, const pl_process *
 void pl_json_pool_at(pl_json *json, const pl_run *run, const pl_process *process, uint32_t space,
                      pl_moment at);
 
+void pl_json_place(pl_json *json, const char *name, const pl_place *place);
+void pl_json_stack(pl_json *json, const pl_stack *stack);
+
+/* The report's members `findings`, `plan`, `checks` and `withheld`. */
+void pl_json_advice(pl_json *json, const pl_answer *answer);
+
 /* Writes null if the space is no pool. */
 void pl_json_pool(pl_json *json, const char *name, const pl_process *process, uint32_t space,
                   uint32_t event);

@@ -3,6 +3,7 @@
 #include "report/ending.h"
 #include "report/holdings.h"
 #include "report/spaces.h"
+#include "report/verdict.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -114,10 +115,12 @@ static void put_holdings(writer *to, const pl_ranked_space *one) {
 static void put_others(writer *to, const pl_ranked_space *one, bool beside_plan) {
     size_t shown = 0, left_out = 0;
     PL_EACH (finding, &one->analysis->findings) {
-        if (finding->space != one->space || finding->planned || finding->beside_plan != beside_plan)
+        if (finding->space != one->space || finding->planned || finding->to_check ||
+            finding->beside_plan != beside_plan)
             continue;
         if (!to->all && !beside_plan && finding->pattern != PL_GROWTH &&
-            finding->pattern != PL_RECOMPILATION && !finding->fix.edit->rests_on_input) {
+            finding->pattern != PL_MEMORY_LEAK && finding->pattern != PL_RECOMPILATION &&
+            !finding->fix.edit->rests_on_input) {
             left_out++;
             continue;
         }
@@ -131,6 +134,33 @@ static void put_others(writer *to, const pl_ranked_space *one, bool beside_plan)
     if (left_out)
         fprintf(to->out, "Findings that do not lower the peak any further: %zu (`--all`).\n\n",
                 left_out);
+}
+
+static void put_steps(writer *to, const pl_ranked_space *one, const pl_plan *plan,
+                      const char *heading, uint64_t peak) {
+    size_t number = 0;
+    PL_EACH (step, plan) {
+        if (step->space != one->space)
+            continue;
+        fprintf(to->out, "### %s %zu: %s → %s%s\n\n", heading, ++number, pl_size(peak).text,
+                pl_size(step->peak_bytes_after).text,
+                step->findings.count > 1 ? ", with all of these" : "");
+        PL_EACH (index, &step->findings)
+            put_finding(to, &one->analysis->findings.items[*index]);
+        peak = step->peak_bytes_after;
+    }
+}
+
+static void put_withheld(writer *to, const pl_ranked_space *one) {
+    size_t shown = 0;
+    PL_EACH (withheld, &one->analysis->withheld) {
+        if (withheld->space != one->space)
+            continue;
+        if (!shown++)
+            fputs("### Not advised\n\n", to->out);
+        fprintf(to->out, "At %s (at most %s): %s.\n\n", place_words(to, &withheld->at),
+                pl_size(withheld->bytes).text, plain(to, withheld->reason));
+    }
 }
 
 static void put_space(writer *to, const pl_ranked_space *one) {
@@ -148,19 +178,14 @@ static void put_space(writer *to, const pl_ranked_space *one) {
                     place_words(to, pl_user_line(pl_stack_of(analysis->process, failure->event))),
                     plain(to, failure->reason));
     put_holdings(to, one);
-    size_t number = 0;
-    PL_EACH (step, &analysis->plan) {
-        if (step->space != one->space)
-            continue;
-        fprintf(to->out, "### Change %zu: %s → %s%s\n\n", ++number, pl_size(peak).text,
-                pl_size(step->peak_bytes_after).text,
-                step->findings.count > 1 ? ", with all of these" : "");
-        PL_EACH (index, &step->findings)
-            put_finding(to, &analysis->findings.items[*index]);
-        peak = step->peak_bytes_after;
-    }
+    put_steps(to, one, &analysis->plan, "Change", peak);
+    put_steps(to, one, &analysis->checks, PL_CHECKS_HEADING ", change", planned);
     put_others(to, one, true);
     put_others(to, one, false);
+    put_withheld(to, one);
+    if (!analysis->process->is_host)
+        fprintf(to->out, "%s\n\n",
+                plain(to, pl_verdict_words(&to->arena, to->run, analysis, one->space)));
 }
 
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {
@@ -170,9 +195,7 @@ void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_opti
     size_t shown = 0;
     pl_rank_spaces(&spaces, answer);
     fprintf(out, "# Peakline: %s %s\n\n", plain(to, pl_run_name(to->run)), ending.words);
-    fputs(
-        "Line numbers are those before any change. The advice holds for the paths that this run took.\n\n",
-        out);
+    fputs("Line numbers are those before any change.\n\n", out);
     PL_EACH (one, &spaces)
         if (to->all || (!one->is_minor && shown++ < MOST_SPACES))
             put_space(to, one);

@@ -122,15 +122,16 @@ const char *pl_array_words(pl_screen *screen, const pl_analysis *analysis,
     return PL_SAY(screen, "%s, %s", pl_form_text(&screen->arena, holding->form), fate);
 }
 
-const char *pl_where_advice_is(pl_screen *screen, const pl_process *process, uint32_t space) {
+const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_process *process,
+                               uint32_t space) {
     uint32_t other_space = space;
-    const pl_process *other = pl_other_part(screen->run, process, &other_space);
+    const pl_process *other = pl_other_part(run, process, &other_space);
     const char *name = other ? other->spaces.items[other_space].name : NULL;
     if (name && !pl_is_array_part(process) && pl_has_array_pool(process, space))
-        return PL_SAY(screen, "What is in the pools has its advice under %s.", name);
+        return pl_intern_format(arena, "What is in the pools has its advice under %s.", name);
     if (name && pl_is_array_part(process) &&
         bytes_at_peak(process, space, true) >
             process->spaces.items[space].peak_bytes / NOTABLE_SHARE)
-        return PL_SAY(screen, "Arrays outside a pool have their advice under %s.", name);
+        return pl_intern_format(arena, "Arrays outside a pool have their advice under %s.", name);
     return NULL;
 }

@@ -1,15 +1,16 @@
 /* The text report's advice for a space: the plan, the offloads beside it, and the other findings.
  */
 #include "analysis/advice.h"
-#include "report/text_arrays.h"
 #include "report/text_tensors.h"
+#include "report/verdict.h"
 
 #include <inttypes.h>
 
 enum {
     MOST_CHANGES = 8,
     TIGHT = 2, /* Beyond this tightness the plan itself is shortened. */
-    TIGHT_SHARE = 50,
+    MOST_CHECKS = 4,
+    MOST_WITHHELD = 2,
     MOST_OFFLOADS = 1,
     MOST_GROWING = 3,
     MOST_INSIDE = 6,
@@ -43,23 +44,30 @@ static const char *with_marks(table *state, const pl_finding *finding) {
     return text;
 }
 
-static void show_row(table *state, const char *label, const pl_finding *finding,
-                     const char *figure) {
+static void put_row(const table *state, const char *label, const pl_place *place, const char *text,
+                    const char *figure) {
     pl_screen *screen = state->screen;
     unsigned width = screen->options->width;
-    const char *text = with_marks(state, finding);
-    if (screen->options->all)
-        text = PL_SAY(screen, "%s (%s, %s ×%" PRIu64 ", %s)", text,
-                      pl_pattern_name(finding->pattern), pl_size(finding->bytes).text,
-                      finding->count, pl_evidence_name(finding->evidence));
     pl_put_right(screen, PL_BOLD, label, PLACE_COLUMN - 2);
     pl_tab(screen, PLACE_COLUMN);
-    pl_put(screen, PL_CODE, place_of(screen, finding));
+    pl_put(screen, PL_CODE, pl_place_text(&screen->arena, place));
     pl_tab(screen, state->text_column);
     pl_put_wrapped(screen, PL_NORMAL, text, state->text_column, width - FIGURE_WIDTH);
     if (figure)
         pl_put_right(screen, PL_GOOD, figure, width);
     pl_end_line(screen);
+}
+
+static void show_row(table *state, const char *label, const pl_finding *finding,
+                     const char *figure) {
+    pl_screen *screen = state->screen;
+    const char *text = with_marks(state, finding);
+    if (screen->options->all)
+        text = PL_SAY(screen, "%s (%s, %s ×%" PRIu64 ", %s)", text,
+                      pl_pattern_name(finding->pattern), pl_size(finding->bytes).text,
+                      finding->count, pl_evidence_name(finding->evidence));
+    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    put_row(state, label, &place, text, figure);
     pl_action action = finding->fix.edit->action;
     state->needs_hint |= (action == PL_RELEASE && !finding->by_owner) || action == PL_WAIT;
     state->python |= pl_place_or_blank(finding->fix.edit->spot.statement)->python;
@@ -90,24 +98,29 @@ static const char *fall(pl_screen *screen, uint64_t from, uint64_t to) {
     return PL_SAY(screen, "%s → %s", before.text, after.text);
 }
 
-static void show_steps(table *state) {
+/* Shows the plan, or else the steps to check, which go on from it. */
+static void show_steps(table *state, bool to_check) {
     pl_screen *screen = state->screen;
     const pl_analysis *analysis = state->analysis;
-    uint64_t peak = analysis->process->spaces.items[state->space].peak_bytes;
+    const pl_plan *plan = to_check ? &analysis->checks : &analysis->plan;
+    uint64_t peak = to_check ? analysis->outlooks.items[state->space].planned_peak_bytes
+                             : analysis->process->spaces.items[state->space].peak_bytes;
     size_t number = 0, changes = 0, hidden = 0;
-    size_t most = MOST_CHANGES - 2 * (PL_MAX(screen->tightness, TIGHT) - TIGHT);
-    PL_EACH (step, &analysis->plan) {
+    size_t excess = PL_MAX(screen->tightness, TIGHT) - TIGHT;
+    size_t most = to_check ? MOST_CHECKS - excess : MOST_CHANGES - 2 * excess;
+    PL_EACH (step, plan) {
         if (step->space != state->space)
             continue;
         if (!number++)
-            show_heading(state, "Change, in this order", "peak");
+            show_heading(state, to_check ? PL_CHECKS_HEADING : "Change, in this order", "peak");
+        const char *label = to_check ? "?" : PL_SAY(screen, "%zu", number);
         const char *figure = fall(screen, peak, step->peak_bytes_after);
         PL_EACH (index, &step->findings) {
             if (changes++ >= most && !screen->options->all) {
                 hidden++;
                 continue;
             }
-            show_row(state, index == step->findings.items ? PL_SAY(screen, "%zu", number) : "+",
+            show_row(state, index == step->findings.items ? label : "+",
                      &analysis->findings.items[*index],
                      index == pl_last(&step->findings) ? figure : NULL);
         }
@@ -144,13 +157,18 @@ static void show_offloads(table *state) {
     pl_array_free(&rows);
 }
 
+static bool is_shown_as_a_change(const pl_finding *finding) {
+    return finding->planned || finding->to_check || finding->beside_plan;
+}
+
 /* These are told even without an edit to replay: a long run dies of the one, and crawls for the
  * other. */
 static void show_ailment(table *state, pl_pattern pattern) {
     bool grows = pattern == PL_GROWTH;
     size_t shown = 0;
     PL_EACH (finding, &state->analysis->findings) {
-        if (finding->space != state->space || finding->pattern != pattern || finding->planned ||
+        if (finding->space != state->space || finding->pattern != pattern ||
+            is_shown_as_a_change(finding) ||
             (shown == MOST_GROWING && !state->screen->options->all))
             continue;
         if (!shown++)
@@ -165,7 +183,7 @@ static void show_ailment(table *state, pl_pattern pattern) {
 }
 
 static bool is_seen_inside(const pl_finding *finding) {
-    return finding->fix.edit->rests_on_input && !finding->planned && !finding->beside_plan;
+    return finding->fix.edit->rests_on_input && !is_shown_as_a_change(finding);
 }
 
 static int largest_first(const void *left, const void *right) {
@@ -196,7 +214,7 @@ static size_t show_the_rest(table *state, bool *some_save) {
     pl_screen *screen = state->screen;
     size_t count = 0;
     PL_EACH (finding, &state->analysis->findings) {
-        if (finding->space != state->space || finding->planned || finding->beside_plan ||
+        if (finding->space != state->space || is_shown_as_a_change(finding) ||
             finding->pattern == PL_GROWTH || finding->pattern == PL_RECOMPILATION ||
             is_seen_inside(finding))
             continue;
@@ -213,47 +231,61 @@ static size_t show_the_rest(table *state, bool *some_save) {
     return count;
 }
 
+static void show_withheld(table *state) {
+    pl_screen *screen = state->screen;
+    size_t count = 0, shown = 0;
+    PL_EACH (withheld, &state->analysis->withheld)
+        count += withheld->space == state->space;
+    size_t most = pl_rows_shown(screen, count, MOST_WITHHELD);
+    PL_EACH (withheld, &state->analysis->withheld) {
+        if (withheld->space != state->space || shown == most)
+            continue;
+        if (!shown++)
+            show_heading(state, "Not advised", "would save, at most");
+        put_row(state, "", &withheld->at, withheld->reason,
+                PL_SAY(screen, "%s", pl_size(withheld->bytes).text));
+    }
+    if (shown < count)
+        show_remark(state, PL_NORMAL, PL_SAY(screen, "%zu more (--all).", count - shown));
+}
+
+/* One line, since many programs leave all their buffers to the end of the process. */
+static void show_leaks(const table *state) {
+    const pl_finding *largest = NULL;
+    uint64_t bytes = 0;
+    size_t count = 0;
+    PL_EACH (finding, &state->analysis->findings) {
+        if (finding->space != state->space || finding->pattern != PL_MEMORY_LEAK ||
+            is_shown_as_a_change(finding))
+            continue;
+        count++;
+        bytes += finding->bytes;
+        if (!largest || finding->bytes > largest->bytes)
+            largest = finding;
+    }
+    if (!largest || state->screen->options->all)
+        return;
+    pl_screen *screen = state->screen;
+    const pl_group *group = largest->fix.edit->group;
+    const char *place = pl_place_text(&screen->arena, pl_user_line(group->stack));
+    show_remark(state, PL_NORMAL,
+                PL_SAY(screen, "Never released: %s%s, %s.",
+                       group->name ? PL_SAY(screen, "%s (%s)", group->name, place)
+                                   : PL_SAY(screen, "what %s makes", place),
+                       count > 1 ? PL_SAY(screen, " and %zu more", count - 1) : "",
+                       pl_size(bytes).text));
+}
+
 static void show_verdict(const table *state, size_t others, bool some_save) {
-    const pl_space *space = &state->analysis->process->spaces.items[state->space];
-    bool has_plan =
-        state->analysis->outlooks.items[state->space].planned_peak_bytes < space->peak_bytes;
-    bool some_escaped = false;
-    PL_EACH (object, &state->analysis->process->objects)
-        some_escaped |= object->space == state->space && object->escape;
-    bool at_floor = space->floor_known && space->floor_bytes >= space->peak_bytes && !some_escaped;
-    /* What a framework's own calls hold for a moment is out of the user's reach. */
-    bool is_tight =
-        state->analysis->process->tensors && space->floor_known &&
-        state->analysis->outlooks.items[state->space].idle_bytes <= space->peak_bytes / TIGHT_SHARE;
-    bool donates = false;
-    PL_EACH (finding, &state->analysis->findings)
-        donates |= finding->space == state->space && finding->beside_plan &&
-                   finding->pattern == PL_UNDONATED_ARGUMENT;
-    has_plan |= donates;
-    at_floor &= !donates;
-    pl_text text = {0};
-    const char *elsewhere =
-        pl_where_advice_is(state->screen, state->analysis->process, state->space);
-    if (elsewhere)
-        pl_text_add(&text, "%s ", elsewhere);
-    else if (!has_plan && is_tight && !at_floor)
-        pl_text_add(&text, "Nothing to gain: what is alive at the peak is still needed. ");
-    else if (!has_plan)
-        pl_text_add(&text, at_floor ? "Nothing to gain: the peak is at the floor. "
-                                    : "No safe change was found that lowers the peak. ");
-    if (!space->floor_known)
-        pl_text_add(&text, "The floor is unknown.");
-    else if (!at_floor)
-        pl_text_add(&text, "Floor %s%s%s.", pl_size(space->floor_bytes).text,
-                    some_escaped ? " or less" : "", donates ? ", without donation" : "");
-    if (others && !state->screen->options->all)
-        pl_text_add(&text, "%s%zu %s%s not lower the peak%s (--all).",
-                    pl_ends_with(pl_text_string(&text), ".") ? " " : "", others,
-                    has_plan ? "more " : "", others == 1 ? "finding does" : "findings do",
-                    some_save ? " any further" : "");
-    int length = (int)text.count - pl_ends_with(pl_text_string(&text), " ");
-    show_remark(state, PL_NORMAL, PL_SAY(state->screen, "%.*s", length, pl_text_string(&text)));
-    pl_array_free(&text);
+    pl_screen *screen = state->screen;
+    const pl_analysis *analysis = state->analysis;
+    const char *text = pl_verdict_words(&screen->arena, screen->run, analysis, state->space);
+    if (others && !screen->options->all)
+        text =
+            PL_SAY(screen, "%s %zu %s%s not lower the peak%s (--all).", text, others,
+                   pl_has_changes(analysis, state->space) ? "more " : "",
+                   others == 1 ? "finding does" : "findings do", some_save ? " any further" : "");
+    show_remark(state, PL_NORMAL, text);
 }
 
 static table start_table(pl_screen *screen, const pl_analysis *analysis, uint32_t space) {
@@ -261,6 +293,10 @@ static table start_table(pl_screen *screen, const pl_analysis *analysis, uint32_
     PL_EACH (finding, &analysis->findings)
         if (finding->space == space)
             state.text_column = PL_MAX(state.text_column, pl_text_width(place_of(screen, finding)));
+    PL_EACH (withheld, &analysis->withheld)
+        if (withheld->space == space)
+            state.text_column = PL_MAX(state.text_column,
+                                       pl_text_width(pl_place_text(&screen->arena, &withheld->at)));
     state.text_column = PL_MIN(PLACE_COLUMN + state.text_column + 2, screen->options->width / 3);
     return state;
 }
@@ -273,12 +309,14 @@ void pl_show_growth(pl_screen *screen, const pl_analysis *analysis, uint32_t spa
 
 void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t index) {
     table state = start_table(screen, analysis, index);
-    show_steps(&state);
+    show_steps(&state, false);
+    show_steps(&state, true);
     show_offloads(&state);
     pl_show_recomputes(screen, analysis, index);
     show_ailment(&state, PL_GROWTH);
     show_ailment(&state, PL_RECOMPILATION);
     show_inside(&state);
+    show_withheld(&state);
     bool some_save = false;
     size_t others = show_the_rest(&state, &some_save);
     pl_end_line(screen);
@@ -288,6 +326,7 @@ void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t index
     const char *hint = state.python ? space->python_hint : space->native_hint;
     if (state.needs_hint && hint && screen->tightness < TIGHT)
         show_remark(&state, PL_DIM, hint);
+    show_leaks(&state);
     show_verdict(&state, others, some_save);
     pl_array_free(&state.footnotes);
 }

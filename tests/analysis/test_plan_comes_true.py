@@ -95,4 +95,4 @@ def test_example_plans_the_stated_peak_and_its_twin_has_it(shop, example):
     assert mended.space["peak_bytes"] == 3 * 4 * MIB
     assert mended.result.stdout == wasteful.result.stdout != ""
     assert mended["plan"] == []
-    assert "Nothing to gain" in mended.result.stderr
+    assert "No object can be freed sooner" in mended.result.stderr

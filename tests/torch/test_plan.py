@@ -21,7 +21,7 @@ def test_a_training_peak_under_a_higher_evaluation_peak(shop):
     assert (report.planned[1]["held_by"], report.planned[1]["saves_bytes"]) == ("logits", 0)
     mended = shop.mend(report, script)
     assert mended.cpu["peak_bytes"] == pytest.approx(reachable, rel=0.002)
-    assert "Nothing to gain" in shop.text(mended)
+    assert "No object can be freed sooner" in shop.text(mended)
 
 
 # The same scripts as someone who knows PyTorch's memory would write them.
@@ -53,7 +53,7 @@ def test_fine_tuning(shop, name):
         source = source.replace(wasteful, tight)
     tight = shop.run(shop.write("tight.py", source))
     assert not tight["plan"]
-    assert "Nothing to gain" in shop.text(tight)
+    assert "No object can be freed sooner" in shop.text(tight)
 
     report = shop.run(script)
     assert report.cpu["peak_bytes"] > 1.1 * tight.cpu["peak_bytes"]

@@ -115,7 +115,8 @@ static void fill_findings(pl_rows *rows) {
                 PLACE(place), maybe(finding->planned, pl_step_number(analysis, finding)),
                 number(finding->bytes), number(finding->count), number(finding->saves_bytes),
                 text(pl_evidence_name(finding->evidence)),
-                text(pl_full_advice(&rows->arena, finding)));
+                text(pl_full_advice(&rows->arena, finding)),
+                text(pl_safety_name(finding->fix.edit)));
         }
     }
 }
@@ -214,7 +215,7 @@ const pl_table pl_tables[] = {
     {"spaces", "space,pid,peak_bytes,peak_s,floor_bytes,planned_peak_bytes", fill_spaces},
     {"at_peak", "space,pid,file,line,function,bytes,count,sampled,what,held_by", fill_at_peak},
     {"findings",
-     "space,pid,pattern,file,line,function,step,bytes,count,saves_bytes,evidence,advice",
+     "space,pid,pattern,file,line,function,step,bytes,count,saves_bytes,evidence,advice,safety",
      fill_findings},
     {"objects",
      "id,space,pid,file,line,function,bytes,sampled,made_s,first_use_s,last_use_s,ended_s,what,held_by",

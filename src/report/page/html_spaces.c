@@ -2,6 +2,7 @@
 #include "analysis/advice.h"
 #include "report/holdings.h"
 #include "report/page/html.h"
+#include "report/verdict.h"
 
 #include <inttypes.h>
 
@@ -23,18 +24,21 @@ static void put_finding(pl_html *html, const char *number, const pl_analysis *an
     pl_html_close(html, "td");
 }
 
-static void put_plan(pl_html *html, const pl_analysis *analysis, uint32_t index) {
-    static const char *const headings[] = {"", "At", "Change, in this order", ">Peak after"};
+static void put_plan(pl_html *html, const pl_analysis *analysis, uint32_t index, bool to_check) {
+    const char *const headings[] = {
+        "", "At", to_check ? PL_CHECKS_HEADING : "Change, in this order", ">Peak after"};
+    const pl_plan *plan = to_check ? &analysis->checks : &analysis->plan;
     const pl_space *space = &analysis->process->spaces.items[index];
     size_t number = 0;
-    PL_EACH (step, &analysis->plan) {
+    PL_EACH (step, plan) {
         if (step->space != index)
             continue;
         if (!number++)
             pl_html_open_table(html, headings, PL_COUNT(headings));
+        const char *label = to_check ? "?" : PL_HTML_SAY(html, "%zu", number);
         PL_EACH (one, &step->findings) {
-            put_finding(html, one == step->findings.items ? PL_HTML_SAY(html, "%zu", number) : "+",
-                        analysis, &analysis->findings.items[*one]);
+            put_finding(html, one == step->findings.items ? label : "+", analysis,
+                        &analysis->findings.items[*one]);
             if (one == pl_last(&step->findings))
                 pl_html_bar(html, pl_size(step->peak_bytes_after).text,
                             (double)step->peak_bytes_after / (double)space->peak_bytes);
@@ -45,12 +49,25 @@ static void put_plan(pl_html *html, const pl_analysis *analysis, uint32_t index)
     }
     if (number)
         pl_html_close_table(html);
-    if (!analysis->process->is_host)
-        pl_html_element(
-            html, "p class=dim",
-            PL_HTML_SAY(html, "%sThe floor is %s.",
-                        number ? "" : "No safe change was found that lowers the peak. ",
-                        space->floor_known ? pl_size(space->floor_bytes).text : "unknown"));
+}
+
+static void put_withheld(pl_html *html, const pl_analysis *analysis, uint32_t space) {
+    static const char *const headings[] = {"", "At", "Not advised", ">Would save, at most"};
+    size_t shown = 0;
+    PL_EACH (withheld, &analysis->withheld) {
+        if (withheld->space != space)
+            continue;
+        if (!shown++)
+            pl_html_open_table(html, headings, PL_COUNT(headings));
+        pl_html_open(html, "tr");
+        pl_html_element(html, "td class=number", "");
+        pl_html_place(html, &withheld->at);
+        pl_html_element(html, "td", PL_HTML_SAY(html, "%s.", withheld->reason));
+        pl_html_size(html, withheld->bytes);
+        pl_html_close(html, "tr");
+    }
+    if (shown)
+        pl_html_close_table(html);
 }
 
 typedef enum {
@@ -61,10 +78,10 @@ typedef enum {
 } finding_class;
 
 static finding_class class_of(const pl_finding *finding) {
-    return finding->planned                ? PLANNED
-           : finding->beside_plan          ? BESIDE
-           : finding->pattern == PL_GROWTH ? GROWING
-                                           : OTHER;
+    return finding->planned || finding->to_check ? PLANNED
+           : finding->beside_plan                ? BESIDE
+           : finding->pattern == PL_GROWTH       ? GROWING
+                                                 : OTHER;
 }
 
 static void put_findings(pl_html *html, const pl_analysis *analysis, uint32_t space,
@@ -161,7 +178,12 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     pl_html_close(html, "summary");
     put_failure(html, process, one->space);
     fputs("<div class=pair><div class=advice>", html->out);
-    put_plan(html, analysis, one->space);
+    put_plan(html, analysis, one->space, false);
+    put_plan(html, analysis, one->space, true);
+    put_withheld(html, analysis, one->space);
+    if (!process->is_host)
+        pl_html_element(html, "p class=dim",
+                        pl_verdict_words(&html->arena, run, analysis, one->space));
     for (finding_class which = BESIDE; which <= OTHER; which++)
         put_findings(html, analysis, one->space, which);
     fputs("</div></div><div class=alive>", html->out);

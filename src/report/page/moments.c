@@ -142,7 +142,7 @@ static void put_finding(painter *state, const pl_finding *finding) {
                    pl_intern_printable(&data->arena, pl_full_advice(&data->arena, finding)));
     pl_json_number(json, "place", pl_page_place(data, &place));
     pl_json_number(json, "step", pl_step_number(analysis, finding));
-    pl_json_bool(json, "besidePlan", finding->beside_plan);
+    pl_json_bool(json, "besidePlan", finding->beside_plan || finding->to_check);
     pl_json_number(json, "curve", curve_with(state, finding, false));
     pl_json_bool(json, "movesMemory", state->fixes.count);
     put_places_of(state->space, finding->fix.edit);
@@ -151,7 +151,10 @@ static void put_finding(painter *state, const pl_finding *finding) {
 
 /* What the plan needs comes first, since the number of curves is bounded. */
 static unsigned urgency_of(const pl_finding *finding) {
-    return finding->planned ? 0 : finding->beside_plan ? 1 : finding->saves_bytes ? 2 : 3;
+    return finding->planned                            ? 0
+           : finding->beside_plan || finding->to_check ? 1
+           : finding->saves_bytes                      ? 2
+                                                       : 3;
 }
 
 void pl_page_curves(pl_page_space *space) {

@@ -1,0 +1,17 @@
+/* What the text, the Markdown and the page all say under a space's advice. */
+#ifndef PL_REPORT_VERDICT_H
+#define PL_REPORT_VERDICT_H
+
+#include "analysis/findings.h"
+#include "model/run.h"
+
+#define PL_CHECKS_HEADING "Right for this run, but check first"
+
+/* Whether the answer has an edit that lowers the peak at no cost in time. */
+bool pl_has_changes(const pl_analysis *analysis, uint32_t space);
+
+/* Whole sentences: what was examined if nothing was found, and how low the peak could go. */
+const char *pl_verdict_words(pl_arena *arena, const pl_run *run, const pl_analysis *analysis,
+                             uint32_t space);
+
+#endif
