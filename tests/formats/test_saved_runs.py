@@ -1,12 +1,18 @@
-"""Each folder is a run that a release saved, beside its report. Never record them again."""
+"""Each folder is a run that a release saved, beside its reports. Never record them again.
+
+Those of format 1 are from 05814d3. `solver` is of OpenCL and `training` of PyTorch, and `cuda` and
+`cupy` ran on the stand-ins.
+"""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
+RUNS = sorted(path.stem for path in HERE.glob("*.json"))
 WORDS = {"advice", "notes", "run"}
 
 
@@ -22,8 +28,18 @@ def assert_still_says(expected, found, where):
         assert found == pytest.approx(expected), where
 
 
-@pytest.mark.parametrize("name", ["1-solver", "1-training"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_saved_run_still_opens_whole(shop, name):
     report = shop.report(shutil.copytree(HERE / name, shop.folder / name))
     assert_still_says(json.loads((HERE / f"{name}.json").read_text()), report, name)
     assert shop.peakline("report", "--html", "-", name).returncode == 0
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_its_first_screen_has_the_same_peaks(shop, name):
+    def peaks(text):
+        return re.findall(r"^(\S+) +peak (?:about )?([\d.]+ \w+)", text, re.MULTILINE)
+
+    shutil.copytree(HERE / name, shop.folder / name)
+    expected = peaks((HERE / f"{name}.txt").read_text())
+    assert peaks(shop.peakline("report", name).stdout) == expected != []
