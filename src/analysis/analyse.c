@@ -107,6 +107,7 @@ void pl_survey(pl_answer *answer, pl_run *run) {
     for (size_t i = 0; i < run->processes.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
         analysis->process = &run->processes.items[i];
+        analysis->times = &run->times;
         analysis->scripts = &answer->scripts;
         pl_flow_build(&analysis->flow, analysis->process, &answer->outlines);
         PL_EACH (space, &analysis->process->spaces)

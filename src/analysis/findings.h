@@ -5,6 +5,7 @@
 #include "analysis/grips.h"
 #include "model/script/script.h"
 #include "model/tensors/tensors.h"
+#include "model/times.h"
 
 typedef enum {
     PL_EARLY_ALLOCATION,
@@ -103,6 +104,7 @@ typedef struct {
 
 typedef struct {
     const pl_process *process;
+    const pl_times *times;
     pl_flow flow;
     PL_ARRAY(pl_finding) findings;
     pl_plan plan;   /* Of safe edits alone. */

@@ -9,24 +9,32 @@ enum {
 
 #define SHORTEST_STRETCH_OF_A_CALL ((uint64_t)4 * 1000 * 1000 * 1000)
 
-/* A device's events count the program's progress, which a stall or a burst does not distort. The
- * host's are only samples, and a thinned stretch has lost most of its own, so those go by the
- * clock. JAX's calls run too far ahead of their work for that. */
-static bool goes_by_events(const pl_process *process, uint32_t space) {
-    return process->spaces.items[space].is_bare || !(process->is_host || process->first_detailed);
+/* How the run is cut into stretches. Events count the program's progress, which a stall does not
+ * distort. But the host's are only samples, which a burst of brief allocations crowds together, so
+ * there growth by either scale counts. A thinned stretch has lost most of its events, and JAX's
+ * calls run too far ahead of their work for the clock. */
+typedef enum {
+    BY_EVENTS,
+    BY_CLOCK,
+    SCALES,
+} scale;
+
+static bool suits(const pl_process *process, uint32_t space, scale by) {
+    if (process->spaces.items[space].is_bare)
+        return by == BY_EVENTS;
+    return by == BY_EVENTS ? !process->first_detailed : process->is_host || process->first_detailed;
 }
 
-static uint64_t moment_of(const pl_process *process, uint32_t space, uint32_t event) {
-    return goes_by_events(process, space) ? event * (uint64_t)STRETCHES * 2
-                                          : process->events.items[event].time;
+static uint64_t moment_of(const pl_process *process, scale by, uint32_t event) {
+    return by == BY_EVENTS ? event * (uint64_t)STRETCHES * 2 : process->events.items[event].time;
 }
 
 /* The first event at or after a moment. */
-static uint32_t event_at(const pl_process *process, uint32_t space, uint64_t moment) {
+static uint32_t event_at(const pl_process *process, scale by, uint64_t moment) {
     size_t low = 0;
     for (size_t high = process->events.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (moment_of(process, space, (uint32_t)middle) < moment)
+        if (moment_of(process, by, (uint32_t)middle) < moment)
             low = middle + 1;
         else
             high = middle;
@@ -45,42 +53,51 @@ static uint64_t held_throughout(const pl_process *process, const pl_group *group
     return bytes;
 }
 
+/* What follows the user's last line is no work of the program's: with PyTorch loaded, the
+ * interpreter alone takes seconds to shut down. */
+static uint64_t end_on_host(const pl_analysis *analysis) {
+    const pl_process *process = analysis->process;
+    uint64_t last_line = pl_map_get(&analysis->times->last_at_a_line, process->pid);
+    uint64_t end = PL_MAX(process->last_time, process->ending.time);
+    return last_line && analysis->times->waits_known ? PL_MIN(last_line, end) : end;
+}
+
 /* Whether the line has stopped, and the program has gone on for longer than one more stretch. Work
  * after the line's loop may be a few long kernels, which only the clock shows. */
-static bool has_stopped(const pl_flow *flow, const pl_group *group, uint32_t space, uint32_t warm,
-                        uint32_t newest) {
+static bool has_stopped(const pl_analysis *analysis, const pl_group *group, uint32_t space,
+                        uint32_t warm, uint32_t newest) {
+    const pl_flow *flow = &analysis->flow;
     const pl_process *process = flow->process;
     const pl_event *events = process->events.items;
     uint32_t last = process->last_work;
     const pl_node *loop = pl_enclosing(group->made, PL_LOOP);
     if (process->spaces.items[space].is_bare ||
-        (goes_by_events(process, space) && loop && pl_node_holds(loop, pl_leaf_of(flow, last))))
+        (!suits(process, space, BY_CLOCK) && loop && pl_node_holds(loop, pl_leaf_of(flow, last))))
         return last - newest > (newest - warm) / STRETCHES;
-    uint64_t end =
-        process->is_host ? PL_MAX(process->last_time, process->ending.time) : events[last].time;
-    return end - events[newest].time > (events[newest].time - events[warm].time) / STRETCHES;
+    uint64_t end = process->is_host ? end_on_host(analysis) : events[last].time;
+    return end > events[newest].time + (events[newest].time - events[warm].time) / STRETCHES;
 }
 
 /* Returns the rate in bytes a second, or 0. On a device, work must go on in every stretch: making
  * many objects before the work starts is no growth either. */
-static double rate_of(const pl_flow *flow, const uint32_t *operations, const pl_group *group,
-                      size_t first_warm, uint32_t space) {
-    const pl_process *process = flow->process;
+static double rate_of(const pl_analysis *analysis, const uint32_t *operations,
+                      const pl_group *group, size_t first_warm, uint32_t space, scale by) {
+    const pl_process *process = analysis->process;
     uint32_t warm = process->objects.items[group->objects.items[first_warm]].made;
     uint32_t newest = process->objects.items[*pl_last(&group->objects)].made;
-    uint64_t start = moment_of(process, space, warm);
-    uint64_t length = (moment_of(process, space, newest) - start) / STRETCHES;
+    uint64_t start = moment_of(process, by, warm);
+    uint64_t length = (moment_of(process, by, newest) - start) / STRETCHES;
     /* One call, such as an import or a kernel's build, rises for as long as it lasts. */
     uint64_t ns = process->events.items[newest].time - process->events.items[warm].time;
     if ((process->is_host || process->spaces.items[space].is_bare) &&
         !pl_enclosing(group->made, PL_LOOP) && ns / STRETCHES < SHORTEST_STRETCH_OF_A_CALL)
         return 0;
-    if (has_stopped(flow, group, space, warm, newest))
+    if (has_stopped(analysis, group, space, warm, newest))
         return 0;
     uint64_t first = 0, held = 0;
     for (unsigned stretch = 0; stretch < STRETCHES; stretch++) {
-        uint32_t from = event_at(process, space, start + stretch * length);
-        uint32_t to = event_at(process, space, start + (stretch + 1) * length);
+        uint32_t from = event_at(process, by, start + stretch * length);
+        uint32_t to = event_at(process, by, start + (stretch + 1) * length);
         uint64_t now = held_throughout(process, group, space, from, to);
         if (now <= held || !(process->is_host || from < process->first_detailed ||
                              pl_events_between(process, operations, from, to)))
@@ -89,8 +106,8 @@ static double rate_of(const pl_flow *flow, const uint32_t *operations, const pl_
         held = now;
     }
     /* The last stretch has no successor to show that it rose. */
-    uint32_t halfway = event_at(process, space, start + STRETCHES * length - length / 2);
-    uint32_t last = event_at(process, space, start + STRETCHES * length);
+    uint32_t halfway = event_at(process, by, start + STRETCHES * length - length / 2);
+    uint32_t last = event_at(process, by, start + STRETCHES * length);
     /* And samples of a level that only wavers can rise five times by chance. */
     if (held_throughout(process, group, space, halfway, last) <= held || held < first + first / 2)
         return 0;
@@ -121,7 +138,10 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
     const pl_process *process = analysis->process;
     for (uint32_t space = 0;
          whole->objects.count >= FEWEST_OBJECTS && space < process->spaces.count; space++) {
-        double rate = rate_of(&analysis->flow, operations, whole, warm, space);
+        double rate = 0;
+        for (scale by = BY_EVENTS; by < SCALES && rate < 1; by++)
+            if (suits(process, space, by))
+                rate = rate_of(analysis, operations, whole, warm, space, by);
         if (rate < 1)
             continue;
         pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_spot){group->named, false});

@@ -112,6 +112,10 @@ void pl_times_load(pl_times *times, const pl_stack *stack, uint32_t pid, const p
     bool starting = stack->importing || (activity == PL_IN_PYTHON && !stack->python &&
                                          !thread->has_started && thread->tid == pid);
     thread->has_started |= stack->python && stack->count;
+    /* A daemon thread may go on waiting at its line while the interpreter shuts down. */
+    if (stack->count && (thread->tid == pid || activity < PL_WAITS_IO))
+        pl_map_put(&times->last_at_a_line, pid,
+                   PL_MAX(record->time, pl_map_get(&times->last_at_a_line, pid)));
     pl_stack_time *at = stack_of(thread, stack, starting);
     add_sample(at, activity, ns, pl_field(record, 4));
     add_glimpse(thread, record, (uint32_t)(at - thread->stacks.items));
@@ -165,4 +169,5 @@ void pl_times_free(pl_times *times) {
     pl_array_free(&times->pauses);
     pl_map_free(&times->by_tid);
     pl_map_free(&times->unwatched);
+    pl_map_free(&times->last_at_a_line);
 }

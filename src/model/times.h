@@ -78,6 +78,7 @@ typedef struct {
 typedef struct {
     PL_ARRAY(pl_thread_time) threads; /* Once settled, the busiest first. */
     pl_map by_tid, unwatched;         /* The second has the pids whose waits were not sampled. */
+    pl_map last_at_a_line; /* By pid: the last sample that found it in the user's code. */
     PL_ARRAY(pl_pause) pauses;
     const pl_monitored *neuron;
     uint64_t unplaced_ns; /* CPU time of the processes that no sample stands for. */

@@ -1,5 +1,7 @@
 """Lines whose live bytes keep rising."""
 
+import sys
+
 import pytest
 
 from support.workshop import KIB
@@ -92,3 +94,31 @@ def test_a_leak_on_the_device_is_not_reported_again_as_the_drivers_host_memory(s
     """)
     assert report.host["peak_bytes"] > 100 * 1024 * KIB
     assert report.patterns == ["memory_leak"]
+
+
+HOST_LOOP = """
+    import atexit, time
+    kept = []
+    for step in range(60):
+        kept.append(bytearray(1 << 20)) # @made
+        {within}
+    {after}
+"""
+
+
+@pytest.mark.parametrize(
+    ("within", "after", "grows"),
+    [
+        ("time.sleep(0.01)", "atexit.register(time.sleep, 1)", True),
+        ("time.sleep(1 if step == 30 else 0.005)", "", True),
+        ("time.sleep(0.01)", "time.sleep(1)", False),
+    ],
+    ids=["a slow shutdown", "a stall", "work after the loop"],
+)
+def test_only_the_programs_own_work_shows_that_growth_on_the_host_has_stopped(
+    shop, within, after, grows
+):
+    script = shop.write("program.py", HOST_LOOP.format(within=within, after=after))
+    report = shop.profile(sys.executable, script)
+    found = [(f["made_at"]["line"], f["held_by"][:4]) for f in report.all("growth")]
+    assert found == [(report.lines["made"], "kept")] * grows
