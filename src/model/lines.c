@@ -33,8 +33,14 @@ pl_time pl_time_at(const pl_run *run, const pl_place *place, pl_time time) {
     return time;
 }
 
+/* The waits that may be for work to come, or for another thread or process to finish it. */
+static uint64_t waits_on_host(const pl_time *time) {
+    return pl_time_waiting(time) - time->waits[PL_WAITS_DEVICE - PL_WAITS_IO] -
+           time->waits[PL_WAITS_GIL - PL_WAITS_IO];
+}
+
 static void add_time(pl_lines *lines, pl_map *numbers, const pl_run *run, const pl_stack_time *at,
-                     uint32_t thread, bool is_worker) {
+                     uint32_t thread, bool is_worker, bool is_main) {
     bool is_reported;
     const pl_place *place = pl_reported_line(run, at->stack, &is_reported);
     if (!is_reported)
@@ -51,7 +57,9 @@ static void add_time(pl_lines *lines, pl_map *numbers, const pl_run *run, const 
         line->last_waiter = thread;
         line->waiting_threads++;
         line->waiting_workers += is_worker;
+        line->side_threads += !is_main;
     }
+    line->side_wait_ns += is_main ? 0 : waits_on_host(&time);
 }
 
 static void add_times(pl_lines *lines, pl_map *numbers, const pl_run *run) {
@@ -63,12 +71,25 @@ static void add_times(pl_lines *lines, pl_map *numbers, const pl_run *run) {
     PL_EACH (process, &run->processes)
         if (process->parent)
             pl_map_put(&parents, process->pid, process->parent);
+    uint64_t main_wait_ns = 0;
+    bool has_main = false;
     for (uint32_t i = 0; i < run->times.threads.count; i++) {
         const pl_thread_time *thread = &run->times.threads.items[i];
         bool is_worker = pl_map_get(&has_lines, pl_map_get(&parents, thread->pid));
+        bool is_main = !is_worker && thread->tid == thread->pid;
         PL_EACH (at, &thread->stacks)
-            add_time(lines, numbers, run, at, i + 1, is_worker);
+            add_time(lines, numbers, run, at, i + 1, is_worker, is_main);
+        if (is_main && pl_map_get(&has_lines, thread->pid)) {
+            has_main = true;
+            main_wait_ns = PL_MAX(main_wait_ns, waits_on_host(&thread->time));
+        }
     }
+    /* If the main thread waited for 1 s in all, then of a worker's 10 s at `queue.get()` at least 9
+     * held nothing up. */
+    PL_EACH (line, lines)
+        if (has_main)
+            line->unawaited_ns =
+                line->side_wait_ns - PL_MIN(line->side_wait_ns, main_wait_ns * line->side_threads);
     pl_map_free(&has_lines);
     pl_map_free(&parents);
 }

@@ -15,6 +15,10 @@ typedef struct {
     pl_time time;
     uint32_t waiting_threads, last_waiter;
     uint32_t waiting_workers; /* Those among them in a process that the user's code started. */
+    /* Of the waits of threads and processes other than the program's main thread: how many waited,
+     * for how long in all, and how much of that the main thread cannot have been waiting for. */
+    uint32_t side_threads;
+    uint64_t side_wait_ns, unawaited_ns;
     bool
         whole_function; /* It stands for all the time in a function or library that has no lines. */
     uint64_t transfer_bytes; /* Between the host and a device. */
@@ -41,9 +45,10 @@ static inline uint64_t pl_line_waiting(const pl_line *line) {
     return pl_time_waiting(&line->time) / PL_MAX(line->waiting_threads, 1);
 }
 
-/* What lines are ranked by. */
+/* What lines are ranked by. A worker that waits while the program goes on costs it nothing. */
 static inline uint64_t pl_line_cost(const pl_line *line) {
-    return PL_MAX(line->device_ns, line->time.cpu + pl_line_waiting(line));
+    uint64_t waited = pl_time_waiting(&line->time) - line->unawaited_ns;
+    return PL_MAX(line->device_ns, line->time.cpu + waited / PL_MAX(line->waiting_threads, 1));
 }
 
 /* For pl_lines_collect. */

@@ -163,6 +163,8 @@ static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_
                     in_workers ? " of child processes" : "");
     else if (text.count && in_workers)
         pl_text_add(&text, ", in a child process");
+    if (text.count && line->unawaited_ns > pl_time_waiting(&line->time) / 2)
+        pl_text_add(&text, "; the program goes on");
     if (is_device_itself(line))
         pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)
@@ -203,7 +205,8 @@ static void show_lines(table *in, const pl_lines *lines) {
         is_timed |= line->device_ns > 0;
     PL_EACH (line, lines) {
         uint64_t least = screen->options->all ? 0 : in->length / NOTABLE_SHARE;
-        if (!line->operations && !line->waits_for.count && pl_line_cost(line) <= least)
+        if (!line->operations && !line->waits_for.count &&
+            line->time.cpu + pl_line_waiting(line) <= least)
             continue;
         if (is_timed && !screen->options->all && is_device_itself(line))
             continue;
