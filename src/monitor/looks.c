@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "walk/join.h"
 #include "walk/python_frames.h"
+#include "walk/python_places.h"
 
 #include <errno.h>
 
@@ -112,7 +113,9 @@ static uint32_t running_stack(pl_thread *walker, pl_seen_thread *seen) {
     if (stack || !state)
         return stack;
     pl_walk_python_stack(walker, state, 0);
-    return walker->memory.failed ? 0 : pl_join_stack(walker, key);
+    /* The walk may have had to read some pages again. */
+    bool has_held_still = pl_outline_python_stack(walker, state).calls == outline.calls;
+    return has_held_still ? pl_join_stack(walker, key) : 0;
 }
 
 static bool is_named(pl_thread *walker, size_t depth, const char *name) {
@@ -144,13 +147,15 @@ static void see_wait(pl_thread *walker, pl_seen_thread *seen, pl_activity activi
         hash = pl_walk_native_stack(walker, where, hash);
     bool may_be_loop = seen->entry.suspended_count && readable && is_idle_loop(walker, activity);
     activity = activity == PL_WAITS_AWAIT ? PL_WAITS_IO : activity;
-    /* It has woken meanwhile. The time stays unplaced, for the next wait that is seen. */
-    if (!readable ||
-        (seen->schedule.turns && !has_not_run(seen->schedule, pl_task_schedule(&seen->task)))) {
+    bool has_woken = !readable || (seen->schedule.turns &&
+                                   !has_not_run(seen->schedule, pl_task_schedule(&seen->task)));
+    uint32_t stack = has_woken ? 0 : pl_join_stack(walker, hash);
+    /* The time stays unplaced, for the next wait that is seen. */
+    if (!stack) {
         hold(walker, seen, 0, 0);
         return;
     }
-    hold(walker, seen, activity, pl_join_stack(walker, hash));
+    hold(walker, seen, activity, stack);
     find_tasks(walker, seen);
     if (may_be_loop && seen->held.awaited.count) {
         write_sample(walker, seen, seen->held.stack, activity, seen->held.nanoseconds, 0);

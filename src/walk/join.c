@@ -1,7 +1,7 @@
 #include "walk/join.h"
 
 #include "walk/modules.h"
-#include "walk/python_frames.h"
+#include "walk/python_places.h"
 
 /* Past this many entries a thread forgets its stacks and defines them again, to bound memory. */
 enum {
@@ -12,10 +12,6 @@ enum {
     FIELD_ID,
     FIELD_CALLER,
 };
-
-/* These stand in a key for the caller, whose id has 32 bits. */
-#define NAMES_OF_CODE UINT64_MAX
-#define LINE_OF_CODE (UINT64_MAX - 1)
 
 static uint32_t intern_frame(pl_thread *thread, uint64_t key, uint64_t *fields, size_t count) {
     uint32_t id = (uint32_t)pl_map_get(&thread->frames, key);
@@ -34,26 +30,10 @@ static uint32_t push_native(pl_thread *thread, uint32_t caller, const pl_native_
     if (id)
         return id;
     pl_code_address code = pl_locate_code(thread, frame->address);
+    if (code.is_torn)
+        return 0;
     uint64_t fields[] = {0, caller, PL_FRAME_NATIVE, code.module, code.offset};
     return intern_frame(thread, key, fields, PL_COUNT(fields));
-}
-
-/* Under another caller, the same instruction is a new frame with a known place. Reading a place
- * copies two strings and searches a table. */
-static pl_python_place describe(pl_thread *thread, const pl_python_frame *frame) {
-    uint64_t names_key = pl_hash(pl_hash(frame->identity, NAMES_OF_CODE), 0);
-    uint64_t line_key = pl_hash(pl_hash(frame->identity, LINE_OF_CODE), frame->instruction);
-    uint64_t names = pl_map_get(&thread->frames, names_key);
-    uint64_t line = pl_map_get(&thread->frames, line_key);
-    if (names && line)
-        return (pl_python_place){
-            .file = (uint32_t)(names >> 32), .function = (uint32_t)names, .line = (uint32_t)line};
-    pl_python_place place = pl_describe_python_frame(thread, frame);
-    if (!thread->memory.failed && place.file && place.function && place.line) {
-        pl_map_put(&thread->frames, names_key, (uint64_t)place.file << 32 | place.function);
-        pl_map_put(&thread->frames, line_key, place.line);
-    }
-    return place;
 }
 
 static uint32_t push_python(pl_thread *thread, uint32_t caller, const pl_python_frame *frame) {
@@ -61,7 +41,9 @@ static uint32_t push_python(pl_thread *thread, uint32_t caller, const pl_python_
     uint32_t id = (uint32_t)pl_map_get(&thread->frames, key);
     if (id)
         return id;
-    pl_python_place place = describe(thread, frame);
+    pl_python_place place = pl_describe_python_frame(thread, frame);
+    if (!place.file)
+        return 0;
     uint64_t fields[] = {
         0, caller, PL_FRAME_PYTHON, place.file, place.function, place.line, frame->instruction};
     return intern_frame(thread, key, fields, PL_COUNT(fields));
@@ -89,6 +71,8 @@ static uint32_t join(pl_thread *thread) {
             id = push_native(thread, id, &native[--natives]);
             reached = native[natives].bottom;
         }
+        if (!id)
+            return 0;
     }
     return id;
 }

@@ -4,7 +4,8 @@
 
 #include "walk/thread.h"
 
-/* `key` is the hash of both lists, under which thread->stacks keeps the id. No frames give 0. */
+/* `key` is the hash of both lists, under which thread->stacks keeps the id. No frames give 0, and
+ * so does a frame whose code could not be read whole. */
 uint32_t pl_join_stack(pl_thread *thread, uint64_t key);
 
 /* A stack of which only the innermost frame is known. */

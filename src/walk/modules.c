@@ -107,6 +107,17 @@ static void read_path(pl_peeker *memory, const pl_loaded_module *module, char *p
     memmove(path + length, name, strlen(name) + 1);
 }
 
+/* Another process may unload a library at any moment, and frees its name with it. */
+static bool is_still_loaded(pl_thread *thread, const pl_loaded_module *module) {
+    if (!thread->memory.pid)
+        return true;
+    pl_loaded_module now;
+    pl_peek_afresh(&thread->memory);
+    return pl_module_around(&thread->memory, thread->landmarks, module->start, &now) &&
+           now.bias == module->bias && now.name == module->name && now.end == module->end;
+}
+
+/* Returns 0 unless it could be read whole. */
 static uint32_t module_id(pl_thread *thread, const pl_loaded_module *module) {
     char build_id[LONGEST_BUILD_ID];
     size_t size = read_build_id(&thread->memory, module, build_id);
@@ -116,14 +127,17 @@ static uint32_t module_id(pl_thread *thread, const pl_loaded_module *module) {
     char *path = id ? NULL : pl_allocate((size_t)2 * PATH_MAX);
     if (!path)
         return id;
-    id = pl_new_id(PL_ID_MODULE);
-    uint64_t flags =
-        (module->name ? 0 : PL_MODULE_MAIN) |
-        (pl_module_spans(module, thread->landmarks->interpreter) ? PL_MODULE_INTERPRETER : 0);
+    thread->memory.failed = false;
     read_path(&thread->memory, module, path);
-    pl_record_text(thread, PL_RECORD_MODULE, PL_FIELDS(id, flags, pl_text_id(thread, path)),
-                   build_id, size);
-    pl_map_put(&thread->modules, key, id);
+    if (!thread->memory.failed && is_still_loaded(thread, module)) {
+        id = pl_new_id(PL_ID_MODULE);
+        uint64_t flags =
+            (module->name ? 0 : PL_MODULE_MAIN) |
+            (pl_module_spans(module, thread->landmarks->interpreter) ? PL_MODULE_INTERPRETER : 0);
+        pl_record_text(thread, PL_RECORD_MODULE, PL_FIELDS(id, flags, pl_text_id(thread, path)),
+                       build_id, size);
+        pl_map_put(&thread->modules, key, id);
+    }
     pl_free(path, (size_t)2 * PATH_MAX);
     return id;
 }
@@ -134,9 +148,11 @@ pl_code_address pl_locate_code(pl_thread *thread, uintptr_t address) {
         pl_peek_afresh(&thread->memory);
     thread->memory.guarded = true;
     pl_loaded_module module;
-    pl_code_address code = {0, address};
-    if (pl_module_around(&thread->memory, thread->landmarks, address, &module))
-        code = (pl_code_address){module_id(thread, &module), address - module.bias};
+    pl_code_address code = {.offset = address};
+    if (pl_module_around(&thread->memory, thread->landmarks, address, &module)) {
+        uint32_t id = module_id(thread, &module);
+        code = (pl_code_address){id, address - module.bias, !id};
+    }
     thread->memory.guarded = was_guarded;
     return code;
 }

@@ -24,6 +24,7 @@ static inline bool pl_module_spans(const pl_loaded_module *module, uintptr_t add
 typedef struct {
     uint32_t module; /* 0 for generated code. */
     uintptr_t offset;
+    bool is_torn; /* Its library was unloaded while it was read, so the rest means nothing. */
 } pl_code_address;
 
 /* This guards the thread's peeker for as long as it needs. */

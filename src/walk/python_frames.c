@@ -1,7 +1,5 @@
 #include "walk/python_frames.h"
 
-#include "walk/python_lines.h"
-
 enum {
     OWNED_BY_GENERATOR = 1,
     /* From 3.12, this owner and higher ones mark a shim that lies on the native stack. */
@@ -11,7 +9,6 @@ enum {
     OUTER_FRAMES = 128,
     LONGEST_SKIP = 1 << 14,
     HASHED_END = 32,
-    LARGEST_LINE_TABLE = 1 << 24,
     /* In a thread's state. */
     PREVIOUS_STATE = 0,
     NEXT_STATE = 8,
@@ -26,8 +23,8 @@ static bool has_type(pl_peeker *memory, const pl_python_layout *is, uintptr_t ob
     return object && type && pl_peek_word(memory, object + is->object.type) == type;
 }
 
-static uintptr_t string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_t string,
-                             unsigned *width) {
+uintptr_t pl_string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_t string,
+                         unsigned *width) {
     uint32_t state =
         (uint32_t)pl_peek_int(memory, string + is->string.state) >> is->string.kind_shift;
     bool compact = state & 8, ascii = state & 16;
@@ -51,7 +48,7 @@ static uint64_t hash_end(pl_peeker *memory, uint64_t hash, uintptr_t bytes, size
 
 /* Code objects die and others take their addresses. From 3.12 each has a serial number, and before
  * that its contents have to tell. */
-static uint64_t identify(pl_peeker *memory, const pl_python_layout *is, uintptr_t code) {
+uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t code) {
     if (is->code.version)
         return code ^ (uint64_t)pl_peek_int(memory, code + is->code.version) << 40;
     uintptr_t file = pl_peek_word(memory, code + is->code.file);
@@ -59,7 +56,7 @@ static uint64_t identify(pl_peeker *memory, const pl_python_layout *is, uintptr_
     uintptr_t table = pl_peek_word(memory, code + is->code.line_table);
     uint64_t hash = pl_hash(code, (uint64_t)pl_peek_int(memory, code + is->code.first_line));
     unsigned width;
-    uintptr_t data = string_data(memory, is, file, &width);
+    uintptr_t data = pl_string_data(memory, is, file, &width);
     hash = hash_end(memory, hash, data, pl_peek_word(memory, file + is->string.length) * width);
     /* Names are interned, so each has its hash already, just after its length. */
     hash = pl_hash(hash, pl_peek_word(memory, name + is->string.length + sizeof(size_t)));
@@ -73,11 +70,12 @@ static uint64_t identify(pl_peeker *memory, const pl_python_layout *is, uintptr_
 static uint64_t identify_quickly(pl_thread *thread, uintptr_t code) {
     const pl_landmarks *landmarks = thread->landmarks;
     if (thread->memory.guarded || !landmarks->code_deaths)
-        return identify(&thread->memory, landmarks->layout, code);
+        return pl_identify_code(&thread->memory, landmarks->layout, code);
     uint64_t deaths = *landmarks->code_deaths;
     pl_known_code *known = &thread->known_codes[pl_hash(0, code) % PL_KNOWN_CODES];
     if (known->code != code || known->deaths != deaths)
-        *known = (pl_known_code){code, identify(&thread->memory, landmarks->layout, code), deaths};
+        *known = (pl_known_code){code, pl_identify_code(&thread->memory, landmarks->layout, code),
+                                 deaths};
     return known->identity;
 }
 
@@ -268,67 +266,4 @@ uint64_t pl_walk_awaits(pl_thread *thread, pl_suspended task) {
         frames[high - 1] = outer;
     }
     return hash;
-}
-
-static char *put_character(char *at, uint32_t code) {
-    /* Python keeps the bytes of a file name that is not UTF-8 as lone surrogates. */
-    if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) {
-        *at++ = (char)code;
-        return at;
-    }
-    unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    *at++ = (char)(0xff80U >> more | code >> (6 * more));
-    while (more--)
-        *at++ = (char)(0x80 | (code >> (6 * more) & 0x3f));
-    return at;
-}
-
-static uint32_t string_id(pl_thread *thread, uintptr_t member) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
-    uintptr_t string = pl_peek_word(memory, member);
-    unsigned width;
-    uintptr_t data = string_data(memory, is, string, &width);
-    size_t length = pl_peek_word(memory, string + is->string.length);
-    length = PL_MIN(length, PATH_MAX);
-    char *text = pl_allocate(length * 4 + 1), *at = text;
-    if (!text)
-        return 0;
-    for (size_t i = 0; i < length; i++) {
-        uint32_t code = 0;
-        if (width == 1)
-            code = pl_peek_byte(memory, data + i);
-        else
-            pl_peek(memory, data + i * width, &code, width);
-        at = put_character(at, code);
-    }
-    uint32_t id = pl_text_id(thread, text);
-    pl_free(text, length * 4 + 1);
-    return id;
-}
-
-static uint32_t line_of(pl_thread *thread, uintptr_t code, uint32_t instruction) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
-    uintptr_t table = pl_peek_word(memory, code + is->code.line_table);
-    size_t size = pl_peek_word(memory, table + is->string.size);
-    int32_t first_line = pl_peek_int(memory, code + is->code.first_line);
-    if (!memory->guarded)
-        return pl_python_line(is->minor, (const uint8_t *)table + is->string.bytes, size,
-                              first_line, instruction);
-    uint8_t *copy = size <= LARGEST_LINE_TABLE ? pl_allocate(size) : NULL;
-    bool read = copy && pl_peek(memory, table + is->string.bytes, copy, size);
-    uint32_t line = read ? pl_python_line(is->minor, copy, size, first_line, instruction) : 0;
-    pl_free(copy, size);
-    return line;
-}
-
-pl_python_place pl_describe_python_frame(pl_thread *thread, const pl_python_frame *frame) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    uintptr_t code = (uintptr_t)frame->code;
-    pl_python_place place;
-    place.file = string_id(thread, code + is->code.file);
-    place.function = string_id(thread, code + is->code.name);
-    place.line = line_of(thread, code, frame->instruction);
-    return place;
 }

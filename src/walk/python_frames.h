@@ -31,12 +31,11 @@ uintptr_t pl_coroutine_code(pl_peeker *memory, const pl_python_layout *is, uintp
 /* Returns 0 unless the object is a suspended coroutine. */
 uintptr_t pl_awaited_object(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t object);
 
-typedef struct {
-    uint32_t file, function; /* Text ids. */
-    uint32_t line;
-} pl_python_place;
+/* What a frame's `identity` is made from. */
+uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t code);
 
-/* Unless the peeker is guarded, the frame must still be running. */
-pl_python_place pl_describe_python_frame(pl_thread *thread, const pl_python_frame *frame);
+/* Where a string's characters lie, and how many bytes each has. */
+uintptr_t pl_string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_t string,
+                         unsigned *width);
 
 #endif

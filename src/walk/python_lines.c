@@ -1,21 +1,28 @@
 #include "walk/python_lines.h"
 
-/* 3.10: pairs of a length in bytes and a signed change of line. */
-static int64_t line_from_pairs(const uint8_t *at, const uint8_t *end, int64_t line,
-                               uint64_t offset) {
-    for (uint64_t reached = 0; end - at >= 2 && reached <= offset; at += 2) {
-        reached += at[0];
-        if (at[1] != 0x80)
-            line += at[1] < 0x80 ? at[1] : at[1] - 0x100;
-    }
-    return line;
+/* Returns 0 past the end. */
+static uint8_t byte_at(pl_peeker *memory, const pl_line_table *table, size_t offset) {
+    return offset < table->size ? pl_peek_byte(memory, table->bytes + offset) : 0;
 }
 
-static int64_t signed_number(const uint8_t *at, const uint8_t *end) {
+static void add_lines(pl_line_cursor *cursor, int64_t change) {
+    cursor->line = (int32_t)(cursor->line + change);
+}
+
+/* 3.10: pairs of a length in bytes and a signed change of line. */
+static void take_pair(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor) {
+    cursor->reached += byte_at(memory, table, cursor->offset++) / 2U;
+    uint8_t change = byte_at(memory, table, cursor->offset++);
+    if (change != 0x80)
+        add_lines(cursor, change < 0x80 ? change : change - 0x100);
+}
+
+static int64_t signed_number(pl_peeker *memory, const pl_line_table *table, size_t offset) {
     uint64_t value = 0;
-    for (unsigned shift = 0; at < end && shift < 36; shift += 6) {
-        value |= (uint64_t)(*at & 0x3f) << shift;
-        if (!(*at++ & 0x40))
+    for (unsigned shift = 0; shift < 36; shift += 6) {
+        uint8_t byte = byte_at(memory, table, offset++);
+        value |= (uint64_t)(byte & 0x3f) << shift;
+        if (!(byte & 0x40))
             break;
     }
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
@@ -23,25 +30,24 @@ static int64_t signed_number(const uint8_t *at, const uint8_t *end) {
 
 /* From 3.11: entries whose first byte, the only one with the top bit set, has a form and a
  * length. Forms 10 to 12 move on by 0 to 2 lines, and 13 and 14 by a number that follows. */
-static int64_t line_from_entries(const uint8_t *at, const uint8_t *end, int64_t line,
-                                 uint64_t instruction) {
-    for (uint64_t reached = 0; at < end && reached <= instruction; at++) {
-        if (!(*at & 0x80))
-            continue;
-        unsigned form = *at >> 3 & 0xf;
-        reached += (*at & 7U) + 1;
-        if (form == 13 || form == 14)
-            line += signed_number(at + 1, end);
-        else if (form >= 10 && form <= 12)
-            line += form - 10;
-    }
-    return line;
+static void take_byte(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor) {
+    uint8_t byte = byte_at(memory, table, cursor->offset++);
+    if (!(byte & 0x80))
+        return;
+    unsigned form = byte >> 3 & 0xf;
+    cursor->reached += (byte & 7U) + 1;
+    if (form == 13 || form == 14)
+        add_lines(cursor, signed_number(memory, table, cursor->offset));
+    else if (form >= 10 && form <= 12)
+        add_lines(cursor, form - 10);
 }
 
-uint32_t pl_python_line(unsigned minor, const uint8_t *table, size_t size, int32_t first_line,
-                        uint32_t instruction) {
-    int64_t line = minor == 10
-                       ? line_from_pairs(table, table + size, first_line, (uint64_t)instruction * 2)
-                       : line_from_entries(table, table + size, first_line, instruction);
-    return line > 0 ? (uint32_t)line : 0;
+void pl_seek_instruction(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor,
+                         uint32_t instruction) {
+    while (cursor->offset < table->size && cursor->reached <= instruction && !memory->failed) {
+        if (table->minor == 10)
+            take_pair(memory, table, cursor);
+        else
+            take_byte(memory, table, cursor);
+    }
 }

@@ -2,12 +2,24 @@
 #ifndef PL_WALK_PYTHON_LINES_H
 #define PL_WALK_PYTHON_LINES_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "walk/peek.h"
 
-/* The line of an instruction, counted in code units. One that has no line of its own is given
- * the last line before it. */
-uint32_t pl_python_line(unsigned minor, const uint8_t *table, size_t size, int32_t first_line,
-                        uint32_t instruction);
+typedef struct {
+    unsigned minor;
+    uintptr_t bytes;
+    size_t size;
+} pl_line_table;
+
+/* How far a table has been decoded. All zeros but `line`, the code's first, is its start. */
+typedef struct {
+    uint32_t offset;  /* Of the next entry. */
+    uint32_t reached; /* The first instruction that the entries so far do not cover. */
+    int32_t line;
+} pl_line_cursor;
+
+/* Moves on until `line` is that of an instruction, counted in code units. One that has no line of
+ * its own is given the last line before it. */
+void pl_seek_instruction(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor,
+                         uint32_t instruction);
 
 #endif

@@ -84,7 +84,10 @@ static bool take_stack(pl_thread *thread, pl_registers registers) {
     }
     if (!thread->python_frames.count || thread->landmarks->wants_native)
         hash = pl_walk_native_stack(thread, registers, hash);
-    own.last_stack = pl_join_stack(thread, hash);
+    uint32_t stack = pl_join_stack(thread, hash);
+    if (!stack)
+        return false;
+    own.last_stack = stack;
     bool in_python = thread->landmarks->interpreter && works_for_interpreter(thread, registers);
     own.last_activity = in_python ? PL_IN_PYTHON : PL_IN_NATIVE;
     return true;
