@@ -24,3 +24,7 @@ void pl_free(void *block, size_t size) {
     (void)size;
     free(block);
 }
+
+bool pl_cache_is_full(size_t entries, size_t most) {
+    return entries > most;
+}

@@ -3,6 +3,7 @@
 #ifndef PL_BASE_MEMORY_H
 #define PL_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Grows a block, or makes one from NULL. The added bytes are not cleared. Inside the profiled
@@ -13,5 +14,8 @@ void *pl_resize(void *block, size_t old_size, size_t new_size);
 void *pl_allocate(size_t size);
 
 void pl_free(void *block, size_t size);
+
+/* Whether a cache should be emptied. Under a tight limit on memory that is well before `most`. */
+bool pl_cache_is_full(size_t entries, size_t most);
 
 #endif

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -53,6 +54,18 @@ static inline void *pl_map_pages(size_t size, int file, uint64_t offset) {
 
 static inline void pl_unmap_pages(void *pages, size_t size) {
     syscall(SYS_munmap, pages, size);
+}
+
+/* All that Peakline maps inside a program counts towards the program's `ulimit -v` or `ulimit -d`.
+ * Returns how much of the lower one may go to each of the things that it can do with less of:
+ * signal stacks, chunks of the trace, caches, and the search for holders. Without a limit, that is
+ * more than any of them can use. */
+static inline size_t pl_memory_allowance(void) {
+    const size_t share = 256;
+    struct rlimit space = {RLIM_INFINITY, 0}, data = space;
+    syscall(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
+    syscall(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
+    return (space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur) / share;
 }
 
 /* Writes a number in decimal, unterminated, and returns its end. */

@@ -2,12 +2,17 @@
 
 #include "capture/recorder.h"
 
+#include <errno.h>
 #include <pthread.h>
 
 enum {
     SMALLEST_SHIFT = 4,
     LARGEST_SHIFT = 14, /* Larger blocks get a mapping of their own. */
     SLAB_SIZE = 128 * 1024,
+    /* Under a limit on memory, recording stops before the heap passes both of these. */
+    MOST_ALLOWANCES = 8,
+    ALWAYS_ALLOWED = 2 << 20,
+    SMALL_CACHE = 2048, /* Entries. */
 };
 
 typedef struct free_block {
@@ -114,6 +119,26 @@ static void unlock_heap(heap *own) {
     allocating = false;
 }
 
+/* These two survive a fork, as the mappings do. */
+static atomic_size_t mapped_bytes;
+static _Atomic size_t last_allowance = SIZE_MAX;
+
+/* The limit is read each time, since a program may set its own. */
+static void *map_counted(size_t size) {
+    size_t allowance = last_allowance = pl_memory_allowance();
+    bool is_allowed = mapped_bytes + size <= PL_MAX(allowance * MOST_ALLOWANCES, ALWAYS_ALLOWED);
+    void *pages = is_allowed ? pl_map_pages(size, -1, 0) : NULL;
+    if (pages)
+        mapped_bytes += size;
+    else
+        pl_recording_failed(ENOMEM);
+    return pages;
+}
+
+bool pl_cache_is_full(size_t entries, size_t most) {
+    return entries > (mapped_bytes > last_allowance ? SMALL_CACHE : most);
+}
+
 static unsigned shift_of(size_t size) {
     return size <= 1U << SMALLEST_SHIFT ? SMALLEST_SHIFT : 64 - (unsigned)__builtin_clzl(size - 1);
 }
@@ -126,7 +151,7 @@ static void *take(heap *from, unsigned shift) {
         return block;
     }
     if (from->left < size) {
-        char *slab = pl_map_pages(SLAB_SIZE, -1, 0);
+        char *slab = map_counted(SLAB_SIZE);
         if (!slab)
             return NULL;
         from->next = slab;
@@ -139,7 +164,7 @@ static void *take(heap *from, unsigned shift) {
 
 void *pl_allocate(size_t size) {
     if (shift_of(size) > LARGEST_SHIFT)
-        return pl_map_pages(size, -1, 0);
+        return map_counted(size);
     heap *from = own_heap();
     if (!from)
         return NULL;
@@ -155,6 +180,7 @@ void pl_free(void *block, size_t size) {
     unsigned shift = shift_of(size);
     if (shift > LARGEST_SHIFT) {
         pl_unmap_pages(block, size);
+        mapped_bytes -= size;
         return;
     }
     heap *to = own_heap();

@@ -337,6 +337,11 @@ void pl_count_unhooked(int change) {
         latest_header->unhooked += (uint64_t)change;
 }
 
+void pl_count_unrecorded(int change) {
+    if (latest_header)
+        latest_header->unrecorded += (uint32_t)change;
+}
+
 pl_thread *pl_enter_own_process(void) {
     recorder *state = recorder_slot;
     return state && state->phase == RECORDING && state->pid == getpid() ? pl_enter() : NULL;

@@ -61,8 +61,10 @@ pl_thread *pl_enter_from_signal(void);
 /* Stops recording, for the reason that an errno gives. */
 void pl_recording_failed(int error);
 
-/* Counts a program that will not record. The child of a vfork may call it. */
+/* Count a program that will not record: for want of Peakline's variables, or of the right to use
+ * its files. The child of a vfork may call them. */
 void pl_count_unhooked(int change);
+void pl_count_unrecorded(int change);
 
 /* Marks the trace as finished, if this process has one. */
 void pl_record_exit(int status);

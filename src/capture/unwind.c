@@ -84,7 +84,7 @@ uint64_t pl_unwind(pl_thread *thread, pl_anchor anchor) {
     thread->native_frames.count = 0;
     walk_stack(&(walk){thread, anchor.caller_bottom});
     thread->native_cut = thread->native_frames.count == PL_DEEPEST_STACK;
-    if (thread->unwound.count > MOST_REMEMBERED)
+    if (pl_cache_is_full(thread->unwound.count, MOST_REMEMBERED))
         pl_map_free(&thread->unwound);
 
     uint64_t hash = pl_hash(0, anchor.caller_bottom);

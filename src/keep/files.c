@@ -23,7 +23,10 @@ uint64_t pl_run_file_packed_bytes(const pl_run_file *file) {
 }
 
 uint64_t pl_run_file_bytes(const pl_run_file *file) {
-    return file->header ? file->header->extent + pl_run_file_packed_bytes(file) : file->ended_bytes;
+    if (!file->header)
+        return file->ended_bytes;
+    return PL_MAX(file->header->extent, file->header->reserved_size) +
+           pl_run_file_packed_bytes(file);
 }
 
 static void list(const pl_run_file *file, pl_chunks *chunks) {
@@ -118,7 +121,9 @@ static bool take_over(pl_run_file *file) {
 }
 
 void pl_run_file_end(pl_run_file *file, uint64_t small) {
-    bool is_packed = (file->packer.file >= 0 || file->header->extent > small) && take_over(file);
+    bool is_packed = (file->packer.file >= 0 || pl_run_file_bytes(file) > small ||
+                      file->header->reserved_size) &&
+                     take_over(file);
     if (!is_packed && file->packer.file >= 0 && !file->header->has_pack)
         unlink(file->pack_path);
     file->ended_bytes = is_packed ? file->packer.end : pl_run_file_bytes(file);

@@ -4,6 +4,7 @@
 #include "keep/files.h"
 #include "model/sources.h"
 #include "monitor/gauges.h"
+#include "trace/writer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -86,6 +87,8 @@ static bool pack_files(const store *state) {
     round = PL_MAX(round, PL_USUAL_CHUNK);
     PL_EACH (file, &state->files) {
         uint64_t written = (*file)->header ? (*file)->header->written : 0;
+        if (written)
+            pl_reserve_for_writer((*file)->path, (*file)->header);
         if (written < PL_MAX((*file)->written, PL_USUAL_CHUNK) + round)
             continue;
         is_behind |= written > (*file)->written + round + round / 2;

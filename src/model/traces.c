@@ -74,21 +74,40 @@ static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, p
     return reader && pl_reader_finish(reader, error);
 }
 
+static const char *remedy_for(int error) {
+    switch (error) {
+    case EACCES:
+    case EPERM:
+        return "if the program changes its user, start Peakline as that user";
+    case ENOMEM:
+        return "raise `ulimit -v` or `-d`, of which Peakline takes at most a twentieth";
+    case EMFILE:
+        return "raise `ulimit -n`";
+    case EFBIG:
+        return "raise `ulimit -f`";
+    case ENOENT:
+        return "choose with -o a folder that stays within the program's reach";
+    default:
+        return "make room, or use -o";
+    }
+}
+
 static void note_losses(pl_run *run, const pl_file_header *status) {
     if (status->lost && status->error == ENOBUFS)
         PL_ADD_NOTE(
             run,
             "Recording stopped early, because events came faster than they could be packed, so the true peak may be higher and no advice is given: raise --max-size");
     else if (status->lost)
-        PL_ADD_NOTE(run,
-                    "Recording stopped early (%s) and at least %" PRIu64
-                    " events were lost, so the "
-                    "true peak may be higher and no advice is given: make room, or use -o",
-                    strerror((int)status->error), (uint64_t)status->lost);
+        PL_ADD_NOTE(
+            run,
+            "Recording stopped early (%s) and at least %" PRIu64 " events were lost, so the "
+            "true peak may be higher and no advice is given: %s",
+            strerror((int)status->error), (uint64_t)status->lost, remedy_for((int)status->error));
     if (status->unrecorded)
-        PL_ADD_NOTE(run,
-                    "Some child processes could not write in the run's folder, and are missing: "
-                    "if they run as another user, give -o a folder that all may write in");
+        PL_ADD_NOTE(
+            run,
+            "Some child processes could not use Peakline's files, and are missing: if they run "
+            "as another user, start Peakline as that user, or install it where all may read it and give -o a folder that all may write in");
     if (status->unhooked && (run->options & PL_OPTION_LATE))
         PL_ADD_NOTE(run, "Programs that were started during the recording are not in it: use "
                          "`peakline run` to follow them");

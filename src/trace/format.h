@@ -50,7 +50,7 @@ typedef struct {
     _Atomic uint64_t extent;     /* The offset at which the last chunk ends. */
     _Atomic uint64_t lost;       /* Events that happened after recording had to stop. */
     _Atomic uint32_t error;      /* The errno that stopped it, or 0. */
-    _Atomic uint32_t unrecorded; /* Forked children that could not write a trace. */
+    _Atomic uint32_t unrecorded; /* Children that could not write a trace. */
     _Atomic uint64_t unhooked;   /* Programs that were started without what makes them record. */
     /* The rest matters only while the program runs. */
     _Atomic uint64_t beacon, cookie; /* In a trace: see walk/landmarks.h. */
@@ -68,6 +68,9 @@ typedef struct {
     uint64_t stamp;           /* In the manifest: see stamp.h. */
     _Atomic uint32_t has_pack;
     uint32_t is_packed; /* It has blocks instead of chunks. */
+    /* A process that may no longer open its trace says how long it needs it to be, and the keeper
+     * says how long it has made it. */
+    _Atomic uint64_t wanted_size, reserved_size;
 } pl_file_header;
 
 enum {

@@ -6,10 +6,16 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 
 enum {
     FIRST_CHUNK = 4 * 1024,
+    ALWAYS_MAPPED = 2 * PL_USUAL_CHUNK,
     LEAST_LIMIT = 64 << 20,
+    /* Of room that the keeper reserves. */
+    LEAST_AHEAD = 2 * PL_USUAL_CHUNK,
+    MOST_AHEAD = 8 << 20,
+    LONGEST_WAIT_MS = 1000,
 };
 
 /* A store to a page that the disk has no room for is a SIGBUS, so blocks are claimed beforehand. */
@@ -149,20 +155,54 @@ void pl_stream_open(pl_stream *stream, pl_writer *writer) {
 }
 
 void pl_stream_close(pl_stream *stream) {
-    if (stream->chunk)
+    if (stream->chunk) {
         pl_unmap_pages(stream->chunk, stream->chunk_size);
+        stream->writer->mapped -= stream->chunk_size;
+    }
     stream->chunk = NULL;
     stream->used = stream->room = 0;
 }
 
-/* Closing a file makes NFS write all of it out, so a spare is reached from the header's mapping. */
-static pl_chunk_header *map_spare(const pl_writer *writer, uint64_t offset) {
-    long whole = syscall(SYS_mremap, writer->header, 0L, offset + PL_USUAL_CHUNK, MREMAP_MAYMOVE);
+/* Reaches a part of the file without opening it. For a moment that maps all that lies before it. */
+static pl_chunk_header *map_from_header(const pl_writer *writer, uint64_t offset, size_t size) {
+    long whole = syscall(SYS_mremap, writer->header, 0L, offset + size, MREMAP_MAYMOVE);
     if (whole == -1)
-        return map_new_part(writer->path, 0, offset, PL_USUAL_CHUNK, &(int){0});
+        return NULL;
     pl_unmap_pages((void *)whole, offset);
-    madvise((char *)whole + offset, PL_USUAL_CHUNK, MADV_DONTFORK);
+    madvise((char *)whole + offset, size, MADV_DONTFORK);
     return (pl_chunk_header *)((char *)whole + offset);
+}
+
+/* Closing a file makes NFS write all of it out, so opening it is the second choice. */
+static pl_chunk_header *map_spare(const pl_writer *writer, uint64_t offset) {
+    pl_chunk_header *chunk = offset <= pl_memory_allowance() || writer->header->wanted_size
+                                 ? map_from_header(writer, offset, PL_USUAL_CHUNK)
+                                 : NULL;
+    return chunk ? chunk : map_new_part(writer->path, 0, offset, PL_USUAL_CHUNK, &(int){0});
+}
+
+/* For a process that has given up the right to open its trace, as a server does that starts as
+ * root. The keeper stays ahead once it has been asked, so as a rule only the first call waits. */
+static pl_chunk_header *map_reserved_part(const pl_writer *writer, size_t size) {
+    pl_file_header *header = writer->header;
+    uint64_t wanted = header->wanted_size = header->extent + size;
+    for (int waited = 0; header->reserved_size < wanted && waited < LONGEST_WAIT_MS; waited++)
+        syscall(SYS_nanosleep, &(struct timespec){0, 1000L * 1000}, NULL);
+    return header->reserved_size < wanted ? NULL : map_from_header(writer, header->extent, size);
+}
+
+void pl_reserve_for_writer(const char *path, pl_file_header *header) {
+    uint64_t from = header->extent > header->reserved_size ? header->extent : header->reserved_size;
+    uint64_t wanted = header->wanted_size, ahead = wanted < MOST_AHEAD ? wanted : MOST_AHEAD;
+    ahead = ahead > LEAST_AHEAD ? ahead : LEAST_AHEAD;
+    if (!wanted || from >= wanted + ahead / 2)
+        return;
+    int file = pl_open(path, O_RDWR | O_NOFOLLOW);
+    if (file < 0)
+        return;
+    if (claim(file, from, wanted + ahead - from) == 0)
+        header->reserved_size = wanted + ahead;
+    pl_close(file);
 }
 
 static pl_chunk_header *take_spare(const pl_writer *writer, size_t size) {
@@ -186,7 +226,11 @@ static pl_chunk_header *extend(const pl_writer *writer, size_t size, int *error)
     *error = ENOBUFS;
     if (header->limit && header->extent > header->limit && header->extent > LEAST_LIMIT)
         return NULL;
-    pl_chunk_header *chunk = map_new_part(writer->path, 0, header->extent, size, error);
+    *error = EACCES;
+    pl_chunk_header *chunk =
+        header->wanted_size ? NULL : map_new_part(writer->path, 0, header->extent, size, error);
+    if (*error == EACCES && header->limit)
+        chunk = map_reserved_part(writer, size);
     if (chunk) {
         chunk->magic = PL_CHUNK_MAGIC;
         chunk->size = (uint32_t)size;
@@ -195,11 +239,19 @@ static pl_chunk_header *extend(const pl_writer *writer, size_t size, int *error)
     return chunk;
 }
 
+/* A stream's chunks double, for as long as those of all threads together fit the allowance. */
+static size_t next_chunk_size(const pl_stream *stream) {
+    size_t size = stream->chunk_size ? stream->chunk_size : FIRST_CHUNK / 2;
+    size_t mapped = stream->writer->mapped + size;
+    if (size < PL_USUAL_CHUNK &&
+        (size < FIRST_CHUNK || mapped <= ALWAYS_MAPPED || mapped <= pl_memory_allowance()))
+        size *= 2;
+    return size < PL_USUAL_CHUNK ? size : PL_USUAL_CHUNK;
+}
+
 static int add_chunk(pl_stream *stream, size_t needed) {
     pl_writer *writer = stream->writer;
-    size_t size = stream->chunk_size ? (size_t)stream->chunk_size * 2 : FIRST_CHUNK;
-    if (size > PL_USUAL_CHUNK)
-        size = PL_USUAL_CHUNK;
+    size_t size = next_chunk_size(stream);
     if (size < needed + sizeof(pl_chunk_header))
         size = needed + sizeof(pl_chunk_header);
     size = (size + writer->page_size - 1) & ~(writer->page_size - 1);
@@ -218,6 +270,7 @@ static int add_chunk(pl_stream *stream, size_t needed) {
     writer->header->written += size;
 
     pl_stream_close(stream);
+    writer->mapped += size;
     stream->chunk = chunk;
     stream->chunk_size = (uint32_t)size;
     stream->room = (uint32_t)(size - sizeof *chunk);

@@ -18,6 +18,7 @@ typedef struct {
     size_t page_size;
     pl_lock lock; /* Held only while a chunk is added. */
     atomic_uint streams;
+    atomic_size_t mapped; /* The bytes of the streams' present chunks. */
     /* Not a local variable, since a signal handler may be the first to record. */
     char draft[PATH_MAX + sizeof PL_DRAFT_SUFFIX];
 } pl_writer;
@@ -44,6 +45,9 @@ void pl_writer_close(pl_writer *writer);
 /* Maps the header of a file that another process writes. Returns NULL if it has none yet.
  * pl_unmap_pages undoes it. */
 pl_file_header *pl_map_header(const char *path, bool writable);
+
+/* For the keeper: lengthens a trace whose process has asked for that, since it may not itself. */
+void pl_reserve_for_writer(const char *path, pl_file_header *header);
 
 /* Tells apart the namespaces of process ids. */
 uint64_t pl_pid_space(void);

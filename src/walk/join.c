@@ -81,7 +81,7 @@ uint32_t pl_join_stack(pl_thread *thread, uint64_t key) {
     uint32_t id = (uint32_t)pl_map_get(&thread->stacks, key);
     if (id)
         return id;
-    if (thread->frames.count + thread->stacks.count > MOST_REMEMBERED) {
+    if (pl_cache_is_full(thread->frames.count + thread->stacks.count, MOST_REMEMBERED)) {
         pl_map_free(&thread->frames);
         pl_map_free(&thread->stacks);
     }

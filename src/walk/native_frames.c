@@ -49,7 +49,7 @@ static pl_unwind_rule rule_at(pl_thread *thread, uintptr_t address) {
     pl_unwind_rule rule = {.packed = pl_map_get(&thread->rules, address)};
     if (rule.packed)
         return rule;
-    if (thread->rules.count > MOST_RULES)
+    if (pl_cache_is_full(thread->rules.count, MOST_RULES))
         pl_map_free(&thread->rules);
     uintptr_t function;
     rule = read_rule(thread, address, &function);

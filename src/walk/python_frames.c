@@ -69,7 +69,10 @@ uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr
 /* What a guarded peeker reads may be changing, so that is not remembered. */
 static uint64_t identify_quickly(pl_thread *thread, uintptr_t code) {
     const pl_landmarks *landmarks = thread->landmarks;
-    if (thread->memory.guarded || !landmarks->code_deaths)
+    bool may_remember = !thread->memory.guarded && landmarks->code_deaths;
+    if (may_remember && !thread->known_codes)
+        thread->known_codes = pl_allocate(PL_KNOWN_CODES * sizeof *thread->known_codes);
+    if (!may_remember || !thread->known_codes)
         return pl_identify_code(&thread->memory, landmarks->layout, code);
     uint64_t deaths = *landmarks->code_deaths;
     pl_known_code *known = &thread->known_codes[pl_hash(0, code) % PL_KNOWN_CODES];

@@ -26,6 +26,8 @@ void pl_thread_forget(pl_thread *thread) {
                       &thread->stacks, &thread->unwound, &thread->rules};
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);
+    pl_free(thread->known_codes, PL_KNOWN_CODES * sizeof *thread->known_codes);
+    thread->known_codes = NULL;
     pl_array_free(&thread->fields);
     pl_array_free(&thread->native_frames);
     pl_array_free(&thread->python_frames);

@@ -44,9 +44,9 @@ typedef struct pl_thread {
     pl_peeker memory;
     pl_map texts, modules, frames, stacks; /* Ids that this stream has defined. */
     pl_map unwound, rules;
-    pl_known_code known_codes[PL_KNOWN_CODES];
-    jmp_buf way_out;           /* Of the compiler's unwinder. */
-    PL_ARRAY(uint64_t) fields; /* Room for a probe to build a long record in. */
+    pl_known_code *known_codes; /* PL_KNOWN_CODES of them, once one is needed. */
+    jmp_buf way_out;            /* Of the compiler's unwinder. */
+    PL_ARRAY(uint64_t) fields;  /* Room for a probe to build a long record in. */
     /* Both innermost first. */
     PL_ARRAY(pl_native_frame) native_frames;
     PL_ARRAY(pl_python_frame) python_frames;

@@ -10,6 +10,7 @@ enum {
     FEWEST_STEPS = 30000,
     MOST_STEPS = 300000,
     NANOSECONDS_PER_STEP = 60,
+    BYTES_PER_STEP = 128, /* At most, in the search's own tables. */
     FEWEST_SWEPT = 256,
     MOST_SWEPT = 16384,
     NANOSECONDS_PER_SWEPT = 600,
@@ -135,6 +136,8 @@ static void start_search(pl_search *search, pl_thread *thread, int64_t nanosecon
     pl_map_clear(&search->scopes);
     search->steps_left =
         PL_MIN(PL_MAX(nanoseconds / NANOSECONDS_PER_STEP, FEWEST_STEPS), MOST_STEPS);
+    search->steps_left =
+        PL_MIN(search->steps_left, (ssize_t)(pl_memory_allowance() / BYTES_PER_STEP));
     memset(search->bytes_found, 0, sizeof search->bytes_found);
     search->bytes_wanted[PL_HELD_TENSOR] = 0;
     search->bytes_wanted[PL_HELD_BLOCK] = pl_settle_blocks();

@@ -166,6 +166,10 @@ void pl_begin_samples(pl_thread *thread) {
     pl_record_fields(thread, PL_RECORD_CLOCK, PL_FIELDS(own.tid));
 }
 
+bool pl_is_sampled(void) {
+    return own.tid != 0;
+}
+
 /* The brief threads that a tick happened to find stand for those that none did. */
 void pl_end_samples(pl_thread *thread) {
     if (!own.tid || is_left_over())

@@ -12,6 +12,7 @@ void pl_find_system_libraries(void);
 void pl_begin_samples(pl_thread *thread);
 /* Runs in a signal handler, and may change errno. Returns false if no more ticks are wanted. */
 bool pl_on_tick(const mcontext_t *context);
+bool pl_is_sampled(void);
 /* Charges what is left since the last sample. */
 void pl_end_samples(pl_thread *thread);
 

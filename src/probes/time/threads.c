@@ -6,6 +6,7 @@
 #include "capture/sanitizer.h"
 #include "probes/time/awaits.h"
 #include "probes/time/samples.h"
+#include "probes/time/signal_stacks.h"
 #include "probes/time/ticks.h"
 
 #include <errno.h>
@@ -20,11 +21,27 @@ enum {
 static bool watching, ticking;
 static pthread_key_t ending_key;
 
+static void join_beacon_unsampled(void) {
+    static atomic_uint noted_in; /* The generation. */
+    pl_join_beacon();
+    if (atomic_exchange(&noted_in, pl_recording_generation()) != pl_recording_generation())
+        pl_enter_and_note(
+            "To leave the program its `ulimit -v` or `-d`, some threads got no timer, so their CPU "
+            "time is known only for Python's longer lines, and not by kind: raise the limit");
+}
+
+/* A thread that there is no room to sample does not enter, so it costs nothing until it records. */
 static void begin_thread(uint64_t delay) {
+    if (!pl_recording_wanted())
+        return;
+    pthread_setspecific(ending_key, &ending_key);
+    if (ticking && !pl_provide_signal_stack()) {
+        join_beacon_unsampled();
+        return;
+    }
     pl_thread *thread = pl_enter();
     if (!thread)
         return;
-    pthread_setspecific(ending_key, &ending_key);
     if (!pl_join_beacon())
         pl_record_note(thread, "A process has more than 4096 threads at once, and the time of the "
                                "rest is not measured");
@@ -37,7 +54,7 @@ static void begin_thread(uint64_t delay) {
 }
 
 static void end_samples(void) {
-    pl_thread *thread = pl_enter_own_process();
+    pl_thread *thread = pl_is_sampled() ? pl_enter_own_process() : NULL;
     if (thread) {
         pl_end_samples(thread);
         pl_leave(thread);

@@ -3,6 +3,7 @@
 #include "capture/exports.h"
 #include "capture/sanitizer.h"
 #include "probes/time/samples.h"
+#include "probes/time/signal_stacks.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -14,10 +15,6 @@ enum {
     /* Shorter than any tick. */
     PERIOD_NS = 900 * 1000,
     HAS_RESTORER = 0x04000000,
-    /* The program's handlers that ask for a signal stack get this one too, so it is generous. */
-    FIRST_THREADS_STACK = 8 << 20,
-    OTHER_THREADS_STACK = 1 << 20,
-    SPARE_STACKS = 8,
     LEAST_SIGNAL_FRAME = 2 * 1024,
     STACK_NEEDED = 3 * 1024,
 };
@@ -43,10 +40,6 @@ void pl_return_from_signal(void);
 static void (*_Atomic library_handler)(int, siginfo_t *, void *);
 static PL_THREAD_LOCAL int timer;
 static PL_THREAD_LOCAL pid_t timer_owner; /* A forked child has the number, and not the timer. */
-static PL_THREAD_LOCAL char *own_stack;
-static PL_THREAD_LOCAL size_t own_stack_size;
-/* Mapping and unmapping one would be most of what is added to a brief thread. */
-static char *_Atomic spare_stacks[SPARE_STACKS];
 
 static void on_signal(int number, siginfo_t *details, void *argument) {
     if (details->si_code != SI_TIMER) {
@@ -87,57 +80,6 @@ bool pl_claim_tick_signal(void) {
     return syscall(SYS_rt_sigaction, TICK_SIGNAL, &own, NULL, sizeof own.mask) == 0;
 }
 
-static long swap_stack(const stack_t *wanted, stack_t *old) {
-    return syscall(SYS_sigaltstack, wanted, old);
-}
-
-static char *map_stack(size_t size) {
-    for (size_t i = 0; i < SPARE_STACKS && size == OTHER_THREADS_STACK; i++) {
-        char *spare = atomic_exchange(&spare_stacks[i], NULL);
-        if (spare)
-            return spare;
-    }
-    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
-    if (address == -1)
-        return NULL;
-    madvise((void *)address, size, MADV_NOHUGEPAGE);
-    if (mprotect((void *)address, (size_t)getpagesize(), PROT_NONE) == 0)
-        return (char *)address;
-    pl_unmap_pages((void *)address, size);
-    return NULL;
-}
-
-static void unmap_stack(char *stack, size_t size) {
-    for (size_t i = 0; i < SPARE_STACKS && size == OTHER_THREADS_STACK; i++)
-        if (atomic_compare_exchange_strong(&spare_stacks[i], &(char *){NULL}, stack))
-            return;
-    pl_unmap_pages(stack, size);
-}
-
-/* A tick may come when the thread is on a coroutine's small stack, or at the end of its own. */
-static bool provide_stack(void) {
-    if (!own_stack) {
-        own_stack_size =
-            syscall(SYS_gettid) == getpid() ? FIRST_THREADS_STACK : OTHER_THREADS_STACK;
-        own_stack = map_stack(own_stack_size);
-    }
-    size_t guard = (size_t)getpagesize();
-    return own_stack &&
-           swap_stack(&(stack_t){.ss_sp = own_stack + guard, .ss_size = own_stack_size - guard},
-                      NULL) == 0;
-}
-
-static void withdraw_stack(void) {
-    stack_t current;
-    if (!own_stack || swap_stack(NULL, &current) != 0)
-        return;
-    bool in_use = current.ss_sp == own_stack + getpagesize();
-    if (!in_use || swap_stack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
-        unmap_stack(own_stack, own_stack_size);
-    own_stack = NULL;
-}
-
 extern void *__libc_stack_end;
 
 /* A program may never use its signal stack, and so not know that it is too small, or that it was a
@@ -148,7 +90,7 @@ static bool is_fit_for_ticks(const stack_t *stack) {
     /* A thread's descriptor lies at the top of its stack. */
     uintptr_t top =
         syscall(SYS_gettid) == getpid() ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
-    bool is_local = here < start && start < top && top - here < FIRST_THREADS_STACK;
+    bool is_local = here < start && start < top && top - here < PL_FIRST_THREADS_STACK;
     return (stack->ss_flags & SS_DISABLE) || (stack->ss_size >= frame + STACK_NEEDED && !is_local);
 }
 
@@ -174,9 +116,9 @@ PL_EXPORT int sigaltstack(const stack_t *restrict ss, stack_t *restrict oss) {
     if (next)
         return next(ss, oss);
     bool ticks = ss && timer_owner == getpid() && set_timer(0);
-    int result = (int)swap_stack(ss, oss), saved_errno = errno;
+    int result = (int)pl_swap_signal_stack(ss, oss), saved_errno = errno;
     stack_t current;
-    if (ticks && swap_stack(NULL, &current) == 0)
+    if (ticks && pl_swap_signal_stack(NULL, &current) == 0)
         set_timer_for(&current, PERIOD_NS);
     errno = saved_errno;
     return result;
@@ -187,7 +129,7 @@ bool pl_start_ticks(uint64_t delay) {
     event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
     timer_owner = 0;
     stack_t current;
-    if (swap_stack(NULL, &current) != 0 || ((current.ss_flags & SS_DISABLE) && !provide_stack()) ||
+    if (pl_swap_signal_stack(NULL, &current) != 0 ||
         syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
         return false;
     timer_owner = getpid();
@@ -200,5 +142,5 @@ void pl_stop_ticks(void) {
     if (timer_owner == getpid())
         syscall(SYS_timer_delete, timer);
     timer_owner = 0;
-    withdraw_stack();
+    pl_withdraw_signal_stack();
 }

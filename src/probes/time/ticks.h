@@ -16,7 +16,8 @@
 bool pl_claim_tick_signal(void);
 bool pl_holds_tick_signal(void);
 
-/* For the calling thread. The first tick comes after `delay` nanoseconds of its CPU time. */
+/* For the calling thread, which must have a signal stack. The first tick comes after `delay`
+ * nanoseconds of its CPU time. */
 bool pl_start_ticks(uint64_t delay);
 void pl_stop_ticks(void);
 
