@@ -23,7 +23,7 @@ void pl_functions_collect(pl_functions *functions, const pl_times *times) {
     PL_EACH (thread, &times->threads) {
         PL_EACH (at, &thread->stacks) {
             for (size_t i = 0; pl_time_total(&at->time) && i < at->stack->count; i++) {
-                const pl_place *place = &at->stack->frames[i];
+                const pl_place *place = pl_frame_at(at->stack, i);
                 pl_function *function = function_of(functions, &numbers, place);
                 if (i + 1 == at->stack->count)
                     pl_time_add(&function->own, &at->time);
@@ -44,5 +44,5 @@ const pl_place *pl_thread_function(const pl_thread_time *thread) {
         if (at->stack->count &&
             (!longest || pl_time_total(&at->time) > pl_time_total(&longest->time)))
             longest = at;
-    return longest ? &longest->stack->frames[0] : NULL;
+    return longest ? pl_frame_at(longest->stack, 0) : NULL;
 }

@@ -54,8 +54,8 @@ const pl_place *pl_reported_line(const pl_run *run, const pl_stack *stack, bool 
     if (!run->focus.count)
         return pl_user_line(stack);
     for (size_t i = stack->count; i-- > 0;)
-        if (is_in_focus(run, &stack->frames[i]))
-            return &stack->frames[i];
+        if (is_in_focus(run, pl_frame_at(stack, i)))
+            return pl_frame_at(stack, i);
     *is_reported = false;
     return NULL;
 }

@@ -24,14 +24,24 @@ enum {
     FILE_OF_LAYERS = 64,
 };
 
-typedef struct frame {
-    const struct frame *caller;
+/* An instruction. There is one for each, however many stacks pass through it. */
+typedef struct {
     pl_frame_kind kind;
     unsigned traits;
     const loaded_module *in;
     pl_place place; /* For a native frame, only the offset in its module. */
-    const pl_stack *stack;
-} frame;
+} location;
+
+/* A frame of the trace: a location under a chain of callers. */
+typedef struct pl_context {
+    const location *at;
+    const pl_stack *stack; /* The first that passed through it, or the one that ends here. */
+    uint32_t caller;       /* PL_NONE for the outermost. */
+    bool ends_stack;
+} context;
+
+/* A stack's locations, the innermost first. */
+typedef PL_ARRAY(const location *) chain;
 
 /* How much a frame is the user's. A stack keeps those of the best rank that it has. */
 typedef enum {
@@ -42,7 +52,7 @@ typedef enum {
 } rank;
 
 typedef struct {
-    pl_place place;
+    const pl_place *place;
     rank rank;
     unsigned traits;
     uint64_t built_at;
@@ -79,10 +89,15 @@ static unsigned traits_of(pl_stacks *stacks, const char *file) {
     return traits;
 }
 
-void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
+static const location *location_of(pl_stacks *stacks, const pl_record *record) {
+    uint64_t key = 0;
+    for (size_t field = 2; field <= 6; field++)
+        key = pl_hash(key, pl_field(record, field));
+    location *defined = pl_map_get_pointer(&stacks->locations, key);
+    if (defined)
+        return defined;
     pl_arena *arena = stacks->symbols->arena;
-    frame *defined = pl_arena_new(arena, frame, 1);
-    defined->caller = pl_map_get_pointer(&stacks->frames, pl_field(record, 1));
+    defined = pl_arena_new(arena, location, 1);
     defined->kind = (pl_frame_kind)pl_field(record, 2);
     if (defined->kind == PL_FRAME_NATIVE) {
         defined->in = pl_map_get_pointer(&stacks->modules, pl_field(record, 3));
@@ -98,7 +113,15 @@ void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
                                     .python = true};
         defined->traits = traits_of(stacks, defined->place.file);
     }
-    pl_map_put_pointer(&stacks->frames, pl_field(record, 0), defined);
+    pl_map_put_pointer(&stacks->locations, key, defined);
+    return defined;
+}
+
+void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
+    context defined = {.at = location_of(stacks, record),
+                       .caller = pl_look_up(&stacks->context_of_id, pl_field(record, 1))};
+    pl_define_id(&stacks->context_of_id, pl_field(record, 0), stacks->contexts.count);
+    pl_push(&stacks->contexts, defined);
 }
 
 static bool is_mpi(const char *module) {
@@ -119,11 +142,11 @@ static rank rank_native(const loaded_module *in, const pl_place *place) {
     return place->file || in->is_main ? OWN : WITHOUT_LINES;
 }
 
-static bool is_in(const frame *native, const char *name) {
+static bool is_in(const location *native, const char *name) {
     return native->in && pl_starts_with(pl_base_name(native->in->module->path), name);
 }
 
-static bool is_in_any(const frame *native, const char *const *names) {
+static bool is_in_any(const location *native, const char *const *names) {
     while (*names && !is_in(native, *names))
         names++;
     return *names != NULL;
@@ -131,13 +154,13 @@ static bool is_in_any(const frame *native, const char *const *names) {
 
 /* The outermost library that does more than start threads for others. Failing that, it is the pool
  * whose thread is between two pieces of work. */
-static const char *library_of(const frame *const *chain, size_t count) {
+static const char *library_of(const chain *calls) {
     static const char *const starters[] = {"libc.",  "libc-", "libpthread",  "libstdc++",
                                            "libc++", "ld-",   "libpeakline", NULL};
     static const char *const pools[] = {"libgomp", "libomp", "libiomp", "libtbb", NULL};
     const char *pool = NULL;
-    while (count--) {
-        const frame *at = chain[count];
+    for (size_t i = calls->count; i-- > 0;) {
+        const location *at = calls->items[i];
         if (!at->in || at->in->is_interpreter || is_in_any(at, starters))
             continue;
         if (!is_in_any(at, pools))
@@ -147,21 +170,21 @@ static const char *library_of(const frame *const *chain, size_t count) {
     return pool;
 }
 
-/* `inner` is the next frame inwards, if there is one. */
-static void add_native(pl_stacks *stacks, const frame *native, const frame *inner,
-                       ranked_places *places) {
+static void add_native(pl_stacks *stacks, const chain *calls, size_t depth, ranked_places *places) {
+    const location *native = calls->items[depth], *inner = depth ? calls->items[depth - 1] : NULL;
+    const location *caller = depth + 1 < calls->count ? calls->items[depth + 1] : NULL;
     const loaded_module *in = native->in;
     /* The outermost frame is the C library's start-up code, even where it lies in the program. */
-    if (!in || in->is_interpreter || !native->caller || is_in(native, "libpeakline-deep"))
+    if (!in || in->is_interpreter || !caller || is_in(native, "libpeakline-deep"))
         return;
-    if (is_in(native->caller, "libpocl-devices") || pl_module_is_cpu_device(in->module->path))
+    if (is_in(caller, "libpocl-devices") || pl_module_is_cpu_device(in->module->path))
         return;
     const pl_symbol *symbol = symbol_at(stacks, in, native->place.offset);
     const pl_symbol *next =
         inner && inner->in == in ? symbol_at(stacks, in, inner->place.offset) : NULL;
     for (unsigned jumps = 0; jumps < MOST_JUMPS; jumps++) {
         for (size_t i = symbol->count; i-- > 0;)
-            pl_push(places, (ranked_place){symbol->places[i], rank_native(in, &symbol->places[i]),
+            pl_push(places, (ranked_place){&symbol->places[i], rank_native(in, &symbol->places[i]),
                                            0, in->module->built_at});
         /* A function that was called and is not on the stack has left by its jump. */
         if (!symbol->tail.callee ||
@@ -183,10 +206,10 @@ static bool starts_the_program(const pl_place *place) {
 static void rank_python(pl_stacks *stacks, ranked_places *places) {
     bool outermost = true, all_typed_in = true, may_start_package = false;
     PL_EACH (entry, places) {
-        const char *file = entry->place.file;
-        if (!entry->place.python)
+        const char *file = entry->place->file;
+        if (!entry->place->python)
             continue;
-        may_start_package |= outermost && !stacks->package && starts_the_program(&entry->place);
+        may_start_package |= outermost && !stacks->package && starts_the_program(entry->place);
         outermost = false;
         all_typed_in &= (entry->traits & FILE_TYPED_IN) != 0;
         if (all_typed_in || !(entry->traits & FILE_INSTALLED)) {
@@ -205,13 +228,13 @@ static void rank_python(pl_stacks *stacks, ranked_places *places) {
 static void rank_cuda(ranked_places *places) {
     PL_EACH (entry, places)
         if (entry->rank != FOREIGN &&
-            pl_is_cuda_frame(&entry->place, entry == pl_last(places) ? NULL : &entry[1].place))
+            pl_is_cuda_frame(entry->place, entry == pl_last(places) ? NULL : entry[1].place))
             entry->rank = FOREIGN;
 }
 
 static void move_border(const pl_border *border, ranked_places *places) {
     PL_EACH (entry, places) {
-        const char *paths[] = {entry->place.file, entry->place.module};
+        const char *paths[] = {entry->place->file, entry->place->module};
         bool included = false, excluded = false;
         for (size_t i = 0; i < PL_COUNT(paths); i++) {
             included |= paths[i] && pl_border_admits(border, paths[i], false);
@@ -238,10 +261,10 @@ static bool calls_other_ranks(const ranked_places *places, rank users) {
     size_t first = places->count;
     while (first && places->items[first - 1].rank != users)
         first--;
-    while (first + 1 < places->count && places->items[first].place.python &&
-           pl_ends_with(places->items[first].place.file, "/c10d_logger.py"))
+    while (first + 1 < places->count && places->items[first].place->python &&
+           pl_ends_with(places->items[first].place->file, "/c10d_logger.py"))
         first++;
-    return first < places->count && communicates(&places->items[first].place);
+    return first < places->count && communicates(places->items[first].place);
 }
 
 /* A wrapper also calls the module that it wraps, whose tensors are the user's again. */
@@ -258,20 +281,44 @@ static const char *purpose_of(const ranked_places *places, rank users) {
     return purpose;
 }
 
+/* Stores the frames of one rank, apart from those that `stack->outer` begins with too. */
+static void store_frames(pl_arena *arena, const ranked_places *places, rank users,
+                         pl_stack *stack) {
+    const pl_stack *outer = stack->outer;
+    PL_EACH (entry, places) {
+        if (entry->rank != users)
+            continue;
+        stack->shared += stack->shared == stack->count && outer && stack->count < outer->count &&
+                         pl_frame_at(outer, stack->count) == entry->place;
+        stack->count++;
+    }
+    /* A deep recursion would make a chain of one frame each, which is slow to index. So a link that
+     * adds no more frames than follow it is copied instead. */
+    for (; outer && 2 * stack->shared <= stack->count + outer->shared; outer = outer->outer)
+        stack->shared = PL_MIN(stack->shared, outer->shared);
+    stack->outer = outer;
+    size_t left = stack->count - stack->shared;
+    const pl_place **own = pl_arena_new(arena, const pl_place *, left);
+    for (size_t i = places->count; left && i-- > 0;)
+        if (places->items[i].rank == users)
+            own[--left] = places->items[i].place;
+    stack->own = own;
+    pl_place *frames = pl_arena_new(arena, pl_place, stack->count);
+    for (size_t i = 0; i < stack->count; i++)
+        frames[i] = *pl_frame_at(stack, i);
+    stack->frames = frames;
+}
+
 static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl_stack *stack) {
     rank best = STARTED_PACKAGE;
     PL_EACH (entry, places)
         best = PL_MAX(best, entry->rank);
-    size_t count = 0;
-    PL_EACH (entry, places)
-        count += entry->rank == best;
-    pl_place *frames = pl_arena_new(stacks->symbols->arena, pl_place, count);
+    store_frames(stacks->symbols->arena, places, best, stack);
     bool is_imported = false;
-    stack->frames = frames;
     stack->purpose = pl_intern(stacks->symbols->arena, purpose_of(places, best));
     stack->communicates = calls_other_ranks(places, best);
     PL_EACH (entry, places) {
-        const pl_place *place = &entry->place;
+        const pl_place *place = entry->place;
         stack->in_destructor |=
             !place->python && place->function &&
             (strchr(place->function, '~') || strstr(place->function, "::operator="));
@@ -279,7 +326,6 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
         is_imported |= stack->importing;
         if (entry->rank == best) {
             stack->importing = false;
-            frames[stack->count++] = *place;
             stack->key = pl_hash(stack->key, pl_place_key(place));
             /* An unrolled loop has one line's call at several addresses, so they do not count. */
             stack->inner = place->python ? place->offset : 0;
@@ -294,48 +340,66 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
     }
 }
 
-const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id) {
-    static const pl_stack empty;
-    frame *innermost = pl_map_get_pointer(&stacks->frames, id);
-    if (!innermost || innermost->stack)
-        return innermost ? innermost->stack : &empty;
+/* Lists the locations of a new stack, and finds the earlier one that has most callers in common. */
+static void follow_callers(pl_stacks *stacks, uint32_t index, pl_stack *stack, chain *calls) {
+    for (; index != PL_NONE && calls->count < DEEPEST;
+         index = stacks->contexts.items[index].caller) {
+        context *frame = &stacks->contexts.items[index];
+        pl_push(calls, frame->at);
+        stack->outer = stack->outer ? stack->outer : frame->stack;
+        frame->stack = frame->stack ? frame->stack : stack;
+    }
+    stack->cut = calls->count == DEEPEST;
+}
 
+static const pl_stack *stack_ending_at(pl_stacks *stacks, uint32_t index) {
+    context *innermost = &stacks->contexts.items[index];
+    if (innermost->ends_stack)
+        return innermost->stack;
     pl_stack *stack = pl_arena_new(stacks->symbols->arena, pl_stack, 1);
-    PL_ARRAY(const frame *) chain = {0};
-    for (const frame *at = innermost; at && chain.count < DEEPEST; at = at->caller)
-        pl_push(&chain, at);
-    stack->cut = chain.count == DEEPEST;
+    chain calls = {0};
+    follow_callers(stacks, index, stack, &calls);
     ranked_places places = {0};
-    (void)pl_reserve(&places, chain.count);
-    for (size_t i = chain.count; i-- > 0;) {
-        const frame *at = chain.items[i];
+    (void)pl_reserve(&places, calls.count);
+    for (size_t i = calls.count; i-- > 0;) {
+        const location *at = calls.items[i];
         stack->cut |= at->kind == PL_FRAME_CUT;
         stack->python |= at->kind == PL_FRAME_PYTHON;
         if (at->kind == PL_FRAME_PYTHON)
-            pl_push(&places, (ranked_place){.place = at->place, .traits = at->traits});
+            pl_push(&places, (ranked_place){.place = &at->place, .traits = at->traits});
         else if (at->kind == PL_FRAME_NATIVE)
-            add_native(stacks, at, i ? chain.items[i - 1] : NULL, &places);
+            add_native(stacks, &calls, i, &places);
     }
     if (!stack->python)
-        stack->library.module = library_of(chain.items, chain.count);
+        stack->library.module = library_of(&calls);
     rank_python(stacks, &places);
     rank_cuda(&places);
     if (stacks->border->includes.count || stacks->border->excludes.count)
         move_border(stacks->border, &places);
     keep_users_frames(stacks, &places, stack);
     pl_array_free(&places);
-    pl_array_free(&chain);
+    pl_array_free(&calls);
     innermost->stack = stack;
+    innermost->ends_stack = true;
     return stack;
 }
 
+const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id) {
+    static const pl_stack empty;
+    uint32_t index = pl_look_up(&stacks->context_of_id, id);
+    return index == PL_NONE ? &empty : stack_ending_at(stacks, index);
+}
+
 void pl_stacks_get_all(pl_stacks *stacks) {
-    PL_EACH_ENTRY (entry, &stacks->frames)
-        pl_stacks_get(stacks, entry->key);
+    for (uint32_t index = 0; index < stacks->contexts.count; index++)
+        stack_ending_at(stacks, index);
 }
 
 void pl_stacks_free(pl_stacks *stacks) {
     pl_map_free(&stacks->modules);
-    pl_map_free(&stacks->frames);
+    pl_map_free(&stacks->locations);
     pl_map_free(&stacks->file_traits);
+    pl_array_free(&stacks->contexts);
+    pl_ids_free(&stacks->context_of_id);
+    stacks->context_of_id = (pl_ids){0};
 }

@@ -2,13 +2,19 @@
 #ifndef PL_MODEL_STACKS_H
 #define PL_MODEL_STACKS_H
 
+#include "model/ids.h"
 #include "model/origin.h"
 #include "model/symbols.h"
 #include "model/texts.h"
 
-typedef struct {
-    const pl_place *frames; /* The user's, the outermost first. There may be none. */
-    size_t count;
+/* A stack stores only the frames in which it differs from an earlier one. After main > load > read,
+ * the stack main > load > parse has that one as `outer`, 2 as `shared`, and parse as `own`. */
+typedef struct pl_stack {
+    const pl_place *frames; /* A copy of them all, which is about to go: use pl_frame_at. */
+    const struct pl_stack *outer;
+    const pl_place *const *own;
+    size_t shared;
+    size_t count;     /* Of the user's frames. There may be none. */
     pl_place library; /* Only a module: the one that a native thread works for, if any. */
     uint64_t key;     /* Equal for stacks that have the same user's lines. */
     uint64_t inner;   /* Tells apart the calls that the innermost of those lines leads to. */
@@ -21,9 +27,16 @@ typedef struct {
     bool cut;           /* Its outer frames are missing. */
 } pl_stack;
 
+/* One of the user's frames, counted from the outermost. */
+static inline const pl_place *pl_frame_at(const pl_stack *stack, size_t index) {
+    while (index < stack->shared)
+        stack = stack->outer;
+    return stack->own[index - stack->shared];
+}
+
 /* The user's line, or NULL. */
 static inline const pl_place *pl_user_line(const pl_stack *stack) {
-    return stack->count ? &stack->frames[stack->count - 1] : NULL;
+    return stack->count ? pl_frame_at(stack, stack->count - 1) : NULL;
 }
 
 /* One trace's frames. All zeros, apart from the first five members, is an empty table. */
@@ -34,7 +47,9 @@ typedef struct {
     const char *folder;  /* What a relative Python path is relative to. */
     uint64_t started_at; /* Nanoseconds since 1970. */
     const char *package; /* The folder of the installed Python package that was started, if any. */
-    pl_map modules, frames, file_traits;
+    pl_map modules, locations, file_traits;
+    PL_ARRAY(struct pl_context) contexts;
+    pl_ids context_of_id;
 } pl_stacks;
 
 void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record);

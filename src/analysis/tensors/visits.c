@@ -11,9 +11,9 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
         return path;
     uint64_t key = 1;
     for (size_t i = 0; i < stack->count; i++) {
-        const pl_code *code = pl_code_at(visits->scripts, &stack->frames[i]);
-        if (!is_expression(&stack->frames[i]))
-            key = pl_hash(key, code ? (uintptr_t)code : pl_place_key(&stack->frames[i]));
+        const pl_code *code = pl_code_at(visits->scripts, pl_frame_at(stack, i));
+        if (!is_expression(pl_frame_at(stack, i)))
+            key = pl_hash(key, code ? (uintptr_t)code : pl_place_key(pl_frame_at(stack, i)));
     }
     path = pl_map_get_pointer(&visits->path_by_stack, key);
     if (!path) {
@@ -21,8 +21,8 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
         path = pl_arena_new(arena, pl_path, 1);
         path->codes = pl_arena_new(arena, const pl_code *, stack->count + 1);
         for (size_t i = 0; i < stack->count; i++)
-            if (!is_expression(&stack->frames[i]))
-                path->codes[path->count++] = pl_code_at(visits->scripts, &stack->frames[i]);
+            if (!is_expression(pl_frame_at(stack, i)))
+                path->codes[path->count++] = pl_code_at(visits->scripts, pl_frame_at(stack, i));
         pl_push(&visits->paths, path);
         pl_map_put_pointer(&visits->path_by_stack, key, path);
     }

@@ -1,5 +1,9 @@
 #include "model/flow/flow.h"
 
+enum {
+    MOST_HOST_FRAMES = 1 << 15 /* In all its sites together. Each can take a kilobyte of nodes. */
+};
+
 static const pl_outline *outline_of(pl_outlines *outlines, const pl_place *place) {
     const pl_source *source = pl_symbols_source(outlines->symbols, place->file);
     if (!source)
@@ -110,7 +114,8 @@ static bool is_expression(const pl_place *place) {
 }
 
 static void note_allocating_calls(pl_flow *flow, const pl_stack *stack) {
-    for (const pl_place *place = stack->frames; place < stack->frames + stack->count; place++) {
+    for (size_t i = 0; i < stack->count; i++) {
+        const pl_place *place = pl_frame_at(stack, i);
         const pl_outline *outline = outline_of(flow->outlines, place);
         const pl_syntax *owner = outline ? pl_outline_at(outline, place->line).owner : NULL;
         if (owner && owner->kind == PL_STATEMENT && !is_expression(place))
@@ -118,17 +123,45 @@ static void note_allocating_calls(pl_flow *flow, const pl_stack *stack) {
     }
 }
 
+static bool lies_in_loop(pl_flow *flow, const pl_place *place) {
+    const pl_outline *outline = outline_of(flow->outlines, place);
+    const pl_syntax *syntax = outline ? pl_outline_at(outline, place->line).owner : NULL;
+    while (syntax && syntax->kind != PL_LOOP && syntax->kind != PL_BODY)
+        syntax = syntax->parent;
+    return syntax && syntax->kind == PL_LOOP;
+}
+
+/* The frames that an abridged flow keeps of a stack: the innermost that has statements, and the
+ * innermost that lies in a loop. Either may be PL_NONE. */
+typedef struct {
+    size_t statement, loop;
+} key_frames;
+
+static key_frames find_key_frames(pl_flow *flow, const pl_stack *stack) {
+    key_frames found = {PL_NONE, PL_NONE};
+    for (size_t i = stack->count; i-- > 0 && found.loop == PL_NONE;) {
+        if (is_expression(pl_frame_at(stack, i)))
+            continue;
+        found.statement = found.statement == PL_NONE ? i : found.statement;
+        found.loop = lies_in_loop(flow, pl_frame_at(stack, i)) ? i : PL_NONE;
+    }
+    return found;
+}
+
 static pl_node *leaf_for(pl_flow *flow, const pl_site *site) {
     const pl_stack *stack = site->stack;
     position at = {child(flow, NULL,
                          (pl_node){.kind = PL_THREAD, .key = site->thread, .is_old = site->is_old}),
                    true};
+    key_frames kept = flow->is_abridged ? find_key_frames(flow, stack) : (key_frames){0};
     for (size_t i = 0; i < stack->count && !stack->cut; i++) {
+        if (flow->is_abridged && i != kept.statement && i != kept.loop)
+            continue;
         at.erratic &= at.node->kind != PL_THREAD;
-        if (is_expression(&stack->frames[i]))
+        if (is_expression(pl_frame_at(stack, i)))
             at.erratic = true;
         else
-            at = enter_frame(flow, at, &stack->frames[i]);
+            at = enter_frame(flow, at, pl_frame_at(stack, i));
     }
     return child(flow, at.node,
                  (pl_node){.kind = PL_LEAF,
@@ -254,9 +287,13 @@ static void follow_events(pl_flow *flow) {
 
 void pl_flow_build(pl_flow *flow, const pl_process *process, pl_outlines *outlines) {
     *flow = (pl_flow){.process = process, .outlines = outlines, .arena = outlines->symbols->arena};
-    PL_EACH (site, &process->sites)
-        if (site->kind == PL_EVENT_ALLOCATE && site->stack->count)
+    size_t frames = 0;
+    PL_EACH (site, &process->sites) {
+        frames += site->stack->count;
+        if (site->kind == PL_EVENT_ALLOCATE)
             note_allocating_calls(flow, site->stack);
+    }
+    flow->is_abridged = process->is_host && frames > MOST_HOST_FRAMES;
     for (uint32_t i = 0; i < process->sites.count; i++) {
         pl_node *leaf = leaf_for(flow, &process->sites.items[i]);
         pl_push(&leaf->sites, i);

@@ -2,7 +2,10 @@
  * which its events were made. A function that is called from two places is in the tree twice.
  *
  * Stacks give the calls, and the outlines of the source give the rest. A function without an
- * outline holds its statements directly, in the order in which they were first seen. */
+ * outline holds its statements directly, in the order in which they were first seen.
+ *
+ * The host gets no edits, so where it has very many stacks its tree is abridged: it tells only in
+ * which statement, and within which loop, each object was made. */
 #ifndef PL_MODEL_FLOW_FLOW_H
 #define PL_MODEL_FLOW_FLOW_H
 
@@ -82,6 +85,7 @@ typedef struct {
     PL_ARRAY(pl_group *) groups; /* By their first object. */
     pl_indexes group_of_object;
     pl_map children, first_twin, allocating_calls;
+    bool is_abridged;
 } pl_flow;
 
 void pl_flow_build(pl_flow *flow, const pl_process *process, pl_outlines *outlines);

@@ -79,23 +79,31 @@ static void note_preparing(pl_node *leaf, const pl_group *group) {
     leaf->prepares = group;
 }
 
-static void add_object(pl_flow *flow, const pl_object *object) {
+/* In an abridged flow, one statement stands for several stacks, which `by_stack` tells apart. */
+static pl_group *group_for(pl_flow *flow, pl_map *by_stack, pl_node *made, const pl_stack *stack) {
+    uint64_t key = pl_hash((uintptr_t)made, stack->key);
+    pl_group *group = flow->is_abridged ? pl_map_get_pointer(by_stack, key) : made->makes;
+    if (group)
+        return group;
+    made->makes = group = pl_arena_new(flow->arena, pl_group, 1);
+    *group = (pl_group){.index = (uint32_t)flow->groups.count, .made = made, .stack = stack};
+    pl_push(&flow->groups, group);
+    if (flow->is_abridged)
+        pl_map_put_pointer(by_stack, key, group);
+    return group;
+}
+
+static void add_object(pl_flow *flow, pl_map *by_stack, const pl_object *object) {
     const pl_process *process = flow->process;
-    pl_node *leaf = pl_leaf_of(flow, object->made), *made = leaf->parent;
-    if (!made->makes) {
-        made->makes = pl_arena_new(flow->arena, pl_group, 1);
-        *made->makes = (pl_group){.index = (uint32_t)flow->groups.count,
-                                  .made = made,
-                                  .stack = pl_stack_of(process, object->made)};
-        pl_push(&flow->groups, made->makes);
-    }
-    pl_push(&made->makes->objects, pl_object_index(flow, object));
-    pl_push(&flow->group_of_object, made->makes->index);
-    note_preparing(leaf, made->makes);
+    pl_node *leaf = pl_leaf_of(flow, object->made);
+    pl_group *group = group_for(flow, by_stack, leaf->parent, pl_stack_of(process, object->made));
+    pl_push(&group->objects, pl_object_index(flow, object));
+    pl_push(&flow->group_of_object, group->index);
+    note_preparing(leaf, group);
     PL_EACH_USE (use, process, object) {
         if (use->event >= object->first_use)
             break;
-        note_preparing(pl_leaf_of(flow, use->event), made->makes);
+        note_preparing(pl_leaf_of(flow, use->event), group);
     }
 }
 
@@ -109,17 +117,20 @@ static bool is_work(const pl_process *process, uint32_t index) {
 
 void pl_flow_find_groups(pl_flow *flow) {
     const pl_process *process = flow->process;
+    pl_map by_stack = {0};
     PL_EACH (object, &process->objects)
-        add_object(flow, object);
+        add_object(flow, &by_stack, object);
+    pl_map_free(&by_stack);
     for (uint32_t event = 0; event < process->events.count; event++)
         if (is_work(process, event))
             pl_leaf_of(flow, event)->works = true;
     PL_EACH (entry, &flow->groups) {
         pl_group *group = *entry;
-        group->named = pl_flow_carrier(flow, group->made, NULL, pl_only_prepares, group);
+        if (!flow->is_abridged)
+            group->named = pl_flow_carrier(flow, group->made, NULL, pl_only_prepares, group);
         group->movable = group->named != NULL;
         if (!group->named)
-            group->named = naming_statement(flow, group);
+            group->named = flow->is_abridged ? group->made : naming_statement(flow, group);
         bool lasts = false;
         PL_EACH_OBJECT (object, process, group)
             lasts = lasts || !pl_is_transient(flow, object);

@@ -31,7 +31,7 @@ bool pl_export_folded(FILE *out, const pl_export *asked, pl_error *error) {
     for (size_t at = 0; found && at < found->weights.count; at++) {
         const pl_weight *weight = &found->weights.items[at];
         for (size_t i = 0; i < weight->stack->count; i++)
-            put_frame(out, &arena, pl_frame_title(&arena, &weight->stack->frames[i]), !i);
+            put_frame(out, &arena, pl_frame_title(&arena, pl_frame_at(weight->stack, i)), !i);
         if (weight->leaf)
             put_frame(out, &arena, weight->leaf, !weight->stack->count);
         fprintf(out, " %" PRIu64 "\n", weight->value);

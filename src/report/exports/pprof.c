@@ -100,7 +100,7 @@ static void put_sample(encoder *state, const pl_profiles *profiles, const pl_pro
     size_t sample = pl_proto_open(&state->main, SAMPLE);
     for (size_t i = weight->stack->count; i-- > 0;)
         pl_proto_number(&state->main, SAMPLE_LOCATION,
-                        location_id(state, &weight->stack->frames[i]));
+                        location_id(state, pl_frame_at(weight->stack, i)));
     if (!weight->stack->count)
         pl_proto_number(&state->main, SAMPLE_LOCATION,
                         location_id(state, &(pl_place){.function = weight->leaf}));

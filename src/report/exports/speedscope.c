@@ -30,7 +30,7 @@ static void put_profile(encoder *state, const pl_profile *profile) {
     PL_EACH (weight, &profile->weights) {
         pl_json_open(json, NULL, '[');
         for (size_t i = 0; i < weight->stack->count; i++)
-            put_frame(state, &weight->stack->frames[i]);
+            put_frame(state, pl_frame_at(weight->stack, i));
         if (weight->leaf)
             put_frame(state, &(pl_place){.function = weight->leaf});
         pl_json_close(json, ']');

@@ -160,7 +160,7 @@ static void put_stacks_and_places(pl_page_data *data) {
         const pl_stack *stack = *item;
         pl_json_open(json, NULL, '[');
         for (size_t i = 0; i < stack->count; i++)
-            pl_json_number(json, NULL, pl_page_place(data, &stack->frames[i]));
+            pl_json_number(json, NULL, pl_page_place(data, pl_frame_at(stack, i)));
         pl_json_close(json, ']');
     }
     pl_json_close(json, ']');

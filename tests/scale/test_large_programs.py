@@ -1,0 +1,97 @@
+"""Generated and recursive programs. `make bench` has their times."""
+
+import pytest
+
+from support.workshop import KIB, MIB, PEAKLINE, interpreter_name, interpreters
+
+BLOCK = 200 * KIB
+
+# Each bit of `path` chooses one of two calls, so every path is a stack of its own.
+BRANCHING = f"""
+    import sys
+    kept = []
+    def descend(path, depth):
+        if not depth:
+            return bytes({BLOCK})  # @leaf
+        if path % 2:
+            return descend(path // 2, depth - 1)  # @odd
+        return descend(path // 2, depth - 1)  # @even
+    for path in range(int(sys.argv[1])):
+        block = descend(path, 20)  # @loop
+        if path in (5, 6):
+            kept.append(block)
+"""
+
+
+def report_memory(shop, folder):
+    """The most that `peakline report` has resident. Python's own would count for its child."""
+    text = """
+        #include <stdio.h>
+        #include <sys/resource.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            int status;
+            struct rusage usage;
+            if (count < 2 || !fork())
+                return execv(words[1], words + 1);
+            wait4(-1, &status, 0, &usage);
+            fprintf(stderr, "%ld", usage.ru_maxrss);
+            return status != 0;
+        }
+    """
+    meter = shop.compile(shop.write("meter.c", text), libraries=())
+    result = shop.execute(meter, PEAKLINE, "report", folder)
+    assert result.returncode == 0, result.stderr
+    return int(result.stderr) * KIB
+
+
+def test_many_stacks_keep_their_frames_and_take_little_memory(shop):
+    script, stacks = shop.write("program.py", BRANCHING), 30_000
+    one, many = (shop.profile(script, count) for count in (1, stacks))
+    assert report_memory(shop, many.folder) - report_memory(shop, one.folder) < 2 * KIB * stacks
+    assert many.line("leaf")["alloc_bytes"] // stacks in range(BLOCK, BLOCK + 100)
+    paths = set()
+    for row in many.host["at_peak"]:
+        if row["line"] == shop.lines["leaf"] and row["bytes"] >= BLOCK:
+            first, *calls, _ = (frame["line"] for frame in reversed(row["stack"]))
+            assert (first, len(calls), row["count"]) == (shop.lines["loop"], 20, 1)
+            paths.add(sum((line == shop.lines["odd"]) << bit for bit, line in enumerate(calls)))
+    newest = max(paths)
+    assert paths == {5, 6, newest - 1, newest}
+
+
+def test_growth_is_found_among_many_stacks(shop):
+    text = f"""
+        import time
+        def descend(path, depth):
+            if not depth:
+                return bytes({BLOCK})
+            if path % 2:
+                return descend(path // 2, depth - 1)
+            return descend(path // 2, depth - 1)
+        def remember():
+            log.append(bytes({MIB}))  # @leak
+        log = []
+        for path in range(3000):
+            descend(path, 20)
+            if path % 30 == 0:
+                remember()
+                time.sleep(0.01)
+    """
+    report = shop.profile(shop.write("program.py", text))
+    assert report.one("growth")["made_at"]["line"] == shop.lines["leak"]
+
+
+@pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
+def test_every_line_of_a_long_function_gets_its_own_block(shop, python):
+    """The second half runs first, so lines are looked up both ahead of and behind earlier ones."""
+    sizes = {line: BLOCK + line * KIB for line in [*range(3, 503), *range(504, 1004)]}
+    lines = ["for turn in range(2):", "    if turn:"]
+    lines += [f"        bytes({sizes[n]})" if n in sizes else "    else:" for n in range(3, 1004)]
+    report = shop.profile(python, shop.write("program.py", "\n".join(lines)))
+    peaks = {row["line"]: row["peak_bytes"] for row in report["lines"] if row["line"] in sizes}
+    # A small block that happens to be sampled stands for 128 KiB.
+    assert {line: peak % (128 * KIB) // KIB for line, peak in peaks.items()} == {
+        line: size % (128 * KIB) // KIB for line, size in sizes.items()
+    }
