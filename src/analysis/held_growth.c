@@ -5,8 +5,46 @@
 #include "analysis/tensors/study.h"
 
 enum {
-    FEWEST_ITERATIONS = 6
+    FEWEST_ITERATIONS = 6,
+    OLD_SHARE = 8, /* An object is old once this share of all the growth has come after it. */
 };
+
+static bool is_in_a_loop(const pl_code *code) {
+    for (const pl_code *outer = code; outer && outer != code->scope; outer = outer->parent)
+        if (outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE)
+            return true;
+    return false;
+}
+
+/* Whether a variable gets a new value in each pass of some loop, as `figure = Figure()` does in a
+ * loop's body or in a function that the loop calls. `kept = kept + [x]` does not count. */
+static bool starts_afresh(pl_scripts *scripts, const pl_variable *variable, const pl_stack *made) {
+    const pl_code *scope = pl_scope_of(scripts, variable);
+    if (!scope || pl_has_parameter(scope, variable->name))
+        return false;
+    bool is_in_loop = false, is_called_in_loop = false;
+    for (size_t i = 0; i < made->count; i++) {
+        const pl_code *code = pl_code_at(scripts, pl_frame_at(made, i));
+        is_called_in_loop |= is_in_loop && code && code->scope == scope;
+        is_in_loop |= is_in_a_loop(code);
+    }
+    PL_EACH_CODE (code, scope->body, scope->end)
+        if (code->scope == scope && (is_called_in_loop || is_in_a_loop(code)) &&
+            (pl_name_uses(code, variable->name) & (PL_BINDS | PL_READS)) == PL_BINDS)
+            return true;
+    return false;
+}
+
+/* A variable that starts afresh has held every object while that was new, whoever keeps it now. It
+ * counts only if a search saw it hold an old one. */
+static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t change,
+                            const pl_holder *holder, uint32_t seen) {
+    const pl_process *process = analysis->process;
+    size_t later = PL_MIN(change + edit->changes.count / OLD_SHARE, edit->changes.count - 1);
+    return process->is_host && !(holder->route & PL_ROUTE_CYCLE) &&
+           seen <= process->objects.items[edit->changes.items[later].object].made &&
+           starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
+}
 
 static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *edit) {
     /* The newest are also in the loop's own variables, so the search is among the older half. */
@@ -14,9 +52,12 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
         uint32_t object = edit->changes.items[i].object;
         const pl_process *process = analysis->process;
         const pl_holder *last = NULL;
+        uint32_t seen = 0;
         PL_EACH_SIGHTING (sighting, process->holders, object) {
-            if (sighting->holder_count)
+            if (sighting->holder_count) {
                 last = &process->holders->all.items[sighting->first_holder];
+                seen = process->holders->searches.items[sighting->search].gap;
+            }
             PL_EACH_HOLDER (holder, process->holders, sighting)
                 if (last && !pl_is_container(last) && pl_is_users(holder) &&
                     pl_is_container(holder))
@@ -26,7 +67,8 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
         if (last && !process->is_host && last->path == last->variable->name &&
             !(last->route & (PL_ROUTE_GRAPH | PL_ROUTE_CYCLE)))
             continue;
-        if (last && (pl_is_users(last) || last->route & PL_ROUTE_CYCLE))
+        if (last && (pl_is_users(last) || last->route & PL_ROUTE_CYCLE) &&
+            !may_have_let_go(analysis, edit, i, last, seen))
             return last;
     }
     return NULL;
@@ -94,6 +136,20 @@ static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *
     return remedy && remedy->action == PL_DROP_STORE ? remedy : NULL;
 }
 
+/* No search enters a library's own variables, so its registries are known only from the stack. */
+static bool is_made_by_matplotlib(const pl_finding *finding) {
+    const char *file = finding->options.strongest->group->stack->callee_file;
+    return finding->pattern == PL_GROWTH && file && strstr(file, "/matplotlib/");
+}
+
+static void describe_figures(pl_arena *arena, pl_edit *edit) {
+    edit->summary = pl_intern_format(
+        arena,
+        "what matplotlib makes keeps growing, by %s a second: pyplot holds all open figures, so "
+        "end each with plt.close(figure)",
+        pl_size(edit->bytes_per_second).text);
+}
+
 /* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
 static void merge(pl_analysis *analysis, pl_finding *advice, pl_edit *remedy) {
     if (!remedy->bytes_per_second) {
@@ -119,8 +175,8 @@ void pl_name_growth(pl_analysis *analysis) {
         const pl_holder *holder = finding.pattern == PL_GROWTH ? holder_of(analysis, edit) : NULL;
         uint64_t key = holder ? pl_hash(pl_hash((uintptr_t)holder->variable, finding.space),
                                         (uintptr_t)pl_container_of(analysis->flow.arena, holder))
-                              : 0;
-        uint64_t number = holder ? pl_map_get(&first_of, key) : 0;
+                              : is_made_by_matplotlib(&finding);
+        uint64_t number = key ? pl_map_get(&first_of, key) : 0;
         if (number) {
             pl_finding *first = &analysis->findings.items[number - 1];
             first->bytes += finding.bytes;
@@ -130,7 +186,7 @@ void pl_name_growth(pl_analysis *analysis) {
         }
         analysis->findings.items[kept++] = finding;
         pl_push(&holders, holder);
-        if (holder)
+        if (key)
             pl_map_put(&first_of, key, kept);
     }
     analysis->findings.count = kept;
@@ -141,6 +197,8 @@ void pl_name_growth(pl_analysis *analysis) {
                               : NULL;
         if (remedy)
             merge(analysis, finding, remedy);
+        else if (!holders.items[i] && is_made_by_matplotlib(finding))
+            describe_figures(analysis->flow.arena, finding->options.strongest);
     }
     for (size_t i = analysis->findings.count; i-- > 0;)
         if (!analysis->findings.items[i].count)

@@ -22,6 +22,7 @@ enum {
     FILE_OF_DDP = 16,
     FILE_OF_FSDP = 32,
     FILE_OF_LAYERS = 64,
+    FILE_FORKS = 128,
 };
 
 /* An instruction. There is one for each, however many stacks pass through it. */
@@ -85,6 +86,7 @@ static unsigned traits_of(pl_stacks *stacks, const char *file) {
     traits |= pl_ends_with(file, "/torch/nn/parallel/distributed.py") ? FILE_OF_DDP : 0;
     traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
     traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_LAYERS : 0;
+    traits |= pl_ends_with(file, "/popen_fork.py") ? FILE_FORKS : 0;
     pl_map_put(&stacks->file_traits, (uintptr_t)file, traits);
     return traits;
 }
@@ -314,7 +316,7 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
     PL_EACH (entry, places)
         best = PL_MAX(best, entry->rank);
     store_frames(stacks->symbols->arena, places, best, stack);
-    bool is_imported = false;
+    bool is_imported = false, forks = false;
     stack->purpose = pl_intern(stacks->symbols->arena, purpose_of(places, best));
     stack->communicates = calls_other_ranks(places, best);
     PL_EACH (entry, places) {
@@ -324,8 +326,13 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
             (strchr(place->function, '~') || strstr(place->function, "::operator="));
         stack->importing |= (entry->traits & FILE_IMPORTS) != 0;
         is_imported |= stack->importing;
+        forks |= (entry->traits & FILE_FORKS) != 0;
+        stack->inherited |= forks && place->function && strcmp(place->function, "_bootstrap") == 0;
+        if (place->python && !stack->callee_file)
+            stack->callee_file = place->file;
         if (entry->rank == best) {
-            stack->importing = false;
+            stack->importing = stack->inherited = false;
+            stack->callee_file = NULL;
             stack->key = pl_hash(stack->key, pl_place_key(place));
             /* An unrolled loop has one line's call at several addresses, so they do not count. */
             stack->inner = place->python ? place->offset : 0;

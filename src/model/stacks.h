@@ -20,11 +20,13 @@ typedef struct pl_stack {
     uint64_t inner;   /* Tells apart the calls that the innermost of those lines leads to. */
     const char
         *purpose; /* What to call the tensors that a library makes for itself here, or NULL. */
-    bool python;  /* Python was running, whoever wrote it. */
-    bool in_destructor; /* A C++ destructor is running, or a wrapper is being reassigned. */
-    bool importing;     /* The user's line, if it has one, is within an import. */
-    bool communicates;  /* It is within a call to MPI or torch.distributed. */
-    bool cut;           /* Its outer frames are missing. */
+    const char *callee_file; /* The Python file that the user's line calls into, or NULL. */
+    bool python;             /* Python was running, whoever wrote it. */
+    bool in_destructor;      /* A C++ destructor is running, or a wrapper is being reassigned. */
+    bool importing;          /* The user's line, if it has one, is within an import. */
+    bool communicates;       /* It is within a call to MPI or torch.distributed. */
+    bool inherited;          /* It is a forked worker's, and the user's lines are its parent's. */
+    bool cut;                /* Its outer frames are missing. */
 } pl_stack;
 
 /* One of the user's frames, counted from the outermost. */

@@ -122,3 +122,30 @@ def test_only_the_programs_own_work_shows_that_growth_on_the_host_has_stopped(
     report = shop.profile(sys.executable, script)
     found = [(f["made_at"]["line"], f["held_by"][:4]) for f in report.all("growth")]
     assert found == [(report.lines["made"], "kept")] * grows
+
+
+@pytest.mark.parametrize("closes", [False, True])
+def test_open_figures_grow_and_the_variable_of_the_newest_is_not_blamed(shop, closes):
+    text = f"""
+        import matplotlib
+        matplotlib.use("Agg")
+        import matplotlib.pyplot as plt
+
+        def draw():
+            figure = plt.figure(figsize=(10, 10))
+            figure.canvas.draw()
+            if {closes}:
+                plt.close(figure)
+                gc.collect()
+
+        import gc, time
+        gc.freeze()
+        for step in range(30):
+            draw()
+            time.sleep(0.02)
+    """
+    report = shop.profile(sys.executable, shop.write("program.py", text))
+    large = [f for f in report.all("growth") if f["bytes"] >= 30 * 4 * 1000 * 1000]  # The pixels.
+    assert [("plt.close(figure)" in f["advice"], f["held_by"]) for f in large] == (
+        [] if closes else [(True, None)]
+    )
