@@ -25,11 +25,18 @@ static pl_line *line_of(pl_lines *lines, pl_map *numbers, const pl_run *run, con
 }
 
 /* The idle threads of a library's pool wait all the time, and so do a shell around the program and
- * the `tee` behind it. Only the threads' own figures show that. */
-pl_time pl_time_at(const pl_run *run, const pl_place *place, pl_time time) {
+ * the `tee` behind it. Only the threads' own figures show that. The same goes for a forked worker
+ * that waits for its next task: its stack still has the line that started it, such as a loop over a
+ * DataLoader, but that line is not waiting. */
+pl_time pl_time_at(const pl_run *run, const pl_place *place, const pl_stack_time *at) {
+    pl_time time = at->time;
     bool is_bystander = !place || (!place->file && run->process_count > 1);
-    for (size_t i = 0; is_bystander && i < PL_WAIT_KINDS; i++)
-        time.waits[i] = i == PL_WAITS_DEVICE - PL_WAITS_IO ? time.waits[i] : 0;
+    for (size_t i = 0; i < PL_WAIT_KINDS; i++) {
+        size_t kind = PL_WAITS_IO + i;
+        bool is_idle = at->stack->inherited && (kind == PL_WAITS_IO || kind == PL_WAITS_LOCK);
+        if (is_idle || (is_bystander && kind != PL_WAITS_DEVICE))
+            time.waits[i] = 0;
+    }
     return time;
 }
 
@@ -45,7 +52,7 @@ static void add_time(pl_lines *lines, pl_map *numbers, const pl_run *run, const 
     const pl_place *place = pl_reported_line(run, at->stack, &is_reported);
     if (!is_reported)
         return;
-    pl_time time = pl_time_at(run, place, at->time);
+    pl_time time = pl_time_at(run, place, at);
     bool waits = pl_time_waiting(&time) > 0;
     if (!pl_time_total(&time) && !(place && time.awaited))
         return;

@@ -38,7 +38,7 @@ void pl_lines_collect(pl_lines *lines, const pl_run *run);
 void pl_lines_free(pl_lines *lines);
 
 /* What counts of a thread's time at a line, which may be NULL. */
-pl_time pl_time_at(const pl_run *run, const pl_place *place, pl_time time);
+pl_time pl_time_at(const pl_run *run, const pl_place *place, const pl_stack_time *at);
 
 /* The time for which a line waited in each of the threads that waited there. */
 static inline uint64_t pl_line_waiting(const pl_line *line) {

@@ -47,7 +47,7 @@ static void add_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) 
         arena, .profile = {.name = "time", .meaning = "Running and waiting, summed over threads"}};
     PL_EACH (thread, &run->times.threads) {
         PL_EACH (at, &thread->stacks) {
-            pl_time time = pl_time_at(run, pl_user_line(at->stack), at->time);
+            pl_time time = pl_time_at(run, pl_user_line(at->stack), at);
             add(&to, at->stack, NULL, time.cpu);
             add(&to, at->stack, "start-up and imports", time.import);
             for (size_t i = 0; i < PL_WAIT_KINDS; i++)

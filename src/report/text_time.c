@@ -156,15 +156,16 @@ static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_
         pl_text_add(&text, "%" PRIu64 " %s here", tasks,
                     tasks == 1 ? "task awaits" : "tasks await");
     else if (!text.count && longest_wait(&line->time))
-        pl_text_add(&text, "%s", longest_wait(&line->time));
+        pl_text_add(&text, "%s%s",
+                    line->unawaited_ns > pl_time_waiting(&line->time) / 2 ? "in the background, "
+                                                                          : "",
+                    longest_wait(&line->time));
     bool in_workers = line->waiting_workers && line->waiting_workers == line->waiting_threads;
     if (text.count && line->waiting_threads > 1)
         pl_text_add(&text, ", in each of %u threads%s", line->waiting_threads,
                     in_workers ? " of child processes" : "");
     else if (text.count && in_workers)
         pl_text_add(&text, ", in a child process");
-    if (text.count && line->unawaited_ns > pl_time_waiting(&line->time) / 2)
-        pl_text_add(&text, "; the program goes on");
     if (is_device_itself(line))
         pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)

@@ -507,6 +507,37 @@ def test_a_workers_waits_are_not_taken_for_the_programs_own(shop):
     assert "sleeps, in a child process" in python(shop, text).result.stderr
 
 
+def test_the_line_that_forked_an_idle_pool_is_not_said_to_wait(shop):
+    text = """
+        import multiprocessing
+        pool = multiprocessing.get_context("fork").Pool(2) # @start
+        time.sleep(1) # @sleep
+        pool.terminate()
+    """
+    report = python(shop, text)
+    waited = {row["line"]: row["wait_s"] for row in report["lines"] if row["file"]}
+    workers = [row for row in report["threads"] if row["pid"] != report["processes"][0]["pid"]]
+    assert waited.get(report.lines["start"], 0) < sum(row["wait_s"] for row in workers) / 4
+    assert report.line("sleep")["wait_s"] > 0.5
+
+
+@pytest.mark.parametrize(("main", "first"), [("spin(0.5)", "spin"), ("time.sleep(0.5)", "idle")])
+def test_a_workers_wait_ranks_only_as_high_as_the_program_waited(shop, main, first):
+    text = f"""
+        import queue
+        tasks = queue.Queue()
+        def work():
+            tasks.get() # @idle
+        threading.Thread(target=work, daemon=True).start()
+        {main}
+        {main}
+    """
+    report = python(shop, text)
+    assert report.line("idle")["wait_s"] > 0.5
+    assert next(row["line"] for row in report["lines"] if row["file"]) == report.lines[first]
+    assert ("in the background, waits" in report.result.stderr) == (first == "spin")
+
+
 def test_threads_that_spin_in_openmp_are_listed_under_it(shop):
     text = """
         int main(void) {
