@@ -1,6 +1,7 @@
 /* Makes a run of one stretch of another: a manifest that says which, beside links to the traces. */
 #include "cli/internal.h"
 #include "model/window.h"
+#include "trace/bundle.h"
 #include "trace/format_marks.h"
 #include "trace/packer.h"
 #include "trace/stamp.h"
@@ -19,6 +20,7 @@ typedef struct {
     const char *name;
     uint32_t pid, parent;
     uint64_t began;
+    const pl_member *member; /* NULL unless it lies in the bundle. */
 } trace;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     const char *source, *folder;
     uint32_t pid, parent;
     uint64_t from, to;
+    pl_bundle *bundle;
     pl_map pids; /* Of the processes that are in it. */
     pl_writer manifest;
     pl_stream stream;
@@ -53,9 +56,8 @@ static int copy_file(const char *from, const char *to) {
 }
 
 /* Under the launcher a trace's chunks are written again, so a link to it would not last. */
-static int repack(cut *state, const char *from, const char *to) {
+static int repack(cut *state, pl_reader *reader, const char *to) {
     pl_error ignored;
-    pl_reader *reader = pl_reader_open(from, &ignored);
     if (!reader)
         return EBADMSG;
     pl_packer packer;
@@ -77,19 +79,37 @@ static void take_file(cut *state, const char *name) {
     if (state->cause || !pl_read_file_header(from, &header))
         return;
     if (header.limit)
-        state->cause = repack(state, from, to);
+        state->cause = repack(state, pl_reader_open(from, &(pl_error){0}), to);
     else if (link(from, to) != 0)
         state->cause = copy_file(from, to);
 }
 
+static pl_reader *open_member(cut *state, const pl_member *member, pl_bundled_file which) {
+    return pl_reader_adopt(pl_member_extract(state->bundle, member, which), PL_BUNDLE_NAME,
+                           &(pl_error){0});
+}
+
+/* Its own name may be that of another process with the same pid. */
+static void take_member(cut *state, const pl_member *member) {
+    static const char *const suffixes[] = {PL_TRACE_SUFFIX, PL_WAITS_SUFFIX};
+    for (pl_bundled_file which = 0; which < PL_BUNDLED_FILES; which++)
+        if (member->header.plain[which] && !state->cause)
+            state->cause =
+                repack(state, open_member(state, member, which),
+                       pl_intern_format(&state->arena, "%s/" PL_BUNDLE_NAME "-%td%s", state->folder,
+                                        member - state->bundle->members.items, suffixes[which]));
+}
+
 static bool read_start(cut *state, trace *one) {
     pl_error ignored;
-    pl_reader *reader = pl_reader_open(path_of(state, state->source, one->name), &ignored);
+    pl_reader *reader = one->member
+                            ? open_member(state, one->member, PL_BUNDLED_TRACE)
+                            : pl_reader_open(path_of(state, state->source, one->name), &ignored);
     uint32_t stream;
     const pl_record *first = reader ? pl_reader_next(reader, &stream) : NULL;
     if (first && first->kind == PL_RECORD_PROCESS)
         *one = (trace){one->name, (uint32_t)pl_field(first, 0), (uint32_t)pl_field(first, 1),
-                       first->time};
+                       first->time, one->member};
     if (reader)
         pl_reader_finish(reader, &ignored);
     return one->pid != 0;
@@ -102,6 +122,12 @@ static int earliest_first(const void *left, const void *right) {
 /* The process's own latest trace, and those of the processes that it started meanwhile. */
 static void take_traces(cut *state) {
     PL_ARRAY(trace) traces = {0};
+    state->bundle = pl_bundle_open(state->source);
+    PL_EACH (member, &state->bundle->members) {
+        trace one = {.member = member};
+        if (read_start(state, &one))
+            pl_push(&traces, one);
+    }
     DIR *folder = opendir(state->source);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         trace one = {.name = pl_intern(&state->arena, entry->d_name)};
@@ -121,11 +147,16 @@ static void take_traces(cut *state) {
                            !pl_map_get(&state->pids, one->parent)))
             continue;
         pl_map_put(&state->pids, one->pid, 1);
+        if (one->member) {
+            take_member(state, one->member);
+            continue;
+        }
         int stem = (int)(strlen(one->name) - strlen(PL_TRACE_SUFFIX));
         take_file(state, one->name);
         take_file(state, pl_intern_format(&state->arena, "%.*s" PL_WAITS_SUFFIX, stem, one->name));
     }
     pl_array_free(&traces);
+    pl_bundle_close(state->bundle);
 }
 
 static void put(cut *state, pl_record record) {

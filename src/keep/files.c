@@ -1,5 +1,6 @@
 #include "keep/files.h"
 
+#include "base/clock.h"
 #include "trace/writer.h"
 
 #include <errno.h>
@@ -16,6 +17,14 @@ bool pl_run_file_open(pl_run_file *file, pl_arena *arena, const char *path, pid_
     if (!file->header)
         pl_run_file_close(file);
     return file->header != NULL;
+}
+
+bool pl_run_file_is_trace(const pl_run_file *file) {
+    return pl_ends_with(file->path, PL_TRACE_SUFFIX);
+}
+
+uint64_t pl_run_file_stem(const pl_run_file *file) {
+    return pl_hash_bytes(0, file->path, (size_t)(strrchr(file->path, '.') - file->path));
 }
 
 uint64_t pl_run_file_packed_bytes(const pl_run_file *file) {
@@ -103,7 +112,7 @@ void pl_run_file_pack(pl_run_file *file) {
 }
 
 bool pl_run_file_has_ended(const pl_run_file *file) {
-    if (pl_ends_with(file->path, PL_WAITS_SUFFIX))
+    if (!pl_run_file_is_trace(file))
         return file->header->closing == PL_CLOSED;
     return file->header->pid_space == pl_pid_space() && kill(file->pid, 0) != 0 && errno == ESRCH;
 }
@@ -128,6 +137,10 @@ void pl_run_file_end(pl_run_file *file, uint64_t small) {
         unlink(file->pack_path);
     file->ended_bytes = is_packed ? file->packer.end : pl_run_file_bytes(file);
     file->is_packed = is_packed;
+    file->stands_alone = is_packed || !file->header->has_pack;
+    file->rank = file->header->rank;
+    file->ranks = file->header->ranks;
+    file->ended_at = pl_now();
     pl_run_file_close(file);
 }
 

@@ -17,11 +17,19 @@ typedef struct {
     uint64_t written;        /* What the header said when it was last packed. */
     uint64_t ended_bytes;    /* Its size, once it has no header. */
     uint64_t thinnest_bytes; /* At this size, thinning gained nothing. */
-    bool is_packed;          /* It has ended, and is all blocks. */
+    uint64_t ended_at;
+    uint32_t rank, ranks;
+    bool stands_alone; /* It has ended, and has no pack beside it. */
+    bool is_unwanted;  /* It has been bundled or dropped, and is to be removed. */
+    bool is_packed;    /* It has ended, and is all blocks. */
 } pl_run_file;
 
 /* Returns false if the file has no header yet, or is not this user's to write. */
 bool pl_run_file_open(pl_run_file *file, pl_arena *arena, const char *path, pid_t pid);
+
+bool pl_run_file_is_trace(const pl_run_file *file);
+/* A key that a trace shares with its waits. */
+uint64_t pl_run_file_stem(const pl_run_file *file);
 
 uint64_t pl_run_file_bytes(const pl_run_file *file);
 uint64_t pl_run_file_packed_bytes(const pl_run_file *file);

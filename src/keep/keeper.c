@@ -1,9 +1,10 @@
 #include "keep/keeper.h"
 
 #include "base/clock.h"
-#include "keep/files.h"
+#include "keep/bundler.h"
 #include "model/sources.h"
 #include "monitor/gauges.h"
+#include "trace/bundle.h"
 #include "trace/writer.h"
 
 #include <dirent.h>
@@ -24,7 +25,9 @@ enum {
     DISK_BLOCK = 4096,
     FILES_PER_LIMIT = 64,
     WORTH_PACKING = 1 << 20,
-    WORTH_THINNING = 32 << 10,
+    WORTH_THINNING = PL_LARGEST_BUNDLED,
+    CROWD = 256, /* Files. */
+    TIME_FOR_WAITS_NS = 100 * 1000 * 1000,
     LOW_FILES = 1024,
 };
 
@@ -34,17 +37,20 @@ enum {
 #define THINNED_AT 0.65
 #define KEPT 0.4
 #define DROPPED_AT 0.75
+#define CROWDED_AT 0.1
 
 typedef struct {
     pl_run_keeper *of;
     pl_arena arena;
-    PL_ARRAY(pl_run_file *) files;
+    pl_run_files files;
+    pl_bundler bundler;
     pl_map known;
     uint64_t other_bytes, listed_at;
     uint32_t files_made;
     const pl_run_file *thinning;
     int program; /* A descriptor that becomes readable when it ends, or -1. */
     bool is_orphan;
+    bool is_crowded; /* So many processes have ended that their files are packed and bundled. */
 } store;
 
 static void list_files(store *state) {
@@ -57,7 +63,8 @@ static void list_files(store *state) {
         uint64_t key = pl_hash_bytes(0, name, strlen(name));
         uint32_t pid;
         struct stat status;
-        if (pl_map_get(&state->known, key) || pl_ends_with(name, PL_PACK_SUFFIX))
+        if (pl_map_get(&state->known, key) || pl_ends_with(name, PL_PACK_SUFFIX) ||
+            strcmp(name, PL_BUNDLE_NAME) == 0)
             continue;
         pl_run_file file;
         if ((pl_split_file_name(name, state->of->host, PL_TRACE_SUFFIX, &pid) ||
@@ -98,10 +105,12 @@ static bool pack_files(const store *state) {
 }
 
 static void end_files(const store *state) {
+    uint64_t small = state->is_crowded
+                         ? PL_LARGEST_BUNDLED
+                         : PL_MIN(state->of->manifest->limit / FILES_PER_LIMIT, WORTH_PACKING);
     PL_EACH (file, &state->files)
         if ((*file)->header && pl_run_file_has_ended(*file))
-            pl_run_file_end(*file,
-                            PL_MIN(state->of->manifest->limit / FILES_PER_LIMIT, WORTH_PACKING));
+            pl_run_file_end(*file, small);
 }
 
 /* Returns false once the launcher has finished. Without one, it ends with the program. */
@@ -126,7 +135,7 @@ static void go_on_meanwhile(void *context, double fraction) {
 }
 
 static uint64_t count_bytes(const store *state, uint64_t *packed) {
-    uint64_t bytes = state->other_bytes;
+    uint64_t bytes = state->other_bytes + state->bundler.bytes;
     *packed = 0;
     PL_EACH (file, &state->files) {
         bytes += pl_run_file_bytes(*file) + DISK_BLOCK;
@@ -163,52 +172,80 @@ static int smallest_first(const void *left, const void *right) {
                     pl_run_file_bytes(*(pl_run_file *const *)right));
 }
 
-static void drop_file(store *state, pl_run_file *file) {
-    const char *name = pl_base_name(file->path);
-    unlink(file->path);
-    pl_map_remove(&state->known, pl_hash_bytes(0, name, strlen(name)));
-    file->path = NULL;
+static void remove_unwanted(store *state) {
+    size_t kept = 0;
+    PL_EACH (file, &state->files) {
+        if (!(*file)->is_unwanted) {
+            state->files.items[kept++] = *file;
+            continue;
+        }
+        const char *name = pl_base_name((*file)->path);
+        unlink((*file)->path);
+        pl_map_remove(&state->known, pl_hash_bytes(0, name, strlen(name)));
+        pl_run_file_close(*file);
+        pl_free(*file, 0);
+    }
+    state->files.count = kept;
 }
 
-/* A program that starts many brief ones has nothing to thin. */
+/* The last resort, for processes that have nothing to thin and no room in the bundle. */
 static void drop_processes(store *state, uint64_t excess) {
-    pl_map pids = {0};
-    size_t kept = 0;
+    pl_map stems = {0};
     pl_sort(&state->files, smallest_first);
     PL_EACH (file, &state->files) {
         if (!excess || (*file)->header || (*file)->pid == state->of->program ||
-            !pl_ends_with((*file)->path, PL_TRACE_SUFFIX) ||
+            !pl_run_file_is_trace(*file) ||
             (*file)->ended_bytes > state->of->manifest->limit / ROUNDS_PER_LIMIT)
             continue;
         excess -= PL_MIN(excess, (*file)->ended_bytes + DISK_BLOCK);
-        pl_map_put(&pids,
-                   pl_hash_bytes(0, (*file)->path, strlen((*file)->path) - strlen(PL_TRACE_SUFFIX)),
-                   1);
+        pl_map_put(&stems, pl_run_file_stem(*file), 1);
         state->of->manifest->dropped++;
     }
-    PL_EACH (file, &state->files) {
-        if (pl_map_get(&pids, pl_hash_bytes(0, (*file)->path,
-                                            strlen((*file)->path) - strlen(PL_TRACE_SUFFIX)))) {
-            drop_file(state, *file);
-            pl_run_file_close(*file);
-            pl_free(*file, 0);
-        } else {
-            state->files.items[kept++] = *file;
-        }
-    }
-    state->files.count = kept;
-    pl_map_free(&pids);
+    PL_EACH (file, &state->files)
+        (*file)->is_unwanted = pl_map_get(&stems, pl_run_file_stem(*file)) != 0;
+    remove_unwanted(state);
+    pl_map_free(&stems);
+}
+
+static double usable_bytes(const store *state) {
+    return (double)state->of->manifest->limit * USABLE;
+}
+
+/* Of the files that have ended, and are not in the bundle. */
+static uint64_t count_ended_bytes(const store *state) {
+    uint64_t bytes = 0;
+    PL_EACH (file, &state->files)
+        bytes += (*file)->header ? 0 : (*file)->ended_bytes + DISK_BLOCK;
+    return bytes;
+}
+
+/* The launcher may still have a process's waits to write, so unless room is short, files stay for a
+ * moment. Returns false if a reader is at work. */
+static bool bundle_files(store *state) {
+    double ended = (double)count_ended_bytes(state);
+    state->is_crowded |= state->files.count > CROWD || ended > usable_bytes(state) * CROWDED_AT;
+    if (!state->is_crowded)
+        return true;
+    int lock = pl_lock_for_bundling(state->of->folder);
+    if (lock < 0)
+        return false;
+    bool hurries = state->of->manifest->closing || ended > usable_bytes(state) * KEPT / 2;
+    pl_bundle_files(&state->bundler, state->of, &state->files,
+                    pl_now() - (hurries ? 0 : TIME_FOR_WAITS_NS),
+                    (uint64_t)(usable_bytes(state) * KEPT));
+    remove_unwanted(state);
+    close(lock);
+    return true;
 }
 
 static void keep_within_limit(store *state) {
-    uint64_t packed, bytes = count_bytes(state, &packed), ended = 0;
-    double limit = (double)state->of->manifest->limit * USABLE;
-    PL_EACH (file, &state->files)
-        ended += (*file)->header ? 0 : (*file)->ended_bytes + DISK_BLOCK;
+    double dropped_at = bundle_files(state) ? DROPPED_AT : 1, limit = usable_bytes(state);
+    uint64_t packed, bytes = count_bytes(state, &packed);
     if ((double)packed > (limit - (double)(bytes - packed)) * THINNED_AT && can_thin(state))
         thin_files(state);
-    bytes = count_bytes(state, &packed);
-    if ((double)bytes > limit * DROPPED_AT && (double)ended > limit * KEPT)
+    uint64_t ended = count_ended_bytes(state);
+    if ((double)count_bytes(state, &packed) > limit * dropped_at &&
+        (double)(ended + state->bundler.bytes) > limit * KEPT)
         drop_processes(state, ended / 3);
 }
 
@@ -222,6 +259,7 @@ static void finish(store *state) {
     }
     pl_array_free(&state->files);
     pl_map_free(&state->known);
+    pl_map_free(&state->bundler.ranks);
     pl_arena_free(&state->arena);
 }
 

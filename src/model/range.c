@@ -68,8 +68,10 @@ static void search_trace(wanted_step *step, const pl_trace_file *file) {
 
 static bool find_step(wanted_step *step, pl_run *run, pl_read_options options, pl_error *error) {
     pl_traces traces = {0};
-    if (!pl_list_traces(&traces, run, options, error))
+    if (!pl_list_traces(&traces, run, options, error)) {
+        pl_traces_free(&traces);
         return false;
+    }
     PL_EACH (trace, &traces)
         if (!step->begin && !step->is_gone)
             search_trace(step, &trace->events);
@@ -134,7 +136,9 @@ static void write_excerpt(void *context, size_t index) {
     const cutting *work = context;
     const pl_trace_file *file = &work->traces->items[index].events;
     pl_error ignored;
-    pl_reader *reader = file->excerpt < 0 ? NULL : pl_reader_open(file->path, &ignored);
+    pl_trace_file whole = *file;
+    whole.excerpt = -1;
+    pl_reader *reader = file->excerpt < 0 ? NULL : pl_open_trace_file(&whole, &ignored);
     if (!reader)
         return;
     pl_packer packer;

@@ -68,7 +68,8 @@ static void take_launchers_word(const pl_run *run, pl_process *process) {
     }
 }
 
-/* Of the traces with one pid, each but the last ended in an exec. A shell that merely became the
+/* Of the traces with one pid, each but the last ended in an exec, unless it exited and the pid was
+ * used again. A shell that merely became the
  * program is left out. */
 static void settle_processes(pl_run *run) {
     pl_sort(&run->processes, devices_first_by_start);
@@ -76,12 +77,13 @@ static void settle_processes(pl_run *run) {
     PL_EACH (process, &run->processes)
         if (process->is_host)
             pl_map_put(&last_start, process_key(process), process->first_time | 1);
-    run->process_count = last_start.count;
     run->complete &= run->ending.known && !run->ending.signal;
     size_t kept = 0;
     PL_EACH (process, &run->processes) {
         process->is_last =
-            pl_map_get(&last_start, process_key(process)) == (process->first_time | 1);
+            pl_map_get(&last_start, process_key(process)) == (process->first_time | 1) ||
+            (process->ending.known && process->pid != run->pid);
+        run->process_count += process->is_host && process->is_last;
         if (process->is_last && process->pid == run->pid && process->host == run->host &&
             run->ending.known && !process->replaced && !process->goes_on)
             take_launchers_word(run, process);

@@ -3,6 +3,7 @@
 #define PL_MODEL_SOURCES_H
 
 #include "model/run.h"
+#include "trace/bundle.h"
 
 /* How many records of a run are analysed in detail, if not the usual number. */
 #define PL_DETAIL_VARIABLE "PEAKLINE_DETAIL"
@@ -12,13 +13,21 @@ typedef struct {
     int excerpt;      /* A descriptor that is read in its place, or -1. */
     int digest;       /* The same, for its old stretch. */
     uint64_t records;
+    uint64_t detail; /* How many of them are to be analysed, if it is yet to get a digest. */
+    /* Unless the second is NULL, the file lies in the bundle, and `path` only names it. */
+    const pl_bundle *bundle;
+    const pl_member *member;
 } pl_trace_file;
 
 typedef struct {
     pl_trace_file events, waits;
 } pl_trace;
 
-typedef PL_ARRAY(pl_trace) pl_traces;
+typedef struct {
+    pl_trace *items;
+    size_t count, capacity;
+    pl_bundle *bundle;
+} pl_traces;
 
 static inline const char *pl_path_in(pl_run *run, const char *name) {
     return pl_intern_format(&run->arena, "%s/%s", run->folder, name);
@@ -40,6 +49,10 @@ bool pl_list_traces(pl_traces *traces, pl_run *run, pl_read_options options, pl_
 /* Gives digests to the longest, until the rest can be analysed, and keeps them in the run for next
  * time. */
 void pl_make_digests(pl_traces *traces, pl_run *run, pl_progress *progress);
+/* Those in the bundle are too many to have theirs at once. So call this just before one is read,
+ * and the next afterwards. */
+void pl_digest_if_bundled(pl_trace *trace, pl_run *run);
+void pl_trace_close(pl_trace *trace);
 pl_reader *pl_open_trace_file(const pl_trace_file *file, pl_error *error);
 void pl_traces_free(pl_traces *traces);
 

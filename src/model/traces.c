@@ -207,8 +207,11 @@ bool pl_read_traces(pl_run *run, pl_read_options options, pl_error *error) {
         ok = pl_cut_out_range(&traces, run, error);
     if (ok && !pl_run_is_window(run))
         pl_make_digests(&traces, run, options.progress);
-    PL_EACH (trace, &traces)
-        ok = ok && (read_trace(run, trace, options, error) || pl_excuse(run, options, error));
+    for (size_t i = 0; ok && i < traces.count; i++) {
+        pl_digest_if_bundled(&traces.items[i], run);
+        ok = read_trace(run, &traces.items[i], options, error) || pl_excuse(run, options, error);
+        pl_trace_close(&traces.items[i]);
+    }
     pl_traces_free(&traces);
     return ok && pl_tell_of_thinning(run, error);
 }

@@ -59,25 +59,32 @@ void pl_monitor_start(pl_monitor *monitor, pl_stream *manifest, const char *fold
     prctl(PR_SET_TIMERSLACK, 1UL);
 }
 
-/* Every process that loads the capture library, or forks from one, starts a trace. */
+/* Every process that loads the capture library, or forks from one, starts a trace. A name that
+ * has gone into the bundle is forgotten, since a later process with that pid will take it again. */
 static void find_processes(pl_monitor *monitor) {
     DIR *folder = opendir(monitor->folder);
     uint32_t pid;
+    pl_map listed = {0};
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         uint64_t key = pl_hash_bytes(0, name, strlen(name));
         if (!monitor->nvml && pl_split_file_name(name, monitor->host, PL_DEVICE_SUFFIX, &pid))
             monitor->nvml = pl_gauges_start(&pl_nvml_gauges, monitor->folder, monitor->host);
-        if (!pl_split_file_name(name, monitor->host, PL_TRACE_SUFFIX, &pid) ||
-            pl_map_get(&monitor->known_traces, key))
+        if (!pl_split_file_name(name, monitor->host, PL_TRACE_SUFFIX, &pid))
             continue;
-        pl_map_put(&monitor->known_traces, key, 1);
+        bool is_known = pl_map_get(&monitor->known_traces, key) || pl_map_get(&listed, key);
+        pl_map_put(&listed, key, 1);
+        if (is_known)
+            continue;
         pl_resident_add(&monitor->resident, pid);
         pl_push(&monitor->processes, pl_watched_new(monitor->folder, name, pid, monitor->copies));
         (*pl_last(&monitor->processes))->manifest = monitor->manifest->writer->header;
     }
-    if (folder)
-        closedir(folder);
+    if (!folder)
+        return;
+    closedir(folder);
+    pl_map_free(&monitor->known_traces);
+    monitor->known_traces = listed;
 }
 
 static void note_pause(pl_monitor *monitor) {

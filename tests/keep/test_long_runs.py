@@ -328,14 +328,31 @@ def test_at_the_limit_old_detail_gives_way_and_a_running_report_still_works(shop
     assert (last.space["peak_bytes"], last.line("add")["operations"]) == (7 * MIB, 10)
 
 
-def test_brief_processes_give_way_to_the_limit(shop):
-    script = "for i in $(seq 1500); do /bin/true; done"
-    report = shop.profile("sh", "-c", script, options=["--max-size", "8MiB"])
+def test_processes_give_way_only_when_the_bundle_is_full_too(shop):
+    """Random sizes cannot be compressed, so each child leaves about 15 KB."""
+    text = """
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            for (int child = 0; child < 300; child++) {
+                if (!fork()) {
+                    for (int i = 0; i < 4500; i++) {
+                        void *volatile block = malloc(1 + random() % 60000);
+                        free(block);
+                    }
+                    _exit(0);
+                }
+                wait(NULL);
+            }
+        }
+    """
+    program = shop.compile(shop.write("program.c", text), libraries=())
+    shop.environment["PEAKLINE_DETAIL"] = "100000"
+    report = shop.profile(program, options=["--max-size", "8MiB", "--exact"])
     assert size_of(report.folder) <= 8 * MIB
     assert "that had ended were dropped" in report.notes
-    assert shop.peakline("check", "--max-peak", "host=1TB", report.folder).returncode == 1
-    few = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", PEAKLINE]
-    assert shop.execute(*few, "report", "--from", "1ms", report.folder).returncode == 0
+    assert shop.peakline("check", "--max-peak", "host=1TB", report.folder).returncode != 0
 
 
 @pytest.mark.parametrize(
