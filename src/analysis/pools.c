@@ -78,10 +78,12 @@ static void caution(pl_analysis *analysis) {
 
 void pl_caution_about_queues(pl_answer *answer) {
     const pl_run *run = answer->run;
-    for (size_t i = 0; i < run->processes.count; i++)
+    for (size_t i = 0; i < run->processes.count; i++) {
+        if (!has_pool(&run->processes.items[i]))
+            continue;
         PL_EACH (process, &run->processes)
-            if (has_pool(&run->processes.items[i]) &&
-                is_same_process(process, &run->processes.items[i]) &&
+            if (is_same_process(process, &run->processes.items[i]) &&
                 works_on_several_queues(process))
                 caution(&answer->analyses[i]);
+    }
 }
