@@ -16,6 +16,7 @@ from long_runs import long_runs
 from measuring import HERE, PAIRS, PEAKLINE, output_of, seconds_of, usage_of, verdict
 from overhead import overhead
 from playwright.sync_api import sync_playwright
+from scale import scale
 
 
 def opencl_calls() -> bool:
@@ -137,6 +138,7 @@ def main() -> None:
         page,
         deep,
         long_runs,
+        scale,
         overhead,
         instructions,
         pytorch,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workshop import KIB, MIB, PEAKLINE, interpreter_name, interpreters
+from support.workshop import KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
 
 BLOCK = 200 * KIB
 
@@ -24,26 +24,10 @@ BRANCHING = f"""
 
 
 def report_memory(shop, folder):
-    """The most that `peakline report` has resident. Python's own would count for its child."""
-    text = """
-        #include <stdio.h>
-        #include <sys/resource.h>
-        #include <sys/wait.h>
-        #include <unistd.h>
-        int main(int count, char **words) {
-            int status;
-            struct rusage usage;
-            if (count < 2 || !fork())
-                return execv(words[1], words + 1);
-            wait4(-1, &status, 0, &usage);
-            fprintf(stderr, "%ld", usage.ru_maxrss);
-            return status != 0;
-        }
-    """
-    meter = shop.compile(shop.write("meter.c", text), libraries=())
+    meter = shop.compile(ROOT / "bench" / "meter.c", libraries=())
     result = shop.execute(meter, PEAKLINE, "report", folder)
     assert result.returncode == 0, result.stderr
-    return int(result.stderr) * KIB
+    return int(result.stderr.split()[-1]) * KIB
 
 
 def test_many_stacks_keep_their_frames_and_take_little_memory(shop):
