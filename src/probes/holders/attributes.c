@@ -42,3 +42,50 @@ bool pl_py_find_bare_attribute(const pl_py_object *object, const pl_py_object *v
         *name = values[i] == value ? pl_py_field(keys, entries + i * PL_PY_KEY_SIZE) : NULL;
     return true;
 }
+
+enum {
+    SLOT_BASE = 48,
+    SLOT_MEMBERS = 72,
+    MEMBER_OBJECT = 6,
+    MEMBER_OBJECT_EX = 16,
+};
+
+/* PyMemberDef */
+typedef struct {
+    const char *name;
+    int type;
+    ssize_t offset;
+    int flags;
+    const char *doc;
+} member;
+
+const char *pl_py_visit_slots(pl_py_object *object, pl_py_visit *visit, void *argument) {
+    for (pl_py_object *type = pl_py_type(object); type;
+         type = pl_py.PyType_GetSlot(type, SLOT_BASE)) {
+        for (const member *one = pl_py.PyType_GetSlot(type, SLOT_MEMBERS); one && one->name;
+             one++) {
+            bool is_object = one->type == MEMBER_OBJECT || one->type == MEMBER_OBJECT_EX;
+            pl_py_object *value =
+                is_object && one->offset > 0 ? pl_py_field(object, (size_t)one->offset) : NULL;
+            if (value && visit(value, argument))
+                return one->name;
+        }
+    }
+    return NULL;
+}
+
+static int is_same(pl_py_object *object, void *wanted) {
+    return object == wanted;
+}
+
+const char *pl_py_slot_holding(pl_py_object *object, const pl_py_object *value) {
+    return pl_py_visit_slots(object, is_same, (void *)value);
+}
+
+bool pl_py_has_base(const pl_py_object *object, const char *name) {
+    pl_py_object *bases = pl_py_field(pl_py_type(object), PL_PY_TYPE_MRO);
+    for (ssize_t i = bases ? pl_py.PyTuple_Size(bases) : 0; i-- > 0;)
+        if (strcmp(pl_py_field(pl_py.PyTuple_GetItem(bases, i), PL_PY_TYPE_NAME), name) == 0)
+            return true;
+    return false;
+}

@@ -10,4 +10,12 @@
 bool pl_py_find_bare_attribute(const pl_py_object *object, const pl_py_object *value,
                                pl_py_object **name);
 
+/* Visits the values in an instance's `__slots__` until a visit returns nonzero, and then returns
+ * that slot's name. Otherwise it returns NULL. */
+const char *pl_py_visit_slots(pl_py_object *object, pl_py_visit *visit, void *argument);
+const char *pl_py_slot_holding(pl_py_object *object, const pl_py_object *value);
+
+/* Whether its class, or one that this derives from, has a name. */
+bool pl_py_has_base(const pl_py_object *object, const char *name);
+
 #endif

@@ -9,20 +9,7 @@ enum {
     MOST_STEPS = 32,
     LONGEST_KEY = 40,
     LONGEST_SCAN = 1 << 16,
-    SLOT_BASE = 48,
-    SLOT_MEMBERS = 72,
-    MEMBER_OBJECT = 6,
-    MEMBER_OBJECT_EX = 16,
 };
-
-/* PyMemberDef */
-typedef struct {
-    const char *name;
-    int type;
-    ssize_t offset;
-    int flags;
-    const char *doc;
-} member;
 
 typedef struct {
     pl_search *search;
@@ -94,18 +81,10 @@ static bool add_position(path *to, const pl_vertex *from, const pl_py_object *it
 }
 
 static bool add_member(path *to, pl_py_object *object, const pl_py_object *value) {
-    for (pl_py_object *type = pl_py_type(object); type;
-         type = pl_py.PyType_GetSlot(type, SLOT_BASE)) {
-        for (const member *one = pl_py.PyType_GetSlot(type, SLOT_MEMBERS); one && one->name;
-             one++) {
-            if ((one->type == MEMBER_OBJECT || one->type == MEMBER_OBJECT_EX) && one->offset > 0 &&
-                pl_py_field(object, (size_t)one->offset) == value) {
-                add_attribute(to, one->name);
-                return true;
-            }
-        }
-    }
-    return false;
+    const char *name = pl_py_slot_holding(object, value);
+    if (name)
+        add_attribute(to, name);
+    return name != NULL;
 }
 
 static bool add_local(path *to, pl_py_object *object, const pl_py_object *value) {

@@ -44,11 +44,13 @@ pl_jax_buffer *pl_jax_make_buffer(pl_jax_event *event, pl_jax_space *space, uint
     return buffer;
 }
 
+/* A view may be smaller than its buffer, so it is the shards' sizes that must match. */
 static pl_jax_buffer *share(const pl_jax_arrays *sources, const pl_jax_space *space,
                             uint64_t bytes) {
     PL_EACH (source, sources) {
         PL_EACH (buffer, &(*source)->buffers) {
-            if ((*buffer)->object && (*buffer)->space == space && (*buffer)->bytes == bytes) {
+            if ((*buffer)->object && (*buffer)->space == space &&
+                (*source)->layout->bytes == bytes) {
                 (*buffer)->sharers++;
                 return *buffer;
             }
@@ -59,7 +61,8 @@ static pl_jax_buffer *share(const pl_jax_arrays *sources, const pl_jax_space *sp
 
 void pl_jax_give_buffers(pl_jax_event *event, pl_jax_array *array, const pl_jax_arrays *sources) {
     const pl_jax_layout *layout = array->layout;
-    if (!layout || !pl_reserve(&array->buffers, layout->count))
+    if (!layout || array->is_void || pl_jax_share_if_view(array) ||
+        !pl_reserve(&array->buffers, layout->count))
         return;
     for (size_t i = 0; i < layout->count; i++) {
         pl_jax_buffer *buffer = sources ? share(sources, layout->spaces[i], layout->bytes) : NULL;
@@ -69,6 +72,7 @@ void pl_jax_give_buffers(pl_jax_event *event, pl_jax_array *array, const pl_jax_
         if (buffer)
             pl_push(&array->buffers, buffer);
     }
+    pl_jax_locate_buffer(array);
 }
 
 void pl_jax_release(pl_jax_event *event, pl_jax_buffer *buffer) {
@@ -78,6 +82,7 @@ void pl_jax_release(pl_jax_event *event, pl_jax_buffer *buffer) {
         pl_jax_record(event->thread, PL_RECORD_TENSOR_RELEASE,
                       PL_FIELDS(buffer->object, event->stack));
     pl_map_remove(&event->state->buffers, buffer->object);
+    pl_jax_forget_address(buffer);
     event->state->live_bytes -= buffer->bytes;
     buffer->space->mark.live -= buffer->bytes;
     buffer->object = 0;
@@ -94,6 +99,14 @@ void pl_jax_drop_buffers(pl_jax_event *event, pl_jax_array *array) {
     PL_EACH (buffer, &array->buffers)
         pl_jax_drop_buffer(event, *buffer);
     pl_array_free(&array->buffers);
+    array->address = 0;
+}
+
+void pl_jax_delete_buffers(pl_jax_event *event, pl_jax_array *array) {
+    if (array->buffers.count == 1 && array->buffers.items[0]->has_views)
+        pl_jax_drop_buffers(event, array);
+    PL_EACH (buffer, &array->buffers)
+        pl_jax_release(event, *buffer);
 }
 
 /* What is done with a scalar's address lets no advice go wrong that is worth giving. */
@@ -163,27 +176,40 @@ static const pl_jax_space *fullest_space(const pl_jax_state *state) {
     return fullest;
 }
 
-void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax_space *likely) {
-    static const void *last; /* One exception passes through several wrappers. */
+uint64_t pl_jax_bytes_refused(pl_py_error *error) {
     const char *type = error->type ? pl_py_field(error->type, PL_PY_TYPE_NAME) : "";
     if (!strstr(type, "RuntimeError") && strcmp(type, "ValueError") != 0)
-        return;
+        return PL_JAX_NOT_REFUSED;
     pl_py.PyErr_NormalizeException(&error->type, &error->value, &error->traceback);
     pl_py_object *string = pl_py.PyObject_Str(error->value);
     pl_py_dismiss_error();
     const char *text = pl_py_text(string), *found = text ? strstr(text, "Out of memory") : NULL;
+    uint64_t bytes = found ? bytes_named_in(found) : PL_JAX_NOT_REFUSED;
+    pl_py.Py_DecRef(string);
+    return bytes;
+}
+
+void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax_space *likely) {
+    static const void *last; /* One exception passes through several wrappers. */
+    uint64_t bytes = pl_jax_bytes_refused(error);
+    if (bytes == PL_JAX_NOT_REFUSED)
+        return;
     const pl_jax_space *space = likely ? likely : fullest_space(state);
     pl_jax_event event;
-    if (found && space && (error->value != last || !error->traceback) &&
-        pl_jax_enter(&event, state)) {
+    if (space && (error->value != last || !error->traceback) && pl_jax_enter(&event, state)) {
         static const char reason[] = "out of memory";
         pl_record_text(event.thread, (pl_record_kind)PL_RECORD_TENSOR_FAILURE,
-                       PL_FIELDS(space->id, event.stack, bytes_named_in(found), space->mark.live,
-                                 space->reserved),
+                       PL_FIELDS(space->id, event.stack, bytes, space->mark.live, space->reserved),
                        reason, strlen(reason));
         pl_request_search(PL_FOR_FAILURE);
         pl_leave(event.thread);
         last = error->value;
     }
-    pl_py.Py_DecRef(string);
+}
+
+bool pl_jax_has_void(const pl_jax_arrays *arrays) {
+    PL_EACH (array, arrays)
+        if ((*array)->is_void)
+            return true;
+    return false;
 }

@@ -117,11 +117,11 @@ static void find_donated(pl_jax_state *state, invocation *it, bool is_first) {
 static void release_donated(invocation *it, uint64_t bytes_on_each_device) {
     PL_EACH (array, &it->donated) {
         uint64_t bytes = (*array)->layout->bytes;
-        if (bytes > bytes_on_each_device || !(*array)->buffers.items[0]->object)
+        if (bytes > bytes_on_each_device || !(*array)->buffers.count ||
+            !(*array)->buffers.items[0]->object)
             continue;
         bytes_on_each_device -= bytes;
-        PL_EACH (buffer, &(*array)->buffers)
-            pl_jax_release(&it->event, *buffer);
+        pl_jax_delete_buffers(&it->event, *array);
     }
 }
 
@@ -237,24 +237,54 @@ static void expect_work(pl_jax_state *state, const invocation *it, uint64_t bega
                                            program->spaces[0], witness->object});
 }
 
-/* The arguments have been found, and no Python code runs until they have been recorded. */
+/* Returns the exception that the program will get later, if the call's work finds no memory. */
+static pl_py_error foresee_failure(pl_jax_state *state, const invocation *it) {
+    const pl_jax_program *program = it->call.program;
+    if (!it->made.count || !program || !program->count || !program->spaces[0]->is_cpu)
+        return (pl_py_error){0};
+    uint64_t bytes =
+        (program->output_bytes - program->alias_bytes + program->temporary_bytes) * program->count;
+    if (!pl_jax_may_not_fit(state, bytes))
+        return (pl_py_error){0};
+    return pl_jax_await_allocation(state, it->made.items[0]->object, bytes);
+}
+
+static void hold_arguments(const invocation *it, void (*change_count)(pl_py_object *)) {
+    PL_EACH (array, &it->found.arrays)
+        change_count((*array)->object);
+    PL_EACH (array, &it->found.host_arrays)
+        change_count((pl_py_object *)*array);
+}
+
+/* Other threads may run during a wait, so the arguments that were found are held until the end. */
 static void finish(pl_jax_state *state, invocation *it, pl_py_error error, uint64_t began) {
     bool is_first = it->call.program != NULL;
     if (it->callable)
         match_program(state, it);
+    hold_arguments(it, pl_py.Py_IncRef);
+    bool has_void = pl_jax_has_void(&it->found.arrays);
+    pl_py_error refusal = has_void || error.type ? (pl_py_error){0} : foresee_failure(state, it);
+    PL_EACH (array, &it->made)
+        (*array)->is_void = has_void || refusal.type;
     find_donated(state, it, is_first);
     bool has_news = it->made.count || it->found.arrays.count || it->call.program || it->is.stack;
     if (has_news && pl_jax_enter(&it->event, state)) {
         if (it->call.compiled_at)
             record_compilation(it, began);
-        record_invocation(it, error.type != NULL);
+        record_invocation(it, error.type || has_void || refusal.type);
         pl_leave(it->event.thread);
         PL_EACH (array, &it->donated)
             pl_jax_lose_witness(state, *array);
         expect_work(state, it, began);
     }
     const pl_jax_program *program = it->call.program;
-    pl_jax_record_failure(state, &error, program && program->count == 1 ? *program->spaces : NULL);
+    if (!has_void)
+        pl_jax_record_failure(state, refusal.type ? &refusal : &error,
+                              program && program->count == 1 ? *program->spaces : NULL);
+    pl_py.Py_DecRef(refusal.type);
+    pl_py.Py_DecRef(refusal.value);
+    pl_py.Py_DecRef(refusal.traceback);
+    hold_arguments(it, pl_py.Py_DecRef);
     pl_array_free(&it->found.arrays);
     pl_array_free(&it->found.host_arrays);
     pl_array_free(&it->donated);

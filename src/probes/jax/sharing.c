@@ -1,10 +1,13 @@
 /* Follows the calls that make arrays out of other arrays' buffers, that copy to or from a device,
  * that wait, and that delete. JAX does not say which arrays share a buffer without waiting for it,
  * so a new array shares those of its sources that have its shards' size, on the same device. */
+#include "probes/holders/attributes.h"
 #include "probes/jax/state.h"
 
 enum {
     TYPE_BUFFER_METHODS = 160,
+    NUMPY_DATA = 16,
+    XLA_ALIGNMENT = 64,
 };
 
 typedef enum {
@@ -18,6 +21,8 @@ typedef enum {
     DELETES = 128,
     CONSTRUCTS = 256, /* The first argument is what is made. */
     REPLACES = 512,   /* The first argument becomes the second. */
+    IMPORTS = 1024,   /* What it makes may lie on memory that it was given. */
+    FROM_NUMPY = 2048,
 } trait;
 
 typedef struct {
@@ -101,6 +106,11 @@ static void replace(pl_jax_event *event, const pl_jax_arrays *sources) {
     pl_jax_give_buffers(event, sources->items[0], &(pl_jax_arrays){sources->items + 1, 1, 1});
 }
 
+static bool gives_address(const transfer *it, const pl_jax_array *source) {
+    bool is_on_cpu = source->layout->count && source->layout->spaces[0]->is_cpu;
+    return (it->traits & ESCAPES) || ((it->traits & LENDS) && is_on_cpu);
+}
+
 static void record(pl_jax_event *event, const transfer *it, pl_py_object *result,
                    const pl_jax_arrays *made, const pl_jax_arrays *sources) {
     if (it->traits & PAIRS)
@@ -123,12 +133,12 @@ static void record(pl_jax_event *event, const transfer *it, pl_py_object *result
     if (it->traits & REPLACES)
         replace(event, sources);
     PL_EACH (source, sources) {
-        bool is_on_cpu = (*source)->layout->count && (*source)->layout->spaces[0]->is_cpu;
-        if ((it->traits & ESCAPES) || ((it->traits & LENDS) && is_on_cpu))
+        if (gives_address(it, *source)) {
             pl_jax_escape(event, *source);
-        PL_EACH (buffer, &(*source)->buffers)
-            if (it->traits & DELETES)
-                pl_jax_release(event, *buffer);
+            pl_jax_locate_buffer(*source);
+        }
+        if (it->traits & DELETES)
+            pl_jax_delete_buffers(event, *source);
     }
 }
 
@@ -144,14 +154,31 @@ static void drop_donated(pl_jax_state *state, const pl_jax_arrays *sources) {
     }
 }
 
+/* Only the CPU can use a NumPy array where it lies. */
+static void ask_addresses(const transfer *it, const pl_jax_arrays *made) {
+    PL_EACH (array, made) {
+        const pl_jax_layout *layout = (*array)->layout;
+        if ((it->traits & IMPORTS) && layout && layout->count &&
+            (layout->spaces[0]->is_cpu || !(it->traits & FROM_NUMPY)))
+            pl_jax_ask_address(*array);
+    }
+    pl_jax_array *source = it->count ? pl_jax_array_of(it->state, it->arguments[0]) : NULL;
+    if (source && source->layout && gives_address(it, source))
+        pl_jax_ask_address(source);
+}
+
 static void end(transfer *it, pl_py_object *result, bool has_failed) {
     pl_py_error error = pl_py_set_error_aside();
     pl_jax_end_wait(it->state, &it->wait);
     pl_jax_arrays made = {0};
     pl_jax_end_call(it->state, it->outer, &made);
-    pl_jax_arrays sources = find_sources(it);
     if (has_failed)
         it->traits &= KEEPS;
+    ask_addresses(it, &made);
+    pl_jax_arrays sources = find_sources(it);
+    bool has_void = pl_jax_has_void(&sources);
+    PL_EACH (array, &made)
+        (*array)->is_void = has_void;
     pl_jax_event event;
     if ((made.count || (sources.count && (it->traits & ~(KEEPS | WAITS)))) &&
         pl_jax_enter(&event, it->state)) {
@@ -161,7 +188,8 @@ static void end(transfer *it, pl_py_object *result, bool has_failed) {
     if (it->traits & PAIRS)
         drop_donated(it->state, &sources);
     pl_array_free(&sources);
-    pl_jax_record_failure(it->state, &error, NULL);
+    if (!has_void)
+        pl_jax_record_failure(it->state, &error, NULL);
     pl_jax_let_go(&made);
     pl_py_restore_error(error);
 }
@@ -178,14 +206,30 @@ static pl_py_object *follow(const pl_py_request *request, const char *name, unsi
     return result;
 }
 
-/* Its sixth argument says whether to copy what is on the device already. */
+/* XLA copies any other, on its own threads, and to ask for the copy's address would wait for it. */
+static bool is_aligned_numpy_array(pl_py_object *object) {
+    /* Some versions of JAX pass it in a wrapper. */
+    if (object && strcmp(pl_py_type_name(object), "TypedNdArray") == 0 &&
+        !pl_py_has_base(object, "numpy.ndarray")) {
+        object = pl_py_get(object, "val");
+        pl_py.Py_DecRef(object); /* The wrapper still has it. */
+    }
+    return object && pl_py_has_base(object, "numpy.ndarray") &&
+           (uintptr_t)pl_py_field(object, NUMPY_DATA) % XLA_ALIGNMENT == 0;
+}
+
+/* Its third argument lists the shards. Its sixth argument says whether to copy what is on the
+ * device already. */
 static pl_py_object *put(const pl_py_request *request) {
     pl_py_object *copies = request->count > 5 ? request->arguments[5] : NULL;
     for (ssize_t i = 0; request->keywords && i < pl_py.PyTuple_Size(request->keywords); i++)
         if (strcmp(pl_py_latin(pl_py.PyTuple_GetItem(request->keywords, i)), "force_copy") == 0)
             copies = request->arguments[request->count + (size_t)i];
     pl_py.Py_IncRef(copies);
-    return follow(request, "device_put", READS | (pl_py_take_truth(copies) ? COPIES : 0));
+    unsigned traits = pl_py_take_truth(copies) ? COPIES : 0;
+    if (!traits && request->count > 2 && is_aligned_numpy_array(item_of(request->arguments[2], 0)))
+        traits = IMPORTS | FROM_NUMPY;
+    return follow(request, "device_put", READS | traits);
 }
 
 /* The owner, or NULL for the module; the name; the operator's name; the traits. */
@@ -211,6 +255,8 @@ static pl_py_object *put(const pl_py_request *request) {
     X(NULL, batched_copy_to_host_async, "device_get", KEEPS | READS)                               \
     X(NULL, shard_args, "device_put", READS)                                                       \
     X(NULL, reorder_shards, "device_put", READS)                                                   \
+    X(NULL, dlpack_managed_tensor_to_buffer, "from_dlpack", READS | IMPORTS)                       \
+    X(NULL, cuda_array_interface_to_buffer, "asarray", READS | IMPORTS)                            \
     X(NULL, buffer_to_dlpack_managed_tensor, NULL, ESCAPES)
 
 #define DEFINE(owner, function, name, traits)                                                      \

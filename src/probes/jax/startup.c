@@ -73,6 +73,7 @@ void pl_jax_greet(pl_py_object *module) {
     pl_jax.is_ready = pl_py_get(pl_jax.array_type, "is_ready");
     pl_jax.is_deleted = pl_py_get(pl_jax.array_type, "is_deleted");
     pl_jax.block_until_ready = pl_py_get(pl_jax.array_type, "block_until_ready");
+    pl_jax.address_of = pl_py_get(pl_jax.array_type, "unsafe_buffer_pointer");
     if (pl_jax.is_ready && pl_jax.is_deleted && pl_jax.block_until_ready)
         pl_jax.describer = pl_py_run_installed("jax/describe.py");
     is_understood = pl_jax.describer && pl_jax_watch_calls(module) && pl_jax_watch_sharing(module);

@@ -3,7 +3,8 @@
  * arrays.c hears of each array's birth and death, and buffers.c records the memory behind them.
  * layouts.c learns what they are, from describe.py. calls.c follows compiled functions, whose
  * arrays arguments.c finds, and sharing.c the calls that make no memory or give it to the host.
- * pending.c follows work that runs after its call has returned, and holders.c leads the search for
+ * views.c recognises memory that comes back from there. pending.c follows work that runs after its
+ * call has returned, and room.c sees whether that found memory. holders.c leads the search for
  * holders.
  *
  * The GIL guards everything. Python code lets other threads in, so no pointer into a table is kept
@@ -30,6 +31,7 @@ typedef struct {
     bool is_cpu;
     uint64_t reserved, reserved_for; /* The second is what was live when the pool was asked. */
     pl_water_mark mark;
+    PL_ARRAY(struct pl_jax_buffer *) located; /* Those whose address is known, in its order. */
     char name[48];
 } pl_jax_space;
 
@@ -51,14 +53,16 @@ typedef struct {
 } pl_jax_program;
 
 /* One shard's memory, which several arrays may share. */
-typedef struct {
+typedef struct pl_jax_buffer {
     uint32_t object; /* 0 once it has been released. */
     uint32_t sharers;
     pl_jax_space *space;
     uint64_t bytes;
     uint64_t holders; /* As they were last recorded. */
     uint32_t vertex;  /* In the search that is running. */
+    uint64_t address; /* 0 unless it is among its space's located ones. */
     bool escaped;
+    bool has_views; /* To delete or donate one of its arrays leaves the others whole. */
 } pl_jax_buffer;
 
 typedef struct pl_jax_array {
@@ -68,9 +72,11 @@ typedef struct pl_jax_array {
     PL_ARRAY(pl_jax_buffer *) buffers;
     /* An array keeps the single-device arrays that it has handed out. */
     struct pl_jax_array *keeper, *first_kept, *next_kept;
-    uint64_t call;  /* The one that made it, or 0. */
-    uint32_t stack; /* If no call did. */
+    uint64_t call;    /* The one that made it, or 0. */
+    uint32_t stack;   /* If no call did. */
+    uint64_t address; /* Of its data, or 0 if it has not been asked. */
     bool is_settled;
+    bool is_void; /* The work that was to make it found no memory. */
 } pl_jax_array;
 
 typedef PL_ARRAY(pl_jax_array *) pl_jax_arrays;
@@ -94,13 +100,15 @@ typedef struct {
     PL_ARRAY(pl_jax_work) pending;
     uint64_t pending_since;
     uint64_t calls, live_bytes;
+    uint64_t fitted_bytes; /* The most that a call has been seen to succeed with. */
     bool wants_settling, has_noted;
 } pl_jax_state;
 
 /* These outlast a fork. */
 typedef struct {
     pl_py_object *array_type, *describer;
-    pl_py_object *is_ready, *is_deleted, *block_until_ready; /* An array's own methods. */
+    pl_py_object *is_ready, *is_deleted, *block_until_ready,
+        *address_of; /* An array's own methods. */
 } pl_jax_setup;
 
 extern pl_jax_setup pl_jax;
@@ -175,6 +183,8 @@ void pl_jax_release(pl_jax_event *event, pl_jax_buffer *buffer);
 /* Releases the buffer too, if nothing else shares it. `event->thread` may be NULL. */
 void pl_jax_drop_buffer(pl_jax_event *event, pl_jax_buffer *buffer);
 void pl_jax_drop_buffers(pl_jax_event *event, pl_jax_array *array);
+/* For an array that has been deleted or donated. */
+void pl_jax_delete_buffers(pl_jax_event *event, pl_jax_array *array);
 void pl_jax_escape(pl_jax_event *event, const pl_jax_array *array);
 /* Operands are gathered until their operator is recorded. */
 void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsigned mode,
@@ -182,8 +192,27 @@ void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsign
 void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsigned mode);
 void pl_jax_record_operator(pl_jax_event *event, const char *name, unsigned flags);
 void pl_jax_count_visit(const pl_jax_event *event, bool is_new_call);
-/* If the program's exception says that memory ran out, records that. It runs Python code. */
+/* These run Python code. The first gives the size in an exception that says that memory ran out,
+ * which is 0 if it names none. The second records such an exception, and passes over any other. */
+#define PL_JAX_NOT_REFUSED UINT64_MAX
+uint64_t pl_jax_bytes_refused(pl_py_error *error);
 void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax_space *likely);
+
+/* Whether any of them is void. Its failure has been recorded already. */
+bool pl_jax_has_void(const pl_jax_arrays *arrays);
+
+/* In views.c. Only the first runs Python code, and the others do nothing for an array without it.
+ */
+void pl_jax_ask_address(pl_jax_array *array);
+void pl_jax_locate_buffer(const pl_jax_array *array);
+void pl_jax_forget_address(pl_jax_buffer *buffer);
+/* Gives a new array the located buffer that it lies within, or returns false. */
+bool pl_jax_share_if_view(pl_jax_array *array);
+
+/* In room.c. `bytes` is what a call needs beyond what is alive. The second lets other threads in,
+ * and returns the exception if memory ran out, or else an empty one. */
+bool pl_jax_may_not_fit(const pl_jax_state *state, uint64_t bytes);
+pl_py_error pl_jax_await_allocation(pl_jax_state *state, pl_py_object *output, uint64_t bytes);
 
 /* In arguments.c. */
 typedef struct {
