@@ -15,7 +15,7 @@ TYPE, SAMPLE, LOCATION, FUNCTION, STRING = 1, 2, 4, 5, 6
 NAME, FILE, LINE = 2, 4, 4
 VARINT, BYTES = 0, 2
 
-LIBRARY = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3[^/]*/|^<frozen ")
+LIBRARY = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3[^/]*/|^<frozen |^.:.*/Lib/")
 
 
 @dataclass
@@ -70,7 +70,10 @@ def bytes_by_function(data: bytes) -> Counter[str]:
     if [strings[kind.number(1)] for kind in profile.messages(TYPE)] != ["allocations", "space"]:
         raise ValueError
     functions = {
-        function.number(1): (strings[function.number(NAME)], strings[function.number(FILE)])
+        function.number(1): (
+            strings[function.number(NAME)],
+            strings[function.number(FILE)].replace("\\", "/"),
+        )
         for function in profile.messages(FUNCTION)
     }
     places = {

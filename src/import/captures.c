@@ -204,7 +204,7 @@ static void write_notes(pl_importer *to, pl_captures *captures) {
 }
 
 int pl_write_captures(pl_stream *stream, pl_captures *captures, uint64_t *end) {
-    series all = {pl_start_import(stream), .arena = &captures->arena};
+    series all = {pl_start_import(stream, captures->all.count == 1), .arena = &captures->arena};
     bool is_timed = have_times(captures);
     const pl_capture *first = captures->all.items;
     PL_EACH (one, &captures->all) {

@@ -140,11 +140,12 @@ static void read_sample(reader *from, pl_pprof *profile, span message) {
         else if (strcmp(key, "kind") == 0 || strcmp(key, "device") == 0)
             *(*key == 'k' ? &kind : &device) = string_member(from, one.bytes, LABEL_STRING);
     }
-    if (values.count != 2 || values.items[0] > MOST_BUFFERS - from->buffers ||
-        values.items[1] > (values.items[0] ? MOST_BYTES : 0)) {
+    if (values.count == 2 && strcmp(kind, "executable") == 0) {
+        /* A TPU gives -1 for each executable, as it does not know their sizes. */
+        profile->code_bytes += values.items[1] <= MOST_BYTES ? values.items[1] : 0;
+    } else if (values.count != 2 || values.items[0] > MOST_BUFFERS - from->buffers ||
+               values.items[1] > (values.items[0] ? MOST_BYTES : 0)) {
         from->is_damaged = true;
-    } else if (strcmp(kind, "executable") == 0) {
-        profile->code_bytes += values.items[1];
     } else if (values.items[1]) {
         from->buffers += values.items[0];
         pl_push(&profile->samples, (pl_pprof_sample){stack_of(from, &locations), device,

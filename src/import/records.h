@@ -2,6 +2,7 @@
 #ifndef PL_IMPORT_RECORDS_H
 #define PL_IMPORT_RECORDS_H
 
+#include "base/arena.h"
 #include "base/map.h"
 #include "trace/format_tensors.h"
 #include "trace/writer.h"
@@ -9,13 +10,15 @@
 typedef struct {
     pl_stream *stream;
     int error;     /* The first errno. */
-    uint64_t time; /* Each record takes a nanosecond. */
+    uint64_t time; /* Each record takes a nanosecond, unless all are of one moment. */
+    bool is_one_moment;
     uint32_t last_id;
     pl_map texts, frames;
+    pl_arena paths;
 } pl_importer;
 
 /* Starts with the records that every such trace has. */
-pl_importer pl_start_import(pl_stream *stream);
+pl_importer pl_start_import(pl_stream *stream, bool is_one_moment);
 /* Leaves the last time in `end`, and returns 0 or an errno. */
 int pl_finish_import(pl_importer *to, uint64_t *end);
 

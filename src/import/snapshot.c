@@ -1,24 +1,14 @@
 #include "import/snapshot.h"
 
+#include "import/history.h"
 #include "import/records.h"
 
 #include <stdio.h>
 
 enum {
-    MOST_DEVICES = 256,
     NS_PER_US = 1000,
     DEEPEST = 4096,
 };
-
-#define LATEST_US ((uint64_t)1 << 52)
-
-/* An entry of a device's history, in the order of all of them. */
-typedef struct {
-    const pl_pickled *entry;
-    const char *action;
-    uint64_t time;
-    uint32_t device, order;
-} step;
 
 typedef struct {
     uint32_t space;
@@ -29,8 +19,8 @@ typedef struct {
 
 typedef struct {
     pl_importer to;
-    PL_ARRAY(step) steps;
-    device devices[MOST_DEVICES];
+    pl_history history;
+    device devices[PL_MOST_SNAPSHOT_DEVICES];
     bool has_earlier_blocks;
 } importer;
 
@@ -61,10 +51,10 @@ static uint32_t stack_of(importer *state, device *on, const pl_pickled *holder) 
 }
 
 static device *device_at(importer *state, uint64_t index) {
-    device *on = &state->devices[index % MOST_DEVICES];
+    device *on = &state->devices[index % PL_MOST_SNAPSHOT_DEVICES];
     if (!on->space) {
         char name[32];
-        snprintf(name, sizeof name, "torch:cuda:%u", (unsigned)(index % MOST_DEVICES));
+        snprintf(name, sizeof name, "torch:cuda:%u", (unsigned)(index % PL_MOST_SNAPSHOT_DEVICES));
         on->space = pl_import_space(&state->to, name);
     }
     return on;
@@ -89,41 +79,19 @@ static void allocate(importer *state, device *on, uint64_t address, uint64_t byt
 
 static void change_segment(importer *state, device *on, uint64_t address, uint64_t bytes,
                            pl_segment_change change) {
+    if (state->history.lacks_segments)
+        return;
     on->reserved += change == PL_SEGMENT_GOES ? -bytes : bytes;
     pl_import_record(&state->to, PL_RECORD_SEGMENT, PL_FIELDS(on->space, address, bytes, change),
                      "");
 }
 
-static pl_segment_change change_of(const step *one) {
-    if (!pl_starts_with(one->action, "segment_"))
+static pl_segment_change change_of(const pl_history_entry *one) {
+    if (one->action < PL_HISTORY_SEGMENT_ALLOCATE)
         return 0;
-    return pl_ends_with(one->action, "_alloc") ? PL_SEGMENT_COMES
-           : pl_ends_with(one->action, "_map") ? PL_SEGMENT_GROWS
-                                               : PL_SEGMENT_GOES;
-}
-
-static bool is_release(const step *one) {
-    return strcmp(one->action, "free_requested") == 0 || strcmp(one->action, "free") == 0;
-}
-
-static int by_time(const void *left, const void *right) {
-    const step *a = left, *b = right;
-    return a->time != b->time ? PL_ORDER(a->time, b->time) : PL_ORDER(a->order, b->order);
-}
-
-static void list_steps(importer *state, const pl_pickled *snapshot) {
-    uint32_t index = 0;
-    PL_EACH_PICKLED (history, snapshot, "device_traces") {
-        uint64_t time = 0;
-        PL_EACH (entry, &(*history)->parts) {
-            time = PL_MAX(time, pl_pickled_number(*entry, "time_us") % LATEST_US);
-            pl_push(&state->steps, (step){*entry, pl_pickled_string(*entry, "action"), time, index,
-                                          (uint32_t)state->steps.count});
-        }
-        if (++index == MOST_DEVICES)
-            break;
-    }
-    pl_sort(&state->steps, by_time);
+    return one->action == PL_HISTORY_SEGMENT_ALLOCATE ? PL_SEGMENT_COMES
+           : one->action == PL_HISTORY_SEGMENT_MAP    ? PL_SEGMENT_GROWS
+                                                      : PL_SEGMENT_GOES;
 }
 
 /* The segments at the start are those at the end, with the history undone. */
@@ -133,28 +101,24 @@ static void write_first_segments(importer *state, const pl_pickled *snapshot) {
             state, device_at(state, pl_pickled_number(*segment, "device")),
             pl_pickled_number(*segment, "address"), pl_pickled_number(*segment, "total_size"),
             pl_pickled_number(*segment, "is_expandable") ? PL_SEGMENT_GROWS : PL_SEGMENT_COMES);
-    for (size_t i = state->steps.count; i-- > 0;) {
-        const step *one = &state->steps.items[i];
-        pl_segment_change undoing = change_of(one) != PL_SEGMENT_GOES     ? PL_SEGMENT_GOES
-                                    : pl_ends_with(one->action, "_unmap") ? PL_SEGMENT_GROWS
-                                                                          : PL_SEGMENT_COMES;
+    for (size_t i = state->history.entries.count; i-- > 0;) {
+        const pl_history_entry *one = &state->history.entries.items[i];
+        pl_segment_change undoing = change_of(one) != PL_SEGMENT_GOES         ? PL_SEGMENT_GOES
+                                    : one->action == PL_HISTORY_SEGMENT_UNMAP ? PL_SEGMENT_GROWS
+                                                                              : PL_SEGMENT_COMES;
         if (change_of(one))
-            change_segment(state, device_at(state, one->device),
-                           pl_pickled_number(one->entry, "addr"),
-                           pl_pickled_number(one->entry, "size"), undoing);
+            change_segment(state, device_at(state, one->device), one->address, one->bytes, undoing);
     }
 }
 
 /* A block is older than the history if that first names it when it is freed, or never does. */
 static void write_first_blocks(importer *state, const pl_pickled *snapshot) {
     pl_map named = {0};
-    PL_EACH (one, &state->steps) {
-        uint64_t address = pl_pickled_number(one->entry, "addr"),
-                 key = pl_hash(one->device, address);
-        if (is_release(one) && !pl_map_get(&named, key))
-            allocate(state, device_at(state, one->device), address,
-                     pl_pickled_number(one->entry, "size"), 0);
-        if (is_release(one) || strcmp(one->action, "alloc") == 0)
+    PL_EACH (one, &state->history.entries) {
+        uint64_t key = pl_hash(one->device, one->address);
+        if (one->action == PL_HISTORY_FREE && !pl_map_get(&named, key))
+            allocate(state, device_at(state, one->device), one->address, one->bytes, 0);
+        if (one->action == PL_HISTORY_FREE || one->action == PL_HISTORY_ALLOCATE)
             pl_map_put(&named, key, 1);
     }
     PL_EACH_PICKLED (segment, snapshot, "segments") {
@@ -165,33 +129,30 @@ static void write_first_blocks(importer *state, const pl_pickled *snapshot) {
                      asked = pl_pickled_number(*block, "requested_size");
             const pl_pickled *older = pl_pickled_member(*block, "history", PL_PICKLED_LIST);
             device *on = device_at(state, index);
-            if (strcmp(pl_pickled_string(*block, "state"), "active_allocated") == 0 &&
-                !pl_map_get(&named, pl_hash(index, address)))
+            if (pl_block_is_alive(*block) && !pl_map_get(&named, pl_hash(index, address)))
                 allocate(state, on, address, asked ? asked : size,
                          stack_of(state, on, older->parts.count ? older->parts.items[0] : *block));
             on->last_stack = 0;
             address += size;
         }
     }
-    for (size_t i = 0; i < MOST_DEVICES; i++)
+    for (size_t i = 0; i < PL_MOST_SNAPSHOT_DEVICES; i++)
         state->has_earlier_blocks |= state->devices[i].objects.count > 0;
     pl_map_free(&named);
 }
 
-static void write_step(importer *state, const step *one) {
+static void write_entry(importer *state, const pl_history_entry *one) {
     device *on = device_at(state, one->device);
-    uint64_t address = pl_pickled_number(one->entry, "addr"),
-             bytes = pl_pickled_number(one->entry, "size");
     if (change_of(one)) {
-        change_segment(state, on, address, bytes, change_of(one));
-    } else if (is_release(one)) {
-        release(state, on, address, 0);
-    } else if (strcmp(one->action, "alloc") == 0) {
-        allocate(state, on, address, bytes, stack_of(state, on, one->entry));
-    } else if (strcmp(one->action, "oom") == 0) {
-        uint32_t stack = stack_of(state, on, one->entry);
+        change_segment(state, on, one->address, one->bytes, change_of(one));
+    } else if (one->action == PL_HISTORY_FREE) {
+        release(state, on, one->address, 0);
+    } else if (one->action == PL_HISTORY_ALLOCATE) {
+        allocate(state, on, one->address, one->bytes, stack_of(state, on, one->source));
+    } else if (one->action == PL_HISTORY_FAILURE) {
+        uint32_t stack = stack_of(state, on, one->source);
         pl_import_record(&state->to, PL_RECORD_TENSOR_FAILURE,
-                         PL_FIELDS(on->space, stack, bytes, 0, on->reserved), "out of memory");
+                         PL_FIELDS(on->space, stack, one->bytes, 0, on->reserved), "out of memory");
     }
 }
 
@@ -199,7 +160,12 @@ static void write_notes(importer *state) {
     pl_import_note(
         &state->to,
         "A snapshot has lifetimes, and no uses or holders, so there is no plan: for one, use `peakline run`");
-    if (!state->steps.count)
+    if (state->history.lacks_allocations)
+        pl_import_note(
+            &state->to,
+            "The snapshot's history has no allocations, so the peak is only what was "
+            "alive when it was taken: leave \"alloc\" out of skip_actions, or raise max_entries");
+    else if (!state->history.entries.count)
         pl_import_note(
             &state->to,
             "The snapshot has no history, so the peak is only what was alive when it was taken: call "
@@ -208,7 +174,14 @@ static void write_notes(importer *state) {
         pl_import_note(
             &state->to,
             "Some blocks are older than the snapshot's history. They may have no line, and an earlier peak is unknown");
-    if (state->steps.count && !pl_last(&state->steps)->time)
+    if (state->history.lacks_frees)
+        pl_import_note(&state->to,
+                       "The snapshot's history has no frees, so the peak is only an upper bound: "
+                       "leave \"free_completed\" out of skip_actions");
+    if (state->history.lacks_segments)
+        pl_import_note(&state->to, "The snapshot's history lacks some segments, so the pool's size "
+                                   "is unknown: leave the segment actions out of skip_actions");
+    if (!state->to.is_one_moment && !pl_last(&state->history.entries)->time)
         pl_import_note(&state->to,
                        "The snapshot has no times, so each event stands for a microsecond");
 }
@@ -219,21 +192,24 @@ bool pl_is_snapshot(const pl_pickled *value) {
 
 int pl_write_snapshot(pl_stream *stream, const pl_pickled *snapshot, uint64_t *end) {
     importer *state = pl_allocate(sizeof *state);
-    state->to = pl_start_import(stream);
-    list_steps(state, snapshot);
+    state->history = pl_read_history(snapshot);
+    bool is_one_moment = !state->history.entries.count || state->history.lacks_allocations;
+    state->to = pl_start_import(stream, is_one_moment);
     write_first_segments(state, snapshot);
     write_first_blocks(state, snapshot);
-    PL_EACH (one, &state->steps) {
-        uint64_t microseconds =
-            pl_last(&state->steps)->time ? one->time - state->steps.items[0].time : one->order;
-        state->to.time = PL_MAX(state->to.time, microseconds * NS_PER_US);
-        write_step(state, one);
+    PL_EACH (one, &state->history.entries) {
+        uint64_t microseconds = pl_last(&state->history.entries)->time
+                                    ? one->time - state->history.entries.items[0].time
+                                    : one->order;
+        if (!is_one_moment)
+            state->to.time = PL_MAX(state->to.time, microseconds * NS_PER_US);
+        write_entry(state, one);
     }
     write_notes(state);
     int error = pl_finish_import(&state->to, end);
-    for (size_t i = 0; i < MOST_DEVICES; i++)
+    for (size_t i = 0; i < PL_MOST_SNAPSHOT_DEVICES; i++)
         pl_map_free(&state->devices[i].objects);
-    pl_array_free(&state->steps);
+    pl_array_free(&state->history.entries);
     pl_free(state, sizeof *state);
     return error;
 }

@@ -44,9 +44,21 @@ size_t pl_python_package_length(const char *path) {
     return end ? (size_t)(end + 1 - path) : strlen(path);
 }
 
+/* An imported file may name `C:/Python312/Lib/runpy.py`, or conda's `D:/envs/ml/lib/runpy.py`. */
+static bool is_in_windows_python(const char *path) {
+    static const char *const patterns[] = {"*/Lib/*",        "*/[Pp]ython3*/lib/*",
+                                           "*conda3/lib/*",  "*forge3/lib/*",
+                                           "*/envs/*/lib/*", "*/Scripts/*.exe/*"};
+    for (size_t i = 0; path[0] && path[1] == ':' && i < PL_COUNT(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
 static bool is_in_python(const char *path) {
     static const char *const parts[] = {"/lib/python3", "/lib64/python3", NULL};
-    return pl_python_package_length(path) || contains_any(path, parts);
+    return pl_python_package_length(path) || contains_any(path, parts) ||
+           is_in_windows_python(path);
 }
 
 static bool is_in_conda(const char *path) {

@@ -111,6 +111,11 @@ static inline bool pl_run_is_imported(const pl_run *run) {
     return run->options & PL_OPTION_IMPORTED;
 }
 
+/* An imported file without a history has no duration and no curve. */
+static inline bool pl_run_is_one_moment(const pl_run *run) {
+    return pl_run_is_imported(run) && !run->ending.time;
+}
+
 static inline bool pl_run_is_window(const pl_run *run) {
     return run->options & PL_OPTION_WINDOW;
 }

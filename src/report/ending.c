@@ -27,6 +27,8 @@ pl_ending_words pl_describe_ending(pl_arena *arena, const pl_run *run) {
     const pl_ending *ending = &run->ending;
     uint64_t length = pl_run_time(run, ending->known ? ending->time : pl_run_end_time(run));
     pl_figure time = pl_duration(length);
+    if (pl_run_is_one_moment(run))
+        return (pl_ending_words){"is a snapshot of one moment", "", false};
     if (pl_run_is_imported(run))
         return (pl_ending_words){
             pl_intern_format(arena, "is a snapshot, with %s of history", time.text), "", false};

@@ -126,7 +126,7 @@ static void put_space(pl_json *json, const pl_run *run, const pl_analysis *analy
     pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
     pl_json_string(json, "device", space->device);
     pl_json_number(json, "peak_bytes", space->peak_bytes);
-    pl_json_seconds(json, "peak_s", filled,
+    pl_json_seconds(json, "peak_s", filled && !pl_run_is_one_moment(run),
                     filled ? pl_run_time(run, process->events.items[space->peak_event].time) : 0);
     pl_json_maybe(json, "floor_bytes", space->floor_known, space->floor_bytes);
     pl_json_number(json, "planned_peak_bytes", analysis->outlooks.items[index].planned_peak_bytes);
@@ -151,7 +151,7 @@ static void put_failure(pl_json *json, const pl_run *run, const pl_analysis *ana
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "space", process->spaces.items[failure->space].name);
     pl_json_number(json, "pid", process->pid);
-    pl_json_seconds(json, "time_s", true,
+    pl_json_seconds(json, "time_s", !pl_run_is_one_moment(run),
                     pl_run_time(run, process->events.items[failure->event].time));
     pl_json_place(json, "asked_at", pl_user_line(pl_stack_of(process, failure->event)));
     pl_json_maybe(json, "bytes", failure->bytes, failure->bytes);

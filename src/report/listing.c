@@ -8,6 +8,8 @@
 
 static const char *moment_text(pl_screen *screen, const pl_process *process, uint32_t event) {
     pl_moment at = screen->options->at;
+    if (pl_run_is_one_moment(screen->run))
+        return "in the snapshot";
     if (at.kind == PL_AT_EXIT)
         return "at exit";
     if (at.kind == PL_AT_TIME)

@@ -170,8 +170,11 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     pl_html_open(html, one->is_minor ? "details class=space" : "details class=space open");
     pl_html_open(html, "summary");
     pl_html_element(html, "h2",
-                    PL_HTML_SAY(html, "%s: peak %s at %s", pl_space_title(&html->arena, run, one),
-                                pl_size(one->peak_bytes).text, pl_duration(time).text));
+                    PL_HTML_SAY(html, "%s: peak %s%s", pl_space_title(&html->arena, run, one),
+                                pl_size(one->peak_bytes).text,
+                                pl_run_is_one_moment(run)
+                                    ? ""
+                                    : PL_HTML_SAY(html, " at %s", pl_duration(time).text)));
     if (planned < one->peak_bytes)
         pl_html_element(html, "span class=good",
                         PL_HTML_SAY(html, "→ %s with the plan", pl_size(planned).text));

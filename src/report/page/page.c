@@ -63,7 +63,7 @@ static void put_figures(pl_html *html, const pl_run *run, const pl_ranked_spaces
     pl_html_open(html, "dl class=leading");
     if (extras->tallies.count)
         put_step_figures(html, extras);
-    else if (run)
+    else if (run && !pl_run_is_one_moment(run))
         put_fact(html, "Total Time", pl_duration(pl_run_time(run, pl_run_end_time(run))).text);
     PL_EACH (one, spaces)
         if (pl_space_named(spaces, pl_ranked(one)->name) == one)

@@ -85,6 +85,8 @@ const raw = await unpack();
 
 /** @type {number} */
 export const runLength = Math.max(raw.end, 1);
+/** An imported file without a history has no curve to draw. */
+export const isOneMoment = !raw.end;
 /** @type {string[]} */
 export const texts = ["", ...raw.texts];
 /** @type {SourceFile[]} */

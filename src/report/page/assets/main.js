@@ -1,5 +1,5 @@
 // Puts the views behind tabs, and gives the page its keys.
-import { files, profiles, spaces, steps } from "./data.js";
+import { files, isOneMoment, profiles, spaces, steps } from "./data.js";
 import { button, find, make, table } from "./dom.js";
 import { flameView } from "./flame.js";
 import { chartKeys } from "./gestures.js";
@@ -29,12 +29,12 @@ const HELP = [
  * @type {[string, string, (element: HTMLElement) => () => void, number][]} */
 const VIEWS = [
   ["plan", "Plan", planView, 1],
-  ["lifetimes", "Lifetimes", lifetimesView, spaces.length],
+  ["lifetimes", "Lifetimes", lifetimesView, isOneMoment ? 0 : spaces.length],
   ["inside", "Inside", insideView, deepSpaces.length],
   ["source", "Source", sourceView, files.length],
   ["flames", "Flame graphs", flameView, profiles.length],
   ["steps", "Steps", stepsView, steps.length],
-  ["processes", "Processes and devices", processesView, 1],
+  ["processes", "Processes and devices", processesView, isOneMoment ? 0 : 1],
 ];
 
 const views = VIEWS.map(([id, title, build, hasContent]) => {

@@ -1,7 +1,7 @@
 // The first view. Its tables are in the page already: this adds the charts, and ties them together.
 import { AliveList } from "./alive.js";
 import { Chart } from "./chart.js";
-import { files, spaces } from "./data.js";
+import { files, isOneMoment, spaces } from "./data.js";
 import { find, findAll, makePressable } from "./dom.js";
 import { redraw, showSource, stateOf, update } from "./state.js";
 
@@ -40,6 +40,7 @@ function enliven(section, space) {
 
 /** @param {HTMLElement} element */
 export function planView(element) {
+  if (isOneMoment) return () => {};
   const drawers = findAll(".space", element).map((section, index) =>
     enliven(section, spaces[index])
   );
