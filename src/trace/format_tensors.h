@@ -31,7 +31,7 @@ typedef enum {
     PL_RECORD_LOOSE = 76,         /* object: nothing but nodes holds it any longer */
     PL_RECORD_NODE = 77,          /* node or 0, stack, 1 if it keeps what it saved: it starts */
     PL_RECORD_NODE_END = 78,
-    PL_RECORD_ROLE = 79,  /* object, pl_role, for a gradient its parameter */
+    PL_RECORD_ROLE = 79,  /* object, pl_role, for a gradient whose it is */
     PL_RECORD_PHASE = 80, /* the pl_role of what the thread makes from here on */
     /* A search for holders. It lists only the objects whose holders have changed. */
     PL_RECORD_SEARCH = 81, /* stack */
@@ -78,6 +78,7 @@ typedef enum {
     PL_TENSOR_COMPILED = 1, /* It was made by compiled code, whose uses cannot be seen. */
     PL_TENSOR_SCRATCH = 2,  /* It stands for what a compiled function needs while it runs. */
     PL_TENSOR_UPLOAD = 4,   /* And this for those of its arguments that came from the host. */
+    PL_TENSOR_SLICE = 8,    /* It is a part of a mapped file, and lasts until that is unmapped. */
 } pl_tensor_flags;
 
 /* The fixed fields of an operator, which is recorded when it ends. Its operands follow, each an
@@ -134,6 +135,7 @@ typedef enum {
     PL_ROUTE_TRACEBACK = 4,
     PL_ROUTE_CYCLE = 8,   /* There is no variable: it waits for the garbage collector. */
     PL_ROUTE_SCALAR = 16, /* The path leads to a tensor of one element. */
+    PL_ROUTE_LEAF = 32,   /* The graph has it as a leaf, or as a leaf's gradient. */
 } pl_route;
 
 /* Holders other than the user's variables: libraries, and references that were not found. */

@@ -118,7 +118,9 @@ def objects(shop):
 )
 def test_holders(shared, mark, held_by):
     rows = shared(objects).cases["holders"].made_at(mark)
-    assert [row["bytes"] for row in rows if row["held_by"] == held_by] == [MIB], rows
+    # A graph keeps its leaf as well as what it saved.
+    expected = [MIB] * (2 if mark == "graph" else 1)
+    assert [row["bytes"] for row in rows if row["held_by"] == held_by] == expected, rows
 
 
 def test_a_path_leads_to_the_line_that_stores(shared):

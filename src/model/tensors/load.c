@@ -95,6 +95,7 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
                         .made_by = PL_NONE,
                         .loose = PL_NONE,
                         .owner = PL_NONE,
+                        .first_gradient = PL_NONE,
                         .role = thread->phase == PL_ROLE_INPUT ? PL_ROLE_INPUT : 0};
     /* Gradients are also added up between one node and the next. */
     if (thread->cause != PL_NONE && !tensor.layer &&
@@ -210,6 +211,7 @@ pl_process pl_tensor_loader_finish(pl_tensor_loader *loader) {
     PL_EACH (object, &part->objects)
         settle_uses(loader, object);
     if (part->tensors) {
+        pl_settle_roles(part);
         part->limits = part->tensors->flags & PL_FRAMEWORK_USES ? 0 : PL_LIMIT_HIDDEN_USES;
         PL_EACH (layer, &part->tensors->layers)
             (*layer)->name = pl_map_get_pointer(&loader->layer_names, (*layer)->instance);

@@ -1,7 +1,7 @@
 /* Builds a process's part for tensors, and the holders of every part, from their records. load.c
  * takes those about memory, load_operators.c those about operators and graphs, load_calls.c those
- * about compiled functions, and load_holders.c those of searches. A record that refers to something
- * unknown is passed over. */
+ * about compiled functions, and load_holders.c those of searches. load_roles.c comes last. A record
+ * that refers to something unknown is passed over. */
 #ifndef PL_MODEL_TENSORS_LOAD_H
 #define PL_MODEL_TENSORS_LOAD_H
 
@@ -35,7 +35,7 @@ void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record);
 /* Frees the loader, and returns the part. It has no spaces if no framework was seen. */
 pl_process pl_tensor_loader_finish(pl_tensor_loader *loader);
 
-/* The rest is shared by the four files. */
+/* The rest is shared by those files. */
 pl_tensor_thread *pl_tensor_thread_of(pl_tensor_loader *loader);
 uint32_t pl_load_tensor_event(pl_tensor_loader *loader, const pl_record *record, unsigned kind,
                               uint64_t stack);
@@ -43,6 +43,7 @@ void pl_load_tensor_use(pl_process *part, pl_object *object, uint32_t event, uns
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_holder_record(pl_tensor_loader *loader, const pl_record *record);
+void pl_settle_roles(pl_process *part);
 
 /* And these with the loader of arrays. `forms` is by id. */
 void pl_load_form(pl_arena *arena, pl_map *forms, const pl_record *record);

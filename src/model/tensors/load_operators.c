@@ -34,13 +34,18 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     pl_object *object = &part->objects.items[index];
     pl_tensor *tensor = &part->tensors->all.items[index];
     const pl_form *form = pl_map_get_pointer(&loader->forms, how / PL_FORM_FACTOR);
-    if (form && (!tensor->form || tensor->made_by == event))
+    bool reshapes_slice = (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS);
+    if (form && (!tensor->form || tensor->made_by == event || reshapes_slice))
         tensor->form = form;
     if (!(how & USE_BITS) || object->released != PL_NONE)
         return;
     bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
-    if ((is_loading && !tensor->role) || is_input(part, tensor, pl_operator_at(part, event)))
+    const pl_operator *user = pl_operator_at(part, event);
+    /* What DDP or FSDP makes for itself is no data, wherever it goes. */
+    if ((is_loading && !tensor->role) ||
+        (is_input(part, tensor, user) && !pl_stack_of(part, object->made)->purpose))
         tensor->role = PL_ROLE_INPUT;
+    tensor->enters_layer |= user->layer && !tensor->layer;
     pl_load_tensor_use(part, object, event, how & USE_BITS);
 }
 
@@ -167,19 +172,19 @@ static void load_node_end(pl_tensor_loader *loader) {
         loader->part.objects.items[save->object].last_use = now(loader) - 1;
 }
 
-static void load_role(pl_tensor_loader *loader, pl_tensor *tensor, const pl_record *record) {
-    uint64_t role = pl_field(record, 1);
-    if (role < PL_ROLES && role != PL_ROLE_ACTIVATION)
-        tensor->role = (uint8_t)PL_MAX(tensor->role, role);
+/* In a thinned trace, the gradient itself may be gone. */
+static void load_role(pl_tensor_loader *loader, const pl_record *record) {
+    pl_tensor *all = loader->part.tensors->all.items;
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
     uint32_t owner = pl_look_up(&loader->objects, pl_field(record, 2));
+    uint64_t role = pl_field(record, 1);
+    if (object != PL_NONE && role < PL_ROLES && role != PL_ROLE_ACTIVATION)
+        all[object].role = (uint8_t)PL_MAX(all[object].role, role);
     if (owner == PL_NONE)
         return;
-    tensor->owner = owner;
-    /* A checkpoint's input gets a gradient too, but an operator within the network made it. */
-    pl_tensor *parameter = &loader->part.tensors->all.items[owner];
-    const pl_operator *maker = pl_operator_at(&loader->part, parameter->made_by);
-    if (!parameter->layer && !(maker && maker->makes_nodes))
-        parameter->role = PL_ROLE_PARAMETER;
+    all[owner].first_gradient = PL_MIN(all[owner].first_gradient, now(loader));
+    if (object != PL_NONE)
+        all[object].owner = owner;
 }
 
 /* What an optimizer makes in a step and keeps is its state. */
@@ -199,13 +204,10 @@ static void load_about_tensor(pl_tensor_loader *loader, const pl_record *record)
     uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
     if (object == PL_NONE)
         return;
-    pl_tensor *tensor = &loader->part.tensors->all.items[object];
     if (record->kind == (pl_record_kind)PL_RECORD_SAVE)
         load_save(loader, object, pl_field(record, 1));
     else if (record->kind == (pl_record_kind)PL_RECORD_LOOSE)
-        tensor->loose = now(loader);
-    else
-        load_role(loader, tensor, record);
+        loader->part.tensors->all.items[object].loose = now(loader);
 }
 
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
@@ -235,6 +237,9 @@ void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
         break;
     case PL_RECORD_PHASE:
         load_phase(loader, record);
+        break;
+    case PL_RECORD_ROLE:
+        load_role(loader, record);
         break;
     default:
         load_about_tensor(loader, record);

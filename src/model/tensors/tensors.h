@@ -50,15 +50,18 @@ typedef struct {
     const pl_stack *cause; /* In a backward pass, the stack of the forward operator. */
     const pl_layer *layer;
     const pl_form *form;
-    const char *sharding; /* Only if it is one shard of an array, whose whole form that is. */
-    uint64_t family;      /* Equal for what one call makes in each iteration. */
-    uint64_t address;     /* In a pool. Otherwise 0. */
-    uint32_t made_by;     /* An operator's event, or PL_NONE. */
-    uint32_t saves;       /* The latest, from 1. */
-    uint32_t loose;       /* The gap from which only nodes held it, or PL_NONE. */
-    uint32_t owner;       /* A gradient's parameter, or PL_NONE. */
-    uint8_t role;         /* pl_role, but never an activation. */
-    uint8_t flags;        /* pl_tensor_flags */
+    const char *sharding;    /* Only if it is one shard of an array, whose whole form that is. */
+    uint64_t family;         /* Equal for what one call makes in each iteration. */
+    uint64_t address;        /* In a pool. Otherwise 0. */
+    uint32_t made_by;        /* An operator's event, or PL_NONE. */
+    uint32_t saves;          /* The latest, from 1. */
+    uint32_t loose;          /* The gap from which only nodes held it, or PL_NONE. */
+    uint32_t owner;          /* A gradient's parameter, or PL_NONE. */
+    uint32_t first_gradient; /* The gap at which it first got a gradient, or PL_NONE. */
+    uint8_t role;            /* pl_role, but never an activation. */
+    uint8_t flags;           /* pl_tensor_flags */
+    bool enters_layer;       /* It was made outside every module, and used within one. */
+    bool is_leaf; /* Or a leaf's gradient. A graph holds it even after the backward pass. */
 } pl_tensor;
 
 /* What a space's pool had taken from the device, from an event on. */

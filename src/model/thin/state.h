@@ -58,7 +58,7 @@ typedef struct pl_thin_object {
     uint32_t queue; /* Of its last use, from 1. */
     uint64_t last_use, array_stack;
     uint8_t role;
-    bool has_maker, has_user, makes_nodes, has_escaped, is_listed;
+    bool has_maker, has_user, makes_nodes, has_gradient, has_escaped, is_listed;
 } pl_thin_object;
 
 typedef PL_ARRAY(pl_thin_object *) pl_thin_objects;

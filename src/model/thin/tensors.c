@@ -71,8 +71,10 @@ static void take_operator(pl_thinner *thinner, const pl_record *record) {
     uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES);
     for (size_t at = PL_OPERATOR_FIELDS; at < record->field_count; at += 2) {
         pl_thin_object *object = pl_map_get_pointer(&thinner->objects, record->fields[at]);
-        if (object && object->has_maker && !object->has_user && !object->makes_nodes) {
-            object->has_user = true;
+        bool only_gives_form = pl_field(record, at + 1) % PL_FORM_FACTOR == 0;
+        if (object && object->has_maker && !object->makes_nodes &&
+            (!object->has_user || only_gives_form)) {
+            object->has_user |= !only_gives_form;
             pl_add_fact(object, pl_keep(thinner));
         }
     }
@@ -138,23 +140,18 @@ static void take_phase(pl_thinner *thinner, const pl_record *record) {
     thread->phase = pl_field(record, 0) ? pl_keep(thinner) : NULL;
 }
 
-/* A parameter is known by its gradient, which may not be kept. */
+/* A parameter may be known only by its gradient, which may not be kept. `object` may be NULL. */
 static void take_role(pl_thinner *thinner, pl_thin_object *object, const pl_record *record) {
     uint64_t role = pl_field(record, 1);
-    if (role > object->role && role < PL_ROLES) {
+    if (object && role > object->role && role < PL_ROLES) {
         object->role = (uint8_t)role;
         pl_add_fact(object, pl_keep(thinner));
     }
     pl_thin_object *owner = pl_map_get_pointer(&thinner->objects, pl_field(record, 2));
-    if (!owner || owner->role == PL_ROLE_PARAMETER || owner->makes_nodes ||
-        pl_kept_field(owner->made, 4))
-        return;
-    owner->role = PL_ROLE_PARAMETER;
-    thinner->order++;
-    pl_add_fact(owner, pl_keep_other(thinner,
-                                     &(pl_record){record->kind, 0,
-                                                  PL_FIELDS(pl_field(record, 2), PL_ROLE_PARAMETER),
-                                                  NULL, 0}));
+    if (owner && owner->role != PL_ROLE_PARAMETER && !owner->has_gradient) {
+        owner->has_gradient = true;
+        pl_add_fact(owner, pl_keep(thinner));
+    }
 }
 
 static pl_thin_object *subject_of(const pl_thinner *thinner, const pl_record *record) {
@@ -178,8 +175,6 @@ static void take_about_object(pl_thinner *thinner, const pl_record *record) {
         pl_thin_use(thinner, object, 0);
     if (kind == PL_RECORD_SAVE)
         take_save(thinner, object);
-    else if (kind == PL_RECORD_ROLE)
-        take_role(thinner, object, record);
     else
         pl_add_fact(object, pl_keep(thinner));
     if (kind == PL_RECORD_HELD)
@@ -205,6 +200,9 @@ void pl_thin_fact_record(pl_thinner *thinner) {
     case PL_RECORD_SEARCH:
         pl_let_go(thinner->search);
         thinner->search = pl_keep(thinner);
+        break;
+    case PL_RECORD_ROLE:
+        take_role(thinner, subject_of(thinner, record), record);
         break;
     default:
         take_about_object(thinner, record);

@@ -13,9 +13,11 @@ enum {
 static unsigned route_into(const pl_vertex *from, const pl_vertex *to, unsigned route) {
     if (to->kind == PL_VERTEX_NODE)
         return route | PL_ROUTE_GRAPH | (from->scalar ? PL_ROUTE_SCALAR : 0);
+    if (from->kind == PL_VERTEX_NODE && to->kind != PL_VERTEX_MEMORY)
+        return route | PL_ROUTE_LEAF;
     if (from->kind == PL_VERTEX_FUNCTION && to->kind == PL_VERTEX_TUPLE)
         return route | PL_ROUTE_CLOSURE;
-    if (to->kind == PL_VERTEX_MEMORY && from->scalar)
+    if (to->kind == PL_VERTEX_MEMORY && from->scalar && !(route & PL_ROUTE_GRAPH))
         return route | PL_ROUTE_SCALAR;
     return route | (to->kind == PL_VERTEX_TRACEBACK ? PL_ROUTE_TRACEBACK : 0);
 }

@@ -6,6 +6,7 @@
 #include "capture/recorder.h"
 #include "probes/jax/state.h"
 #include "probes/opencl/pyopencl_greeting.h"
+#include "probes/torch/state.h"
 
 enum {
     DEFINITION_METHODS = 64, /* In a PyModuleDef. */
@@ -20,6 +21,7 @@ static struct {
     {"jaxlib._jax", pl_jax_greet, false},
     {"jaxlib.xla_extension", pl_jax_greet, false},
     {"pyopencl._cl", pl_greet_pyopencl, false},
+    {"torch._C", pl_torch_greet, false},
 };
 
 /* An entry of PyImport_Inittab. */

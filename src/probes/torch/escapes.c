@@ -1,16 +1,8 @@
 /* Sees a tensor's address leave torch: to NumPy, through DLPack, or as a number. None of these is
- * an operator. So the C functions behind them are exchanged within their method definitions, which
- * leaves every Python object as it was. */
+ * an operator. */
 #include "probes/torch/escapes.h"
 
 #include "probes/torch/state.h"
-
-enum {
-    TAKES_ARGUMENTS = 1,
-    TAKES_KEYWORDS = 2,
-    TAKES_NOTHING = 4,
-    TAKES_ONE = 8,
-};
 
 typedef enum {
     ITSELF,
@@ -63,7 +55,7 @@ static void before(const pl_py_definition *original, subject which, pl_py_object
                    pl_py_object *arguments) {
     if (which == ITSELF)
         escapes(self);
-    else if (which == ITS_ARGUMENT && (original->flags & TAKES_ONE))
+    else if (which == ITS_ARGUMENT && (original->flags & PL_TORCH_TAKES_ONE))
         escapes(arguments);
     else if (which == ITS_ARGUMENT && pl_py.PyTuple_Size(arguments) > 0)
         escapes(pl_py.PyTuple_GetItem(arguments, 0));
@@ -80,27 +72,11 @@ static void before(const pl_py_definition *original, subject which, pl_py_object
     }
 EACH_FUNCTION(DEFINE)
 
-static void exchange(pl_py_object *scope, const char *owner, const char *name,
-                     pl_py_definition *original, pl_py_function *around) {
-    pl_py_object *type = owner ? pl_py_entry(scope, owner) : NULL;
-    pl_py_object *function = pl_py_entry(type ? pl_py_field(type, PL_PY_TYPE_DICT) : scope, name);
-    const char *expected = owner ? "method_descriptor" : "builtin_function_or_method";
-    if (!function || strcmp(pl_py_type_name(function), expected) != 0)
-        return;
-    pl_py_definition *definition =
-        pl_py_field(function, owner ? PL_PY_METHOD_DEFINITION : PL_PY_FUNCTION_DEFINITION);
-    /* Other conventions have more arguments. */
-    if (definition->flags & ~(TAKES_ARGUMENTS | TAKES_KEYWORDS | TAKES_NOTHING | TAKES_ONE))
-        return;
-    *original = *definition;
-    definition->function = around;
-}
-
 bool pl_torch_watch_escapes(void) {
-    pl_py_object *scope = pl_py_module("torch._C");
-    if (!pl_py_entry(scope, "TensorBase"))
+    if (!pl_py_entry(pl_py_module("torch._C"), "TensorBase"))
         return false;
-#define EXCHANGE(name, owner, which) exchange(scope, owner, #name, &original_##name, around_##name);
+#define EXCHANGE(name, owner, which)                                                               \
+    pl_torch_exchange_function(owner, #name, &original_##name, around_##name);
     EACH_FUNCTION(EXCHANGE)
     if (!original_numpy.function || !original_data_ptr.function || !original__to_dlpack.function)
         pl_torch_note("This torch does not show when a tensor is shared with NumPy or DLPack, so "

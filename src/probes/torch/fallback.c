@@ -5,7 +5,6 @@
 #include "probes/torch/state.h"
 
 enum {
-    TAKES_ONE = 8,
     NEAR_WORDS = 8,
     HIGHEST_RANK = 16,
     OPERAND_FIELDS = 64,
@@ -89,7 +88,7 @@ static bool torch_is_imported(void) {
 }
 
 static pl_py_object *start_mode(void) {
-    static pl_py_definition definition = {"report", report, TAKES_ONE, NULL};
+    static pl_py_definition definition = {"report", report, PL_TORCH_TAKES_ONE, NULL};
     static pl_py_object *start, *callback;
     if (!start)
         start = pl_py_entry(pl_py_run_installed("torch/dispatch_mode.py"), "start");

@@ -1,5 +1,6 @@
 /* Records what the shim, or the dispatch mode, tells of operators and of the autograd graph. */
 #include "capture/exports.h"
+#include "probes/holders/attributes.h"
 #include "probes/torch/state.h"
 
 #define SAVE "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"
@@ -35,6 +36,19 @@ static uint32_t object_at(const void *address) {
     uint32_t object = storage ? storage->object : 0;
     pl_torch_unlock(state);
     return object;
+}
+
+static uint32_t operand_at(const void *address, size_t bytes, bool is_leaf) {
+    pl_torch_state *state = pl_torch_lock();
+    if (!state)
+        return 0;
+    pl_torch_storage *storage = pl_torch_storage_at(state, address);
+    uint32_t object = storage ? storage->object : 0;
+    if (storage)
+        storage->is_leaf |= is_leaf;
+    bool lacks_slice = state->files.count && pl_torch_lacks_slice(state, storage, address, bytes);
+    pl_torch_unlock(state);
+    return lacks_slice ? pl_torch_add_slice(address, bytes) : object;
 }
 
 static uint32_t form_of(const char *type, const int64_t *sizes, size_t rank) {
@@ -121,6 +135,20 @@ static uint32_t saved(const void *address, uint64_t node) {
     return worth_watching ? object : 0;
 }
 
+static int save_inner_tensor(pl_py_object *value, void *node) {
+    const void *address = pl_torch_address_in(value);
+    if (address)
+        saved(address, *(uint64_t *)node);
+    return 0;
+}
+
+/* An operator runs without the GIL, so only slots can be read, as a DTensor has. The wrapper keeps
+ * their values alive. */
+static void wrapper_saved(const void *python, uint64_t node) {
+    if (pl_py.layout && !pl_py.is_finalizing())
+        pl_py_visit_slots((pl_py_object *)python, save_inner_tensor, &node);
+}
+
 static void loose(uint32_t object) {
     record(PL_RECORD_LOOSE, PL_FIELDS(object));
 }
@@ -153,11 +181,11 @@ void pl_torch_give_role(pl_thread *thread, pl_torch_storage *storage, pl_role ro
     }
 }
 
-static void accumulated(const void *gradient, const void *parameter) {
+static void accumulated(const void *gradient, const void *leaf) {
     pl_thread *thread = pl_enter();
     pl_torch_state *state = thread ? pl_torch_lock() : NULL;
     if (state) {
-        pl_torch_storage *owner = pl_torch_storage_at(state, parameter);
+        pl_torch_storage *owner = pl_torch_storage_at(state, leaf);
         pl_torch_give_role(thread, pl_torch_storage_at(state, gradient), PL_ROLE_GRADIENT,
                            owner ? owner->object : 0);
         pl_torch_unlock(state);
@@ -171,8 +199,8 @@ static void phase(pl_role role) {
 }
 
 pl_torch_recorder pl_torch_recording = {
-    own_thread, object_at,    form_of,    operands,    operator_ended, saved,
-    loose,      node_started, node_ended, accumulated, phase,          NULL,
+    own_thread,    object_at, operand_at,   form_of,    operands,    operator_ended, saved,
+    wrapper_saved, loose,     node_started, node_ended, accumulated, phase,          NULL,
 };
 
 /* The two constructors of a SavedVariable. One may call the other. */

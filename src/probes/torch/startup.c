@@ -54,12 +54,27 @@ void pl_torch_announce(pl_thread *thread, uint64_t set_up_ns) {
 
 static atomic_bool is_queued;
 
+/* Only the shim sees a file's slices on every thread. */
+static void watch_bindings(void) {
+    if (!pl_torch.wants_escapes || !pl_torch_watch_escapes())
+        return;
+    pl_torch.wants_escapes = false;
+    pl_torch_watch_parameters();
+    if (pl_torch.shim)
+        pl_torch_watch_files();
+}
+
+void pl_torch_greet(pl_py_object *module) {
+    (void)module;
+    watch_bindings();
+}
+
 static int set_up_further(void *unused) {
     (void)unused;
     if (!pl_py.is_finalizing() && pl_torch.wants_fallback && pl_torch_start_fallback())
         pl_torch.wants_fallback = false;
-    if (!pl_py.is_finalizing() && pl_torch.wants_escapes && pl_torch_watch_escapes())
-        pl_torch.wants_escapes = false;
+    if (!pl_py.is_finalizing())
+        watch_bindings();
     is_queued = false;
     return 0;
 }
@@ -165,8 +180,7 @@ void pl_torch_start_late(void) {
     else
         set_up(in_c10);
     started = true;
-    if (pl_torch.wants_escapes && pl_torch_watch_escapes())
-        pl_torch.wants_escapes = false;
+    watch_bindings();
 }
 
 void pl_torch_stop_late(void) {

@@ -2,8 +2,9 @@
  *
  * storage.c hears of memory from torch's allocators, and needs nothing else. startup.c brings in
  * the C++ shim, or else dispatch_mode.py through fallback.c, and operators.c records what they
- * tell. place.c says where the program is, escapes.c sees addresses leave, and tensors.c leads the
- * search for holders through tensors and graphs.
+ * tell. place.c says where the program is, and tensors.c leads the search for holders through
+ * tensors and graphs. mapped_files.c counts the slices of files. Through bindings.c, escapes.c sees
+ * addresses leave, and parameters.c sees parameters being set.
  *
  * A CUDA allocator calls in with its own mutex held, so nothing here waits for the GIL. */
 #ifndef PL_PROBES_TORCH_STATE_H
@@ -14,8 +15,11 @@
 #include "probes/holders/interpreter.h"
 #include "probes/torch/runtime/bridge.h"
 
+#define PL_TORCH_TENSOR_TYPE "torch._C.TensorBase"
+
 enum {
-    PL_TORCH_SPACES = 129, /* The CPU, and then each CUDA device. */
+    PL_TORCH_TAKES_ONE = 8, /* METH_O */
+    PL_TORCH_SPACES = 129,  /* The CPU, and then each CUDA device. */
     PL_TORCH_KEPT_SAVES = 3,
     PL_TORCH_NODE_BITS = 1 << 22,
 };
@@ -25,11 +29,19 @@ typedef struct {
     uint64_t bytes;
     uint64_t holders;                    /* As they were last recorded. */
     uint64_t nodes[PL_TORCH_KEPT_SAVES]; /* The latest that it was saved for, or 0. */
+    const void *file; /* The start of the mapped file that it is a slice of, or NULL. */
     uint32_t object;
     uint32_t epoch; /* How many nodes had run when it was made. */
     uint8_t space, role;
     bool escaped, is_mapped;
+    bool is_leaf; /* A graph may hold it, to give it a gradient. */
 } pl_torch_storage;
+
+typedef struct {
+    const char *address;
+    uint64_t bytes;
+    PL_ARRAY(pl_torch_storage *) slices; /* In order. */
+} pl_torch_file;
 
 typedef struct {
     uint32_t id;   /* 0 until it has been recorded. */
@@ -48,8 +60,9 @@ typedef struct {
     pl_lock lock; /* Guards the rest. Take it after pl_enter, if both are needed. */
     bool announced;
     pl_map storages; /* By address. */
-    /* Large mapped files, of which a library such as safetensors hands out parts. */
+    /* Large mappings that count whole, though a library may hand out parts of them. */
     PL_ARRAY(pl_torch_storage *) mapped;
+    PL_ARRAY(pl_torch_file) files; /* Those that count by their slices. */
     pl_torch_space spaces[PL_TORCH_SPACES];
     uint64_t live_bytes;
     uint32_t epoch, layer_count;
@@ -83,6 +96,29 @@ static inline void pl_torch_record(pl_thread *thread, pl_tensor_record_kind kind
     pl_record_fields(thread, (pl_record_kind)kind, fields, count);
 }
 
+/* In storage.c. The first starts an event at the program's present place, with the state locked,
+ * or returns NULL. */
+pl_torch_state *pl_torch_enter(pl_thread **thread, bool is_work);
+void pl_torch_leave(pl_torch_state *state, pl_thread *thread);
+/* These record the event. The first gives the storage its object, and may return NULL. */
+pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
+                                       pl_torch_storage what, uint64_t reserved);
+void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_storage *storage,
+                             uint64_t reserved);
+/* With the GIL. From then on, the files that Python code maps count by their slices. */
+void pl_torch_watch_files(void);
+
+/* In mapped_files.c. Those that take no state lock it themselves. */
+bool pl_torch_add_file(const void *address, uint64_t bytes);
+/* Returns false if there is no file at the address. */
+bool pl_torch_remove_file(pl_torch_state *state, pl_thread *thread, const void *address);
+pl_torch_storage *pl_torch_slice_at(const pl_torch_state *state, const void *address);
+/* Whether a range lies in a file, beyond the storage that was `found` at its start, if any was. */
+bool pl_torch_lacks_slice(const pl_torch_state *state, const pl_torch_storage *found,
+                          const void *address, uint64_t bytes);
+/* Returns the object that the range starts in, or 0. */
+uint32_t pl_torch_add_slice(const void *address, uint64_t bytes);
+
 static inline pl_torch_storage *pl_torch_storage_at(const pl_torch_state *state,
                                                     const void *address) {
     pl_torch_storage *storage = pl_map_get_pointer(&state->storages, (uintptr_t)address);
@@ -90,7 +126,7 @@ static inline pl_torch_storage *pl_torch_storage_at(const pl_torch_state *state,
         if ((uintptr_t)address - (uintptr_t)state->mapped.items[i]->address <
             state->mapped.items[i]->bytes)
             return state->mapped.items[i];
-    return storage;
+    return storage || !state->files.count ? storage : pl_torch_slice_at(state, address);
 }
 
 static inline size_t pl_torch_node_bit(uint64_t node) {
@@ -108,6 +144,8 @@ void pl_torch_announce(pl_thread *thread, uint64_t set_up_ns);
 void pl_torch_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Has the rest of the set-up done at the interpreter's next safe point, if any is left. */
 void pl_torch_continue_set_up(void);
+/* With the GIL, once torch's extension has been imported. */
+void pl_torch_greet(pl_py_object *module);
 /* For a late recording, with the GIL. The first does nothing until torch has been imported. */
 void pl_torch_start_late(void);
 void pl_torch_stop_late(void);
@@ -127,9 +165,19 @@ void pl_torch_give_role(pl_thread *thread, pl_torch_storage *storage, pl_role ro
 bool pl_torch_watch_escapes(void);
 bool pl_torch_start_fallback(void);
 
+/* In bindings.c and parameters.c, with the GIL. An owner is a class of torch._C, or NULL for that
+ * module itself. `original` stays empty if there is nothing to exchange. */
+typedef int pl_torch_setter(pl_py_object *self, pl_py_object *value, void *closure);
+void pl_torch_exchange_function(const char *owner, const char *name, pl_py_definition *original,
+                                pl_py_function *around);
+void pl_torch_exchange_setter(const char *name, pl_torch_setter **original,
+                              pl_torch_setter *around);
+void pl_torch_watch_parameters(void);
+
 /* In tensors.c. The first takes the shim's side of the bridge, or what the fallback has of it. */
 void pl_torch_lead_searches(const pl_torch_shim *reader);
-/* The data of the storage of one of torch's Python objects, or NULL. It needs the GIL. */
+/* The data of the storage of one of torch's Python objects, or NULL. It needs the GIL, unless the
+ * object cannot go away. */
 const void *pl_torch_address_in(pl_py_object *object);
 
 #endif

@@ -48,6 +48,9 @@ static void forget_state(void *old) {
     for (size_t i = 0; i < state->storages.capacity; i++)
         pl_free((void *)state->storages.entries[i].value, sizeof(pl_torch_storage));
     pl_array_free(&state->mapped);
+    PL_EACH (file, &state->files)
+        pl_array_free(&file->slices);
+    pl_array_free(&state->files);
     pl_array_free(&state->places);
     pl_map *const maps[] = {&state->storages, &state->forms, &state->layers, &state->unnamed_layers,
                             &state->place_numbers};
@@ -64,8 +67,7 @@ pl_torch_state *pl_torch_lock(void) {
     return state;
 }
 
-/* Starts an event at the program's present place, with the state locked. */
-static pl_torch_state *enter(pl_thread **thread, bool is_work) {
+pl_torch_state *pl_torch_enter(pl_thread **thread, bool is_work) {
     *thread = pl_torch_wanted() ? pl_enter() : NULL;
     if (!*thread)
         return NULL;
@@ -75,7 +77,7 @@ static pl_torch_state *enter(pl_thread **thread, bool is_work) {
     return state;
 }
 
-static void leave(pl_torch_state *state, pl_thread *thread) {
+void pl_torch_leave(pl_torch_state *state, pl_thread *thread) {
     pl_torch_unlock(state);
     pl_leave(thread);
 }
@@ -100,63 +102,82 @@ static pl_torch_space *space_at(pl_torch_state *state, pl_thread *thread, unsign
     return space;
 }
 
+pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
+                                       pl_torch_storage what, uint64_t reserved) {
+    pl_torch_storage *storage = pl_allocate(sizeof *storage);
+    if (!storage || !pl_map_put_pointer(&state->storages, (uintptr_t)what.address, storage)) {
+        pl_free(storage, sizeof *storage);
+        return NULL;
+    }
+    pl_torch_space *space = space_at(state, thread, what.space);
+    *storage = what;
+    storage->object = pl_new_id(PL_ID_OBJECT);
+    storage->epoch = state->epoch;
+    const pl_torch_thread *own = &pl_torch_own;
+    unsigned flags = own->flags | (what.file ? PL_TENSOR_SLICE : 0);
+    uint64_t fields[] = {
+        storage->object,         space->id, own->stack, what.bytes, own->layer, flags,
+        (uintptr_t)what.address, reserved};
+    pl_torch_record(thread, PL_RECORD_TENSOR, fields, PL_COUNT(fields) - (what.space ? 0 : 2));
+    pl_torch_own.newest_address = what.address;
+    pl_torch_own.newest_object = storage->object;
+    state->live_bytes += what.bytes;
+    space->mark.live += what.bytes;
+    if (pl_is_high_water(&space->mark) && space->mark.live >= LEAST_WORTH_A_SEARCH &&
+        pl_request_search(PL_FOR_HIGH_WATER))
+        space->mark.searched = space->mark.live;
+    return storage;
+}
+
+void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_storage *storage,
+                             uint64_t reserved) {
+    for (size_t i = 0; storage->is_mapped && i < state->mapped.count; i++)
+        if (state->mapped.items[i] == storage)
+            pl_remove(&state->mapped, i);
+    pl_map_remove(&state->storages, (uintptr_t)storage->address);
+    state->live_bytes -= storage->bytes;
+    state->spaces[storage->space].mark.live -= storage->bytes;
+    uint64_t fields[] = {storage->object, pl_torch_own.stack, reserved};
+    pl_torch_record(thread, PL_RECORD_TENSOR_RELEASE, fields, storage->space ? 3 : 2);
+    pl_free(storage, sizeof *storage);
+}
+
 static void made(unsigned index, const void *address, uint64_t bytes, uint64_t reserved,
                  bool is_mapped) {
     pl_thread *thread;
     pl_torch_own.allocations++;
-    pl_torch_state *state = enter(&thread, true);
+    pl_torch_state *state = pl_torch_enter(&thread, true);
     if (!state)
         return;
+    pl_torch_storage what = {address, bytes, .space = (uint8_t)index};
     /* While torch.profiler runs, the CPU's allocator reports too. */
-    pl_torch_storage *storage =
-        pl_torch_storage_at(state, address) ? NULL : pl_allocate(sizeof *storage);
-    if (storage && pl_map_put_pointer(&state->storages, (uintptr_t)address, storage)) {
-        pl_torch_space *space = space_at(state, thread, index);
-        *storage = (pl_torch_storage){address, bytes, .object = pl_new_id(PL_ID_OBJECT),
-                                      .epoch = state->epoch, .space = (uint8_t)index};
-        const pl_torch_thread *own = &pl_torch_own;
-        uint64_t fields[] = {storage->object, space->id,  own->stack,         bytes,
-                             own->layer,      own->flags, (uintptr_t)address, reserved};
-        pl_torch_record(thread, PL_RECORD_TENSOR, fields, PL_COUNT(fields) - (index ? 0 : 2));
-        if (is_mapped && bytes >= LEAST_SHARED_OUT && state->mapped.count < MOST_SHARED_OUT)
-            storage->is_mapped = pl_try_push(&state->mapped, storage);
-        pl_torch_own.newest_address = address;
-        pl_torch_own.newest_object = storage->object;
-        state->live_bytes += bytes;
-        space->mark.live += bytes;
-        if (pl_is_high_water(&space->mark) && space->mark.live >= LEAST_WORTH_A_SEARCH &&
-            pl_request_search(PL_FOR_HIGH_WATER))
-            space->mark.searched = space->mark.live;
-    }
-    leave(state, thread);
+    pl_torch_storage *storage = pl_torch_storage_at(state, address)
+                                    ? NULL
+                                    : pl_torch_add_storage(state, thread, what, reserved);
+    if (storage && is_mapped && bytes >= LEAST_SHARED_OUT && state->mapped.count < MOST_SHARED_OUT)
+        storage->is_mapped = pl_try_push(&state->mapped, storage);
+    pl_torch_leave(state, thread);
     pl_torch_continue_set_up();
 }
 
 /* Call it before the block is freed: afterwards another thread may have the address. */
-static void released(const void *address, uint64_t reserved) {
+static void released(const void *address, uint64_t reserved, bool may_be_file) {
     pl_thread *thread;
-    pl_torch_state *state = address ? enter(&thread, false) : NULL;
+    pl_torch_state *state = address ? pl_torch_enter(&thread, false) : NULL;
     if (!state)
         return;
-    pl_torch_storage *storage = pl_map_get_pointer(&state->storages, (uintptr_t)address);
-    for (size_t i = 0; storage && storage->is_mapped && i < state->mapped.count; i++)
-        if (state->mapped.items[i] == storage)
-            pl_remove(&state->mapped, i);
-    if (storage) {
-        pl_map_remove(&state->storages, (uintptr_t)address);
-        state->live_bytes -= storage->bytes;
-        state->spaces[storage->space].mark.live -= storage->bytes;
-        uint64_t fields[] = {storage->object, pl_torch_own.stack, reserved};
-        pl_torch_record(thread, PL_RECORD_TENSOR_RELEASE, fields, storage->space ? 3 : 2);
-        pl_free(storage, sizeof *storage);
-    }
-    leave(state, thread);
+    pl_torch_storage *storage = may_be_file && pl_torch_remove_file(state, thread, address)
+                                    ? NULL
+                                    : pl_map_get_pointer(&state->storages, (uintptr_t)address);
+    if (storage)
+        pl_torch_remove_storage(state, thread, storage, reserved);
+    pl_torch_leave(state, thread);
 }
 
 static void failed(unsigned index, uint64_t bytes, uint64_t allocated, uint64_t reserved) {
     static const char error[] = "out of memory";
     pl_thread *thread;
-    pl_torch_state *state = enter(&thread, true);
+    pl_torch_state *state = pl_torch_enter(&thread, true);
     if (!state)
         return;
     uint64_t fields[] = {space_at(state, thread, index)->id, pl_torch_own.stack, bytes, allocated,
@@ -164,7 +185,7 @@ static void failed(unsigned index, uint64_t bytes, uint64_t allocated, uint64_t 
     pl_record_text(thread, (pl_record_kind)PL_RECORD_TENSOR_FAILURE, fields, index ? 5 : 3, error,
                    strlen(error));
     pl_request_search(PL_FOR_FAILURE);
-    leave(state, thread);
+    pl_torch_leave(state, thread);
 }
 
 /* On failure the next function throws, and the exception passes through this one. */
@@ -178,7 +199,7 @@ void *pl_torch_allocate(size_t bytes) {
 
 void pl_torch_free(void *address) {
     NEXT(pl_torch_free, FREE)
-    released(address, 0);
+    released(address, 0, false);
     next(address);
 }
 
@@ -188,16 +209,33 @@ void pl_torch_cpu_failed(void *reporter, size_t bytes) {
     next(reporter, bytes);
 }
 
+static PL_THREAD_LOCAL bool is_mapping_file;
+static pl_py_definition original_from_file;
+
+static pl_py_object *from_file(pl_py_object *self, pl_py_object *arguments,
+                               pl_py_object *keywords) {
+    is_mapping_file = true;
+    pl_py_object *storage = original_from_file.function(self, arguments, keywords);
+    is_mapping_file = false;
+    return storage;
+}
+
+void pl_torch_watch_files(void) {
+    pl_torch_exchange_function("StorageBase", "from_file", &original_from_file, from_file);
+}
+
 /* On the CPU, this is how storages in shared memory and mapped files arrive. */
 void pl_torch_report(void *address, int64_t bytes, size_t allocated, size_t reserved,
                      device where) {
     NEXT(pl_torch_report, REPORT)
     bool is_known = where.type == DEVICE_CPU || (where.type == DEVICE_CUDA && where.index >= 0);
-    if (is_known && bytes > 0)
+    bool is_file = is_mapping_file && where.type == DEVICE_CPU && bytes > 0 &&
+                   pl_torch_add_file(address, (uint64_t)bytes);
+    if (is_known && bytes > 0 && !is_file)
         made(where.type == DEVICE_CPU ? 0 : 1U + (unsigned)where.index, address, (uint64_t)bytes,
              reserved, where.type == DEVICE_CPU);
     else if (is_known && bytes < 0)
-        released(address, reserved);
+        released(address, reserved, where.type == DEVICE_CPU);
     next(address, bytes, allocated, reserved, where);
 }
 

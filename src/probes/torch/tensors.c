@@ -1,5 +1,6 @@
 /* Leads the search for holders through tensors, modules, optimizers and autograd graphs. */
 #include "capture/memory.h"
+#include "probes/holders/attributes.h"
 #include "probes/holders/search.h"
 #include "probes/torch/state.h"
 
@@ -9,6 +10,8 @@ enum {
     OPTIMIZER,
     TENSOR = PL_VERTEX_NATIVE,
 };
+
+#define MIXED UINT64_MAX
 
 /* A storage as it was when the search began. Other threads go on allocating meanwhile. */
 typedef struct {
@@ -26,6 +29,8 @@ typedef struct {
     PL_ARRAY(save) saves;
     pl_indexes mapped;
     pl_map by_address, by_node;
+    pl_map holders_by_file; /* A hash of the variables that hold its slices, or MIXED. */
+    bool has_leaves;        /* Other than parameters. */
 } survey;
 
 static const pl_torch_shim *reader;
@@ -37,6 +42,7 @@ static void forget_survey(void *state) {
     pl_array_free(&all->mapped);
     pl_map_free(&all->by_address);
     pl_map_free(&all->by_node);
+    pl_map_free(&all->holders_by_file);
 }
 
 static survey *own_survey(void) {
@@ -45,10 +51,10 @@ static survey *own_survey(void) {
 }
 
 static unsigned classify(const char *base) {
-    return strcmp(base, "torch._C.TensorBase") == 0 ? PYTHON_TENSOR
-           : strcmp(base, "Module") == 0            ? MODULE
-           : strcmp(base, "Optimizer") == 0         ? OPTIMIZER
-                                                    : 0;
+    return strcmp(base, PL_TORCH_TENSOR_TYPE) == 0 ? PYTHON_TENSOR
+           : strcmp(base, "Module") == 0           ? MODULE
+           : strcmp(base, "Optimizer") == 0        ? OPTIMIZER
+                                                   : 0;
 }
 
 /* Until one tensor has been found where it is expected, the pointer is not trusted. */
@@ -70,14 +76,11 @@ static const void *unwrap(const pl_py_object *object) {
 }
 
 const void *pl_torch_address_in(pl_py_object *object) {
-    pl_py_object *bases = pl_py_field(pl_py_type(object), PL_PY_TYPE_MRO);
+    const void *within =
+        reader && pl_py_has_base(object, PL_TORCH_TENSOR_TYPE) ? unwrap(object) : NULL;
     pl_torch_tensor tensor = {0};
-    for (ssize_t i = bases && reader ? pl_py.PyTuple_Size(bases) : 0; i-- > 0;) {
-        const char *base = pl_py_field(pl_py.PyTuple_GetItem(bases, i), PL_PY_TYPE_NAME);
-        const void *within = classify(base) == PYTHON_TENSOR ? unwrap(object) : NULL;
-        if (within)
-            reader->describe_tensor(within, &tensor);
-    }
+    if (within)
+        reader->describe_tensor(within, &tensor);
     return tensor.address;
 }
 
@@ -89,6 +92,7 @@ static void start(pl_search *search) {
     all->storages.count = all->saves.count = all->mapped.count = 0;
     pl_map_clear(&all->by_address);
     pl_map_clear(&all->by_node);
+    all->has_leaves = false;
     for (size_t i = 0; i < state->storages.capacity; i++) {
         const pl_torch_storage *storage = (const void *)state->storages.entries[i].value;
         if (!storage || !pl_try_push(&all->storages, (snapshot){*storage, PL_NONE, false}))
@@ -99,6 +103,7 @@ static void start(pl_search *search) {
         search->bytes_wanted[PL_HELD_TENSOR] += storage->holders ? storage->bytes : 0;
         if (storage->is_mapped)
             pl_push(&all->mapped, index);
+        all->has_leaves |= storage->is_leaf && storage->role != PL_ROLE_PARAMETER;
         for (const uint64_t *node = storage->nodes; node < storage->nodes + PL_TORCH_KEPT_SAVES;
              node++) {
             if (!pl_torch_node_is_pending(state, *node) ||
@@ -113,7 +118,7 @@ static void start(pl_search *search) {
 
 static snapshot *snapshot_at(const survey *all, const void *address) {
     uint64_t number = pl_map_get(&all->by_address, (uintptr_t)address);
-    for (size_t i = 0; !number && i < all->mapped.count; i++) {
+    for (size_t i = 0; address && !number && i < all->mapped.count; i++) {
         snapshot *one = &all->storages.items[all->mapped.items[i]];
         if ((uintptr_t)address - (uintptr_t)one->storage.address < one->storage.bytes)
             return one;
@@ -148,20 +153,28 @@ static void give_role(pl_search *search, uint32_t vertex, pl_role role) {
         search->vertices.items[vertex].role = PL_MAX(search->vertices.items[vertex].role, role);
 }
 
+static int add_python_edge(pl_py_object *to, void *search) {
+    pl_add_edge(search, pl_python_vertex(search, to));
+    return 0;
+}
+
 static void expand_python_tensor(pl_search *search, uint32_t index) {
     pl_py_object *object = (pl_py_object *)search->vertices.items[index].key;
     const void *tensor = unwrap(object);
     pl_torch_tensor is = {0};
     if (tensor)
         reader->describe_tensor(tensor, &is);
-    search->vertices.items[index].found += is.holds_python;
+    search->vertices.items[index].found += is.holds_python && is.address;
     if (strcmp(pl_py_type_name(object), "Parameter") == 0)
         give_role(search, index, PL_ROLE_PARAMETER);
     pl_add_edge(search, tensor_vertex(search, tensor));
-    /* A subclass may keep its data in attributes. */
-    pl_py_object *attributes = is.address ? NULL : pl_py_attributes(object);
+    if (is.address)
+        return;
+    /* A wrapper, such as a DTensor, keeps its data in attributes. */
+    pl_py_visit_slots(object, add_python_edge, search);
+    pl_py_object *attributes = pl_py_attributes(object);
     if (attributes)
-        pl_add_edge(search, pl_python_vertex(search, attributes));
+        add_python_edge(attributes, search);
 }
 
 /* A saved tensor has references from its nodes, which cannot be counted. */
@@ -176,15 +189,31 @@ static void expand_tensor(pl_search *search, uint32_t index) {
     if (storage != PL_NONE && !one->is_saved && !one->storage.is_mapped) {
         search->vertices.items[storage].expected = is.storage_references;
         search->vertices.items[index].expected = is.references;
+    } else if (!is.address) {
+        search->vertices.items[index].expected = is.references;
     }
-    /* A view's base and its Python object may keep each other, with no variable for either. */
-    if (is.python && is.python_counts)
+    /* A wrapper's data is in its Python object. And a view's base and its Python object may keep
+     * each other, with no variable for either. */
+    if (is.python && is.holds_python && !is.address)
+        add_python_edge((pl_py_object *)is.python, search);
+    else if (is.python && is.python_counts)
         pl_python_vertex(search, (pl_py_object *)is.python);
     uint32_t base = tensor_vertex(search, is.base), gradient = tensor_vertex(search, is.gradient);
     pl_add_edge(search, base);
     pl_add_edge(search, gradient);
-    give_role(search, gradient, PL_ROLE_GRADIENT);
+    if (!one || one->storage.role == PL_ROLE_PARAMETER)
+        give_role(search, gradient, PL_ROLE_GRADIENT);
     pl_add_edge(search, node_vertex(search, is.node));
+}
+
+/* A graph keeps its leaves and their gradients even after its backward pass. Every graph leads to
+ * the parameters, which says nothing of who keeps those. */
+static void add_leaf(pl_search *search, const void *leaf) {
+    pl_torch_tensor is = {0};
+    reader->describe_tensor(leaf, &is);
+    const snapshot *one = snapshot_at(own_survey(), is.address);
+    if (one && one->storage.role != PL_ROLE_PARAMETER)
+        pl_add_edge(search, tensor_vertex(search, leaf));
 }
 
 static void expand_node(pl_search *search, uint32_t index) {
@@ -194,7 +223,9 @@ static void expand_node(pl_search *search, uint32_t index) {
     for (uint64_t at = pl_map_get(&all->by_node, is.number); at; at = all->saves.items[at - 1].next)
         pl_add_edge(search, storage_vertex(
                                 search, &all->storages.items[all->saves.items[at - 1].snapshot]));
-    for (size_t i = 0; all->saves.count && i < is.next_count; i++)
+    if (is.leaf && all->has_leaves)
+        add_leaf(search, is.leaf);
+    for (size_t i = 0; (all->saves.count || all->has_leaves) && i < is.next_count; i++)
         pl_add_edge(search, node_vertex(search, reader->next_node(node, i)));
 }
 
@@ -216,6 +247,8 @@ static void expand(pl_search *search, uint32_t index) {
     } else {
         pl_py_object *object = (pl_py_object *)search->vertices.items[index].key;
         pl_py_object *attributes = pl_py_attributes(object);
+        mark_attribute(search, attributes, kind == MODULE ? "_parameters" : "param_groups",
+                       PL_ROLE_PARAMETER);
         mark_attribute(search, attributes, kind == MODULE ? "_buffers" : "state",
                        kind == MODULE ? PL_ROLE_PARAMETER : PL_ROLE_STATE);
         pl_add_python_edges(search, object);
@@ -225,8 +258,9 @@ static void expand(pl_search *search, uint32_t index) {
 static const char *label(const pl_vertex *from, const pl_vertex *to) {
     if (from->kind != TENSOR)
         return NULL;
-    return to->kind == TENSOR && to->role == PL_ROLE_GRADIENT && from->role != to->role ? ".grad"
-                                                                                        : "";
+    pl_torch_tensor is = {0};
+    reader->describe_tensor(from->key, &is);
+    return to->key == is.gradient ? ".grad" : "";
 }
 
 static bool is_transparent(const char *attribute) {
@@ -257,6 +291,37 @@ static void name_layers(pl_search *search) {
     }
 }
 
+static uint64_t hash_of_holders(const pl_search *search, uint32_t vertex) {
+    uint64_t hash = 1;
+    for (uint32_t at = search->vertices.items[vertex].claims; at;
+         at = search->claims.items[at - 1].next)
+        hash = pl_hash(hash, search->claims.items[at - 1].variable);
+    return hash;
+}
+
+/* A file is unmapped only when its last slice goes. If `a` and `b` each hold one, deleting `a`
+ * frees nothing. So slices count as held by others unless all have the same holders. */
+static void compare_slices(const pl_search *search, survey *all) {
+    pl_map_clear(&all->holders_by_file);
+    PL_EACH (index, &all->mapped) {
+        const snapshot *one = &all->storages.items[*index];
+        if (!one->storage.file || one->vertex == PL_NONE)
+            continue;
+        uint64_t own = hash_of_holders(search, one->vertex);
+        uint64_t known = pl_map_get(&all->holders_by_file, (uintptr_t)one->storage.file);
+        pl_map_put(&all->holders_by_file, (uintptr_t)one->storage.file,
+                   known && known != own ? MIXED : own);
+    }
+}
+
+static unsigned unseen_holders_of(const survey *all, const snapshot *one) {
+    if (one->vertex == PL_NONE)
+        return one->is_saved ? PL_OTHERS_GRAPH : PL_OTHERS_DIRECT;
+    const void *file = one->storage.file;
+    return file && pl_map_get(&all->holders_by_file, (uintptr_t)file) == MIXED ? PL_OTHERS_DIRECT
+                                                                               : 0;
+}
+
 static void finish(pl_search *search) {
     survey *all = own_survey();
     pl_torch_state *state = all ? pl_torch_lock() : NULL;
@@ -264,11 +329,10 @@ static void finish(pl_search *search) {
         return;
     pl_torch_unlock(state);
     name_layers(search);
-    PL_EACH (one, &all->storages) {
-        unsigned unseen = one->is_saved ? PL_OTHERS_GRAPH : PL_OTHERS_DIRECT;
+    compare_slices(search, all);
+    PL_EACH (one, &all->storages)
         pl_record_holders(search, PL_HELD_TENSOR, one->storage.object, one->vertex,
-                          one->vertex == PL_NONE ? unseen : 0, &one->storage.holders);
-    }
+                          unseen_holders_of(all, one), &one->storage.holders);
     pl_torch_lock();
     PL_EACH (one, &all->storages) {
         pl_torch_storage *storage = pl_torch_storage_at(state, one->storage.address);

@@ -41,6 +41,9 @@ typedef struct {
 typedef struct {
     pl_torch_thread *(*thread)(void);
     uint32_t (*object_at)(const void *address);
+    /* The same for the storage of an operator's tensor. One that is a new slice of a mapped file
+     * counts as allocated now. A leaf is a tensor that requires a gradient and has no node. */
+    uint32_t (*operand_at)(const void *address, size_t bytes, bool is_leaf);
     /* A type's name is known by its address. */
     uint32_t (*form_of)(const char *type, const int64_t *sizes, size_t rank);
     /* `fields` holds pairs, as the records have them. */
@@ -48,10 +51,12 @@ typedef struct {
     void (*operator_ended)(const pl_torch_operator *what, const uint64_t *fields, size_t count);
     /* Returns the object if it is worth watching for the moment at which it comes loose. */
     uint32_t (*saved)(const void *address, uint64_t node);
+    /* The same for a tensor without a storage, by its Python object. */
+    void (*wrapper_saved)(const void *python, uint64_t node);
     void (*loose)(uint32_t object);
     void (*node_started)(uint64_t node, bool keeps);
     void (*node_ended)(void);
-    void (*accumulated)(const void *gradient, const void *parameter);
+    void (*accumulated)(const void *gradient, const void *leaf);
     void (*phase)(pl_role role);
     /* NULL unless in deep mode. It follows the operator that wrote the storages at these addresses.
      */
@@ -71,6 +76,7 @@ typedef struct {
 typedef struct {
     uint64_t number;
     size_t next_count;
+    const void *leaf; /* The tensor whose gradient it accumulates, or NULL. */
 } pl_torch_node;
 
 /* The shim's side. None of these throws. */

@@ -46,6 +46,8 @@ struct Schema {
     bool is_opaque = false;  // What it calls in turn touches no other tensors.
     bool only_views = false; // Unless it allocates, as `reshape` may.
     bool reads_nothing = false;
+    bool sets_storage = false, reshapes = false;
+    bool passes_gradient = false;      // It is one of those with which a gradient is accumulated.
     uint64_t written = 0, outputs = 0; // A bit for each argument.
 };
 
@@ -70,6 +72,10 @@ const Schema *read_schema(const c10::FunctionSchema *schema) {
     result->only_views = (result->only_views && !result->written) || name == "aten::_unsafe_view";
     if (name == "aten::copy_" || name == "aten::fill_" || name == "aten::zero_")
         result->outputs = 1;
+    result->sets_storage = name == "aten::set_";
+    result->reshapes = name == "aten::view" || name == "aten::reshape";
+    for (const char *one : {"detach", "clone", "copy_", "add", "add_", "_indices", "_values"})
+        result->passes_gradient |= result->is_opaque && name.substr(strlen("aten::")) == one;
     return result;
 }
 
@@ -111,6 +117,10 @@ struct Running {
     uint64_t fields[64];
     size_t written_count;
     const void *written[32];
+    const void *raw_slice; // A file's newest slice, while it has the form of plain bytes.
+    bool is_accumulating;
+    size_t gradient_part_count;
+    const void *gradient_parts[4]; // The data of the wrapper or sparse tensor being accumulated.
 };
 
 thread_local Running own_running;
@@ -151,7 +161,10 @@ void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, b
     const void *address = address_of(tensor);
     const pl_torch_thread &thread = *state.thread;
     bool is_newest = address == thread.newest_address && state.allocations != thread.allocations;
-    uint32_t object = is_newest ? thread.newest_object : recorder->object_at(address);
+    uint32_t object =
+        !address    ? 0
+        : is_newest ? thread.newest_object
+                    : recorder->operand_at(address, storage_bytes_of(tensor), is_leaf(tensor));
     if (!object)
         return;
     const unsigned writes = PL_TORCH_DECLARED | PL_TORCH_WRITE;
@@ -196,11 +209,61 @@ bool add_inputs(Running &state, const at::RecordFunction &call, const Schema &sc
     return wraps;
 }
 
-void add_outputs(Running &state, const at::RecordFunction &call, unsigned mode) {
+template <typename Action> void each_output(const at::RecordFunction &call, const Action &action) {
     for (const auto &output : call.outputs())
-        each_tensor(output,
-                    [&](const c10::TensorImpl &tensor) { add_operand(state, tensor, mode, true); });
+        each_tensor(output, action);
+}
+
+void add_outputs(Running &state, const at::RecordFunction &call, unsigned mode) {
+    each_output(call,
+                [&](const c10::TensorImpl &tensor) { add_operand(state, tensor, mode, true); });
     state.described = state.thread->allocations;
+}
+
+// A slice of a mapped file first shows when a tensor is set to it.
+void find_slice(Running &state, const at::RecordFunction &call) {
+    each_output(call, [&](const c10::TensorImpl &tensor) {
+        const void *address = address_of(tensor);
+        if (address)
+            recorder->operand_at(address, storage_bytes_of(tensor), false);
+        if (state.allocations != state.thread->allocations)
+            state.raw_slice = tensor.dtype() == at::kByte ? address : nullptr;
+    });
+}
+
+// safetensors goes on with `bytes.view(dtype).reshape(shape)`, which gives the slice its true form.
+void describe_slice(Running &state, const at::RecordFunction &call) {
+    each_output(call, [&](const c10::TensorImpl &tensor) {
+        if (address_of(tensor) == state.raw_slice &&
+            tensor.numel() * tensor.itemsize() == storage_bytes_of(tensor))
+            add_operand(state, tensor, 0, true);
+    });
+    if (!state.count || state.schema->name == "aten::reshape")
+        state.raw_slice = nullptr;
+}
+
+// A DTensor or a sparse gradient has no storage of its own. The operators that accumulate it work
+// on the plain tensors within, and so show where its data is.
+void note_gradient_parts(Running &state, const at::RecordFunction &call) {
+    each_output(call, [&](const c10::TensorImpl &tensor) {
+        if (state.gradient_part_count < std::size(state.gradient_parts))
+            state.gradient_parts[state.gradient_part_count++] = address_of(tensor);
+    });
+}
+
+void add_results(Running &state, const at::RecordFunction &call) {
+    const Schema &schema = *state.schema;
+    if (schema.sets_storage)
+        find_slice(state, call);
+    if (state.is_accumulating && schema.passes_gradient)
+        note_gradient_parts(state, call);
+    if (state.allocations != state.thread->allocations) {
+        add_outputs(state, call, PL_TORCH_DECLARED | PL_TORCH_WRITE);
+    } else if (schema.only_views) {
+        state.count = 0;
+        if (state.raw_slice && schema.reshapes)
+            describe_slice(state, call);
+    }
 }
 
 void finish(Running &state, const char *name, uint64_t first_sequence) {
@@ -277,10 +340,7 @@ void operator_ends(const at::RecordFunction &call, at::ObserverContext *context)
         if (state.described != thread.allocations)
             add_outputs(state, call, 0);
     } else if (!outer && thread.depth) {
-        if (state.allocations != thread.allocations)
-            add_outputs(state, call, PL_TORCH_DECLARED | PL_TORCH_WRITE);
-        else if (state.schema->only_views)
-            state.count = 0;
+        add_results(state, call);
         if (std::uncaught_exceptions() > state.exceptions)
             state.flags |= PL_OPERATOR_FAILED;
         finish(state, state.schema->name.c_str(), state.first_sequence);
@@ -293,6 +353,8 @@ std::unique_ptr<at::ObserverContext> node_starts(const at::RecordFunction &call)
     stop_watching();
     // A node that accumulates a gradient has no number, and nor has one that is called by hand.
     bool in_pass = torch::autograd::get_current_graph_task_id() >= 0;
+    own_running.is_accumulating = call.seqNr() < 0;
+    own_running.gradient_part_count = 0;
     recorder->node_started(
         call.seqNr() < 0 ? 0
                          : node_number(static_cast<uint64_t>(call.seqNr()), call.forwardThreadId()),
@@ -305,15 +367,24 @@ const c10::TensorImpl *gradient_of(const c10::TensorImpl &tensor) {
     return meta && meta->grad_.defined() ? meta->grad_.unsafeGetTensorImpl() : nullptr;
 }
 
+const c10::TensorImpl *leaf_of(const torch::autograd::Node *node) {
+    const auto *end = node && node->next_edges().empty()
+                          ? dynamic_cast<const torch::autograd::AccumulateGrad *>(node)
+                          : nullptr;
+    return end && end->variable.defined() ? end->variable.unsafeGetTensorImpl() : nullptr;
+}
+
 void node_ends(const at::RecordFunction &call, at::ObserverContext * /*context*/) {
-    if (call.seqNr() < 0) {
-        auto node = torch::autograd::get_current_node();
-        const auto *leaf = dynamic_cast<const torch::autograd::AccumulateGrad *>(node.get());
-        const auto *parameter =
-            leaf && leaf->variable.defined() ? leaf->variable.unsafeGetTensorImpl() : nullptr;
-        if (const auto *gradient = parameter ? gradient_of(*parameter) : nullptr)
-            recorder->accumulated(address_of(*gradient), address_of(*parameter));
-    }
+    Running &state = own_running;
+    const auto *leaf =
+        call.seqNr() < 0 ? leaf_of(torch::autograd::get_current_node().get()) : nullptr;
+    const auto *gradient = leaf ? gradient_of(*leaf) : nullptr;
+    if (gradient && address_of(*gradient))
+        recorder->accumulated(address_of(*gradient), address_of(*leaf));
+    else if (gradient)
+        for (size_t i = 0; i < state.gradient_part_count; i++)
+            recorder->accumulated(state.gradient_parts[i], address_of(*leaf));
+    state.is_accumulating = false;
     recorder->node_ended();
 }
 
@@ -344,6 +415,8 @@ void variable_saved(const void *saved_variable) {
     uint64_t node =
         node_number(at::sequence_number::peek() - 1, at::RecordFunction::currentThreadId());
     c10::TensorImpl &saved = *tensor.unsafeGetTensorImpl();
+    if (saved.is_python_dispatch() && !address_of(saved) && holds_its_python_object(saved))
+        recorder->wrapper_saved(python_object_of(saved), node);
     if (uint32_t object = recorder->saved(address_of(saved), node)) {
         watch(object, saved);
         own_running.is_watching = true;
@@ -385,7 +458,8 @@ void describe_tensor(const void *pointer, pl_torch_tensor *result) try {
 
 pl_torch_node describe_node(const void *pointer) {
     const auto *node = static_cast<const torch::autograd::Node *>(pointer);
-    return {node_number(node->sequence_nr(), node->thread_id()), node->next_edges().size()};
+    return {node_number(node->sequence_nr(), node->thread_id()), node->next_edges().size(),
+            leaf_of(node)};
 }
 
 const void *next_node(const void *node, size_t index) {

@@ -17,6 +17,15 @@ inline const void *address_of(const c10::TensorImpl &tensor) {
     return storage ? storage->_mutable_data_ptr_no_checks().get() : nullptr;
 }
 
+inline size_t storage_bytes_of(const c10::TensorImpl &tensor) {
+    return tensor.unsafe_storage().unsafeGetStorageImpl()->nbytes();
+}
+
+inline bool is_leaf(const c10::TensorImpl &tensor) {
+    const auto *meta = static_cast<const torch::autograd::AutogradMeta *>(tensor.autograd_meta());
+    return meta && meta->requires_grad_ && !meta->grad_fn_;
+}
+
 inline uint32_t references_to(const c10::TensorImpl &tensor) {
     return c10::raw::intrusive_ptr::use_count(const_cast<c10::TensorImpl *>(&tensor));
 }
@@ -98,9 +107,7 @@ inline bool add_keeper(Watch &watch, c10::TensorImpl &tensor) {
 
 inline void watch(uint32_t object, c10::TensorImpl &saved) {
     c10::TensorImpl *base = base_of(saved);
-    const auto *meta =
-        static_cast<const torch::autograd::AutogradMeta *>((base ? *base : saved).autograd_meta());
-    if (meta && meta->requires_grad_ && !meta->grad_fn_)
+    if (is_leaf(base ? *base : saved))
         return;
     Watches &watches = own_watches;
     size_t index = watches.count;
