@@ -216,7 +216,8 @@ def test_lines_that_leave_no_event_stop_a_donation_or_are_pointed_out(shop):
     """)
     found = {f["change_at"]["line"]: f for f in report.all("undonated_argument")}
     assert sorted(found) == [report.lines["saved"], report.lines["mixed"]]
-    assert f"Check line {report.lines['doubt']}," in found[report.lines["saved"]]["advice"]
+    assert f":{report.lines['doubt']}, which names" in found[report.lines["saved"]]["advice"]
+    assert found[report.lines["saved"]]["safety"] == "check"
     assert found[report.lines["mixed"]]["edit"]["code"] == "donate_argnums=0"
 
 
@@ -234,7 +235,8 @@ def test_a_line_that_takes_a_containers_owner_is_pointed_out(shop):
         print(len(jax.tree.leaves(vars(log))))  # @whole
     """)
     (finding,) = (f for f in report.own_findings if f["held_by"] == "states")
-    assert f"Check line {report.lines['whole']}, which takes all of log." in finding["advice"]
+    assert f"program.py:{report.lines['whole']}, which takes all of log." in finding["advice"]
+    assert (finding["safety"], report.planned) == ("check", [])
 
 
 def test_setting_a_model_up_is_neither_growth_nor_recompilation(shop):
@@ -246,3 +248,108 @@ def test_setting_a_model_up_is_neither_growth_nor_recompilation(shop):
         state = optax.adam(1e-3).init(params)
     """)
     assert not {"growth", "recompilation"} & {f["pattern"] for f in report.own_findings}
+
+
+OTHER_HOLDERS = """
+    import sys
+    LONG = len(sys.argv) > 1
+    for_caller = jax.jit(lambda p: p + 1)  # @for_caller
+    for_helper = jax.jit(lambda p: p + 2)  # @for_helper
+    for_branch = jax.jit(lambda p: p + 3)  # @for_branch
+    for_method = jax.jit(lambda p: p + 4)  # @for_method
+    for_source = jax.jit(lambda p: p + 5)  # @for_source
+    alone = jax.jit(lambda p: p + 6)  # @alone
+    KEPT = {}
+
+    def train(p):
+        for _ in range(4):
+            p = for_caller(p)
+        return p
+
+    def note(step, p):
+        if step > 9:
+            KEPT["best"] = p  # @helper
+        return float(p.sum())
+
+    def with_helper():
+        p = mib(8) + 1
+        for step in range(4):
+            p = for_helper(p)
+            note(step, p)
+
+    def with_branch():
+        p = mib(8) + 1
+        if LONG:
+            first = p  # @branch
+        for _ in range(4):
+            p = for_branch(p)
+
+    def with_source():
+        p = mib(8) + 1
+        if LONG:
+            p = KEPT["start"]  # @source
+        for _ in range(4):
+            p = for_source(p)
+
+    class Trainer:
+        def remember(self):
+            self.best = self.weights  # @method
+
+        def fit(self):
+            self.weights = mib(8) + 1
+            for step in range(4):
+                self.weights = for_method(self.weights)
+                if step > 9:
+                    self.remember()
+
+    def train_alone(p):
+        for step in range(4):
+            p = alone(p)
+            if step > 9:
+                print("step", step)
+        return p
+
+    train(mib(8) + 1)
+    train_alone(mib(8) + 1)
+    with_helper(), with_branch(), with_source(), Trainer().fit()
+    if LONG:
+        start = mib(8) + 1
+        print((train(start) - start).sum())  # @caller
+"""
+
+
+def test_a_donation_names_the_unseen_line_that_may_hold_its_argument(shop):
+    report = shop.jax(OTHER_HOLDERS)
+    found = {f["change_at"]["line"]: f for f in report.all("undonated_argument")}
+    assert found[report.lines["alone"]]["safety"] == "safe"
+    for holder in ("caller", "helper", "branch", "method", "source"):
+        finding = found[report.lines[f"for_{holder}"]]
+        assert finding["safety"] == "check"
+        assert f"Check program.py:{report.lines[holder]}," in finding["advice"]
+
+
+def test_a_store_is_dropped_only_if_no_unseen_line_can_read_the_list(shop):
+    report = shop.jax("""
+        import sys
+
+        def main(log):
+            x, plain, read = mib(1), [], []
+            shared = log["states"]
+            time.sleep(0.5)
+            for _ in range(12):
+                x = x * 2
+                plain.append(x)
+                y = x + 1
+                read.append(y)
+                z = x + 2
+                shared.append(z)
+            if len(sys.argv) > 1:
+                print(sum(read))  # @read
+
+        main({"states": []})
+    """)
+    edits = [f for f in report.own_findings if f["edit"]]
+    stores = {f["held_by"]: f for f in edits if f["edit"]["action"] == "drop_store"}
+    assert stores["plain"] in report.planned
+    assert f"Check program.py:{report.lines['read']}," in stores["read"]["advice"]
+    assert [name for name, store in stores.items() if store["safety"] == "safe"] == ["plain"]

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "model/script/script.h"
+#include "model/script/syntax.h"
 
 static pl_arena arena;
 
@@ -79,6 +79,33 @@ TEST(a_name_that_other_code_can_read_never_dies) {
     DEATHS("6", "def g(x):\n  return x\ndef h():\n  x = 2\nx = 1\nk(x, model.eval())\n");
 }
 
+TEST(reading_every_name_matters_only_once_the_name_is_bound) {
+    DEATHS("4", "exec(a)\nb = globals()[c]\nx = 1\ng(x)\n");
+    DEATHS("2", "x = 1\ng(x, vars(options))\n");
+    DEATHS("", "names = globals()\nx = 1\ng(x)\n");
+    DEATHS("", "for i in r:\n  exec(a)\n  x = 1\n  g(x)\n");
+    DEATHS("", "def g():\n  return frame.f_locals\nx = 1\nh(x)\n");
+}
+
+static const char *fields(const char *text) {
+    pl_script *script = pl_script_parse(&arena, "a.py", text);
+    const char *found = "";
+    for (const pl_format_field *field = pl_format_fields(&arena, script->codes.items[1]); field;
+         field = field->next)
+        found = pl_intern_format(
+            &arena, "%s%s", pl_tokens_text(&arena, field->tokens, field->tokens + field->count),
+            found);
+    pl_script_free(script);
+    return found;
+}
+
+TEST(the_fields_of_a_format_string) {
+    assert_string_equal(fields("g('{a}', f'{{b}} {c[1:]:.3f} {d != e!r}', '{h}')"),
+                        "(c[1:])(d != e)");
+    assert_string_equal(fields("f'{a['k']} {b}'"), "(a['k'])(b)");
+    assert_string_equal(fields("f'{'"), "");
+}
+
 TEST(what_is_not_python_is_refused) {
     static const char *const texts[] = {"",         "if a:\nb\n", "else:\n  a\n",
                                         "a\n  b\n", "f(\n",       "if a\n"};
@@ -118,6 +145,8 @@ int main(void) {
         cmocka_unit_test(a_name_that_may_be_unbound_is_not_deleted),
         cmocka_unit_test(exceptions),
         cmocka_unit_test(a_name_that_other_code_can_read_never_dies),
+        cmocka_unit_test(reading_every_name_matters_only_once_the_name_is_bound),
+        cmocka_unit_test(the_fields_of_a_format_string),
         cmocka_unit_test(what_is_not_python_is_refused),
         cmocka_unit_test(random_text_ends_the_analysis_safely),
     };

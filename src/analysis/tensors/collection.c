@@ -13,7 +13,6 @@ typedef struct {
     const pl_stack *made; /* Of one of the objects. */
     uint32_t objects, last_object;
     bool has_graph, all_scalar, is_needed;
-    bool went_back; /* The backward pass ran through some of them. */
 } collection;
 
 uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder) {
@@ -84,71 +83,148 @@ bool pl_reads_container(const pl_code *code, const pl_store *store, const char *
     return uses ? uses != PL_BINDS : name != NULL;
 }
 
-/* A number will do if all else that is done with the container is Python's own business. */
-static bool will_a_number_do(const pl_study *study, const pl_store *store, const char *container,
-                             const pl_code *home) {
+/* Strings count, for `f"{history}"`. */
+bool pl_looks_inside(const pl_code *code, const char *container) {
+    const char *start = code->first->text, *end = code->limit[-1].text + code->limit[-1].size;
+    size_t size = strlen(container);
+    for (const char *at = start; (at = memmem(at, (size_t)(end - at), container, size));
+         at += size) {
+        if ((at > start && pl_is_name_character(at[-1])) ||
+            (at + size < end && pl_is_name_character(at[size])))
+            continue;
+        const char *before = at;
+        while (before > start && (pl_is_name_character(before[-1]) || before[-1] == '.'))
+            before--;
+        if (before - start < 4 || strncmp(before - 4, "len(", 4) != 0 || at + size == end ||
+            at[size] != ')')
+            return true;
+    }
+    return false;
+}
+
+/* As in `losses = []` or `x, losses = f(), deque(maxlen=9)`, but not in `a = losses = []`. */
+static bool makes_new_container(const pl_code *code, const pl_token *name, const pl_token *sign) {
+    const pl_token *tokens = code->script->tokens.items, *value = sign + 1;
+    for (const pl_token *end = pl_item_end(tokens, code->first, sign); end < name;
+         end = pl_item_end(tokens, end + 1, sign)) {
+        value = pl_item_end(tokens, value, code->limit) + 1;
+        if (value > code->limit || end == sign)
+            return false;
+    }
+    const pl_token *limit = pl_item_end(tokens, value, code->limit);
+    for (const pl_token *token = value; token < limit; token = pl_skip_token(code->script, token))
+        if (pl_token_is(token, "=") ||
+            (token->is_word && !pl_token_is(token + 1, ".") &&
+             !pl_token_is(token,
+                          "list dict deque defaultdict OrderedDict field zeros tensor None")))
+            return false;
+    return true;
+}
+
+const pl_code *pl_outside_source(pl_study *study, const pl_store *store, const char *container) {
+    bool is_attribute = pl_is_attribute(store->code, pl_code_token(store->code, container));
+    const pl_code *owner = is_attribute ? NULL : pl_owner_of(&study->index, store->code, container);
+    if (owner && pl_has_parameter(owner, container))
+        return owner;
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, container)) {
+        const pl_code *code = line->code;
+        const pl_token *name = pl_code_token(code, container),
+                       *sign = pl_code_outer_token(code, "=");
+        if (code == store->code || !name || code->kind != PL_LINE_SIMPLE || !sign)
+            continue;
+        bool binds = is_attribute ? pl_is_attribute(code, name) && pl_token_is(name + 1, "= , :") &&
+                                        (name < sign || pl_token_is(name + 1, "="))
+                                  : (pl_name_uses(code, container) & PL_BINDS) &&
+                                        pl_owner_of(&study->index, code, container) == owner;
+        if (binds && !makes_new_container(code, name, sign))
+            return code;
+    }
+    return NULL;
+}
+
+/* A number will do if all else that is done with the container is Python's own business. Numbers
+ * are summed in another precision and print differently, so where the graphs are what matters,
+ * nothing may even look at them. */
+static bool will_a_number_do(pl_study *study, const collection *one, const pl_store *store,
+                             const char *container) {
+    const pl_code *home = pl_home_of(study, one->holder);
     PL_EACH_USERS_CODE (code, study->visits.scripts) {
         if (!pl_reads_container(code, store, container, home))
             continue;
-        if (!pl_token_is(code->first, "print") || has_other_calls(code))
+        if (!pl_token_is(code->first, "print") || has_other_calls(code) ||
+            (one->has_graph && pl_looks_inside(code, container)))
             return false;
         for (const pl_token *token = code->first + 1; token < code->limit; token++)
             if (pl_token_is(token, ".") && token[1].is_word && !pl_token_is(token + 1, container))
                 return false;
     }
-    return true;
+    return !pl_outside_source(study, store, container);
 }
 
-/* Whether, each time that the line was passed, every node that would ever run had done so. */
-static bool follows_backward(const pl_study *study, const pl_code *store) {
-    pl_indexes passes = {0};
-    pl_find_passes(&study->visits, store, PL_AFTER, &passes);
-    bool follows = passes.count > 0;
-    PL_EACH (node, &study->tensors->nodes)
-        if (follows && node->began != PL_NONE && node->made_by != PL_NONE)
-            follows = pl_last_pass(&passes, node->made_by, node->began) == PL_NONE;
-    pl_array_free(&passes);
-    return follows;
-}
-
-static bool lies_on(pl_study *study, const pl_code *code, uint32_t event) {
-    return pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->process, event))) == code;
-}
-
-/* A line's value can leave its function, and then there is no telling. */
-static bool leads_to_backward(const pl_study *study, const pl_code *from) {
-    if (pl_token_is(from->first, "print"))
-        return pl_effects_of(study, from) & PL_GOES_BACK;
-    PL_EACH_CODE (code, from->scope->body, from->scope->end)
-        if (code->scope == from->scope && (pl_effects_of(study, code) & PL_GOES_BACK) &&
-            (code == from ||
-             pl_can_reach(code->script, pl_point(from, PL_AT), pl_point(code, PL_AT), PL_NONE)))
-            return true;
-    return from->scope->index != 0;
-}
-
-/* A residual sum, a loss in parts or a hook's features are stored to be differentiated. */
-static bool may_be_differentiated(pl_study *study, const collection *one, const pl_store *store,
-                                  const char *container, const pl_code *home) {
-    bool goes_back = false;
-    PL_EACH (node, &study->tensors->nodes) {
-        goes_back |= node->began != PL_NONE;
-        if (node->began != PL_NONE && node->made_by != PL_NONE &&
-            pl_token_is(store->first - 1, "+= +") && lies_on(study, store->code, node->made_by))
-            return true;
-    }
-    PL_EACH_USERS_CODE (code, study->visits.scripts)
-        if (pl_effects_of(study, code) & PL_MIGHT_GO_BACK)
-            goes_back = true;
-    /* Graphs that never ran may be waiting for a call that did not either. */
-    bool may_wait = !one->went_back &&
-                    pl_backward_may_follow_path(study, pl_path_of(&study->visits, one->made));
-    if (!goes_back || (!may_wait && follows_backward(study, store->code)))
+/* A residual sum, or a loss in parts, is added up in order to be differentiated. */
+static bool is_differentiated(pl_study *study, const pl_store *store) {
+    if (!pl_token_is(store->first - 1, "+= +"))
         return false;
-    PL_EACH_USERS_CODE (code, study->visits.scripts)
-        if (pl_reads_container(code, store, container, home) && leads_to_backward(study, code))
+    PL_EACH (node, &study->tensors->nodes)
+        if (node->began != PL_NONE && node->made_by != PL_NONE &&
+            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->process, node->made_by))) ==
+                store->code)
             return true;
     return false;
+}
+
+static bool has_word(const pl_token *first, const pl_token *limit) {
+    for (; first < limit; first++)
+        if (first->is_word && !pl_token_is(first, "None"))
+            return true;
+    return false;
+}
+
+/* Whether a binding can last until a line. One other binding that is in every way ends it. */
+static bool may_last(pl_study *study, const pl_code *binding, const char *name,
+                     const pl_code *until) {
+    uint32_t from = pl_point(binding, PL_AT), to = pl_point(until, PL_AT);
+    PL_EACH_LISTED(other, pl_lines_naming(&study->index, name))
+    if (other->code->scope == binding->scope && other->code != binding && other->code != until &&
+        (pl_name_uses(other->code, name) & PL_BINDS) &&
+        !pl_can_reach(binding->script, from, to, pl_point(other->code, PL_AT)))
+        return false;
+    return pl_can_reach(binding->script, from, to, PL_NONE);
+}
+
+/* `loss.detach()` fails after `loss = 0.0`, which a branch that was not taken may do. */
+static void doubt_other_values(pl_study *study, pl_edit *edit, const pl_store *store) {
+    static const char reason[] = "which may give a value that is not a tensor";
+    for (const pl_token *token = store->first; token < store->limit; token++)
+        if (pl_token_is(token, "if and or"))
+            pl_doubt_line(study, edit, store->code, reason);
+    const pl_code *other = pl_unseen_return(&study->index, store->code);
+    if (other)
+        pl_doubt_line(study, edit, other, reason);
+    const char *name = pl_word_text(study->arena, store->first);
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+        const pl_code *code = line->code;
+        unsigned uses = code->scope == store->code->scope ? pl_name_uses(code, name) : 0;
+        const pl_token *sign = pl_code_outer_token(code, "=");
+        if (!(uses & PL_BINDS) || !sign || code == store->code)
+            continue;
+        bool is_derived = (uses & PL_READS) && !pl_code_token(code, "if item float int tolist");
+        other =
+            has_word(sign + 1, code->limit) && (is_derived || pl_surely_ran(&study->index, code))
+                ? pl_unseen_return(&study->index, code)
+                : code;
+        if (other && may_last(study, code, name, store->code))
+            pl_doubt_line(study, edit, other, reason);
+    }
+}
+
+/* `total = total + a + b` adds in another order than `total + (a + b).detach()`. */
+static void doubt_new_order(pl_study *study, pl_edit *edit, const pl_store *store) {
+    for (const pl_token *token = store->first;
+         pl_token_is(store->first - 1, "+") && token < store->limit;
+         token = pl_skip_token(store->code->script, token))
+        if (pl_token_is(token, "+ -"))
+            pl_doubt_line(study, edit, store->code, "whose sum would be rounded differently");
 }
 
 /* A meter's `update` gets tensors from one caller, and numbers from another. */
@@ -169,9 +245,7 @@ static bool may_be_a_number(const pl_study *study, const pl_store *store) {
 static void propose(pl_study *study, const collection *one) {
     const char *container = pl_container_of(study->arena, one->holder);
     pl_store store = pl_find_store(study->visits.scripts, one->holder, one->made);
-    const pl_code *home = pl_home_of(study, one->holder);
-    if (!store.code || store.code->tight || pl_backward_may_follow(study, store.code) ||
-        may_be_differentiated(study, one, &store, container, home))
+    if (!store.code || store.code->tight || is_differentiated(study, &store))
         return;
     /* Several variables may lead to one container. */
     pl_edit *known = pl_map_get_pointer(&study->collections, (uintptr_t)store.code);
@@ -182,7 +256,7 @@ static void propose(pl_study *study, const collection *one) {
     bool is_doubtful = may_be_a_number(study, &store);
     bool is_value = is_expression_a_value(&store) && !store.is_nested && !is_doubtful;
     bool as_number =
-        one->all_scalar && !is_doubtful && will_a_number_do(study, &store, container, home);
+        one->all_scalar && !is_doubtful && will_a_number_do(study, one, &store, container);
     const char *method = study->tensors->words[as_number ? PL_WORD_NUMBER : PL_WORD_DETACH];
     const char *value = pl_tokens_text(study->arena, store.first, store.limit);
     pl_edit *edit = pl_propose(study, PL_DETACH, store.code, store.code, false);
@@ -202,6 +276,10 @@ static void propose(pl_study *study, const collection *one) {
                                is_doubtful ? "call %s on what is stored here, if it is a tensor"
                                            : "call %s on the tensor that is stored here",
                                method));
+    if (!is_doubtful)
+        doubt_other_values(study, edit, &store);
+    doubt_new_order(study, edit, &store);
+    pl_trace_graphs(study, edit, NULL, 0, &store);
     pl_map_put_pointer(&study->collections, pl_container_key(study->arena, one->holder), edit);
     pl_map_put_pointer(&study->collections, (uintptr_t)store.code, edit);
 }
@@ -252,9 +330,11 @@ void pl_propose_detaching(pl_study *study) {
                 one->objects += one->last_object != object;
                 one->last_object = object;
                 one->has_graph |= (holder->route & PL_ROUTE_GRAPH) || (maker && maker->makes_nodes);
-                one->all_scalar &= (holder->route & PL_ROUTE_SCALAR) != 0;
+                /* A batch of one has one element too, but the next batch may have more. */
+                one->all_scalar &=
+                    (holder->route & PL_ROUTE_SCALAR) &&
+                    ((holder->route & PL_ROUTE_GRAPH) || !tensor->form || !tensor->form->rank);
                 uint64_t ran_at = pl_map_get(&began, tensor->made_by);
-                one->went_back |= ran_at != 0;
                 one->is_needed |= is_needed_later(study, object, next_made[object]) ||
                                   (ran_at && ran_at - 1 > next_made[object]);
             }

@@ -23,6 +23,47 @@ static pl_deletion *propose(pl_study *study, const pl_code *statement, const cha
     return deletion;
 }
 
+/* An address or a weak reference does not keep the memory, so it relies on the name doing that. */
+static void doubt_weak_uses(pl_study *study, pl_edit *edit, const pl_code *scope,
+                            const char *name) {
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+        const pl_code *code = line->code;
+        if (code->scope == scope &&
+            (pl_code_token(code, "weakref") ||
+             (pl_code_token(code, "data_ptr ptr") && !pl_surely_ran(&study->index, code))))
+            pl_doubt_line(
+                study, edit, code,
+                pl_intern_format(study->arena, "which may rely on %s staying alive", name));
+    }
+}
+
+/* The deaths that the run suggests, and that some line which it did not see stands against. */
+static void add_withheld(pl_study *study, pl_deletion *last, const pl_code *scope, const char *name,
+                         const pl_code *hidden, const pl_codes *safe) {
+    pl_codes unseen = {0}, deaths = {0};
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name))
+    if (line->code->scope == scope && !pl_code_works(&study->visits, line->code) &&
+        (pl_name_uses(line->code, name) & PL_READS) && !pl_surely_ran(&study->index, line->code))
+        pl_push(&unseen, line->code);
+    if (hidden || unseen.count)
+        pl_find_deaths_despite(scope, name, &unseen, &deaths);
+    PL_EACH (death, &deaths) {
+        const pl_code *reader = hidden;
+        PL_EACH (line, &unseen)
+            if (!hidden && pl_can_reach(scope->script, pl_point(*death, PL_AFTER),
+                                        pl_point(*line, PL_AT), PL_NONE))
+                reader = reader && (*line)->index < (*death)->index ? reader : *line;
+        if (pl_codes_have(safe, *death))
+            continue;
+        last = last->next = propose(study, *death, name);
+        pl_withhold_for(study, last->edit, reader || !unseen.count ? reader : unseen.items[0],
+                        hidden ? "which can read it at any time"
+                               : "which reads it, and was not seen to run");
+    }
+    pl_array_free(&unseen);
+    pl_array_free(&deaths);
+}
+
 const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable) {
     pl_deletion *list = pl_map_get_pointer(&study->deletions_by_variable, (uintptr_t)variable);
     if (list)
@@ -30,14 +71,22 @@ const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable)
     list = pl_arena_new(study->arena, pl_deletion, 1);
     pl_map_put_pointer(&study->deletions_by_variable, (uintptr_t)variable, list);
     const pl_code *scope = pl_scope_of(study->visits.scripts, variable);
+    const char *name = variable->name;
+    if (!scope || strcmp(name, "self") == 0 || strcmp(name, "ctx") == 0 ||
+        (variable->flags & (PL_VARIABLE_DELICATE | PL_VARIABLE_INSTALLED)))
+        return NULL;
+    const pl_code *hidden = pl_hidden_reader(scope, name);
+    if (!hidden && !scope->index)
+        hidden = pl_outside_reader(study, scope->script, name);
     pl_codes deaths = {0};
-    if (scope && strcmp(variable->name, "self") != 0 && strcmp(variable->name, "ctx") != 0 &&
-        (scope->index || !pl_is_read_from_outside(study, scope->script, variable->name)) &&
-        !(variable->flags & (PL_VARIABLE_DELICATE | PL_VARIABLE_INSTALLED)))
-        pl_find_deaths(scope, variable->name, &deaths);
+    if (!hidden)
+        pl_find_deaths(scope, name, &deaths);
     pl_deletion *last = list;
-    PL_EACH (statement, &deaths)
-        last = last->next = propose(study, *statement, variable->name);
+    PL_EACH (statement, &deaths) {
+        last = last->next = propose(study, *statement, name);
+        doubt_weak_uses(study, last->edit, scope, name);
+    }
+    add_withheld(study, last, scope, name, hidden, &deaths);
     pl_array_free(&deaths);
     return list->next;
 }

@@ -115,7 +115,7 @@ static bool is_worth_it(const pl_study *study, const candidate *one, size_t call
 }
 
 static void describe(pl_study *study, pl_edit *edit, const candidate *candidates, uint32_t chosen,
-                     pl_donation_reading reading) {
+                     const char *name) {
     pl_text numbers = {0}, all = {0};
     size_t count = 0, total = 0;
     for (unsigned position = 0; position < MOST_POSITIONS; position++) {
@@ -131,35 +131,18 @@ static void describe(pl_study *study, pl_edit *edit, const candidate *candidates
         study->arena,
         "%s %s of %s %s dropped after each call, and an output could take %s place: %s %s",
         count > 1 ? "arguments" : "argument", pl_text_string(&numbers),
-        reading.name ? reading.name : "this function", count > 1 ? "are" : "is",
-        count > 1 ? "their" : "its", total > count ? "donate with" : "add", edit->code);
+        name ? name : "this function", count > 1 ? "are" : "is", count > 1 ? "their" : "its",
+        total > count ? "donate with" : "add", edit->code);
     edit->caution =
         "A donated array is deleted by the call. XLA may then need more scratch memory, so "
         "the peak may fall by less.";
-    if (reading.doubt)
-        edit->caution = pl_intern_format(
-            study->arena,
-            "Check line %u, which names the argument and did no work in this run: it must not keep it. %s",
-            reading.doubt->first_line, edit->caution);
     pl_array_free(&numbers);
     pl_array_free(&all);
 }
 
 static void judge(pl_study *study, const function *of) {
     const pl_code *made = code_of(study, of->stack);
-    pl_codes sites = {0};
-    pl_map listed = {0};
-    PL_EACH (index, &of->calls) {
-        const pl_code *site = code_of(study, study->tensors->calls.items[*index].stack);
-        if (!pl_map_get(&listed, (uintptr_t)site))
-            pl_push(&sites, site);
-        pl_map_put(&listed, (uintptr_t)site, 1);
-    }
-    pl_donation_reading reading =
-        made ? pl_read_for_donation(study, made, &sites) : (pl_donation_reading){0};
-    pl_array_free(&sites);
-    pl_map_free(&listed);
-    if (!reading.is_safe)
+    if (!made)
         return;
     candidate candidates[MOST_POSITIONS] = {0};
     pl_spot spot = pl_spot_at(study->arena, made, made, false);
@@ -176,8 +159,17 @@ static void judge(pl_study *study, const function *of) {
                 pl_push(&edit->changes, *change);
         pl_edit_free(candidates[i].edit);
     }
-    if (chosen)
-        describe(study, edit, candidates, chosen, reading);
+    if (!chosen)
+        return;
+    describe(study, edit, candidates, chosen, pl_compiled_name(study, made));
+    pl_codes sites = {0};
+    PL_EACH (index, &of->calls) {
+        const pl_code *site = code_of(study, study->tensors->calls.items[*index].stack);
+        if (!pl_codes_have(&sites, site))
+            pl_push(&sites, site);
+    }
+    pl_read_for_donation(study, edit, made, &sites, chosen);
+    pl_array_free(&sites);
 }
 
 void pl_propose_donation(pl_study *study) {

@@ -2,19 +2,27 @@
  * left no event: a line that did not run, or one that only looks at an attribute. */
 #include "analysis/tensors/study.h"
 
-static const char *word_of(pl_study *study, const pl_token *token) {
-    return token && token->is_word ? pl_intern_bytes(study->arena, token->text, token->size) : NULL;
-}
+enum {
+    DEEPEST_CALL = 3
+};
+
+typedef struct {
+    pl_study *study;
+    pl_edit *edit;
+    const pl_code *made;
+    const pl_codes *sites;
+    const pl_code *site; /* The one that is being read. */
+} reading;
 
 /* The line that names the function: a `def` below its decorators, or the assignment itself. */
-static const pl_token *name_of(const pl_code *made) {
+const char *pl_compiled_name(pl_study *study, const pl_code *made) {
     const pl_code *code = made;
     while (code && pl_token_is(code->first, "@"))
         code = code->next;
     if (code && code->kind == PL_LINE_DEF && code->index)
-        return pl_code_token(code, "def") + 1;
+        return pl_word_text(study->arena, pl_defined_name(code));
     const pl_token *sign = code && code == made ? pl_code_outer_token(code, "=") : NULL;
-    return sign && sign > code->first ? sign - 1 : NULL;
+    return sign && sign > code->first ? pl_word_text(study->arena, sign - 1) : NULL;
 }
 
 static const pl_token *value_of(const pl_code *code) {
@@ -29,89 +37,229 @@ static const pl_token *callee_of(const pl_code *site) {
     return NULL;
 }
 
-static size_t count_words(const pl_token *first, const pl_token *limit, const char *word) {
+/* Leaves out keywords, as the first of `f(state=state)` is. */
+static size_t count_reads(const pl_token *first, const pl_token *limit, const char *word) {
     size_t count = 0;
     for (; first < limit; first++)
-        count += pl_token_is(first, word);
+        count += pl_token_is(first, word) && !pl_token_is(first + 1, "=");
     return count;
 }
 
-static bool is_among(const pl_codes *sites, const pl_code *code) {
-    PL_EACH (site, sites)
-        if (*site == code)
+static bool reads(const pl_study *study, const pl_code *code, const char *name) {
+    for (const pl_format_field *field = pl_fields_of(&study->index, code); field;
+         field = field->next)
+        if (count_reads(field->tokens, field->tokens + field->count, name))
             return true;
-    return false;
+    if (code->kind == PL_LINE_DEF)
+        return !pl_has_parameter(code, name) &&
+               count_reads(pl_defined_name(code) + 1, code->limit, name);
+    return !pl_is_import(code) && count_reads(value_of(code), code->limit, name);
 }
 
 /* A call that did not run, or one by another way, may need its argument afterwards. */
-static bool has_unseen_callers(pl_study *study, const pl_code *made, const pl_codes *sites,
-                               const char *name) {
-    PL_EACH_USERS_CODE (code, study->visits.scripts) {
-        const pl_token *from =
-            code->kind == PL_LINE_DEF ? pl_code_token(code, "def") + 2 : value_of(code);
-        if (code != made && count_words(from, code->limit, name) && !is_among(sites, code) &&
-            !pl_token_is(code->first, "import from") &&
-            !(code->kind == PL_LINE_DEF && pl_has_parameter(code, name)))
-            return true;
-    }
-    return false;
+static void find_unseen_calls(const reading *state, const char *name) {
+    PL_EACH_LISTED(line, pl_lines_naming(&state->study->index, name))
+    if (line->code != state->made && !pl_codes_have(state->sites, line->code) &&
+        reads(state->study, line->code, name))
+        pl_withhold_for(state->study, state->edit, line->code,
+                        "which names the function, and was not seen to call it");
 }
 
-/* As in `best = params`, `{"last": params}` or `kept.append(params)`. */
-static bool stores(const pl_code *code, const char *name) {
-    const pl_token *value = value_of(code), *call = NULL;
-    for (const pl_token *token = value; token < code->limit; token++) {
-        if (call && token > code->script->tokens.items + call->partner)
-            call = NULL;
-        if (!call && token > value && pl_token_is(token, "(") && token[-1].is_word)
-            call = token;
-        if (pl_token_is(token, name) && !pl_token_is(token + 1, ". [") &&
-            (call ? pl_token_is(call - 1, "append add put insert dict list tuple")
-                  : value > code->first))
-            return true;
+/* The call within whose brackets a token lies, if no other call is in between. */
+static const pl_token *call_around(const pl_code *code, const pl_token *token) {
+    const pl_token *tokens = code->script->tokens.items;
+    while (token-- > code->first) {
+        if (pl_token_is(token, "(") && token > code->first && token[-1].is_word)
+            return token;
+        token = PL_MIN(token, tokens + token->partner);
     }
-    return false;
+    return NULL;
 }
 
-static void read_loop(pl_study *study, pl_donation_reading *reading, const pl_code *site,
-                      const char *name) {
-    const pl_code *loop = NULL;
-    for (const pl_code *outer = site->parent; outer && outer != site->scope; outer = outer->parent)
-        loop = outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE ? outer : loop;
-    PL_EACH_CODE (code, loop ? loop->body : NULL, loop->end) {
-        if (code == site || !count_words(value_of(code), code->limit, name) ||
-            pl_code_works(&study->visits, code))
+static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
+                                unsigned depth);
+
+/* Follows an argument into the functions of the user's that a call may mean. */
+static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, const pl_token *open,
+                                       const pl_token *word, unsigned depth) {
+    const pl_token *tokens = code->script->tokens.items, *item = open + 1;
+    unsigned position = 0;
+    for (const pl_token *end; (end = pl_item_end(tokens, item, tokens + open->partner)) < word;
+         item = end + 1)
+        position++;
+    const char *callee = pl_word_text(study->arena, open - 1);
+    PL_EACH_LISTED(one,
+                   pl_functions_named(&study->index, callee, pl_is_attribute(code, open - 1))) {
+        const char *name =
+            pl_word_text(study->arena, pl_parameter_for(one->code, position,
+                                                        pl_token_is(item + 1, "=") ? item : NULL));
+        PL_EACH_CODE (line, name ? one->code->body : NULL, one->code->end) {
+            const pl_code *keeper = keeper_in(study, line, name, depth + 1);
+            if (keeper)
+                return keeper;
+        }
+    }
+    return NULL;
+}
+
+/* The line that keeps a name's value, as `best = params`, `{"last": params["w"]}` and
+ * `kept.append(params)` do: this one, or one of a function that it calls. Or else NULL. */
+static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
+                                unsigned depth) {
+    const pl_token *value = value_of(code);
+    for (const pl_token *token = value; code->kind == PL_LINE_SIMPLE && token < code->limit;
+         token++) {
+        if (!pl_token_is(token, name))
             continue;
-        reading->is_safe &= !stores(code, name);
-        reading->doubt = reading->doubt ? reading->doubt : code;
+        const pl_token *after = token + 1, *open = call_around(code, token);
+        while (after < code->limit && pl_token_is(after, "["))
+            after = pl_skip_token(code->script, after);
+        if (token == code->first || !pl_token_is(token - 1, "= , ( [ { : . else") ||
+            (after < code->limit && !pl_token_is(after, ", ) ] } if")))
+            continue;
+        /* A function's own locals go when it returns. */
+        bool is_local = depth && value == code->first + 2 &&
+                        pl_owner_of(&study->index, code, pl_word_text(study->arena, code->first)) ==
+                            code->scope;
+        if (open ? pl_token_is(open - 1, "append add put insert update dict list tuple")
+                 : value > code->first && !is_local && (!depth || !pl_code_outer_token(code, ",")))
+            return code;
+        const pl_code *keeper =
+            open && depth < DEEPEST_CALL ? keeper_in_callee(study, code, open, token, depth) : NULL;
+        if (keeper)
+            return keeper;
+    }
+    return NULL;
+}
+
+static bool shares_loop(const pl_code *site, const pl_code *code) {
+    for (const pl_code *outer = site->parent; outer != site->scope; outer = outer->parent)
+        if ((outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE) &&
+            pl_code_holds(outer, code))
+            return true;
+    return false;
+}
+
+static bool calls_library(pl_study *study, const pl_code *code) {
+    const char *root = pl_word_text(study->arena, value_of(code));
+    return pl_origin_of_name(&study->index, code->script, root) == PL_FROM_LIBRARY &&
+           !pl_code_token(code, "if and or");
+}
+
+/* A line that can come before the call, and that names the argument. */
+static void read_line(const reading *state, const pl_code *code, const char *name) {
+    pl_study *study = state->study;
+    bool ran = pl_surely_ran(&study->index, code), repeats = shares_loop(state->site, code);
+    const pl_code *keeper = keeper_in(study, code, name, 0);
+    if (keeper == code && repeats)
+        pl_withhold_for(study, state->edit, code, "which keeps the argument");
+    else if (keeper && (keeper != code || !ran))
+        pl_doubt_line(study, state->edit, keeper, "which may keep the argument");
+    else if (!ran && !pl_code_works(&study->visits, code) && reads(study, code, name))
+        pl_doubt_line(study, state->edit, code,
+                      "which names the argument, was not seen to run, and must not keep it");
+    const pl_token *target = pl_code_token(code, name);
+    if (!target || (target >= value_of(code) && !(pl_name_uses(code, name) & PL_BINDS)))
+        return;
+    const pl_code *source =
+        ran || calls_library(study, code) ? pl_unseen_return(&study->index, code) : code;
+    if (source)
+        pl_doubt_line(study, state->edit, source,
+                      "which may give an argument that is also kept elsewhere");
+}
+
+static bool was_seen_calling(const pl_study *study, const pl_code *caller, const pl_code *site) {
+    PL_EACH (path, &study->visits.paths)
+        for (size_t i = 0; pl_innermost(*path) == site && i < (*path)->count; i++)
+            if ((*path)->codes[i] == caller)
+                return true;
+    return false;
+}
+
+/* The first array that a parameter has is its caller's, who may want it afterwards. */
+static void read_callers(const reading *state, const pl_code *function) {
+    pl_study *study = state->study;
+    const char *name = pl_word_text(study->arena, pl_defined_name(function));
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+        const pl_code *code = line->code;
+        if (!reads(study, code, name))
+            continue;
+        bool is_seen = was_seen_calling(study, code, state->site) &&
+                       pl_surely_ran(&study->index, code) &&
+                       count_reads(code->first, code->limit, name) <= 1;
+        const pl_code *doubt = is_seen ? pl_unseen_return(&study->index, code) : code;
+        if (doubt && doubt->scope != function)
+            pl_doubt_line(study, state->edit, doubt,
+                          "which was not seen to run, and may keep the array that it passes on");
     }
 }
 
-/* The statement frees the arrays by binding their names again. Each may be read only for the call.
- */
-static void read_site(pl_study *study, pl_donation_reading *reading, const pl_code *site) {
-    const pl_token *value = value_of(site);
-    for (const pl_token *target = site->first; target + 1 < value; target++) {
-        const char *name = pl_token_is(target + 1, ". [") ? NULL : word_of(study, target);
-        size_t reads = name ? count_words(value, site->limit, name) : 0;
-        for (const pl_token *token = value; reads && token < site->limit; token++)
-            reads -= pl_token_is(token, name) && pl_token_is(token + 1, "=");
-        reading->is_safe &= reads <= 1;
-        if (reads)
-            read_loop(study, reading, site, name);
+/* Reads every line that may handle the variable or the attribute that an argument names. */
+static void read_argument(const reading *state, const pl_token *word) {
+    pl_study *study = state->study;
+    const pl_code *site = state->site;
+    const char *name = pl_word_text(study->arena, word);
+    bool is_attribute = pl_is_attribute(site, word);
+    const pl_code *owner = is_attribute ? NULL : pl_owner_of(&study->index, site, name);
+    if (count_reads(value_of(site), site->limit, name) > 1 && !pl_token_is(word + 1, "["))
+        pl_withhold_for(study, state->edit, site, "which also reads the argument after the call");
+    if (owner && pl_has_parameter(owner, name))
+        read_callers(state, owner);
+    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+        const pl_code *code = line->code;
+        const pl_token *same = pl_code_token(code, name);
+        bool means_it =
+            is_attribute
+                ? !same || pl_is_attribute(code, same) || count_reads(same + 1, code->limit, name)
+                : pl_owner_of(&study->index, code, name) == owner && pl_name_uses(code, name);
+        /* A function may be called again, and then only its locals start afresh. */
+        bool can_precede =
+            code->scope != site->scope || (!owner && site->scope->index) ||
+            pl_can_reach(site->script, pl_point(code, PL_AT), pl_point(site, PL_AT), PL_NONE);
+        if (means_it && can_precede && code->kind < PL_LINE_DEF &&
+            !pl_codes_have(state->sites, code) && !pl_token_is(code->first, "global nonlocal"))
+            read_line(state, code, name);
     }
 }
 
-pl_donation_reading pl_read_for_donation(pl_study *study, const pl_code *made,
-                                         const pl_codes *sites) {
-    pl_donation_reading reading = {true, word_of(study, name_of(made)), NULL};
-    reading.is_safe = !reading.name || !has_unseen_callers(study, made, sites, reading.name);
+static void read_site(const reading *state, const pl_token *callee, uint32_t donated) {
+    const pl_code *site = state->site;
+    const pl_token *tokens = site->script->tokens.items, *close = tokens + callee[1].partner;
+    if (!pl_surely_ran(&state->study->index, site))
+        pl_doubt_line(state->study, state->edit, site, "of which only a part was seen to run");
+    const pl_code *source = pl_unseen_return(&state->study->index, site);
+    if (source)
+        pl_doubt_line(state->study, state->edit, source,
+                      "which may give an argument that is also kept elsewhere");
+    /* The statement frees the arrays by binding their names again. Where it is one plain call, the
+     * arguments that are not donated can be left out. */
+    bool is_plain = close + 1 == site->limit && !pl_code_token(site, "*");
+    const pl_token *value = value_of(site), *item_end = pl_item_end(tokens, callee + 2, close);
+    for (const pl_token *token = value; token < site->limit; token++) {
+        if (token == item_end) {
+            item_end = pl_item_end(tokens, token + 1, close);
+            donated >>= 1;
+        }
+        const char *name = pl_word_text(state->study->arena, token);
+        if (name && !pl_token_is(token + 1, ". ( =") && (!is_plain || (donated & 1)) &&
+            pl_code_token(site, name) < value)
+            read_argument(state, token);
+    }
+}
+
+void pl_read_for_donation(pl_study *study, pl_edit *edit, const pl_code *made,
+                          const pl_codes *sites, uint32_t donated) {
+    reading state = {study, edit, made, sites, NULL};
+    find_unseen_calls(&state, pl_compiled_name(study, made));
     PL_EACH (site, sites) {
-        const char *callee = *site ? word_of(study, callee_of(*site)) : NULL;
-        reading.is_safe &= callee && (callee == reading.name || *site == made ||
-                                      !has_unseen_callers(study, made, sites, callee));
-        if (reading.is_safe)
-            read_site(study, &reading, *site);
+        const pl_token *callee = *site ? callee_of(*site) : NULL;
+        if (!callee) {
+            pl_withhold_for(study, edit, NULL, "a call whose source was not understood");
+            continue;
+        }
+        state.site = *site;
+        if (*site != made)
+            find_unseen_calls(&state, pl_word_text(study->arena, callee));
+        read_site(&state, callee, donated);
     }
-    return reading;
 }

@@ -54,11 +54,15 @@ static void add_grip(gripper *state, pl_hold hold, pl_edit *no_graph) {
     if (stores_less && (hold.through_graph || stores_less->action == PL_DROP_STORE))
         add_cut(state, stores_less, made);
     /* Nearly every variable leads to a graph, and not building it is the better edit. */
-    if (no_graph)
+    if (no_graph && pl_edit_is_safe(no_graph))
         return;
     for (const pl_deletion *one = pl_deletions_of(state->study, hold.holder->variable); one;
-         one = one->next)
-        add_cut(state, one->edit, pl_last_pass(&one->passes, made, hold.until));
+         one = one->next) {
+        uint32_t gap = pl_last_pass(&one->passes, made, hold.until);
+        /* One that the run itself shows to be wrong is not worth listing. */
+        if (!pl_is_withheld(state->study, one->edit) || gap >= state->object->needed_until)
+            add_cut(state, one->edit, gap);
+    }
 }
 
 static void add_grips(gripper *state, pl_hold hold) {
@@ -80,8 +84,8 @@ static bool rebinds(gripper *state, const pl_code *code, const char *name) {
  * returned, or as the program ended. Otherwise something that was not seen held it longer. */
 static bool explains_release(gripper *state, const pl_holder *holder) {
     pl_study *study = state->study;
-    if (state->object->released == PL_NONE ||
-        pl_storing_less(study, state->index, &state->holds, holder))
+    const pl_edit *stores_less = pl_storing_less(study, state->index, &state->holds, holder);
+    if (state->object->released == PL_NONE || (stores_less && !pl_is_withheld(study, stores_less)))
         return true;
     const pl_path *path =
         pl_path_of(&study->visits, pl_stack_of(study->process, state->object->released));

@@ -9,29 +9,10 @@ enum {
 
 static bool has_call(const pl_store *store) {
     for (const pl_token *token = store->first; token < store->limit; token++)
-        if (pl_token_is(token, ":= yield await") ||
+        if (pl_token_is(token, "= := yield await") ||
             (token > store->first && pl_token_is(token, "(") &&
              (token[-1].is_word || pl_token_is(token - 1, ") ]"))))
             return true;
-    return false;
-}
-
-/* Whether a line wants more of the container than its length. Strings count, for `f"{history}"`. */
-static bool looks_inside(const pl_code *code, const char *container) {
-    const char *start = code->first->text, *end = code->limit[-1].text + code->limit[-1].size;
-    size_t size = strlen(container);
-    for (const char *at = start; (at = memmem(at, (size_t)(end - at), container, size));
-         at += size) {
-        if ((at > start && pl_is_name_character(at[-1])) ||
-            (at + size < end && pl_is_name_character(at[size])))
-            continue;
-        const char *before = at;
-        while (before > start && (pl_is_name_character(before[-1]) || before[-1] == '.'))
-            before--;
-        if (before - start < 4 || strncmp(before - 4, "len(", 4) != 0 || at + size == end ||
-            at[size] != ')')
-            return true;
-    }
     return false;
 }
 
@@ -44,8 +25,21 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
         if (!pl_reads_container(code, store, container, home))
             continue;
         is_counted = true;
-        reader = reader || !looks_inside(code, container) ? reader : code;
+        if (!pl_looks_inside(code, container))
+            continue;
+        /* The run shows what one line needs, and the advice names it. Any other may need more. */
+        if (!reader && pl_code_works(&study->visits, code) && pl_surely_ran(&study->index, code))
+            reader = code;
+        else
+            pl_doubt_line(study, edit, code,
+                          pl_intern_format(study->arena, "which also reads %s", container));
     }
+    const pl_code *source = pl_outside_source(study, store, container);
+    if (source)
+        pl_doubt_line(study, edit, source,
+                      pl_intern_format(study->arena,
+                                       "where %s may come from code that also reads it",
+                                       container));
     const char *value = pl_tokens_text(study->arena, store->first, store->limit), *remedy;
     bool adds_one = pl_token_is(store->first - 1, "=") || pl_token_is(store->first - 2, "append");
     if (reader) {
@@ -65,20 +59,17 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
                                      container, remedy);
 }
 
-/* A line that takes the container's owner whole, as `vars(log)` or `pickle.dump(log, file)` do. */
-static const pl_code *reader_of_owner(pl_study *study, const pl_holder *holder) {
-    const pl_code *scope = pl_scope_of(study->visits.scripts, holder->variable);
-    const char *owner = holder->variable->name;
-    if (!scope || pl_container_of(study->arena, holder) == owner)
-        return NULL;
+/* Lines that take the container's owner whole, as `vars(log)` or `pickle.dump(log, file)` do. */
+static void doubt_readers_of_owner(pl_study *study, pl_edit *edit, const pl_code *scope,
+                                   const char *owner) {
     PL_EACH_CODE (code, scope->body, scope->end)
         for (const pl_token *token = code->first + 1;
              code->kind < PL_LINE_DEF && token < code->limit; token++)
             if (pl_token_is(token, owner) && !pl_token_is(token - 1, ".") &&
                 !pl_token_is(token + 1, "=") &&
                 (!pl_token_is(token + 1, ".") || pl_token_is(token + 2, "__dict__")))
-                return code;
-    return NULL;
+                pl_doubt_line(study, edit, code,
+                              pl_intern_format(study->arena, "which takes all of %s", owner));
 }
 
 static void propose(pl_study *study, const pl_holder *holder, uint32_t object) {
@@ -93,10 +84,17 @@ static void propose(pl_study *study, const pl_holder *holder, uint32_t object) {
         describe(study, edit, holder, &store);
         pl_map_put_pointer(&study->collections, (uintptr_t)store.code, edit);
     }
-    const pl_code *reader = edit->caution ? NULL : reader_of_owner(study, holder);
-    if (reader)
-        edit->caution = pl_intern_format(study->arena, "Check line %u, which takes all of %s.",
-                                         reader->first_line, holder->variable->name);
+    const pl_code *scope = pl_scope_of(study->visits.scripts, holder->variable);
+    const char *owner = holder->variable->name;
+    if (scope && pl_container_of(study->arena, holder) != owner) {
+        doubt_readers_of_owner(study, edit, scope, owner);
+        const pl_code *class = store.code->scope->scope;
+        if (class && class->kind == PL_LINE_CLASS)
+            doubt_readers_of_owner(study, edit, class, "self");
+    }
+    const pl_code *hidden = scope ? pl_hidden_reader(scope, owner) : NULL;
+    if (hidden && !pl_name_uses(hidden, owner))
+        pl_doubt_line(study, edit, hidden, "which can read any variable");
     pl_map_put_pointer(&study->collections, pl_container_key(study->arena, holder), edit);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 } clearing;
 
 typedef struct {
-    pl_edit *edit; /* NULL if it is not safe. */
+    pl_edit *edit; /* NULL if the run rules it out. */
     pl_indexes passes;
 } option;
 
@@ -35,15 +35,6 @@ static bool lies_under(pl_study *study, const pl_code *statement, uint32_t event
     return false;
 }
 
-/* Whether the call would do the same on the other side of these lines. */
-static bool can_cross(const clearing *of, const pl_code *first, uint32_t end) {
-    const char *owner = pl_tokens_text(of->study->arena, of->call->first, of->call->first + 1);
-    PL_EACH_CODE (code, first, end)
-        if (!owner || pl_effects_of(of->study, code) || (pl_name_uses(code, owner) & PL_BINDS))
-            return false;
-    return true;
-}
-
 /* The first statement of the call's block in which a graph is built. */
 static const pl_code *forward_pass(const clearing *of) {
     const pl_process *process = of->study->process;
@@ -66,7 +57,7 @@ static const pl_code *forward_pass(const clearing *of) {
 }
 
 /* No gradient may be needed after the first pass that would release it. */
-static bool is_safe(const clearing *of, const pl_indexes *passes) {
+static bool holds_for_run(const clearing *of, const pl_indexes *passes) {
     PL_EACH (index, &of->gradients) {
         const pl_object *object = &of->study->process->objects.items[*index];
         size_t next = pl_count_below(passes->items, passes->count, object->made + 1);
@@ -79,14 +70,10 @@ static bool is_safe(const clearing *of, const pl_indexes *passes) {
 static void try_moving(const clearing *of, option *result) {
     pl_study *study = of->study;
     const pl_code *forward = forward_pass(of);
-    if (!forward || !can_cross(of, forward, of->call->index))
+    if (!forward)
         return;
-    /* An iteration that is left early may mean its gradients to be added to. */
-    PL_EACH_CODE (code, forward, of->call->index)
-        if (pl_code_token(code, "continue break return"))
-            return;
     pl_find_passes(&study->visits, forward, PL_BEFORE, &result->passes);
-    if (!is_safe(of, &result->passes))
+    if (!holds_for_run(of, &result->passes))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_MOVE_CALL, forward, forward, false);
     edit->code = of->text;
@@ -95,6 +82,7 @@ static void try_moving(const clearing *of, option *result) {
                                      "the old gradients are kept through the forward pass: move %s "
                                      "from line %u to before this line",
                                      of->text, of->call->first_line);
+    pl_judge_moved_clearing(study, edit, of->call, forward);
 }
 
 static void try_repeating(const clearing *of, option *result) {
@@ -105,20 +93,14 @@ static void try_repeating(const clearing *of, option *result) {
         step = lies_under(study, code, last_use) ? code : step;
     if (!step || step->kind != PL_LINE_SIMPLE)
         return;
-    /* Another line that looks at the gradients would find none. */
-    PL_EACH_USERS_CODE (code, study->visits.scripts)
-        if (!(code->script == step->script && code->index > of->call->index &&
-              code->index < step->end) &&
-            (code->scope == step->scope ? pl_effects_of(study, code) != 0
-                                        : pl_names_word(study, code, PL_WORD_GRADIENT)))
-            return;
     pl_find_passes(&study->visits, step, PL_AFTER, &result->passes);
-    if (!is_safe(of, &result->passes))
+    if (!holds_for_run(of, &result->passes))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_REPEAT_CALL, step, step, true);
     edit->code = of->text;
     edit->summary = pl_intern_format(
         study->arena, "the gradients are not used after this line: call %s here too", of->text);
+    pl_judge_repeated_clearing(study, edit, of->call, step);
 }
 
 static void add_grips(const clearing *of, const option options[static 2]) {

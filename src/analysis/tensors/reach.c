@@ -7,10 +7,6 @@ enum {
     METHOD = 2,
 };
 
-static const pl_token *name_of(const pl_code *function) {
-    return function->first + 1 + pl_token_is(function->first, "async");
-}
-
 static uint64_t key_of(const pl_token *name, unsigned kind) {
     return pl_hash_bytes(kind, name->text, name->size);
 }
@@ -27,22 +23,12 @@ static bool is_module(const pl_study *study, const pl_token *name) {
     return pl_map_get(&study->effects, key_of(name, 0));
 }
 
-static bool is_running(const pl_path *path, const pl_token *name) {
-    for (size_t i = 0; i < path->count; i++) {
-        const pl_code *function = path->codes[i] ? path->codes[i]->scope : NULL;
-        if (function && function->index && key_of(name_of(function), 0) == key_of(name, 0))
-            return true;
-    }
-    return false;
-}
-
-/* Leaves out the calls of the functions on a path. */
-static unsigned effects_beside(const pl_study *study, const pl_code *code, const pl_path *path) {
+unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
     unsigned effects = 0;
     for (const pl_token *token = code->first; code->kind < PL_LINE_DEF && token < code->limit;
          token++) {
         bool is_attribute = token > code->first + 1 && pl_token_is(token - 1, ".");
-        if (token->is_word && pl_token_is(token + 1, "(") && !is_running(path, token))
+        if (token->is_word && pl_token_is(token + 1, "("))
             effects |= (unsigned)pl_map_get(
                 &study->effects,
                 key_of(token, is_attribute && !is_module(study, token - 2) ? METHOD : FUNCTION));
@@ -53,39 +39,13 @@ static unsigned effects_beside(const pl_study *study, const pl_code *code, const
     return effects | own_effects(study, code);
 }
 
-unsigned pl_effects_of(const pl_study *study, const pl_code *code) {
-    return effects_beside(study, code, &(pl_path){0});
-}
-
-static bool reaches_unrun_backward(const pl_study *study, const pl_code *from) {
-    PL_EACH_CODE (code, from->scope->body, from->scope->end)
-        if (code->scope == from->scope && (pl_effects_of(study, code) & PL_MIGHT_GO_BACK) &&
-            pl_can_reach(code->script, pl_point(from, PL_AT), pl_point(code, PL_AT), PL_NONE))
-            return true;
-    return false;
-}
-
-bool pl_backward_may_follow(pl_study *study, const pl_code *code) {
-    if (!pl_map_get(&study->followed, (uintptr_t)code))
-        pl_map_put(&study->followed, (uintptr_t)code, reaches_unrun_backward(study, code) ? 2 : 1);
-    return pl_map_get(&study->followed, (uintptr_t)code) == 2;
-}
-
-bool pl_backward_may_follow_path(pl_study *study, const pl_path *path) {
-    for (size_t i = 0; i < path->count; i++)
-        if (path->codes[i] && (pl_backward_may_follow(study, path->codes[i]) ||
-                               effects_beside(study, path->codes[i], path) & PL_MIGHT_GO_BACK))
-            return true;
-    return false;
-}
-
 /* Returns whether that was news. */
 static bool pass_to_function(pl_study *study, const pl_code *code) {
     const pl_code *function = code->scope;
     if (!function->index || function->kind != PL_LINE_DEF)
         return false;
-    uint64_t key =
-        key_of(name_of(function), function->scope->kind == PL_LINE_CLASS ? METHOD : FUNCTION);
+    uint64_t key = key_of(pl_defined_name(function),
+                          function->scope->kind == PL_LINE_CLASS ? METHOD : FUNCTION);
     uint64_t known = pl_map_get(&study->effects, key), all = known | pl_effects_of(study, code);
     return all != known && pl_map_put(&study->effects, key, all);
 }
@@ -99,16 +59,45 @@ static bool is_guarded(const pl_code *code) {
 
 /* A model's `forward` and its hooks are called without being named. */
 static bool is_called_unseen(const pl_study *study, const pl_code *function) {
-    const pl_token *name = name_of(function);
-    if (pl_token_is(name, "forward __call__") ||
-        (function->scope->index && function->scope->kind == PL_LINE_DEF))
-        return true;
-    PL_EACH (script, &study->visits.scripts->all)
-        PL_EACH (token, &(*script)->tokens)
-            if (token->size == name->size && memcmp(token->text, name->text, name->size) == 0 &&
-                !pl_token_is(token + 1, "("))
-                return true;
-    return false;
+    return pl_token_is(pl_defined_name(function), "forward __call__") ||
+           pl_callback_number(&study->index, function) != PL_NONE;
+}
+
+static void learn_graph_work(pl_study *study) {
+    const pl_process *process = study->process;
+    pl_map seen = {0};
+    for (uint32_t event = 0; event < process->events.count; event++) {
+        const pl_operator *one = pl_operator_at(process, event);
+        if (!one || !(one->makes_nodes || one->in_backward))
+            continue;
+        uint64_t key = process->events.items[event].site * 2ULL + one->in_backward;
+        if (pl_map_get(&seen, key) || !pl_map_put(&seen, key, 1))
+            continue;
+        study->may_go_back |= one->in_backward;
+        const pl_path *path = pl_path_of(&study->visits, pl_stack_of(process, event));
+        for (size_t i = 0; i < path->count; i++) {
+            bool is_innermost = i + 1 == path->count;
+            unsigned work = one->in_backward
+                                ? (is_innermost ? PL_RUNS_BACKWARD : 0)
+                                : PL_MAKES_NODES | (is_innermost ? PL_MAKES_NODES_ITSELF : 0);
+            uint64_t line = (uintptr_t)path->codes[i];
+            if (line && work)
+                pl_map_put(&study->graph_work, line, pl_map_get(&study->graph_work, line) | work);
+        }
+    }
+    pl_map_free(&seen);
+}
+
+static void learn_what_names_hold(pl_study *study) {
+    if (!study->process->holders)
+        return;
+    PL_EACH (holder, &study->process->holders->all) {
+        uint64_t name = (uintptr_t)holder->variable->name;
+        unsigned seen = (holder->route & PL_ROUTE_SCALAR ? 0 : PL_SEEN_MANY_VALUES) |
+                        (pl_is_container(holder) ? PL_SEEN_CONTAINER : 0);
+        if (seen && pl_is_users(holder) && !(holder->route & PL_ROUTE_GRAPH))
+            pl_map_put(&study->seen_holding, name, pl_map_get(&study->seen_holding, name) | seen);
+    }
 }
 
 void pl_learn_effects(pl_study *study) {
@@ -122,10 +111,15 @@ void pl_learn_effects(pl_study *study) {
         PL_EACH_USERS_CODE (code, scripts)
             changed |= pass_to_function(study, code);
     }
-    PL_EACH_USERS_CODE (code, scripts)
-        if (code->scope->index && (pl_effects_of(study, code) & PL_NEEDS_GRAPH) &&
-            !is_guarded(code))
-            study->always_needs_graph |= is_called_unseen(study, code->scope);
+    PL_EACH_USERS_CODE (code, scripts) {
+        unsigned effects = pl_effects_of(study, code);
+        study->may_go_back |= (effects & PL_GOES_BACK) != 0;
+        if (code->scope->index && (effects & PL_NEEDS_GRAPH) && !is_guarded(code) &&
+            is_called_unseen(study, code->scope))
+            study->needs_graph = code;
+    }
+    learn_graph_work(study);
+    learn_what_names_hold(study);
 }
 
 static bool names_main(const pl_token *token) {
@@ -134,19 +128,20 @@ static bool names_main(const pl_token *token) {
     return memmem(token->text, token->size, "__main__", strlen("__main__")) && !is_compared;
 }
 
-bool pl_is_read_from_outside(const pl_study *study, const pl_script *home, const char *name) {
+const pl_code *pl_outside_reader(const pl_study *study, const pl_script *home, const char *name) {
     const char *file = pl_base_name(home->path);
     const char *module = pl_intern_bytes(study->arena, file, strcspn(file, "."));
-    PL_EACH (script, &study->visits.scripts->all) {
-        bool has_module = strcmp(module, "__init__") == 0, has_name = false;
-        PL_EACH (token, &(*script)->tokens) {
-            if (token->size && names_main(token))
-                return true;
-            has_module |= pl_token_is(token, module);
-            has_name |= pl_token_is(token, name);
-        }
-        if (*script != home && has_module && has_name)
-            return true;
+    PL_EACH_USERS_CODE (code, study->visits.scripts)
+        for (const pl_token *token = code->first; token < code->limit; token++)
+            if (names_main(token))
+                return code;
+    PL_EACH_LISTED(reader, pl_lines_naming(&study->index, name)) {
+        const pl_script *script = reader->code->script;
+        if (script != home && strcmp(module, "__init__") == 0)
+            return reader->code;
+        PL_EACH_LISTED(line, script == home ? NULL : pl_lines_naming(&study->index, module))
+        if (line->code->script == script)
+            return reader->code;
     }
-    return false;
+    return NULL;
 }

@@ -24,12 +24,29 @@ pl_edit *pl_propose(pl_study *study, pl_action action, const pl_code *first, con
     return edit;
 }
 
-bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word) {
-    for (const pl_token *token = code->first; token < code->limit; token++)
-        if (pl_token_is(token, study->tensors->words[word]) && code->kind < PL_LINE_DEF &&
-            ((token > code->first && pl_token_is(token - 1, ".")) || pl_token_is(token + 1, "(")))
+static bool is_word_among(const pl_token *first, const pl_token *limit, const char *words) {
+    bool takes_strings = false; /* As `getattr(weight, "grad")` does. */
+    for (const pl_token *token = first; token < limit; token++) {
+        takes_strings |= pl_token_is(token, "getattr hasattr attrgetter");
+        if (takes_strings && pl_is_string(token) && token->size > 2 &&
+            pl_token_is(&(pl_token){.text = token->text + 1, .size = token->size - 2}, words))
             return true;
+        if (pl_token_is(token, words) &&
+            ((token > first && pl_token_is(token - 1, ".")) || pl_token_is(token + 1, "(")))
+            return true;
+    }
     return false;
+}
+
+bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word) {
+    const char *words = study->tensors->words[word];
+    if (code->kind >= PL_LINE_DEF || pl_is_import(code))
+        return false;
+    for (const pl_format_field *field = pl_fields_of(&study->index, code); field;
+         field = field->next)
+        if (is_word_among(field->tokens, field->tokens + field->count, words))
+            return true;
+    return is_word_among(code->first, code->limit, words);
 }
 
 bool pl_names_backward(const pl_study *study, const pl_code *code) {
@@ -91,6 +108,7 @@ static void add_finding(pl_study *study, pl_edit *edit) {
         uint32_t last = PL_MIN(object->released, (uint32_t)process->events.count) - 1;
         edit->held_by = pl_keeper_at(study->analysis, largest, last).text;
     }
+    pl_doubt_streams(study, edit);
     bool is_graph = edit->action == PL_NO_GRAPH || edit->action == PL_DETACH;
     pl_add_finding(study->analysis,
                    is_graph                    ? PL_UNUSED_GRAPH
@@ -138,6 +156,7 @@ void pl_study_tensors(pl_analysis *analysis) {
         if (!process->objects.items[i].unknown_future)
             pl_map_put(&study.completed, process->tensors->all.items[i].family, 1);
     pl_scripts_read_all(analysis->scripts);
+    pl_source_index_build(&study.index, &study.visits, study.arena);
     pl_learn_effects(&study);
     pl_learn_habits(&study);
     if (!may_have_unseen_backward(process)) {
@@ -147,8 +166,9 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_propose_dropping_stores(&study);
     pl_propose_clearing(&study);
     pl_find_grips(&study);
-    share_out_objects(&study);
     pl_propose_donation(&study);
+    pl_list_withheld(&study);
+    share_out_objects(&study);
     PL_EACH (edit, &analysis->proposals)
         if ((*edit)->changes.count && is_worth_telling(&study, *edit))
             add_finding(&study, *edit);
@@ -160,10 +180,13 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_array_free(&study.deletions);
     pl_map_free(&study.completed);
     pl_map_free(&study.effects);
-    pl_map_free(&study.followed);
+    pl_map_free(&study.graph_work);
+    pl_map_free(&study.seen_holding);
+    pl_map_free(&study.withheld);
     pl_map_free(&study.deletions_by_variable);
     pl_map_free(&study.no_graph_by_site);
     pl_map_free(&study.collections);
     pl_map_free(&study.aliases);
+    pl_source_index_free(&study.index);
     pl_visits_free(&study.visits);
 }

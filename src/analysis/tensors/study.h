@@ -3,13 +3,16 @@
  *
  * 1. habits.c works out what holds each object, and for how long;
  * 2. deletion.c, unused_graph.c, collection.c, hoarding.c and old_gradients.c each propose edits;
- * 3. gripping.c says which grips each edit cuts, and keeps the edits that can free something. */
+ * 3. gripping.c says which grips each edit cuts, and keeps the edits that can free something.
+ *
+ * The run proposes an edit, and the source decides on it. A line that could make it wrong becomes a
+ * doubt, or where it very likely would, has the edit withheld (safety.c). */
 #ifndef PL_ANALYSIS_TENSORS_STUDY_H
 #define PL_ANALYSIS_TENSORS_STUDY_H
 
 #include "analysis/findings.h"
 #include "analysis/keeper.h"
-#include "analysis/tensors/visits.h"
+#include "analysis/tensors/source_index.h"
 
 /* One holder of one object. */
 typedef struct {
@@ -19,6 +22,18 @@ typedef struct {
 } pl_hold;
 
 typedef PL_ARRAY(pl_hold) pl_holds;
+
+/* What the run did with graphs under a line. */
+typedef enum {
+    PL_MAKES_NODES = 1,
+    PL_MAKES_NODES_ITSELF = 2, /* Not only through a function of the user's. */
+    PL_RUNS_BACKWARD = 4,      /* The same. */
+} pl_graph_work;
+
+typedef enum {
+    PL_SEEN_MANY_VALUES = 1, /* A tensor of more than one element. */
+    PL_SEEN_CONTAINER = 2,
+} pl_seen_holding;
 
 /* A place for `del`, and when it is passed. */
 typedef struct pl_deletion {
@@ -33,6 +48,7 @@ typedef struct {
     const pl_tensors *tensors;
     pl_arena *arena;
     pl_visits visits;
+    pl_source_index index;
     struct pl_habits *habits;
     pl_map completed; /* The families of which some object's whole life was seen. */
     PL_ARRAY(pl_deletion *) deletions;
@@ -41,8 +57,11 @@ typedef struct {
     pl_map collections;      /* By variable and container: the edit that stores less there. */
     pl_map aliases;          /* By two of those and a stack: 2 if they are one container, or 1. */
     pl_map effects;          /* By the name of a function. */
-    pl_map followed;         /* By line: 2 if pl_backward_may_follow, or 1. */
-    bool always_needs_graph; /* A layer or a hook may fail without one. */
+    pl_map graph_work;       /* By line: pl_graph_work. */
+    pl_map seen_holding;     /* By the name of a variable: pl_seen_holding. */
+    pl_map withheld;         /* By edit: the line that stands in its way, and why. */
+    bool may_go_back;        /* A backward pass ran, or some line asks for one. */
+    const pl_code *needs_graph; /* A line of a layer or a hook that may fail without one. */
 } pl_study;
 
 /* Finds every pattern but growth, and prepares the analysis for its plan. */
@@ -57,6 +76,27 @@ pl_spot pl_spot_at(pl_arena *arena, const pl_code *first, const pl_code *last, b
 bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word);
 bool pl_names_backward(const pl_study *study, const pl_code *code);
 
+/* In safety.c. A reason is a clause that follows the line: "which also reads x". */
+void pl_doubt_line(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason);
+/* The edit still gets its grips, to learn what it would have saved. The line may be NULL. */
+void pl_withhold_for(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason);
+static inline bool pl_is_withheld(const pl_study *study, const pl_edit *edit) {
+    return pl_map_get(&study->withheld, (uintptr_t)edit);
+}
+/* Lists the withheld edits that would have saved much, and takes all of them out of the study. */
+void pl_list_withheld(pl_study *study);
+/* Doubts the early release of a pool's memory where the user's own code makes streams. */
+void pl_doubt_streams(pl_study *study, pl_edit *edit);
+/* `train.py:12` */
+const char *pl_line_text(const pl_study *study, const pl_code *code);
+
+/* In taint/. Doubts or withholds an edit for each line that could notice that graphs are missing:
+ * those of the statements from `first` up to an index, or that of a stored value. */
+void pl_trace_graphs(pl_study *study, pl_edit *edit, const pl_code *first, uint32_t end,
+                     const pl_store *store);
+/* Adds those statements' lines, and the lines of every function that they may call. */
+void pl_lines_under(pl_study *study, const pl_code *first, uint32_t end, pl_codes *lines);
+
 /* In reach.c. */
 typedef enum {
     PL_GOES_BACK = 1,
@@ -67,12 +107,8 @@ typedef enum {
 
 void pl_learn_effects(pl_study *study);
 unsigned pl_effects_of(const pl_study *study, const pl_code *code);
-/* Whether a call of the backward pass that never ran can follow a line, in its function. */
-bool pl_backward_may_follow(pl_study *study, const pl_code *code);
-/* The same in any of its callers, or in the rest of a line, as in `update(forward(x))`. */
-bool pl_backward_may_follow_path(pl_study *study, const pl_path *path);
-/* Whether a file's global may be read by another file, or through `__main__`. */
-bool pl_is_read_from_outside(const pl_study *study, const pl_script *home, const char *name);
+/* A line of another file, or one that goes through `__main__`, that may read a file's global. */
+const pl_code *pl_outside_reader(const pl_study *study, const pl_script *home, const char *name);
 
 /* In habits.c. */
 void pl_learn_habits(pl_study *study);
@@ -95,6 +131,10 @@ const pl_code *pl_home_of(const pl_study *study, const pl_holder *holder);
  */
 bool pl_reads_container(const pl_code *code, const pl_store *store, const char *container,
                         const pl_code *home);
+/* Whether a line wants more of the container than its length. */
+bool pl_looks_inside(const pl_code *code, const char *container);
+/* A line by which the container comes from elsewhere, and so has another name there, or NULL. */
+const pl_code *pl_outside_source(pl_study *study, const pl_store *store, const char *container);
 bool pl_is_name_character(char character);
 
 /* In aliases.c. The edit that stores less in a holder's container, under this name or another, or
@@ -106,18 +146,22 @@ pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds
 void pl_propose_dropping_stores(pl_study *study);
 void pl_propose_donation(pl_study *study);
 
-/* In donation_reading.c. `made` is the line that compiles a function, and the sites call it. */
-typedef struct {
-    bool is_safe;
-    const char *name;     /* The function's, or NULL. */
-    const pl_code *doubt; /* A line that might keep an argument, or NULL. */
-} pl_donation_reading;
-
-pl_donation_reading pl_read_for_donation(pl_study *study, const pl_code *made,
-                                         const pl_codes *sites);
+/* In donation_reading.c. `made` is the line that compiles a function, and the sites call it.
+ * Doubts or withholds the donation of the positional arguments that have a bit in `donated`. */
+void pl_read_for_donation(pl_study *study, pl_edit *edit, const pl_code *made,
+                          const pl_codes *sites, uint32_t donated);
+/* NULL if the function has none. */
+const char *pl_compiled_name(pl_study *study, const pl_code *made);
 
 /* In old_gradients.c, which also adds the gradients' grips. */
 void pl_propose_clearing(pl_study *study);
+
+/* In gradient_readers.c. These doubt or withhold moving a call that releases gradients to before a
+ * statement, and repeating it after one. */
+void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
+                             const pl_code *forward);
+void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
+                                const pl_code *step);
 
 /* In gripping.c. */
 void pl_find_grips(pl_study *study);

@@ -46,6 +46,14 @@ static void sort_operators(finder *state) {
     pl_map_free(&seen);
 }
 
+/* Indenting its lines would change its text. */
+static bool has_long_string(const pl_code *code) {
+    for (const pl_token *token = code->first; token < code->limit; token++)
+        if (token->last_line > token->line)
+            return true;
+    return false;
+}
+
 /* Suspending within the new block would leave the caller without graphs too. */
 static bool can_wrap(const finder *state, const pl_code *statement) {
     PL_EACH_CODE (code, statement, statement->end)
@@ -53,6 +61,9 @@ static bool can_wrap(const finder *state, const pl_code *statement) {
             (pl_map_get(&state->needed, (uintptr_t)code) || pl_names_backward(state->study, code) ||
              (pl_effects_of(state->study, code) & (PL_MIGHT_GO_BACK | PL_NEEDS_GRAPH)) ||
              pl_code_token(code, "yield await")))
+            return false;
+    PL_EACH_CODE (code, statement, statement->end)
+        if (has_long_string(code) && !pl_code_works(&state->study->visits, code))
             return false;
     return !statement->tight && !pl_token_is(statement->first, "case");
 }
@@ -173,7 +184,7 @@ static bool is_shown_unused(const finder *state, const pl_map *sites) {
     return is_shown;
 }
 
-static const char *caution_for(const pl_study *study, const pl_map *sites) {
+static const char *fused_path_doubt(const pl_study *study, const pl_map *sites) {
     const pl_process *process = study->process;
     for (uint32_t event = 0; event < process->events.count; event++) {
         const pl_operator *one = pl_operator_at(process, event);
@@ -191,31 +202,53 @@ static const char *caution_for(const pl_study *study, const pl_map *sites) {
     return NULL;
 }
 
+/* Spells `torch.no_grad()` with the names that the file has. */
+static void describe(pl_study *study, pl_edit *edit, range within) {
+    pl_arena *arena = study->arena;
+    const char *usual = study->tensors->words[PL_WORD_NO_GRAPH];
+    size_t dot = strcspn(usual, ".");
+    const char *module = pl_intern_bytes(arena, usual, dot), *rest = usual + dot + !!usual[dot];
+    const char *member = pl_intern_bytes(arena, rest, strcspn(rest, "("));
+    const char *name = pl_spell_member(arena, within.first, module, member);
+    const char *context = name ? pl_intern_format(arena, "%s()", name)
+                               : pl_intern_format(arena, "__import__('%s').%s", module, rest);
+    if (!name)
+        edit->caution = pl_intern_format(
+            arena, "Nothing here is called %s. Or import it, and write %s.", module, usual);
+    edit->code = pl_intern_format(arena, "with %s:", context);
+    uint32_t first = within.first->first_line, last = within.last->last_line;
+    edit->summary = pl_intern_format(
+        arena, "graphs are built and never used: wrap %s in %s",
+        first == last ? "this line" : pl_intern_format(arena, "lines %u to %u", first, last),
+        context);
+}
+
+static void judge(pl_study *study, pl_edit *edit, range within, const pl_map *sites) {
+    if (study->needs_graph)
+        pl_withhold_for(study, edit, study->needs_graph, "which fails without a graph");
+    PL_EACH_CODE (code, within.first, within.last->end)
+        if (has_long_string(code))
+            pl_doubt_line(study, edit, code, "whose string has lines that must not be indented");
+    const char *fused = fused_path_doubt(study, sites);
+    if (fused)
+        pl_edit_doubt(edit, NULL, 0, fused);
+    pl_trace_graphs(study, edit, within.first, within.last->end, NULL);
+}
+
 static void propose(finder *state, range within) {
     pl_study *study = state->study;
     const pl_process *process = study->process;
     pl_map sites = {0};
-    bool is_safe = true;
     for (uint32_t site = 0; site < process->sites.count; site++) {
         const pl_path *path = pl_path_of(&study->visits, process->sites.items[site].stack);
         if (process->sites.items[site].kind == PL_EVENT_OPERATOR && covers(within, path))
             pl_map_put(&sites, site, 1);
     }
-    PL_EACH (one, &state->all)
-        if (is_safe && pl_map_get(&sites, one->site))
-            is_safe = !pl_backward_may_follow_path(study, one->path);
     pl_edit *edit = NULL;
-    if (is_safe && is_shown_unused(state, &sites)) {
+    if (is_shown_unused(state, &sites)) {
         edit = pl_propose(study, PL_NO_GRAPH, within.first, within.last, false);
-        edit->code =
-            pl_intern_format(study->arena, "with %s:", study->tensors->words[PL_WORD_NO_GRAPH]);
-        edit->caution = caution_for(study, &sites);
-        uint32_t first = within.first->first_line, last = within.last->last_line;
-        edit->summary = pl_intern_format(
-            study->arena, "graphs are built and never used: wrap %s in %s",
-            first == last ? "this line"
-                          : pl_intern_format(study->arena, "lines %u to %u", first, last),
-            study->tensors->words[PL_WORD_NO_GRAPH]);
+        describe(study, edit, within);
+        judge(study, edit, within, &sites);
     }
     for (size_t i = 0; edit && i < sites.capacity; i++)
         if (sites.entries[i].value && !pl_map_get(&study->no_graph_by_site, sites.entries[i].key))
@@ -225,7 +258,7 @@ static void propose(finder *state, range within) {
 
 void pl_propose_no_graph(pl_study *study) {
     finder state = {.study = study};
-    if ((study->tensors->flags & PL_FRAMEWORK_GRAPHS) && !study->always_needs_graph)
+    if ((study->tensors->flags & PL_FRAMEWORK_GRAPHS))
         sort_operators(&state);
     wastefuls waste = {0};
     pl_map tried = {0};

@@ -147,10 +147,32 @@ unsigned pl_name_uses(const pl_code *code, const char *name);
 
 typedef PL_ARRAY(const pl_code *) pl_codes;
 
+static inline bool pl_codes_have(const pl_codes *codes, const pl_code *code) {
+    PL_EACH (one, codes)
+        if (*one == code)
+            return true;
+    return false;
+}
+
 /* Adds each statement after which `del name` can be added to a scope. There the name is bound, and
  * no path reads it before it is bound again. Any number of them can be added together. */
 void pl_find_deaths(const pl_code *scope, const char *name, pl_codes *deaths);
 
+/* A line that can read a name at a time that the ways do not show, or NULL: one of a closure, say,
+ * or one that calls `locals()`. A name that has such a reader never dies. */
+const pl_code *pl_hidden_reader(const pl_code *scope, const char *name);
+
+/* The deaths that a name would have without hidden readers, and if some lines did not read it. */
+void pl_find_deaths_despite(const pl_code *scope, const char *name, const pl_codes *readers,
+                            pl_codes *deaths);
+
+/* Whether a line that binds a name has done so when control leaves it by a way. */
+static inline bool pl_way_binds(const pl_code *code, const pl_way *way) {
+    return !way->by_exception &&
+           (code->kind != PL_LINE_FOR || way->to == pl_point(code->body, PL_BEFORE));
+}
+
+bool pl_is_local_to(const pl_code *scope, const char *name);
 bool pl_has_parameter(const pl_code *scope, const char *name);
 
 /* The last line of a scope at or before a line that binds a name, else the first, else NULL. */

@@ -1,5 +1,5 @@
 /* What a script's lines do with a name, and where the name is dead. */
-#include "model/script/script.h"
+#include "model/script/syntax.h"
 
 #include <ctype.h>
 
@@ -7,16 +7,12 @@ static bool is_word_character(char character) {
     return isalnum((unsigned char)character) || character == '_';
 }
 
-static bool is_string(const pl_token *token) {
-    return token->size && (*token->text == '"' || *token->text == '\'');
-}
-
 /* A format may be several tokens, since it can have its own kind of quote within it. */
 static bool is_in_format(const pl_code *code, const char *name) {
     bool formats = false;
     size_t size = strlen(name);
     for (const pl_token *token = code->first; token < code->limit; token++) {
-        if (!is_string(token))
+        if (!pl_is_string(token))
             continue;
         formats |=
             token > code->first &&
@@ -114,7 +110,7 @@ bool pl_has_parameter(const pl_code *scope, const char *name) {
     return false;
 }
 
-static bool is_local_to(const pl_code *scope, const char *name) {
+bool pl_is_local_to(const pl_code *scope, const char *name) {
     bool is_bound = pl_has_parameter(scope, name);
     PL_EACH_CODE (code, scope->body, scope->end) {
         unsigned uses = code->scope == scope ? pl_name_uses(code, name) : 0;
@@ -125,13 +121,57 @@ static bool is_local_to(const pl_code *scope, const char *name) {
     return is_bound && scope->kind == PL_LINE_DEF;
 }
 
-static bool reads_any_name(const pl_code *code, bool is_own_scope) {
-    for (const pl_token *token = code->first; token < code->limit; token++)
-        if ((pl_token_is(token, "globals eval exec __main__") ||
-             (is_own_scope && pl_token_is(token, "locals vars breakpoint"))) &&
-            !(token > code->first && pl_token_is(token - 1, ". def")))
+/* Whether a line can run after a name has been bound in its scope. */
+static bool can_follow_binding(const pl_code *line, const char *name) {
+    const pl_code *scope = line->scope;
+    uint32_t end = line->index + 1;
+    for (const pl_code *outer = line; outer != scope; outer = outer->parent)
+        if (outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE)
+            end = outer->end;
+    PL_EACH_CODE (code, scope->body, end)
+        if (code->scope == scope && pl_name_uses(code, name))
             return true;
+    return pl_has_parameter(scope, name);
+}
+
+/* `exec(setting)` or `globals()[key]` before the name is bound cannot read it. But what
+ * `names = globals()` returns can, at any later time. */
+static bool reads_any_name(const pl_code *code, const pl_code *scope, const char *name) {
+    bool is_own = code->scope == scope;
+    for (const pl_token *token = code->first; token < code->limit; token++) {
+        if (pl_token_is(token, "f_locals f_globals"))
+            return true;
+        if (is_own && pl_token_is(token, "set_trace embed interact") && pl_token_is(token + 1, "("))
+            return true;
+        if (!((pl_token_is(token, "globals eval exec __main__") && (is_own || !scope->index)) ||
+              (is_own && pl_token_is(token, "locals vars breakpoint"))) ||
+            (token > code->first && pl_token_is(token - 1, ". def")))
+            continue;
+        bool is_call = pl_token_is(token + 1, "(");
+        /* `vars(args)` is about something else. */
+        if (is_call && pl_token_is(token, "vars") && !pl_token_is(token + 2, ")"))
+            continue;
+        bool is_brief = is_call && !is_deferred(code, token) &&
+                        (pl_token_is(token, "eval exec") ||
+                         pl_token_is(pl_skip_token(code->script, token + 1), "[ ."));
+        if (!is_own || !is_brief || can_follow_binding(code, name))
+            return true;
+    }
     return false;
+}
+
+const pl_code *pl_hidden_reader(const pl_code *scope, const char *name) {
+    PL_EACH_CODE (code, scope->body, scope->end) {
+        unsigned uses = pl_name_uses(code, name);
+        const pl_code *owner = code->scope;
+        while (uses && owner != scope && !pl_is_local_to(owner, name))
+            owner = owner->scope;
+        bool is_global = uses && pl_code_token(code, "global") && !scope->index;
+        if (reads_any_name(code, scope, name) || is_global ||
+            (uses && owner == scope && (code->scope != scope || (uses & PL_CAPTURES))))
+            return code;
+    }
+    return NULL;
 }
 
 typedef struct {
@@ -141,29 +181,10 @@ typedef struct {
     bool *unbound; /* For each point: on some path to it the name has no value. */
 } facts;
 
-/* Returns false if the name can be read from somewhere that the ways do not show. */
-static bool find_uses(facts *known, const pl_code *scope, const char *name) {
-    PL_EACH_CODE (code, scope->body, scope->end) {
-        unsigned uses = pl_name_uses(code, name);
-        if (code->scope == scope)
-            known->uses[code->index] = (uint8_t)uses;
-        if (reads_any_name(code, code->scope == scope) && (code->scope == scope || !scope->index))
-            return false;
-        const pl_code *owner = code->scope;
-        while (uses && owner != scope && !is_local_to(owner, name))
-            owner = owner->scope;
-        bool is_global = uses && pl_code_token(code, "global") && !scope->index;
-        if (is_global || (uses && owner == scope && (code->scope != scope || (uses & PL_CAPTURES))))
-            return false;
-    }
-    return true;
-}
-
 static bool binds_on(const facts *known, uint32_t point, const pl_way *way) {
     const pl_code *code = known->script->codes.items[point / PL_SIDES];
     return point % PL_SIDES == PL_AT && (known->uses[code->index] & PL_BINDS) &&
-           !way->by_exception &&
-           (code->kind != PL_LINE_FOR || way->to == pl_point(code->body, PL_BEFORE));
+           pl_way_binds(code, way);
 }
 
 static void follow_ways(facts *known, const pl_code *scope) {
@@ -213,18 +234,27 @@ static void add_deaths(const facts *known, const pl_code *first, pl_codes *death
     }
 }
 
-void pl_find_deaths(const pl_code *scope, const char *name, pl_codes *deaths) {
+void pl_find_deaths_despite(const pl_code *scope, const char *name, const pl_codes *readers,
+                            pl_codes *deaths) {
     size_t count = scope->script->codes.count;
     facts known = {scope->script, pl_allocate(count), pl_allocate(count * PL_SIDES),
                    pl_allocate(count * PL_SIDES)};
-    if (find_uses(&known, scope, name)) {
-        known.unbound[pl_point(scope->body, PL_BEFORE)] = !pl_has_parameter(scope, name);
-        follow_ways(&known, scope);
-        add_deaths(&known, scope->body, deaths);
-    }
+    PL_EACH_CODE (code, scope->body, scope->end)
+        if (code->scope == scope)
+            known.uses[code->index] = (uint8_t)pl_name_uses(code, name);
+    PL_EACH (reader, readers)
+        known.uses[(*reader)->index] = 0;
+    known.unbound[pl_point(scope->body, PL_BEFORE)] = !pl_has_parameter(scope, name);
+    follow_ways(&known, scope);
+    add_deaths(&known, scope->body, deaths);
     pl_free(known.uses, 0);
     pl_free(known.live, 0);
     pl_free(known.unbound, 0);
+}
+
+void pl_find_deaths(const pl_code *scope, const char *name, pl_codes *deaths) {
+    if (!pl_hidden_reader(scope, name))
+        pl_find_deaths_despite(scope, name, &(pl_codes){0}, deaths);
 }
 
 const pl_code *pl_binding_near(const pl_code *scope, const char *name, uint32_t line) {

@@ -1,0 +1,49 @@
+"""With its plan applied, a random script prints the same on inputs that take other branches.
+
+PEAKLINE_PROGRAMS sets how many scripts are tried.
+"""
+
+import os
+
+import pytest
+
+from support.random_training import INPUTS, apply_edits, write_program
+from support.script_batches import outputs_of, profile_each
+
+COUNT = int(os.environ.get("PEAKLINE_PROGRAMS", "36"))
+BATCH = 120
+
+
+@pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
+    seeds = range(first, min(first + BATCH, COUNT))
+    are_plain = [write_program(shop.folder / str(seed), seed) for seed in seeds]
+    scripts = [shop.folder / str(seed) / "program.py" for seed in seeds]
+    reports = profile_each(shop, scripts)
+    # Besides the plan, each edit that is called safe is tried by itself.
+    edited = []
+    for script, report in zip(scripts, reports, strict=True):
+        assert all(finding["safety"] == "safe" for finding in report.planned)
+        spare = [
+            [finding]
+            for finding in report.own_findings
+            if finding["edit"] and finding["safety"] == "safe" and finding not in report.planned
+        ]
+        for number, findings in enumerate(filter(None, [report.planned, *spare])):
+            copy = script.with_name(f"edited{number}.py")
+            copy.write_text(apply_edits(script.read_text(), [f["edit"] for f in findings]))
+            edited.append((script, copy))
+    everything = [*scripts, *(copy for _, copy in edited)]
+    outputs = dict(zip(everything, outputs_of(shop, everything, INPUTS), strict=True))
+    assert [str(script) for script in scripts if "raised" in outputs[script][0]] == []
+    different = [str(copy) for script, copy in edited if outputs[copy] != outputs[script]]
+    planless = [
+        str(script)
+        for script, report, is_plain in zip(scripts, reports, are_plain, strict=True)
+        if is_plain and not report.planned
+    ]
+    print(
+        f"{len(scripts)} scripts, {sum(bool(report.planned) for report in reports)} with a plan, "
+        f"{len(edited)} edited copies, {len(different)} different"
+    )
+    assert (different, planless) == ([], [])
