@@ -27,7 +27,7 @@ void pl_json_place(pl_json *json, const char *name, const pl_place *place) {
 void pl_json_stack(pl_json *json, const pl_stack *stack) {
     pl_json_open(json, "stack", '[');
     for (size_t i = stack->count; i-- > 0;)
-        pl_json_place(json, NULL, &stack->frames[i]);
+        pl_json_place(json, NULL, pl_frame_at(stack, i));
     pl_json_close(json, ']');
 }
 

@@ -69,7 +69,7 @@ static void show_row(pl_screen *screen, const pl_analysis *analysis, const pl_ho
     }
     pl_array_free(&what);
     for (size_t i = PL_MAX(holding->stack->count, 1); i-- > 0;) {
-        const pl_place *place = holding->stack->count ? &holding->stack->frames[i] : NULL;
+        const pl_place *place = holding->stack->count ? pl_frame_at(holding->stack, i) : NULL;
         if (screen->column < PL_HOLDING_COLUMN)
             pl_tab(screen, PL_HOLDING_COLUMN);
         pl_put(screen, PL_CODE, pl_place_text(&screen->arena, place));
