@@ -152,15 +152,14 @@ static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_
     add_work(&text, line);
     add_waits(screen, &text, lines, line);
     uint64_t tasks = pl_mean_tasks(&line->time);
+    bool in_workers = line->waiting_workers && line->waiting_workers == line->waiting_threads;
+    bool in_background = !in_workers && line->unawaited_ns > pl_time_waiting(&line->time) / 2;
     if (!text.count && tasks)
         pl_text_add(&text, "%" PRIu64 " %s here", tasks,
                     tasks == 1 ? "task awaits" : "tasks await");
     else if (!text.count && longest_wait(&line->time))
-        pl_text_add(&text, "%s%s",
-                    line->unawaited_ns > pl_time_waiting(&line->time) / 2 ? "in the background, "
-                                                                          : "",
+        pl_text_add(&text, "%s%s", in_background ? "in the background, " : "",
                     longest_wait(&line->time));
-    bool in_workers = line->waiting_workers && line->waiting_workers == line->waiting_threads;
     if (text.count && line->waiting_threads > 1)
         pl_text_add(&text, ", in each of %u threads%s", line->waiting_threads,
                     in_workers ? " of child processes" : "");
