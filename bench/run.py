@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from data_libraries import data_libraries
 from instructions import instructions
 from long_runs import long_runs
 from measuring import HERE, PAIRS, PEAKLINE, output_of, seconds_of, usage_of, verdict
@@ -141,6 +142,7 @@ def main() -> None:
         scale,
         overhead,
         instructions,
+        data_libraries,
         pytorch,
         jax,
         pyopencl,

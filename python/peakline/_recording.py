@@ -69,6 +69,7 @@ class Recording(Run):
             self._pid = os.getpid()
             self._problem = "the recording has not ended: read it after its `with` block"
             self._resident = Span()
+            _capture.load_library().mark_window(1)
             self._cpu_ns = time.process_time_ns()
             self._start_ns = time.monotonic_ns()
             return self
@@ -83,6 +84,7 @@ class Recording(Run):
             _session.leave(self)
 
     def _save(self, has_failed: bool) -> None:
+        _capture.load_library().mark_window(-1)
         end_ns, cpu_ns = time.monotonic_ns(), time.process_time_ns() - self._cpu_ns
         _, peak = self._resident.end()
         if os.getpid() != self._pid:

@@ -157,7 +157,7 @@ static void note_uncounted_memory(pl_run *run, const pl_process *host) {
         PL_ADD_NOTE(
             run,
             "Far more was resident on the host (%s) than was seen being allocated: it may be "
-            "static data, stacks, or reserved space that was opened later",
+            "static data, stacks, or mappings made by bare system calls",
             pl_size(residence->anonymous_bytes).text);
 }
 

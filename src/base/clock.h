@@ -19,4 +19,19 @@ static inline uint64_t pl_now(void) {
     return pl_read_clock(CLOCK_MONOTONIC);
 }
 
+/* The kernel makes the id of a thread's CPU clock from the thread's own. It is 0 for one that has
+ * ended, or that is another process's. */
+static inline uint64_t pl_thread_cpu_ns(uint32_t tid) {
+    return pl_read_clock((clockid_t)(~tid << 3 | 6));
+}
+
+/* A quicker clock, whose unit is a nanosecond to within a factor of two. */
+static inline uint64_t pl_rough_now(void) {
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc() / 3;
+#else
+    return pl_now();
+#endif
+}
+
 #endif

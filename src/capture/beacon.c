@@ -34,10 +34,9 @@ void pl_light_beacon(pl_thread *thread) {
     publish(thread);
 }
 
-/* The kernel makes the id of a thread's CPU clock from the thread's own. */
 static void give_birth(pl_beacon_thread *entry, uint32_t tid) {
     entry->born = pl_now();
-    entry->cpu_at_birth = pl_read_clock((clockid_t)(~tid << 3 | 6));
+    entry->cpu_at_birth = pl_thread_cpu_ns(tid);
 }
 
 void pl_relight_beacon(pl_thread *thread) {
@@ -73,10 +72,20 @@ bool pl_join_beacon(void) {
     return pl_own_entry != NULL;
 }
 
-bool pl_invite_to_beacon(uint32_t tid, uintptr_t pthread) {
+uint32_t pl_own_tid(void) {
+    return pl_own_entry ? pl_own_entry->tid : (uint32_t)syscall(SYS_gettid);
+}
+
+bool pl_beacon_has(uint32_t tid) {
     for (size_t i = 0; i < pl_own_beacon.thread_count; i++)
         if (pl_own_beacon.threads[i].tid == tid)
             return true;
+    return false;
+}
+
+bool pl_invite_to_beacon(uint32_t tid, uintptr_t pthread) {
+    if (pl_beacon_has(tid))
+        return true;
     const pl_beacon_thread *entry = add_entry(tid, pthread);
     if (entry)
         is_guest[entry - pl_own_beacon.threads] = true;

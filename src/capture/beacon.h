@@ -19,6 +19,8 @@ void pl_relight_beacon(pl_thread *thread);
 bool pl_join_beacon(void);
 bool pl_invite_to_beacon(uint32_t tid, uintptr_t pthread);
 void pl_leave_beacon(void);
+bool pl_beacon_has(uint32_t tid);
+uint32_t pl_own_tid(void);
 
 /* Asks the launcher to monitor a device. It may change errno. */
 void pl_beacon_add_device(const char *uuid);

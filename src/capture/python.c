@@ -120,6 +120,15 @@ void pl_note_unknown_python(pl_thread *thread) {
     }
 }
 
+bool pl_py_is_installed(const char *file) {
+    if (*file == '<')
+        return strcmp(file, "<string>") != 0 && strcmp(file, "<stdin>") != 0 &&
+               !strstr(file, "python-input-") && !strstr(file, "<cell-");
+    return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
+           strstr(file, "/lib64/python3") || strstr(file, "/torchinductor_") ||
+           strstr(file, "/lib/peakline/");
+}
+
 bool pl_python_is_understood(void) {
     return landmarks->layout != NULL;
 }

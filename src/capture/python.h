@@ -11,6 +11,9 @@ void pl_find_python(pl_thread *thread);
 void pl_note_unknown_python(pl_thread *thread);
 bool pl_python_is_understood(void);
 
+/* Whether a file is a library's. The report has the last word, since a user can move the border. */
+bool pl_py_is_installed(const char *file);
+
 /* For a thread that is running Python code. */
 bool pl_python_has_one_thread(void);
 

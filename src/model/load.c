@@ -269,6 +269,9 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
     case PL_RECORD_BLOCK_RELEASE:
         pl_load_block_release(loader, record);
         break;
+    case PL_RECORD_LAZY_PAGES:
+        loader->host->lazy_bytes = pl_field(record, 0);
+        break;
     case PL_RECORD_COPY:
         pl_load_copy(loader, record);
         break;

@@ -199,6 +199,7 @@ typedef struct {
     pl_indexes later, earlier; /* Pairs of commands, sorted by the later one. */
     pl_indexes tails;
     PL_ARRAY(pl_old_blocks) old_blocks;
+    uint64_t lazy_bytes;        /* On the host: see PL_RECORD_LAZY_PAGES. */
     pl_map labels;              /* By object: what the program called it. */
     struct pl_tensors *tensors; /* Only in the part for tensors. */
     struct pl_arrays *arrays;   /* NULL unless it is one of the two parts of arrays/arrays.h. */

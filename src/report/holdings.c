@@ -13,6 +13,7 @@ static void add_object(pl_holding *holding, const pl_object *object, uint32_t ev
     holding->bytes += object->bytes;
     holding->count += object->blocks;
     holding->python_bytes += object->flags & PL_BLOCK_PYTHON ? object->bytes : 0;
+    holding->page_bytes += object->flags & PL_BLOCK_PAGES ? object->bytes : 0;
     holding->pooled |= object->escape == PL_ESCAPE_POOL;
     holding->escaped |= object->escape != 0;
     holding->sampled |= object->sampled;

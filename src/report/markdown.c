@@ -2,6 +2,7 @@
 #include "analysis/advice.h"
 #include "report/ending.h"
 #include "report/holdings.h"
+#include "report/rss.h"
 #include "report/spaces.h"
 #include "report/verdict.h"
 
@@ -167,11 +168,14 @@ static void put_space(writer *to, const pl_ranked_space *one) {
     const pl_analysis *analysis = one->analysis;
     uint64_t peak = one->peak_bytes,
              planned = analysis->outlooks.items[one->space].planned_peak_bytes;
-    fprintf(to->out, "## %s: peak %s", plain(to, pl_space_title(&to->arena, to->run, one)),
-            pl_size(peak).text);
+    fprintf(to->out, "## %s: peak %s%s", plain(to, pl_space_title(&to->arena, to->run, one)),
+            pl_size(peak).text, pl_rss_beside(&to->arena, to->run, analysis->process));
     if (planned < peak)
         fprintf(to->out, ", or %s with the plan", pl_size(planned).text);
     fputs("\n\n", to->out);
+    const char *difference = pl_rss_words(&to->arena, to->run, analysis->process);
+    if (difference)
+        fprintf(to->out, "%s\n\n", difference);
     PL_EACH (failure, &analysis->process->failures)
         if (failure == pl_last(&analysis->process->failures) && failure->space == one->space)
             fprintf(to->out, "An allocation failed at %s (%s).\n\n",

@@ -1,34 +1,49 @@
 /* The text report's view of the host: the fullest process, and all processes together. */
+#include "report/rss.h"
 #include "report/screen.h"
+
+enum {
+    NOTABLE_BESIDE_DEVICE = 512 << 20 /* A framework's own code is a few hundred MiB of RSS. */
+};
 
 static bool has_growth(const pl_analysis *analysis) {
     return analysis->findings.count > 0;
 }
 
-static void show_resident(pl_screen *screen, const pl_process *host) {
+static void show_highest_reading(pl_screen *screen, const pl_process *host) {
     const pl_residence *residence = pl_residence_of(&screen->run->residents, host->pid);
-    uint64_t peak = pl_peak_resident(screen->run, host);
-    if (!peak)
+    if (!residence)
         return;
     pl_tab(screen, 2);
-    pl_put(screen, PL_NORMAL, PL_SAY(screen, "resident %s at most", pl_size(peak).text));
-    if (residence)
-        pl_put_clipped(screen, PL_DIM,
-                       PL_SAY(screen, "; highest reading %s own + %s files + %s shared",
-                              pl_size(residence->anonymous_bytes).text,
-                              pl_size(residence->file_bytes).text,
-                              pl_size(residence->shared_bytes).text),
-                       screen->options->width);
+    pl_put_clipped(screen, PL_DIM,
+                   PL_SAY(screen, "highest reading of RSS: %s own + %s files + %s shared",
+                          pl_size(residence->anonymous_bytes).text,
+                          pl_size(residence->file_bytes).text,
+                          pl_size(residence->shared_bytes).text),
+                   screen->options->width);
     pl_end_line(screen);
 }
 
-/* Beside a device, the host gets its heading only. */
+static void explain_rss(pl_screen *screen, const pl_process *host) {
+    const char *words = pl_rss_words(&screen->arena, screen->run, host);
+    if (!words)
+        return;
+    pl_tab(screen, 2);
+    pl_put_wrapped(screen, PL_DIM, words, 2, screen->options->width);
+    pl_end_line(screen);
+}
+
+/* Beside a device, the host gets little more than its heading. */
 static void show_process(pl_screen *screen, const pl_analysis *analysis, bool brief) {
+    const pl_process *host = analysis->process;
     pl_show_peak(screen, analysis, 0);
-    if (!brief) {
-        show_resident(screen, analysis->process);
+    if (!brief ||
+        (!screen->tightness && pl_rss_difference(screen->run, host) > NOTABLE_BESIDE_DEVICE))
+        explain_rss(screen, host);
+    if (screen->options->all)
+        show_highest_reading(screen, host);
+    if (!brief)
         pl_show_holdings(screen, analysis, 0);
-    }
     pl_show_growth(screen, analysis, 0);
 }
 

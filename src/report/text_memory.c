@@ -1,6 +1,7 @@
 /* The text report's view of a space: its peak, and what filled it. */
 #include "analysis/advice.h"
 #include "model/outline/mentions.h"
+#include "report/rss.h"
 #include "report/text_arrays.h"
 #include "report/text_tensors.h"
 
@@ -41,6 +42,9 @@ static const char *fate_text(pl_screen *screen, const pl_analysis *analysis,
     const char *keeper = pl_keeper_words(screen, analysis, holding);
     if (keeper && !analysis->process->arrays)
         return PL_SAY(screen, "%skept by %s", holding->sampled ? "estimated; " : "", keeper);
+    if (analysis->process->is_host && holding->page_bytes * 2 > holding->bytes)
+        return holding->sampled ? "pages of a library's allocator, estimated"
+                                : "pages of a library's allocator";
     if (analysis->process->is_host)
         return PL_SAY(screen, "%s%s",
                       holding->python_bytes * 2 > holding->bytes ? "Python objects" : "native",
@@ -223,8 +227,9 @@ void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index
     const pl_group *last = pl_group_of(flow, process->events.items[space->peak_event].subject);
     pl_end_line(screen);
     pl_put(screen, PL_BOLD,
-           PL_SAY(screen, "%s   peak %s ", pl_space_text(screen, process, index),
-                  pl_size(space->peak_bytes).text));
+           PL_SAY(screen, "%s   peak %s%s ", pl_space_text(screen, process, index),
+                  pl_size(space->peak_bytes).text,
+                  pl_rss_beside(&screen->arena, screen->run, process)));
     pl_put_clipped(screen, PL_NORMAL,
                    when_and_where(screen, process, space->peak_event, last->named->place),
                    screen->options->width - SPARK_WIDTH - 1);

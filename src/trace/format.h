@@ -160,6 +160,8 @@ typedef enum {
     PL_RECORD_LEND = 30,
     PL_RECORD_AWAIT = 31,      /* stack, nanoseconds, the stacks whose work it waited for */
     PL_RECORD_COLLECTIVE = 43, /* nanoseconds for which a thread waited for the other ranks */
+    /* bytes that libraries have freed with MADV_FREE, when those and their others are at a high */
+    PL_RECORD_LAZY_PAGES = 47,
     /* A process's trace, or its waits. */
     PL_RECORD_SAMPLE = 24, /* tid, stack, pl_activity, nanoseconds, then what the activity adds */
     /* The manifest. */
@@ -262,6 +264,7 @@ typedef enum {
 typedef enum {
     PL_BLOCK_PYTHON = 4,    /* It came from Python's own allocator. */
     PL_BLOCK_REMAINDER = 8, /* It is what was left of a mapping, and no new allocation. */
+    PL_BLOCK_PAGES = 128,   /* It is a resident page of a library's own allocator. */
 } pl_block_flags;
 
 /* Ways to need an object's handle without touching its bytes. */

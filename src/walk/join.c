@@ -56,13 +56,12 @@ static uint32_t push_cut(pl_thread *thread) {
 
 /* Both lists are innermost first. A Python frame goes just inside the native frame that evaluates
  * it, which is the outermost one whose bottom is not above the evaluator's address. */
-static uint32_t join(pl_thread *thread) {
+static uint32_t join(pl_thread *thread, uint32_t id) {
     const pl_native_frame *native = thread->native_frames.items;
     const pl_python_frame *python = thread->python_frames.items;
     size_t natives = thread->native_frames.count, pythons = thread->python_frames.count;
-    uint32_t id = 0;
     /* Where Python frames are complete, native ones that were cut are only the interpreter's. */
-    if ((pythons && thread->python_cut) || (natives && thread->native_cut && !pythons))
+    if (!id && ((pythons && thread->python_cut) || (natives && thread->native_cut && !pythons)))
         id = push_cut(thread);
     for (uintptr_t reached = UINTPTR_MAX; natives || pythons;) {
         if (pythons && (!natives || python[pythons - 1].evaluator >= reached)) {
@@ -78,6 +77,10 @@ static uint32_t join(pl_thread *thread) {
 }
 
 uint32_t pl_join_stack(pl_thread *thread, uint64_t key) {
+    return pl_join_stack_under(thread, 0, key);
+}
+
+uint32_t pl_join_stack_under(pl_thread *thread, uint32_t caller, uint64_t key) {
     uint32_t id = (uint32_t)pl_map_get(&thread->stacks, key);
     if (id)
         return id;
@@ -85,7 +88,7 @@ uint32_t pl_join_stack(pl_thread *thread, uint64_t key) {
         pl_map_free(&thread->frames);
         pl_map_free(&thread->stacks);
     }
-    id = join(thread);
+    id = join(thread, caller);
     if (id)
         pl_map_put(&thread->stacks, key, id);
     return id;

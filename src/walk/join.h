@@ -8,6 +8,9 @@
  * so does a frame whose code could not be read whole. */
 uint32_t pl_join_stack(pl_thread *thread, uint64_t key);
 
+/* The same, as if the stack `caller`, which may be 0, had called the outermost frame. */
+uint32_t pl_join_stack_under(pl_thread *thread, uint32_t caller, uint64_t key);
+
 /* A stack of which only the innermost frame is known. */
 uint32_t pl_caller_stack_id(pl_thread *thread, uintptr_t address);
 

@@ -78,11 +78,23 @@ def test_cpp_containers_are_charged_to_the_users_line(shop, allocator):
         return 1;"""
     library = ctypes.util.find_library(allocator) if allocator else ""
     report = native(shop, body, "#include <vector>", "program.cpp", env={"LD_PRELOAD": library})
-    if allocator:
-        assert "C++" in report.notes
-    else:
-        assert figures(report, "vector") == (8 * MIB, 8 * MIB, 0)
-        assert figures(report, "new") == (3 * MIB, 3 * MIB, 0)
+    assert figures(report, "vector") == (8 * MIB, 8 * MIB, 0)
+    assert figures(report, "new") == (3 * MIB, 3 * MIB, 0)
+    assert report.notes == ""
+
+
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal"])
+def test_an_allocators_own_new_is_followed_into_a_library_that_is_loaded_later(shop, allocator):
+    source = """
+        #include <string>
+        extern "C" void *grab() {
+            std::string passing(8 << 20, 'x');
+            return new char[4 << 20];
+        }"""
+    library = shop.compile(shop.write("grab.cpp", source), "-shared", "-fPIC", libraries=())
+    text = f"import ctypes\nctypes.CDLL({str(library)!r}).grab() # @grab"
+    report = python(shop, text, env={"LD_PRELOAD": ctypes.util.find_library(allocator)})
+    assert figures(report, "grab") == pytest.approx((12 * MIB, 12 * MIB, 4 * MIB), abs=MIB)
 
 
 def test_mappings_can_shrink_and_move_and_reservations_do_not_count(shop):

@@ -106,6 +106,7 @@ static void (*const takers[UINT8_MAX + 1])(pl_thinner *) = {
     [PL_RECORD_VARIABLE] = define,
     [PL_RECORD_COMPILATION] = define,
     [PL_RECORD_ARRAY_FORM] = define,
+    [PL_RECORD_LAZY_PAGES] = define,
     [PL_RECORD_NOTE] = define_once,
     [PL_RECORD_LIMITS] = define_once,
     [PL_RECORD_LAYER_NAME] = define_once,

@@ -60,15 +60,6 @@ const char *pl_py_name_of(const char *code) {
     return pl_py_latin(pl_py_field(code, pl_py.layout->code.name));
 }
 
-bool pl_py_is_installed(const char *file) {
-    if (*file == '<')
-        return strcmp(file, "<string>") != 0 && strcmp(file, "<stdin>") != 0 &&
-               !strstr(file, "python-input-") && !strstr(file, "<cell-");
-    return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
-           strstr(file, "/lib64/python3") || strstr(file, "/torchinductor_") ||
-           strstr(file, "/lib/peakline/");
-}
-
 const char *pl_py_text(pl_py_object *string) {
     if (!string || pl_py_type(string) != string_type)
         return NULL;

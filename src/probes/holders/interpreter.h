@@ -3,6 +3,7 @@
 #ifndef PL_PROBES_HOLDERS_INTERPRETER_H
 #define PL_PROBES_HOLDERS_INTERPRETER_H
 
+#include "capture/python.h"
 #include "probes/holders/locals_layout.h"
 #include "walk/python_layout.h"
 
@@ -121,8 +122,6 @@ const char *pl_py_latin(const pl_py_object *string);
 pl_py_object *pl_py_local(const char *frame, size_t index);
 const char *pl_py_file_of(const char *code);
 const char *pl_py_name_of(const char *code);
-/* Whether a file is a library's. The report has the last word, since a user can move the border. */
-bool pl_py_is_installed(const char *file);
 
 /* These need the GIL, and return borrowed references or NULL. */
 

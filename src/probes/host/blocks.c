@@ -2,8 +2,9 @@
 
 #include "capture/memory.h"
 #include "capture/python.h"
-#include "capture/stack.h"
 #include "probes/holders/holders.h"
+#include "probes/host/pages.h"
+#include "probes/time/threads.h"
 
 #include <errno.h>
 
@@ -80,7 +81,7 @@ void pl_record_block(pl_anchor anchor, pl_block *block, size_t size) {
         /* Who calls Python's allocator holds the GIL, so nobody can be freeing its frames. */
         if (was_guarded && (block->flags & PL_BLOCK_PYTHON) && pl_python_is_readable(false))
             thread->memory.guarded = false;
-        block->stack = pl_host_stack_id(thread, anchor, PL_NATIVE_IF_NO_PYTHON);
+        block->stack = pl_charge_for_hook(thread, anchor).stack;
         thread->memory.guarded = was_guarded;
         write_block(thread, block, size);
         pl_leave(thread);
@@ -112,6 +113,8 @@ void *pl_block_made(pl_anchor anchor, pl_sampler *sampler, void *address, size_t
     if (!block.weight)
         return address;
     uint64_t mask = pl_hold_signals();
+    pl_adopt_older_thread();
+    pl_pages_see_block(address);
     pl_record_block(anchor, &block, size);
     /* One that is still there was freed in some way that no hook saw. */
     if (block.object)

@@ -1,9 +1,11 @@
 /* Bytes copied by memcpy and memmove. The small copies that a compiler inlines are not seen. */
 #undef _FORTIFY_SOURCE
+#include "capture/callers.h"
 #include "capture/modules.h"
 #include "capture/stack.h"
 #include "probes/host/next.h"
 #include "probes/host/sampling.h"
+#include "probes/time/threads.h"
 
 enum {
     LARGE_COPY = 1024 * 1024
@@ -19,10 +21,12 @@ static void record_copy(pl_anchor anchor, const void *caller, size_t size) {
     if (!bytes)
         return;
     uint64_t mask = pl_hold_signals();
+    pl_adopt_older_thread();
     pl_thread *thread = pl_enter();
     if (thread && !pl_module_name_has((uintptr_t)caller, "greenlet")) {
         uint32_t stack = pl_host_stack_id(
             thread, anchor, size < LARGE_COPY ? PL_NATIVE_NEVER : PL_NATIVE_IF_NO_PYTHON);
+        stack = pl_find_caller(thread, stack, size < LARGE_COPY ? &(pl_anchor){0} : &anchor).stack;
         stack = stack ? stack : pl_caller_stack_id(thread, (uintptr_t)caller - 1);
         pl_record_fields(thread, PL_RECORD_COPY, PL_FIELDS(stack, bytes));
     }

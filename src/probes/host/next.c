@@ -2,10 +2,13 @@
 
 #include "capture/exports.h"
 #include "capture/modules.h"
+#include "probes/host/operator_new.h"
 #include "probes/host/sampling.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+
+bool pl_has_own_malloc;
 
 static PL_THREAD_LOCAL volatile bool looking;
 
@@ -29,22 +32,20 @@ bool pl_find_host_functions(void) {
     return true;
 }
 
-static const char *what_is_unseen(void) {
+static const char *hook_or_tell_why_not(void) {
     if (pl_under_sanitizer())
         return "The program runs under a sanitizer, so its host memory is not counted";
-    /* The C++ library's operator new calls malloc, but an allocator's own does not. */
-    void *operator_new = pl_find_later_function("_Znwm");
-    if (operator_new && pl_same_module((uintptr_t)operator_new, (uintptr_t)pl_host_next.malloc))
+    if (!pl_hook_operator_new())
         return "The program's allocator has its own C++ new, whose blocks are not counted on the "
                "host: run without that allocator to see them";
-    if (!pl_same_module((uintptr_t)pl_find_export("malloc"), (uintptr_t)pl_find_host_functions))
-        return "The program has its own malloc, so of its host memory only the mappings are counted";
     return NULL;
 }
 
 __attribute__((constructor)) static void find_early(void) {
     pl_find_host_functions();
-    const char *note = pl_memory_wanted() ? what_is_unseen() : NULL;
+    pl_has_own_malloc = !pl_is_loaded_late() && !pl_same_module((uintptr_t)pl_find_export("malloc"),
+                                                                (uintptr_t)pl_find_host_functions);
+    const char *note = pl_memory_wanted() ? hook_or_tell_why_not() : NULL;
     pl_thread *thread = note ? pl_enter() : NULL;
     if (thread) {
         pl_record_note(thread, note);

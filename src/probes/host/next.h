@@ -9,12 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Whatever can free comes before anything that can allocate. */
 /* clang-format off */
 #define PL_HOST_FUNCTIONS(X) \
     X(free) X(realloc) X(malloc) X(calloc) X(memcpy) X(memmove) X(posix_memalign) X(aligned_alloc) \
-    X(memalign) X(valloc) X(pvalloc) X(munmap) X(mremap) X(mmap)
+    X(memalign) X(valloc) X(pvalloc) X(munmap) X(mremap) X(madvise) X(mprotect) X(sbrk) X(mmap)
 /* clang-format on */
 
 #define PL_HOST_POINTER(name) __typeof__(&name) name;
@@ -28,6 +29,9 @@ extern __attribute__((visibility("hidden"))) pl_host_functions pl_host_next;
 
 /* Returns false within the look-up, which may itself allocate. */
 bool pl_find_host_functions(void);
+
+/* Whether the executable has a malloc of its own, which no hook stands in front of. */
+extern bool pl_has_own_malloc;
 
 /* NULL only within the look-up. */
 #define PL_NEXT(name) (pl_host_next.name || pl_find_host_functions() ? pl_host_next.name : NULL)

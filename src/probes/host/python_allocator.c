@@ -5,6 +5,7 @@
 #include "capture/exports.h"
 #include "capture/python.h"
 #include "probes/host/blocks.h"
+#include "probes/host/returns.h"
 
 /* PyMemAllocatorEx and PyMemAllocatorDomain, which are the same in every version. */
 typedef struct {
@@ -44,6 +45,8 @@ PL_SLOW_PATH static void *allocate_and_record(const allocator *next, size_t size
 }
 
 static void *python_malloc(void *context, size_t size) {
+    if (pl_return_check_is_due())
+        pl_check_for_return();
     if (pl_passes_by(&pl_python_allocation.sampler, size))
         return allocate(context, size);
     return allocate_and_record(context, size, PL_ANCHOR);
@@ -70,9 +73,18 @@ PL_SLOW_PATH static void record_and_free(const allocator *next, void *block) {
     next->free(next->context, block);
 }
 
+PL_SLOW_PATH static void check_and_free(const allocator *next, void *block) {
+    pl_check_for_return();
+    if (pl_may_be_recorded(block))
+        pl_block_freed(block);
+    next->free(next->context, block);
+}
+
 static void python_free(void *context, void *block) {
     const allocator *next = context;
-    if (pl_may_be_recorded(block))
+    if (pl_return_check_is_due())
+        check_and_free(next, block);
+    else if (pl_may_be_recorded(block))
         record_and_free(next, block);
     else
         next->free(next->context, block);

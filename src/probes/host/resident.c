@@ -69,6 +69,11 @@ static void *watching_mremap(void *address, size_t old, size_t size, int flags, 
     return behind.mremap(address, old, size, flags, target);
 }
 
+static int watching_madvise(void *address, size_t size, int advice) {
+    give_back(advice == MADV_DONTNEED ? size : 0);
+    return behind.madvise(address, size, advice);
+}
+
 static bool prepare(void) {
     if (size_of || pl_under_sanitizer() || !pl_find_host_functions())
         return size_of != NULL;
@@ -87,6 +92,7 @@ bool pl_watch_resident(int change) {
     pl_host_next.realloc = is_on ? watching_realloc : behind.realloc;
     pl_host_next.munmap = is_on ? watching_munmap : behind.munmap;
     pl_host_next.mremap = is_on ? watching_mremap : behind.mremap;
+    pl_host_next.madvise = is_on ? watching_madvise : behind.madvise;
     return true;
 }
 

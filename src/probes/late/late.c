@@ -6,6 +6,8 @@
 #include "capture/lifetime.h"
 #include "capture/python.h"
 #include "probes/host/blocks.h"
+#include "probes/host/old_mappings.h"
+#include "probes/host/pages.h"
 #include "probes/host/python_allocator.h"
 #include "probes/host/resident.h"
 #include "probes/jax/state.h"
@@ -50,6 +52,7 @@ int pl_start_late(const char *folder, pid_t watcher) {
     if (!pl_is_loaded_late() || pl_recording_wanted())
         return EBUSY;
     pl_clear_block_filter();
+    pl_pages_start_late();
     int error = pl_recording_begin(folder);
     if (error)
         return error;
@@ -64,6 +67,7 @@ int pl_start_late(const char *folder, pid_t watcher) {
     pl_start_threads_late();
     bool has_objects = pl_wrap_python_allocators();
     pl_settle_late_hooks();
+    pl_find_old_mappings();
     pl_torch_start_late();
     pl_greet_imported_extensions();
     if (pl_py.layout)
@@ -120,6 +124,7 @@ void pl_stop_late(void) {
     pl_stop_threads_late();
     if (is_owner)
         note_what_was_unseen();
+    pl_pages_stop_late();
     pl_torch_stop_late();
     pl_unwrap_python_allocators();
     is_started = false;

@@ -3,6 +3,7 @@
 #include "capture/exports.h"
 #include "capture/python.h"
 #include "probes/host/next.h"
+#include "probes/host/old_mappings.h"
 #include "probes/late/slots.h"
 
 #include <dlfcn.h>
@@ -51,7 +52,7 @@ static uint64_t key_of_name(const char *name) {
 
 static void add_hook(const char *name, void *function, void *unused) {
     (void)unused;
-    static const char *const early[] = {"free", "realloc", "munmap", "mremap", "dlsym"};
+    static const char *const early[] = {"free", "realloc", "munmap", "mremap", "madvise", "dlsym"};
     /* CUPTI is not started late, so there is nothing to step aside from. */
     if (hook_count == MOST_HOOKS || strncmp(name, "cupti", strlen("cupti")) == 0)
         return;
@@ -66,8 +67,11 @@ static void add_hook(const char *name, void *function, void *unused) {
 /* Python looks a new module's first function up just after loading it, and before calling it. To
  * wrap dlopen itself would lose the caller's RUNPATH. */
 static void *rebind_and_look_up(void *handle, const char *name) {
-    if (binding && modules_loaded != pl_modules_loaded())
+    if (binding && modules_loaded != pl_modules_loaded()) {
         pl_rebind(binding);
+        if (binding == PL_BIND_ALL)
+            pl_find_mappings_of_new_modules();
+    }
     return look_up(handle, name);
 }
 

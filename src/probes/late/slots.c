@@ -98,3 +98,36 @@ bool pl_exchange_slot(const struct dl_phdr_info *module, void **slot, void *old,
         mprotect((void *)page, page_size, PROT_READ);
     return is_changed;
 }
+
+/* Returns -1 for an address outside the module. */
+static int protection_at(const struct dl_phdr_info *module, uintptr_t address) {
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return -1;
+}
+
+/* A symbol's value is added to its module's address, and the sum may wrap around. */
+bool pl_redirect_export(const struct dl_phdr_info *module, const char *name, uintptr_t function) {
+    ElfW(Sym) *symbols = (ElfW(Sym) *)table_of(module, DT_SYMTAB);
+    const char *names = table_of(module, DT_STRTAB);
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    for (size_t i = symbols && names ? count_symbols(module) : 0; i-- > 0;) {
+        if (symbols[i].st_shndx == SHN_UNDEF || strcmp(names + symbols[i].st_name, name) != 0)
+            continue;
+        uintptr_t value = (uintptr_t)&symbols[i].st_value;
+        void *page = (void *)(value & ~(page_size - 1));
+        int protection = protection_at(module, value);
+        if (ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC || protection < 0 ||
+            mprotect(page, page_size, protection | PROT_WRITE) != 0)
+            return false;
+        symbols[i].st_value = function - module->dlpi_addr;
+        mprotect(page, page_size, protection);
+        return true;
+    }
+    return false;
+}

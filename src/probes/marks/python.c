@@ -1,6 +1,7 @@
 #include "probes/marks/python.h"
 
 #include "capture/exports.h"
+#include "probes/host/pages.h"
 #include "probes/host/resident.h"
 #include "probes/jax/state.h"
 #include "probes/late/late.h"
@@ -124,6 +125,15 @@ static pl_py_object *take_resident_peak(void *self, pl_py_object *unused) {
     return py.Py_BuildValue("K", (unsigned long long)pl_take_resident_peak());
 }
 
+static pl_py_object *mark_window(void *self, pl_py_object *arguments) {
+    (void)self;
+    int change;
+    if (!py.PyArg_ParseTuple(arguments, "i", &change))
+        return NULL;
+    pl_pages_mark_window(change);
+    return none();
+}
+
 #define FUNCTION(name, flags)                                                                      \
     { #name, (pl_py_function *)(void (*)(void))name, flags, NULL }
 
@@ -134,6 +144,7 @@ pl_py_object *peakline_python_interface_1(void) {
         FUNCTION(set_paused, TAKES_TUPLE),     FUNCTION(run_folder, TAKES_NOTHING),
         FUNCTION(start, TAKES_TUPLE),          FUNCTION(stop, TAKES_NOTHING),
         FUNCTION(watch_resident, TAKES_TUPLE), FUNCTION(take_resident_peak, TAKES_NOTHING),
+        FUNCTION(mark_window, TAKES_TUPLE),
     };
     pl_py_object *module = pl_marks_python() ? py.PyModule_New("libpeakline") : NULL;
     for (size_t i = 0; module && i < PL_COUNT(definitions); i++) {

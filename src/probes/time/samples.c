@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "capture/beacon.h"
+#include "capture/callers.h"
 #include "capture/exports.h"
 #include "capture/python.h"
+#include "probes/host/pages.h"
 #include "walk/join.h"
 #include "walk/modules.h"
 #include "walk/native_frames.h"
@@ -69,7 +71,7 @@ static bool works_for_interpreter(pl_thread *thread, pl_registers registers) {
 }
 
 /* Returns false if the tick came while a Python frame was half made. */
-static bool take_stack(pl_thread *thread, pl_registers registers) {
+static bool take_stack(pl_thread *thread, pl_registers registers, pl_charge *whose) {
     static PL_THREAD_LOCAL uintptr_t state;
     uint64_t hash = 0;
     thread->python_frames.count = thread->native_frames.count = 0;
@@ -82,14 +84,18 @@ static bool take_stack(pl_thread *thread, pl_registers registers) {
         if (thread->memory.failed)
             return false;
     }
+    uint64_t python_hash = hash;
     if (!thread->python_frames.count || thread->landmarks->wants_native)
         hash = pl_walk_native_stack(thread, registers, hash);
     uint32_t stack = pl_join_stack(thread, hash);
     if (!stack)
         return false;
-    own.last_stack = stack;
     bool in_python = thread->landmarks->interpreter && works_for_interpreter(thread, registers);
     own.last_activity = in_python ? PL_IN_PYTHON : PL_IN_NATIVE;
+    *whose = pl_find_caller(thread, stack, NULL);
+    if (thread->python_frames.count && !in_python)
+        pl_note_native_call(thread, python_hash, registers);
+    own.last_stack = whose->stack;
     return true;
 }
 
@@ -141,14 +147,18 @@ bool pl_on_tick(const mcontext_t *context) {
     thread->memory.guarded = true;
     pl_peek_afresh(&thread->memory);
     pl_count_python_reader(1);
-    if (take_stack(thread, pl_registers_of(context)))
+    pl_charge whose;
+    bool has_stack = take_stack(thread, pl_registers_of(context), &whose);
+    if (has_stack)
         charge(thread, system_share);
     pl_count_python_reader(-1);
     thread->memory.guarded = was_guarded;
+    /* Looking at pages has an allowance of its own, and must not make samples rarer. */
+    own.cost = (own.cost * 15 + pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - own.read.cpu) / 16;
+    if (has_stack)
+        pl_pages_on_tick(thread, whose, own.last_activity == PL_IN_NATIVE);
     /* The sample's own cost is no line's. */
-    uint64_t after = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    own.cost = (own.cost * 15 + after - own.read.cpu) / 16;
-    own.read.cpu = after;
+    own.read.cpu = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     pl_leave(thread);
     return true;
 }

@@ -20,6 +20,7 @@ enum {
 
 static bool watching, ticking;
 static pthread_key_t ending_key;
+static PL_THREAD_LOCAL unsigned begun_in; /* The generation of the recording. */
 
 static void join_beacon_unsampled(void) {
     static atomic_uint noted_in; /* The generation. */
@@ -34,6 +35,7 @@ static void join_beacon_unsampled(void) {
 static void begin_thread(uint64_t delay) {
     if (!pl_recording_wanted())
         return;
+    begun_in = pl_recording_generation();
     pthread_setspecific(ending_key, &ending_key);
     if (ticking && !pl_provide_signal_stack()) {
         join_beacon_unsampled();
@@ -140,6 +142,24 @@ void pl_start_threads_late(void) {
     pl_relight_beacon(thread);
     pl_leave(thread);
     begin_thread(0);
+}
+
+/* One of Python's threads has been entered in the beacon for it, and stays as it is. */
+void pl_adopt_older_thread(void) {
+    if (!(pl_recording_options() & PL_OPTION_LATE) || !watching || !ticking ||
+        begun_in == pl_recording_generation())
+        return;
+    pl_thread *thread = pl_enter_own_process();
+    if (!thread)
+        return;
+    pl_leave(thread);
+    int saved_errno = errno;
+    begun_in = pl_recording_generation();
+    if (pl_own_entry || !pl_beacon_has(pl_own_tid())) {
+        end_thread(NULL);
+        begin_thread(0);
+    }
+    errno = saved_errno;
 }
 
 void pl_stop_threads_late(void) {

@@ -6,4 +6,9 @@
 void pl_start_threads_late(void);
 void pl_stop_threads_late(void);
 
+/* In a late recording, starts the calling thread's measuring if it is from before the recording.
+ * No other thread can do that for it, so the host's hooks call this, which a library's pool soon
+ * gets to once it has work. It does not change errno. */
+void pl_adopt_older_thread(void);
+
 #endif

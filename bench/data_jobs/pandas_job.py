@@ -1,0 +1,8 @@
+import pandas as pd
+
+orders = pd.read_csv("orders.csv")
+customers = pd.read_csv("customers.csv")
+orders["product"] = orders["product"].str.upper()
+sales = orders.merge(customers, on="customer")  # The largest: 145 bytes of strings for each order.
+totals = sales.groupby(["country", "product"])["amount"].sum().reset_index()
+print(totals.sort_values("amount", ascending=False).head())

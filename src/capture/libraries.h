@@ -1,0 +1,45 @@
+/* Tells which libraries a stack is in: shared objects for native frames, and installed packages for
+ * Python's. A library is named by a number, which is never 0. Safe in a signal handler. */
+#ifndef PL_CAPTURE_LIBRARIES_H
+#define PL_CAPTURE_LIBRARIES_H
+
+#include "capture/recorder.h"
+#include "walk/native_frames.h"
+
+enum {
+    PL_MOST_LIBRARIES = 6,
+    PL_KNOWN_MODULES = 64,
+};
+
+typedef struct {
+    uint64_t items[PL_MOST_LIBRARIES]; /* The outermost. */
+    size_t count;
+    bool is_in_openmp;
+    bool has_own_line; /* Or it is a device's thread, whose probe knows its line. */
+} pl_libraries;
+
+/* All zeros is empty. One thread may use it at a time, with a guarded peeker. */
+typedef struct {
+    size_t count;
+    struct pl_known_module {
+        uintptr_t start, end;
+        int kind;
+    } items[PL_KNOWN_MODULES];
+    char path[512];
+} pl_known_modules;
+
+bool pl_libraries_include(const pl_libraries *libraries, uint64_t library);
+
+/* These two are of the frames that the thread has walked last. */
+pl_libraries pl_native_libraries(pl_known_modules *known, pl_thread *thread);
+pl_libraries pl_python_libraries(pl_thread *thread);
+
+/* The library that is innermost but for the runtimes, or 0 if that is the program or Python. */
+uint64_t pl_native_library_called(pl_known_modules *known, pl_thread *thread,
+                                  pl_registers registers);
+
+/* The same for Python's frames, or 0. `is_waiting` tells that they end in `threading` or `queue`.
+ */
+uint64_t pl_python_library_called(pl_thread *thread, bool *is_waiting);
+
+#endif
