@@ -11,8 +11,6 @@ enum {
     SMALLEST_TIMED_TRANSFER = 64 * 1024,
 };
 
-#define INPUT_CAUTION "This was seen with this run's input: check that it holds for any other."
-
 typedef struct {
     const pl_flow *flow;
     pl_arena *arena;
@@ -92,7 +90,9 @@ static const char *list_of(const writer *state, const pl_node *const *statements
 /* What the spot lies beside, for a reader who is looking at its line. */
 static const char *spot_words(pl_spot spot) {
     const pl_node *statement = spot.statement;
-    bool is_loop = false, is_block = false;
+    bool is_silent = statement->syntax && !statement->children.count;
+    bool is_loop = is_silent && statement->syntax->loops;
+    bool is_block = is_silent && statement->syntax->compound;
     PL_EACH (inner, &statement->children) {
         is_loop |= (*inner)->kind == PL_LOOP;
         is_block |= (*inner)->kind == PL_BRANCH || (*inner)->kind == PL_PLAIN;
@@ -162,11 +162,9 @@ static const char *advise_make(const writer *state) {
     if (edit->must_wait)
         CAUTION("Wait for %s after initialising %s: other commands rely on that order.",
                 queue_words(state), state->it);
-    if (edit->moves_upload)
-        CAUTION("The host data of the upload must stay unchanged until then.");
     const pl_node *named = edit->group->named, *spot = edit->spot.statement;
     if (pl_enclosing(named, PL_BODY) != pl_enclosing(spot, PL_BODY))
-        CAUTION("It moves to another function, where its arguments must have the same values.");
+        CAUTION("It moves to another function: pass on the arguments that it needs.");
     else if (named->syntax && pl_outline_declares(named->outline, named->syntax) &&
              pl_statement_beside(spot, named) && block_of(spot) != block_of(named))
         CAUTION("It moves into a block: leave the declaration where it is.");
@@ -266,25 +264,11 @@ static bool needs_its_device(const pl_process *process, const pl_edit *edit) {
 
 static void add_common_cautions(const writer *state) {
     const pl_edit *edit = state->edit;
-    const pl_node *statement = edit->spot.statement;
-    const pl_node *caller = pl_enclosing(statement, PL_BODY)->parent;
-    bool adds_line = edit->action == PL_RELEASE || edit->action == PL_MAKE;
-    if (edit->loop)
-        CAUTION("This is in the loop at %s, and ran only once: it must not run again.",
-                statement_text(state, edit->loop->parent));
-    else if (adds_line && !statement->syntax)
-        CAUTION("Without the source, it is unknown whether this is in a loop that ran once.");
     if (edit->keep_wait)
         CAUTION("Leave a wait for the queue where the write was: other commands rely on it.");
-    if (edit->one_context && caller->kind == PL_STATEMENT)
-        CAUTION("This holds only for the call from %s.", statement_text(state, caller));
-    const char *lines = "";
-    PL_EACH (line, &edit->check_lines)
-        lines = TEXT("%s%s%s:%u", lines, *lines ? ", " : "",
-                     *lines ? "" : pl_base_name(edit->group->named->place->file), *line);
-    if (*lines)
-        CAUTION("Check %s, where %s%s is also named.", lines, edit->group->name,
-                edit->checks_aliases ? ", or a view or alias of it," : "");
+    if (pl_changes_shared_line(edit))
+        CAUTION("Line %u makes other objects too: leave those as they are.",
+                edit->group->named->first_line);
     if (needs_its_device(state->flow->process, edit))
         CAUTION("The program uses several devices: the object's own must be current there.");
     bool is_passed_idle = false,
@@ -293,24 +277,8 @@ static void add_common_cautions(const writer *state) {
         is_passed_idle |= pl_inside_of(state->flow->process, change->object).is_passed_idle;
     if (is_passed_idle && edit->action != PL_ADVISE && !is_write)
         CAUTION("Some kernels are given it and do not touch it: give them NULL instead.");
-    if (is_passed_idle || edit->rests_on_input)
-        CAUTION(INPUT_CAUTION);
     if (pl_rests_on_scans(state->flow->process, edit))
         CAUTION("This rests on scanned arguments: no kernel may get the address in another way.");
-}
-
-/* A name that may mean another object by now must not be the one that the user is told to release.
- */
-static void check_renaming(writer *state) {
-    const pl_group *group = state->edit->group;
-    uint32_t line = pl_renaming_line(state->edit);
-    if (!line)
-        return;
-    const char *made = statement_text(state, group->named);
-    state->subject = TEXT("the object made at %s", made);
-    CAUTION(
-        "It may no longer be called %s, which %s:%u reassigns: keep a second name for it at %s.",
-        group->name, pl_base_name(group->named->place->file), line, made);
 }
 
 /* Whether one run of the edited line acts on several objects. */
@@ -350,8 +318,6 @@ void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     finding->summary = edit->summary;
     if (edit->caution)
         pl_notes_add(&finding->cautions, edit->caution);
-    if (finding->summary && edit->rests_on_input)
-        pl_notes_add(&finding->cautions, pl_intern(analysis->flow.arena, INPUT_CAUTION));
     if (finding->summary)
         return;
     bool several = acts_on_several(edit);
@@ -365,9 +331,10 @@ void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     state.subject = edit->group->made->kind == PL_STATEMENT
                         ? name_of(&state, edit->group, PL_MAX(edit->bindings.count, 1))
                         : "a library's object";
-    bool names_it = edit->action == PL_RELEASE || edit->action == PL_OFFLOAD;
-    if (names_it)
-        check_renaming(&state);
+    /* A name that may mean another object by now must not be the one that is to be released. */
+    if (edit->is_renamed && edit->action != PL_REUSE)
+        state.subject = pl_intern_format(state.arena, "the object made at %s",
+                                         statement_text(&state, edit->group->named));
     finding->summary = summarise(&state);
     add_common_cautions(&state);
 }

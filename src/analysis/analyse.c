@@ -49,7 +49,17 @@ static int largest_first(const void *left, const void *right) {
     return a->bytes != b->bytes ? PL_ORDER(b->bytes, a->bytes) : PL_ORDER(a->at.line, b->at.line);
 }
 
-static void analyse_process(pl_analysis *analysis, pl_progress *progress) {
+/* A safe edit holds on every path, so only for the others does it matter how the run went on. */
+static void doubt_the_unread_end(pl_analysis *analysis) {
+    PL_EACH (edit, &analysis->edits)
+        if ((*edit)->changes.count && !pl_edit_is_safe(*edit))
+            pl_edit_doubt(
+                *edit, NULL, 0,
+                pl_intern(analysis->flow.arena,
+                          "What came after --to was not read: check that it has no other use."));
+}
+
+static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progress *progress) {
     const pl_process *process = analysis->process;
     bool has_uses = !(process->limits & PL_LIMIT_HIDDEN_USES);
     if (pl_is_array_part(process) && !process->arrays->changes.count)
@@ -79,6 +89,8 @@ static void analyse_process(pl_analysis *analysis, pl_progress *progress) {
     pl_find_pool_slack(analysis);
     pl_find_held_blocks(analysis);
     pl_name_arrays_holders(analysis);
+    if (run->to != UINT64_MAX)
+        doubt_the_unread_end(analysis);
     PL_EACH (finding, &analysis->findings)
         pl_write_advice(analysis, finding);
 }
@@ -102,12 +114,14 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
 }
 
 void pl_survey(pl_answer *answer, pl_run *run) {
-    *answer = (pl_answer){run, {.symbols = &run->symbols}, {.symbols = &run->symbols}, NULL};
+    *answer = (pl_answer){
+        .run = run, .outlines.symbols = &run->symbols, .scripts.symbols = &run->symbols};
     answer->analyses = pl_arena_new(&run->arena, pl_analysis, run->processes.count);
     for (size_t i = 0; i < run->processes.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
         analysis->process = &run->processes.items[i];
         analysis->times = &run->times;
+        analysis->codebase = &answer->codebase;
         analysis->scripts = &answer->scripts;
         pl_flow_build(&analysis->flow, analysis->process, &answer->outlines);
         PL_EACH (space, &analysis->process->spaces)
@@ -123,14 +137,7 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
         pl_analysis *analysis = &answer->analyses[i];
         if (analysis->process->is_host)
             claim_drivers_growth(analysis, answer->analyses);
-        analyse_process(analysis, progress);
-        PL_EACH (finding, &analysis->findings)
-            if (run->to != UINT64_MAX && finding->fix.edit->changes.count)
-                pl_notes_add(
-                    &finding->cautions,
-                    pl_intern(
-                        &run->arena,
-                        "What came after --to was not read: check that it has no other use."));
+        analyse_process(analysis, run, progress);
     }
     pl_caution_about_queues(answer);
     pl_note_stalls(run);
@@ -162,6 +169,7 @@ void pl_answer_free(pl_answer *answer) {
         pl_map_free(&analysis->claimed);
         pl_flow_free(&analysis->flow);
     }
+    pl_codebase_free(&answer->codebase);
     pl_outlines_free(&answer->outlines);
     pl_scripts_free(&answer->scripts);
 }

@@ -9,6 +9,7 @@ typedef struct {
     pl_run *run;
     pl_outlines outlines;
     pl_scripts scripts;
+    pl_codebase codebase;
     pl_analysis *analyses; /* One for each of the run's processes. */
 } pl_answer;
 

@@ -12,10 +12,22 @@ enum {
     MOST_STRETCHES = 16384
 };
 
+/* Which leaf overwrites something. */
+typedef struct {
+    const pl_node *leaf;
+    bool are_several;
+} overwriter;
+
+static void add_overwriter(overwriter *all, overwriter one) {
+    all->are_several |= one.are_several || (all->leaf && one.leaf && all->leaf != one.leaf);
+    all->leaf = all->leaf ? all->leaf : one.leaf;
+}
+
 typedef struct {
     uint32_t event;
     uint64_t bytes, dead, read;
     bool is_killed_by_kernel;
+    overwriter by;
 } write;
 
 /* What became of all the writes of one leaf. */
@@ -24,6 +36,7 @@ typedef struct {
     uint64_t dead_bytes;
     bool some_wholly_live; /* One execution with a later use rejects the edit. */
     bool some_read, awaited, reported, rests_on_input;
+    overwriter by;
     pl_indexes objects;
 } tally;
 
@@ -52,6 +65,8 @@ static void touch(search *state, uint32_t event, pl_stretch stretch) {
         bool overwrites =
             stretch.writer != PL_NONE && pl_precedes(state->flow->process, earlier->event, event);
         *(overwrites ? &earlier->dead : &earlier->read) += old->end - old->start;
+        if (overwrites)
+            add_overwriter(&earlier->by, (overwriter){pl_leaf_of(state->flow, event), false});
         earlier->is_killed_by_kernel |=
             overwrites && state->flow->process->events.items[event].kind == PL_LAUNCH;
     }
@@ -137,6 +152,7 @@ static void add_to_tally(search *state, const pl_object *object, const write *on
     if (!one->dead || (object->unknown_future && !total->dead_bytes))
         return;
     total->dead_bytes += one->dead;
+    add_overwriter(&total->by, one->by);
     uint32_t index = pl_object_index(state->flow, object);
     if (!total->objects.count || *pl_last(&total->objects) != index)
         pl_push(&total->objects, index);
@@ -207,6 +223,7 @@ static pl_edit *edit_for(const search *state, tally *total) {
     for (const pl_node *twin = pl_flow_twins(flow, statement->key); twin; twin = twin->twin)
         if (twin == statement || !edit->one_context)
             add_tally(edit, find_tally(state, pl_flow_mirror(flow, leaf, statement, twin)));
+    edit->overwrite = total->by.are_several ? NULL : total->by.leaf;
     /* An array's own initialisation takes its event with it. */
     edit->keep_wait &= statement != group->named;
     edit->keep_wait |= pl_waits_for_others(flow, statement);
@@ -224,7 +241,7 @@ void pl_find_dead_write(pl_analysis *analysis) {
     PL_EACH (total, &state.tallies)
         if (is_wasted(total) && !total->reported &&
             (total->leaf->event_kind != PL_LAUNCH || total->leaf->parent->kind == PL_STATEMENT))
-            pl_add_finding(analysis, PL_DEAD_WRITE, pl_only_option(edit_for(&state, total)));
+            pl_add_finding(analysis, PL_DEAD_WRITE, pl_reviewed(analysis, edit_for(&state, total)));
     PL_EACH (total, &state.tallies)
         pl_array_free(&total->objects);
     pl_array_free(&state.tallies);

@@ -2,7 +2,6 @@
 #include "analysis/patterns.h"
 
 #include "analysis/preparation.h"
-#include "analysis/reading.h"
 
 enum {
     MOST_BINDS = 64
@@ -20,7 +19,7 @@ static bool is_progress(const pl_event *event) {
 
 /* A moved upload has to finish before every use, as it did where it was. */
 static void keep_upload_first(const pl_flow *flow, pl_edit *edit, const pl_group *group,
-                              const pl_object *object, uint32_t upload) {
+                              const pl_object *object, uint32_t upload, uint32_t gap) {
     const pl_process *process = flow->process;
     uint32_t queue = process->events.items[upload].queue, cover = process->covered.items[upload];
     bool in_order = process->queues.items[queue].in_order;
@@ -34,6 +33,9 @@ static void keep_upload_first(const pl_flow *flow, pl_edit *edit, const pl_group
     PL_EACH_USE (use, process, object)
         ordered &= !use->mode || (in_order && process->events.items[use->event].queue == queue);
     blocks &= ordered || !(process->events.items[upload].flags & PL_STAGED);
+    /* After a wait that it no longer comes before, the host was free to change its source. */
+    ordered &= blocks || cover >= gap || process->events.items[upload].kind != PL_UPLOAD ||
+               process->events.items[upload].flags & PL_STAGED;
     if (blocks ? in_order : !ordered) {
         pl_indexes_include(&edit->queues, queue);
         edit->wait_moves |= blocks;
@@ -56,7 +58,7 @@ static bool delay_object(const pl_flow *flow, const search *counts, pl_edit *edi
         if (!pl_take_along(flow, edit, binding->group, use->event, true))
             return false;
         if (use->mode)
-            keep_upload_first(flow, edit, binding->group, object, use->event);
+            keep_upload_first(flow, edit, binding->group, object, use->event, gap);
     }
     pl_push(&edit->changes, (pl_change){pl_object_index(flow, object), pass});
     if (!object->unknown_future) {
@@ -95,8 +97,7 @@ static bool delay_all(const pl_flow *flow, const search *counts, pl_edit *edit) 
 static pl_edit *try_make(const pl_flow *flow, const pl_group *group, pl_spot spot,
                          const void *counts) {
     pl_edit *edit = pl_edit_new(PL_MAKE, group, spot);
-    if (pl_edit_bind(flow, edit, spot, true) && delay_all(flow, counts, edit) &&
-        pl_read_before_making(edit))
+    if (pl_edit_bind(flow, edit, spot, true) && delay_all(flow, counts, edit))
         return edit;
     pl_edit_free(edit);
     return NULL;
@@ -135,7 +136,7 @@ void pl_find_early_allocation(pl_analysis *analysis) {
                 pl_thread_works_between(process, object->made, object->first_use))
                 suggest_events(flow, object, &events);
         pl_add_finding(analysis, PL_EARLY_ALLOCATION,
-                       pl_choose_spot(flow, group, &events, false, try_make, &counts));
+                       pl_choose_spot(analysis, group, &events, false, try_make, &counts));
         pl_array_free(&events);
     }
     pl_free(counts.operations, 0);

@@ -19,7 +19,6 @@ void pl_edit_free(pl_edit *edit) {
     pl_array_free(&edit->passes);
     pl_array_free(&edit->changes);
     pl_array_free(&edit->delays);
-    pl_array_free(&edit->check_lines);
     pl_array_free(&edit->doubts);
     pl_array_free(&edit->queues);
     pl_array_free(&edit->moves);

@@ -70,14 +70,15 @@ typedef struct {
     bool rests_on_input; /* It is safe because of what kernels were seen not to do. */
     pl_statements moves; /* Statements that move or go with the allocation. */
 
-    double gain;            /* Bytes times the work that they no longer sit through. */
-    bool only_lingers;      /* All of that comes from waiting. */
-    const pl_node *loop;    /* A loop around the spot, in which it ran only once. */
-    bool one_context;       /* The statement is also reached in other ways, which must stay. */
-    pl_indexes check_lines; /* Lines that name the object, and that the edit may break. */
-    bool checks_aliases;    /* Some of them call it by another name. */
+    double gain;       /* Bytes times the work that they no longer sit through. */
+    bool makes_room;   /* A release that comes before some allocation which the old one does not. */
+    bool only_lingers; /* All of that comes from waiting. */
+    const pl_node *loop; /* A loop around the spot, in which it ran only once. */
+    bool one_context;    /* The statement is also reached in other ways, which must stay. */
+    bool is_renamed;     /* Its name may mean another object at the spot. */
     PL_ARRAY(pl_doubt) doubts;
     const pl_group *donor;
+    const pl_node *overwrite;  /* For a dead write: the one leaf that overwrites it, or NULL. */
     uint64_t bytes_per_second; /* Of growth. */
     uint64_t compile_ns;
     uint64_t kept_bytes;     /* For PL_SHRINK: the size that is enough for each. */
@@ -91,6 +92,12 @@ typedef struct {
 
 static inline bool pl_acts_on_holders(const pl_edit *edit) {
     return edit->action >= PL_DELETE;
+}
+
+/* Whether it moves or removes one part of a statement, such as `a = make(), b = make();`. */
+static inline bool pl_changes_shared_line(const pl_edit *edit) {
+    return (edit->action == PL_MAKE || edit->action == PL_REMOVE || edit->action == PL_REUSE) &&
+           edit->group->named->in_parts;
 }
 
 pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_spot spot);

@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/safety/safety.h"
 #include "model/arrays/arrays.h"
 #include "model/deep/deep.h"
 
@@ -171,12 +172,21 @@ static int compare_ease(const pl_edit *left, const pl_edit *right) {
     return PL_ORDER(first, second);
 }
 
+/* A safe edit is preferred, unless it comes too late to lower any peak and the other does not. */
+static bool is_worth_as_much(const pl_edit *safe, const pl_edit *doubtful) {
+    return safe->makes_room || !doubtful->makes_room;
+}
+
 static bool is_stronger(const pl_edit *edit, const pl_edit *than) {
+    if (than && pl_edit_is_safe(edit) != pl_edit_is_safe(than))
+        return pl_edit_is_safe(edit) ? is_worth_as_much(edit, than) : !is_worth_as_much(than, edit);
     return !than || edit->gain > than->gain ||
            (edit->gain == than->gain && compare_ease(edit, than) < 0);
 }
 
 static bool is_simpler(const pl_edit *edit, const pl_edit *than) {
+    if (than && pl_edit_is_safe(edit) != pl_edit_is_safe(than))
+        return pl_edit_is_safe(edit) ? is_worth_as_much(edit, than) : !is_worth_as_much(than, edit);
     if (!than || (edit->gain > 0) != (than->gain > 0))
         return !than || edit->gain > 0;
     int ease = compare_ease(edit, than);
@@ -196,21 +206,105 @@ static void consider(pl_options *best, pl_edit *edit) {
             pl_edit_free(candidates[i]);
 }
 
-pl_options pl_choose_spot(const pl_flow *flow, const pl_group *group, const pl_indexes *events,
+/* An edit that the run supports and the source rules out. */
+typedef struct {
+    pl_edit *edit;
+    const char *obstacle;
+} refusal;
+
+/* Returns the edit, or NULL if it is sure to be wrong. The first such is kept in `refused`. */
+static pl_edit *review(pl_analysis *analysis, pl_edit *edit, refusal *refused) {
+    const char *obstacle = edit ? pl_review_edit(analysis, edit) : NULL;
+    if (!obstacle)
+        return edit;
+    if (refused->edit)
+        pl_edit_free(edit);
+    else
+        *refused = (refusal){edit, obstacle};
+    return NULL;
+}
+
+static void withhold_refused(pl_analysis *analysis, refusal refused) {
+    const pl_process *process = analysis->process;
+    const pl_group *group = refused.edit->group;
+    uint32_t space = process->objects.items[group->objects.items[0]].space;
+    uint32_t peak = process->spaces.items[space].peak_event;
+    bool is_make = refused.edit->action == PL_MAKE;
+    uint64_t bytes = 0;
+    PL_EACH_OBJECT (object, process, group)
+        if (object->space == space && pl_is_alive(object, peak) &&
+            (!is_make || object->first_use > peak))
+            bytes += object->bytes;
+    pl_withhold(analysis, space, pl_spot_place((pl_spot){group->named, false}), bytes,
+                pl_intern_format(analysis->flow.arena, "%s cannot be %s, because %s", group->name,
+                                 is_make ? "made later" : "kept on the host while it is idle",
+                                 refused.obstacle));
+}
+
+pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit) {
+    if (edit)
+        pl_review_edit(analysis, edit);
+    return pl_only_option(edit);
+}
+
+/* A statement that made no events has no node, yet a line can go after it. In
+ * `use(a); if (debug) dump(a);` the release belongs after the `if`. Returns a node for the last
+ * such statement that follows the edit's own directly and has one of its doubts, or NULL. */
+static const pl_node *past_silent_doubts(const pl_flow *flow, const pl_edit *edit) {
+    const pl_node *statement = edit->spot.statement;
+    const pl_syntax *last = statement->syntax;
+    uint32_t next_line = UINT32_MAX;
+    if (!last || edit->action != PL_RELEASE)
+        return NULL;
+    PL_EACH (sibling, &statement->parent->children)
+        if ((*sibling)->first_line > statement->last_line)
+            next_line = PL_MIN(next_line, (*sibling)->first_line);
+    PL_EACH (doubt, &edit->doubts) {
+        const pl_syntax *syntax = doubt->file == statement->place->file
+                                      ? pl_outline_at(statement->outline, doubt->line).owner
+                                      : NULL;
+        while (syntax && syntax->parent != last->parent)
+            syntax = syntax->parent;
+        if (syntax && syntax->kind == PL_STATEMENT && syntax->first_line > last->last_line &&
+            syntax->last_line < next_line)
+            last = syntax;
+    }
+    if (last == statement->syntax)
+        return NULL;
+    pl_node *node = pl_arena_new(flow->arena, pl_node, 1);
+    *node = (pl_node){.kind = PL_STATEMENT,
+                      .parent = statement->parent,
+                      .key = (uintptr_t)last,
+                      .place = statement->place,
+                      .outline = statement->outline,
+                      .syntax = last,
+                      .first_line = last->first_line,
+                      .last_line = last->last_line};
+    return node;
+}
+
+pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl_indexes *events,
                           bool after, pl_try_spot *try_spot, const void *argument) {
+    const pl_flow *flow = &analysis->flow;
     pl_options best = {0};
+    refusal refused = {0};
     pl_map tried = {0};
     PL_EACH (event, events) {
         for (const pl_node *node = pl_leaf_of(flow, *event);
              node && !pl_map_get(&tried, (uintptr_t)node); node = node->parent) {
             pl_map_put(&tried, (uintptr_t)node, 1);
-            pl_edit *edit = node->kind == PL_STATEMENT
-                                ? try_spot(flow, group, (pl_spot){node, after}, argument)
-                                : NULL;
-            if (edit)
-                consider(&best, edit);
+            for (const pl_node *beside = node; beside && beside->kind == PL_STATEMENT;) {
+                pl_edit *edit = review(
+                    analysis, try_spot(flow, group, (pl_spot){beside, after}, argument), &refused);
+                beside = edit ? past_silent_doubts(flow, edit) : NULL;
+                if (edit)
+                    consider(&best, edit);
+            }
         }
     }
+    if (refused.edit && !best.strongest)
+        withhold_refused(analysis, refused);
+    pl_edit_free(refused.edit);
     pl_map_free(&tried);
     return best;
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/grips.h"
 #include "model/script/script.h"
+#include "model/source/codebase.h"
 #include "model/tensors/tensors.h"
 #include "model/times.h"
 
@@ -114,6 +115,7 @@ typedef struct {
     PL_ARRAY(pl_edit *) edits;     /* All that the findings point to. */
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
 
+    pl_codebase *codebase; /* Empty until an edit is reviewed. */
     pl_scripts *scripts;
     pl_map usual_holders; /* By family, for objects that no search saw. */
     pl_map successions;   /* By object: the next of its family, if that came while it lived. */
@@ -139,12 +141,16 @@ static inline pl_options pl_only_option(pl_edit *edit) {
     return (pl_options){edit, edit};
 }
 
-/* Returns the edit for a spot, or NULL if it would not be safe. */
+/* The same, for an edit to a device's objects, which first gets its doubts. It may be NULL. */
+pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit);
+
+/* Returns the edit for a spot, or NULL if the run shows it to be wrong. */
 typedef pl_edit *pl_try_spot(const pl_flow *flow, const pl_group *group, pl_spot spot,
                              const void *argument);
 
-/* Tries one side of every statement on the way to some events, and keeps the best edits. */
-pl_options pl_choose_spot(const pl_flow *flow, const pl_group *group, const pl_indexes *events,
+/* Tries one side of every statement on the way to some events, and keeps the best edits. A safe one
+ * is better than any with doubts. */
+pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl_indexes *events,
                           bool after, pl_try_spot *try_spot, const void *argument);
 
 /* Adds an event to those to choose among, unless there are enough or one has its leaf. */

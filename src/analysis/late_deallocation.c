@@ -49,9 +49,10 @@ void pl_find_late_deallocation(pl_analysis *analysis) {
             if (pl_work_while_lingering(process, &search, object, 0))
                 pl_suggest_event(flow, &lingering, object->released);
         }
-        pl_options options = is_late ? pl_choose_release(flow, group, &search) : (pl_options){0};
+        pl_options options =
+            is_late ? pl_choose_release(analysis, group, &search) : (pl_options){0};
         if (!options.strongest)
-            options = pl_choose_spot(flow, group, &lingering, true, try_wait, &search);
+            options = pl_choose_spot(analysis, group, &lingering, true, try_wait, &search);
         pl_add_finding(analysis, PL_LATE_DEALLOCATION, options);
         pl_array_free(&lingering);
     }

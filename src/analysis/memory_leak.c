@@ -23,7 +23,7 @@ void pl_find_memory_leak(pl_analysis *analysis) {
         if (in_words->changes.count && !pl_is_settled(analysis, PL_UNUSED_ALLOCATION, group)) {
             if (!search.operations)
                 search = pl_release_search_new(analysis->process, false);
-            options = pl_choose_release(flow, group, &search);
+            options = pl_choose_release(analysis, group, &search);
         }
         if (in_words->changes.count && !options.strongest)
             options = pl_only_option(in_words);

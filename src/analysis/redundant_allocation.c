@@ -95,7 +95,7 @@ void pl_find_redundant_allocation(pl_analysis *analysis) {
         }
         if (edit)
             edit->one_context = pl_count_twins(flow, group->named) > 1;
-        pl_add_finding(analysis, PL_REDUNDANT_ALLOCATION, pl_only_option(edit));
+        pl_add_finding(analysis, PL_REDUNDANT_ALLOCATION, pl_reviewed(analysis, edit));
     }
     pl_free(state.serves, 0);
 }

@@ -54,6 +54,7 @@ static bool release_object(const pl_flow *flow, const pl_release_search *search,
     if (!object->unknown_future) {
         uint32_t held = pl_work_while_held(process, search, object, gap);
         edit->only_lingers &= !held;
+        edit->makes_room |= pl_events_between(process, search->allocations, gap, object->ended) > 0;
         edit->gain +=
             (double)object->bytes * (held + pl_work_while_lingering(process, search, object, gap));
     }
@@ -79,12 +80,12 @@ static pl_edit *try_release(const pl_flow *flow, const pl_group *group, pl_spot 
         pl_edit_free(edit);
         return NULL;
     }
-    pl_read_after_release(flow, edit);
     return edit;
 }
 
-pl_options pl_choose_release(const pl_flow *flow, const pl_group *group,
+pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,
                              const pl_release_search *search) {
+    const pl_flow *flow = &analysis->flow;
     pl_indexes events = {0};
     uint32_t latest = 0;
     PL_EACH_OBJECT (object, flow->process, group) {
@@ -96,7 +97,7 @@ pl_options pl_choose_release(const pl_flow *flow, const pl_group *group,
     /* The line of the last use may leave no room for another, where the next one does. */
     for (uint32_t i = 0; i < EVENTS_AFTER_LAST_USE; i++)
         pl_suggest_event(flow, &events, latest + i);
-    pl_options options = pl_choose_spot(flow, group, &events, true, try_release, search);
+    pl_options options = pl_choose_spot(analysis, group, &events, true, try_release, search);
     pl_array_free(&events);
     return options;
 }

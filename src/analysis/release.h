@@ -19,7 +19,7 @@ uint32_t pl_work_while_held(const pl_process *process, const pl_release_search *
 uint32_t pl_work_while_lingering(const pl_process *process, const pl_release_search *search,
                                  const pl_object *object, uint32_t gap);
 
-pl_options pl_choose_release(const pl_flow *flow, const pl_group *group,
+pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,
                              const pl_release_search *search);
 
 #endif

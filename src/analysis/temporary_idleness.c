@@ -1,6 +1,5 @@
 /* Finds objects that lie unused between two uses, across a peak. */
 #include "analysis/patterns.h"
-#include "analysis/reading.h"
 
 enum {
     MOST_GROUPS = 24 /* Only the largest objects are worth a transfer. */
@@ -13,6 +12,7 @@ typedef struct {
 } idle;
 
 typedef struct {
+    pl_analysis *analysis;
     const uint32_t *operations;
     const idle *stretch;
     uint32_t peak;
@@ -94,11 +94,12 @@ static pl_edit *keep_strongest(pl_options options) {
 
 static pl_edit *try_leaving(const pl_flow *flow, const pl_group *group, pl_spot spot,
                             const void *argument) {
+    (void)flow;
     search state = *(const search *)argument;
     state.leave = spot;
     uint32_t event = state.stretch->next_used;
-    return keep_strongest(
-        pl_choose_spot(flow, group, &(pl_indexes){&event, 1, 1}, false, try_returning, &state));
+    return keep_strongest(pl_choose_spot(state.analysis, group, &(pl_indexes){&event, 1, 1}, false,
+                                         try_returning, &state));
 }
 
 static bool is_idle(const pl_process *process, const search *state, idle *stretch) {
@@ -127,7 +128,7 @@ void pl_find_temporary_idleness(pl_analysis *analysis, uint32_t space, uint32_t 
     if (process->limits & PL_LIMIT_HOST_GATES)
         return;
     uint32_t *operations = pl_count_events(process, pl_is_real_operation);
-    search state = {.operations = operations, .peak = gap};
+    search state = {.analysis = analysis, .operations = operations, .peak = gap};
     PL_ARRAY(idle) stretches = {0};
     PL_EACH (group, &flow->groups) {
         bool found = pl_is_settled(analysis, PL_TEMPORARY_IDLENESS, *group);
@@ -141,12 +142,11 @@ void pl_find_temporary_idleness(pl_analysis *analysis, uint32_t space, uint32_t 
     stretches.count = PL_MIN(stretches.count, MOST_GROUPS);
     PL_EACH (stretch, &stretches) {
         state.stretch = stretch;
-        /* It would come back as a new object, and the second name would keep the old one. */
-        if (pl_is_settled(analysis, PL_TEMPORARY_IDLENESS, stretch->group) ||
-            pl_has_alias(stretch->group))
+        if (pl_is_settled(analysis, PL_TEMPORARY_IDLENESS, stretch->group))
             continue;
-        pl_options options = pl_choose_spot(
-            flow, stretch->group, &(pl_indexes){&stretch->used, 1, 1}, true, try_leaving, &state);
+        pl_options options =
+            pl_choose_spot(analysis, stretch->group, &(pl_indexes){&stretch->used, 1, 1}, true,
+                           try_leaving, &state);
         pl_add_finding(analysis, PL_TEMPORARY_IDLENESS, pl_only_option(keep_strongest(options)));
     }
     pl_array_free(&stretches);

@@ -2,7 +2,6 @@
 #include "analysis/patterns.h"
 
 #include "analysis/preparation.h"
-#include "analysis/reading.h"
 #include "model/deep/deep.h"
 
 static bool is_unused(const pl_flow *flow, const pl_group *group) {
@@ -67,7 +66,6 @@ void pl_find_unused_allocation(pl_analysis *analysis) {
             continue;
         }
         edit->keep_wait |= pl_moves_a_needed_wait(flow, edit);
-        pl_read_after_removal(flow, edit);
-        pl_add_finding(analysis, PL_UNUSED_ALLOCATION, pl_only_option(edit));
+        pl_add_finding(analysis, PL_UNUSED_ALLOCATION, pl_reviewed(analysis, edit));
     }
 }

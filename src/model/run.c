@@ -187,10 +187,10 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
         narrow_to_rank(run, options.rank);
     pl_trim_to_range(run);
     settle_processes(run);
-    bool has_tensors = false;
+    bool gets_edits = false;
     PL_EACH (process, &run->processes)
-        has_tensors |= process->tensors != NULL;
-    if (has_tensors)
+        gets_edits |= process->tensors || (!process->is_host && process->objects.count);
+    if (gets_edits)
         pl_keep_imported_sources(&run->symbols, run->working_folder, run->started_at);
     pl_times_settle(&run->times);
     if (!pl_run_has_range(run))

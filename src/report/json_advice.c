@@ -36,7 +36,7 @@ static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
                                           [PL_TRIM_WRITE] = "trim_write",
                                           [PL_SHRINK] = "shrink"};
     const pl_edit *edit = fix.edit;
-    if (edit->action == PL_ADVISE) {
+    if (edit->action == PL_ADVISE || pl_changes_shared_line(edit)) {
         pl_json_null(json, "edit");
         return;
     }
@@ -50,6 +50,7 @@ static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
                    edit->spot.after          ? "after"
                    : edit->action == PL_MAKE ? "before"
                                              : NULL);
+    put_statement(json, "statement", edit->spot.statement);
     put_statement(json, "allocation", edit->group->named);
     put_statements(json, "moves", edit->moves.items, edit->moves.count);
     pl_statements releases = {0};

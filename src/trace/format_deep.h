@@ -3,6 +3,8 @@
 #ifndef PL_TRACE_FORMAT_DEEP_H
 #define PL_TRACE_FORMAT_DEEP_H
 
+#include <stdint.h>
+
 /* The launcher's choice of launches: parts of names, each ending in a line feed, and a number. */
 #define PL_KERNELS_VARIABLE "PEAKLINE_KERNELS"
 #define PL_EVERY_VARIABLE "PEAKLINE_EVERY"
@@ -22,7 +24,8 @@ typedef enum {
      * pl_use_mode follows. */
     PL_RECORD_ACCESS = 121,
     /* 1 for a tensor, object, hash, pl_value_traits, how many different values there are of 2, 4
-     * and 8 bytes, or 0 for many. The object has just been written. */
+     * and 8 bytes, or 0 for many. Then for each pl_number_kind the least value, zigzag-encoded, and
+     * how far above it the greatest is. The object has just been written. */
     PL_RECORD_VALUES = 122,
 } pl_deep_record_kind;
 
@@ -37,6 +40,22 @@ typedef enum {
     PL_OBSERVATION_SKIPPED = 1, /* What the launch touched is unknown. */
     PL_OBSERVATION_WITHIN = 2,  /* For tensors: it is part of an operator that has not ended. */
 } pl_observation_flags;
+
+/* The ways of reading an object for which the range of its values is kept. A real number is given
+ * by its bits without the sign, negated if it is negative, which keeps the order. A range is kept
+ * only where a narrower type holds the values, and not for a single value, which would give the
+ * contents away. Otherwise both ends are 0. */
+typedef enum {
+    PL_AS_INT32,
+    PL_AS_INT64,
+    PL_AS_FLOAT32,
+    PL_AS_FLOAT64,
+    PL_NUMBER_KINDS,
+} pl_number_kind;
+
+typedef struct {
+    int64_t least, greatest;
+} pl_value_range;
 
 /* What is true of an object's bytes, read as each type in turn. */
 typedef enum {

@@ -42,12 +42,13 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(shop, seed)
         assert after["leaked"] <= original["leaked"]
         return after["peak"]
 
-    steps = report["plan"]
+    # To move an allocation changes what the ledger prints, so those edits are among the checks.
+    steps = report["plan"] + report["checks"]
     for count in {len(steps), random.Random(seed).randint(0, len(steps))} - {0}:
         indexes = [i for step in steps[:count] for i in step["findings"]]
         assert edited(indexes) == steps[count - 1]["peak_bytes_after"]
-    last = steps[-1]["peak_bytes_after"] if steps else original["peak"]
-    assert last == report.space["planned_peak_bytes"]
+    for some, key in ((report["plan"], "planned_peak_bytes"), (steps, "checked_peak_bytes")):
+        assert (some[-1]["peak_bytes_after"] if some else original["peak"]) == report.space[key]
 
     # Advice that is not in the plan has to be just as safe.
     def is_line_edit(finding):
@@ -67,12 +68,12 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(shop, seed)
     assert edited(everything) <= original["peak"]
 
 
-def test_most_random_programs_get_a_plan_that_closes_most_of_the_way_to_the_floor(shop):
+def test_most_random_programs_get_a_plan_and_edits_that_close_most_of_the_way_to_the_floor(shop):
     possible = gained = with_plan = 0
     for seed in range(12):
         space = shop.profile(build(shop, "program.c", Generator(seed).program(), 1)).space
         possible += space["peak_bytes"] - space["floor_bytes"]
-        gained += space["peak_bytes"] - space["planned_peak_bytes"]
+        gained += space["peak_bytes"] - space["checked_peak_bytes"]
         with_plan += space["planned_peak_bytes"] < space["peak_bytes"]
     assert with_plan >= 10
     assert gained > possible / 2

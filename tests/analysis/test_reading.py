@@ -44,7 +44,9 @@ def test_a_name_that_was_rebound_is_not_the_one_to_release(shop):
     x = x * 2
     queue.finish()"""
     report = shop.pyopencl(body + AFTERWARDS + "    x.get()")
-    assert report.planned[0]["advice"].startswith(f"the object made at line {report.lines['made']}")
+    (finding,) = (report["findings"][i] for i in report["checks"][0]["findings"])
+    assert finding["advice"].startswith(f"the object made at line {report.lines['made']}")
+    assert finding not in report.planned
 
 
 def test_members_that_another_function_swaps_are_not_released_by_name(shop):
@@ -56,12 +58,16 @@ def test_members_that_another_function_swaps_are_not_released_by_name(shop):
         struct pair s;
         s.now = make(MIB);
         s.next = make(MIB);
+        {}
         add(s.now, s.now, s.next);
         turn(&s);
         download(s.now, 0, 4);
         release(s.now), release(s.next);
     """
-    assert "may no longer be called s.now" in shop.c(body, before=before)["findings"][0]["advice"]
+    later, sooner = (shop.c(body.format(text), before=before) for text in ("", "turn(&s);"))
+    assert "Check program.c:4," in later["findings"][0]["advice"]
+    assert "may no longer be called s.next" in sooner.one("late_deallocation", "s.next")["advice"]
+    assert later["plan"] == sooner["plan"] == []
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each of deep mode's findings, beside a near miss, on both back ends."""
 
+import re
 import sys
 
 import pytest
@@ -73,8 +74,52 @@ def test_structured_access(either):
         4 * KIB,
     )
     assert "8 slices of at most 4.0 KiB" in finding["advice"]
-    assert finding in report.planned
-    assert report.space["planned_peak_bytes"] == 72 * KIB
+    assert finding["safety"] == "check"
+    assert report.space["floor_bytes"] <= report.space["planned_peak_bytes"]
+    assert report.space["checked_peak_bytes"] == 72 * KIB
+
+
+def test_a_scatter_is_not_called_slices(either):
+    report = run_deep(
+        either,
+        """
+        const unsigned ids[] = {3, 5, 11, 12, 20, 29};
+        cl_mem out = make(4 * KIB);
+        cl_mem evenly = make(32 * KIB);
+        cl_mem by_data = make(32 * KIB);
+        cl_mem backwards = make(32 * KIB);
+        cl_mem read_whole = make(32 * KIB);
+        for (unsigned i = 0; i < 6; i++) {
+            run("mix", 16, evenly, out, i * 256);
+            run("mix", 16, by_data, out, ids[i] * 256);
+            run("mix", 16, backwards, out, (5 - i) * 16);
+            run("mix", 16, read_whole, out, i * 256);
+        }
+        take(read_whole, 32 * KIB), take(out, 4 * KIB);
+        release(evenly), release(by_data), release(backwards);
+    """,
+    )
+    assert names(report, "structured_access") == ["backwards", "evenly"]
+
+
+def test_a_narrower_type_comes_with_the_values_that_were_seen(opencl):
+    report = run_deep(
+        opencl,
+        """
+        cl_mem out = make(4 * KIB);
+        cl_mem counts = make(4 * KIB);
+        for (unsigned round = 1; round <= 2; round++) {
+            for (unsigned i = 0; i < 1024; i++) host[i] = (300 + i * 7 % 1000) * round;
+            upload(counts, 0, 4 * KIB);
+            run("mix", 1024, counts, out, 0);
+        }
+        take(out, 4 * KIB);
+        release(counts);
+    """,
+    )
+    finding = report.one("wide_type", "counts")
+    assert "they were from 300 to 2598, and uint16 holds 0 to 65535" in finding["advice"]
+    assert finding["safety"] == "check"
 
 
 def test_non_uniform_access(either):
@@ -284,6 +329,9 @@ def test_values_of_cpu_tensors(shop, torch_cache):
     assert found == {
         ("wide_type" if mark == "halves" else mark, line) for mark, line in report.lines.items()
     }
+    advice = " ".join(finding["advice"] for finding in report.all("wide_type"))
+    assert "they were from 0 to 99, and int8 holds -128 to 127" in advice
+    assert re.search(r"from (0|0\.0\d+|[\d.]+e-0\d) to (1|0\.9\d+), and float16 holds", advice)
     assert {"fits int8", "fits float16"} == {
         f["advice"][f["advice"].index("fits") :].split(" without")[0]
         for f in report.all("wide_type")

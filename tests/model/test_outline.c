@@ -131,8 +131,6 @@ TEST(names_of_what_a_statement_assigns) {
     assert_string_equal(target(4), "a, b");
     assert_string_equal(target(5), "");
     const pl_syntax *body = pl_outline_body(pl_outline_at(&outline, 2).owner);
-    assert_int_equal(pl_find_swap(&outline, "a"), 6);
-    assert_int_equal(pl_find_swap(&outline, "p"), 0);
     assert_int_equal(pl_find_mention((pl_passage){&outline, body, 2, 9}, "b"), 4);
 }
 
@@ -160,8 +158,6 @@ TEST(random_text_ends_the_parsers_safely) {
         PL_EACH (node, &outline.nodes) {
             pl_outline_target(&outline, *node);
             pl_outline_out_parameter(&outline, *node);
-            pl_find_swap(&outline, "x");
-            pl_find_changed_input(pl_passage_of(&outline, *node), &outline, *node);
         }
         pl_array_free(&text);
     }

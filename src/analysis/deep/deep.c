@@ -1,6 +1,7 @@
 #include "analysis/deep/deep.h"
 
 #include "analysis/advice.h"
+#include "analysis/safety/safety.h"
 #include "model/arrays/arrays.h"
 
 enum {
@@ -17,6 +18,7 @@ pl_edit *pl_deep_edit(const pl_flow *flow, const pl_group *group, const pl_node 
         statement = pl_enclosing(statement, PL_BODY)->parent;
     pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_spot){statement, false});
     edit->rests_on_input = true;
+    pl_doubt_other_inputs(flow, edit);
     return edit;
 }
 

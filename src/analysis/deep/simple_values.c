@@ -2,6 +2,8 @@
  * few values, or values of a narrower type. Only the first of these that is true is told. */
 #include "analysis/deep/values.h"
 
+#include <inttypes.h>
+
 #define STEPS                                                                                      \
     (PL_VALUES_INT32_STEPS | PL_VALUES_INT64_STEPS | PL_VALUES_FLOAT32_STEPS |                     \
      PL_VALUES_FLOAT64_STEPS)
@@ -12,10 +14,21 @@ typedef struct {
     pl_edit *edit;
     unsigned traits;        /* Zeros fit every type, so they take nothing away. */
     unsigned most_distinct; /* Above PL_MOST_DISTINCT for many. */
-    bool has_nonzero, is_unknown, is_read;
+    pl_value_range range;
+    bool has_nonzero, is_unknown, is_read, lacks_range;
 } verdict;
 
 typedef PL_ARRAY(verdict) verdicts;
+
+static void add_range(verdict *all, const pl_values *values) {
+    pl_element_type type = all->type;
+    pl_value_range range =
+        values->ranges[type.width == 8 ? (type.is_real ? PL_AS_FLOAT64 : PL_AS_INT64)
+                                       : (type.is_real ? PL_AS_FLOAT32 : PL_AS_INT32)];
+    all->lacks_range |= range.least >= range.greatest && !(values->traits & PL_VALUES_ZERO);
+    all->range = (pl_value_range){PL_MIN(all->range.least, range.least),
+                                  PL_MAX(all->range.greatest, range.greatest)};
+}
 
 static void add_object(verdict *all, const pl_process *process, uint32_t index) {
     const pl_object *object = &process->objects.items[index];
@@ -25,6 +38,7 @@ static void add_object(verdict *all, const pl_process *process, uint32_t index) 
     PL_EACH_VALUES(values, process, index) {
         unsigned distinct = pl_count_distinct(values, all->type);
         all->most_distinct = PL_MAX(all->most_distinct, distinct ? distinct : PL_MOST_DISTINCT + 1);
+        add_range(all, values);
         all->has_nonzero |= !(values->traits & PL_VALUES_ZERO);
         all->traits &= values->traits & PL_VALUES_ZERO ? ~0U : values->traits;
     }
@@ -63,6 +77,38 @@ static pl_element_type narrower_type(const verdict *all) {
     return (pl_element_type){0};
 }
 
+static const char *number_text(pl_arena *arena, pl_element_type type, int64_t value) {
+    if (!type.is_real)
+        return pl_intern_format(arena, "%" PRId64, value);
+    union {
+        uint64_t bits;
+        double value;
+    } wide = {value < 0 ? -(uint64_t)value : (uint64_t)value};
+    union {
+        uint32_t bits;
+        float value;
+    } narrow = {(uint32_t)wide.bits};
+    return pl_intern_format(arena, "%s%g", value < 0 ? "-" : "",
+                            type.width == 8 ? wide.value : narrow.value);
+}
+
+/* What was seen, and what the narrower type can hold, so that the user can judge other inputs. */
+static const char *range_text(pl_arena *arena, const verdict *all, pl_element_type narrower) {
+    int64_t count = (int64_t)1 << 8 * narrower.width, least = narrower.is_signed ? -count / 2 : 0;
+    const char *limits =
+        !narrower.is_real
+            ? pl_intern_format(arena, "%" PRId64 " to %" PRId64, least, least + count - 1)
+        : narrower.width == 4                    ? "24 significant bits"
+        : strcmp(narrower.name, "bfloat16") == 0 ? "8 significant bits"
+                                                 : "11 significant bits, up to 65504";
+    if (all->lacks_range)
+        return pl_intern_format(arena, "%s holds %s", narrower.name, limits);
+    return pl_intern_format(arena, "they were from %s to %s, and %s holds %s",
+                            number_text(arena, all->type, all->range.least),
+                            number_text(arena, all->type, all->range.greatest), narrower.name,
+                            limits);
+}
+
 /* Returns PL_PATTERNS if there is nothing to say. */
 static pl_pattern judge(const pl_flow *flow, const verdict *all) {
     pl_edit *edit = all->edit;
@@ -93,8 +139,9 @@ static pl_pattern judge(const pl_flow *flow, const verdict *all) {
         return PL_PATTERNS;
     edit->summary = pl_intern_format(
         flow->arena,
-        "every value of %s fits %s without loss: store that instead of %s, for 1/%u of the size",
-        subject, narrower.name, all->type.name, all->type.width / narrower.width);
+        "every value of %s fits %s without loss (%s): store that instead of %s, for 1/%u of the size",
+        subject, narrower.name, range_text(flow->arena, all, narrower), all->type.name,
+        all->type.width / narrower.width);
     edit->caution = pl_intern(flow->arena, "Keep computing in the wider type.");
     return PL_WIDE_TYPE;
 }
@@ -112,7 +159,7 @@ static void look_at(pl_analysis *analysis, const pl_group *group) {
         uint64_t key = process->tensors ? process->tensors->all.items[*index].family : 0;
         if (!pl_map_get(&numbers, key)) {
             pl_push(&kinds, (verdict){type, .edit = pl_deep_edit(&analysis->flow, group, NULL),
-                                      .traits = ~0U});
+                                      .traits = ~0U, .range = {INT64_MAX, INT64_MIN}});
             pl_map_put(&numbers, key, kinds.count);
         }
         verdict *all = &kinds.items[pl_map_get(&numbers, key) - 1];

@@ -42,6 +42,7 @@ typedef struct {
     uint32_t traits; /* pl_value_traits */
     uint64_t hash;
     uint8_t distinct[3];
+    pl_value_range ranges[PL_NUMBER_KINDS];
 } pl_values;
 
 typedef struct {

@@ -101,7 +101,13 @@ static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_
                                        (uint32_t)pl_field(record, 3),
                                        pl_field(record, 2),
                                        {(uint8_t)pl_field(record, 4), (uint8_t)pl_field(record, 5),
-                                        (uint8_t)pl_field(record, 6)}});
+                                        (uint8_t)pl_field(record, 6)},
+                                       {{0}}});
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
+        uint64_t zigzag = pl_field(record, 7 + 2 * kind), least = zigzag >> 1 ^ -(zigzag & 1);
+        pl_last(&deep->values)->ranges[kind] =
+            (pl_value_range){(int64_t)least, (int64_t)(least + pl_field(record, 8 + 2 * kind))};
+    }
     *(inside->last_values ? &deep->values.items[inside->last_values - 1].next
                           : &inside->first_values) = (uint32_t)deep->values.count;
     inside->last_values = (uint32_t)deep->values.count;

@@ -1,29 +1,13 @@
 #include "model/flow/flow.h"
 
+#include "model/flow/outlines.h"
+
 enum {
     MOST_HOST_FRAMES = 1 << 15 /* In all its sites together. Each can take a kilobyte of nodes. */
 };
 
 static const pl_outline *outline_of(pl_outlines *outlines, const pl_place *place) {
-    const pl_source *source = pl_symbols_source(outlines->symbols, place->file);
-    if (!source)
-        return NULL;
-    pl_outline *outline = pl_map_get_pointer(&outlines->by_path, (uintptr_t)source);
-    if (!outline) {
-        pl_arena *arena = outlines->symbols->arena;
-        outline = pl_arena_new(arena, pl_outline, 1);
-        pl_outline_parse(outline, source->path, source->text, place->python, arena);
-        pl_push(&outlines->all, outline);
-        pl_map_put_pointer(&outlines->by_path, (uintptr_t)source, outline);
-    }
-    return outline;
-}
-
-void pl_outlines_free(pl_outlines *outlines) {
-    PL_EACH (outline, &outlines->all)
-        pl_outline_free(*outline);
-    pl_array_free(&outlines->all);
-    pl_map_free(&outlines->by_path);
+    return pl_outline_of_file(outlines, place->file, place->python);
 }
 
 pl_node *pl_flow_child(const pl_flow *flow, const pl_node *parent, uint64_t key) {

@@ -19,6 +19,10 @@ static pl_syntax *add_node(pl_parser *parser, pl_syntax *parent, pl_syntax_kind 
 
 pl_syntax *pl_open_block(pl_parser *parser, pl_syntax *statement, pl_syntax_kind kind) {
     parser->failed |= ++parser->depth > PL_DEEPEST_NESTING;
+    if (statement) {
+        statement->compound = true;
+        statement->loops |= kind == PL_LOOP;
+    }
     return add_node(parser, statement, kind);
 }
 
@@ -35,6 +39,7 @@ pl_syntax *pl_open_statement(pl_parser *parser, pl_syntax *block, bool labelled)
             previous->rest = parent;
     }
     block->latest = add_node(parser, parent, PL_STATEMENT);
+    block->latest->label = labelled ? parser->at : previous ? previous->label : 0;
     return block->latest;
 }
 

@@ -32,6 +32,9 @@ typedef struct pl_syntax {
     unsigned jumps;           /* pl_jump: the ways in which it can be left early. */
     bool erratic;             /* A statement whose own calls may run any number of times. */
     bool defines;             /* A statement that only defines a function or a type. */
+    bool compound;            /* A statement that has blocks. */
+    bool loops;               /* One of those is a loop's. */
+    uint32_t label;           /* The token after the latest label in a statement's block, or 0. */
     bool tight;               /* A block in which no line can be added: no braces, or one line. */
     bool tangled;             /* A body with a backward goto, of which nothing can be said. */
     struct pl_syntax *latest; /* A block's last statement. */

@@ -130,7 +130,18 @@ void pl_deep_record_access(pl_thread *thread, pl_deep_object object, uint32_t ty
 }
 
 void pl_deep_record_values(pl_thread *thread, pl_deep_object object, const pl_summary *summary) {
-    pl_record_fields(thread, (pl_record_kind)PL_RECORD_VALUES,
-                     PL_FIELDS(object.is_tensor, object.id, summary->hash, summary->traits,
-                               summary->distinct[0], summary->distinct[1], summary->distinct[2]));
+    enum {
+        FIXED_FIELDS = 7
+    };
+    uint64_t fields[FIXED_FIELDS + 2 * PL_NUMBER_KINDS] = {
+        object.is_tensor,     object.id,
+        summary->hash,        summary->traits,
+        summary->distinct[0], summary->distinct[1],
+        summary->distinct[2]};
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
+        pl_value_range range = summary->ranges[kind];
+        fields[FIXED_FIELDS + 2 * kind] = (uint64_t)range.least << 1 ^ -(uint64_t)(range.least < 0);
+        fields[FIXED_FIELDS + 2 * kind + 1] = (uint64_t)range.greatest - (uint64_t)range.least;
+    }
+    pl_record_fields(thread, (pl_record_kind)PL_RECORD_VALUES, fields, PL_COUNT(fields));
 }

@@ -123,6 +123,27 @@ static unsigned narrower_integers(elements of) {
     return fits;
 }
 
+/* For each pl_number_kind, the traits of which one makes its range worth keeping. */
+static const unsigned narrower_traits[] = {
+    [PL_AS_INT32] = 077 * PL_VALUES_INT32_AS_INT8,
+    [PL_AS_INT64] = 077 * PL_VALUES_INT64_AS_INT8,
+    [PL_AS_FLOAT32] = PL_VALUES_FLOAT32_AS_FLOAT16 | PL_VALUES_FLOAT32_AS_BFLOAT16,
+    [PL_AS_FLOAT64] = PL_VALUES_FLOAT64_AS_FLOAT32,
+};
+
+static pl_value_range range_of(elements of, bool is_real) {
+    uint64_t sign = (uint64_t)1 << (8 * of.width - 1);
+    pl_value_range range = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < of.count; i++) {
+        uint64_t bits = bits_at(of, i);
+        int64_t value = !(bits & sign) ? (int64_t)bits
+                        : is_real      ? -(int64_t)(bits & (sign - 1))
+                                       : (int64_t)(bits | ~(sign - 1));
+        range = (pl_value_range){PL_MIN(range.least, value), PL_MAX(range.greatest, value)};
+    }
+    return range;
+}
+
 static void summarise_piece(pl_piece *piece, const unsigned char *bytes, size_t size,
                             uint64_t salt) {
     *piece = (pl_piece){.hash = hash_of(bytes, size, salt), .first_byte = *bytes};
@@ -139,9 +160,19 @@ static void summarise_piece(pl_piece *piece, const unsigned char *bytes, size_t 
                      all_fit_real(eights, 23, -126, 127) * PL_VALUES_FLOAT64_AS_FLOAT32 |
                      all_fit_real(eights, 10, -14, 15) * PL_VALUES_FLOAT64_AS_FLOAT16 |
                      narrower_integers(eights) * PL_VALUES_INT64_AS_INT8;
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++)
+        if (piece->traits & narrower_traits[kind])
+            piece->ranges[kind] =
+                range_of(kind == PL_AS_INT32 || kind == PL_AS_FLOAT32 ? fours : eights,
+                         kind >= PL_AS_FLOAT32);
 }
 
 static void join_piece(pl_piece *whole, const pl_piece *next) {
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
+        pl_value_range *range = &whole->ranges[kind];
+        range->least = PL_MIN(range->least, next->ranges[kind].least);
+        range->greatest = PL_MAX(range->greatest, next->ranges[kind].greatest);
+    }
     whole->hash = pl_hash(whole->hash, next->hash);
     whole->traits &= next->traits;
     if (next->first_byte != whole->first_byte)
@@ -191,7 +222,11 @@ pl_summary pl_summarise(const void *start, size_t size, uint64_t salt, pl_pieces
         else
             whole = *piece;
     }
-    pl_summary summary = {whole.hash, traits_of(bytes, size, whole.traits), {0}};
+    pl_summary summary = {.hash = whole.hash, .traits = traits_of(bytes, size, whole.traits)};
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++)
+        if (summary.traits & narrower_traits[kind] &&
+            whole.ranges[kind].least < whole.ranges[kind].greatest)
+            summary.ranges[kind] = whole.ranges[kind];
     for (size_t i = 0, width = 2; i < PL_COUNT(summary.distinct); i++, width *= 2)
         if (size % width == 0 && !whole.distinct[i].has_more)
             summary.distinct[i] = whole.distinct[i].count;

@@ -13,6 +13,7 @@ typedef struct {
     unsigned traits; /* pl_value_traits */
     unsigned
         distinct[3]; /* Of 2, 4 and 8 bytes. 0 if there are many, or the size does not divide. */
+    pl_value_range ranges[PL_NUMBER_KINDS];
 } pl_summary;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     uint64_t hash;
     unsigned traits, first_byte;
     pl_distinct distinct[3];
+    pl_value_range ranges[PL_NUMBER_KINDS];
 } pl_piece;
 
 /* Spares reading a whole object again after a write to a little of it. Zeros are a valid start. */

@@ -1,0 +1,291 @@
+/* What each kind of edit needs of the paths that the run did not take. */
+#include "analysis/safety/review.h"
+
+#include "analysis/reading.h"
+#include "model/deep/deep.h"
+#include "model/source/library.h"
+
+/* The line that a user would look at for a guard. */
+static const pl_node *line_of_guard(const pl_node *guard) {
+    return guard->kind == PL_REST ? guard : guard->parent;
+}
+
+/* A call of a function that did not run, if there is one. */
+static pl_identifier other_way_into(const pl_review *review, const pl_routine *routine) {
+    PL_EACH (call, &routine->calls)
+        if (call == pl_last(&routine->calls) ||
+            !pl_flow_twins(review->flow, (uintptr_t)pl_syntax_of(*call)))
+            return *call;
+    return pl_identifier_at(routine->unit, routine->unit->tokens + routine->body->first_token);
+}
+
+/* A line that is added must run exactly once for each object. */
+static void doubt_count(const pl_review *review, pl_spot spot) {
+    const pl_node *named = review->group->named,
+                  *guard = pl_guard_of(named, spot.statement->parent);
+    bool fills_array = guard && guard->kind == PL_LOOP && strchr(review->name, '[') &&
+                       !pl_guard_of(guard->parent, spot.statement->parent);
+    if (guard && !fills_array)
+        pl_doubt_node(review, line_of_guard(guard), "where it is decided whether %s is made at all",
+                      review->name);
+    const pl_node *loop = pl_enclosing(spot.statement, PL_LOOP), *call = named;
+    if (loop && !pl_node_holds(loop, named))
+        return; /* That has a doubt of its own. */
+    while (call->parent && (call->kind != PL_BODY || !pl_node_holds(call, spot.statement->parent)))
+        call = call->parent;
+    pl_position position = pl_position_of_spot(review, spot);
+    pl_earlier earlier = pl_earlier_new(
+        review->code, position, call->syntax ? pl_routine_of(review->code, call->syntax) : NULL);
+    if (!guard && pl_may_follow(&earlier, position, &review->making))
+        pl_doubt_word(review, other_way_into(review, pl_routine_of(review->code, position.node)),
+                      "through which this line may run again for the same %s", review->name);
+    pl_earlier_free(&earlier);
+}
+
+/* The old release goes, so the new one must come whenever that would have. */
+static void doubt_old_releases(const pl_review *review, const pl_node *instead) {
+    PL_EACH (release, &review->releases) {
+        const pl_node *guard = pl_guard_of(instead, *release);
+        if (guard && review->edit->action == PL_RELEASE)
+            pl_doubt_node(review, line_of_guard(guard),
+                          "after which this line may not run, so that %s is never released",
+                          review->name);
+        if (pl_count_twins(review->flow, *release) > PL_MAX(review->edit->bindings.count, 1))
+            pl_doubt_node(review, *release, "which also releases other objects");
+    }
+}
+
+/* On another path the statement may give an object that is not its own: `a = cached or make()`. */
+static void doubt_ownership(const pl_review *review) {
+    const pl_node *named = review->group->named, *guard = pl_guard_of(review->group->made, named);
+    if (guard && guard->kind != PL_LOOP)
+        pl_doubt_node(review, line_of_guard(guard), "without which %s may be another object",
+                      review->name);
+    const pl_unit *unit = pl_unit_of(review->code, named->outline);
+    for (const pl_token *at = unit->tokens + named->syntax->first_token;
+         at->size && !named->syntax->compound && at <= unit->tokens + named->syntax->last_token;
+         at = pl_skip(unit, at))
+        if (pl_token_is(at, "? if or"))
+            pl_doubt_node(review, named, "where %s may be another object", review->name);
+}
+
+static void review_release(pl_review *review) {
+    const pl_edit *edit = review->edit;
+    pl_doubt_name(review, edit->spot);
+    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_spot(review, edit->spot),
+                                            .object_is_gone = true,
+                                            .spares_releases = true});
+    doubt_ownership(review);
+    doubt_count(review, edit->spot);
+    doubt_old_releases(review, edit->spot.statement->parent);
+    if (review->names.count > 1 && edit->changes.count != review->names.count * edit->passes.count)
+        pl_doubt_node(review, review->group->named, "whose names are not all of such objects");
+}
+
+static void review_make(pl_review *review) {
+    const pl_edit *edit = review->edit;
+    const pl_node *named = review->group->named;
+    pl_positions until =
+        pl_barriers_at(review, edit->spot.statement, pl_position_of_spot(review, edit->spot));
+    /* Its release, old or advised, may lie beyond the branch. */
+    const pl_node *guard = pl_guard_of(edit->spot.statement, named);
+    if (guard && !edit->loop)
+        pl_doubt_node(review, line_of_guard(guard), "after which %s may not have been made",
+                      review->name);
+    pl_doubt_uses(review, (pl_dead_stretch){.from = review->making.items[0],
+                                            .until = &until,
+                                            .spares_releases = true,
+                                            .is_fatal = true});
+    pl_array_free(&until);
+    doubt_count(review, edit->spot);
+    if (review->top && review->top != pl_routine_of(review->code, edit->spot.statement->syntax))
+        pl_doubt_node(review, named, "where %s is a local variable of another function",
+                      review->name);
+    pl_doubt_effects(review, named, &edit->spot);
+    PL_EACH (moved, &edit->moves)
+        pl_doubt_effects(review, *moved, &edit->spot);
+    PL_EACH (use, &review->references)
+        if (use->flags & PL_REF_BINDS && pl_word_is_among(use->outer, &edit->moves))
+            pl_doubt_rebinding(review, use);
+}
+
+static void review_remove(pl_review *review) {
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = review->making.items[0], .spares_releases = true});
+    pl_doubt_effects(review, review->group->named, NULL);
+    PL_EACH (moved, &review->edit->moves)
+        pl_doubt_effects(review, *moved, NULL);
+    doubt_old_releases(review, review->group->named);
+}
+
+static void review_offload(pl_review *review) {
+    const pl_edit *edit = review->edit;
+    const pl_node *guard = pl_guard_of(edit->spot.statement, edit->resume.statement);
+    pl_positions until =
+        pl_barriers_at(review, edit->resume.statement, pl_position_of_spot(review, edit->resume));
+    /* It may come back only in the next call of the function. */
+    if (edit->resume.statement->open < edit->spot.statement->open)
+        until.count = 1;
+    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_spot(review, edit->spot),
+                                            .until = &until,
+                                            .object_is_gone = true});
+    pl_array_free(&until);
+    pl_doubt_name(review, edit->spot);
+    if (guard)
+        pl_doubt_node(review, line_of_guard(guard), "after which %s may not have left",
+                      review->name);
+    /* It comes back as a new object, and a second name would keep the old one. */
+    PL_EACH (use, &review->references)
+        if (use->is_alias && use->outer.token == use->word.token && use->flags & PL_REF_ASSIGNS)
+            review->obstacle = pl_intern_format(
+                review->flow->arena, "line %u gives it a second name", pl_line_of(use->word));
+}
+
+static bool spells(const pl_node *statement, pl_identifier word) {
+    for (uint32_t at = statement->syntax->first_token; at <= statement->syntax->last_token; at++) {
+        const pl_token *token = &statement->outline->tokens.items[at];
+        if (pl_identifier_key(word.unit->python, token->text, token->size) == word.key)
+            return true;
+    }
+    return false;
+}
+
+/* Sizes that matched in this run need not in another, unless they are made of the same variables.
+ */
+static void doubt_sizes(const pl_review *review, const pl_node *statement, const pl_node *model) {
+    const pl_unit *unit = pl_unit_of(review->code, statement->outline);
+    for (uint32_t at = statement->syntax->first_token; at <= statement->syntax->last_token; at++) {
+        pl_identifier word = pl_identifier_at(unit, unit->tokens + at);
+        unsigned flags = word.token->is_word ? pl_meaning_of(review->code, word).flags : 0;
+        bool is_size = unit->python ? flags & PL_DECLARED && pl_opener_of(unit, word.token)
+                                    : flags & PL_AS_NUMBER && !pl_is_error_handling(word.token);
+        if (is_size && !pl_is_upper_case(word.token) && !spells(model, word))
+            pl_doubt_word(review, word, "where `%.*s` may give another size for another input",
+                          (int)word.token->size, word.token->text);
+    }
+}
+
+/* The statement before which a reused object is first written or read, in the taker's function. */
+static const pl_node *first_touch_of(const pl_review *review) {
+    const pl_process *process = review->flow->process;
+    const pl_node *named = review->group->named;
+    PL_EACH_USE (use, process, &process->objects.items[review->group->objects.items[0]]) {
+        const pl_node *node = use->mode ? pl_leaf_of(review->flow, use->event) : NULL;
+        if (node && pl_statement_beside(node, named))
+            return pl_statement_beside(node, named);
+        if (node)
+            return pl_enclosing(node, PL_STATEMENT);
+    }
+    return named;
+}
+
+static void review_reuse(pl_review *taker, pl_analysis *analysis) {
+    const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
+    pl_spot handover = {touch && touch->syntax ? touch : named, false};
+    pl_review donor;
+    if (pl_review_start(&donor, analysis, taker->edit, taker->edit->donor)) {
+        pl_edit of_donors = {0};
+        PL_EACH (change, &taker->edit->changes)
+            pl_push(&of_donors.changes, (pl_change){change->other, 0});
+        donor.releases.count = 0;
+        pl_old_releases(donor.flow, &of_donors, &donor.releases);
+        pl_array_free(&of_donors.changes);
+        pl_position position = pl_position_of_spot(taker, handover);
+        pl_positions until = pl_barriers_at(taker, handover.statement, position);
+        pl_doubt_uses(
+            &donor,
+            (pl_dead_stretch){.from = position, .object_is_gone = true, .spares_releases = true});
+        if (handover.statement != named)
+            pl_doubt_uses(taker, (pl_dead_stretch){.from = taker->making.items[0],
+                                                   .until = &until,
+                                                   .spares_releases = true});
+        pl_array_free(&until);
+        pl_doubt_name(&donor, taker->edit->spot);
+        doubt_count(&donor, taker->edit->spot);
+        const pl_node *guard = pl_guard_of(named, donor.group->named);
+        if (guard)
+            pl_doubt_node(taker, line_of_guard(guard), "where it is decided how often %s is made",
+                          taker->name);
+        doubt_sizes(taker, named, donor.group->named);
+        doubt_sizes(taker, donor.group->named, named);
+        pl_doubt_effects(taker, named, NULL);
+        pl_doubt_effects(&donor, donor.group->named, &taker->edit->spot);
+    }
+    pl_review_end(&donor);
+}
+
+/* A write is dead only if the overwrite always comes, before any use, and covers as much. */
+static void review_write(pl_review *review) {
+    const pl_edit *edit = review->edit;
+    const pl_node *write = edit->spot.statement;
+    const pl_node *overwrite = edit->overwrite ? pl_statement_beside(edit->overwrite, write) : NULL;
+    if (edit->action == PL_TRIM_WRITE || !overwrite || !overwrite->syntax || overwrite == write) {
+        pl_doubt_other_inputs(review->flow, review->edit);
+        return;
+    }
+    const pl_node *guard = pl_guard_of(edit->overwrite, write);
+    if (guard)
+        pl_doubt_node(review, line_of_guard(guard), "after which the overwrite may not come");
+    pl_positions until =
+        pl_barriers_at(review, overwrite, pl_position_of_spot(review, (pl_spot){overwrite, false}));
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = pl_position_of_spot(review, (pl_spot){write, true}),
+                                    .until = &until,
+                                    .object_is_gone = true,
+                                    .spares_releases = true});
+    pl_array_free(&until);
+    /* An array's own `set` and `fill` always write all of it. */
+    const pl_token *first = &overwrite->outline->tokens.items[overwrite->syntax->first_token];
+    if (!overwrite->outline->python || !pl_token_is(first + 1, ".") ||
+        !pl_token_is(first + 2, "set fill"))
+        doubt_sizes(review, overwrite, review->group->named);
+    pl_doubt_effects(review, write, NULL);
+}
+
+void pl_doubt_other_inputs(const pl_flow *flow, pl_edit *edit) {
+    pl_edit_doubt(
+        edit, NULL, 0,
+        pl_intern(flow->arena,
+                  "This was seen with this run's input: check that it holds for any other."));
+}
+
+static void doubt_what_the_run_shows(const pl_review *review) {
+    pl_edit *edit = review->edit;
+    const pl_node *caller = pl_enclosing(edit->spot.statement, PL_BODY)->parent;
+    bool rests_on_input = edit->rests_on_input;
+    PL_EACH (change, &edit->changes)
+        rests_on_input |= pl_inside_of(review->flow->process, change->object).is_passed_idle;
+    if (rests_on_input)
+        pl_doubt_other_inputs(review->flow, edit);
+    if (edit->loop)
+        pl_doubt_node(review, NULL,
+                      "This is in the loop at line %u, and ran only once: it must not run again.",
+                      edit->loop->parent->first_line);
+    if (edit->one_context && caller->kind == PL_STATEMENT)
+        pl_doubt_node(review, NULL, "This holds only for the call from line %u.",
+                      caller->first_line);
+}
+
+const char *pl_review_edit(pl_analysis *analysis, pl_edit *edit) {
+    pl_review review = {.flow = &analysis->flow, .edit = edit};
+    /* To wait more often changes no result, and words alone are no edit. */
+    if (edit->action == PL_WAIT || edit->action == PL_ADVISE)
+        return NULL;
+    doubt_what_the_run_shows(&review);
+    if (pl_review_start(&review, analysis, edit, edit->group)) {
+        if (edit->action == PL_RELEASE)
+            review_release(&review);
+        else if (edit->action == PL_MAKE)
+            review_make(&review);
+        else if (edit->action == PL_REMOVE)
+            review_remove(&review);
+        else if (edit->action == PL_OFFLOAD)
+            review_offload(&review);
+        else if (edit->action == PL_REUSE)
+            review_reuse(&review, analysis);
+        else
+            review_write(&review);
+    }
+    pl_review_end(&review);
+    return review.obstacle;
+}

@@ -1,0 +1,10 @@
+/* The outlines of a run's source files, each parsed when it is first asked for. */
+#ifndef PL_MODEL_FLOW_OUTLINES_H
+#define PL_MODEL_FLOW_OUTLINES_H
+
+#include "model/flow/flow.h"
+
+/* NULL if the run lacks the file. One that was not understood has no nodes. */
+const pl_outline *pl_outline_of_file(pl_outlines *outlines, const char *path, bool python);
+
+#endif
