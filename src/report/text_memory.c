@@ -151,10 +151,13 @@ const char *pl_space_text(pl_screen *screen, const pl_process *process, uint32_t
 static const char *when_and_where(pl_screen *screen, const pl_process *process, uint32_t event,
                                   const pl_place *place) {
     pl_figure time = pl_duration(pl_run_time(screen->run, process->events.items[event].time));
+    const char *when = pl_run_is_one_moment(screen->run)
+                           ? ""
+                           : PL_SAY(screen, "at %s%s", time.text, place ? ", " : "");
     if (!place)
-        return PL_SAY(screen, "at %s", time.text);
+        return when;
     bool has_function = place->file && place->function && place->function[0] != '<';
-    return PL_SAY(screen, "at %s, in %s%s%s", time.text, has_function ? place->function : "",
+    return PL_SAY(screen, "%sin %s%s%s", when, has_function ? place->function : "",
                   has_function ? " " : "", place_text(screen, place));
 }
 
@@ -230,10 +233,13 @@ void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index
            PL_SAY(screen, "%s   peak %s%s ", pl_space_text(screen, process, index),
                   pl_size(space->peak_bytes).text,
                   pl_rss_beside(&screen->arena, screen->run, process)));
-    pl_put_clipped(screen, PL_NORMAL,
-                   when_and_where(screen, process, space->peak_event, last->named->place),
-                   screen->options->width - SPARK_WIDTH - 1);
-    show_sparkline(screen, process, index);
+    /* In a file of one moment, no allocation came last. */
+    if (!pl_run_is_one_moment(screen->run)) {
+        pl_put_clipped(screen, PL_NORMAL,
+                       when_and_where(screen, process, space->peak_event, last->named->place),
+                       screen->options->width - SPARK_WIDTH - 1);
+        show_sparkline(screen, process, index);
+    }
     pl_end_line(screen);
     if (screen->options->all && space->device) {
         pl_put(screen, PL_DIM, PL_SAY(screen, "  on %s", space->device));

@@ -128,6 +128,7 @@ def test_one_moment_has_no_duration_and_no_curve_but_a_history_has_both(shop):
         for report, has_history in zip(reports, (False, False, True), strict=True):
             text = report.result.stdout
             assert ("of one moment" in text.splitlines()[0]) != has_history
+            assert ("█" in text) == ("s, in " in text) == has_history
             assert (report["spaces"][0]["peak_s"] is not None) == has_history
             page = shop.folder / "page.html"
             assert shop.peakline("view", "-o", page, report.folder).returncode == 0
