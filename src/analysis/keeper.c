@@ -2,10 +2,36 @@
 
 #include "model/arrays/arrays.h"
 
+enum {
+    LONGEST_LINE = 256 /* In events. */
+};
+
+/* Whether an object is made and released with no other line of the user's at work in between. */
+static bool is_within_one_line(const pl_process *process, const pl_object *object) {
+    uint64_t line = pl_stack_of(process, object->made)->key;
+    if (object->released == PL_NONE || pl_stack_of(process, object->released)->key != line ||
+        object->released - object->made > LONGEST_LINE)
+        return false;
+    for (uint32_t event = object->made; event < object->released; event++)
+        if (pl_stack_of(process, event)->key != line)
+            return false;
+    return true;
+}
+
+/* One call may make tensors with different fates. In an unrolled RNN, one of a weight's gradients
+ * becomes its `.grad`, and the rest are added to that. A ReLU that a model calls three times makes
+ * two temporaries, and then the output. The holder of one says nothing of the others. */
+static uint64_t family_of_tensor(const pl_process *process, uint32_t object) {
+    const pl_tensor *tensor = &process->tensors->all.items[object];
+    unsigned fate = tensor->role >= PL_ROLE_STATE
+                        ? tensor->role
+                        : is_within_one_line(process, &process->objects.items[object]);
+    return pl_hash(tensor->family, fate);
+}
+
 static uint64_t family_of(const pl_analysis *analysis, uint32_t object) {
-    const pl_tensors *tensors = analysis->process->tensors;
-    if (tensors)
-        return tensors->all.items[object].family;
+    if (analysis->process->tensors)
+        return family_of_tensor(analysis->process, object);
     const pl_object *block = &analysis->process->objects.items[object];
     /* Samples all have one size, and those of one line may be of anything. */
     return pl_hash(pl_group_of(&analysis->flow, object)->index,
@@ -169,6 +195,9 @@ pl_keeper pl_keeper_at(const pl_analysis *analysis, uint32_t object, uint32_t ev
         return (pl_keeper){NULL, "the compiled function that is running", false};
     if (is_new)
         return (pl_keeper){NULL, "the operator that is running", false};
+    /* The slices of a file that no variable has stay for as long as any other does. */
+    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !keeper.holder && !tensor->role)
+        return (pl_keeper){NULL, "its file, which is still mapped", false};
     const pl_holder *heir = is_loose ? NULL : likely_heir(analysis, object, event);
     if (heir && !(keeper.holder && keeper.holder->variable == heir->variable)) {
         keeper = (pl_keeper){.holder = heir, .inferred = true};

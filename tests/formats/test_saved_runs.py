@@ -36,7 +36,13 @@ def test_a_saved_run_still_opens_whole(shop, name):
         report["plan"] += report["checks"]
         for key in ("planned_peak_bytes", "offloaded_peak_bytes"):
             report.space[key] = report.space["checked_peak_bytes"]
-    assert_still_says(json.loads((HERE / f"{name}.json").read_text()), report, name)
+    expected = json.loads((HERE / f"{name}.json").read_text())
+    if name == "1-training":
+        # That release took an activation's gradient of 2 MiB for a weight's, which has 1 MiB.
+        expected["spaces"][0]["at_peak"][2].update(
+            held_by="the backward pass", held_at=None, inferred=False
+        )
+    assert_still_says(expected, report, name)
     assert shop.peakline("report", "--html", "-", name).returncode == 0
 
 

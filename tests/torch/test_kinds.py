@@ -1,7 +1,10 @@
 """The kind and the holder of each tensor, where they are easy to mistake."""
 
+import textwrap
+
 import pytest
 
+from support.torch_shop import PRELUDE, TORCH_PROGRAMS, follow
 from support.workshop import KIB, MIB
 
 CASES = """
@@ -220,6 +223,37 @@ def test_an_inputs_gradient_is_held_by_it_and_is_not_the_models(shared):
     rows = shared(kinds_of_tensors).cases["saliency"].cpu["at_peak"]
     found = {row["held_by"]: (row["kind"], row["bytes"]) for row in rows}
     assert (found["x"], found["x.grad"]) == (("inputs", 2 * MIB), ("temporaries", 2 * MIB))
+
+
+@pytest.mark.parametrize("case", ["backward", "unrolled"])
+def test_only_a_gradient_is_said_to_be_held_as_one(shared, case):
+    rows = [row for row, _ in rows_of(shared(kinds_of_tensors).cases[case])]
+    assert {row["kind"] for row in rows if ".grad" in (row["held_by"] or "")} == {"gradients"}
+    assert "the backward pass" in [row["held_by"] for row in rows]
+
+
+def test_a_layers_earlier_outputs_are_not_held_by_the_name_of_its_last(shared):
+    rows = shared(kinds_of_tensors).cases["reused_layer"].cpu["at_peak"]
+    held = {row["held_by"] for row in rows if row["kind"] == "temporaries"}
+    assert "out" not in held
+    assert "the operator that is running" in held
+
+
+def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(shop, shared):
+    part = shared(kinds_of_tensors).cases["penalty"]
+    assert part.cpu["kinds"]["parameters"] == 4 * (513 * 64 + 65)
+    assert part.cpu["kinds"]["gradients"] <= part.cpu["kinds"]["parameters"]
+    held = [row for row in part.cpu["at_peak"] if row["held_by"] == "running, through its graph"]
+    assert sum(row["bytes"] for row in held) == 23 * 2 * MIB
+    assert part.lines["running"] in [finding["change_at"]["line"] for finding in part.planned]
+
+    source = follow(PRELUDE + textwrap.dedent(CASES), part.planned)
+    source = source.replace("def case_", "def other_").replace("other_penalty", "case_penalty")
+    mended = shop.run(TORCH_PROGRAMS / "each_case.py", shop.write("mended.py", source))
+    assert mended.result.stdout in part.result.stdout
+    after = mended.cases["penalty"].cpu["peak_bytes"]
+    assert after <= part.cpu["peak_bytes"] - 23 * 2 * MIB
+    assert part.cpu["planned_peak_bytes"] == pytest.approx(after, rel=0.02)
 
 
 @pytest.mark.parametrize("case", ["safetensors", "mmap"])

@@ -18,6 +18,9 @@ typedef struct {
 static void read_saves(gripper *state) {
     const pl_process *process = state->study->process;
     state->savers.count = state->last_run = 0;
+    /* A graph holds its leaves for as long as it lasts, whether it has run or not. */
+    if (state->tensor->is_leaf)
+        pl_push(&state->savers, NULL);
     PL_EACH_SAVE (save, process->tensors, state->index) {
         const pl_graph_node *node = &process->tensors->nodes.items[save->node];
         if (node->ended != PL_NONE && !node->keeps) {

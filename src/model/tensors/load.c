@@ -106,6 +106,9 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
     const pl_stack *origin = tensor.cause ? tensor.cause : stack;
     tensor.family = pl_hash(pl_hash(pl_hash(stack->key, origin->key), origin->inner),
                             tensor.layer ? tensor.layer->index + 1 : 0);
+    /* One node may run the same operator twice: for its input's gradient, and for its weight's. */
+    if (thread->nodes.count)
+        tensor.family = pl_hash(tensor.family, thread->made_in_node++);
     pl_push(&part->tensors->all, tensor);
     if (stack->purpose)
         pl_map_put_pointer(&part->labels, index, stack->purpose);

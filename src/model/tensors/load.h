@@ -14,6 +14,7 @@ typedef struct {
     pl_indexes nodes;            /* Those that are running, the innermost last. */
     uint32_t cause;              /* The operator whose node ran last, or PL_NONE. */
     const pl_stack *backward;    /* The stack of that backward pass. */
+    uint32_t made_in_node;       /* How many objects the innermost running node has made. */
     pl_role phase;
     pl_indexes made_in_phase;
 } pl_tensor_thread;

@@ -146,6 +146,7 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
     if (!thread->nodes.count)
         thread->backward = pl_stacks_get(&loader->base->stacks, stack);
     pl_push(&thread->nodes, index);
+    thread->made_in_node = 0;
     if (index == PL_NONE)
         return;
     pl_graph_node *node = &loader->part.tensors->nodes.items[index];
