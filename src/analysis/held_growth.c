@@ -121,6 +121,8 @@ static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *
     pl_edit *remedy = store ? remedy_at(analysis, store) : NULL;
     const char *rate = pl_intern(arena, pl_size(edit->bytes_per_second).text);
     edit->held_by = pl_holder_text(arena, holder);
+    for (size_t i = 0; remedy && i < remedy->doubts.count; i++)
+        pl_push(&edit->doubts, remedy->doubts.items[i]);
     if (store)
         edit->spot = pl_spot_at(arena, store, store, false);
     if (holder->route & PL_ROUTE_CYCLE)

@@ -1,5 +1,7 @@
 #include "report/json_tensors.h"
 
+#include "analysis/tensors/recompute.h"
+
 static const char *const role_keys[PL_ROLES] = {
     [PL_ROLE_TEMPORARY] = "temporaries", [PL_ROLE_ACTIVATION] = "saved_activations",
     [PL_ROLE_INPUT] = "inputs",          [PL_ROLE_STATE] = "optimizer_state",
@@ -92,6 +94,9 @@ void pl_json_tensor_space_members(pl_json *json, const pl_analysis *analysis, ui
         pl_json_number(json, "saves_bytes",
                        analysis->outlooks.items[space].planned_peak_bytes - one->peak_bytes_after);
         pl_json_number(json, "peak_bytes_after", one->peak_bytes_after);
+        const char *effect = pl_recompute_effect(analysis, one);
+        pl_json_string(json, "results", effect ? "changes" : "same");
+        pl_json_string(json, "reason", effect);
         pl_json_close(json, '}');
     }
     pl_json_close(json, ']');

@@ -1,6 +1,7 @@
 /* The text report's view of a space of tensors: what kinds fill it, and what keeps them alive. */
 #include "report/text_tensors.h"
 #include "analysis/advice.h"
+#include "analysis/tensors/recompute.h"
 #include "report/holdings.h"
 
 #include <inttypes.h>
@@ -153,15 +154,6 @@ const char *pl_keeper_words(pl_screen *screen, const pl_analysis *analysis,
                   where && keeper->inferred ? ", " : "", keeper->inferred ? "inferred" : "");
 }
 
-static const char *layers_text(pl_screen *screen, const pl_recompute *one) {
-    const pl_layer *first = one->first;
-    if (one->count == 1)
-        return first->name ? PL_SAY(screen, "%s (%s)", first->name, first->type) : first->type;
-    return PL_SAY(screen, "each of the %u %s%s%s", one->count, first->type,
-                  first->name ? " from " : "",
-                  first->name ? PL_SAY(screen, "%s on", first->name) : "");
-}
-
 void pl_show_recomputes(pl_screen *screen, const pl_analysis *analysis, uint32_t space) {
     size_t shown = 0, most = screen->options->all ? SIZE_MAX
                              : screen->tightness  ? 1
@@ -178,8 +170,16 @@ void pl_show_recomputes(pl_screen *screen, const pl_analysis *analysis, uint32_t
             pl_end_line(screen);
         }
         pl_tab(screen, 5);
-        pl_put_clipped(screen, PL_NORMAL, layers_text(screen, one), screen->options->width - 12);
+        pl_put_clipped(screen, PL_NORMAL, pl_recomputed_layers(&screen->arena, one),
+                       screen->options->width - 12);
         pl_put_right(screen, PL_GOOD, pl_size(one->peak_bytes_after).text, screen->options->width);
+        pl_end_line(screen);
+        const char *effect = pl_recompute_effect(analysis, one);
+        if (!effect)
+            continue;
+        pl_tab(screen, 7);
+        pl_put_wrapped(screen, PL_NORMAL, PL_SAY(screen, "This changes results: %s.", effect), 7,
+                       screen->options->width);
         pl_end_line(screen);
     }
 }

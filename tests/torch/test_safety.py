@@ -358,6 +358,13 @@ SPELLINGS = {
 }
 
 
+RECURRENT = """
+model = nn.{}(32, 32, 4)
+for step in range(3):
+    print(model(data(512).view(16, 32, 32))[0].sum().item())
+"""
+
+
 def twin_of(source):
     return "".join(
         line[: len(line) - len(line.lstrip())] + "pass\n" if "@cause" in line else line
@@ -373,6 +380,8 @@ def scripts(shop):
     sources |= {f"{name}_twin": twin_of(sources[name]) for name in HAZARDS}
     for case, (imports, name, counter, _) in SPELLINGS.items():
         sources[case] = imports + EVALUATION.format(name=name, counter=counter)
+    for layer in ("LSTM", "GRU"):
+        sources[layer] = HEAD + RECURRENT.format(layer)
     paths = [shop.write(f"{name}/program.py", source) for name, source in sources.items()]
     reports = profile_each(shop, paths)
     mended = [
@@ -419,6 +428,13 @@ def test_an_ordinary_script_keeps_its_plan(shared, name):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_no_grad_is_spelled_with_the_names_that_the_file_has(shared, name):
     assert SPELLINGS[name][-1] in [f["edit"]["code"] for f in shared(scripts)[name][0].planned]
+
+
+def test_a_layer_that_takes_other_kernels_without_graphs_is_to_be_checked(shared):
+    results = shared(scripts)
+    for layer, expected in (("LSTM", ("check", True)), ("GRU", ("safe", False))):
+        (finding,) = (f for f in results[layer][0].own_findings if "no_grad" in f["advice"])
+        assert (finding["safety"], "last digits" in finding["advice"]) == expected
 
 
 def test_no_plan_changes_the_output_of_the_short_or_the_long_run(shared):

@@ -1,6 +1,8 @@
 /* Works out what the planned peak would be if some layers kept only their inputs, and made their
  * activations again in the backward pass. Layers of one type under one parent are taken together.
  */
+#include "analysis/tensors/recompute.h"
+
 #include "analysis/tensors/study.h"
 
 enum {
@@ -118,6 +120,77 @@ static uint64_t peak_with(const pl_process *process, uint32_t space, const uint3
     return peak;
 }
 
+/* The schemas of these operators do not say that they update their running statistics. They do so
+ * in training, which is when they also save the batch's own. */
+static void find_training_norms(const pl_process *process, pl_map *norms, pl_map *learned) {
+    PL_EACH (tensor, &process->tensors->all) {
+        const pl_operator *maker = pl_operator_at(process, tensor->made_by);
+        if (maker && maker->name && tensor->saves && tensor->form && tensor->form->rank == 1 &&
+            (strstr(maker->name, "batch_norm") || strstr(maker->name, "instance_norm")))
+            pl_map_put(norms, tensor->made_by, 1);
+        if (tensor->owner != PL_NONE)
+            pl_map_put(learned, tensor->owner, 1);
+    }
+}
+
+/* An operator within a call that changes a tensor from before the call, or that replaces a buffer
+ * in call after call. NULL if there is none. */
+static const pl_operator *find_update(const pl_process *process, const calls *all) {
+    const unsigned writes = PL_USE_DECLARED | PL_USE_WRITE;
+    const pl_operator *found = NULL;
+    pl_map norms = {0}, learned = {0}, buffers = {0};
+    find_training_norms(process, &norms, &learned);
+    for (uint32_t i = 0; !found && i < process->objects.count; i++) {
+        const pl_object *object = &process->objects.items[i];
+        const pl_tensor *tensor = &process->tensors->all.items[i];
+        bool may_be_statistics =
+            tensor->form && tensor->form->rank == 1 && !pl_map_get(&learned, i);
+        PL_EACH_USE (use, process, object) {
+            const call *in = call_at(all, use->event);
+            if (in && object->made < in->first &&
+                ((use->mode & writes) == writes ||
+                 (may_be_statistics && pl_map_get(&norms, use->event))))
+                found = pl_operator_at(process, use->event);
+        }
+        if (!found && tensor->role == PL_ROLE_PARAMETER && call_at(all, object->made)) {
+            found = pl_map_get(&buffers, tensor->family) ? pl_operator_at(process, tensor->made_by)
+                                                         : NULL;
+            pl_map_put(&buffers, tensor->family, 1);
+        }
+    }
+    pl_map_free(&norms);
+    pl_map_free(&learned);
+    pl_map_free(&buffers);
+    return found;
+}
+
+const char *pl_recompute_effect(const pl_analysis *analysis, const pl_recompute *one) {
+    const kindred *group = &(kindred){.first = one->first};
+    const pl_process *process = analysis->process;
+    calls all = {0};
+    find_calls(process, group, &all);
+    const pl_operator *update = find_update(process, &all);
+    pl_array_free(&all);
+    if (update)
+        return pl_intern_format(analysis->flow.arena,
+                                "%s would update its state or its input twice in each step",
+                                (update->layer ? update->layer : group->first)->type);
+    pl_map types = {0};
+    const char *effect = NULL;
+    PL_EACH (layer, &process->tensors->layers) {
+        const char *type = (*layer)->type;
+        if (effect || !member_of(group, *layer) || pl_map_get(&types, (uintptr_t)type))
+            continue;
+        pl_map_put(&types, (uintptr_t)type, 1);
+        const pl_code *line = pl_stateful_line(analysis->scripts, type);
+        if (line)
+            effect = pl_intern_format(analysis->flow.arena, "%s would run %s:%u twice in each step",
+                                      type, pl_base_name(line->script->path), line->first_line);
+    }
+    pl_map_free(&types);
+    return effect;
+}
+
 static uint32_t *planned_ends(const pl_analysis *analysis) {
     const pl_process *process = analysis->process;
     uint32_t *ends = pl_allocate((process->objects.count + 1) * sizeof *ends);
@@ -147,6 +220,15 @@ static int lowest_first(const void *left, const void *right) {
     return a->peak_bytes_after != b->peak_bytes_after
                ? PL_ORDER(a->peak_bytes_after, b->peak_bytes_after)
                : PL_ORDER(b->count, a->count);
+}
+
+const char *pl_recomputed_layers(pl_arena *arena, const pl_recompute *one) {
+    const pl_layer *first = one->first;
+    if (one->count == 1)
+        return first->name ? pl_intern_format(arena, "%s (%s)", first->name, first->type)
+                           : first->type;
+    return pl_intern_format(arena, "each of the %u %s%s", one->count, first->type,
+                            first->name ? pl_intern_format(arena, " from %s on", first->name) : "");
 }
 
 void pl_find_recomputes(pl_analysis *analysis, uint32_t space) {

@@ -166,6 +166,10 @@ void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_code *c
 /* In gripping.c. */
 void pl_find_grips(pl_study *study);
 
+/* In module_state.c. A line of a module's `forward` that would not do the same if it ran a second
+ * time, or NULL. */
+const pl_code *pl_stateful_line(pl_scripts *scripts, const char *type);
+
 /* In recompute.c. Call it once the plan has been made. */
 void pl_find_recomputes(pl_analysis *analysis, uint32_t space);
 

@@ -184,13 +184,18 @@ static bool is_shown_unused(const finder *state, const pl_map *sites) {
     return is_shown;
 }
 
-static const char *fused_path_doubt(const pl_study *study, const pl_map *sites) {
+/* Some layers compute in another way when no graph is built. */
+static const char *other_kernel_doubt(const pl_study *study, const pl_map *sites) {
     const pl_process *process = study->process;
     for (uint32_t event = 0; event < process->events.count; event++) {
         const pl_operator *one = pl_operator_at(process, event);
-        const pl_layer *layer =
-            one && pl_map_get(sites, process->events.items[event].site) ? one->layer : NULL;
-        for (; layer; layer = layer->outer)
+        if (!one || !pl_map_get(sites, process->events.items[event].site))
+            continue;
+        if (one->name && strcmp(one->name, "aten::lstm") == 0)
+            return pl_intern(
+                study->arena,
+                "Without graphs, an LSTM takes other kernels, which may change last digits.");
+        for (const pl_layer *layer = one->layer; layer; layer = layer->outer)
             if (pl_token_is(&(pl_token){.text = layer->type, .size = (uint32_t)strlen(layer->type)},
                             study->tensors->words[PL_WORD_FUSED]))
                 return pl_intern_format(
@@ -229,9 +234,9 @@ static void judge(pl_study *study, pl_edit *edit, range within, const pl_map *si
     PL_EACH_CODE (code, within.first, within.last->end)
         if (has_long_string(code))
             pl_doubt_line(study, edit, code, "whose string has lines that must not be indented");
-    const char *fused = fused_path_doubt(study, sites);
-    if (fused)
-        pl_edit_doubt(edit, NULL, 0, fused);
+    const char *other_kernel = other_kernel_doubt(study, sites);
+    if (other_kernel)
+        pl_edit_doubt(edit, NULL, 0, other_kernel);
     pl_trace_graphs(study, edit, within.first, within.last->end, NULL);
 }
 

@@ -1,5 +1,6 @@
 /* The page's view of each space: the plan, what filled the peak, and what grows. */
 #include "analysis/advice.h"
+#include "analysis/tensors/recompute.h"
 #include "report/holdings.h"
 #include "report/page/html.h"
 #include "report/verdict.h"
@@ -48,6 +49,27 @@ static void put_plan(pl_html *html, const pl_analysis *analysis, uint32_t index,
         }
     }
     if (number)
+        pl_html_close_table(html);
+}
+
+static void put_recomputes(pl_html *html, const pl_analysis *analysis, uint32_t space) {
+    static const char *const headings[] = {"Further, at a cost in time: checkpoint", "Results",
+                                           ">Peak, about"};
+    size_t shown = 0;
+    PL_EACH (one, &analysis->recomputes) {
+        if (one->space != space)
+            continue;
+        if (!shown++)
+            pl_html_open_table(html, headings, PL_COUNT(headings));
+        pl_html_open(html, "tr");
+        const char *effect = pl_recompute_effect(analysis, one);
+        pl_html_element(html, "td", pl_recomputed_layers(&html->arena, one));
+        pl_html_element(html, "td",
+                        effect ? PL_HTML_SAY(html, "This changes results: %s.", effect) : "same");
+        pl_html_size(html, one->peak_bytes_after);
+        pl_html_close(html, "tr");
+    }
+    if (shown)
         pl_html_close_table(html);
 }
 
@@ -183,6 +205,7 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     fputs("<div class=pair><div class=advice>", html->out);
     put_plan(html, analysis, one->space, false);
     put_plan(html, analysis, one->space, true);
+    put_recomputes(html, analysis, one->space);
     put_withheld(html, analysis, one->space);
     if (!process->is_host)
         pl_html_element(html, "p class=dim",
