@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
+import resource
 from collections.abc import Generator
 from decimal import Decimal
 
 import pytest
 
+from . import _capture
 from ._capture import PeaklineError
 from ._recording import record
 from ._run import Run
 
 _SIZE = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e\d{1,2})?)\s*(?:([kmgt])(i?))?(b?)\s*", re.I)
+# A process reads its own mark just before it ends, and the kernel counts pages in batches.
+_MARKS_DIFFER_BY = 16 << 20
 
 
 def _bytes_in(limit: object) -> int:
@@ -41,24 +45,59 @@ def _limits_of(item: pytest.Item) -> dict[str, tuple[int, object]]:
 
 
 def _complaint(run: Run, name: str, most: int, written: object) -> str | None:
-    try:
-        peak = run.space(name).peak_bytes
-    except KeyError as error:
-        return f"{name} cannot be checked, because {error.args[0]}"
-    if peak > most:
-        return f"{name} peaks at {peak:,} bytes, {peak - most:,} over the limit of {written}"
+    """`peakline check` is the judge. Only what a test's author can act on is worded here."""
+    if name == "resident":
+        peak, error = run.json["resident"]["peak_bytes"] or 0, 0
+    else:
+        try:
+            space = run.space(name)
+        except KeyError as absence:
+            return f"{name} cannot be checked, because {absence.args[0]}"
+        peak, error = space.peak_bytes, space.peak_error_bytes
+    if peak - error > most:
+        figure = f"{peak:,} bytes" + (f" (estimated, ± {error:,})" if error else "")
+        return f"{name} peaks at {figure}, {peak - most:,} over the limit of {written}"
     if name == "host" and run.json["paused_s"]:
         return "host cannot be checked, because measuring was paused: call peakline.resume()"
-    return None if run.complete else f"{name} cannot be checked, because the record is incomplete"
+    if not run.complete:
+        return f"{name} cannot be checked, because the record is incomplete"
+    try:
+        _capture.call("check", "--max-peak", f"{name}={most}B", "--", run.folder)
+    except PeaklineError as doubt:
+        return str(doubt).partition(" (--allow-incomplete")[0]
+    return None
 
 
-def _judge(run: Run, limits: dict[str, tuple[int, object]]) -> str | None:
+def _largest_child() -> int:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+
+
+def _unrecorded_child(run: Run, limits: dict[str, tuple[int, object]], before: int) -> str | None:
+    """A program that the test starts is not recorded, but the kernel knows the largest one's RSS.
+
+    A child starts with its parent's mark, so only one that went beyond that can be told.
+    """
+    largest = _largest_child()
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    recorded = max(process["peak_rss_bytes"] or 0 for process in run.json["processes"])
+    for name in limits.keys() & {"host", "resident"}:
+        if largest > max(before, own, limits[name][0], recorded + _MARKS_DIFFER_BY):
+            return (
+                f"{name} cannot be checked, because the test started a program that is not "
+                f"recorded, and had {largest:,} bytes resident: run pytest under `peakline run`"
+            )
+    return None
+
+
+def _judge(run: Run, limits: dict[str, tuple[int, object]], largest_child: int) -> str | None:
     try:
         complaints = [_complaint(run, name, *limit) for name, limit in limits.items()]
+        complaints.append(_unrecorded_child(run, limits, largest_child))
         if not any(complaints):
             return None
         # Beside a device, only the full report lists the host's lines.
-        answer = run.text(all="host" in limits and any(s.name != "host" for s in run.spaces))
+        is_on_host = "host" in limits or "resident" in limits
+        answer = run.text(all=is_on_host and any(s.name != "host" for s in run.spaces))
         return "; ".join(filter(None, complaints)) + "\n\n" + answer
     except PeaklineError as error:
         return str(error)
@@ -72,8 +111,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
         raise pytest.fail.Exception(f"peak_memory: {error}", pytrace=False) from None
     if not limits:
         return (yield)
+    largest_child = _largest_child()
     with record(name=item.name) as run:
         result = yield
-    if failure := _judge(run, limits):
+    if failure := _judge(run, limits, largest_child):
         pytest.fail(f"peak_memory: {failure}", pytrace=False)
     return result

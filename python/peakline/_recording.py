@@ -27,10 +27,11 @@ def _temporary_folder(run: Run) -> Path:
     return folder
 
 
-def _cut(live: Path, folder: Path, title: str, *figures: int) -> None:
+def _cut(live: Path, folder: Path, title: str, *figures: int, source: bool = True) -> None:
     """The figures are the start, the end, whether it failed, CPU time and the resident peak."""
+    options = [] if source else ["--no-source"]
     words = [title, *_cells.words()]
-    _capture.call("internal", "cut", live, folder, os.getpid(), *figures, words=words)
+    _capture.call("internal", "cut", live, folder, os.getpid(), *figures, *options, words=words)
 
 
 def run_so_far() -> Run | None:
@@ -47,10 +48,13 @@ def run_so_far() -> Run | None:
 class Recording(Run):
     """What `record` returns: a context manager, and once its block has ended, the run."""
 
-    def __init__(self, output: str | os.PathLike[str] | None, name: str | None) -> None:
+    def __init__(
+        self, output: str | os.PathLike[str] | None, name: str | None, source: bool
+    ) -> None:
         super().__init__(Path() if output is None else Path(output).expanduser().absolute())
         self._is_kept = output is not None
         self._name = name
+        self._has_source = source
         self._pid: int | None = None
         self._problem: str | None = "the recording has not begun: use it in a `with` statement"
 
@@ -97,7 +101,12 @@ class Recording(Run):
         self._problem = "the recording was interrupted while it was being saved"
         # A failure to save is raised when the run is read, and so never replaces the block's own.
         try:
-            _session.leave(self, lambda: _cut(self._live, self._folder, self._name or "", *figures))
+            _session.leave(
+                self,
+                lambda: _cut(
+                    self._live, self._folder, self._name or "", *figures, source=self._has_source
+                ),
+            )
             self._problem = None
         except PeaklineError as failure:
             self._problem = f"the recording could not be saved: {failure}"
@@ -123,10 +132,13 @@ class Recording(Run):
         _private.close_to_others(self._folder)
 
 
-def record(output: str | os.PathLike[str] | None = None, *, name: str | None = None) -> Recording:
+def record(
+    output: str | os.PathLike[str] | None = None, *, name: str | None = None, source: bool = True
+) -> Recording:
     """Records a `with` block, in any interpreter.
 
     The run is saved in `output`, a new or empty folder. Without that it lasts as long as the
-    object. `name` stands for the program's in reports.
+    object. `name` stands for the program's in reports. With `source=False` the run does not
+    carry the text of your files.
     """
-    return Recording(output, name)
+    return Recording(output, name, source)

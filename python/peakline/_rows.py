@@ -41,6 +41,8 @@ class Space:
     pid: int
     device: str | None
     peak_bytes: int
+    estimated: bool
+    peak_error_bytes: int
     peak_s: float | None
     floor_bytes: int | None
     planned_peak_bytes: int

@@ -92,9 +92,9 @@ class Run:
         """The answer, as `peakline report` prints it."""
         return self._report(*["--all"] * all)
 
-    def html(self) -> str:
+    def html(self, *, source: bool = True) -> str:
         """The page, as `peakline report --html` writes it."""
-        return self._report("--html", "-")
+        return self._report("--html", "-", *["--no-source"] * (not source))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Copies the run to a new folder, which only its owner can read."""

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
 def pytest_configure(config: "pytest.Config") -> None:
     config.addinivalue_line(
         "markers",
-        'peak_memory(limit, space="host"): fail if the test has more than this alive at once',
+        'peak_memory(limit, space="host"): fail if the test has more than this alive at once; '
+        'the space "resident" is the RSS of the process',
     )
 
 

@@ -6,8 +6,9 @@
 
 static const char help[] =
     "Usage: peakline diff [OPTION...] BEFORE [AFTER]\n\n"
-    "Says what changed between two runs in peaks, lines and findings, and whether the first one's plan\n"
-    "came true. Lines are matched though they have moved. Without AFTER, the newest run here is meant.\n\n"
+    "Says what changed between two runs in peaks, RSS, lines and findings, and whether the first one's\n"
+    "plan came true. Lines are matched though they have moved, and what one run could not see is not\n"
+    "compared. Without AFTER, the newest run here is meant.\n\n"
     "  --all              every change, however small\n"
     "  --json             the same, as JSON\n" PL_READING_HELP "\nExample:\n"
     "  peakline run -o before train.py; edit train.py; peakline run train.py; peakline diff before\n";
@@ -33,6 +34,10 @@ int pl_command_diff(char **arguments) {
         if (are_open) {
             pl_comparison comparison;
             pl_compare(&comparison, &before.answer, &after.answer);
+            if (pl_contrast_of(&before))
+                pl_compare_as_job(&comparison, PL_EARLIER, &before.contrast);
+            if (pl_contrast_of(&after))
+                pl_compare_as_job(&comparison, PL_LATER, &after.contrast);
             if (json)
                 pl_comparison_json(stdout, &comparison);
             else

@@ -1,5 +1,7 @@
 /* Makes a run of one stretch of another: a manifest that says which, beside links to the traces. */
 #include "cli/internal.h"
+#include "model/inventory.h"
+#include "model/privacy/secrets.h"
 #include "model/window.h"
 #include "trace/bundle.h"
 #include "trace/format_marks.h"
@@ -29,7 +31,8 @@ typedef struct {
     uint32_t pid, parent;
     uint64_t from, to;
     pl_bundle *bundle;
-    pl_map pids; /* Of the processes that are in it. */
+    unsigned options; /* Those that it has beyond its source's. */
+    pl_map pids;      /* Of the processes that are in it. */
     pl_writer manifest;
     pl_stream stream;
     int cause;
@@ -198,7 +201,7 @@ static void take_record(cut *state, const pl_record *record) {
         state->is_late = pl_field(record, 3) & PL_OPTION_LATE;
         put(state, (pl_record){kind, state->from,
                                PL_FIELDS(state->pid, state->parent, pl_field(record, 2),
-                                         pl_field(record, 3) | PL_OPTION_WINDOW),
+                                         pl_field(record, 3) | state->options),
                                record->text, record->text_size});
     } else if (kind == PL_RECORD_PAUSE) {
         put_switch(state, pl_field(record, 0), PL_MAX(pl_field(record, 1), 1));
@@ -225,9 +228,10 @@ static bool take_manifest(cut *state, pl_error *error) {
 }
 
 static void put_names(cut *state, const pl_words *words) {
-    if (words->count && *words->items[0])
-        put(state,
-            (pl_record){PL_RECORD_TITLE, 0, NULL, 0, words->items[0], strlen(words->items[0])});
+    /* A test's name has its parameters in it. */
+    const char *title = words->count ? pl_masked_text(&state->arena, words->items[0]) : "";
+    if (*title)
+        put(state, (pl_record){PL_RECORD_TITLE, 0, NULL, 0, title, strlen(title)});
     for (size_t at = 1; at + CELL_WORDS <= words->count; at += CELL_WORDS) {
         const char *file = words->items[at];
         const char *both = pl_intern_format(&state->arena, "%s%s", file, words->items[at + 1]);
@@ -239,8 +243,7 @@ static void put_names(cut *state, const pl_words *words) {
 static bool seal(const cut *state, const pl_words *words, pl_error *error) {
     pl_given_sources cells = {0};
     for (size_t at = 1; at + CELL_WORDS <= words->count; at += CELL_WORDS)
-        pl_push(&cells, (pl_source){words->items[at + 1], words->items[at + 2],
-                                    strlen(words->items[at + 2])});
+        pl_push(&cells, (pl_source){.path = words->items[at + 1], .text = words->items[at + 2]});
     pl_run run;
     bool done = pl_run_read(&run, state->folder,
                             (pl_read_options){.salvage = true, .given = &cells}, error) &&
@@ -254,11 +257,13 @@ bool pl_internal_cut(char **arguments, const pl_words *words, pl_error *error) {
     uint64_t numbers[6];
     for (size_t i = 0; i < PL_COUNT(numbers); i++)
         numbers[i] = strtoull(arguments[2 + i], NULL, 10);
+    bool is_without_source = arguments[8] && strcmp(arguments[8], "--no-source") == 0;
     cut state = {.source = arguments[0],
                  .folder = arguments[1],
                  .pid = (uint32_t)numbers[0],
                  .from = numbers[1],
-                 .to = numbers[2]};
+                 .to = numbers[2],
+                 .options = PL_OPTION_WINDOW | (is_without_source ? PL_OPTION_NO_SOURCE : 0)};
     state.cause =
         pl_writer_create(&state.manifest, path_of(&state, state.folder, PL_MANIFEST_NAME));
     if (!state.cause)
@@ -269,6 +274,7 @@ bool pl_internal_cut(char **arguments, const pl_words *words, pl_error *error) {
     put_names(&state, words);
     put(&state, (pl_record){PL_RECORD_RESULT, state.to,
                             PL_FIELDS(numbers[3], 0, numbers[4], numbers[5]), NULL, 0});
+    state.cause = state.cause ? state.cause : pl_write_inventory(&state.stream, state.folder);
     pl_stream_close(&state.stream);
     pl_writer_close(&state.manifest);
     if (done && state.cause)

@@ -1,6 +1,7 @@
 /* Does for a program that records itself what the launcher does beside one that it started. */
 #include "base/clock.h"
 #include "cli/internal.h"
+#include "model/privacy/secrets.h"
 #include "monitor/monitor.h"
 #include "trace/stamp.h"
 
@@ -56,8 +57,11 @@ static int start_manifest(watch *state, const pl_words *command) {
         state->manifest.header->stamp = pl_stamp_of(path);
     pl_hold_file(path);
     pl_stream_open(&state->stream, &state->manifest);
-    PL_EACH (word, command)
-        cause = cause ? cause : write_text(state, PL_RECORD_ARGUMENT, *word);
+    pl_arena arena = {0};
+    for (size_t i = 0; !cause && i < command->count; i++)
+        cause =
+            write_text(state, PL_RECORD_ARGUMENT, pl_masked_argument(&arena, command->items, i));
+    pl_arena_free(&arena);
     if (!cause && getcwd(working, sizeof working))
         cause = write_text(state, PL_RECORD_FOLDER, working);
     const char *host = state->system.nodename;

@@ -19,7 +19,8 @@ static const char help[] =
     "  --json             everything, as JSON\n"
     "  --markdown         the findings with their source, for a pull request or a coding assistant\n"
     "  --html FILE        write the page of `peakline view`; - is standard output\n"
-    "  --source FILE      one of your files, with each line's costs and advice beside it\n" PL_READING_HELP
+    "  --source FILE      one of your files, with each line's costs and advice beside it\n"
+    "  --no-source        leave your source out of the page and the Markdown\n" PL_READING_HELP
     "\nExamples:\n"
     "  peakline report --all\n"
     "  peakline report --at exit " PL_RUNS_FOLDER "/solver-20270104-101500\n"
@@ -28,7 +29,7 @@ static const char help[] =
 
 typedef struct {
     const char *source, *html, *at, *size;
-    bool json, markdown;
+    bool json, markdown, no_source;
     pl_report_options options;
 } form;
 
@@ -82,12 +83,13 @@ int pl_command_report(char **arguments) {
         {"--json", .flag = &asked.json},       {"--markdown", .flag = &asked.markdown},
         {"--all", .flag = &asked.options.all}, {"--at", .value = &asked.at},
         {"--min-size", .value = &asked.size},  {"--source", .value = &asked.source},
-        {"--html", .value = &asked.html}};
+        {"--html", .value = &asked.html},      {"--no-source", .flag = &asked.no_source}};
     pl_request request;
     pl_opened opened = {0};
     pl_error error;
     int status = pl_read_request(
         &request, &(pl_usage){"report", help, options, PL_COUNT(options), false}, arguments);
+    request.reading.hides_source = asked.no_source;
     request.reading.details = asked.html != NULL;
     request.wants_one_rank =
         !asked.html && !asked.json && !asked.markdown && !asked.source && !asked.size;

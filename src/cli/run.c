@@ -11,6 +11,8 @@
 #include "cli/ranks.h"
 #include "cli/summary.h"
 #include "cli/terminal.h"
+#include "model/inventory.h"
+#include "model/privacy/secrets.h"
 #include "trace/stamp.h"
 #include "trace/writer.h"
 
@@ -35,6 +37,7 @@ static const char help[] =
     "  -o, --output RUN   save the run in this new or empty folder\n"
     "                     (default: " PL_RUNS_FOLDER "/NAME-DATE-TIME)\n"
     "  -q, --quiet        save the run, and print nothing\n"
+    "  --no-source        keep the text of your files out of the run\n"
     "  --max-size SIZE    the most that the folder may hold; old detail then gives way\n"
     "                     (default: 256MiB, and less for each rank of a large job)\n"
     "  --deep             see which bytes kernels touch, and what objects hold (very slow)\n"
@@ -88,6 +91,8 @@ static int read_options(launch *state, pl_options_reader *reader) {
             state->recording_options |= PL_OPTION_NATIVE;
         else if (pl_take_flag(reader, NULL, "--cpu-only"))
             state->recording_options |= PL_OPTION_CPU_ONLY;
+        else if (pl_take_flag(reader, NULL, "--no-source"))
+            state->recording_options |= PL_OPTION_NO_SOURCE;
         else if (pl_take_flag(reader, NULL, "--paused"))
             state->recording_options |= PL_OPTION_PAUSED;
         else if (!pl_take_border(reader, &state->border) &&
@@ -177,8 +182,9 @@ static bool start_manifest(launch *state, pl_error *error) {
         state->manifest.header->ranks = state->team.membership.ranks;
         pl_hold_file(path);
     }
-    PL_EACH (word, &state->command)
-        cause = cause ? cause : write_text(state, PL_RECORD_ARGUMENT, *word);
+    for (size_t i = 0; !cause && i < state->command.count; i++)
+        cause = write_text(state, PL_RECORD_ARGUMENT,
+                           pl_masked_argument(&state->arena, state->command.items, i));
     PL_EACH (pattern, &state->border.includes)
         cause = cause ? cause : write_border(state, true, *pattern);
     PL_EACH (pattern, &state->border.excludes)
@@ -249,6 +255,7 @@ static int run_program(launch *state, pl_ending *ending) {
                                                  NULL, 0});
     pl_monitor_finish(&monitor);
     pl_keeper_finish(&keeper);
+    pl_write_inventory(&state->stream, state->absolute_folder);
     return -1;
 }
 

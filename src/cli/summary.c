@@ -25,7 +25,8 @@ static void print(const pl_finished *run, const pl_opened *opened) {
 }
 
 static void open_and_print(const pl_finished *run, const char *folder, pl_progress *progress) {
-    pl_request request = {.reading = {.progress = progress}, .wants_one_rank = true};
+    pl_request request = {.reading = {.is_launchers = true, .progress = progress},
+                          .wants_one_rank = true};
     pl_opened opened = {0};
     pl_error error;
     bool is_open = pl_open_answer(&opened, &request, folder, &error);

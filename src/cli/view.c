@@ -16,6 +16,7 @@ static const char help[] =
     "Writes a run's page, prints its path, and opens it in a browser if there is a display. The page is\n"
     "one file that needs nothing else. Without RUN, the newest here is meant.\n\n"
     "  -o, --output FILE  where to write it (default: report.html in the run)\n"
+    "  --no-source        leave your source out of it\n"
     "  --no-open          only write it\n" PL_READING_HELP "\nExample:\n"
     "  peakline run train.py && peakline view\n";
 
@@ -88,14 +89,16 @@ static bool view(pl_opened *opened, const char *wanted, bool opens, pl_error *er
 
 int pl_command_view(char **arguments) {
     const char *wanted = NULL;
-    bool only_writes = false;
+    bool only_writes = false, no_source = false;
     const pl_option options[] = {{"--output", "-o", .value = &wanted},
+                                 {"--no-source", .flag = &no_source},
                                  {"--no-open", .flag = &only_writes}};
     pl_request request;
     pl_opened opened = {0};
     pl_error error;
     int status = pl_read_request(
         &request, &(pl_usage){"view", help, options, PL_COUNT(options), false}, arguments);
+    request.reading.hides_source = no_source;
     request.reading.details = true;
     if (status < 0)
         status = pl_conclude(pl_open_answer(&opened, &request, NULL, &error) &&

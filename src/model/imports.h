@@ -1,11 +1,11 @@
 /* Takes into a run the user's Python files that its sources import. No stack may show such a file,
- * yet it can read what an edit would take away. */
+ * yet it can read what an edit would take away. The run gets its text if the import is known to
+ * have run, and otherwise its skeleton. */
 #ifndef PL_MODEL_IMPORTS_H
 #define PL_MODEL_IMPORTS_H
 
-#include "model/symbols.h"
+#include "model/run.h"
 
-/* `folder` is the working directory, or NULL. `as_of` is as for pl_symbols_keep_source. */
-void pl_keep_imported_sources(pl_symbols *symbols, const char *folder, uint64_t as_of);
+void pl_keep_imported_sources(pl_run *run);
 
 #endif

@@ -1,6 +1,7 @@
 #include "model/run.h"
 
 #include "model/imports.h"
+#include "model/inventory.h"
 #include "model/sources.h"
 
 #include <unistd.h>
@@ -24,15 +25,28 @@ bool pl_excuse(pl_run *run, pl_read_options options, pl_error *error) {
 
 static bool read_symbols(pl_run *run, pl_read_options options, pl_error *error) {
     const char *path = pl_path_in(run, PL_SYMBOLS_NAME);
+    run->symbols.hides_text = options.hides_source || (run->options & PL_OPTION_NO_SOURCE);
     if (access(path, F_OK) != 0) {
-        if (!run->symbols.live)
+        if (run->lacks_files && !run->symbols.live)
+            PL_ADD_NOTE(run, "The run lacks its symbols, so it has no source and less advice: copy "
+                             "its whole folder again, or report it where it was made");
+        else if (!run->symbols.live)
             PL_ADD_NOTE(
                 run,
                 "The run has no symbols yet: report it where it was made, as its owner, and not a copy");
         return true;
     }
+    bool may_read_files = run->symbols.live || (options.is_launchers && run->is_own);
     run->symbols.live = false;
-    return pl_symbols_read(&run->symbols, path, error) || pl_excuse(run, options, error);
+    if (!pl_symbols_read(&run->symbols, path, error))
+        return pl_excuse(run, options, error);
+    if (run->symbols.omitted.count && may_read_files)
+        pl_symbols_borrow_sources(&run->symbols);
+    if (run->symbols.omitted.count && !run->symbols.has_borrowed)
+        PL_ADD_NOTE(run,
+                    "The run was saved without source, so there is less advice: report it where "
+                    "it was made, before its files are edited");
+    return true;
 }
 
 static bool read_gauges(pl_run *run, pl_read_options options, pl_error *error) {
@@ -179,9 +193,9 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
         pl_map_put_pointer(&run->symbols.given,
                            (uintptr_t)pl_intern(&run->arena, options.given->items[i].path),
                            &options.given->items[i]);
-    if (!pl_read_manifest(run, error) || !pl_choose_range(run, options, error) ||
-        !read_symbols(run, options, error) || !read_gauges(run, options, error) ||
-        !pl_read_traces(run, options, error))
+    if (!pl_read_manifest(run, error) || !pl_check_inventory(run, options, error) ||
+        !pl_choose_range(run, options, error) || !read_symbols(run, options, error) ||
+        !read_gauges(run, options, error) || !pl_read_traces(run, options, error))
         return false;
     if (options.ranks)
         narrow_to_rank(run, options.rank);
@@ -191,7 +205,7 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
     PL_EACH (process, &run->processes)
         gets_edits |= process->tensors || (!process->is_host && process->objects.count);
     if (gets_edits)
-        pl_keep_imported_sources(&run->symbols, run->working_folder, run->started_at);
+        pl_keep_imported_sources(run);
     pl_times_settle(&run->times);
     if (!pl_run_has_range(run))
         find_unplaced_time(run);

@@ -38,6 +38,7 @@ typedef struct {
     bool is_narrowed; /* To one of the ranks that its launcher had. */
     bool is_running;  /* Its launcher is still at work. */
     bool complete;    /* No process was killed, and no event was lost. */
+    bool lacks_files; /* It is a copy from which some are missing. */
     pl_notes notes;
     pl_border border;
     pl_symbols symbols;
@@ -59,7 +60,9 @@ typedef struct {
     pl_notes_add(&(run)->notes, pl_intern_format(&(run)->arena, __VA_ARGS__))
 
 typedef struct {
-    bool salvage; /* Read what is left of damaged files instead of failing. */
+    bool salvage;      /* Read what is left of damaged files instead of failing. */
+    bool hides_source; /* As if the run had been made with --no-source. */
+    bool is_launchers; /* The reader is one of the launchers that made the run's job. */
     pl_progress *progress;
     const pl_border *border;       /* In addition to the run's own. May be NULL. */
     const pl_given_sources *given; /* Source that is in no file. May be NULL. */

@@ -2,6 +2,7 @@
 #include "model/sources.h"
 
 #include "base/workers.h"
+#include "model/inventory.h"
 #include "model/thin/thin.h"
 #include "trace/packer.h"
 
@@ -19,7 +20,7 @@ enum {
 };
 
 static int is_trace(const struct dirent *entry) {
-    return pl_ends_with(entry->d_name, PL_TRACE_SUFFIX);
+    return pl_is_run_file(entry->d_name, PL_TRACE_SUFFIX);
 }
 
 /* A trace that cannot say its rank is no rank's to answer for. */

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "model/encoding.h"
 #include "model/origin.h"
+#include "model/privacy/names.h"
+#include "model/privacy/secrets.h"
 
 #include <sys/stat.h>
 
@@ -108,6 +110,43 @@ static void note_missing_source(pl_symbols *symbols, const char *file, const cha
         add_note(symbols, "More source files", "are missing or newer than the program");
 }
 
+bool pl_read_source(pl_text *text, const char *path) {
+    if (!pl_text_add_file(text, path, LARGEST_SOURCE))
+        return false;
+    pl_decode_source(text);
+    return true;
+}
+
+/* A Python script may have any name, so it is the native languages that are known by theirs. */
+static bool is_python(const char *path) {
+    const char *suffix = strrchr(pl_base_name(path), '.');
+    return !suffix || pl_starts_with(suffix, ".py");
+}
+
+static void take_text(pl_symbols *symbols, pl_source *source, pl_text *text) {
+    if (text->count)
+        pl_mask_source(text->items, is_python(source->path));
+    source->text = pl_intern_bytes(symbols->arena, pl_text_string(text), text->count);
+    source->size = text->count;
+}
+
+void pl_symbols_borrow_sources(pl_symbols *symbols) {
+    pl_given_sources found = {0};
+    PL_EACH (omitted, &symbols->omitted) {
+        pl_source source = {.path = omitted->path};
+        pl_text text = {0};
+        if (pl_read_source(&text, source.path))
+            take_text(symbols, &source, &text);
+        if (source.text && pl_source_hash(&source) == omitted->hash)
+            pl_push(&found, source);
+        pl_array_free(&text);
+    }
+    symbols->has_borrowed = found.count == symbols->omitted.count;
+    for (size_t i = 0; symbols->has_borrowed && i < found.count; i++)
+        *pl_symbols_add_source(symbols, found.items[i].path) = found.items[i];
+    pl_array_free(&found);
+}
+
 void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_of) {
     if (!symbols->live || pl_map_get(&symbols->source_by_path, (uintptr_t)path))
         return;
@@ -116,17 +155,19 @@ void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_o
     pl_text text = {0};
     const pl_source *given = pl_map_get_pointer(&symbols->given, (uintptr_t)path);
     if (given) {
-        source->text = pl_intern(symbols->arena, given->text);
-        source->size = given->size;
+        pl_text_add(&text, "%s", given->text);
+        take_text(symbols, source, &text);
+    } else if (pl_is_secret_file(path)) {
+        add_note(
+            symbols, pl_base_name(path),
+            "is named like a file of secrets, so the run has neither its text nor advice for it");
     } else if (stat(path, &status) == 0 && pl_nanoseconds(status.st_mtim) > as_of) {
         note_missing_source(
             symbols, pl_base_name(path),
             "is newer than the program that ran, so its loops are unknown and there is less "
             "advice: build and run again");
-    } else if (pl_text_add_file(&text, path, LARGEST_SOURCE)) {
-        pl_decode_source(&text);
-        source->text = pl_intern_bytes(symbols->arena, text.items, text.count);
-        source->size = text.count;
+    } else if (pl_read_source(&text, path)) {
+        take_text(symbols, source, &text);
     } else if (path[0] != '<') {
         note_missing_source(symbols, path,
                             "cannot be read, so its loops are unknown and there is less advice: "
@@ -148,6 +189,7 @@ void pl_symbols_free(pl_symbols *symbols) {
     pl_array_free(&symbols->modules);
     pl_array_free(&symbols->symbols);
     pl_array_free(&symbols->sources);
+    pl_array_free(&symbols->omitted);
     pl_array_free(&symbols->notes);
     pl_map_free(&symbols->module_by_key);
     pl_map_free(&symbols->source_by_path);
@@ -155,7 +197,7 @@ void pl_symbols_free(pl_symbols *symbols) {
 }
 
 const char *pl_source_line(const pl_symbols *symbols, const char *path, uint32_t line) {
-    const pl_source *source = path && line ? pl_symbols_source(symbols, path) : NULL;
+    const pl_source *source = path && line ? pl_shown_source(symbols, path) : NULL;
     const char *text = source ? source->text : "";
     for (; *text && line > 1; line--)
         text = pl_next_line(text);

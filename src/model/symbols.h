@@ -28,15 +28,25 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    const char *text; /* Terminated, or NULL if the file cannot be had. */
+    const char *text; /* Terminated, with its secrets masked. NULL if the run does not carry it. */
     size_t size;
+    const char *skeleton; /* What it may carry instead: see privacy/skeleton.h. */
 } pl_source;
 
 typedef PL_ARRAY(pl_source) pl_given_sources;
 
+/* A file whose text a run was saved without. */
+typedef struct {
+    const char *path;
+    uint64_t hash;
+} pl_omitted_source;
+
 typedef struct {
     pl_arena *arena;
     bool live;
+    bool hides_text;   /* The sources serve the analysis, and are neither shown nor saved. */
+    bool has_borrowed; /* They were omitted, and have been read from this machine again. */
+    PL_ARRAY(pl_omitted_source) omitted;
     PL_ARRAY(pl_module *) modules;
     PL_ARRAY(pl_symbol *) symbols;
     PL_ARRAY(pl_source *) sources;
@@ -55,13 +65,34 @@ pl_source *pl_symbols_add_source(pl_symbols *symbols, const char *path);
 const pl_symbol *pl_symbols_at(pl_symbols *symbols, pl_module *module, uint64_t offset,
                                bool wanted);
 
-/* Takes a source file into the run, unless it changed after `as_of`, in nanoseconds since 1970. */
+/* Reads a file on this machine into an empty text, as UTF-8 and with nothing masked. */
+bool pl_read_source(pl_text *text, const char *path);
+
+/* Takes a file that ran into the run, unless its name says that it holds secrets, or it changed
+ * after `as_of`, in nanoseconds since 1970. */
 void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_of);
+
+/* Reads the omitted files again, if all are as they were. Advice from only some could be unsafe. */
+void pl_symbols_borrow_sources(pl_symbols *symbols);
 
 /* Returns NULL if the run does not have the file. */
 const pl_source *pl_symbols_source(const pl_symbols *symbols, const char *path);
 
-/* Where a line of a file begins, from 1. The text is empty if the run has no such line. */
+/* The same for a report, which gets none if the text is hidden. */
+static inline const pl_source *pl_shown_source(const pl_symbols *symbols, const char *path) {
+    return symbols->hides_text ? NULL : pl_symbols_source(symbols, path);
+}
+
+/* What the analysis reads of a file: its text, or else its skeleton, or else NULL. */
+static inline const char *pl_source_code(const pl_source *source) {
+    return source->text ? source->text : source->skeleton;
+}
+
+static inline uint64_t pl_source_hash(const pl_source *source) {
+    return pl_hash_bytes(0, source->text, source->size);
+}
+
+/* Where a line of a shown file begins, from 1. The text is empty if there is no such line. */
 const char *pl_source_line(const pl_symbols *symbols, const char *path, uint32_t line);
 
 bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error);

@@ -2,6 +2,7 @@
 #include "model/symbols.h"
 
 #include "model/texts.h"
+#include "trace/format_contents.h"
 #include "trace/packer.h"
 #include "trace/writer.h"
 
@@ -54,6 +55,20 @@ static void put_symbol(output *to, const pl_symbol *symbol) {
     pl_free(fields, count * sizeof *fields);
 }
 
+static void put_source(output *to, const pl_source *source, bool hides_text) {
+    if (!source->text && (hides_text || !source->skeleton))
+        return;
+    uint64_t path = text_id(to, source->path);
+    if (hides_text)
+        put(to,
+            (pl_record){PL_RECORD_OMITTED, 0, PL_FIELDS(path, pl_source_hash(source)), NULL, 0});
+    else if (source->text)
+        put(to, (pl_record){PL_RECORD_SOURCE, 0, &path, 1, source->text, source->size});
+    else
+        put(to, (pl_record){PL_RECORD_SKELETON, 0, &path, 1, source->skeleton,
+                            strlen(source->skeleton)});
+}
+
 static void put_all(output *to, const pl_symbols *symbols) {
     PL_EACH (entry, &symbols->modules) {
         const pl_module *module = *entry;
@@ -64,12 +79,8 @@ static void put_all(output *to, const pl_symbols *symbols) {
     }
     PL_EACH (symbol, &symbols->symbols)
         put_symbol(to, *symbol);
-    PL_EACH (entry, &symbols->sources) {
-        const pl_source *source = *entry;
-        uint64_t path = text_id(to, source->path);
-        if (source->text)
-            put(to, (pl_record){PL_RECORD_SOURCE, 0, &path, 1, source->text, source->size});
-    }
+    PL_EACH (source, &symbols->sources)
+        put_source(to, *source, symbols->hides_text);
     PL_EACH (note, &symbols->notes)
         put(to, (pl_record){.kind = PL_RECORD_NOTE, .text = *note, .text_size = strlen(*note)});
 }
@@ -129,6 +140,12 @@ bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error) {
             pl_source *source = pl_symbols_add_source(symbols, pl_text_field(&texts, record, 0));
             source->text = pl_intern_bytes(symbols->arena, record->text, record->text_size);
             source->size = record->text_size;
+        } else if (record->kind == PL_RECORD_SKELETON && pl_text_field(&texts, record, 0)) {
+            pl_symbols_add_source(symbols, pl_text_field(&texts, record, 0))->skeleton =
+                pl_own_text(symbols->arena, record);
+        } else if (record->kind == PL_RECORD_OMITTED && pl_text_field(&texts, record, 0)) {
+            pl_push(&symbols->omitted,
+                    (pl_omitted_source){pl_text_field(&texts, record, 0), pl_field(record, 1)});
         }
     }
     pl_map_free(&modules);

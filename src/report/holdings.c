@@ -17,6 +17,7 @@ static void add_object(pl_holding *holding, const pl_object *object, uint32_t ev
     holding->pooled |= object->escape == PL_ESCAPE_POOL;
     holding->escaped |= object->escape != 0;
     holding->sampled |= object->sampled;
+    holding->sampled_bytes += object->sampled ? object->bytes : 0;
     holding->lingering_bytes += object->released <= event ? object->bytes : 0;
     holding->unused &= object->last_use == PL_NONE && !object->escape && !object->unknown_future;
     if (object->last_use != PL_NONE &&

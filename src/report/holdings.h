@@ -13,6 +13,7 @@ typedef struct {
     uint64_t bytes, count;
     uint64_t lingering_bytes;          /* Released, with commands pending. */
     uint64_t python_bytes, page_bytes; /* The second are of a library's own allocator. */
+    uint64_t sampled_bytes;
     bool sampled, pooled, escaped;
     uint32_t last_use; /* The latest of any of them, or PL_NONE. */
     bool unused;       /* None is ever used, and that is certain. */

@@ -1,7 +1,9 @@
 /* The answer as JSON. docs/json.md describes the keys, which are a contract: add, never rename. */
+#include "model/estimates.h"
 #include "model/lines.h"
 #include "report/job/forms.h"
 #include "report/json_tensors.h"
+#include "report/unseen.h"
 
 enum {
     SCHEMA = 1
@@ -80,8 +82,7 @@ static void put_processes(pl_json *json, const pl_run *run, const pl_contrast *j
 
     const pl_residents *residents = &run->residents;
     pl_json_open(json, "resident", '{');
-    pl_json_maybe(json, "peak_bytes", residents->combined_peak_bytes,
-                  residents->combined_peak_bytes);
+    pl_json_maybe(json, "peak_bytes", pl_resident_peak(run), pl_resident_peak(run));
     pl_json_open(json, "timeline", '[');
     PL_EACH (reading, &residents->combined) {
         pl_json_open(json, NULL, '{');
@@ -126,6 +127,9 @@ static void put_space(pl_json *json, const pl_run *run, const pl_analysis *analy
     pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
     pl_json_string(json, "device", space->device);
     pl_json_number(json, "peak_bytes", space->peak_bytes);
+    uint64_t error = pl_peak_error(process, index);
+    pl_json_bool(json, "estimated", error > 0);
+    pl_json_number(json, "peak_error_bytes", error);
     pl_json_seconds(json, "peak_s", filled && !pl_run_is_one_moment(run),
                     filled ? pl_run_time(run, process->events.items[space->peak_event].time) : 0);
     pl_json_maybe(json, "floor_bytes", space->floor_known, space->floor_bytes);

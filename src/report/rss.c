@@ -1,6 +1,7 @@
 #include "report/rss.h"
 
 #include "base/quantity.h"
+#include "model/estimates.h"
 
 enum {
     NOTABLE_BYTES = 32 << 20,
@@ -17,7 +18,8 @@ static uint64_t highest_rss(const pl_run *run, const pl_process *process) {
 
 const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_process *process) {
     uint64_t rss = highest_rss(run, process);
-    return rss ? pl_intern_format(arena, " (RSS %s)", pl_size(rss).text) : "";
+    const char *mark = process->is_host && pl_peak_error(process, 0) ? ", estimated" : "";
+    return rss ? pl_intern_format(arena, "%s (RSS %s)", mark, pl_size(rss).text) : mark;
 }
 
 uint64_t pl_rss_difference(const pl_run *run, const pl_process *process) {

@@ -4,7 +4,8 @@
 
 #include "model/run.h"
 
-/* " (RSS 1.2 GiB)", to follow a peak. It is empty unless this is the host, and its RSS is known. */
+/* ", estimated (RSS 1.2 GiB)", to follow the host's peak, or whichever part of that holds. It is
+ * empty for any other space. */
 const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_process *process);
 
 /* By how much a process's highest RSS and its host's peak differ, or 0 if that is little. */

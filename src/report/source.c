@@ -40,6 +40,10 @@ static bool is_named(const char *path, const char *name) {
 static const pl_source *find_source(const pl_run *run, const char *name, pl_error *error) {
     const pl_source *found = NULL;
     pl_text known = {0};
+    if (run->symbols.hides_text) {
+        pl_fail(error, "no source is shown with --no-source, or of a run that was made with it");
+        return NULL;
+    }
     while (pl_starts_with(name, "./"))
         name += 2;
     PL_EACH (entry, &run->symbols.sources) {

@@ -35,6 +35,7 @@ typedef enum {
     PL_OPTION_WINDOW = 32,   /* Only what lies between the launch and the result counts. */
     PL_OPTION_LATE = 64,     /* The program started the recording itself. */
     PL_OPTION_DEEP = 128,
+    PL_OPTION_NO_SOURCE = 1024,
 } pl_recording_option;
 
 enum {

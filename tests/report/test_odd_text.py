@@ -13,13 +13,13 @@ from support.torch_shop import once
 from support.workshop import PROGRAMS, ROOT, Workshop
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
-ODD = rf'"=1+1 {MARKUP} \033[31m \302\233 \377 | [a](b) `c` *d*"'
+ODD = rf'"=1+1 {MARKUP} \033[31m \302\233 \377 \342\200\256 | [a](b) `c` *d*"'
 SOURCE = f"""#include "device.h"
 #include "peakline.h"
 int main(void) {{
     start();
     peakline_start_step({ODD});
-    cl_mem idle = make(2 * MIB); /* ``` {MARKUP} \x1b[31m \udcff */
+    cl_mem idle = make(2 * MIB); /* ``` {MARKUP} \x1b[31m \udcff \u202e \u2067 */
     cl_mem busy = make(MIB);
     peakline_label(busy, {ODD});
     touch(busy);
@@ -34,7 +34,7 @@ int main(void) {{
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
     def run(folder):
-        source = folder / "=<b>\x1b[1m\udcff`*.c"
+        source = folder / "=<b>\x1b[1m\udcff\u202e`*.c"
         source.write_bytes(os.fsencode(SOURCE))
         shop = Workshop(folder)
         binary = shop.compile(source, "-g", "-w", f"-I{ROOT}/include", f"-I{PROGRAMS}")
@@ -48,7 +48,7 @@ def output(shop, *words):
     """Decoding fails on what is not UTF-8."""
     result = shop.peakline(*words)
     assert result.returncode in (0, 1), result.stderr
-    assert not set(result.stdout) & {"\x1b", "\x9b"}
+    assert not set(result.stdout) & {"\x1b", "\x9b", "\u202e", "\u2067"}
     return result.stdout
 
 
@@ -96,5 +96,7 @@ def test_the_page_shows_it_and_runs_nothing(shop, odd, browser):
     with opened(browser, shop.folder / "page.html") as page:
         for view in ("Source", "Steps", "Lifetimes", "Plan"):
             show(page, view.lower(), view)
-            assert MARKUP in page.locator(f"#{view.lower()}").inner_text()
+            shown = page.locator(f"#{view.lower()}").inner_text()
+            assert MARKUP in shown
+            assert not set(shown) & {"\u202e", "\u2067"}
         assert page.locator("img").count() == 0

@@ -49,9 +49,9 @@ static pl_codebase *codebase_of(pl_analysis *analysis) {
     PL_EACH (entry, &outlines->symbols->sources) {
         const pl_source *source = *entry;
         const pl_outline *outline =
-            pl_outline_of_file(outlines, source->path, pl_ends_with(source->path, ".py"));
+            pl_outline_of_source(outlines, source, pl_ends_with(source->path, ".py"));
         if (outline && outline->nodes.count)
-            pl_codebase_add(code, outline, source->path, source->text);
+            pl_codebase_add(code, outline, source->path, pl_source_code(source));
     }
     pl_codebase_link(code);
     return code;
@@ -160,9 +160,8 @@ static void add_what_helpers_keep(pl_review *review) {
 static void doubt_unread_files(const pl_review *review, pl_identifier name) {
     const char *spelling = pl_intern_bytes(review->flow->arena, name.token->text, name.token->size);
     PL_EACH (source, &review->flow->outlines->symbols->sources) {
-        const pl_outline *outline =
-            pl_outline_of_file(review->flow->outlines, (*source)->path, false);
-        if (outline && !outline->nodes.count && strstr((*source)->text, spelling))
+        const pl_outline *outline = pl_outline_of_source(review->flow->outlines, *source, false);
+        if (outline && !outline->nodes.count && strstr(pl_source_code(*source), spelling))
             pl_doubt_node(review, NULL, "%s may use it too, and its syntax was not understood.",
                           pl_base_name((*source)->path));
     }

@@ -148,25 +148,29 @@ pl_script *pl_script_parse(pl_arena *arena, const char *path, const char *text) 
     return script;
 }
 
-const pl_script *pl_script_of(pl_scripts *scripts, const char *path) {
+static const pl_script *script_for(pl_scripts *scripts, const pl_source *source) {
     static const pl_script none;
-    const pl_source *source = path ? pl_symbols_source(scripts->symbols, path) : NULL;
-    if (!source)
-        return NULL;
     const pl_script *known = pl_map_get_pointer(&scripts->by_path, (uintptr_t)source);
     if (known)
         return known == &none ? NULL : known;
-    pl_script *script = pl_script_parse(scripts->symbols->arena, source->path, source->text);
+    pl_script *script =
+        pl_script_parse(scripts->symbols->arena, source->path, pl_source_code(source));
     pl_map_put_pointer(&scripts->by_path, (uintptr_t)source, script ? script : &none);
     if (script)
         pl_push(&scripts->all, script);
     return script;
 }
 
+const pl_script *pl_script_of(pl_scripts *scripts, const char *path) {
+    const pl_source *source = path ? pl_symbols_source(scripts->symbols, path) : NULL;
+    return source ? script_for(scripts, source) : NULL;
+}
+
+/* Skeletons are among all scripts, but no path leads to one, so no edit is made in one. */
 void pl_scripts_read_all(pl_scripts *scripts) {
     PL_EACH (source, &scripts->symbols->sources)
-        if (pl_ends_with((*source)->path, ".py"))
-            pl_script_of(scripts, (*source)->path);
+        if (pl_source_code(*source) && pl_ends_with((*source)->path, ".py"))
+            script_for(scripts, *source);
 }
 
 static const pl_token *name_of(const pl_code *scope) {

@@ -9,6 +9,10 @@ static void put_shifts(pl_json *json, const char *name, const pl_shifts *shifts,
     pl_json_open(json, name, '[');
     PL_EACH (shift, shifts) {
         pl_json_open(json, NULL, '{');
+        if (are_bytes) {
+            pl_json_string(json, "what", *shift->words ? shift->words : NULL);
+            pl_json_number(json, "error_bytes", shift->error);
+        }
         for (pl_which side = 0; side < PL_BOTH; side++) {
             pl_json_open(json, side_names[side], '{');
             pl_json_place_members(json, shift->places[side]);
@@ -44,6 +48,20 @@ static void put_finding(pl_json *json, pl_arena *arena, const pl_paired_finding 
     pl_json_close(json, '}');
 }
 
+static void put_doubt(pl_json *json, const char *doubt) {
+    pl_json_bool(json, "comparable", !doubt);
+    pl_json_string(json, "reason", doubt);
+}
+
+static void put_resident(pl_json *json, const pl_comparison *comparison) {
+    const uint64_t *bytes = comparison->resident_bytes;
+    pl_json_open(json, "resident", '{');
+    pl_json_maybe(json, "peak_bytes_before", bytes[PL_EARLIER], bytes[PL_EARLIER]);
+    pl_json_maybe(json, "peak_bytes_after", bytes[PL_LATER], bytes[PL_LATER]);
+    put_doubt(json, comparison->resident_doubt);
+    pl_json_close(json, '}');
+}
+
 static void put_space(pl_json *json, pl_arena *arena, const pl_compared_space *space) {
     static const char *const verdicts[] = {[PL_CANNOT_TELL] = "unknown",
                                            [PL_CAME_TRUE] = "came_true",
@@ -56,6 +74,9 @@ static void put_space(pl_json *json, pl_arena *arena, const pl_compared_space *s
                   pl_compared_peak(space, PL_EARLIER));
     pl_json_maybe(json, "peak_bytes_after", space->sides[PL_LATER],
                   pl_compared_peak(space, PL_LATER));
+    put_doubt(json, space->doubt);
+    pl_json_bool(json, "estimated", space->error_bytes > 0);
+    pl_json_number(json, "error_bytes", space->error_bytes);
     pl_json_maybe(json, "planned_peak_bytes", space->verdict != PL_NO_PLAN, space->planned_bytes);
     pl_json_string(json, "plan", verdicts[space->verdict]);
     put_shifts(json, "at_peak", &space->at_peak, true);
@@ -63,6 +84,7 @@ static void put_space(pl_json *json, pl_arena *arena, const pl_compared_space *s
     PL_EACH (pair, &space->findings)
         put_finding(json, arena, pair);
     pl_json_close(json, ']');
+    pl_json_number(json, "findings_not_compared", space->uncompared_count);
     pl_json_close(json, '}');
 }
 
@@ -83,8 +105,13 @@ void pl_comparison_json(FILE *out, const pl_comparison *comparison) {
     PL_EACH (space, &comparison->spaces)
         put_space(json, &arena, space);
     pl_json_close(json, ']');
+    put_resident(json, comparison);
     put_shifts(json, "host_time", &comparison->host_time, false);
     put_shifts(json, "device_time", &comparison->device_time, false);
+    pl_json_open(json, "notes", '[');
+    PL_EACH (note, &comparison->notes)
+        pl_json_string(json, NULL, *note);
+    pl_json_close(json, ']');
     pl_json_close(json, '}');
     pl_arena_free(&arena);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/advice.h"
 #include "report/ending.h"
+#include "report/unseen.h"
 
 enum {
     MOST_ROWS = 5,
@@ -32,11 +33,16 @@ static const char *where(pl_screen *screen, const pl_shift *shift) {
     return !after ? was : !before || was == is ? is : PL_SAY(screen, "%s (was %s)", is, was);
 }
 
+static bool is_notable(const pl_screen *screen, const pl_shift *shift, uint64_t least) {
+    uint64_t distance = pl_distance(shift->values);
+    return screen->options->all || (distance >= least && distance > shift->error);
+}
+
 static void show_shifts(pl_screen *screen, const pl_shifts *shifts, const char *heading,
                         pl_figure (*format)(uint64_t), uint64_t least) {
     size_t notable = 0;
     PL_EACH (shift, shifts)
-        notable += screen->options->all || pl_distance(shift->values) >= least;
+        notable += is_notable(screen, shift, least);
     size_t shown = pl_rows_shown(screen, notable, MOST_ROWS);
     if (!shown)
         return;
@@ -44,7 +50,10 @@ static void show_shifts(pl_screen *screen, const pl_shifts *shifts, const char *
     pl_put_right(screen, PL_DIM, "before", BEFORE_END);
     pl_put_right(screen, PL_DIM, "after", AFTER_END);
     pl_end_line(screen);
-    for (const pl_shift *shift = shifts->items; shift < shifts->items + shown; shift++) {
+    size_t rows = 0;
+    PL_EACH (shift, shifts) {
+        if (!is_notable(screen, shift, least) || rows++ >= shown)
+            continue;
         bool grew = shift->values[PL_LATER] > shift->values[PL_EARLIER];
         pl_put_right(
             screen, grew ? PL_BAD : PL_GOOD,
@@ -94,20 +103,21 @@ static const char *verdict_text(pl_screen *screen, const pl_compared_space *spac
                       "The plan's findings are gone, but the peak is %s above the %s that it said.",
                       pl_size(peak - PL_MIN(peak, space->planned_bytes)).text, planned.text);
     default:
-        return PL_SAY(screen, "Whether the plan came true is unknown: the later run %s.",
-                      space->sides[PL_LATER] ? "did not end well" : "never filled this space");
+        return PL_SAY(screen, "Whether the plan came true is unknown: %s.",
+                      space->doubt             ? space->doubt
+                      : space->sides[PL_LATER] ? space->why_uncompared
+                                               : "the later run never filled this space");
     }
 }
 
-/* In a run that did not end well, advice is withheld, so a finding that is missing is not gone. */
-static void show_findings(pl_screen *screen, const pl_compared_space *space, bool can_go) {
+static void show_findings(pl_screen *screen, const pl_compared_space *space) {
     size_t unshown = 0, shown = 0, kept = 0;
     for (int is_new = 1; is_new >= 0; is_new--) {
         PL_EACH (pair, &space->findings) {
             const pl_finding *finding = pair->sides[is_new];
             bool stays = pair->sides[PL_EARLIER] && pair->sides[PL_LATER];
             kept += stays && is_new;
-            if (!finding || stays || (!is_new && !can_go))
+            if (!finding || stays)
                 continue;
             bool matters = finding->planned || finding->pattern == PL_GROWTH ||
                            finding->pattern == PL_MEMORY_LEAK;
@@ -133,31 +143,69 @@ static void show_findings(pl_screen *screen, const pl_compared_space *space, boo
     pl_end_line(screen);
 }
 
-static void show_space(pl_screen *screen, const pl_comparison *comparison,
-                       const pl_compared_space *space) {
-    uint64_t before = pl_compared_peak(space, PL_EARLIER),
-             after = pl_compared_peak(space, PL_LATER);
+static void show_remark(pl_screen *screen, pl_style style, const char *text) {
+    pl_tab(screen, 2);
+    pl_put_wrapped(screen, style, text, 2, screen->options->width);
     pl_end_line(screen);
-    pl_put(screen, PL_BOLD, PL_SAY(screen, "%s   peak ", space->name));
-    if (before && after)
+}
+
+/* A change that is in doubt, or within the sampling error, gets neither a share nor a colour. */
+static void put_change(pl_screen *screen, uint64_t before, uint64_t after, uint64_t error,
+                       const char *doubt) {
+    if (!before || !after)
+        pl_put(screen, PL_NORMAL,
+               PL_SAY(screen, "%s%s %s", pl_size(before + after).text, doubt ? "" : ", only",
+                      before ? "before" : "after"));
+    else if (doubt)
+        pl_put(screen, PL_NORMAL,
+               PL_SAY(screen, "%s before, %s after", pl_size(before).text, pl_size(after).text));
+    else if (error && pl_distance((uint64_t[]){before, after}) <= error)
+        pl_put(screen, PL_NORMAL,
+               PL_SAY(screen, "%s → %s, the same within sampling error", pl_size(before).text,
+                      pl_size(after).text));
+    else
         pl_put(screen,
                after > before   ? PL_BAD
                : after < before ? PL_GOOD
                                 : PL_NORMAL,
                pl_change_text(screen, before, after));
-    else
-        pl_put(screen, PL_NORMAL,
-               PL_SAY(screen, "%s, only %s", pl_size(before + after).text,
-                      before ? "before" : "after"));
+    if (error)
+        pl_put(screen, PL_DIM, PL_SAY(screen, " (estimated, ± %s)", pl_size(error).text));
     pl_end_line(screen);
-    if (space->verdict != PL_NO_PLAN) {
-        pl_tab(screen, 2);
-        pl_put_wrapped(screen, space->verdict == PL_CAME_TRUE ? PL_GOOD : PL_NORMAL,
-                       verdict_text(screen, space), 2, screen->options->width);
-        pl_end_line(screen);
-    }
+}
+
+static void show_resident(pl_screen *screen, const pl_comparison *comparison, const char *margin) {
+    const uint64_t *bytes = comparison->resident_bytes;
+    if (!bytes[PL_EARLIER] && !bytes[PL_LATER])
+        return;
+    pl_put(screen, PL_NORMAL, PL_SAY(screen, "%s" PL_RESIDENT " (RSS) ", margin));
+    put_change(screen, bytes[PL_EARLIER], bytes[PL_LATER], 0, comparison->resident_doubt);
+}
+
+static bool is_host(const pl_compared_space *space) {
+    return space->sides[!space->sides[PL_EARLIER]]->analysis->process->is_host;
+}
+
+static void show_space(pl_screen *screen, const pl_comparison *comparison,
+                       const pl_compared_space *space) {
+    pl_end_line(screen);
+    pl_put(screen, PL_BOLD, PL_SAY(screen, "%s   peak ", space->name));
+    put_change(screen, pl_compared_peak(space, PL_EARLIER), pl_compared_peak(space, PL_LATER),
+               space->error_bytes, space->doubt);
+    if (is_host(space))
+        show_resident(screen, comparison, "  ");
+    if (space->doubt)
+        show_remark(screen, PL_NORMAL,
+                    PL_SAY(screen, "These cannot be compared: %s.", space->doubt));
+    if (space->verdict != PL_NO_PLAN)
+        show_remark(screen, space->verdict == PL_CAME_TRUE ? PL_GOOD : PL_NORMAL,
+                    verdict_text(screen, space));
     pl_show_peak_shifts(screen, space);
-    show_findings(screen, space, pl_run_succeeded(comparison->answers[PL_LATER]->run));
+    show_findings(screen, space);
+    if (space->uncompared_count)
+        show_remark(screen, PL_DIM,
+                    PL_SAY(screen, "Findings that cannot be compared: %zu, because %s.",
+                           space->uncompared_count, space->why_uncompared));
 }
 
 void pl_comparison_text(FILE *out, const pl_comparison *comparison,
@@ -175,14 +223,29 @@ void pl_comparison_text(FILE *out, const pl_comparison *comparison,
         pl_end_line(screen);
         longest = PL_MAX(longest, pl_run_measured_ns(run));
     }
-    PL_EACH (space, &comparison->spaces)
+    bool has_host = false;
+    PL_EACH (space, &comparison->spaces) {
         show_space(screen, comparison, space);
+        has_host |= is_host(space);
+    }
+    if (!has_host) {
+        pl_end_line(screen);
+        show_resident(screen, comparison, "");
+    }
     uint64_t noise = PL_MAX(longest / NOISE_SHARE, NOISE_NS);
     const pl_shifts *times[] = {&comparison->host_time, &comparison->device_time};
     for (size_t i = 0; i < PL_COUNT(times); i++) {
         if (times[i]->count && (options->all || pl_distance(times[i]->items[0].values) >= noise))
             pl_end_line(screen);
         show_shifts(screen, times[i], i ? "Device time" : "Host time", pl_duration, noise);
+    }
+    if (comparison->notes.count)
+        pl_end_line(screen);
+    PL_EACH (note, &comparison->notes) {
+        pl_put(screen, PL_BOLD, "Note: ");
+        pl_put_wrapped(screen, PL_NORMAL, PL_SAY(screen, "%s.", *note), screen->column,
+                       options->width);
+        pl_end_line(screen);
     }
     pl_arena_free(&screen->arena);
 }

@@ -48,7 +48,7 @@ static void put_all(encoder *state, pl_arena *arena, const pl_run *run,
     pl_json *json = &state->json;
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
-    pl_json_string(json, "name", pl_run_name(run));
+    pl_json_string(json, "name", pl_intern_printable(arena, pl_run_name(run)));
     pl_json_string(json, "exporter", "peakline@" PL_VERSION);
     pl_json_open(json, "profiles", '[');
     PL_EACH (profile, profiles)
@@ -58,9 +58,9 @@ static void put_all(encoder *state, pl_arena *arena, const pl_run *run,
     pl_json_open(json, "frames", '[');
     PL_EACH (frame, &state->frames) {
         pl_json_open(json, NULL, '{');
-        pl_json_string(json, "name", pl_frame_title(arena, frame));
+        pl_json_string(json, "name", pl_intern_printable(arena, pl_frame_title(arena, frame)));
         if (frame->file) {
-            pl_json_string(json, "file", frame->file);
+            pl_json_string(json, "file", pl_intern_printable(arena, frame->file));
             pl_json_number(json, "line", frame->line);
         }
         pl_json_close(json, '}');

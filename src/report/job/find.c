@@ -1,6 +1,7 @@
 /* Finds a job's ranks by the headers of their files. */
 #include "base/clock.h"
 #include "base/rank.h"
+#include "model/inventory.h"
 #include "report/job/job.h"
 
 #include <dirent.h>
@@ -58,10 +59,10 @@ static survey survey_run(pl_job *job, const char *folder) {
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
-        bool is_trace = pl_ends_with(name, PL_TRACE_SUFFIX),
+        bool is_trace = pl_is_run_file(name, PL_TRACE_SUFFIX),
              is_manifest = strcmp(name, PL_MANIFEST_NAME) == 0;
         struct stat status;
-        if ((!is_trace && !is_manifest && !pl_ends_with(name, PL_WAITS_SUFFIX) &&
+        if ((!is_trace && !is_manifest && !pl_is_run_file(name, PL_WAITS_SUFFIX) &&
              strcmp(name, PL_SYMBOLS_NAME) != 0) ||
             fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;

@@ -15,6 +15,8 @@ typedef struct {
     uint64_t is_known, code, signal, is_running, was_cut_short, is_complete;
     uint64_t started_at, ended_at, clock_error_ns, measured_ns;
     uint64_t collective_ns, collective_device_ns;
+    uint64_t resident_bytes, unexplained_bytes; /* See report/unseen.h. */
+    uint64_t is_host_unseen, unseen_patterns;   /* The second has a bit for each. */
     const char *host, *program;
     const char *problem; /* Why it cannot be read. Then nothing else is known. */
 } pl_rank_outcome;
@@ -25,6 +27,7 @@ typedef struct {
 
 typedef struct {
     uint64_t pid, peak_bytes, floor_bytes, planned_peak_bytes, last_bytes, is_minor;
+    uint64_t error_bytes, is_unseen;
     const char *name;
     const char *kind; /* The name with `*` for the device's number. */
 } pl_rank_space;

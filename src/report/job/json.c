@@ -153,6 +153,8 @@ static void put_other_space(pl_json *json, const pl_rank *rank, size_t index) {
     pl_json_number(json, "pid", space->pid);
     pl_json_number(json, "rank", rank->number);
     pl_json_number(json, "peak_bytes", space->peak_bytes);
+    pl_json_bool(json, "estimated", space->error_bytes > 0);
+    pl_json_number(json, "peak_error_bytes", space->error_bytes);
     pl_json_maybe(json, "floor_bytes", space->floor_bytes != PL_UNREAD, space->floor_bytes);
     pl_json_number(json, "planned_peak_bytes", space->planned_peak_bytes);
     pl_json_open(json, "at_peak", '[');

@@ -2,9 +2,11 @@
  * for next time. The cache is of one release's analysis, and any other makes it again. */
 #include "analysis/advice.h"
 #include "base/workers.h"
+#include "model/estimates.h"
 #include "report/holdings.h"
 #include "report/job/job.h"
 #include "report/spaces.h"
+#include "report/unseen.h"
 #include "trace/packer.h"
 
 #include <ctype.h>
@@ -143,7 +145,8 @@ static void put_spaces(pl_packer *to, const pl_answer *answer) {
             (item){.space = {one->analysis->process->pid, space->peak_bytes,
                              space->floor_known ? space->floor_bytes : PL_UNREAD,
                              one->analysis->outlooks.items[one->space].planned_peak_bytes, last,
-                             one->is_minor, space->name,
+                             one->is_minor, pl_peak_error(one->analysis->process, one->space),
+                             pl_why_peak_unseen(answer->run, space->name) != NULL, space->name,
                              kind_of(&answer->run->arena, space->name)}});
         put_lines(to, one, (uint64_t)(one - spaces.items));
     }
@@ -188,6 +191,14 @@ static uint64_t collective_device_ns(const pl_run *run) {
     return ns;
 }
 
+static uint64_t unseen_patterns(pl_run *run) {
+    uint64_t bits = 0;
+    for (pl_pattern pattern = 0; pattern < PL_PATTERNS; pattern++)
+        if (pl_pattern_applies(run, pattern) && pl_why_pattern_unseen(run, pattern))
+            bits |= (uint64_t)1 << pattern;
+    return bits;
+}
+
 static void put_answer(pl_packer *to, const pl_answer *answer) {
     pl_run *run = answer->run;
     bool outlasts_range =
@@ -200,7 +211,9 @@ static void put_answer(pl_packer *to, const pl_answer *answer) {
                            run->started_at,
                            moment_of(run, ending->known ? ending->time : pl_run_end_time(run)),
                            run->clock_error_ns, pl_run_measured_ns(run), run->times.collective_ns,
-                           collective_device_ns(run), run->host, pl_run_name(run), NULL}});
+                           collective_device_ns(run), pl_resident_peak(run),
+                           pl_unexplained_resident(run), pl_why_peak_unseen(run, "host") != NULL,
+                           unseen_patterns(run), run->host, pl_run_name(run), NULL}});
     put_spaces(to, answer);
     PL_EACH_ANALYSIS (analysis, answer)
         put_part(to, run, analysis);
@@ -223,7 +236,8 @@ static const char *cache_path(const summarising *work, const pl_rank *rank) {
 }
 
 static uint64_t cache_key(const pl_rank *rank) {
-    return pl_hash_bytes(rank->key, PL_VERSION, sizeof PL_VERSION);
+    return pl_hash_bytes(pl_hash_bytes(rank->key, layouts, sizeof layouts), PL_VERSION,
+                         sizeof PL_VERSION);
 }
 
 static void summarise(void *context, size_t index) {

@@ -180,7 +180,7 @@ static void put_files(pl_page_data *data) {
     pl_text text = {0};
     pl_json_open(json, "files", '[');
     PL_EACH (path, &data->files.all) {
-        const pl_source *source = pl_symbols_source(&data->answer->run->symbols, *path);
+        const pl_source *source = pl_shown_source(&data->answer->run->symbols, *path);
         bool fits = source && source->size <= room;
         text.count = 0;
         if (fits) {

@@ -1,5 +1,6 @@
 /* The page's frame. Its tables are written here, so they can be read where scripts are blocked. The
  * script adds whatever is drawn. */
+#include "model/estimates.h"
 #include "report/ending.h"
 #include "report/page/assets.h"
 #include "report/page/data.h"
@@ -67,7 +68,10 @@ static void put_figures(pl_html *html, const pl_run *run, const pl_ranked_spaces
         put_fact(html, "Total Time", pl_duration(pl_run_time(run, pl_run_end_time(run))).text);
     PL_EACH (one, spaces)
         if (pl_space_named(spaces, pl_ranked(one)->name) == one)
-            put_fact(html, PL_HTML_SAY(html, "Peak of %s", pl_ranked(one)->name),
+            put_fact(html,
+                     PL_HTML_SAY(html, "Peak of %s%s", pl_ranked(one)->name,
+                                 pl_peak_error(one->analysis->process, one->space) ? " (estimated)"
+                                                                                   : ""),
                      pl_size(one->peak_bytes).text);
     pl_html_close(html, "dl");
 }

@@ -1,0 +1,166 @@
+#include "report/unseen.h"
+
+#include "model/deep/deep.h"
+
+#include <ctype.h>
+
+enum {
+    /* The kernel's mark for a program starts at what the launcher had before the exec. */
+    LAUNCHERS_BYTES = 16 << 20,
+    USUAL_OVERHEAD = 64 << 20,
+};
+
+static bool is_resident(const char *space) {
+    return strcmp(space, PL_RESIDENT) == 0;
+}
+
+static bool is_host(const char *space) {
+    return strcmp(space, "host") == 0;
+}
+
+/* The kernel tells the launcher of the largest process that was waited for, recorded or not. */
+static uint64_t largest_unrecorded(const pl_run *run) {
+    uint64_t mark = run->ending.peak_rss_bytes;
+    bool is_whole = !pl_run_has_range(run) && !pl_run_is_window(run);
+    return is_whole && mark > run->residents.combined_peak_bytes + LAUNCHERS_BYTES ? mark : 0;
+}
+
+/* A recording measures its own peak from inside. Without that, readings from outside are all there
+ * is, and they miss a short one. */
+uint64_t pl_resident_peak(const pl_run *run) {
+    uint64_t read = run->residents.combined_peak_bytes, mark = run->ending.peak_rss_bytes;
+    if (pl_run_is_imported(run) || (pl_run_is_window(run) && !mark))
+        return 0;
+    if (pl_run_has_range(run))
+        return read;
+    return !read || pl_run_is_window(run) || largest_unrecorded(run) ? PL_MAX(read, mark) : read;
+}
+
+/* A forked child also has its parent's pages, so each process is held against all the peaks. */
+uint64_t pl_unexplained_resident(const pl_run *run) {
+    uint64_t counted = 0, own = 0;
+    PL_EACH (process, &run->processes) {
+        const pl_residence *residence = pl_residence_of(&run->residents, process->pid);
+        counted += process->is_host ? process->spaces.items[0].peak_bytes : 0;
+        own = PL_MAX(own, residence ? residence->anonymous_bytes : 0);
+    }
+    bool is_unexplained = !pl_run_is_window(run) && own > 2 * counted + USUAL_OVERHEAD;
+    return PL_MAX(is_unexplained ? own : 0, largest_unrecorded(run));
+}
+
+/* A probe that cannot see all says so in a note, which also has the remedy. */
+static const char *telling_note(pl_run *run, const char *space) {
+    static const struct {
+        const char *space, *words; /* The start of the spaces' names, and a part of the note. */
+    } notes[] = {
+        {"", "so nothing inside it can be seen"},
+        {"", "were started without Peakline's LD_PRELOAD"},
+        {"host", "runs under a sanitizer"},
+        {"host", "has its own C++ new"},
+        {"host", "Python's allocator was replaced"},
+        {"host", "Python's own objects are missing"},
+        {"host", "whose own host memory is missing"},
+        {"jax:", "This version of JAX"},
+    };
+    PL_EACH (note, &run->notes)
+        for (size_t i = 0; i < PL_COUNT(notes); i++)
+            if (pl_starts_with(space, notes[i].space) && strstr(*note, notes[i].words))
+                return pl_starts_with(*note, "Python")
+                           ? *note
+                           : pl_intern_format(&run->arena, "%c%s", tolower(**note), *note + 1);
+    return NULL;
+}
+
+const char *pl_why_peak_unseen(pl_run *run, const char *space) {
+    if (is_resident(space))
+        return pl_resident_peak(run) ? NULL : "what was resident is unknown";
+    if (!pl_run_has_memory(run))
+        return "no memory was recorded: make the run without --cpu-only";
+    if (is_host(space) && run->times.pauses.count)
+        return "measuring was paused: make the run without pauses";
+    const char *note = telling_note(run, space);
+    if (note || !is_host(space) || pl_run_is_window(run) || pl_run_has_range(run))
+        return note;
+    PL_EACH (process, &run->processes)
+        if (process->is_host && process->is_last && process->replaced)
+            return pl_intern_format(
+                &run->arena,
+                "process %u became a program that cannot be recorded, such as a "
+                "static one: use " PL_RESIDENT " instead",
+                process->pid);
+    return NULL;
+}
+
+bool pl_is_distorted(const pl_run *run, const char *space) {
+    return (run->options & PL_OPTION_DEEP) && (is_host(space) || is_resident(space));
+}
+
+const char *pl_why_incomparable(pl_run *const runs[2], const char *const names[2],
+                                const char *space) {
+    for (size_t side = 0; side < 2; side++) {
+        pl_run *run = runs[side], *other = runs[!side];
+        const char *why = pl_why_peak_unseen(run, space);
+        if (why)
+            return pl_intern_format(&run->arena, "in %s, %s", names[side], why);
+        if (pl_is_distorted(run, space) && !pl_is_distorted(other, space))
+            return pl_intern_format(&run->arena,
+                                    "only %s was made with --deep, whose own memory counts there",
+                                    names[side]);
+        if (pl_run_is_window(run) && !pl_run_is_window(other) && !is_resident(space))
+            return pl_intern_format(
+                &run->arena, "only %s is a recording of one block, without what existed before",
+                names[side]);
+    }
+    return NULL;
+}
+
+static bool has_device(const pl_run *run) {
+    PL_EACH (process, &run->processes)
+        if (!process->is_host)
+            return true;
+    return false;
+}
+
+bool pl_pattern_applies(const pl_run *run, pl_pattern pattern) {
+    return pattern == PL_GROWTH ||
+           (has_device(run) && (!pl_is_deep_pattern(pattern) || pl_run_saw_inside(run)));
+}
+
+/* The patterns of tensors are found in the source. */
+static const char *file_without_source(const pl_run *run, const pl_process *process) {
+    PL_EACH (site, &process->sites) {
+        const pl_place *place = process->tensors ? pl_user_line(site->stack) : NULL;
+        if (place && place->python && !site->stack->importing &&
+            !pl_python_file_is_installed(place->file) &&
+            !pl_symbols_source(&run->symbols, place->file))
+            return place->file;
+    }
+    return NULL;
+}
+
+static const char *why_uses_unseen(pl_run *run, const pl_process *process, pl_pattern pattern) {
+    if (process->limits & PL_USES_MAY_BE_MISSING)
+        return "some of the run's uses were not recorded";
+    if (pl_is_deep_pattern(pattern) && process->deep && process->deep->skipped.count)
+        return "some launches were not observed: make the run without --kernel and --every";
+    const char *file = file_without_source(run, process);
+    return file
+               ? pl_intern_format(&run->arena, "the run lacks the source of %s", pl_base_name(file))
+               : NULL;
+}
+
+const char *pl_why_pattern_unseen(pl_run *run, pl_pattern pattern) {
+    if (pattern == PL_GROWTH)
+        return pl_why_peak_unseen(run, "host");
+    if (!has_device(run))
+        return "the run has no device's or framework's memory";
+    if (!pl_pattern_applies(run, pattern))
+        return "that takes `peakline run --deep`";
+    if (run->thinned.until && pattern != PL_RECOMPILATION)
+        return "only the end of so long a run has the detail for it: check a shorter one, or choose the end with --from";
+    const char *why = telling_note(run, "");
+    PL_EACH (process, &run->processes)
+        if (!why && !process->is_host && pattern != PL_POOL_SLACK && pattern != PL_RECOMPILATION)
+            why = why_uses_unseen(run, process, pattern);
+    return why;
+}

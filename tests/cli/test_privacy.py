@@ -1,0 +1,309 @@
+"""What a run holds of the user's, and who can read it."""
+
+import base64
+import gzip
+import json
+import pickle
+import re
+import shutil
+import stat
+import struct
+import sys
+import zlib
+
+import pytest
+
+from support.workshop import MIB, PEAKLINE
+
+# Put together here, so that no scanner takes this file for a leak.
+SERVICE_TOKEN = "hf" + "_" + "qWeRtYuIoPaSdFgHjKlZxCvBnMqWeRtYuI"
+RANDOM_KEY = base64.b64encode(bytes(range(7, 250, 7))).decode()[:40]
+PRIVATE = "PRIVATE" + " KEY"
+
+
+def everything_in(folder):
+    """The bytes of a run's files, and of every deflated stream within them."""
+    found = b""
+    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+        data = path.read_bytes()
+        found += data
+        for block in re.finditer(b"PACK", data):
+            at = block.start() + 44
+            for size in struct.unpack_from("<4I", data, block.start() + 28):
+                found += inflated(data[at : at + size])
+                at += size
+    return found.decode(errors="replace")
+
+
+def inflated(data):
+    for bits in (-15, 15):
+        try:
+            return zlib.decompress(data, bits)
+        except zlib.error:
+            continue
+    return data
+
+
+def page_text(page):
+    packed = re.search(r"<script id=data[^>]*>([^<]*)", page)[1]
+    return page + gzip.decompress(base64.b64decode(packed)).decode()
+
+
+def open_to_others(path):
+    return [one.name for one in [path, *path.rglob("*")] if one.stat().st_mode & 0o077]
+
+
+def test_only_the_owner_can_read_a_run_however_it_was_made(shop):
+    shop.write(
+        "inside.py",
+        """
+        import peakline
+        with peakline.record("recorded") as run, peakline.profile("step"):
+            held = bytearray(1 << 20)
+        run.save("copied")
+        peakline.generate_profiling_report(output_dir=".", file_name="steps", open_browser=False)
+        """,
+    )
+    shop.write("snapshot.pickle", "").write_bytes(pickle.dumps({"segments": []}))
+    (shop.folder / "prepared").mkdir(0o755)
+    script = """
+        set -e; umask 000
+        $P run -q -o plain sleep 0.1
+        $P run -q -o prepared true
+        for rank in 0 1; do RANK=$rank WORLD_SIZE=2 $P run -q -o job true; done
+        $P report job
+        $P import -q -o imported snapshot.pickle
+        $P view --no-open plain
+        $P report --html page.html plain
+        $P export --format sqlite -o run.db plain
+        $PYTHON inside.py
+    """
+    result = shop.execute("sh", "-c", script, env={"P": str(PEAKLINE), "PYTHON": sys.executable})
+    assert result.returncode == 0, result.stderr
+    assert list(shop.folder.glob("job/rank-1/summary-*"))
+    for name in [
+        "plain",
+        "prepared",
+        "job",
+        "imported",
+        "recorded",
+        "copied",
+        "page.html",
+        "run.db",
+        "steps.html",
+    ]:
+        assert open_to_others(shop.folder / name) == [], name
+    assert shop.report("copied")["complete"]
+
+
+def test_a_folder_that_all_may_write_in_stays_so_with_private_files(shop):
+    shared = shop.folder / "shared"
+    shared.mkdir()
+    shared.chmod(0o1777)
+    assert shop.peakline("run", "-q", "-o", "shared", "true").returncode == 0
+    assert (stat.S_IMODE(shared.stat().st_mode), open_to_others(shared)) == (0o1777, ["shared"])
+
+
+@pytest.mark.parametrize("env", [{}, {"RANK": "0", "WORLD_SIZE": "1"}], ids=["alone", "job"])
+def test_git_ignores_the_usual_folder(shop, env):
+    shop.execute("git", "init")
+    shop.write("program.c", "")
+    assert shop.peakline("run", "-q", "true", env=env).returncode == 0
+    assert shop.execute("git", "status", "--porcelain").stdout == "?? program.c\n"
+
+
+def test_a_program_that_never_starts_leaves_no_folder(shop):
+    assert shop.peakline("run", "./absent").returncode == 127
+    assert list(shop.folder.iterdir()) == []
+
+
+MASKED_WORDS = [
+    (["--token", "hush1"], ["--token", "***"]),
+    (["--api-key=hush2 hush3"], ["--api-key=***"]),
+    (["--hub_token", "-hush4"], ["--hub_token", "***"]),
+    (["-dbPassword", "hush5"], ["-dbPassword", "***"]),
+    (["KEY=hush6", "+wandb.api_key=hush7"], ["KEY=***", "+wandb.api_key=***"]),
+    (["AWS_SECRET_ACCESS_KEY=hush8"], ["AWS_SECRET_ACCESS_KEY=***"]),
+    (["postgres://me:hu@sh9@db:5432/x"], ["postgres://me:***@db:5432/x"]),
+    (["--data=https://h/x?a=1&token=hush10&b=2"], ["--data=https://h/x?a=1&token=***&b=2"]),
+    (["-H", "Authorization: Bearer hush11"], ["-H", "Authorization: Bearer ***"]),
+    (['{"lr": 1, "password": "hush12"}'], ['{"lr": 1, "password": "***"}']),
+    (["-c", "PGPASSWORD=hush13 x --token 'hush14' y"], ["-c", "PGPASSWORD=*** x --token '***' y"]),
+    (["--model", SERVICE_TOKEN, RANDOM_KEY], ["--model", "***", "***"]),
+]
+PLAIN_WORDS = [
+    "--max-tokens",
+    "512",
+    "--tokenizer",
+    "gpt2",
+    "--pad_token",
+    "x",
+    "--password-file",
+    "/run/p",
+    "--use_auth_token",
+    "--lr",
+    "3",
+    "OMP_NUM_THREADS=4",
+    "https://host:8080/a@b",
+    "meta-llama/Meta-Llama-3-8B-Instruct",
+    "--key-dim",
+    "64",
+    "0123456789abcdef0123456789abcdef01234567",
+]
+
+
+def test_secrets_on_the_command_line_are_masked_and_the_program_still_gets_them(shop):
+    given = [word for words, _ in MASKED_WORDS for word in words] + PLAIN_WORDS
+    stored = [word for _, words in MASKED_WORDS for word in words] + PLAIN_WORDS
+    script = shop.write("echo.sh", '#!/bin/sh\nenv printf "%s\\n" "$@"\ntrue\n')
+    script.chmod(0o755)
+    report = shop.profile(script, *given)
+    assert report.result.stdout.splitlines() == given
+    assert report["command"][1:] == stored
+    assert "--tokenizer" in everything_in(report.folder)
+    assert not re.search(f"hush|{SERVICE_TOKEN}", everything_in(report.folder))
+
+
+def test_a_recording_masks_its_command_and_its_name(shop):
+    source = """
+        import sys, peakline
+        with peakline.record("run", name=f"test[token={sys.argv[2]}]"):
+            pass
+    """
+    shop.execute(sys.executable, shop.write("program.py", source), "--token", "hush")
+    assert shop.report("run")["command"][-2:] == ["--token", "***"]
+    assert "hush" not in everything_in(shop.folder / "run")
+
+
+KEYS_IN_PYTHON = f'''
+    import argparse, os
+    import credentials
+    API_KEY = "hush1"
+    password: str = 'hush2'
+    os.environ["HF_TOKEN"] = "hush3"
+    settings = {{"user": "me", "client_secret": "hush4", "fs.s3.secret": "hush14"}}
+    passwords = {{}}
+    passwords["me"] = "hush15"
+    token = os.getenv("SERVICE_TOKEN", "hush5")
+    argparse.ArgumentParser().add_argument("--api-key", type=str, default="hush6")
+    SIGNING_KEY = (
+        "hush7"
+        "hush8"
+    )
+    url = f"redis://me:hush9@{{token}}/0"
+    plain = ["{SERVICE_TOKEN}", "{RANDOM_KEY}"]  # The old one was token=hush10
+    pem = """-----BEGIN {PRIVATE}-----
+    hush11hush11hush11
+    -----END {PRIVATE}-----"""
+    pad_token = "pad"; order = dict(key="loss"); other_token = token
+    print("token:", len(token), "end", f"token={{len(token)}}")
+    held = bytearray(4 << 20), dict(password="hush12"), credentials.load()
+'''
+
+
+def test_keys_in_a_file_that_ran_are_masked_and_its_code_is_not(shop):
+    shop.write("credentials.py", "def load():\n    return bytearray(1 << 20), 'hush13'\n")
+    script = shop.write("program.py", KEYS_IN_PYTHON)
+    report = shop.profile(script)
+    carried = everything_in(report.folder)
+    assert not re.search(f"hush|{SERVICE_TOKEN}|{re.escape(RANDOM_KEY)}", carried)
+    expected = script.read_text().replace(SERVICE_TOKEN, "#" * len(SERVICE_TOKEN))
+    expected = expected.replace(RANDOM_KEY, "#" * len(RANDOM_KEY))
+    assert re.sub(r"hush\d+", lambda key: "#" * len(key[0]), expected) in carried
+    assert "credentials.py is named like a file of secrets" in report.notes
+
+
+WASTEFUL = """
+    const char password[] = "hush1"; /* token=hush2*/
+    cl_mem first = make(4 * MIB); // A remark of mine.
+    touch(first);
+    finish();
+    cl_mem second = make(4 * MIB);
+    touch(second);
+    finish();
+    release(first);
+    release(second);
+"""
+
+
+def test_without_source_the_first_answer_has_all_its_advice(shop):
+    program = shop.build(WASTEFUL, before='#define API_KEY "hush3"')
+    usual, bare = shop.profile(program), shop.profile(program, options=["--no-source"])
+    assert "remark of mine" in everything_in(usual.folder)
+    assert "hush" not in everything_in(usual.folder)
+    assert "make(4" not in everything_in(bare.folder)
+    assert usual.planned[0]["name"] == "first"
+    assert "first (line 7) is not used" in usual.result.stderr
+    assert "first (line 7) is not used" in bare.result.stderr
+    assert bare["findings"][0]["advice"] == usual["findings"][0]["advice"]
+
+    for words in (["--html", "-"], ["--markdown"], ["--source", "program.c"]):
+        read = page_text if "--html" in words else str
+        assert "make(4" in read(shop.peakline("report", *words, usual.folder).stdout)
+        for run in ([bare.folder], ["--no-source", usual.folder]):
+            assert "make(4" not in read(shop.peakline("report", *words, *run).stdout)
+    page = shop.peakline("view", "--no-source", "-o", "-", usual.folder).stdout
+    assert "make(4" not in page_text(page)
+    assert "first (line 7) is not used" in page_text(page)
+
+    sent = shop.report(shutil.copytree(bare.folder, shop.folder / "sent"))
+    shop.write("program.c", "int main(void) {}")
+    for report in (sent, shop.report(bare.folder)):
+        assert "saved without source" in report.notes
+        assert (report.space["peak_bytes"], report.space["at_peak"][0]["name"]) == (8 * MIB, None)
+
+
+def test_a_recording_can_be_without_source(shop):
+    source = """
+        import peakline
+        with peakline.record("bare", source=False), peakline.record("usual") as run:
+            held = bytearray(1 << 20)  # A remark of mine.
+        print(run.html(source=False))
+    """
+    page = shop.execute(sys.executable, shop.write("program.py", source)).stdout
+    assert "remark of mine" in everything_in(shop.folder / "usual")
+    assert "remark of mine" not in everything_in(shop.folder / "bare") + page_text(page)
+
+
+def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(shop, torch_cache):
+    shop.write(
+        "later.py",
+        """
+        import __main__
+        VAULT_CODE = "hush1"  # hush2
+        def hush3(hush4=123456789):
+            print(f"hush5 {__main__.wanted.shape}", hush4)
+        """,
+    )
+    shop.write("settings.py", "PASSWORD = 'hush6'\n")
+    shop.write("helpers.py", "def unused():\n    return 'This one ran.'\n")
+    source = """
+        import sys, torch
+        import helpers, settings
+        wanted = torch.ones(1 << 21)
+        wanted.sum()
+        torch.ones(1 << 22).sum()
+        if "--later" in sys.argv:
+            import later
+    """
+    options = {"env": {"PEAKLINE_CACHE": str(torch_cache)}}
+    report = shop.profile(shop.write("program.py", source), **options)
+    carried = everything_in(report.folder)
+    assert not re.search("hush|VAULT_CODE|123456789", carried)
+    assert "This one ran." in carried
+    assert "hush" not in shop.peakline("report", "--source", "later.py", report.folder).stdout
+
+    def plan_of(run):
+        sent = shop.report(shutil.copytree(run.folder, f"{run.folder}-sent"))
+        return " ".join(finding["advice"] for finding in sent.planned)
+
+    assert "del wanted" not in plan_of(report)
+    shop.write("later.py", "def show():\n    print('nothing of yours')\n")
+    assert "del wanted" in plan_of(shop.profile("program.py", **options))
+
+
+def test_json_escapes_what_would_turn_or_hide_text(shop):
+    word = "a\u202eb\u2066c\u2028d\U000e0041e\u200cf"
+    printed = shop.peakline("report", "--json", shop.profile("true", word).folder).stdout
+    assert json.loads(printed)["command"][1] == word
+    assert "a\\u202eb\\u2066c\\u2028d\\udb40\\udc41e\u200cf" in printed

@@ -1,0 +1,324 @@
+"""`check` and `diff` neither pass nor conclude from what a run could not see."""
+
+import json
+import math
+import re
+import shutil
+import sys
+
+import pytest
+
+from support.torch_shop import once
+from support.workshop import KIB, MIB, ROOT, Workshop
+
+HOLDER = """
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    void *volatile kept;
+    /* Holds so many MiB in one block, and so many small blocks, between which as many are freed. */
+    int main(int count, char **words) {
+        size_t size = (size_t)atoi(words[1]) << 20;
+        memset(kept = malloc(size), 1, size); // @large
+        for (int i = 0; count > 2 && i < atoi(words[2]); i++) {
+            free(kept = malloc(100));
+            kept = malloc(100);
+        }
+        usleep(30000);
+    }
+"""
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    def build(folder):
+        shop = Workshop(folder)
+        return (
+            shop.compile(shop.write("holder.c", HOLDER), libraries=()),
+            shop.compile(shop.write("static.c", HOLDER), "-static", libraries=()),
+        )
+
+    return once(tmp_path_factory, "holders", build)
+
+
+@pytest.fixture
+def holder(programs):
+    return programs[0]
+
+
+def record(shop, name, *words, status=0, **options):
+    assert shop.peakline("run", "-q", "-o", name, *words, **options).returncode == status
+    return shop.folder / name
+
+
+def check(shop, *words):
+    result = shop.peakline("check", *words)
+    return result.returncode, " ".join((result.stdout + result.stderr).split())
+
+
+def diff(shop, before, after):
+    data = json.loads(shop.peakline("diff", "--json", before, after).stdout)
+    data["spaces"] = {space["name"]: space for space in data["spaces"]}
+    return data, " ".join(shop.peakline("diff", before, after).stdout.split())
+
+
+def test_a_run_that_lacks_any_one_trace_is_refused(shop, holder):
+    run = record(shop, "run", "sh", "-c", f"{holder} 50; {holder} 1; true")
+    assert check(shop, "--max-peak", "host=20MiB", run)[0] == 1
+    traces = [path.name for path in run.glob("*.trace")]
+    assert len(traces) >= 3
+    for number, name in enumerate(traces):
+        ignored = shutil.ignore_patterns(name.replace(".trace", ".*"))
+        copy = shutil.copytree(run, shop.folder / f"copy{number}", ignore=ignored)
+        result = shop.peakline("report", copy)
+        assert (result.returncode, f"lacks {name}" in result.stderr) == (2, True)
+        assert check(shop, "--max-peak", "host=1GiB", copy)[0] == 2
+        assert check(shop, "--salvage", "--max-peak", "host=1GiB", copy)[0] == 2
+        assert shop.peakline("diff", run, copy).returncode == 2
+        assert not shop.report(copy, "--salvage")["complete"]
+
+
+def test_a_run_that_lacks_some_of_its_brief_processes_is_refused(shop):
+    run = record(shop, "run", "bash", "-c", "for i in {1..300}; do /bin/true; done")
+    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
+    whole = (run / "bundle").read_bytes()
+    (run / "bundle").write_bytes(whole[: len(whole) // 2])
+    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 2
+    (run / "bundle").unlink()
+    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 2
+
+
+@pytest.mark.parametrize("pattern", ["*.waits", "symbols"])
+def test_a_run_that_lacks_another_file_opens_but_is_not_complete(shop, pattern):
+    run = record(shop, "run", "sleep", "0.3")
+    copy = shutil.copytree(run, shop.folder / "copy", ignore=shutil.ignore_patterns(pattern))
+    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
+    assert check(shop, "--max-peak", "host=1GiB", copy)[0] == 2
+    assert check(shop, "--max-peak", "host=1GiB", "--allow-incomplete", copy)[0] == 0
+    report = shop.report(copy)
+    assert (report["complete"], "The run lacks" in report.notes) == (False, True)
+    assert diff(shop, run, copy)[0]["host_time"] == []
+
+
+@pytest.mark.parametrize("patterns", [["*.trace"], ["*.trace", "*.waits"], ["*.waits"]])
+def test_a_run_without_a_list_of_its_files_is_held_to_its_count(shop, patterns):
+    ignored = shutil.ignore_patterns(*patterns)
+    copy = shutil.copytree(ROOT / "tests/formats/1-solver", shop.folder / "copy", ignore=ignored)
+    status, words = check(shop, "--max-peak", "*=1GiB", copy)
+    assert (status, "lacks" in words) == (2, True)
+
+
+def test_the_hidden_files_that_macos_adds_are_passed_over(shop, holder):
+    for rank in "01":
+        record(shop, "job", holder, 3, env={"RANK": rank, "WORLD_SIZE": "2"})
+    whole = shop.report("job")
+    for path in list(shop.folder.glob("job/**/*")):
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7" + bytes(200))
+    assert shop.report("job") == whole
+
+
+def test_a_job_is_checked_only_with_all_its_ranks_seen(shop, holder):
+    half = record(
+        shop, "half", "sh", "-c", f"for r in 0 1; do RANK=$r WORLD_SIZE=4 {holder} 1; done"
+    )
+    assert check(shop, "--max-peak", "host=1GiB", half)[0] == 2
+    for name, options in (("whole", []), ("paused", ["--paused"])):
+        record(shop, name, holder, 30, env={"RANK": "0", "WORLD_SIZE": "2"})
+        record(shop, name, *options, holder, 1, env={"RANK": "1", "WORLD_SIZE": "2"})
+    for words in (["--max-peak", "host=1GiB"], ["--fail-on", "growth"]):
+        assert (check(shop, *words, "whole")[0], check(shop, *words, "paused")[0]) == (0, 2)
+    assert check(shop, "--baseline", "whole", "paused")[0] == 2
+    assert check(shop, "--max-peak", "resident=20MiB", "whole")[0] == 1
+    part = shutil.copytree(shop.folder / "whole", shop.folder / "part")
+    shutil.rmtree(part / "rank-0")
+    data, text = diff(shop, "whole", part)
+    assert not data["spaces"]["host"]["comparable"]
+    assert "some ranks of the later run are missing" in text
+
+
+def test_a_sampled_peak_is_an_estimate_and_decides_nothing_within_its_error(shop, holder):
+    truth = MIB + 200_000 * 100
+    runs = [record(shop, f"run{number}", holder, 1, 200_000) for number in range(4)]
+    host = shop.report(runs[0]).host
+    peak, error = host["peak_bytes"], host["peak_error_bytes"]
+    assert host["estimated"]
+    assert error == pytest.approx(3 * math.sqrt((peak - MIB) * 128 * KIB), abs=1)
+    for form in ([], ["--markdown"]):
+        assert "MiB, estimated (RSS" in shop.peakline("report", *form, runs[0]).stdout
+    assert "Peak of host (estimated)" in shop.peakline("report", "--html", "-", runs[0]).stdout
+    limits = (peak - error - 1, peak - 1, peak + 1, peak + error)
+    results = [check(shop, "--max-peak", f"host={limit}", runs[0]) for limit in limits]
+    assert [status for status, _ in results] == [1, 2, 2, 0]
+    assert all("estimated" in words for _, words in results)
+
+    for later in runs[1:]:
+        assert check(shop, "--baseline", runs[0], later)[0] == 0
+    assert check(shop, "--baseline", runs[0], record(shop, "more", holder, 21, 200_000))[0] == 1
+    assert "(estimated, ±" in diff(shop, runs[0], runs[1])[1]
+
+    exact = record(shop, "exact", "--exact", holder, 1, 200_000)
+    assert not shop.report(exact).host["estimated"]
+    assert check(shop, "--max-peak", f"host={truth + 16 * KIB}", exact)[0] == 0
+
+
+def test_a_broken_limit_decides_though_another_is_in_doubt(shop, holder):
+    run = record(shop, "run", "--paused", holder, 40)
+    status, words = check(shop, "--max-peak", "host=1GiB", "--max-peak", "resident=30MiB", run)
+    assert (status, "paused" in words) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("{static} 100", "linked statically"),
+        ("env {static} 100", "cannot be recorded"),
+        ("sh -c {static}\\ 100;true", "far more than was seen"),
+        ("env -i {holder} 100", "without Peakline's LD_PRELOAD"),
+        ("--paused {holder} 100", "paused"),
+        ("--cpu-only {holder} 100", "--cpu-only"),
+    ],
+)
+def test_memory_that_was_not_recorded_passes_no_budget(shop, programs, command, reason):
+    text = command.format(holder=programs[0], static=programs[1])
+    run = record(shop, "run", *(word.replace("\\", "") for word in re.split(r"(?<!\\) ", text)))
+    seen = record(shop, "seen", programs[0], 1)
+    status, words = check(shop, "--max-peak", "host=50MiB", run)
+    assert (status, reason in words) == (2, True)
+    assert check(shop, "--baseline", seen, run)[0] == 2
+    assert check(shop, "--max-peak", "host=50MiB", seen)[0] == 0
+    # The kernel counts what is resident, whatever the program is.
+    assert check(shop, "--max-peak", "resident=99MiB", run)[0] == 1
+    assert check(shop, "--max-peak", "resident=130MiB", run)[0] == 0
+
+
+def test_a_program_under_a_sanitizer_passes_no_budget(shop):
+    program = shop.compile(shop.write("program.c", HOLDER), "-fsanitize=address", libraries=())
+    run = record(shop, "run", program, 30, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    status, words = check(shop, "--max-peak", "host=20MiB", run)
+    assert (status, "sanitizer" in words) == (2, True)
+
+
+def test_diff_gives_rss_beside_the_hosts_peak(shop, holder):
+    data, text = diff(shop, record(shop, "a", holder, 80), record(shop, "b", holder, 40))
+    before, after = (data["resident"][f"peak_bytes_{side}"] for side in ("before", "after"))
+    assert (before - after) / MIB == pytest.approx(40, abs=2)
+    assert data["resident"]["comparable"]
+    assert re.search(r"host peak 80.\d MiB → 40.\d MiB .* resident \(RSS\) 8\d.\d MiB → 4\d", text)
+
+
+@pytest.mark.parametrize("options", [["--paused"], ["--cpu-only"]])
+def test_diff_claims_no_saving_from_a_run_that_did_not_look(shop, holder, options):
+    data, text = diff(shop, record(shop, "a", holder, 80), record(shop, "b", *options, holder, 80))
+    host = data["spaces"]["host"]
+    assert (host["comparable"], host["at_peak"]) == (False, [])
+    assert "cannot be compared" in text
+    assert "−80" not in text
+
+
+def test_diff_claims_no_saving_from_a_run_that_failed(shop, holder):
+    failed = record(shop, "b", "sh", "-c", f"{holder} 8; exit 3", status=3)
+    data, text = diff(shop, record(shop, "a", holder, 80), failed)
+    assert data["spaces"]["host"]["reason"] == "the later run did not end well"
+    assert "%" not in text
+
+
+def test_a_deep_run_is_not_held_against_a_plain_one_for_what_only_it_saw(shop):
+    program = shop.build("""
+        cl_mem barely_used = make(MIB);
+        cl_mem only_passed = make(MIB);
+        touch(barely_used);
+        look(only_passed);
+        finish();
+        release(only_passed);
+        release(barely_used);
+    """)
+    plain, deep = shop.profile(program), shop.profile(program, options=["--deep"])
+    assert {"overallocation", "unused_allocation"} <= set(deep.patterns) - set(plain.patterns)
+    for pair in ((deep.folder, plain.folder), (plain.folder, deep.folder)):
+        data, text = diff(shop, *pair)
+        device = data["spaces"]["opencl:0"]
+        assert all(finding["before"] and finding["after"] for finding in device["findings"])
+        assert (device["comparable"], device["findings_not_compared"] > 0) == (True, True)
+        assert device["plan"] in (None, "unknown")
+        assert not data["spaces"]["host"]["comparable"]
+        assert data["host_time"] == data["device_time"] == []
+        assert not re.search(r"\b(gone|new)\b", text)
+        status, words = check(shop, "--baseline", *pair)
+        assert (status, "ok opencl:0" in words, "--deep" in words) == (2, True, True)
+
+
+def test_any_pattern_is_not_passed_where_uses_were_thinned_away(shop):
+    run = shop.c("""
+        cl_mem field = make(MIB);
+        for (int i = 0; i < 2000; i++) {
+            touch(field);
+            finish();
+        }
+        release(field);
+    """).folder
+    assert check(shop, "--fail-on", "any", run)[0] == 0
+    thinned = shop.peakline("check", "--fail-on", "any", run, env={"PEAKLINE_DETAIL": "500"})
+    assert (thinned.returncode, "only the end" in thinned.stderr) == (2, True)
+
+
+def test_a_change_is_named_after_the_kind_of_tensor_that_changed(shop, torch_cache):
+    source = """
+        import sys, torch
+        layer = torch.nn.Linear(1024, 4096, bias=False)
+        optimizer = torch.optim.Adam(layer.parameters(), fused=True)
+        steps = '''
+        layer(torch.ones(1024)).sum().backward(); optimizer.step(); optimizer.zero_grad()
+        logits = torch.ones(int(sys.argv[1]), 1 << 18)
+        '''
+        exec(steps)
+    """
+    script, env = shop.write("program.py", source), {"PEAKLINE_CACHE": str(torch_cache)}
+    runs = [record(shop, f"run{rows}", sys.executable, script, rows, env=env) for rows in (28, 20)]
+    (row,) = diff(shop, *runs)[0]["spaces"]["torch:cpu"]["at_peak"]
+    assert row["before"]["bytes"] - row["after"]["bytes"] == 8 * MIB
+    assert "optimizer" not in row["what"]
+    assert "[28, 262144]" in row["what"]
+
+
+MARKED = """
+    import subprocess, sys, pytest
+
+    @pytest.mark.peak_memory("21 MiB")
+    def test_within_error():
+        held = [bytes(100_000) for _ in range(200)]
+
+    @pytest.mark.peak_memory("40 MiB")
+    def test_beyond_error():
+        held = [bytes(100_000) for _ in range(200)]
+
+    @pytest.mark.peak_memory("50 MiB")
+    def test_small_child():
+        subprocess.run(["true"], check=True)
+
+    @pytest.mark.peak_memory("50 MiB")
+    def test_large_child():
+        subprocess.run([sys.executable, "-c", "bytearray(300 << 20)"], check=True)
+
+    @pytest.mark.peak_memory("150 MiB", space="resident")
+    def test_untouched():
+        bytes(200 << 20)
+
+    @pytest.mark.peak_memory("150 MiB", space="resident")
+    def test_touched():
+        b"x" * (200 << 20)
+
+    @pytest.mark.peak_memory("150 MiB", space="resident")
+    def test_after_a_higher_peak():
+        pass
+"""
+
+
+def test_the_pytest_mark_is_held_to_the_same(shop):
+    shop.write("test_it.py", MARKED)
+    output = shop.execute(sys.executable, "-m", "pytest").stdout
+    parts = re.split(r"\n_+ test_(\w+) _+\n", output.partition("short test summary")[0])
+    reasons = dict(zip(parts[1::2], parts[2::2], strict=True))
+    assert reasons.keys() == {"within_error", "large_child", "touched"}
+    assert "within the sampling error" in reasons["within_error"]
+    assert "started a program that is not recorded" in reasons["large_child"]
+    assert re.search("resident peaks at .* over the limit of 150 MiB", reasons["touched"])
