@@ -279,7 +279,7 @@ typedef struct {
 static unsigned nearness(pl_scripts *scripts, const pl_code *code, const pl_stack *made) {
     unsigned best = 1;
     for (size_t i = 0; i < made->count; i++) {
-        const pl_code *maker = pl_code_at(scripts, &made->frames[i]);
+        const pl_code *maker = pl_code_at(scripts, pl_frame_at(made, i));
         unsigned shared = 1;
         for (const pl_code *outer = maker; maker && maker->scope == code->scope && outer;
              outer = outer->parent)
@@ -332,7 +332,7 @@ pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
     /* The name is bound where the object is made, or soon after. */
     uint32_t line = 0;
     for (size_t i = 0; i < made->count; i++) {
-        const pl_code *maker = pl_code_at(analysis->scripts, &made->frames[i]);
+        const pl_code *maker = pl_code_at(analysis->scripts, pl_frame_at(made, i));
         line = maker && maker->scope == scope ? maker->first_line : line;
     }
     code = pl_binding_near(scope, holder->variable->name, line);

@@ -305,10 +305,6 @@ static void store_frames(pl_arena *arena, const ranked_places *places, rank user
         if (places->items[i].rank == users)
             own[--left] = places->items[i].place;
     stack->own = own;
-    pl_place *frames = pl_arena_new(arena, pl_place, stack->count);
-    for (size_t i = 0; i < stack->count; i++)
-        frames[i] = *pl_frame_at(stack, i);
-    stack->frames = frames;
 }
 
 static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl_stack *stack) {

@@ -10,7 +10,6 @@
 /* A stack stores only the frames in which it differs from an earlier one. After main > load > read,
  * the stack main > load > parse has that one as `outer`, 2 as `shared`, and parse as `own`. */
 typedef struct pl_stack {
-    const pl_place *frames; /* A copy of them all, which is about to go: use pl_frame_at. */
     const struct pl_stack *outer;
     const pl_place *const *own;
     size_t shared;

@@ -175,7 +175,7 @@ void pl_show_failure(pl_screen *screen, const pl_analysis *analysis) {
                 pl_space_text(screen, process, failure->space),
                 when_and_where(screen, process, failure->event, pl_user_line(stack)));
     if (stack->count > 1)
-        pl_text_add(&text, " via %s", place_text(screen, &stack->frames[stack->count - 2]));
+        pl_text_add(&text, " via %s", place_text(screen, pl_frame_at(stack, stack->count - 2)));
     pl_text_add(&text, " (%s), with %s alive.", failure->reason, pl_size(alive).text);
     if (process->failures.count > 1)
         pl_text_add(&text, " It is the last of %zu failures.", process->failures.count);
