@@ -34,7 +34,7 @@ def long_function(lines: int) -> list[str]:
 
 
 def many_buffers(lines: int) -> list[str]:
-    """Each could be made later and released sooner, so each has two edits in the plan."""
+    """Each could be made later and released sooner."""
     return script(
         [
             "import pyopencl as cl",
@@ -107,7 +107,7 @@ def scale() -> bool:
     output_of("cc", "-O2", "-D_GNU_SOURCE", HERE / "meter.c", "-o", "meter")
     met = [
         grows_linearly(measure("lines in one function", long_function, 6_000)),
-        grows_linearly(measure("lines that each make a buffer", many_buffers, 300)),
+        grows_linearly(measure("lines that each make a buffer", many_buffers, 1_000)),
         grows_linearly(measure("children", many_children, 2_000)),
     ]
     pairs = measure("distinct stacks of 22 frames", many_stacks, FEWER_STACKS)

@@ -2,6 +2,7 @@
 
 #include "analysis/advice.h"
 #include "analysis/deep/deep.h"
+#include "analysis/largest.h"
 #include "analysis/limits.h"
 #include "analysis/patterns.h"
 #include "analysis/plan.h"
@@ -67,6 +68,8 @@ static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progres
     if (has_uses && process->tensors)
         pl_study_tensors(analysis);
     const size_t count = has_uses && !process->tensors ? PL_COUNT(patterns) : 0;
+    if (count)
+        pl_mark_smaller_groups(&analysis->flow, &analysis->smaller_groups, analysis);
     for (size_t i = 0; i < count; i++) {
         if (progress)
             progress("searching", (double)i / (double)count);
@@ -138,6 +141,10 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
         if (analysis->process->is_host)
             claim_drivers_growth(analysis, answer->analyses);
         analyse_process(analysis, run, progress);
+        if (analysis->has_passed_over)
+            PL_ADD_NOTE(
+                run,
+                "So many lines make objects that edits were sought only for those that hold most: the rest may save more");
     }
     pl_caution_about_queues(answer);
     pl_note_stalls(run);
@@ -167,6 +174,7 @@ void pl_answer_free(pl_answer *answer) {
         pl_map_free(&analysis->usual_holders);
         pl_map_free(&analysis->successions);
         pl_map_free(&analysis->claimed);
+        pl_map_free(&analysis->smaller_groups);
         pl_flow_free(&analysis->flow);
     }
     pl_codebase_free(&answer->codebase);

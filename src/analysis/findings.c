@@ -241,7 +241,17 @@ static void withhold_refused(pl_analysis *analysis, refusal refused) {
                                  refused.obstacle));
 }
 
+bool pl_passes_over(pl_analysis *analysis, const pl_group *group) {
+    bool is_smaller = pl_map_get(&analysis->smaller_groups, (uintptr_t)group);
+    analysis->has_passed_over |= is_smaller;
+    return is_smaller;
+}
+
 pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit) {
+    if (edit && pl_passes_over(analysis, edit->group)) {
+        pl_edit_free(edit);
+        return (pl_options){0};
+    }
     if (edit)
         pl_review_edit(analysis, edit);
     return pl_only_option(edit);
@@ -287,6 +297,8 @@ pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl
                           bool after, pl_try_spot *try_spot, const void *argument) {
     const pl_flow *flow = &analysis->flow;
     pl_options best = {0};
+    if (events->count && pl_passes_over(analysis, group))
+        return best;
     refusal refused = {0};
     pl_map tried = {0};
     PL_EACH (event, events) {

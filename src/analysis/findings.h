@@ -113,6 +113,8 @@ typedef struct {
     PL_ARRAY(pl_withheld) withheld;
     PL_ARRAY(pl_outlook) outlooks; /* For each space. */
     PL_ARRAY(pl_edit *) edits;     /* All that the findings point to. */
+    pl_map smaller_groups;         /* Those that get no edits: see largest.h. */
+    bool has_passed_over;          /* One of those, or such a variable, might have had one. */
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
 
     pl_codebase *codebase; /* Empty until an edit is reviewed. */
@@ -127,6 +129,8 @@ typedef struct {
 
 /* Whether a pattern has nothing more to say of a group. */
 bool pl_is_settled(const pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
+/* Whether a group is too small among too many to get an edit. Ask only if it might have had one. */
+bool pl_passes_over(pl_analysis *analysis, const pl_group *group);
 void pl_settle(pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
 
 /* Takes over the edits, and adds a finding for each space that they touch. */

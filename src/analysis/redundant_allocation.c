@@ -88,7 +88,8 @@ void pl_find_redundant_allocation(pl_analysis *analysis) {
         const pl_group *group = *entry;
         const pl_object *first = &process->objects.items[group->objects.items[0]];
         pl_edit *edit = NULL;
-        for (size_t i = group->movable ? group->index : 0; i-- > 0 && !edit;) {
+        bool is_examined = group->movable && !pl_passes_over(analysis, group);
+        for (size_t i = is_examined ? group->index : 0; i-- > 0 && !edit;) {
             const pl_group *donors = flow->groups.items[i];
             if (donors->made->kind == PL_STATEMENT && donor_for(&state, donors, first) != PL_NONE)
                 edit = try_donors(&state, group, donors);

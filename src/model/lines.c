@@ -126,7 +126,8 @@ static int costliest_first(const void *left, const void *right) {
     return PL_ORDER(a->place ? a->place->line : 0, b->place ? b->place->line : 0);
 }
 
-static void add_waits(pl_lines *lines, pl_map *numbers, const pl_run *run,
+/* `pairs` has the lines that are known to wait for one another. */
+static void add_waits(pl_lines *lines, pl_map *numbers, pl_map *pairs, const pl_run *run,
                       const pl_process *process) {
     PL_EACH (site, &process->sites) {
         if (!site->stack->count && !site->wait_ns)
@@ -134,21 +135,35 @@ static void add_waits(pl_lines *lines, pl_map *numbers, const pl_run *run,
         PL_EACH (covered, &site->waited_for) {
             pl_line *other = line_of(lines, numbers, run, &process->sites.items[*covered]);
             pl_line *line = line_of(lines, numbers, run, site);
-            if (line && other && other != line)
-                pl_indexes_include(&line->waits_for, (uint32_t)(other - lines->items));
+            uint64_t pair = pl_hash((uintptr_t)line, (uintptr_t)other);
+            if (!line || !other || other == line || pl_map_get(pairs, pair))
+                continue;
+            pl_map_put(pairs, pair, 1);
+            pl_push(&line->waits_for, (uint32_t)(other - lines->items));
         }
     }
 }
 
+typedef struct {
+    uint64_t device_ns;
+    uint32_t position, line;
+} awaited_line;
+
+static int longest_first(const void *left, const void *right) {
+    const awaited_line *a = left, *b = right;
+    return a->device_ns != b->device_ns ? PL_ORDER(b->device_ns, a->device_ns)
+                                        : PL_ORDER(a->position, b->position);
+}
+
 static void sort_waits(const pl_lines *lines, pl_indexes *waits) {
-    for (size_t i = 1; i < waits->count; i++) {
-        uint32_t moved = waits->items[i];
-        size_t at = i;
-        for (; at && lines->items[waits->items[at - 1]].device_ns < lines->items[moved].device_ns;
-             at--)
-            waits->items[at] = waits->items[at - 1];
-        waits->items[at] = moved;
-    }
+    PL_ARRAY(awaited_line) sorted = {0};
+    PL_EACH (line, waits)
+        pl_push(&sorted,
+                (awaited_line){lines->items[*line].device_ns, (uint32_t)sorted.count, *line});
+    pl_sort(&sorted, longest_first);
+    for (size_t i = 0; i < sorted.count; i++)
+        waits->items[i] = sorted.items[i].line;
+    pl_array_free(&sorted);
 }
 
 static bool has_a_line(const pl_process *process, const pl_site *site) {
@@ -180,9 +195,11 @@ void pl_lines_collect(pl_lines *lines, const pl_run *run) {
     pl_sort(lines, costliest_first);
     for (size_t i = 0; i < lines->count; i++)
         pl_map_put(&numbers, key_of(lines->items[i].place, lines->items[i].whole_function), i + 1);
+    pl_map pairs = {0};
     PL_EACH (process, &run->processes)
         if (!pl_is_array_part(process))
-            add_waits(lines, &numbers, run, process);
+            add_waits(lines, &numbers, &pairs, run, process);
+    pl_map_free(&pairs);
     PL_EACH (line, lines)
         sort_waits(lines, &line->waits_for);
     pl_map_free(&numbers);

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.torch_shop import TorchShop
 from support.workshop import KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
 
 BLOCK = 200 * KIB
@@ -33,7 +34,9 @@ def report_memory(shop, folder):
 def test_many_stacks_keep_their_frames_and_take_little_memory(shop):
     script, stacks = shop.write("program.py", BRANCHING), 30_000
     one, many = (shop.profile(script, count) for count in (1, stacks))
-    assert report_memory(shop, many.folder) - report_memory(shop, one.folder) < 2 * KIB * stacks
+    assert (
+        report_memory(shop, many.folder) - report_memory(shop, one.folder) < 3 * KIB // 2 * stacks
+    )
     assert many.line("leaf")["alloc_bytes"] // stacks in range(BLOCK, BLOCK + 100)
     paths = set()
     for row in many.host["at_peak"]:
@@ -79,3 +82,52 @@ def test_every_line_of_a_long_function_gets_its_own_block(shop, python):
     assert {line: peak % (128 * KIB) // KIB for line, peak in peaks.items()} == {
         line: size % (128 * KIB) // KIB for line, size in sizes.items()
     }
+
+
+def unrolled_copies(count):
+    """A chain of small buffers that all live to the end, and one large one in the middle."""
+    sizes = [MIB if i == count // 2 else KIB for i in range(count)]
+    lines = [
+        "def main():",
+        *(f"    b{i} = cl.Buffer(queue.context, 0, {size})" for i, size in enumerate(sizes)),
+        f"    cl.enqueue_copy(queue, b0, bytes({KIB}))",
+        *(
+            f"    cl.enqueue_copy(queue, b{i + 1}, b{i}, byte_count={KIB})"
+            for i in range(count - 1)
+        ),
+        f"    last = cl.Buffer(queue.context, 0, {MIB})",
+        f"    cl.enqueue_copy(queue, last, b{count - 1}, byte_count={KIB})",
+        "    queue.finish()",
+        "main()",
+    ]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(("count", "is_bounded"), [(100, False), (2000, True)])
+def test_among_many_buffers_the_largest_get_their_edits(shop, count, is_bounded):
+    report = shop.pyopencl(unrolled_copies(count))
+    assert report.space["peak_bytes"] == 2 * MIB + (count - 1) * KIB
+    assert f"b{count // 2}" in [finding["name"] for finding in report.planned]
+    assert report["plan"][-1]["peak_bytes_after"] <= MIB + count * KIB
+    assert ("only for those that hold most" in report.notes) == is_bounded
+    assert len({finding["name"] for finding in report["findings"]}) in (
+        range(1, 65) if is_bounded else range(count, count + 2)
+    )
+
+
+def test_among_many_variables_the_largest_tensor_gets_its_del(tmp_path, torch_cache):
+    lines = [
+        "def main():",
+        *(f"    small{i} = torch.ones(16)" for i in range(400)),
+        f"    large = torch.ones({MIB})",
+        "    total = large.sum()",
+        "    time.sleep(0.5)",
+        "    total += 1",
+        f"    other = torch.ones({MIB})",
+        "    print(other.sum() + total)",
+        "import time",
+        "main()",
+    ]
+    report = TorchShop(tmp_path, torch_cache).torch("\n".join(lines))
+    assert "only for those that hold most" in report.notes
+    assert any("del large" in finding["advice"] for finding in report.planned)

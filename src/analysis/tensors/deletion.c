@@ -1,4 +1,5 @@
 /* Proposes `del` wherever a variable that holds tensors is dead. */
+#include "analysis/largest.h"
 #include "analysis/tensors/study.h"
 
 static const char *where_words(const pl_code *statement) {
@@ -65,6 +66,10 @@ static void add_withheld(pl_study *study, pl_deletion *last, const pl_code *scop
 }
 
 const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable) {
+    static const pl_deletion none;
+    if (!study->deletions_by_variable.count)
+        study->analysis->has_passed_over |=
+            pl_mark_smaller_variables(study->process, &study->deletions_by_variable, &none);
     pl_deletion *list = pl_map_get_pointer(&study->deletions_by_variable, (uintptr_t)variable);
     if (list)
         return list->next;
