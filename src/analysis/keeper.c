@@ -307,7 +307,9 @@ pl_store pl_find_store(pl_scripts *scripts, const pl_holder *holder, const pl_st
                 search = (store_search){store, rank, 0};
         }
     }
-    if (search.rivals || !search.best.code)
+    /* A skeleton's words are not the file's own, so no edit can be made in one. */
+    if (search.rivals || !search.best.code ||
+        !pl_script_of(scripts, search.best.code->script->path))
         return (pl_store){0};
     /* The path goes on beyond the subscripts that the line itself has. */
     size_t steps = 0, written = 0;

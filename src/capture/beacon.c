@@ -108,7 +108,7 @@ void pl_beacon_add_device(const char *uuid) {
     char *path = pl_allocate(PATH_MAX);
     if (path && snprintf(path, PATH_MAX, "%s/%s-%d-%s" PL_DEVICE_SUFFIX, pl_run_folder_path(),
                          system.nodename, getpid(), uuid) < PATH_MAX)
-        mknod(path, S_IFREG | 0666, 0);
+        mknod(path, S_IFREG | 0600, 0);
     pl_announce_file();
     pl_free(path, PATH_MAX);
 }

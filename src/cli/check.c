@@ -122,7 +122,7 @@ static pl_budget share_of(const pl_budget *whole, const pl_contrast *contrast, c
     share.is_for_one_rank = true;
     share.baseline = NULL;
     share.limits = (__typeof__(share.limits)){0};
-    for (size_t i = 0; i < whole->limits.count; i++)
+    for (size_t i = 0; asked && i < whole->limits.count; i++)
         if (asked[i] == rank)
             pl_push(&share.limits, whole->limits.items[i]);
     for (pl_pattern pattern = 0; pattern < PL_PATTERNS; pattern++)

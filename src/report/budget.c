@@ -220,6 +220,8 @@ static void check_resident(checking *state, const pl_limit *limit) {
 static void check_limit(checking *state, const pl_limit *limit) {
     pl_screen *screen = &state->screen;
     pl_ranked_space one = find_fullest(state->answer, limit);
+    if (!one.analysis)
+        return; /* pl_can_check has refused such a limit. */
     uint64_t error = pl_peak_error(one.analysis->process, one.space);
     if (!accept_unseen(state, limit->space, why_distorted(screen->run, pl_ranked(&one)->name)))
         return;

@@ -235,10 +235,13 @@ void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index
                   pl_rss_beside(&screen->arena, screen->run, process)));
     /* In a file of one moment, no allocation came last. */
     if (!pl_run_is_one_moment(screen->run)) {
-        pl_put_clipped(screen, PL_NORMAL,
-                       when_and_where(screen, process, space->peak_event, last->named->place),
-                       screen->options->width - SPARK_WIDTH - 1);
-        show_sparkline(screen, process, index);
+        const char *where = when_and_where(screen, process, space->peak_event, last->named->place);
+        unsigned end = screen->options->width - SPARK_WIDTH - 1;
+        /* The host's figures are longer, and its line matters more than its curve. */
+        bool has_curve = !process->is_host || screen->column + pl_text_width(where) <= end;
+        pl_put_clipped(screen, PL_NORMAL, where, has_curve ? end : screen->options->width);
+        if (has_curve)
+            show_sparkline(screen, process, index);
     }
     pl_end_line(screen);
     if (screen->options->all && space->device) {

@@ -302,6 +302,27 @@ def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(shop, 
     assert "del wanted" in plan_of(shop.profile("program.py", **options))
 
 
+def test_a_file_that_never_ran_keeps_advice_for_buffers_safe_too(shop):
+    source = """
+        import sys
+        first = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4 * MIB)
+        cl.enqueue_copy(queue, first, host)
+        cl.enqueue_copy(queue, host, first)
+        second = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4 * MIB)
+        cl.enqueue_copy(queue, second, host)
+        cl.enqueue_copy(queue, host, second)
+        if "--later" in sys.argv:
+            import later
+            later.show()
+    """
+    shop.write("later.py", "import __main__\ndef show():\n    print(__main__.first, 'hush')\n")
+    report = shop.pyopencl(source)
+    assert "hush" not in everything_in(report.folder)
+    assert report.planned == []
+    shop.write("later.py", "def show():\n    print('hush')\n")
+    assert [finding["name"] for finding in shop.pyopencl(source).planned] == ["first"]
+
+
 def test_json_escapes_what_would_turn_or_hide_text(shop):
     word = "a\u202eb\u2066c\u2028d\U000e0041e\u200cf"
     printed = shop.peakline("report", "--json", shop.profile("true", word).folder).stdout
