@@ -8,7 +8,7 @@ SHIM := src/probes/torch/runtime/shim.cpp
 PLUGIN := src/probes/deep/runtime/plugin.cpp
 
 .PHONY: demo test lint format bench peers cpython-check conda-check clean developer-build installed
-.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills soak ports wheel
+.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills programs soak ports wheel
 .NOTPARALLEL:
 
 demo:
@@ -79,6 +79,11 @@ soak: installed .venv/torch-ready
 
 kills: installed
 	PEAKLINE_KILLS=1000 $(VENV)/pytest -q -n $(JOBS) --timeout 0 tests/capture/test_faults.py -k killed
+
+# The plans of 1,050 generated programs, a third each in C, PyOpenCL and PyTorch, on other inputs.
+programs: installed .venv/torch-ready
+	PEAKLINE_PROGRAMS=350 $(VENV)/pytest -q -n $(JOBS) --timeout 0 \
+	    tests/analysis/test_other_inputs.py tests/torch/test_random_scripts.py
 
 # What a fuzzer finds is left in build/fuzz/found. Once it is mended, it belongs in tests/fuzz/inputs.
 FUZZ_SECONDS ?= 600

@@ -267,7 +267,8 @@ static void show_leaks(const table *state) {
         return;
     pl_screen *screen = state->screen;
     const pl_group *group = largest->fix.edit->group;
-    const char *place = pl_place_text(&screen->arena, pl_user_line(group->stack));
+    const char *place = pl_place_text(&screen->arena, group->name ? group->named->place
+                                                                  : pl_user_line(group->stack));
     show_remark(state, PL_NORMAL,
                 PL_SAY(screen, "Never released: %s%s, %s.",
                        group->name ? PL_SAY(screen, "%s (%s)", group->name, place)
