@@ -141,6 +141,7 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
         if (analysis->process->is_host)
             claim_drivers_growth(analysis, answer->analyses);
         analyse_process(analysis, run, progress);
+        run->has_unexamined_lines |= analysis->has_passed_over;
         if (analysis->has_passed_over)
             PL_ADD_NOTE(
                 run,

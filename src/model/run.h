@@ -45,10 +45,11 @@ typedef struct {
     pl_residents residents;
     pl_times times;
     pl_step_runs steps;
-    PL_ARRAY(pl_focus) focus; /* If it has any, no other lines are listed. */
-    const char *title;        /* What the program called a window, or NULL. */
-    pl_map aliases;           /* From the files of a notebook's cells to their names. */
-    bool has_older_threads;   /* Native ones, which a late recording could not sample. */
+    PL_ARRAY(pl_focus) focus;  /* If it has any, no other lines are listed. */
+    const char *title;         /* What the program called a window, or NULL. */
+    pl_map aliases;            /* From the files of a notebook's cells to their names. */
+    bool has_unexamined_lines; /* So many make objects that the analysis passed over the smaller. */
+    bool has_older_threads;    /* Native ones, which a late recording could not sample. */
     pl_gauges gauges;
     unsigned options; /* pl_recording_option */
     PL_ARRAY(pl_process)

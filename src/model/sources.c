@@ -8,7 +8,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,7 +57,7 @@ static void list_member(pl_traces *traces, pl_run *run, const pl_member *member,
     pl_push(traces, trace);
 }
 
-static bool list_bundle(pl_traces *traces, pl_run *run, pl_read_options options, pl_error *error) {
+static void list_bundle(pl_traces *traces, pl_run *run, pl_read_options options) {
     pl_map taken = {0};
     PL_EACH (trace, traces)
         pl_map_put(&taken, (uintptr_t)trace->waits.path, 1);
@@ -69,8 +68,6 @@ static bool list_bundle(pl_traces *traces, pl_run *run, pl_read_options options,
             list_member(traces, run, member, &taken);
     }
     pl_map_free(&taken);
-    (void)error;
-    return true;
 }
 
 bool pl_list_traces(pl_traces *traces, pl_run *run, pl_read_options options, pl_error *error) {
@@ -87,7 +84,8 @@ bool pl_list_traces(pl_traces *traces, pl_run *run, pl_read_options options, pl_
         free(entries[i]);
     }
     free((void *)entries);
-    return list_bundle(traces, run, options, error);
+    list_bundle(traces, run, options);
+    return true;
 }
 
 static pl_bundled_file kind_in_bundle(const pl_trace_file *file) {

@@ -158,6 +158,9 @@ const char *pl_why_pattern_unseen(pl_run *run, pl_pattern pattern) {
         return "that takes `peakline run --deep`";
     if (run->thinned.until && pattern != PL_RECOMPILATION)
         return "only the end of so long a run has the detail for it: check a shorter one, or choose the end with --from";
+    if (run->has_unexamined_lines && pattern != PL_MEMORY_LEAK && pattern != PL_POOL_SLACK &&
+        pattern != PL_RECOMPILATION)
+        return "so many lines make objects that only those that hold most were examined";
     const char *why = telling_note(run, "");
     PL_EACH (process, &run->processes)
         if (!why && !process->is_host && pattern != PL_POOL_SLACK && pattern != PL_RECOMPILATION)

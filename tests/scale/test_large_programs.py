@@ -110,6 +110,8 @@ def test_among_many_buffers_the_largest_get_their_edits(shop, count, is_bounded)
     assert f"b{count // 2}" in [finding["name"] for finding in report.planned]
     assert report["plan"][-1]["peak_bytes_after"] <= MIB + count * KIB
     assert ("only for those that hold most" in report.notes) == is_bounded
+    checked = shop.peakline("check", "--fail-on", "dead_write", report.folder)
+    assert (checked.returncode != 0) == is_bounded
     assert len({finding["name"] for finding in report["findings"]}) in (
         range(1, 65) if is_bounded else range(count, count + 2)
     )

@@ -55,7 +55,7 @@ def test_a_range_reaches_into_the_bundle_with_few_descriptors(crowd):
     assert max(space["peak_bytes"] for space in json.loads(result.stdout)["spaces"]) == 64 * MIB
 
 
-@pytest.mark.parametrize("damage", ["changed"])
+@pytest.mark.parametrize("damage", ["missing", "cut", "changed"])
 def test_a_damaged_bundle_is_not_passed_over(crowd, tmp_path, damage):
     shop, report = crowd
     bundle = shutil.copytree(report.folder, tmp_path / "copy") / "bundle"
