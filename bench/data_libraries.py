@@ -31,19 +31,15 @@ def measure(job: Path, idle_mebibytes: float) -> bool:
     budget = [PEAKLINE, "check", "--max-peak", f"host={peak / 2:.0f}MiB", folder]
     verdict("the host's peak", [peak], "MiB", None)
     verdict("the rise in RSS", [rise], "MiB", None)
-    verdict(
-        "the same without Peakline",
-        [usage_of(sys.executable, job)[1] - idle_mebibytes],
-        "MiB",
-        None,
-    )
-    verdict("the largest line", [by_line[largest] / MIB], "MiB", None)
+    verdict(f"the largest line, {largest}", [by_line[largest] / MIB], "MiB", None)
+    rises = json.loads(output_of(sys.executable, JOBS / "rss_by_line.py", job))
+    verdict("its rise in RSS, unprofiled", [rises[str(largest)] / MIB], "MiB", None)
     is_explained = "is freed by a library" in " ".join(
         output_of(PEAKLINE, "report", folder).split()
     )
     met = [
         verdict("difference", [abs(peak / rise - 1) * 100], "%", None if is_explained else 15),
-        holds("the right line", "# The largest" in job.read_text().splitlines()[largest - 1]),
+        holds("no line raises RSS more", rises[str(largest)] == max(rises.values())),
         holds("half the peak fails", subprocess.run(budget, capture_output=True).returncode == 1),
     ]
     return all(met)

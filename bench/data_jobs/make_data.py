@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-ORDERS, CUSTOMERS = 4_000_000, 200_000
+ORDERS, CUSTOMERS = 3_000_000, 200_000
 random = np.random.default_rng(1)
 orders = pl.DataFrame(
     {

@@ -242,6 +242,33 @@ def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
     assert figure(report, "computes", "cpu_s") > 0.3
 
 
+@pytest.mark.parametrize("is_filtered", [False, True])
+def test_a_recording_that_writes_the_same_bytes_again_counts_them_or_says_that_it_cannot(
+    shop, library, is_filtered
+):
+    text = f"""
+        import peakline, struct
+        if {is_filtered}:
+            allow_everything = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+            libc, word = ctypes.CDLL(None), ctypes.c_ulong
+            assert libc.prctl(38, word(1), word(0), word(0), word(0)) == 0
+            program = struct.pack("HP", 1, ctypes.addressof(allow_everything))
+            assert libc.prctl(22, word(2), program) == 0
+        arena = lib.reserve(WRITABLE, NORESERVE, 100)
+        lib.fill(arena, 0, 100, 1)
+        with peakline.record("block"):
+            lib.fill(arena, 0, 40, 1) # @again
+            arena = lib.move(arena, 100, 400)
+        print(ctypes.string_at(arena + (99 << 20), 1))
+    """
+    result = shop.execute(sys.executable, write(shop, library, text))
+    assert result.stdout == "b'\\x01'\n", result.stderr
+    report = shop.report(shop.folder / "block")
+    has_note = "the very same bytes" in report.notes
+    assert has_note or not is_filtered
+    assert figure(report, "again", "peak_bytes") == about(0 if has_note else 40)
+
+
 @pytest.mark.parametrize("source", ["mmap(0, 1L << 30, 3, 0x22, -1, 0)", "sbrk(1L << 30)"])
 def test_a_malloc_in_the_executable_counts_by_its_pages(shop, source):
     text = f"""

@@ -260,12 +260,13 @@ PL_EXPORT void *mremap(void *addr, size_t old_len, size_t new_len, int flags, ..
     saved_errno = errno;
     if (kind != UNCOUNTED)
         mapped(PL_ANCHOR, address == MAP_FAILED ? addr : address,
-               address == MAP_FAILED ? old_len : new_len, kind, 0);
+               address == MAP_FAILED ? old_len : new_len, kind, PL_WATCH_MOVED);
     errno = saved_errno;
     return address;
 }
 
-/* The next three are also called by this library as it starts, so they do not look anything up. */
+/* This and madvise are also called by this library as it starts, so they do not look anything up.
+ */
 PL_EXPORT int mprotect(void *addr, size_t len, int prot) {
     int result = pl_host_next.mprotect ? pl_host_next.mprotect(addr, len, prot)
                                        : (int)syscall(SYS_mprotect, addr, len, prot);
@@ -316,7 +317,8 @@ PL_EXPORT int madvise(void *addr, size_t len, int advice) {
 /* glibc's malloc does not come this way, but one that is linked into the executable may. */
 PL_EXPORT void *sbrk(intptr_t delta) {
     extern void *__sbrk(intptr_t);
-    char *old = pl_host_next.sbrk ? pl_host_next.sbrk(delta) : __sbrk(delta);
+    __typeof__(&sbrk) next = PL_NEXT(sbrk);
+    char *old = next ? next(delta) : __sbrk(delta);
     if (old == MAP_FAILED || !delta || is_allocator(__builtin_return_address(0)) ||
         !pl_host_is_recorded())
         return old;

@@ -2,6 +2,7 @@
 
 #include "capture/exports.h"
 #include "capture/modules.h"
+#include "capture/python.h"
 #include "probes/host/operator_new.h"
 #include "probes/host/sampling.h"
 
@@ -26,6 +27,8 @@ bool pl_find_host_functions(void) {
         return !looking;
     int saved_errno = errno;
     looking = true;
+    pl_has_own_malloc = !pl_is_loaded_late() && !pl_same_module((uintptr_t)pl_find_export("malloc"),
+                                                                (uintptr_t)pl_find_host_functions);
     PL_HOST_FUNCTIONS(FIND)
     looking = false;
     errno = saved_errno;
@@ -38,13 +41,15 @@ static const char *hook_or_tell_why_not(void) {
     if (!pl_hook_operator_new())
         return "The program's allocator has its own C++ new, whose blocks are not counted on the "
                "host: run without that allocator to see them";
+    /* Its pages would hold Python's larger objects a second time. */
+    if (pl_has_own_malloc && pl_python_is_understood())
+        return "This Python has a malloc of its own, so native memory on the host may be missing: "
+               "see RSS, or preload the allocator in an ordinary Python";
     return NULL;
 }
 
 __attribute__((constructor)) static void find_early(void) {
     pl_find_host_functions();
-    pl_has_own_malloc = !pl_is_loaded_late() && !pl_same_module((uintptr_t)pl_find_export("malloc"),
-                                                                (uintptr_t)pl_find_host_functions);
     const char *note = pl_memory_wanted() ? hook_or_tell_why_not() : NULL;
     pl_thread *thread = note ? pl_enter() : NULL;
     if (thread) {

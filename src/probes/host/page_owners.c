@@ -10,11 +10,12 @@
 
 enum {
     /* A thread that is at work is sampled at least this often, as a rule. */
-    RECENT_NS = 30 * 1000 * 1000
+    RECENT_NS = 30 * 1000 * 1000,
+    DOUBTFUL_CALL_NS = 20 * 1000,
 };
 
 typedef struct {
-    uint64_t faults, cpu_ns;
+    uint64_t faults, cpu_ns, preemptions;
 } usage;
 
 static usage read_usage(int whose) {
@@ -23,7 +24,7 @@ static usage read_usage(int whose) {
     uint64_t seconds = (uint64_t)(now.ru_utime.tv_sec + now.ru_stime.tv_sec);
     uint64_t microseconds = (uint64_t)(now.ru_utime.tv_usec + now.ru_stime.tv_usec);
     return (usage){(uint64_t)(now.ru_minflt + now.ru_majflt),
-                   (seconds * 1000000 + microseconds) * 1000};
+                   (seconds * 1000000 + microseconds) * 1000, (uint64_t)now.ru_nivcsw};
 }
 
 /* The counts start again in a forked child. */
@@ -33,14 +34,18 @@ static uint64_t take_rise(uint64_t *last, uint64_t now) {
     return rise;
 }
 
-static uint64_t take_own_faults(void) {
-    static PL_THREAD_LOCAL uint64_t last;
-    return take_rise(&last, read_usage(RUSAGE_THREAD).faults);
+/* Its CPU time is left out: the kernel brings that up to date only at ticks. */
+static usage take_own_usage(void) {
+    static PL_THREAD_LOCAL usage last;
+    usage now = read_usage(RUSAGE_THREAD);
+    return (usage){take_rise(&last.faults, now.faults), 0,
+                   take_rise(&last.preemptions, now.preemptions)};
 }
 
 static usage take_process_usage(pl_page_owners *owners) {
     usage now = read_usage(RUSAGE_SELF);
-    usage rise = {take_rise(&owners->faults, now.faults), take_rise(&owners->cpu_ns, now.cpu_ns)};
+    usage rise = {take_rise(&owners->faults, now.faults), take_rise(&owners->cpu_ns, now.cpu_ns),
+                  0};
     owners->has_faulted |= rise.faults > 0;
     return rise;
 }
@@ -78,7 +83,7 @@ static bool is_recent(const pl_sighting *sighting) {
 }
 
 void pl_owners_see_work(pl_page_owners *owners, pl_charge charge, bool is_native) {
-    uint64_t faults = take_own_faults();
+    uint64_t faults = take_own_usage().faults;
     usage all = take_process_usage(owners);
     if (!is_native)
         return;
@@ -114,7 +119,10 @@ void pl_owners_see_return(pl_page_owners *owners, pl_thread *thread, uint64_t be
                           bool is_brief) {
     uint32_t tid = pl_own_tid();
     uint64_t length = pl_rough_now() - began;
-    usage used = {take_own_faults(), is_brief ? length : 0};
+    usage used = take_own_usage();
+    /* A thread that was put off its processor may have paused without any call. */
+    length = used.preemptions ? PL_MIN(length, DOUBTFUL_CALL_NS) : length;
+    used.cpu_ns = is_brief ? length : 0;
     if (!is_brief) {
         usage all = take_process_usage(owners);
         if (owners->last_faulting.charge.tid == tid || !is_recent(&owners->last_faulting))

@@ -17,6 +17,7 @@ enum {
     NS_PER_FIND = 2000,
     MOST_UNSURE_TICKS = 3,
     FEWEST_WORTH_PROTECTING = 16,
+    FEWEST_WORTH_A_NOTE = 256,
 };
 
 #define LARGEST_WATCHED ((size_t)1 << 40)
@@ -180,6 +181,8 @@ void pl_pages_on_tick(pl_thread *thread, pl_charge charge, bool is_native) {
     if (all->owners.has_faulted && can_afford(&all->new_pages, thread->time, 0))
         look_for_new_pages(all, thread, charge.stack, is_native);
     pl_release(&all->lock);
+    if (!is_native)
+        pl_ignore_pause();
 }
 
 static void look_after_call(table *all, pl_thread *thread, uint64_t call_ns) {
@@ -220,7 +223,7 @@ static void watch(session *in, pl_extent extent, unsigned flags) {
     bequeath(all);
     if ((flags & PL_WATCH_DOUBTFUL) && pl_try_push(&all->doubtful, extent))
         has_doubts = true;
-    /* Pages that have been moved here take no fault. */
+    /* With MAP_POPULATE, its faults came before it was watched. */
     all->owners.has_faulted = true;
     be_alert(all, in->thread->time);
 }
@@ -230,9 +233,11 @@ void pl_pages_watch(pl_anchor anchor, pl_extent extent, unsigned flags) {
     is_in_use = true;
     if (extent.end - extent.start > LARGEST_WATCHED || !begin(&in))
         return;
-    if (!pl_python_address())
+    if (!pl_python_address() || (flags & PL_WATCH_MOVED))
         in.all->last_mapper = charge_for_hook(&in, anchor).stack;
     watch(&in, extent, flags);
+    if (flags & PL_WATCH_MOVED)
+        pl_samples_find_new(&in.all->samples, in.thread, in.all->last_mapper, 0);
     end(&in);
 }
 
@@ -329,6 +334,16 @@ void pl_pages_see_block(const void *address) {
     end(&in);
 }
 
+static void protect_old_pages(table *all, pl_thread *thread) {
+    uint64_t count = all->samples.resident_count;
+    if (count >= FEWEST_WORTH_PROTECTING &&
+        !pl_protect_sampled_pages(&all->samples, &all->writes) && count >= FEWEST_WORTH_A_NOTE)
+        pl_record_note(thread,
+                       "Libraries had memory from before peakline.record(). Where its block wrote "
+                       "the very same bytes there again, that is not counted, because the kernel "
+                       "will not tell of writes: record the first time that the work is done");
+}
+
 void pl_pages_mark_window(int change) {
     session in;
     if (!begin(&in))
@@ -340,8 +355,8 @@ void pl_pages_mark_window(int change) {
     PL_EACH_GROUP (group, &all->samples)
         group->old |= change > 0 ? group->resident : 0;
     all->windows = PL_MAX(all->windows + change, 0);
-    if (change > 0 && all->samples.resident_count >= FEWEST_WORTH_PROTECTING)
-        pl_protect_sampled_pages(&all->samples, &all->writes);
+    if (change > 0)
+        protect_old_pages(all, in.thread);
     else if (!all->windows)
         pl_end_protection(&all->samples, &all->writes);
     end(&in);

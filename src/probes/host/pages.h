@@ -15,6 +15,7 @@ typedef enum {
     PL_WATCH_ARENA = 1,    /* It was reserved, so it is an allocator's and may fill at any time. */
     PL_WATCH_OLD = 2,      /* What is resident in it now is from before the recording. */
     PL_WATCH_DOUBTFUL = 4, /* It may belong to an allocator whose blocks are counted already. */
+    PL_WATCH_MOVED = 8,    /* What is resident in it now is this line's, as after realloc. */
 } pl_watch_flags;
 
 void pl_pages_watch(pl_anchor anchor, pl_extent extent, unsigned flags);

@@ -19,6 +19,10 @@ PL_THREAD_LOCAL int pl_events_to_skip;
 
 static PL_THREAD_LOCAL uint64_t last_reading, readings_saved;
 
+void pl_ignore_pause(void) {
+    last_reading = pl_rough_now();
+}
+
 void pl_check_for_return(void) {
     uint64_t began = last_reading, now = last_reading = pl_rough_now(), pause = now - began;
     pl_events_to_skip = readings_saved ? 0 : EVENTS_SKIPPED;

@@ -20,6 +20,9 @@ static inline bool pl_return_check_is_due(void) {
            pl_events_to_skip-- <= 0;
 }
 
+/* For a pause in Python's own code that Peakline has caused. */
+void pl_ignore_pause(void);
+
 /* It does not change errno. */
 void pl_check_for_return(void);
 
