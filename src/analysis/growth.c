@@ -133,11 +133,20 @@ static pl_group with_old_objects(const pl_flow *flow, const pl_group *group, siz
     return whole;
 }
 
+/* One buffer of a library's allocator is many pages, which become resident one after another. */
+static size_t count_allocations(const pl_process *process, const pl_group *group) {
+    size_t count = 0;
+    PL_EACH_OBJECT (object, process, group)
+        count += !process->is_host || !(object->flags & PL_BLOCK_SAME_CALL);
+    return count;
+}
+
 static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_group *group,
                   const pl_group *whole, size_t warm) {
     const pl_process *process = analysis->process;
-    for (uint32_t space = 0;
-         whole->objects.count >= FEWEST_OBJECTS && space < process->spaces.count; space++) {
+    if (count_allocations(process, whole) < FEWEST_OBJECTS)
+        return;
+    for (uint32_t space = 0; space < process->spaces.count; space++) {
         double rate = 0;
         for (scale by = BY_EVENTS; by < SCALES && rate < 1; by++)
             if (suits(process, space, by))

@@ -263,9 +263,10 @@ typedef enum {
 } pl_allocation_flags;
 
 typedef enum {
-    PL_BLOCK_PYTHON = 4,    /* It came from Python's own allocator. */
-    PL_BLOCK_REMAINDER = 8, /* It is what was left of a mapping, and no new allocation. */
-    PL_BLOCK_PAGES = 128,   /* It is a resident page of a library's own allocator. */
+    PL_BLOCK_PYTHON = 4,     /* It came from Python's own allocator. */
+    PL_BLOCK_REMAINDER = 8,  /* It is what was left of a mapping, and no new allocation. */
+    PL_BLOCK_SAME_CALL = 16, /* It is a page, of the same native call as the page before. */
+    PL_BLOCK_PAGES = 128,    /* It is a resident page of a library's own allocator. */
 } pl_block_flags;
 
 /* Ways to need an object's handle without touching its bytes. */

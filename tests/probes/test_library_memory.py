@@ -178,6 +178,19 @@ def test_memory_goes_to_the_thread_that_called_and_not_to_one_that_sleeps(shop, 
     assert figure(report, "loads", "held_bytes") > 0.85 * 300 * MIB
 
 
+@pytest.mark.parametrize("calls", [1, 100])
+def test_pages_are_growth_over_many_calls_and_not_within_one(shop, library, calls):
+    text = f"""
+        arena, size = lib.reserve(WRITABLE, NORESERVE, 1024), 200 // {calls}
+        for step in range({calls}):
+            lib.fill(arena, step * size, size, 1) # @fills
+        os._exit(0)
+    """
+    report = profile(shop, library, text)
+    found = [finding["made_at"]["line"] for finding in report.all("growth")]
+    assert found == ([report.lines["fills"]] if calls > 1 else [])
+
+
 def test_a_forked_child_counts_only_its_own_pages_of_an_inherited_arena(shop, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
@@ -307,7 +320,7 @@ def test_a_pool_works_for_the_waiting_line_of_a_c_program(shop, library):
 def test_rss_stands_beside_the_peak_and_a_large_difference_is_explained(shop, library):
     def answers(text):
         report = profile(shop, library, text)
-        others = (["--markdown"],)
+        others = (["--markdown"], ["--html", "-"])
         printed = [shop.peakline("report", *form, report.folder).stdout for form in others]
         return [" ".join(one.split()) for one in (report.result.stderr, *printed)]
 

@@ -122,15 +122,17 @@ static void mark_gone(pl_page_samples *all, pl_thread *thread, pl_page_group *gr
     group->write_protected &= ~mask;
 }
 
-void pl_samples_recount(pl_thread *thread, pl_page_group *group, uint64_t mask, uint32_t stack) {
+void pl_samples_recount(pl_page_samples *all, pl_thread *thread, pl_page_group *group,
+                        uint64_t mask, uint32_t stack) {
     size_t page = (size_t)getpagesize(), granule = granule_size();
     release_blocks(thread, group, mask);
     group->old &= ~mask;
     while (mask && !pl_is_paused()) {
         uint32_t block = group->samples[pl_pop_bit(&mask)].block = pl_new_id(PL_ID_BLOCK);
-        pl_record_fields(
-            thread, PL_RECORD_BLOCK,
-            PL_FIELDS(block, stack, page, PL_BLOCK_PAGES, granule == page ? 0 : granule));
+        unsigned flags = PL_BLOCK_PAGES | (all->is_same_call ? PL_BLOCK_SAME_CALL : 0);
+        all->is_same_call = true;
+        pl_record_fields(thread, PL_RECORD_BLOCK,
+                         PL_FIELDS(block, stack, page, flags, granule == page ? 0 : granule));
     }
 }
 
@@ -235,7 +237,7 @@ size_t pl_samples_find_new(pl_page_samples *all, pl_thread *thread, uint32_t sta
             pl_pop_bit(&found);
         if (!found || !mark_resident(all, group, found))
             continue;
-        pl_samples_recount(thread, group, found, stack);
+        pl_samples_recount(all, thread, group, found, stack);
         count += (size_t)__builtin_popcountll(found);
     }
     record_lazy_bytes(all, thread);

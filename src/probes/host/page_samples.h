@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     pl_map groups; /* By number. */
     uint64_t resident_count, lazy_count, highest_count;
+    bool is_same_call; /* As that of the last block. See PL_BLOCK_SAME_CALL. */
     /* Room to work in, since a signal handler's stack may be small. */
     unsigned char residency[PL_GROUP_GRANULES * PL_GRANULE / 4096];
     struct iovec places[PL_GROUP_GRANULES];
@@ -95,7 +96,8 @@ bool pl_samples_check(pl_page_samples *all, pl_thread *thread, pl_page_group *gr
 void pl_samples_find_gone(pl_page_samples *all, pl_thread *thread);
 
 /* Counts resident pages of a group anew, as made by this stack. */
-void pl_samples_recount(pl_thread *thread, pl_page_group *group, uint64_t mask, uint32_t stack);
+void pl_samples_recount(pl_page_samples *all, pl_thread *thread, pl_page_group *group,
+                        uint64_t mask, uint32_t stack);
 
 /* For a forked child: takes its parent's groups, in which nothing is counted any more. */
 void pl_samples_inherit(pl_page_samples *all, pl_map groups);

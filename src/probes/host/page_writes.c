@@ -87,7 +87,7 @@ void pl_recount_written_pages(pl_page_samples *all, const pl_page_writes *writes
             continue;
         pl_samples_check(all, thread, group, group->resident);
         written |= take_written(all, writes, group, ~probes, pagemap);
-        pl_samples_recount(thread, group, written & (only_old ? group->old : group->resident),
+        pl_samples_recount(all, thread, group, written & (only_old ? group->old : group->resident),
                            stack);
     }
     if (pagemap >= 0)

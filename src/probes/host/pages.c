@@ -175,6 +175,7 @@ void pl_pages_on_tick(pl_thread *thread, pl_charge charge, bool is_native) {
         return;
     after_locking(all, thread);
     pl_owners_see_work(&all->owners, charge, is_native);
+    all->samples.is_same_call &= is_native && pl_python_address();
     if (is_native && can_afford(&all->written_pages, thread->time, 0) &&
         (all->owners.writing.weight || !pl_python_is_understood()))
         look_for_written_pages(all, thread);
@@ -208,6 +209,7 @@ void pl_pages_on_return(uint64_t began, bool is_brief) {
         pl_spend(&all->brief_returns, now, pl_rough_now() - returned);
     else
         look_after_call(all, in.thread, returned - began);
+    all->samples.is_same_call = false;
     if (!pl_owes_less_than(&all->brief_returns, now, PL_BURST_NS / 4))
         pl_brief_returns_until = 0;
     if (!all->has_arena && now > all->alert_until)

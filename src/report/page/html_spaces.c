@@ -3,6 +3,7 @@
 #include "analysis/tensors/recompute.h"
 #include "report/holdings.h"
 #include "report/page/html.h"
+#include "report/rss.h"
 #include "report/verdict.h"
 
 #include <inttypes.h>
@@ -191,16 +192,19 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     uint64_t planned = analysis->outlooks.items[one->space].planned_peak_bytes;
     pl_html_open(html, one->is_minor ? "details class=space" : "details class=space open");
     pl_html_open(html, "summary");
-    pl_html_element(html, "h2",
-                    PL_HTML_SAY(html, "%s: peak %s%s", pl_space_title(&html->arena, run, one),
-                                pl_size(one->peak_bytes).text,
-                                pl_run_is_one_moment(run)
-                                    ? ""
-                                    : PL_HTML_SAY(html, " at %s", pl_duration(time).text)));
+    pl_html_element(
+        html, "h2",
+        PL_HTML_SAY(
+            html, "%s: peak %s%s%s", pl_space_title(&html->arena, run, one),
+            pl_size(one->peak_bytes).text, pl_rss_beside(&html->arena, run, process),
+            pl_run_is_one_moment(run) ? "" : PL_HTML_SAY(html, " at %s", pl_duration(time).text)));
     if (planned < one->peak_bytes)
         pl_html_element(html, "span class=good",
                         PL_HTML_SAY(html, "→ %s with the plan", pl_size(planned).text));
     pl_html_close(html, "summary");
+    const char *difference = pl_rss_words(&html->arena, run, process);
+    if (difference)
+        pl_html_element(html, "p class=dim", difference);
     put_failure(html, process, one->space);
     fputs("<div class=pair><div class=advice>", html->out);
     put_plan(html, analysis, one->space, false);
