@@ -168,7 +168,8 @@ static const candidate *examine(table *all, pl_thread *thread, const pl_beacon_t
         (!pl_python_address() && one->tid != (uint32_t)getpid()))
         return NULL;
     uint64_t cpu = pl_thread_cpu_ns(one->tid);
-    if (cpu != one->cpu) {
+    /* A thread may be found running just as it blocks, so only a clear answer is kept. */
+    if (cpu != one->cpu || one->is_running || (one->python_state && !one->stack)) {
         *one = (candidate){one->tid, 0, cpu, one->python_state,
                            .is_python_worker = one->is_python_worker};
         read_candidate(all, thread, entry, one);
@@ -228,7 +229,8 @@ static void update_caller(table *all, pl_thread *thread, const pl_libraries *wor
     }
     if (pl_own_entry) {
         candidate *self = candidate_for(all, pl_own_entry);
-        self->is_native_worker = !thread->python_frames.count;
+        /* One of Python's threads has no frames either as it starts, but is in no library then. */
+        self->is_native_worker = !thread->python_frames.count && works_in->count;
         self->is_python_worker = own.caller.tid != 0;
     }
 }

@@ -219,7 +219,8 @@ def test_pythons_own_objects_count_once_beside_an_arena(shop, library, interpret
     assert figure(report, "rows", "peak_bytes") == pytest.approx(int(report.result.stdout), rel=0.2)
     if interpreter_name(interpreter).endswith("t"):
         unwrapped = shop.profile(interpreter, "-X", "dev", "program.py")
-        assert figure(unwrapped, "rows", "peak_bytes") > int(report.result.stdout) * 0.8
+        assert unwrapped.host["peak_bytes"] > 8 * MIB + int(report.result.stdout)
+        assert largest(unwrapped) == report.lines["rows"]
 
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])

@@ -85,7 +85,8 @@ static bool is_recent(const pl_sighting *sighting) {
 void pl_owners_see_work(pl_page_owners *owners, pl_charge charge, bool is_native) {
     uint64_t faults = take_own_usage().faults;
     usage all = take_process_usage(owners);
-    if (!is_native)
+    /* Without its wrapper, Python's own allocator may be one of those that count by pages. */
+    if (!is_native && (owners->sees_returns || !faults))
         return;
     pl_sighting now = {charge, pl_rough_now()};
     if (enter(owners, &owners->touching, weight_of_touching(faults, all.cpu_ns)))
@@ -118,6 +119,7 @@ static uint32_t own_python_stack(pl_thread *thread) {
 void pl_owners_see_return(pl_page_owners *owners, pl_thread *thread, uint64_t began,
                           bool is_brief) {
     uint32_t tid = pl_own_tid();
+    owners->sees_returns = true;
     uint64_t length = pl_rough_now() - began;
     usage used = take_own_usage();
     /* A thread that was put off its processor may have paused without any call. */

@@ -27,7 +27,8 @@ typedef struct {
     pl_sighting last_call, last_faulting;
     uint64_t faults, cpu_ns; /* The whole process's, when they were last read. */
     uint64_t random;
-    bool has_faulted; /* Since the last look. */
+    bool sees_returns; /* It does not where Python's allocator has been replaced. */
+    bool has_faulted;  /* Since the last look. */
     /* Since the last look for written pages. */
     uint32_t writer;
     bool has_several_writers, has_stray_writer, has_seen_call;
