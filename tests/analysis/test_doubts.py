@@ -41,6 +41,7 @@ C_CASES = {
         "cl_mem pair[] = {«a|0», 0};",
         "if (no) touch(pair[no]); // @doubt",
     ),
+    "one of two": ("release", "", "cl_mem b = no ? 0 : «a|0»;", "if (no) touch(b); // @doubt"),
     "pointer": ("release", "", "cl_mem b, *p = &«a|b»;", "if (no) touch(*p); // @doubt"),
     "member": (
         "release",

@@ -118,11 +118,12 @@ static unsigned changes_of(const effects *state, pl_identifier input) {
     const pl_token *next = pl_token_after(unit, input.token),
                    *opener = pl_opener_of(unit, input.token);
     bool has_member = pl_token_is(next, ". ->") && next[1].is_word;
+    /* Of `config.rows` only the member matters, and that is an input too. */
     bool needs_no_data = pl_token_has(input.token, "queue context ctx pool alloc") ||
                          pl_token_is(input.token, "q self this") ||
                          (opener && pl_token_has(pl_token_before(unit, opener), "_like")) ||
-                         (has_member && (pl_token_is(next + 1, "dtype nbytes shape size") ||
-                                         (!unit->python && !pl_token_is(next + 2, "("))));
+                         (has_member && !pl_token_is(next + 1, "T data flat imag real") &&
+                          (pl_token_is(next + 1, "size") || !pl_token_is(next + 2, "(")));
     if (needs_no_data)
         return PL_REF_RENAMES;
     bool may_be_passed = unit->python && !state->review->edit->moves_upload;

@@ -174,14 +174,14 @@ static const pl_node *first_touch_of(const pl_review *review) {
         if (node && pl_statement_beside(node, named))
             return pl_statement_beside(node, named);
         if (node)
-            return pl_enclosing(node, PL_STATEMENT);
+            return node->parent;
     }
     return named;
 }
 
 static void review_reuse(pl_review *taker, pl_analysis *analysis) {
     const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
-    pl_spot handover = {touch && touch->syntax ? touch : named, false};
+    pl_spot handover = {touch->syntax ? touch : named, false};
     pl_review donor;
     if (pl_review_start(&donor, analysis, taker->edit, taker->edit->donor)) {
         pl_edit of_donors = {0};

@@ -129,9 +129,9 @@ static bool looks_up_by_name(const pl_review *review, pl_identifier word) {
         return review->reaches_member;
     if (pl_token_is(word.token, "globals"))
         return review->reaches_global;
-    return routine == review->top ||
-           (review->reaches_global &&
-            (!routine->body->parent || pl_token_is(word.token, "eval exec")));
+    bool runs_code = pl_token_is(word.token, "eval exec");
+    return routine == review->top || (review->reaches_member && runs_code) ||
+           (review->reaches_global && (runs_code || !routine->body->parent));
 }
 
 static void doubt_reflection(const pl_review *review, const pl_dead_stretch *stretch) {

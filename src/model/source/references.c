@@ -195,7 +195,8 @@ const pl_references *pl_find_references(pl_codebase *code, pl_identifier name, p
         return known;
 
     pl_reference_search tracer = {.code = code, .mode = mode, .work = work};
-    pl_add_alias(&tracer, (pl_alias){.name = name, .hold = {depth, depth > 0}});
+    pl_add_alias(&tracer,
+                 (pl_alias){.name = name, .hold = {.depth = depth, .is_address = depth > 0}});
     for (uint32_t i = 0; i < tracer.aliases.count; i++)
         follow_alias(&tracer, i);
     size_t count = tracer.found.all.count;

@@ -41,7 +41,10 @@ static const pl_token *type_of(pl_identifier word) {
                              (templates > 0 && pl_token_is(first - 1, ",")));
          first--)
         templates += pl_token_is(first - 1, ">") - pl_token_is(first - 1, "<");
-    if (templates || (first > start && !pl_token_is(first - 1, ", :")))
+    /* Of colons, only that of `public:` can come before a declaration, and not that of `? :`. */
+    bool follows_access =
+        pl_token_is(first - 1, ":") && pl_token_is(first - 2, "private protected public");
+    if (templates || (first > start && !pl_token_is(first - 1, ",") && !follows_access))
         return NULL;
     if (first < word.token && first->is_word)
         /* In a condition, `a * b` and `a && b` declare nothing. */

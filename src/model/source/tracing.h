@@ -44,4 +44,38 @@ void pl_add_alias(pl_reference_search *tracer, pl_alias alias);
 void pl_follow_value(pl_reference_search *tracer, const pl_unit *unit, const pl_token *first,
                      const pl_token *last, pl_hold hold);
 
+/* An expression that has been reached. */
+typedef struct {
+    pl_reference_search *tracer;
+    const pl_unit *unit;
+    const pl_token *first, *last;
+    pl_hold hold;
+    bool is_indirect; /* It is what a subscript or `*` leads to. */
+    bool is_member;   /* It is a member of the variable. */
+    bool is_content;  /* It is some of the value's data, so it no longer holds the value. */
+    bool has_address; /* `&` was applied to it. */
+} pl_cursor;
+
+static inline pl_reference *pl_reference_at(const pl_cursor *at) {
+    return pl_last(&at->tracer->found.all);
+}
+
+static inline void pl_flag_reference(const pl_cursor *at, unsigned flags) {
+    pl_reference_at(at)->flags |= flags;
+}
+
+static inline const pl_alias *pl_alias_at(const pl_cursor *at) {
+    return &at->tracer->aliases.items[at->hold.alias];
+}
+
+static inline const pl_token *pl_partner_at(const pl_cursor *at, const pl_token *bracket) {
+    return at->unit->tokens + bracket->partner;
+}
+
+/* Makes a variable an alias. `deeper` is 1 where the value becomes one of its elements. */
+void pl_store_value(const pl_cursor *at, pl_identifier target, unsigned deeper);
+
+/* In value_calls.c. Returns whether the call's result may hold the value. */
+bool pl_follow_into_call(pl_cursor *at, const pl_token *parenthesis);
+
 #endif

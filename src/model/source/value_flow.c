@@ -3,44 +3,16 @@
 #include "model/source/library.h"
 #include "model/source/tracing.h"
 
-/* An expression that has been reached. */
-typedef struct {
-    pl_reference_search *tracer;
-    const pl_unit *unit;
-    const pl_token *first, *last;
-    pl_hold hold;
-    bool is_indirect; /* It is what a subscript or `*` leads to. */
-    bool is_member;   /* It is a member of the variable. */
-    bool is_content;  /* It is some of the value's data, so it no longer holds the value. */
-    bool has_address; /* `&` was applied to it. */
-} cursor;
-
-static pl_reference *reference_of(const cursor *at) {
-    return pl_last(&at->tracer->found.all);
-}
-
-static void mark(const cursor *at, unsigned flags) {
-    reference_of(at)->flags |= flags;
-}
-
-static const pl_alias *alias_of(const cursor *at) {
-    return &at->tracer->aliases.items[at->hold.alias];
-}
-
-static const pl_token *partner_of(const cursor *at, const pl_token *bracket) {
-    return at->unit->tokens + bracket->partner;
-}
-
 /* A store into a parameter's elements, or through a reference, lands in a variable of the caller.
  */
-static void store_in(const cursor *at, pl_identifier target, unsigned deeper) {
+void pl_store_value(const pl_cursor *at, pl_identifier target, unsigned deeper) {
     if (!target.token) {
-        mark(at, PL_REF_ESCAPES);
+        pl_flag_reference(at, PL_REF_ESCAPES);
         return;
     }
     const pl_codebase *code = at->tracer->code;
     pl_meaning meaning = pl_meaning_of(code, target);
-    pl_alias alias = *alias_of(at);
+    pl_alias alias = *pl_alias_at(at);
     alias.name = target;
     alias.hold = at->hold;
     alias.hold.depth += deeper;
@@ -49,13 +21,13 @@ static void store_in(const cursor *at, pl_identifier target, unsigned deeper) {
         if (pl_stores_in_own_object(code, target, deeper))
             return;
     } else if (meaning.flags & PL_AS_PARAMETER && (deeper || meaning.flags & PL_AS_REFERENCE)) {
-        mark(at, PL_REF_ESCAPES);
+        pl_flag_reference(at, PL_REF_ESCAPES);
     }
     pl_add_alias(at->tracer, alias);
 }
 
 /* Stores the value in each target between two tokens, or in the one that matches its place. */
-static void store_in_targets(const cursor *at, const pl_token *first, const pl_token *limit) {
+static void store_in_targets(const pl_cursor *at, const pl_token *first, const pl_token *limit) {
     const pl_unit *unit = at->unit;
     bool is_tuple = false, has_star = false;
     for (const pl_token *token = first; token->size && token < limit;
@@ -72,21 +44,21 @@ static void store_in_targets(const cursor *at, const pl_token *first, const pl_t
             !is_tuple || has_star || at->hold.element == PL_NONE || at->hold.element == number;
         bool is_type = unit->python && start > first && pl_token_is(start - 1, ":");
         if (matches && !is_type && start < token && unit->python && pl_token_is(start, "( [")) {
-            cursor inner = *at;
+            pl_cursor inner = *at;
             inner.hold.element = PL_NONE;
-            store_in_targets(&inner, start + 1, partner_of(at, start));
+            store_in_targets(&inner, start + 1, pl_partner_at(at, start));
         } else if (matches && !is_type && start < token) {
             pl_identifier name = pl_last_name(unit, (pl_token_range){start, token});
             bool is_declared = name.token && pl_is_declarator(name);
-            store_in(at, name,
-                     !is_declared && (pl_token_is(token - 1, "]") || pl_token_is(start, "*")));
+            pl_store_value(
+                at, name, !is_declared && (pl_token_is(token - 1, "]") || pl_token_is(start, "*")));
         }
         number++;
         start = token + 1;
     }
 }
 
-static void follow_result(const cursor *at, pl_identifier call, pl_hold hold) {
+static void follow_result(const pl_cursor *at, pl_identifier call, pl_hold hold) {
     const pl_token *arguments = pl_arguments_of(call);
     if (call.token->is_word)
         pl_follow_value(at->tracer, call.unit, pl_path_start(call),
@@ -94,9 +66,9 @@ static void follow_result(const cursor *at, pl_identifier call, pl_hold hold) {
 }
 
 /* It goes back to the call that gave it, or else to every call. */
-static void follow_return(const cursor *at) {
+static void follow_return(const pl_cursor *at) {
     pl_reference_search *tracer = at->tracer;
-    const pl_alias alias = *alias_of(at);
+    const pl_alias alias = *pl_alias_at(at);
     const pl_routine *routine =
         pl_routine_of(tracer->code, pl_syntax_of((pl_identifier){at->unit, at->first, 0}));
     uint64_t key = pl_hash(pl_hash((uintptr_t)at->first, at->hold.alias),
@@ -112,13 +84,13 @@ static void follow_return(const cursor *at) {
         return;
     }
     if (routine->runs_any_time)
-        mark(at, PL_REF_ESCAPES);
+        pl_flag_reference(at, PL_REF_ESCAPES);
     PL_EACH (call, &routine->calls)
         follow_result(at, *call, hold);
 }
 
 /* Looks to the left, within the same brackets, for what takes the value. */
-static void follow_to_targets(cursor *at) {
+static void follow_to_targets(pl_cursor *at) {
     const pl_unit *unit = at->unit;
     const pl_token *start = pl_level_start(unit, at->first), *sign = NULL, *loop = NULL;
     const pl_token *opener = pl_opener_of(unit, at->first), *next = pl_token_after(unit, at->last);
@@ -142,14 +114,14 @@ static void follow_to_targets(cursor *at) {
     if (unit->python && !opener && (commas || pl_token_is(next, ",")))
         at->hold.element = commas;
     if (pl_token_is(next, "as") && next[1].is_word)
-        store_in(at, pl_identifier_at(unit, next + 1), 0);
+        pl_store_value(at, pl_identifier_at(unit, next + 1), 0);
     if (!sign || sign < start)
         return;
     if (pl_token_is(sign, "return yield")) {
         follow_return(at);
         return;
     }
-    cursor stored = *at;
+    pl_cursor stored = *at;
     if (pl_token_is(sign, "in :")) {
         stored.hold.depth -= stored.hold.depth > 0;
         stored.hold.element = PL_NONE;
@@ -159,149 +131,7 @@ static void follow_to_targets(cursor *at) {
         store_in_targets(&stored, start, sign);
 }
 
-static void enter_functions(const cursor *at, pl_identifier callee) {
-    for (const pl_routine *routine = pl_routines_named(at->tracer->code, callee.key); routine;
-         routine = routine->namesake) {
-        pl_alias alias = {.name = pl_parameter_given(routine, callee, at->first),
-                          .hold = at->hold,
-                          .call = callee,
-                          .outer = reference_of(at)->outer,
-                          .caller = at->hold.alias,
-                          .calls_deep = alias_of(at)->calls_deep + 1};
-        /* A function that calls itself has been entered already. */
-        bool is_recursive = alias_of(at)->call.token &&
-                            routine->body == alias_of(at)->meaning.scope &&
-                            alias.name.key == alias_of(at)->name.key;
-        if (!alias.name.token) {
-            reference_of(at)->callee = callee;
-            mark(at, routine->namesake || pl_routines_named(at->tracer->code, callee.key) != routine
-                         ? 0
-                         : PL_REF_PASSES);
-        } else if (!is_recursive) {
-            alias.hold.depth += routine->unit->python && pl_token_is(alias.name.token - 1, "*");
-            alias.hold.is_address |=
-                !at->hold.alias &&
-                pl_meaning_of(at->tracer->code, alias.name).flags & PL_AS_REFERENCE;
-            pl_add_alias(at->tracer, alias);
-        }
-    }
-}
-
-/* For a method such as `parts.append`, the `parts`. */
-static pl_identifier object_of(pl_identifier method) {
-    return pl_last_name(method.unit, (pl_token_range){pl_path_start(method), method.token - 1});
-}
-
-/* What the callers gave for a parameter, where some tokens are just that. */
-static pl_token_range resolve(const cursor *at, const pl_unit **unit, pl_token_range range) {
-    const pl_codebase *code = at->tracer->code;
-    *unit = at->unit;
-    for (const pl_alias *alias = alias_of(at); alias->call.token && range.limit == range.first + 1;
-         alias = &at->tracer->aliases.items[alias->caller]) {
-        pl_identifier name = pl_identifier_at(*unit, range.first);
-        pl_meaning meaning = pl_meaning_of(code, name);
-        if (!(meaning.flags & PL_AS_PARAMETER))
-            break;
-        range = pl_argument_for(pl_routine_of(code, meaning.scope), alias->call, name.key);
-        *unit = alias->call.unit;
-    }
-    return range;
-}
-
-static void note_binding(const cursor *at, pl_identifier callee, pl_identifier kernel,
-                         uint32_t slot) {
-    reference_of(at)->callee = callee;
-    reference_of(at)->kernel = kernel;
-    reference_of(at)->slot = slot;
-    mark(at, PL_REF_BINDS);
-}
-
-static void note_set_argument(const cursor *at, pl_identifier callee) {
-    pl_kernel_argument set = pl_kernel_argument_of(callee);
-    const pl_unit *unit;
-    uint32_t slot = set.slot.first == set.slot.limit
-                        ? pl_argument_number(at->unit, at->first)
-                        : pl_literal_number(resolve(at, &unit, set.slot));
-    pl_token_range kernel = resolve(at, &unit, set.kernel);
-    note_binding(at, callee, pl_last_name(unit, kernel), slot);
-}
-
-static bool is_launch(const cursor *at, const pl_token *parenthesis) {
-    if (!at->unit->python)
-        return pl_token_is(parenthesis - 1, ">") && pl_token_is(parenthesis - 2, ">");
-    pl_identifier queue = pl_last_name(at->unit, pl_nth_argument(at->unit, parenthesis, 0));
-    return queue.token && (pl_token_has(queue.token, "queue") || pl_token_is(queue.token, "q")) &&
-           pl_argument_number(at->unit, partner_of(at, parenthesis) - 1) >= 3;
-}
-
-static void pass_to_library(const cursor *at, pl_identifier callee, const pl_token *parenthesis) {
-    unsigned number = pl_argument_number(at->unit, at->first);
-    bool is_input = at->tracer->mode == PL_TRACE_INPUT;
-    if (at->has_address && pl_token_has(callee.token, "malloc memalloc"))
-        reference_of(at)->flags = PL_REF_ASSIGNS | (at->hold.is_address ? PL_REF_RENAMES : 0);
-    else if (pl_writes_argument(callee, number) ||
-             (at->has_address && pl_token_has(callee.token, "get create")))
-        mark(at, PL_REF_WRITES | (at->hold.is_address && !is_input ? PL_REF_RENAMES : 0));
-    else if (at->hold.depth && !is_input && pl_token_has(callee.token, "memcpy memmove"))
-        store_in(at, pl_last_name(at->unit, pl_nth_argument(at->unit, parenthesis, 0)), 0);
-}
-
-/* Returns whether the call's result may hold the value. */
-static bool follow_into_call(cursor *at, const pl_token *parenthesis) {
-    const pl_unit *unit = at->unit;
-    pl_identifier callee = pl_callee_of(unit, parenthesis);
-    pl_call_kind kind = pl_kind_of_call(at->tracer->code, callee);
-    bool is_output = unit->python && pl_token_is(at->first - 1, "=") &&
-                     pl_token_is(at->first - 2, "out ary dest");
-    mark(at, is_output ? PL_REF_WRITES : 0);
-    if (callee.token && pl_is_declarator(callee)) {
-        store_in(at, callee, 0); /* A C++ constructor's argument. */
-        return false;
-    }
-    switch (kind) {
-    case PL_CALL_USERS:
-        enter_functions(at, callee);
-        at->hold.depth++;
-        return pl_meaning_of(at->tracer->code, callee).flags & PL_AS_CLASS;
-    case PL_CALL_PURE:
-    case PL_CALL_BORROWS:
-        pass_to_library(at, callee, parenthesis);
-        return is_output;
-    case PL_CALL_VIEWS:
-        return true;
-    case PL_CALL_PACKS:
-        at->hold.depth++;
-        return true;
-    case PL_CALL_STORES:
-        if (pl_routines_named(at->tracer->code, callee.key))
-            enter_functions(at, callee);
-        store_in(at, object_of(callee), 1);
-        return false;
-    case PL_CALL_BINDS:
-        note_set_argument(at, callee);
-        return false;
-    case PL_CALL_SWAPS:
-        mark(at, PL_REF_WRITES | PL_REF_RENAMES);
-        at->hold.depth -= at->has_address;
-        for (unsigned i = 0; i < 3; i++)
-            if (pl_last_name(unit, pl_nth_argument(unit, parenthesis, i)).token)
-                store_in(at, pl_last_name(unit, pl_nth_argument(unit, parenthesis, i)), 0);
-        return false;
-    case PL_CALL_UNKNOWN:
-        break;
-    }
-    const pl_syntax *statement = pl_syntax_of((pl_identifier){unit, parenthesis, 0});
-    if (unit->python && is_launch(at, parenthesis))
-        note_binding(at, callee, callee, pl_argument_number(unit, at->first) - 3);
-    if (is_launch(at, parenthesis) ||
-        (!statement->compound && at->tracer->work.did_work(at->tracer->work.context, statement)))
-        return is_output;
-    reference_of(at)->callee = callee;
-    mark(at, PL_REF_PASSES);
-    return true;
-}
-
-static bool is_unary(const cursor *at, const pl_token *sign) {
+static bool is_unary(const pl_cursor *at, const pl_token *sign) {
     const pl_token *previous = pl_token_before(at->unit, sign);
     bool is_cast =
         pl_token_is(previous, ")") && (pl_token_is(previous - 1, "*") || pl_token_is(sign, "&"));
@@ -310,7 +140,7 @@ static bool is_unary(const cursor *at, const pl_token *sign) {
             !strchr("0123456789", previous->size ? *previous->text : 'x'));
 }
 
-static void dereference(cursor *at) {
+static void dereference(pl_cursor *at) {
     /* In Python, part of an array is a view of it. */
     at->is_content |= !at->hold.depth && !at->unit->python;
     at->hold.depth -= at->hold.depth > 0;
@@ -318,47 +148,47 @@ static void dereference(cursor *at) {
     at->is_indirect = true;
 }
 
-static void take_member(cursor *at, pl_identifier member) {
+static void take_member(pl_cursor *at, pl_identifier member) {
     const pl_token *arguments = pl_arguments_of(member);
     bool is_plain = pl_is_plain_member(member) && (!at->hold.depth || !at->unit->python);
     pl_call_kind kind = pl_kind_of_call(at->tracer->code, member);
     if (arguments && !is_plain && kind != PL_CALL_VIEWS && kind != PL_CALL_USERS)
-        mark(at, PL_REF_USES | PL_REF_WRITES);
-    if (arguments && at->hold.is_address && !is_plain && kind != PL_CALL_VIEWS &&
+        pl_flag_reference(at, PL_REF_USES | PL_REF_WRITES);
+    if (arguments && at->hold.is_address && at->hold.depth && !is_plain && kind != PL_CALL_VIEWS &&
         !pl_token_is(member.token, "append push_back emplace_back get items keys values"))
-        mark(at, PL_REF_RENAMES);
+        pl_flag_reference(at, PL_REF_RENAMES);
     at->is_content |= is_plain;
     at->is_member = true;
-    at->last = arguments ? partner_of(at, arguments) : member.token;
+    at->last = arguments ? pl_partner_at(at, arguments) : member.token;
 }
 
 /* Takes in the subscripts, members, casts and unary signs around the expression. */
-static void widen(cursor *at) {
+static void widen(pl_cursor *at) {
     const pl_unit *unit = at->unit;
+    bool is_c = !unit->python;
     for (;;) {
         const pl_token *next = pl_token_after(unit, at->last),
                        *previous = pl_token_before(unit, at->first);
         if (pl_token_is(next, "[ (")) {
             if (pl_token_is(next, "["))
                 dereference(at);
-            at->last = partner_of(at, next);
+            at->last = pl_partner_at(at, next);
         } else if (pl_token_is(next, ". ->") && next[1].is_word) {
             take_member(at, pl_identifier_at(unit, next + 1));
-        } else if (unit->python) {
-            return;
-        } else if (pl_token_is(previous, "&") && is_unary(at, previous)) {
+        } else if (is_c && pl_token_is(previous, "&") && is_unary(at, previous)) {
             at->hold.is_address |= !at->hold.alias && !at->is_content;
             at->hold.depth += !at->is_content;
             at->has_address = true;
             at->is_content = false;
             at->first = previous;
-        } else if (pl_token_is(previous, "*") && is_unary(at, previous) &&
+        } else if (is_c && pl_token_is(previous, "*") && is_unary(at, previous) &&
                    !pl_is_declarator(pl_identifier_at(unit, at->first))) {
             dereference(at);
             at->first = previous;
-        } else if (pl_token_is(previous, ")") &&
-                   !pl_token_is(pl_token_before(unit, partner_of(at, previous)), "if for while")) {
-            at->first = partner_of(at, previous);
+        } else if (is_c && pl_token_is(previous, ")") &&
+                   !pl_token_is(pl_token_before(unit, pl_partner_at(at, previous)),
+                                "if for while")) {
+            at->first = pl_partner_at(at, previous);
         } else {
             return;
         }
@@ -370,7 +200,7 @@ static bool is_doubled(const pl_token *sign) {
 }
 
 /* Returns whether the expression is only stored to. */
-static bool note_store(const cursor *at) {
+static bool note_store(const pl_cursor *at) {
     const pl_unit *unit = at->unit;
     const pl_token *next = pl_token_after(unit, at->last),
                    *previous = pl_token_before(unit, at->first);
@@ -386,19 +216,19 @@ static bool note_store(const cursor *at) {
         return false;
     bool is_own = !at->is_indirect && !at->is_member && !(updates && unit->python);
     bool was_held =
-        alias_of(at)->hold.depth > 0 && at->is_indirect && !at->is_member && !at->is_content;
+        pl_alias_at(at)->hold.depth > 0 && at->is_indirect && !at->is_member && !at->is_content;
     bool renames = is_own ? !at->hold.alias || (at->hold.is_address &&
-                                                alias_of(at)->meaning.flags & PL_AS_REFERENCE)
+                                                pl_alias_at(at)->meaning.flags & PL_AS_REFERENCE)
                           : was_held && at->hold.is_address && !(updates && unit->python);
     unsigned flags = is_own || was_held                  ? PL_REF_ASSIGNS
                      : at->is_member && !at->is_indirect ? PL_REF_SETS_MEMBER | PL_REF_USES
                                                          : PL_REF_USES;
     flags |= is_own || (at->is_member && !at->is_indirect) ? 0 : PL_REF_WRITES;
-    mark(at, flags | (renames ? PL_REF_RENAMES : 0) | (updates ? PL_REF_USES : 0));
+    pl_flag_reference(at, flags | (renames ? PL_REF_RENAMES : 0) | (updates ? PL_REF_USES : 0));
     return true;
 }
 
-static bool is_tested(const cursor *at) {
+static bool is_tested(const pl_cursor *at) {
     const pl_token *next = pl_token_after(at->unit, at->last),
                    *previous = pl_token_before(at->unit, at->first);
     if (at->unit->python)
@@ -409,7 +239,7 @@ static bool is_tested(const cursor *at) {
 }
 
 /* Whether an operator makes something new of it. */
-static bool is_operand(const cursor *at) {
+static bool is_operand(const pl_cursor *at) {
     static const char signs[] = "+ - * / % @ & | ^ ~ < > <= >= == !=";
     return at->unit->python && !at->hold.depth &&
            (pl_token_is(pl_token_after(at->unit, at->last), signs) ||
@@ -417,58 +247,60 @@ static bool is_operand(const cursor *at) {
              !pl_token_is(pl_token_before(at->unit, at->first - 1), "( ,")));
 }
 
-static bool is_number(const cursor *at) {
-    const pl_alias *alias = alias_of(at);
+static bool is_number(const pl_cursor *at) {
+    const pl_alias *alias = pl_alias_at(at);
     return at->tracer->mode == PL_TRACE_INPUT && !at->hold.depth &&
            (alias->meaning.flags & (PL_DECLARED | PL_AS_DATA)) == PL_DECLARED;
 }
 
 /* Steps out of the brackets around the expression. Returns false where the value goes no further.
  */
-static bool leave_brackets(cursor *at) {
+static bool leave_brackets(pl_cursor *at) {
     const pl_unit *unit = at->unit;
     const pl_token *opener = pl_opener_of(unit, at->first);
     if (!opener || pl_syntax_of((pl_identifier){unit, opener, 0})->kind == PL_BODY) {
         /* A parameter's default value, or a member that a constructor initialises. */
         if (opener && unit->python)
-            mark(at, PL_REF_ESCAPES);
+            pl_flag_reference(at, PL_REF_ESCAPES);
         else if (opener && pl_token_is(at->first - 1, "("))
-            store_in(at, pl_last_name(unit, (pl_token_range){at->first - 2, at->first - 1}), 0);
+            pl_store_value(at, pl_last_name(unit, (pl_token_range){at->first - 2, at->first - 1}),
+                           0);
         return false;
     }
     pl_identifier callee = {unit, NULL, 0};
     if (pl_is_postfix(unit, opener)) {
-        if (pl_token_is(opener, "[") || !follow_into_call(at, opener))
+        if (pl_token_is(opener, "[") || !pl_follow_into_call(at, opener))
             return false;
         callee = pl_callee_of(unit, opener);
         at->is_member = at->is_indirect = false;
     } else if (!pl_token_is(opener, "(") ||
-               (unit->python && pl_argument_number(unit, partner_of(at, opener) - 1) +
-                                    pl_token_is(partner_of(at, opener) - 1, ","))) {
+               (unit->python && pl_argument_number(unit, pl_partner_at(at, opener) - 1) +
+                                    pl_token_is(pl_partner_at(at, opener) - 1, ","))) {
         at->hold.depth++;
         at->hold.is_address &= at->has_address;
         if (!unit->python && pl_token_before(unit, opener)->is_word &&
             !pl_token_is(opener - 1, "return"))
-            store_in(at, pl_identifier_at(unit, opener - 1), 0); /* `pair both{a, b}` */
+            pl_store_value(at, pl_identifier_at(unit, opener - 1), 0); /* `pair both{a, b}` */
     }
     at->first = callee.token ? pl_path_start(callee) : opener;
-    at->last = partner_of(at, opener);
+    at->last = pl_partner_at(at, opener);
     at->hold.element = PL_NONE;
     return true;
 }
 
 void pl_follow_value(pl_reference_search *tracer, const pl_unit *unit, const pl_token *first,
                      const pl_token *last, pl_hold hold) {
-    cursor at = {.tracer = tracer, .unit = unit, .first = first, .last = last, .hold = hold};
+    pl_cursor at = {.tracer = tracer, .unit = unit, .first = first, .last = last, .hold = hold};
     do {
         widen(&at);
         if (note_store(&at))
             return;
         if (is_tested(&at)) {
-            mark(&at, at.is_content || (at.is_member && unit->python) ? PL_REF_USES : PL_REF_TESTS);
+            pl_flag_reference(&at, at.is_content || (at.is_member && unit->python) ? PL_REF_USES
+                                                                                   : PL_REF_TESTS);
             return;
         }
-        mark(&at, PL_REF_USES);
+        pl_flag_reference(&at, PL_REF_USES);
         if (at.is_content || is_operand(&at) || is_number(&at))
             return;
         follow_to_targets(&at);
