@@ -56,16 +56,20 @@ static bool has_baselines_spaces(const pl_answer *baseline, const pl_ranked_spac
     pl_ranked_spaces wanted = {0};
     bool has_all = true;
     pl_rank_spaces(&wanted, baseline);
+    pl_notes names = {0};
     PL_EACH (one, &wanted)
-        if (has_all && !pl_space_named(spaces, pl_ranked(one)->name))
+        pl_notes_add(&names, pl_ranked(one)->name);
+    PL_EACH (name, &names)
+        if (has_all && !pl_space_named(spaces, *name))
             has_all = pl_fail(
                 error,
                 "the baseline has the space %s, and the run has only %s: compare runs on the same devices",
-                pl_ranked(one)->name, pl_space_names(arena, spaces));
+                *name, pl_space_names(arena, spaces));
     has_all =
         has_all &&
         (wanted.count ||
          pl_fail(error, "the baseline has no memory to compare with: make it without --cpu-only"));
+    pl_array_free(&names);
     pl_array_free(&wanted);
     return has_all;
 }
@@ -217,6 +221,21 @@ static void check_resident(checking *state, const pl_limit *limit) {
     pl_end_line(&state->screen);
 }
 
+/* The hosts differ only in how high their peaks may be, so one stands for them all. */
+static const pl_process *host_that_may_be_fullest(const pl_run *run) {
+    const pl_process *fullest = NULL;
+    uint64_t most = 0;
+    PL_EACH (process, &run->processes) {
+        uint64_t bound =
+            process->is_host ? process->spaces.items[0].peak_bytes + margin_of(run, process, 0) : 0;
+        if (process->is_host && (!fullest || bound > most)) {
+            fullest = process;
+            most = bound;
+        }
+    }
+    return fullest;
+}
+
 static void check_limit(checking *state, const pl_limit *limit) {
     pl_screen *screen = &state->screen;
     pl_ranked_space one = find_fullest(state->answer, limit);
@@ -229,9 +248,11 @@ static void check_limit(checking *state, const pl_limit *limit) {
     if (!is_over && one.peak_bytes > limit->bytes &&
         !is_surely_within(state, limit, one.analysis->process, one.space))
         return;
+    const pl_process *host = host_that_may_be_fullest(screen->run);
     PL_EACH (process, &screen->run->processes)
         for (uint32_t i = 0; !is_over && i < process->spaces.count; i++)
-            if (pl_is_limited(limit, process->spaces.items[i].name) &&
+            if ((!process->is_host || process == host) &&
+                pl_is_limited(limit, process->spaces.items[i].name) &&
                 !is_surely_within(state, limit, process, i))
                 return;
     say_peak(state, pl_space_title(&screen->arena, screen->run, &one), one.peak_bytes, error,

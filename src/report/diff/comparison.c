@@ -240,12 +240,16 @@ static pl_verdict judge(const pl_comparison *comparison, pl_compared_space *spac
 
 static void compare_spaces(pl_comparison *comparison) {
     for (pl_which side = 0; side < PL_BOTH; side++) {
+        pl_map names = {0};
         PL_EACH (one, &comparison->ranked[side]) {
             const char *name = pl_ranked(one)->name;
+            if (pl_map_get(&names, (uintptr_t)name))
+                continue;
+            pl_map_put(&names, (uintptr_t)name, 1);
             pl_compared_space space = {
                 name, .sides = {pl_space_named(&comparison->ranked[PL_EARLIER], name),
                                 pl_space_named(&comparison->ranked[PL_LATER], name)}};
-            if (one != space.sides[!space.sides[PL_EARLIER]])
+            if (side == PL_LATER && space.sides[PL_EARLIER])
                 continue;
             /* What filled the peak of a run that failed is still worth a look. */
             space.doubt = why_incomparable(comparison, name);
@@ -259,6 +263,7 @@ static void compare_spaces(pl_comparison *comparison) {
             space.verdict = judge(comparison, &space);
             pl_push(&comparison->spaces, space);
         }
+        pl_map_free(&names);
     }
 }
 
