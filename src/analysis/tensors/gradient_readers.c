@@ -118,7 +118,7 @@ void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call
         state.end = code->end;
     judge_call(&state, forward, call->index);
     pl_codes crossed = {0};
-    pl_lines_under(study, forward, call->index, &crossed);
+    pl_lines_under(study, edit, forward, call->index, &crossed);
     PL_EACH (code, &crossed)
         if (reads_gradients(study, *code) || builds_on_gradients(study, *code))
             pl_withhold_for(study, edit, *code, "which may use the old gradients");

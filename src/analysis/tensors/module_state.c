@@ -1,5 +1,5 @@
 /* Reads a module's class for what a second forward pass would not repeat exactly. */
-#include "analysis/tensors/taint/taint.h"
+#include "analysis/tensors/study.h"
 
 enum {
     DEEPEST = 4

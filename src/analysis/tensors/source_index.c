@@ -13,6 +13,8 @@ typedef enum {
     MODULE,
     ORIGIN,
     UNREAD,
+    BOUND_METHOD,
+    FILE_WORKS,
     IS_LOCAL,
     RAN,
 } entry_kind;
@@ -21,6 +23,13 @@ typedef enum {
 enum {
     NO = 1,
     YES = 2,
+};
+
+/* A vendored library has hundreds of each, and matching them all would connect everything with
+ * everything. Beyond these numbers, only the files that did some work count. */
+enum {
+    MOST_NAMESAKES = 8,
+    MOST_CALLBACKS = 64,
 };
 
 static uint64_t key_of(entry_kind kind, const void *where, const char *name) {
@@ -68,6 +77,10 @@ pl_name_origin pl_origin_of_name(const pl_source_index *index, const pl_script *
 
 bool pl_is_unread_library(const pl_source_index *index, const pl_script *script, const char *name) {
     return pl_map_get(&index->entries, key_of(UNREAD, script, name));
+}
+
+bool pl_is_bound_method(const pl_source_index *index, const char *name) {
+    return pl_map_get(&index->entries, key_of(BOUND_METHOD, NULL, name));
 }
 
 const pl_code *pl_owner_of(pl_source_index *index, const pl_code *code, const char *name) {
@@ -188,7 +201,13 @@ static void add_import(pl_source_index *index, const pl_code *code) {
 static void add_function(pl_source_index *index, const pl_code *code, bool file_works) {
     const pl_token *name = pl_defined_name(code);
     bool is_method = code->scope->kind == PL_LINE_CLASS;
-    list_under(index, is_method ? METHODS : FUNCTIONS, name, code);
+    size_t namesakes = 0;
+    PL_EACH_LISTED(
+        one,
+        file_works ? NULL : pl_functions_named(index, pl_word_text(index->arena, name), is_method))
+    namesakes++;
+    if (namesakes < MOST_NAMESAKES)
+        list_under(index, is_method ? METHODS : FUNCTIONS, name, code);
     if (is_method && pl_token_is(name, "__init__"))
         list_under(index, FUNCTIONS, pl_defined_name(code->scope), code);
     if (file_works && pl_token_is(name, "forward __call__"))
@@ -200,9 +219,16 @@ static void add_script(pl_source_index *index, const pl_script *script) {
     bool works = false;
     PL_EACH_CODE (code, file->body, file->end)
         works |= pl_code_works(index->visits, code);
+    if (works)
+        pl_map_put(&index->entries, key_of(FILE_WORKS, script, NULL), 1);
     PL_EACH_CODE (code, file->body, file->end) {
-        for (const pl_token *token = code->first; token < code->limit; token++)
+        bool is_bound_method = pl_token_is(code->limit - 1, PL_STORING_METHODS) &&
+                               pl_is_attribute(code, code->limit - 1);
+        for (const pl_token *token = code->first; token < code->limit; token++) {
             list_under(index, LINES, token, code);
+            if (is_bound_method && pl_token_is(token + 1, "="))
+                list_under(index, BOUND_METHOD, token, code);
+        }
         const pl_format_field *fields = pl_format_fields(index->arena, code);
         if (fields)
             pl_map_put_pointer(&index->entries, key_of(FIELDS, code, NULL), fields);
@@ -266,7 +292,16 @@ void pl_source_index_build(pl_source_index *index, const pl_visits *visits, pl_a
     PL_EACH (script, &visits->scripts->all)
         add_script(index, *script);
     PL_EACH_USERS_CODE (code, visits->scripts)
-        find_callbacks(index, code);
+        if (index->callbacks.count <= MOST_CALLBACKS)
+            find_callbacks(index, code);
+    if (index->callbacks.count <= MOST_CALLBACKS)
+        return;
+    PL_EACH (function, &index->callbacks)
+        pl_map_remove(&index->entries, key_of(CALLBACK, *function, NULL));
+    index->callbacks.count = index->callback_uses.count = 0;
+    PL_EACH_USERS_CODE (code, visits->scripts)
+        if (pl_map_get(&index->entries, key_of(FILE_WORKS, code->script, NULL)))
+            find_callbacks(index, code);
 }
 
 void pl_source_index_free(pl_source_index *index) {

@@ -6,6 +6,10 @@
 #include "analysis/tensors/visits.h"
 #include "model/script/syntax.h"
 
+/* They put their arguments into their receiver. */
+#define PL_STORING_METHODS                                                                         \
+    "append appendleft extend extendleft insert add put put_nowait push update setdefault __setitem__"
+
 typedef struct pl_code_list {
     const pl_code *code;
     const struct pl_code_list *next;
@@ -53,6 +57,9 @@ pl_name_origin pl_origin_of_name(const pl_source_index *index, const pl_script *
 /* Whether a name is imported from a module that may do anything: the run does not have its source,
  * and it is none of the usual ones. */
 bool pl_is_unread_library(const pl_source_index *index, const pl_script *script, const char *name);
+
+/* As `keep` is after `keep = losses.append`. */
+bool pl_is_bound_method(const pl_source_index *index, const char *name);
 
 /* The function whose local a name is at a line, or NULL for a global. */
 const pl_code *pl_owner_of(pl_source_index *index, const pl_code *code, const char *name);

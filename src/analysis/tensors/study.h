@@ -95,7 +95,8 @@ const char *pl_line_text(const pl_study *study, const pl_code *code);
 void pl_trace_graphs(pl_study *study, pl_edit *edit, const pl_code *first, uint32_t end,
                      const pl_store *store);
 /* Adds those statements' lines, and the lines of every function that they may call. */
-void pl_lines_under(pl_study *study, const pl_code *first, uint32_t end, pl_codes *lines);
+void pl_lines_under(pl_study *study, pl_edit *edit, const pl_code *first, uint32_t end,
+                    pl_codes *lines);
 
 /* In reach.c. */
 typedef enum {

@@ -173,15 +173,6 @@ static pl_location attribute_in(const call *made) {
                          NULL, true};
 }
 
-/* As `keep` is after `keep = losses.append`. */
-static bool is_bound_method(const pl_line_walk *walk, const char *name) {
-    PL_EACH_LISTED(line, pl_lines_naming(walk->tracer->index, name))
-    if (pl_token_is(line->code->limit - 1, PL_STORING_METHODS) &&
-        pl_is_attribute(line->code, line->code->limit - 1))
-        return true;
-    return false;
-}
-
 static void store_arguments(const call *made, const pl_callee *callee) {
     const pl_line_walk *walk = made->walk;
     const pl_token *first = made->arguments.count ? made->arguments.items[0].first : NULL;
@@ -195,7 +186,7 @@ static void store_arguments(const call *made, const pl_callee *callee) {
         pl_taint_mutate(walk, pl_location_of(walk, &first, made->arguments.items[0].limit),
                         made->all);
     if (callee->is_statement && !is_named(callee, PL_STORING_METHODS) &&
-        is_bound_method(walk, pl_word_at(walk, callee->name)))
+        pl_is_bound_method(walk->tracer->index, pl_word_at(walk, callee->name)))
         pl_taint_mutate(walk,
                         (pl_location){pl_word_at(walk, callee->name),
                                       callee->is_method ? NULL : callee->receiver.owner,

@@ -2,7 +2,7 @@
 #include "analysis/tensors/taint/taint.h"
 
 enum {
-    MOST_LINES_READ = 2000000
+    MOST_STEPS = 2000000
 };
 
 static uint64_t key_of(pl_taint_fact kind, pl_location at) {
@@ -15,6 +15,7 @@ pl_taint pl_taint_at(const pl_tracer *tracer, pl_taint_fact kind, pl_location at
 }
 
 void pl_queue_line(pl_tracer *tracer, const pl_code *code) {
+    tracer->steps++;
     if (pl_map_get(&tracer->queued, (uintptr_t)code))
         return;
     pl_map_put(&tracer->queued, (uintptr_t)code, 1);
@@ -59,6 +60,7 @@ static void queue_readers(pl_tracer *tracer, pl_taint_fact kind, pl_location at)
 }
 
 bool pl_add_taint(pl_tracer *tracer, pl_taint_fact kind, pl_location at, pl_taint taint) {
+    tracer->steps++;
     /* What outlives a call is no longer that caller's alone. */
     if (!at.owner) {
         taint.own |= taint.from_caller;
@@ -122,7 +124,7 @@ void pl_reaches_backward(const pl_line_walk *walk, pl_taint taint, const char *r
     pl_edit *edit = walk->tracer->edit;
     const pl_code *unrun = taint.unrun ? taint.unrun : walk->ran ? NULL : walk->code;
     bool is_likely = pl_graph_of(taint) == PL_LIKELY_GRAPH;
-    if (!edit || !pl_graph_of(taint) || (!is_likely && !unrun))
+    if (walk->tracer->entered_lines || !pl_graph_of(taint) || (!is_likely && !unrun))
         return;
     if (unrun && unrun != walk->code)
         reason = pl_intern_format(study->arena,
@@ -135,18 +137,12 @@ void pl_reaches_backward(const pl_line_walk *walk, pl_taint taint, const char *r
 }
 
 void pl_is_observed(const pl_line_walk *walk, pl_taint taint, const char *reason) {
-    if (walk->tracer->edit && pl_graph_of(taint))
+    if (!walk->tracer->entered_lines && pl_graph_of(taint))
         pl_doubt_line(walk->tracer->study, walk->tracer->edit, walk->code, reason);
 }
 
 static void read_queued(pl_tracer *tracer) {
-    for (size_t count = 0; tracer->queue.count; count++) {
-        if (count == MOST_LINES_READ && tracer->edit) {
-            pl_edit_doubt(tracer->edit, NULL, 0,
-                          pl_intern(tracer->study->arena,
-                                    "The source is too large to follow to every backward pass."));
-            return;
-        }
+    while (tracer->queue.count && tracer->steps++ < MOST_STEPS) {
         const pl_code *code = tracer->queue.items[--tracer->queue.count];
         pl_map_remove(&tracer->queued, (uintptr_t)code);
         pl_trace_line(tracer, code);
@@ -187,6 +183,11 @@ static void trace(pl_tracer *tracer, const pl_code *first, uint32_t end, const p
     if (store)
         pl_queue_line(tracer, store->code);
     read_queued(tracer);
+    if (tracer->queue.count)
+        pl_edit_doubt(
+            tracer->edit, NULL, 0,
+            pl_intern(tracer->study->arena,
+                      "The source is too large to follow to every line that could notice."));
     pl_array_free(&tracer->facts);
     pl_array_free(&tracer->queue);
     pl_map *const maps[] = {&tracer->fact_numbers, &tracer->queued, &tracer->callers,
@@ -200,7 +201,9 @@ void pl_trace_graphs(pl_study *study, pl_edit *edit, const pl_code *first, uint3
     trace(&(pl_tracer){.study = study, .index = &study->index, .edit = edit}, first, end, store);
 }
 
-void pl_lines_under(pl_study *study, const pl_code *first, uint32_t end, pl_codes *lines) {
-    trace(&(pl_tracer){.study = study, .index = &study->index, .entered_lines = lines}, first, end,
-          NULL);
+void pl_lines_under(pl_study *study, pl_edit *edit, const pl_code *first, uint32_t end,
+                    pl_codes *lines) {
+    trace(
+        &(pl_tracer){.study = study, .index = &study->index, .edit = edit, .entered_lines = lines},
+        first, end, NULL);
 }

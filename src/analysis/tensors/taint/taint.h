@@ -16,10 +16,6 @@
 
 #include "analysis/tensors/study.h"
 
-/* They put their arguments into their receiver. */
-#define PL_STORING_METHODS                                                                         \
-    "append appendleft extend extendleft insert add put put_nowait push update setdefault __setitem__"
-
 /* How sure it is that a value has a graph. Each includes the bits of those before it. */
 enum {
     PL_MAYBE_GRAPH = 1,
@@ -64,7 +60,7 @@ typedef enum {
 typedef struct {
     pl_study *study;
     pl_source_index *index;
-    pl_edit *edit; /* NULL if only the lines are wanted. */
+    pl_edit *edit;
     /* The statements that are to run without graphs. `first` may be NULL. */
     const pl_code *first;
     uint32_t end;
@@ -72,11 +68,12 @@ typedef struct {
 
     pl_map fact_numbers;
     PL_ARRAY(pl_taint) facts;
+    size_t steps; /* Its work so far, which is bounded. */
     pl_codes queue;
     pl_map queued, callers, calls;
-    pl_map entered; /* The functions that those statements may call. */
-    pl_codes *entered_lines;
-    uint64_t hooks; /* Callbacks that any call of a model may run. */
+    pl_map entered;          /* The functions that those statements may call. */
+    pl_codes *entered_lines; /* NULL unless only these are wanted. */
+    uint64_t hooks;          /* Callbacks that any call of a model may run. */
 } pl_tracer;
 
 /* The reading of one line. */
