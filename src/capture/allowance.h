@@ -20,7 +20,11 @@ static inline bool pl_owes_less_than(const pl_allowance *allowance, uint64_t now
     return allowance->repaid_at < now + limit * PL_TIME_PER_COST;
 }
 
+/* A single dear turn, as when the trace had to be extended or a hypervisor took the processor, must
+ * not stop the work for long. So the cost that is believed can only about double from one to the
+ * next. */
 static inline void pl_spend(pl_allowance *allowance, uint64_t now, uint64_t cost) {
+    cost = PL_MIN(cost, 2 * allowance->last_cost + PL_BURST_NS / 100);
     allowance->repaid_at = PL_MAX(allowance->repaid_at, now) + cost * PL_TIME_PER_COST;
     allowance->last_cost = cost;
 }

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t old;  /* Resident since before the recording or the fork, and not written since. */
     uint64_t lazy; /* Freed with MADV_FREE, so the kernel has not taken it back yet. */
     uint64_t write_protected; /* See page_writes.h. */
+    bool is_being_written;    /* It was at the last look, so the next asks all of it. */
     struct pl_page_sample {
         uint32_t block; /* 0 if it is not counted. */
         uint32_t fingerprint;

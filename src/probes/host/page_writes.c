@@ -83,10 +83,11 @@ void pl_recount_written_pages(pl_page_samples *all, const pl_page_writes *writes
     PL_EACH_GROUP (group, all) {
         uint64_t probes = pl_probes_of(group);
         uint64_t written = take_written(all, writes, group, probes, pagemap);
-        if (!written)
+        if (!written && !group->is_being_written)
             continue;
         pl_samples_check(all, thread, group, group->resident);
         written |= take_written(all, writes, group, ~probes, pagemap);
+        group->is_being_written = written != 0;
         pl_samples_recount(all, thread, group, written & (only_old ? group->old : group->resident),
                            stack);
     }

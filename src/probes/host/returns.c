@@ -27,10 +27,11 @@ void pl_check_for_return(void) {
     uint64_t began = last_reading, now = last_reading = pl_rough_now(), pause = now - began;
     pl_events_to_skip = readings_saved ? 0 : EVENTS_SKIPPED;
     readings_saved -= readings_saved > 0;
-    if (pause < BRIEF_CALL_NS || !began)
+    if (pause < BRIEF_CALL_NS)
         return;
     readings_saved = PL_MIN(readings_saved + pause / NS_PER_READING, MOST_READINGS_SAVED);
-    if (pause >= LONG_CALL_NS || now < pl_brief_returns_until) {
+    pl_events_to_skip = 0;
+    if (began && (pause >= LONG_CALL_NS || now < pl_brief_returns_until)) {
         pl_pages_on_return(began, pause < LONG_CALL_NS);
         last_reading = pl_rough_now();
     }
