@@ -11,6 +11,7 @@ from measuring import ENVIRONMENT, HERE, PAIRS, PEAKLINE, output_of, verdict
 
 MOST_GROWTH = 12
 FEWER_STACKS = 10_000
+REPORTS = 5  # A report is brief, and the cost of its page faults varies widely. The least counts.
 
 
 class Cost(NamedTuple):
@@ -79,7 +80,7 @@ def costs_of(command: list[str]) -> Costs:
     costs = Costs(
         cost_of(*command),
         cost_of(PEAKLINE, "run", "-o", "scaled", *command),
-        cost_of(PEAKLINE, "report", "scaled"),
+        min(cost_of(PEAKLINE, "report", "scaled") for _ in range(REPORTS)),
     )
     output_of(PEAKLINE, "check", "--max-peak", "host=8GiB", "scaled")
     shutil.rmtree("scaled")
