@@ -170,6 +170,9 @@ void pl_pages_on_tick(pl_thread *thread, pl_charge charge, bool is_native) {
     unsure_ticks = charge.is_unsure ? unsure_ticks + 1 : 0;
     if (!is_in_use || !pl_host_is_recorded() || (unsure_ticks && unsure_ticks <= MOST_UNSURE_TICKS))
         return;
+    /* A call has just returned, and its faults must be left for the look that is about to come. */
+    if (!is_native && pl_return_is_pending())
+        return;
     table *all = own_table();
     if (!all || !atomic_compare_exchange_strong(&all->lock, &(unsigned){0}, 1))
         return;

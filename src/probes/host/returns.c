@@ -6,6 +6,7 @@
 enum {
     BRIEF_CALL_NS = 5 * 1000,
     LONG_CALL_NS = 50 * 1000,
+    LONGEST_TICK_NS = 200 * 1000,
     /* Reading the clock at every event would slow a loop in pure Python down. So each call pays for
      * some readings, and without those only every eighth event has one. */
     EVENTS_SKIPPED = 7,
@@ -18,6 +19,10 @@ _Atomic uint64_t pl_brief_returns_until;
 PL_THREAD_LOCAL int pl_events_to_skip;
 
 static PL_THREAD_LOCAL uint64_t last_reading, readings_saved;
+
+bool pl_return_is_pending(void) {
+    return pl_returns_are_wanted && last_reading && pl_rough_now() - last_reading > LONGEST_TICK_NS;
+}
 
 void pl_ignore_pause(void) {
     last_reading = pl_rough_now();

@@ -20,6 +20,9 @@ static inline bool pl_return_check_is_due(void) {
            pl_events_to_skip-- <= 0;
 }
 
+/* Whether the calling thread's next event will end a pause that is longer than any tick takes. */
+bool pl_return_is_pending(void);
+
 /* For a pause in Python's own code that Peakline has caused. */
 void pl_ignore_pause(void);
 
