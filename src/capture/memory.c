@@ -125,7 +125,8 @@ static _Atomic size_t last_allowance = SIZE_MAX;
 
 /* The limit is read each time, since a program may set its own. */
 static void *map_counted(size_t size) {
-    size_t allowance = last_allowance = pl_memory_allowance();
+    size_t allowance = pl_memory_allowance();
+    last_allowance = allowance;
     bool is_allowed = mapped_bytes + size <= PL_MAX(allowance * MOST_ALLOWANCES, ALWAYS_ALLOWED);
     void *pages = is_allowed ? pl_map_pages(size, -1, 0) : NULL;
     if (pages)

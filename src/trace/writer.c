@@ -185,7 +185,8 @@ static pl_chunk_header *map_spare(const pl_writer *writer, uint64_t offset) {
  * root. The keeper stays ahead once it has been asked, so as a rule only the first call waits. */
 static pl_chunk_header *map_reserved_part(const pl_writer *writer, size_t size) {
     pl_file_header *header = writer->header;
-    uint64_t wanted = header->wanted_size = header->extent + size;
+    uint64_t wanted = header->extent + size;
+    header->wanted_size = wanted;
     for (int waited = 0; header->reserved_size < wanted && waited < LONGEST_WAIT_MS; waited++)
         syscall(SYS_nanosleep, &(struct timespec){0, 1000L * 1000}, NULL);
     return header->reserved_size < wanted ? NULL : map_from_header(writer, header->extent, size);
