@@ -42,7 +42,7 @@ endforeach()
 # The writer again, under ThreadSanitizer, which needs addresses not to be random on newer kernels.
 if(NOT PEAKLINE_SANITIZE)
   file(GLOB threaded_sources ${PROJECT_SOURCE_DIR}/src/trace/*.c)
-  foreach(name array map memory text)
+  foreach(name array map memory text workers)
     list(APPEND threaded_sources ${PROJECT_SOURCE_DIR}/src/base/${name}.c)
   endforeach()
   add_executable(test_trace_threads trace/test_trace.c trace/visible_mappings.c ${threaded_sources})

@@ -27,7 +27,9 @@ NONE, WRITABLE, NORESERVE, STACK, DONTNEED, FREE = 0, 3, 0x4000, 0x20000, 4, 8
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     builder = Workshop(tmp_path_factory.mktemp("bundled"))
-    return builder.compile(PROGRAMS / "bundled_allocator.c", "-shared", "-fPIC", libraries=())
+    return builder.compile(
+        PROGRAMS / "bundled_allocator.c", "-D_GNU_SOURCE", "-shared", "-fPIC", libraries=()
+    )
 
 
 def write(shop, library, text, name="program.py"):

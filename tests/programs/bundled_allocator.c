@@ -1,6 +1,5 @@
 /* A library with an allocator and a pool of threads of its own, as Arrow and polars have. It makes
  * none of its memory with malloc. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
