@@ -185,6 +185,23 @@ def test_the_peak_within_a_step_is_found_below_an_earlier_one(alone):
     assert alone(source).stdout.split() == ["200", "200", "50", "50", "0", "0"]
 
 
+def test_the_peak_within_a_step_has_pages_that_are_given_back_with_madvise(alone):
+    source = """
+        import mmap
+        from peakline import Profiler
+        bytearray(b"x") * (200 << 20)
+        profiler = Profiler(enable_memory=True)
+        arena = mmap.mmap(-1, 50 << 20, flags=mmap.MAP_PRIVATE)
+        with profiler.profile("step"):
+            for at in range(0, len(arena), mmap.PAGESIZE):
+                arena[at] = 1
+            arena.madvise(mmap.MADV_DONTNEED)
+        (row,) = profiler.steps
+        print(round((row["peak_memory_bytes"] - row["memory_bytes"]) / 10 / 2**20) * 10)
+    """
+    assert alone(source).stdout.split() == ["50"]
+
+
 def test_a_gpus_metrics_are_nvmls(alone, stand_ins):
     source = """
         from profiling_py import GPUProfiler, Profiler

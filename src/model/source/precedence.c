@@ -118,13 +118,35 @@ static bool reaches(const pl_routine *routine, pl_position from, pl_position lat
     return later.last > from.last && !is_other_branch;
 }
 
-/* A Python module's statements run within those of the file that imports it. */
+/* A Python module's statements run within those of the file that imports it. This gives the words
+ * that may be its name in an import. That of a package's `__init__.py` is its folder's. */
+static const pl_identifiers *names_of_module(const pl_codebase *code, const pl_unit *unit) {
+    const char *name = pl_base_name(unit->path), *end = name + strcspn(name, ".");
+    if (pl_starts_with(name, "__init__") && name > unit->path)
+        for (end = --name; name > unit->path && name[-1] != '/';)
+            name--;
+    return pl_occurrences(code, pl_identifier_key(true, name, (size_t)(end - name)));
+}
+
+static bool is_in_import_statement(pl_identifier word) {
+    return pl_token_is(word.unit->tokens + pl_syntax_of(word)->first_token, "import from");
+}
+
 static bool is_imported(const pl_codebase *code, const pl_unit *unit) {
-    const char *name = pl_base_name(unit->path);
-    PL_EACH (word, pl_occurrences(code, pl_identifier_key(true, name, strcspn(name, "."))))
-        if (pl_token_is(word->unit->tokens + pl_syntax_of(*word)->first_token, "import from"))
+    PL_EACH (word, names_of_module(code, unit))
+        if (is_in_import_statement(*word))
             return true;
-    return pl_starts_with(name, "__init__");
+    return pl_starts_with(pl_base_name(unit->path), "__init__");
+}
+
+/* Each import is a call of the module, unless that is running already. */
+static void add_imports(const pl_earlier *earlier, const pl_routine *module, pl_positions *calls) {
+    PL_EACH (running, &earlier->routines)
+        if (*running == module)
+            return;
+    PL_EACH (word, names_of_module(earlier->code, module->unit))
+        if (is_in_import_statement(*word))
+            pl_push(calls, pl_position_of(*word));
 }
 
 pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
@@ -168,6 +190,8 @@ bool pl_may_follow(const pl_earlier *earlier, pl_position later, const pl_positi
         pl_map_put(&seen, (uintptr_t)routine, 1);
         PL_EACH (call, &routine->calls)
             pl_push(&pending, pl_position_of(*call));
+        if (routine->unit->python && !routine->body->parent)
+            add_imports(earlier, routine, &pending);
     }
     pl_array_free(&pending);
     pl_map_free(&seen);
