@@ -27,7 +27,7 @@ def profile_each(shop, scripts):
             for number, line in enumerate(script.read_text().splitlines(), 1)
             for mark in re.findall(r"# @(\w+)", line)
         }
-        report = shop.report(alone, "--exclude", f"*{EACH_SCRIPT.name}")
+        report = shop.report(alone, "--salvage", "--exclude", f"*{EACH_SCRIPT.name}")
         report["processes"] = [one for one in report["processes"] if one["pid"] == int(pid)]
         reports.append(TorchReport(report, result, alone, marks))
     return reports

@@ -82,7 +82,7 @@ def test_results_are_said_to_change_if_they_do(shared, name):
 @pytest.mark.parametrize(("name", "is_said"), [("batch_norm", True), ("group_norm", False)])
 def test_the_text_and_the_page_say_so(shop, shared, name, is_said):
     report, page = shared(checkpointed)[name][0], shop.folder / "page.html"
-    assert shop.peakline("report", "--html", page, report.folder).returncode == 0
-    for shown in (shop.text(report), page.read_text()):
+    assert shop.peakline("report", "--salvage", "--html", page, report.folder).returncode == 0
+    for shown in (shop.text(report, "--salvage"), page.read_text()):
         assert "each of the 4 Sequential" in shown
         assert ("This changes results: BatchNorm1d would update" in shown) == is_said

@@ -14,6 +14,17 @@ COUNT = int(os.environ.get("PEAKLINE_PROGRAMS", "36"))
 BATCH = 120
 
 
+def edited_copy(script, number, findings):
+    """Advice that has no code, such as to detach a part of what is stored, is left to a person."""
+    folder = script.parent / f"edited{number}"
+    folder.mkdir(exist_ok=True)
+    edits = [finding["edit"] for finding in findings if finding["edit"]["code"]]
+    for file in script.parent.glob("*.py"):
+        own = [edit for edit in edits if edit["statement"]["file"] == str(file)]
+        (folder / file.name).write_text(apply_edits(file.read_text(), own))
+    return folder / script.name
+
+
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
 def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
     seeds = range(first, min(first + BATCH, COUNT))
@@ -30,9 +41,7 @@ def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
             if finding["edit"] and finding["safety"] == "safe" and finding not in report.planned
         ]
         for number, findings in enumerate(filter(None, [report.planned, *spare])):
-            copy = script.with_name(f"edited{number}.py")
-            copy.write_text(apply_edits(script.read_text(), [f["edit"] for f in findings]))
-            edited.append((script, copy))
+            edited.append((script, edited_copy(script, number, findings)))
     everything = [*scripts, *(copy for _, copy in edited)]
     outputs = dict(zip(everything, outputs_of(shop, everything, INPUTS), strict=True))
     assert [str(script) for script in scripts if "raised" in outputs[script][0]] == []

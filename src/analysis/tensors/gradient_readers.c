@@ -113,8 +113,8 @@ static void judge_call(const judge *state, const pl_code *first, uint32_t end) {
 
 void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
                              const pl_code *forward) {
-    judge state = {study, edit, call, 0};
-    for (const pl_code *code = call; code; code = code->next)
+    judge state = {study, edit, call, call->end};
+    for (const pl_code *code = call->next; code; code = code->next)
         state.end = code->end;
     judge_call(&state, forward, call->index);
     pl_codes crossed = {0};
