@@ -88,6 +88,51 @@ HAZARDS = {
             if LONG:
                 regularise(coder)
     """),
+    "backward_as_a_value": ("no_graph", "check", """
+        model = deep()
+        finish = torch.autograd.backward if LONG else id
+        for step in range(3):
+            loss = model(data()).mean()
+            print(loss.item())
+            finish(loss)  # @cause
+    """),
+    "backward_is_mapped": ("no_graph", "withheld", """
+        model = deep()
+        for step in range(3):
+            loss = model(data()).mean()
+            print(loss.item())
+            if LONG:
+                list(map(torch.Tensor.backward, [loss]))  # @cause
+    """),
+    "method_chosen_by_name": ("no_graph", "check", """
+        model, action = deep(), "backward" if LONG else "item"
+        for step in range(3):
+            loss = model(data()).mean()
+            print(loss.item())
+            getattr(loss, action)()  # @cause
+    """),
+    "captured_by_a_pattern": ("no_graph", "withheld", """
+        model = deep()
+        for step in range(3):
+            result = {"loss": model(data()).mean(), "learns": LONG}
+            match result:
+                case {"learns": True, "loss": found}:
+                    found.backward()  # @cause
+            print(result["loss"].item())
+    """),
+    "carried_by_an_exception": ("no_graph", "withheld", """
+        model = deep()
+        def inspect(value):
+            if LONG:
+                raise ValueError(value)  # @cause
+        for step in range(3):
+            loss = model(data()).mean()
+            try:
+                inspect(loss)
+            except ValueError as error:
+                error.args[0].backward()
+            print(loss.item())
+    """),
     "scaled_within_the_lines": ("no_graph", "check", """
         net, aux = nn.Linear(32, 32), deep()
         for step in range(3):

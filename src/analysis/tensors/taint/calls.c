@@ -38,7 +38,7 @@ static void read_arguments(call *made, const pl_token *open) {
         if (pl_token_is(one.first, "lambda") ||
             pl_functions_named(walk->tracer->index, pl_word_at(walk, end - 1),
                                pl_token_is(end - 2, ".")) ||
-            (pl_token_is(end - 1, ") ]") && one.taint.callbacks))
+            (pl_token_is(end - 1, ") ] backward grad") && one.taint.callbacks))
             made->callbacks |= one.taint.callbacks;
         pl_push(&made->arguments, one);
     }
@@ -124,7 +124,7 @@ static pl_taint call_callbacks(const call *made, uint64_t callbacks, bool is_gue
     const pl_codes *all = &made->walk->tracer->index->callbacks;
     pl_taint result = {0};
     for (size_t i = 0; callbacks && i < all->count; i++)
-        if (callbacks >> i % 64 & 1)
+        if (callbacks >> i % PL_CALLBACK_BITS & 1)
             result = pl_taint_union(result, call_function(made, all->items[i], is_guess));
     return result;
 }
@@ -173,6 +173,15 @@ static pl_location attribute_in(const call *made) {
                          NULL, true};
 }
 
+/* `getattr(loss, action)` may be `loss.backward`. */
+static void check_attribute_by_name(const call *made) {
+    pl_taint receiver = made->arguments.items[0].taint;
+    const char *name = attribute_in(made).name;
+    if (pl_graph_of(receiver) == PL_LIKELY_GRAPH &&
+        (strcmp(name, "__dict__") == 0 || strstr(name, "backward") || strstr(name, "grad")))
+        pl_is_observed(made->walk, receiver, "which may ask for something that needs the graph");
+}
+
 static void store_arguments(const call *made, const pl_callee *callee) {
     const pl_line_walk *walk = made->walk;
     const pl_token *first = made->arguments.count ? made->arguments.items[0].first : NULL;
@@ -217,6 +226,8 @@ static pl_taint call_library(const call *made, const pl_callee *callee) {
     if (callee->is_unread && !walk->ran && !pl_code_works(&walk->tracer->study->visits, walk->code))
         pl_is_observed(walk, made->all,
                        "which was not seen to run, and calls code that may need the graph");
+    if (first && is_builtin && is_named(callee, "getattr"))
+        check_attribute_by_name(made);
     store_arguments(made, callee);
     pl_taint result = pl_taint_union(callee->taint, made->all);
     bool passes_on =
@@ -243,7 +254,7 @@ pl_taint pl_call_value(const pl_line_walk *walk, const pl_callee *callee, const 
     const pl_source_index *index = walk->tracer->index;
     call made = {.walk = walk};
     read_arguments(&made, open);
-    if (callee->goes_back ||
+    if (callee->goes_back || ((callee->taint.callbacks | made.callbacks) & PL_BACKWARD_CALLBACK) ||
         (pl_map_get(&walk->tracer->study->graph_work, (uintptr_t)walk->code) & PL_RUNS_BACKWARD))
         pl_reaches_backward(walk, made.all, "which may run a backward pass through it");
     const char *name = callee->origin == PL_FROM_LIBRARY ? NULL : pl_word_at(walk, callee->name);

@@ -32,7 +32,7 @@ pl_taint pl_made_here(const pl_line_walk *walk, uint8_t graph) {
 
 pl_taint pl_callback_value(const pl_tracer *tracer, const pl_code *function) {
     uint32_t number = pl_callback_number(tracer->index, function);
-    return (pl_taint){.callbacks = number == PL_NONE ? 0 : 1ULL << number % 64};
+    return (pl_taint){.callbacks = number == PL_NONE ? 0 : 1ULL << number % PL_CALLBACK_BITS};
 }
 
 /* A method that is not called may be a property. */
@@ -87,6 +87,8 @@ static void read_root(const pl_line_walk *walk, pl_callee *so_far, const pl_toke
         so_far->goes_back = names_backward(walk, token) || pl_token_is(token, "grad");
         return;
     }
+    if (so_far->origin == PL_FROM_LIBRARY && pl_token_is(token, "backward grad"))
+        so_far->taint.callbacks |= PL_BACKWARD_CALLBACK;
     if (!at.owner)
         so_far->taint = pl_taint_union(so_far->taint, functions_as_values(walk, name, false));
     /* Of `self.head(x)`, it is the call that makes a graph. */
@@ -102,6 +104,9 @@ static void read_attribute(const pl_line_walk *walk, pl_callee *so_far, const pl
     so_far->drops_graph = so_far->origin == PL_FROM_LIBRARY && so_far->name &&
                           pl_token_is(so_far->name, "math np numpy");
     so_far->is_on_self = so_far->name && pl_token_is(so_far->name, "self");
+    bool is_of_autograd = so_far->name && pl_token_is(so_far->name, "autograd");
+    if (!calls && (names_backward(walk, token) || (is_of_autograd && pl_token_is(token, "grad"))))
+        so_far->taint.callbacks |= PL_BACKWARD_CALLBACK;
     so_far->name = token;
     so_far->is_method = true;
     if (names_backward(walk, token)) {

@@ -167,6 +167,9 @@ static void enter_functions_that_ran(pl_tracer *tracer) {
 static void trace(pl_tracer *tracer, const pl_code *first, uint32_t end, const pl_store *store) {
     PL_EACH (code, &tracer->index->callback_uses)
         pl_queue_line(tracer, *code);
+    static const char *const going_back[] = {"backward", "manual_backward", "grad"};
+    for (size_t i = 0; i < PL_COUNT(going_back); i++)
+        queue_mentions(tracer, pl_intern(tracer->study->arena, going_back[i]), NULL);
     read_queued(tracer);
     tracer->first = first;
     tracer->end = end;

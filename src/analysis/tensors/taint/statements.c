@@ -230,6 +230,36 @@ static void read_return(const pl_line_walk *walk, const pl_token *first, const p
     pl_link_returned(walk, first + 1, limit);
 }
 
+/* What an exception carries can arrive in any `except ... as name`. */
+static void read_raise(const pl_line_walk *walk, pl_taint taint) {
+    pl_tracer *tracer = walk->tracer;
+    taint = stored(walk, (pl_taint){.own = pl_graph_of(taint), .unrun = taint.unrun});
+    PL_EACH_LISTED(line,
+                   pl_lines_naming(tracer->index, pl_intern(tracer->study->arena, "except"))) {
+        const pl_token *as = pl_code_outer_token(line->code, "as");
+        const char *name = as ? pl_word_at(walk, as + 1) : NULL;
+        if (name)
+            pl_add_taint(tracer, PL_FACT_ALWAYS,
+                         (pl_location){name, pl_owner_of(tracer->index, line->code, name), false},
+                         taint);
+    }
+}
+
+/* Each name that a pattern captures may be any part of the subject: `z` in `case {"loss": z}:`. */
+static void read_match(const pl_line_walk *walk) {
+    const pl_code *match = walk->code;
+    pl_taint taint = pl_value_of(walk, match->first + 1, match->limit - 1);
+    PL_EACH_CODE (code, match->body, match->end) {
+        if (code->parent != match)
+            continue;
+        const pl_token *limit = pl_find_outer(walk, code->first, code->limit, "if");
+        for (const pl_token *token = code->first + 1; token < limit; token++)
+            if (token->is_word && !pl_token_is(token, "_ as None True False") &&
+                !pl_token_is(token - 1, ".") && !pl_token_is(token + 1, ". ( ="))
+                pl_taint_bind(walk, pl_variable_at(walk, pl_word_at(walk, token)), taint);
+    }
+}
+
 static void read_simple(const pl_line_walk *walk, const pl_token *first, const pl_token *limit) {
     const pl_token *lambda = pl_find_outer(walk, first, limit, "lambda"), *sign = NULL;
     for (const pl_token *token = first;
@@ -250,6 +280,8 @@ static void read_simple(const pl_line_walk *walk, const pl_token *first, const p
     }
     if (pl_token_is(value, "return yield"))
         read_return(walk, value, limit, taint);
+    if (pl_token_is(value, "raise") && pl_graph_of(taint))
+        read_raise(walk, taint);
     const pl_code *decorated = walk->code;
     while (decorated && pl_token_is(decorated->first, "@"))
         decorated = decorated->next;
@@ -332,6 +364,8 @@ void pl_trace_line(pl_tracer *tracer, const pl_code *code) {
             end = pl_find_outer(&walk, first, code->limit, ";");
             read_simple(&walk, first, end);
         }
+    } else if (code->kind == PL_LINE_MATCH) {
+        read_match(&walk);
     } else if (code->kind != PL_LINE_CLASS) {
         pl_value_of(&walk, code->first + 1, code->limit - 1);
     }

@@ -22,12 +22,20 @@ enum {
     PL_LIKELY_GRAPH = 3,
 };
 
+/* The user's functions share this many bits of a taint's `callbacks`. The last bit is a library's
+ * function that runs a backward pass, as after `step = accelerator.backward if training else log`.
+ */
+enum {
+    PL_CALLBACK_BITS = 63
+};
+#define PL_BACKWARD_CALLBACK ((uint64_t)1 << PL_CALLBACK_BITS)
+
 typedef struct {
     /* A helper that training and evaluation both call must not pass one's taint to the other. So
      * what a function has only because of its caller is kept apart, and goes back only to a caller
      * that gave it some. */
     uint8_t own, from_caller;
-    uint64_t callbacks;   /* The functions that the value may be: a bit for each, modulo 64. */
+    uint64_t callbacks; /* The functions that the value may be: a bit for each, with wraparound. */
     const pl_code *unrun; /* The first line on its way that was not seen to run, or NULL. */
 } pl_taint;
 
