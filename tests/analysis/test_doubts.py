@@ -475,6 +475,17 @@ model.fit()
         "release",
         f"a = cla.to_device(queue, host)« if host[0] else host|»  # @doubt\na.get()\n{BIG}",
     ),
+    "kept by a decorator": (
+        "release",
+        "import functools\n@«functools.cache|staticmethod»  # @doubt\n"
+        "def load(): return cla.to_device(queue, host)\n"
+        f"a = load()\na.get()\n{BIG}if not host[0]: load().get()",
+    ),
+    "captured by a pattern": (
+        "release",
+        f"{A}a.get()\nmatch «a|host», 1:  # @doubt\n    case dump, 1:\n        pass\n"
+        f"{BIG}if not host[0]: dump.get()",
+    ),
     "by name": ("release", f"{A}a.get()\n{BIG}if not host[0]: «globals()|{{}}»['a']  # @doubt"),
     "argument set earlier": (
         "release",

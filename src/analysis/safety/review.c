@@ -129,6 +129,25 @@ static void add_wrappers(pl_review *review, const pl_unit *unit, const pl_syntax
     }
 }
 
+/* With `@functools.cache`, a later call gives the same object again. The wrapper of a decorator of
+ * the user's own is on the stack, and is read like any other helper. */
+static void doubt_decorators(const pl_review *review, const pl_unit *unit,
+                             const pl_syntax *inside) {
+    const pl_syntax *line = pl_routine_of(review->code, inside)->body->parent;
+    while (unit->python && line && line->first_token) {
+        line = unit->owners[line->first_token - 1];
+        const pl_token *sign = unit->tokens + line->first_token, *name = sign + 1;
+        if (!pl_token_is(sign, "@"))
+            return;
+        while (pl_token_is(name + 1, "."))
+            name += 2;
+        pl_identifier decorator = pl_identifier_at(unit, name);
+        if (!pl_token_is(name, "staticmethod classmethod property wraps override") &&
+            !pl_routines_named(review->code, decorator.key))
+            pl_doubt_word(review, decorator, "which may keep %s for a later call", review->name);
+    }
+}
+
 /* A helper may keep the object that it returns, in a cache or a list of all that it has made. */
 static void add_what_helpers_keep(pl_review *review) {
     const pl_flow *flow = review->flow;
@@ -141,6 +160,7 @@ static void add_what_helpers_keep(pl_review *review) {
             break;
         if (!unit)
             continue;
+        doubt_decorators(review, unit, node->syntax);
         pl_identifiers names = {0};
         find_names(unit, node->syntax, pl_outline_target(node->outline, node->syntax), &names);
         /* Of the allocating calls, only CUDA's store through an argument. */

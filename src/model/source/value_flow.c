@@ -115,6 +115,9 @@ static void follow_to_targets(pl_cursor *at) {
         at->hold.element = commas;
     if (pl_token_is(next, "as") && next[1].is_word)
         pl_store_value(at, pl_identifier_at(unit, next + 1), 0);
+    /* The names that the patterns of a `match` capture are not followed. */
+    if (unit->python && !opener && !sign && start < at->first && pl_token_is(start, "match"))
+        pl_flag_reference(at, PL_REF_ESCAPES);
     if (!sign || sign < start)
         return;
     if (pl_token_is(sign, "return yield")) {
