@@ -140,6 +140,9 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
         pl_analysis *analysis = &answer->analyses[i];
         if (analysis->process->is_host)
             claim_drivers_growth(analysis, answer->analyses);
+        for (size_t part = i + 1;
+             part-- && run->processes.items[part].pid == analysis->process->pid;)
+            pl_exclude_batches_from_growth(analysis, &run->processes.items[part]);
         analyse_process(analysis, run, progress);
         run->has_unexamined_lines |= analysis->has_passed_over;
         if (analysis->has_passed_over)

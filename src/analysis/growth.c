@@ -1,5 +1,6 @@
 /* Finds lines whose live bytes keep rising, across successive stretches, after the warm-up. */
 #include "analysis/patterns.h"
+#include "model/tensors/tensors.h"
 
 enum {
     STRETCHES = 5,
@@ -161,6 +162,36 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
                 object->escape != PL_ESCAPE_POOL)
                 pl_push(&edit->changes, (pl_change){pl_object_index(&analysis->flow, object), 0});
         pl_add_finding(analysis, PL_GROWTH, pl_only_option(edit));
+    }
+}
+
+static bool is_within_one_batch(const pl_tensors *tensors, uint64_t from, uint64_t to) {
+    size_t low = 0;
+    for (size_t high = tensors->batch_loads.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (tensors->batch_loads.items[middle].to < to)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < tensors->batch_loads.count && tensors->batch_loads.items[low].from <= from;
+}
+
+void pl_exclude_batches_from_growth(pl_analysis *analysis, const pl_process *framework) {
+    const pl_process *process = analysis->process;
+    if (!framework->tensors || framework->pid != process->pid || process->first_detailed)
+        return;
+    PL_EACH (group, &analysis->flow.groups) {
+        const pl_indexes *objects = &(*group)->objects;
+        if (objects->count < FEWEST_OBJECTS)
+            continue;
+        uint32_t warm = process->objects.items[objects->items[objects->count / WARM_UP_SHARE]].made;
+        uint32_t late =
+            process->objects.items[objects->items[objects->count - objects->count / WARM_UP_SHARE]]
+                .made;
+        if (is_within_one_batch(framework->tensors, process->events.items[warm].time,
+                                process->events.items[late].time))
+            pl_settle(analysis, PL_GROWTH, *group);
     }
 }
 

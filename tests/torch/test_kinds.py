@@ -149,6 +149,11 @@ CASES = """
             names = [name for name in file.keys() if name != "unused"]
             model = adopt({name: file.get_tensor(name) for name in names + names})
 
+    def case_embedding():
+        table = load_file("weights.safetensors")["0.weight"]
+        rows = torch.nn.functional.embedding(torch.tensor([[3, 1, 2]]), table)
+        mib(16).sum()
+
     def case_mmap():
         model = adopt(torch.load("weights.pt", mmap=True))
 
@@ -274,3 +279,8 @@ def test_a_file_is_freed_only_with_its_last_slice(shared):
     assert copied["peak_bytes"] - copied["planned_peak_bytes"] == 12 * MIB
     assert shared_out["peak_bytes"] == shared_out["planned_peak_bytes"]
     assert shared_out["peak_bytes"] == pytest.approx((16 + 8 + 1) * MIB, abs=64)
+
+
+def test_a_mapped_table_keeps_its_shape_when_rows_are_looked_up(shared):
+    tensors = [tensor for _, tensor in rows_of(shared(kinds_of_tensors).cases["embedding"])]
+    assert [tensor["shape"] for tensor in tensors if tensor["bytes"] == MIB] == [[512, 512]]

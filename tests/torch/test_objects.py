@@ -83,6 +83,27 @@ CASES = """
             losses.append(loss)  # @grows
             time.sleep(0.004)
 
+    class Samples(torch.utils.data.Dataset):
+        def __init__(self, keeps):
+            self.keeps, self.kept = keeps, []
+
+        def __len__(self):
+            return 200
+
+        def __getitem__(self, index):
+            sample = torch.ones(1024) * index
+            if self.keeps:
+                self.kept.append(sample)
+            return sample
+
+    def case_one_batch():
+        for batch in torch.utils.data.DataLoader(Samples(keeps=False), batch_size=200):
+            batch.sum()
+
+    def case_kept_samples():
+        for batch in torch.utils.data.DataLoader(Samples(keeps=True), batch_size=4):
+            batch.sum()
+
     def case_cuda_allocator():
         # This stands in for the hardware: it reports as the caching allocator does.
         class Device(ctypes.Structure):
@@ -179,6 +200,12 @@ def test_growth_names_the_list_and_the_remedy(shared):
     assert finding["change_at"]["line"] == part.lines["grows"]
     assert finding["held_by"].startswith("losses[")
     assert "store loss.item() here, not loss" in finding["advice"]
+
+
+@pytest.mark.parametrize(("case", "grows"), [("one_batch", False), ("kept_samples", True)])
+def test_putting_one_batch_together_is_no_growth(shared, case, grows):
+    patterns = [finding["pattern"] for finding in shared(objects).cases[case].own_findings]
+    assert ("growth" in patterns) == grows
 
 
 def test_what_a_cuda_allocator_reports(shared):

@@ -16,6 +16,7 @@ typedef struct {
     const pl_stack *backward;    /* The stack of that backward pass. */
     uint32_t made_in_node;       /* How many objects the innermost running node has made. */
     pl_role phase;
+    uint64_t phase_began;
     pl_indexes made_in_phase;
 } pl_tensor_thread;
 

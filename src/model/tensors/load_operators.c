@@ -26,6 +26,12 @@ static bool is_input(const pl_process *part, const pl_tensor *tensor, const pl_o
            tensor->form->rank && (user->layer || user->makes_nodes);
 }
 
+/* Other operators also make views within themselves, as `embedding` does of one row. */
+static bool is_reshaping(const pl_operator *user) {
+    return user->name &&
+           (strcmp(user->name, "aten::view") == 0 || strcmp(user->name, "aten::reshape") == 0);
+}
+
 static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, uint64_t how) {
     pl_process *part = &loader->part;
     uint32_t index = pl_look_up(&loader->objects, id);
@@ -34,13 +40,14 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     pl_object *object = &part->objects.items[index];
     pl_tensor *tensor = &part->tensors->all.items[index];
     const pl_form *form = pl_map_get_pointer(&loader->forms, how / PL_FORM_FACTOR);
-    bool reshapes_slice = (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS);
+    const pl_operator *user = pl_operator_at(part, event);
+    bool reshapes_slice =
+        (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);
     if (form && (!tensor->form || tensor->made_by == event || reshapes_slice))
         tensor->form = form;
     if (!(how & USE_BITS) || object->released != PL_NONE)
         return;
     bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
-    const pl_operator *user = pl_operator_at(part, event);
     /* What DDP or FSDP makes for itself is no data, wherever it goes. */
     if ((is_loading && !tensor->role) ||
         (is_input(part, tensor, user) && !pl_stack_of(part, object->made)->purpose))
@@ -198,6 +205,10 @@ static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
             tensor->role = PL_MAX(tensor->role, PL_ROLE_STATE);
     }
     thread->made_in_phase.count = 0;
+    if (thread->phase == PL_ROLE_INPUT)
+        pl_push(&loader->part.tensors->batch_loads,
+                (pl_batch_load){thread->phase_began, record->time});
+    thread->phase_began = record->time;
     thread->phase = pl_field(record, 0) < PL_ROLES ? (pl_role)pl_field(record, 0) : 0;
 }
 

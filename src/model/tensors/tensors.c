@@ -44,6 +44,7 @@ void pl_tensors_free(pl_tensors *tensors) {
     pl_array_free(&tensors->operators);
     pl_array_free(&tensors->nodes);
     pl_array_free(&tensors->saves);
+    pl_array_free(&tensors->batch_loads);
     pl_array_free(&tensors->calls);
     pl_array_free(&tensors->arguments);
     pl_array_free(&tensors->compilations);

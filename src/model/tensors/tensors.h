@@ -96,6 +96,11 @@ typedef struct {
     size_t form_count;
 } pl_compilation;
 
+/* The times between which a DataLoader put one batch together. */
+typedef struct {
+    uint64_t from, to;
+} pl_batch_load;
+
 typedef struct pl_tensors {
     unsigned flags; /* pl_framework_flags */
     const char *words[PL_WORDS];
@@ -105,6 +110,7 @@ typedef struct pl_tensors {
     PL_ARRAY(pl_graph_node) nodes;
     PL_ARRAY(pl_save) saves;
     PL_ARRAY(pl_layer *) layers;
+    PL_ARRAY(pl_batch_load) batch_loads; /* By their ends. */
     PL_ARRAY(pl_call) calls;
     PL_ARRAY(pl_argument) arguments;
     PL_ARRAY(pl_compilation) compilations;
