@@ -112,6 +112,12 @@ static bool makes_new_container(const pl_code *code, const pl_token *name, const
             return false;
     }
     const pl_token *limit = pl_item_end(tokens, value, code->limit);
+    /* `{"train": losses}` is new, but the list in it is not. */
+    for (const pl_token *token = value + 1; pl_token_is(value, "[ { dict") && token < limit;
+         token++)
+        if (token->is_word && pl_token_is(token + 1, ", ] } )") &&
+            pl_token_is(token - 1, "[ , : =") && !pl_token_is(token, "None"))
+            return false;
     for (const pl_token *token = value; token < limit; token = pl_skip_token(code->script, token))
         if (pl_token_is(token, "=") ||
             (token->is_word && !pl_token_is(token + 1, ".") &&

@@ -13,6 +13,7 @@ typedef enum {
     MODULE,
     ORIGIN,
     UNREAD,
+    MEMBER,
     BOUND_METHOD,
     FILE_WORKS,
     IS_LOCAL,
@@ -77,6 +78,10 @@ pl_name_origin pl_origin_of_name(const pl_source_index *index, const pl_script *
 
 bool pl_is_unread_library(const pl_source_index *index, const pl_script *script, const char *name) {
     return pl_map_get(&index->entries, key_of(UNREAD, script, name));
+}
+
+bool pl_is_module_member(const pl_source_index *index, const char *name) {
+    return pl_map_get(&index->entries, key_of(MEMBER, NULL, name));
 }
 
 bool pl_is_bound_method(const pl_source_index *index, const char *name) {
@@ -226,6 +231,10 @@ static void add_script(pl_source_index *index, const pl_script *script) {
                                pl_is_attribute(code, code->limit - 1);
         for (const pl_token *token = code->first; token < code->limit; token++) {
             list_under(index, LINES, token, code);
+            if (token > code->first + 1 && pl_is_attribute(code, token) &&
+                pl_origin_of_name(index, script, pl_word_text(index->arena, token - 2)) ==
+                    PL_FROM_USER)
+                list_under(index, MEMBER, token, code);
             if (is_bound_method && pl_token_is(token + 1, "="))
                 list_under(index, BOUND_METHOD, token, code);
         }

@@ -58,6 +58,9 @@ pl_name_origin pl_origin_of_name(const pl_source_index *index, const pl_script *
  * and it is none of the usual ones. */
 bool pl_is_unread_library(const pl_source_index *index, const pl_script *script, const char *name);
 
+/* Whether a global is also reached as an attribute, as in `module.name`. */
+bool pl_is_module_member(const pl_source_index *index, const char *name);
+
 /* As `keep` is after `keep = losses.append`. */
 bool pl_is_bound_method(const pl_source_index *index, const char *name);
 

@@ -60,6 +60,9 @@ static pl_taint variable_value(const pl_line_walk *walk, pl_location at, pl_name
     pl_taint taint = is_own && !walk->is_deferred ? pl_taint_at(walk->tracer, PL_FACT_ALWAYS, at)
                      : origin == PL_FROM_LIBRARY  ? (pl_taint){0}
                                                   : shared_value(walk, at);
+    if (!at.owner && pl_is_module_member(walk->tracer->index, at.name))
+        taint = pl_taint_union(
+            taint, pl_taint_at(walk->tracer, PL_FACT_ALWAYS, (pl_location){at.name, NULL, true}));
     taint = pl_taint_union(taint, pl_taint_at(walk->tracer, PL_FACT_AT_LINE, here));
     return pl_taint_union(taint, pl_taint_at(walk->tracer, PL_FACT_IN_LINE, here));
 }

@@ -79,14 +79,6 @@ void pl_taint_mutate(const pl_line_walk *walk, pl_location at, pl_taint taint) {
     pl_add_taint(walk->tracer, PL_FACT_MUTATED, at, stored(walk, taint));
 }
 
-/* `module.name` is also the global `name` of that module. */
-static void store_in_module(const pl_line_walk *walk, const pl_token *root, pl_location at,
-                            pl_taint taint) {
-    if (at.is_attribute && pl_origin_of_name(walk->tracer->index, walk->code->script,
-                                             pl_word_at(walk, root)) == PL_FROM_USER)
-        pl_add_taint(walk->tracer, PL_FACT_ALWAYS, (pl_location){at.name, NULL, false}, taint);
-}
-
 static void assign(const pl_line_walk *walk, const pl_token *first, const pl_token *limit,
                    pl_taint taint) {
     for (const pl_token *token = first; token < limit && !pl_token_is(token, ":");) {
@@ -100,7 +92,6 @@ static void assign(const pl_line_walk *walk, const pl_token *first, const pl_tok
         if (pl_token_is(root, "ctx") && at.is_attribute)
             continue;
         (pl_token_is(token - 1, "]") ? pl_taint_mutate : pl_taint_bind)(walk, at, taint);
-        store_in_module(walk, root, at, taint);
     }
 }
 
