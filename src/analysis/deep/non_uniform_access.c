@@ -15,7 +15,7 @@ typedef struct {
 static void add_object(heat *sum, const pl_process *process, uint32_t object) {
     pl_buckets buckets = pl_buckets_of(process, object);
     pl_extents extents = {0};
-    PL_EACH_ACCESS(access, process, object) {
+    PL_EACH_ACCESS (access, process, object) {
         for (int half = PL_READ_HALF; access->is_placed && half <= PL_WRITE_HALF; half++) {
             extents.count = 0;
             pl_add_extents(&extents, process, access, half);

@@ -35,7 +35,7 @@ static void add_object(verdict *all, const pl_process *process, uint32_t index) 
     all->is_unknown = all->is_unknown || !pl_are_values_complete(process, index);
     all->is_read = all->is_read || pl_is_read_after(process, object, object->made);
     pl_push(&all->edit->changes, (pl_change){index, 0});
-    PL_EACH_VALUES(values, process, index) {
+    PL_EACH_VALUES (values, process, index) {
         unsigned distinct = pl_count_distinct(values, all->type);
         all->most_distinct = PL_MAX(all->most_distinct, distinct ? distinct : PL_MOST_DISTINCT + 1);
         add_range(all, values);

@@ -132,7 +132,7 @@ const pl_code *pl_outside_source(pl_study *study, const pl_store *store, const c
     const pl_code *owner = is_attribute ? NULL : pl_owner_of(&study->index, store->code, container);
     if (owner && pl_has_parameter(owner, container))
         return owner;
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, container)) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, container)) {
         const pl_code *code = line->code;
         const pl_token *name = pl_code_token(code, container),
                        *sign = pl_code_outer_token(code, "=");
@@ -190,11 +190,11 @@ static bool has_word(const pl_token *first, const pl_token *limit) {
 static bool may_last(pl_study *study, const pl_code *binding, const char *name,
                      const pl_code *until) {
     uint32_t from = pl_point(binding, PL_AT), to = pl_point(until, PL_AT);
-    PL_EACH_LISTED(other, pl_lines_naming(&study->index, name))
-    if (other->code->scope == binding->scope && other->code != binding && other->code != until &&
-        (pl_name_uses(other->code, name) & PL_BINDS) &&
-        !pl_can_reach(binding->script, from, to, pl_point(other->code, PL_AT)))
-        return false;
+    PL_EACH_LISTED (other, pl_lines_naming(&study->index, name))
+        if (other->code->scope == binding->scope && other->code != binding &&
+            other->code != until && (pl_name_uses(other->code, name) & PL_BINDS) &&
+            !pl_can_reach(binding->script, from, to, pl_point(other->code, PL_AT)))
+            return false;
     return pl_can_reach(binding->script, from, to, PL_NONE);
 }
 
@@ -208,7 +208,7 @@ static void doubt_other_values(pl_study *study, pl_edit *edit, const pl_store *s
     if (other)
         pl_doubt_line(study, edit, other, reason);
     const char *name = pl_word_text(study->arena, store->first);
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
         const pl_code *code = line->code;
         unsigned uses = code->scope == store->code->scope ? pl_name_uses(code, name) : 0;
         const pl_token *sign = pl_code_outer_token(code, "=");

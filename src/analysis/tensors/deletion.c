@@ -27,7 +27,7 @@ static pl_deletion *propose(pl_study *study, const pl_code *statement, const cha
 /* An address or a weak reference does not keep the memory, so it relies on the name doing that. */
 static void doubt_weak_uses(pl_study *study, pl_edit *edit, const pl_code *scope,
                             const char *name) {
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
         const pl_code *code = line->code;
         if (code->scope == scope &&
             (pl_code_token(code, "weakref") ||
@@ -42,10 +42,11 @@ static void doubt_weak_uses(pl_study *study, pl_edit *edit, const pl_code *scope
 static void add_withheld(pl_study *study, pl_deletion *last, const pl_code *scope, const char *name,
                          const pl_code *hidden, const pl_codes *safe) {
     pl_codes unseen = {0}, deaths = {0};
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name))
-    if (line->code->scope == scope && !pl_code_works(&study->visits, line->code) &&
-        (pl_name_uses(line->code, name) & PL_READS) && !pl_surely_ran(&study->index, line->code))
-        pl_push(&unseen, line->code);
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name))
+        if (line->code->scope == scope && !pl_code_works(&study->visits, line->code) &&
+            (pl_name_uses(line->code, name) & PL_READS) &&
+            !pl_surely_ran(&study->index, line->code))
+            pl_push(&unseen, line->code);
     if (hidden || unseen.count)
         pl_find_deaths_despite(scope, name, &unseen, &deaths);
     PL_EACH (death, &deaths) {

@@ -58,11 +58,11 @@ static bool reads(const pl_study *study, const pl_code *code, const char *name) 
 
 /* A call that did not run, or one by another way, may need its argument afterwards. */
 static void find_unseen_calls(const reading *state, const char *name) {
-    PL_EACH_LISTED(line, pl_lines_naming(&state->study->index, name))
-    if (line->code != state->made && !pl_codes_have(state->sites, line->code) &&
-        reads(state->study, line->code, name))
-        pl_withhold_for(state->study, state->edit, line->code,
-                        "which names the function, and was not seen to call it");
+    PL_EACH_LISTED (line, pl_lines_naming(&state->study->index, name))
+        if (line->code != state->made && !pl_codes_have(state->sites, line->code) &&
+            reads(state->study, line->code, name))
+            pl_withhold_for(state->study, state->edit, line->code,
+                            "which names the function, and was not seen to call it");
 }
 
 /* The call within whose brackets a token lies, if no other call is in between. */
@@ -88,8 +88,8 @@ static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, con
          item = end + 1)
         position++;
     const char *callee = pl_word_text(study->arena, open - 1);
-    PL_EACH_LISTED(one,
-                   pl_functions_named(&study->index, callee, pl_is_attribute(code, open - 1))) {
+    PL_EACH_LISTED (one,
+                    pl_functions_named(&study->index, callee, pl_is_attribute(code, open - 1))) {
         const char *name =
             pl_word_text(study->arena, pl_parameter_for(one->code, position,
                                                         pl_token_is(item + 1, "=") ? item : NULL));
@@ -180,7 +180,7 @@ static bool was_seen_calling(const pl_study *study, const pl_code *caller, const
 static void read_callers(const reading *state, const pl_code *function) {
     pl_study *study = state->study;
     const char *name = pl_word_text(study->arena, pl_defined_name(function));
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
         const pl_code *code = line->code;
         if (!reads(study, code, name))
             continue;
@@ -205,7 +205,7 @@ static void read_argument(const reading *state, const pl_token *word) {
         pl_withhold_for(study, state->edit, site, "which also reads the argument after the call");
     if (owner && pl_has_parameter(owner, name))
         read_callers(state, owner);
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, name)) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
         const pl_code *code = line->code;
         const pl_token *same = pl_code_token(code, name);
         bool means_it =

@@ -68,7 +68,7 @@ static bool can_run_outside(const judge *state, const pl_code *code, unsigned de
         return true;
     const char *name = pl_word_text(state->study->arena, pl_defined_name(function));
     bool is_named = false;
-    PL_EACH_LISTED(caller, pl_lines_naming(&state->study->index, name)) {
+    PL_EACH_LISTED (caller, pl_lines_naming(&state->study->index, name)) {
         if (caller->code->kind == PL_LINE_DEF || pl_is_import(caller->code))
             continue;
         is_named = true;

@@ -135,13 +135,13 @@ const pl_code *pl_outside_reader(const pl_study *study, const pl_script *home, c
         for (const pl_token *token = code->first; token < code->limit; token++)
             if (names_main(token))
                 return code;
-    PL_EACH_LISTED(reader, pl_lines_naming(&study->index, name)) {
+    PL_EACH_LISTED (reader, pl_lines_naming(&study->index, name)) {
         const pl_script *script = reader->code->script;
         if (script != home && strcmp(module, "__init__") == 0)
             return reader->code;
-        PL_EACH_LISTED(line, script == home ? NULL : pl_lines_naming(&study->index, module))
-        if (line->code->script == script)
-            return reader->code;
+        PL_EACH_LISTED (line, script == home ? NULL : pl_lines_naming(&study->index, module))
+            if (line->code->script == script)
+                return reader->code;
     }
     return NULL;
 }

@@ -106,7 +106,7 @@ void pl_doubt_streams(pl_study *study, pl_edit *edit) {
     bool is_pooled = false;
     PL_EACH (change, &edit->changes)
         is_pooled |= study->tensors->all.items[change->object].address != 0;
-    PL_EACH_LISTED(line, pl_lines_naming(&study->index, pl_intern(study->arena, "Stream"))) {
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, pl_intern(study->arena, "Stream"))) {
         const pl_token *word = pl_code_token(line->code, "Stream");
         if (is_pooled && word && pl_token_is(word + 1, "(") && edit->action != PL_NO_GRAPH)
             pl_doubt_line(study, edit, line->code, "whose stream may still be using the memory");

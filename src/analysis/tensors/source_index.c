@@ -162,7 +162,7 @@ const pl_code *pl_unseen_return(pl_source_index *index, const pl_code *code) {
         if (!token->is_word || !pl_token_is(token + 1, "("))
             continue;
         const char *name = pl_word_text(index->arena, token);
-        PL_EACH_LISTED(function, pl_functions_named(index, name, pl_is_attribute(code, token))) {
+        PL_EACH_LISTED (function, pl_functions_named(index, name, pl_is_attribute(code, token))) {
             const pl_code *body = function->code->body;
             if (!has_work(index->visits, body, function->code->end))
                 continue;
@@ -207,10 +207,10 @@ static void add_function(pl_source_index *index, const pl_code *code, bool file_
     const pl_token *name = pl_defined_name(code);
     bool is_method = code->scope->kind == PL_LINE_CLASS;
     size_t namesakes = 0;
-    PL_EACH_LISTED(
+    PL_EACH_LISTED (
         one,
         file_works ? NULL : pl_functions_named(index, pl_word_text(index->arena, name), is_method))
-    namesakes++;
+        namesakes++;
     if (namesakes < MOST_NAMESAKES)
         list_under(index, is_method ? METHODS : FUNCTIONS, name, code);
     if (is_method && pl_token_is(name, "__init__"))
@@ -288,9 +288,9 @@ static void find_callbacks(pl_source_index *index, const pl_code *code) {
                                            : token + 1 == code->limit ||
                                                  !pl_token_is(token + 1, "( . " PL_ASSIGNMENTS);
         for (size_t i = 0; is_value && i < PL_COUNT(lists); i++)
-            PL_EACH_LISTED(function, lists[i])
-        if (!pl_token_is(pl_defined_name(function->code), "__init__"))
-            add_callback(index, function->code, code);
+            PL_EACH_LISTED (function, lists[i])
+                if (!pl_token_is(pl_defined_name(function->code), "__init__"))
+                    add_callback(index, function->code, code);
     }
 }
 

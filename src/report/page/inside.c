@@ -41,7 +41,7 @@ static void put_map(pl_page_space *space, const candidate *one, size_t most_colu
     pl_json_bool(json, "isWhole",
                  !pl_was_within_unseen_reach(process, &process->objects.items[one->object]));
     pl_json_open(json, "columns", '[');
-    PL_EACH_ACCESS(access, process, one->object) {
+    PL_EACH_ACCESS (access, process, one->object) {
         for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
             sums[i / PL_SLICES][i % PL_SLICES] += access->halves[i / PL_SLICES].heat[i % PL_SLICES];
         if (!access->is_placed || (++number % stride && number < one->launches))
@@ -64,8 +64,8 @@ static void put_maps(pl_page_space *space) {
     for (uint32_t i = 0; i < process->objects.count; i++) {
         candidate one = {i, process->objects.items[i].bytes, 0};
         uint64_t key = pl_hash(space->analysis->flow.group_of_object.items[i], one.bytes);
-        PL_EACH_ACCESS(access, process, i)
-        one.launches += access->is_placed;
+        PL_EACH_ACCESS (access, process, i)
+            one.launches += access->is_placed;
         if (one.launches && process->objects.items[i].space == space->space &&
             !pl_map_get(&groups, key)) {
             pl_map_put(&groups, key, 1);

@@ -267,8 +267,8 @@ pl_taint pl_call_value(const pl_line_walk *walk, const pl_callee *callee, const 
         &made, is_named(callee, PL_STORING_METHODS " " FETCHES) ? 0 : callee->taint.callbacks,
         false);
     for (size_t i = 0; i < PL_COUNT(lists); i++)
-        PL_EACH_LISTED(function, lists[i])
-    result = pl_taint_union(result, call_function(&made, function->code, false));
+        PL_EACH_LISTED (function, lists[i])
+            result = pl_taint_union(result, call_function(&made, function->code, false));
     /* `x.mean()` may be a tensor's method although the user has a `mean` too. */
     if (!lists[0] && !(lists[1] && callee->is_on_self)) {
         pl_taint other = call_library(&made, callee);

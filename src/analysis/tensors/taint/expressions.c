@@ -38,7 +38,7 @@ pl_taint pl_callback_value(const pl_tracer *tracer, const pl_code *function) {
 /* A method that is not called may be a property. */
 static pl_taint functions_as_values(const pl_line_walk *walk, const char *name, bool are_methods) {
     pl_taint taint = {0};
-    PL_EACH_LISTED(function, pl_functions_named(walk->tracer->index, name, are_methods)) {
+    PL_EACH_LISTED (function, pl_functions_named(walk->tracer->index, name, are_methods)) {
         pl_taint returned =
             pl_taint_at(walk->tracer, PL_FACT_RETURNED, (pl_location){NULL, function->code, false});
         taint = pl_taint_union(taint, pl_callback_value(walk->tracer, function->code));

@@ -23,23 +23,23 @@ void pl_queue_line(pl_tracer *tracer, const pl_code *code) {
 }
 
 static void queue_mentions(pl_tracer *tracer, const char *name, const pl_code *within) {
-    PL_EACH_LISTED(line, pl_lines_naming(tracer->index, name))
-    if (!within || pl_code_holds(within, line->code))
-        pl_queue_line(tracer, line->code);
+    PL_EACH_LISTED (line, pl_lines_naming(tracer->index, name))
+        if (!within || pl_code_holds(within, line->code))
+            pl_queue_line(tracer, line->code);
 }
 
 static void queue_callers(pl_tracer *tracer, const pl_code *function) {
     const pl_token *name = pl_defined_name(function);
     queue_mentions(tracer, pl_word_text(tracer->study->arena, name), NULL);
-    PL_EACH_LISTED(caller, pl_map_get_pointer(&tracer->callers, (uintptr_t)function))
-    pl_queue_line(tracer, caller->code);
+    PL_EACH_LISTED (caller, pl_map_get_pointer(&tracer->callers, (uintptr_t)function))
+        pl_queue_line(tracer, caller->code);
 }
 
 static void queue_returns(pl_tracer *tracer, const pl_code_list *functions) {
-    PL_EACH_LISTED(function, functions)
-    PL_EACH_CODE (code, function->code->body, function->code->end)
-        if (pl_token_is(code->first, "return"))
-            pl_queue_line(tracer, code);
+    PL_EACH_LISTED (function, functions)
+        PL_EACH_CODE (code, function->code->body, function->code->end)
+            if (pl_token_is(code->first, "return"))
+                pl_queue_line(tracer, code);
 }
 
 static void queue_readers(pl_tracer *tracer, pl_taint_fact kind, pl_location at) {

@@ -99,7 +99,7 @@ static void assign(const pl_line_walk *walk, const pl_token *first, const pl_tok
 static bool may_be_shared(const pl_line_walk *walk, pl_location at) {
     if (at.owner && pl_has_parameter(at.owner, at.name))
         return true;
-    PL_EACH_LISTED(line, pl_lines_naming(walk->tracer->index, at.name)) {
+    PL_EACH_LISTED (line, pl_lines_naming(walk->tracer->index, at.name)) {
         const pl_token *first = line->code->first;
         if (line->code->scope == walk->code->scope && line->code->limit > first + 2 &&
             pl_token_is(first + 1, "=") && first[2].is_word &&
@@ -126,9 +126,9 @@ static bool has_unknown_caller(const pl_line_walk *walk, const pl_code *function
     const pl_token *name = pl_defined_name(function);
     if (pl_token_is(name, "forward __call__"))
         return false;
-    PL_EACH_LISTED(line, pl_lines_naming(walk->tracer->index, pl_word_at(walk, name)))
-    if (line->code->kind != PL_LINE_DEF)
-        return false;
+    PL_EACH_LISTED (line, pl_lines_naming(walk->tracer->index, pl_word_at(walk, name)))
+        if (line->code->kind != PL_LINE_DEF)
+            return false;
     bool works = pl_token_is(name, "__getitem__ __iter__ __next__ __enter__");
     PL_EACH_CODE (code, function->body, function->end)
         works |= pl_code_works(&walk->tracer->study->visits, code);
@@ -160,13 +160,13 @@ static bool item_may_have_graph(const pl_line_walk *walk, const pl_token *first,
         name + 1 < limit && pl_token_is(name + 1, "(") && pl_after(walk, name + 1) == limit
             ? pl_functions_named(walk->tracer->index, pl_word_at(walk, name), is_method)
             : NULL;
-    PL_EACH_LISTED(one, functions)
-    if (pl_callback_number(walk->tracer->index, one->code) != PL_NONE ||
-        pl_graph_of(pl_taint_at(walk->tracer, PL_FACT_RETURNED,
-                                returned_item(walk, one->code, position))) ||
-        pl_graph_of(
-            pl_taint_at(walk->tracer, PL_FACT_RETURNED, returned_item(walk, one->code, PL_NONE))))
-        return true;
+    PL_EACH_LISTED (one, functions)
+        if (pl_callback_number(walk->tracer->index, one->code) != PL_NONE ||
+            pl_graph_of(pl_taint_at(walk->tracer, PL_FACT_RETURNED,
+                                    returned_item(walk, one->code, position))) ||
+            pl_graph_of(pl_taint_at(walk->tracer, PL_FACT_RETURNED,
+                                    returned_item(walk, one->code, PL_NONE))))
+            return true;
     return !functions;
 }
 
@@ -225,8 +225,8 @@ static void read_return(const pl_line_walk *walk, const pl_token *first, const p
 static void read_raise(const pl_line_walk *walk, pl_taint taint) {
     pl_tracer *tracer = walk->tracer;
     taint = stored(walk, (pl_taint){.own = pl_graph_of(taint), .unrun = taint.unrun});
-    PL_EACH_LISTED(line,
-                   pl_lines_naming(tracer->index, pl_intern(tracer->study->arena, "except"))) {
+    PL_EACH_LISTED (line,
+                    pl_lines_naming(tracer->index, pl_intern(tracer->study->arena, "except"))) {
         const pl_token *as = pl_code_outer_token(line->code, "as");
         const char *name = as ? pl_word_at(walk, as + 1) : NULL;
         if (name)
