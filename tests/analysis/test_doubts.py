@@ -122,6 +122,25 @@ C_CASES = {
         "clear(other);",
         "if (no) clear(«in|other»); // @doubt",
     ),
+    "pointer that a global starts as": (
+        "make",
+        "static int in[4], other[4];\nstatic int *cursor = «in|other»;",
+        "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, in, NULL);",
+        "if (no) *cursor = 1; // @doubt",
+    ),
+    "store right after else": (
+        "make",
+        "static int in[4], other[4];",
+        "int *cursor = «in|other»;\n"
+        "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, in, NULL);",
+        "if (!no) (void)0; else *cursor = 1; // @doubt",
+    ),
+    "upload through such a pointer": (
+        "make",
+        "static int in[4], other[4];\nstatic int *cursor = «in|other»;",
+        "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 16, cursor, NULL);",
+        "if (no) in[0] = 1; // @doubt",
+    ),
     "first status": (
         "make",
         "",
@@ -281,6 +300,13 @@ def test_a_release_goes_after_the_branch_that_may_still_need_the_object(strict):
     (finding,) = report.planned
     assert finding["change_at"]["line"] == report.lines["end"]
     assert "after the block that ends here" in finding["advice"]
+
+
+def test_a_function_that_longjmp_may_return_to_gets_no_safe_release(strict):
+    text = C_RELEASE.format("«setjmp(again);|»", "«if (no) longjmp(again, 1);|»")
+    risky, safe = (strict(one, "#include <setjmp.h>\njmp_buf again;") for one in variants(text))
+    assert [finding["name"] for finding in risky.planned] == []
+    assert [finding["name"] for finding in safe.planned] == ["a"]
 
 
 def test_a_move_that_is_sure_to_be_wrong_is_listed_as_withheld(strict):

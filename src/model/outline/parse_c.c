@@ -146,6 +146,9 @@ static void parse_definition(pl_parser *parser, pl_syntax *block) {
                    (is_scope && !pl_parser_sees(parser, "( ="));
     if (pl_parser_sees(parser, "{")) {
         pl_syntax *body = pl_open_block(parser, statement, PL_BODY);
+        /* A `longjmp` goes back as a `goto` does, and from anywhere. */
+        body->tangled = !is_scope && holds(parser, parser->at, parser->tokens[parser->at].partner,
+                                           "setjmp _setjmp sigsetjmp");
         parse_braces(parser, body, is_scope ? parse_definition : parse_statement);
         pl_close_syntax(parser, body, 0);
     } else {

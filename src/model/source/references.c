@@ -129,6 +129,26 @@ static void add_sources(pl_reference_search *tracer, pl_alias alias, pl_identifi
     }
 }
 
+/* `static char *cursor = data;` outside any function links two globals before anything runs. So it
+ * gives aliases, and is no reference itself. */
+static void follow_initialiser(pl_reference_search *tracer, pl_alias alias, pl_identifier word,
+                               bool has_sources) {
+    const pl_token *outer = word.token;
+    while (pl_opener_of(word.unit, outer))
+        outer = pl_opener_of(word.unit, outer);
+    const pl_token *sign = pl_level_start(word.unit, outer);
+    while (sign->size && sign < outer && !pl_token_is(sign, "="))
+        sign = pl_skip(word.unit, sign);
+    if (pl_token_is(word.token + 1, "=")) {
+        if (has_sources)
+            add_sources(tracer, alias, word);
+    } else if (sign < outer) {
+        pl_push(&tracer->found.all, (pl_reference){.word = word, .outer = word});
+        pl_follow_value(tracer, word.unit, pl_path_start(word), word.token, alias.hold);
+        tracer->found.all.count--;
+    }
+}
+
 static void follow_alias(pl_reference_search *tracer, uint32_t index) {
     const pl_alias alias = tracer->aliases.items[index];
     const pl_routine *top =
@@ -141,6 +161,9 @@ static void follow_alias(pl_reference_search *tracer, uint32_t index) {
         tracer->found.is_cut |= tracer->found.all.count > MOST_REFERENCES;
         if (tracer->found.is_cut)
             return;
+        if (!word->unit->python && !alias.meaning.scope && !alias.is_member &&
+            pl_syntax_of(*word)->defines)
+            follow_initialiser(tracer, alias, *word, has_sources);
         if (!may_mean(tracer->code, &alias, *word) || is_keyword_argument(*word) ||
             (!index && is_other_element(alias.name, *word)))
             continue;

@@ -138,7 +138,11 @@ static bool is_unary(const pl_cursor *at, const pl_token *sign) {
     const pl_token *previous = pl_token_before(at->unit, sign);
     bool is_cast =
         pl_token_is(previous, ")") && (pl_token_is(previous - 1, "*") || pl_token_is(sign, "&"));
-    return is_cast || pl_token_is(previous, "return") ||
+    /* As in `if (ready) *p = 1;`. */
+    bool follows_condition =
+        pl_token_is(previous, ")") &&
+        pl_token_is(pl_token_before(at->unit, pl_partner_at(at, previous)), "if for while");
+    return is_cast || follows_condition || pl_token_is(previous, "return else do") ||
            (!previous->is_word && !pl_token_is(previous, ") ]") &&
             !strchr("0123456789", previous->size ? *previous->text : 'x'));
 }
