@@ -32,11 +32,16 @@ uint64_t pl_rss_difference(const pl_run *run, const pl_process *process) {
 }
 
 /* What is resident and was not measured by itself. */
-static const char *remainder_words(const pl_run *run, const pl_process *host, bool knows_files) {
+static const char *remainder_words(const pl_run *run, const pl_process *host,
+                                   const pl_residence *residence, uint64_t excess) {
+    bool knows_files = residence != NULL;
     if (pl_run_is_window(run) || pl_run_has_range(run))
         return "mostly from before this stretch of the run";
     if (host->was_paused)
         return "partly from while measuring was paused";
+    if (residence &&
+        excess > residence->anonymous_bytes + residence->file_bytes + residence->shared_bytes)
+        return "of unknown kind, since RSS peaked between two readings";
     if (host->pid != run->pid)
         return knows_files
                    ? "pages inherited at a fork, freed memory that malloc keeps, stacks or static data"
@@ -54,7 +59,7 @@ static void add_excess(pl_text *text, const pl_run *run, const pl_process *host,
         {residence ? residence->file_bytes : 0, "code and mapped files"},
         {host->lazy_bytes, "freed by a library but not yet reclaimed by the kernel"},
         {residence ? residence->shared_bytes : 0, "shared memory"},
-        {excess, remainder_words(run, host, residence != NULL)},
+        {excess, remainder_words(run, host, residence, excess)},
     };
     const char *joint = ": ";
     uint64_t left = excess;

@@ -36,13 +36,22 @@ uint64_t pl_resident_peak(const pl_run *run) {
     return !read || pl_run_is_window(run) || largest_unrecorded(run) ? PL_MAX(read, mark) : read;
 }
 
+/* Shared memory counts, and so does a peak that fell between two readings. Files do not. */
+static uint64_t resident_data(const pl_run *run, const pl_process *process,
+                              const pl_residence *residence) {
+    uint64_t peak = pl_peak_resident(run, process);
+    return PL_MAX(peak - PL_MIN(peak, residence->file_bytes),
+                  residence->anonymous_bytes + residence->shared_bytes);
+}
+
 /* A forked child also has its parent's pages, so each process is held against all the peaks. */
 uint64_t pl_unexplained_resident(const pl_run *run) {
     uint64_t counted = 0, own = 0;
     PL_EACH (process, &run->processes) {
         const pl_residence *residence = pl_residence_of(&run->residents, process->pid);
         counted += process->is_host ? process->spaces.items[0].peak_bytes : 0;
-        own = PL_MAX(own, residence ? residence->anonymous_bytes : 0);
+        if (residence && process->is_host)
+            own = PL_MAX(own, resident_data(run, process, residence));
     }
     bool is_unexplained = !pl_run_is_window(run) && own > 2 * counted + USUAL_OVERHEAD;
     return PL_MAX(is_unexplained ? own : 0, largest_unrecorded(run));

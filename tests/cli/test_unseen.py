@@ -322,3 +322,39 @@ def test_the_pytest_mark_is_held_to_the_same(shop):
     assert "within the sampling error" in reasons["within_error"]
     assert "started a program that is not recorded" in reasons["large_child"]
     assert re.search("resident peaks at .* over the limit of 150 MiB", reasons["touched"])
+
+
+def test_named_shared_memory_passes_no_budget_that_it_exceeds(shop):
+    source = """
+        import mmap, os, time
+        file = os.memfd_create("block")
+        os.ftruncate(file, 200 << 20)
+        block = mmap.mmap(file, 0)
+        for at in range(0, len(block), 4096):
+            block[at] = 1
+        time.sleep(0.3)
+    """
+    run = record(shop, "run", sys.executable, shop.write("share.py", source))
+    status, words = check(shop, "--max-peak", "host=100MiB", run)
+    assert (status, "far more than was seen" in words) == (2, True)
+    assert check(shop, "--max-peak", "host=400MiB", run)[0] == 0
+
+
+def test_rss_that_peaks_between_two_readings_is_of_unknown_kind(shop):
+    """The program holds its launcher still, so that no reading falls within the peak."""
+    source = """
+        import mmap, os, signal, time
+        time.sleep(0.3)
+        os.kill(os.getppid(), signal.SIGSTOP)
+        try:
+            file = os.memfd_create("block")
+            os.ftruncate(file, 200 << 20)
+            with mmap.mmap(file, 0) as block:
+                for at in range(0, len(block), 4096):
+                    block[at] = 1
+        finally:
+            os.kill(os.getppid(), signal.SIGCONT)
+    """
+    run = record(shop, "run", sys.executable, shop.write("spike.py", source))
+    assert "of unknown kind" in " ".join(shop.peakline("report", run).stdout.split())
+    assert check(shop, "--max-peak", "host=100MiB", run)[0] == 2
