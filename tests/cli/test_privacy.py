@@ -213,8 +213,46 @@ def test_keys_in_a_file_that_ran_are_masked_and_its_code_is_not(shop):
     assert "credentials.py is named like a file of secrets" in report.notes
 
 
+KEYS_IN_EXPRESSIONS = """
+    held = bytearray(4 << 20)
+    def never_called(api_key: str | None = None or "hush1", mode="plain"):
+        token = os.environ.get("T") or "hush2"
+        password = "hush3" if testing else decode(b"hush4")
+        self.secret: dict[str, str] = field(default="hush5", description="What it is")
+        HF_TOKEN = os.getenv(
+            "HUB",  # Where it is looked for.
+            default="hush6",
+        )
+        user, passwd = me, "hush7"
+        auth_token, user = "hush8", me
+        os.environ["WANDB_KEY"] = settings["wandb"] or "hush9"
+        connect(password=lookup() or f"hush10{suffix}", host="db")
+        settings = {"client_secret": given or "hush11", "region": "north"}
+        parser.add_argument("-t", "--token", help="Yours (if any)", default=env("T", "hush12"))
+        parser.add_argument("-p", default="hush13", dest="password")
+        login(config.get("password", "hush14"), args.token or "hush15", "plain")
+        login(os.getenv("HF_TOKEN") or os.getenv("OTHER") or "hush16")
+        secret = getattr(run.settings, "model", "hush17")
+        if (token := read() or "hush18") and mode == "plain":
+            key = rearrange(batch["keys"], "b n d -> b d n").to("cuda:0")
+        if token or mode == "plain": name = "plain"
+        for token in "plain": name = "plain"
+        rows.sort(key=lambda row: row["Loss"])
+        token = given or "<pad>"
+        name = "plain"
+"""
+
+
+def test_every_string_in_the_value_of_a_secret_is_masked_except_names(shop):
+    script = shop.write("program.py", KEYS_IN_EXPRESSIONS)
+    carried = everything_in(shop.profile(script).folder)
+    for line in script.read_text().splitlines():
+        assert re.sub(r"hush\d+", lambda key: "#" * len(key[0]), line) in carried
+    assert "hush" not in carried
+
+
 WASTEFUL = """
-    const char password[] = "hush1"; /* token=hush2*/
+    const char password[] = "hush1"; /* token=hush2*/ char *token = 0 ? getenv("T") : "hush4";
     cl_mem first = make(4 * MIB); // A remark of mine.
     touch(first);
     finish();

@@ -83,8 +83,9 @@ bool pl_is_f_string(const pl_tokens *tokens, const pl_token *string) {
 void pl_mask_source(char *text, bool is_python) {
     pl_secrets found = secrets_in(text);
     pl_tokens tokens = {0};
-    if (found.count)
-        pl_tokenize(text, is_python, &tokens);
+    pl_tokenize(text, is_python, &tokens);
+    pl_find_secrets_in_expressions(&found, &tokens, is_python);
+    pl_sort(&found, first_to_last);
     const pl_token *token = tokens.items;
     PL_EACH (secret, &found) {
         while (token->size && token->text + token->size <= secret->start)

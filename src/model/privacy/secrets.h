@@ -15,6 +15,9 @@ typedef PL_ARRAY(pl_secret) pl_secrets; /* They may overlap, and are in no order
 /* The values in `KEY = "…"`, `"password": "…"`, `--token …` and the like. */
 void pl_find_named_secrets(pl_secrets *found, const char *text);
 
+/* In source, the strings anywhere in such a value, as in `token = getenv("T") or "…"`. */
+void pl_find_secrets_in_expressions(pl_secrets *found, const pl_tokens *tokens, bool is_python);
+
 /* Those that need no name: services' tokens, private keys, and passwords in URLs. */
 void pl_find_secrets_by_form(pl_secrets *found, const char *text);
 
