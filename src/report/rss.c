@@ -9,17 +9,30 @@ enum {
     NAMED_SHARE = 20, /* Of the difference. */
 };
 
-/* Returns 0 if it is unknown. A recording from inside has measured its own stretch. */
-static uint64_t highest_rss(const pl_run *run, const pl_process *process) {
+/* A recording from inside has measured its own stretch. */
+static uint64_t recorders_rss(const pl_run *run, const pl_process *process) {
     bool is_recorder = pl_run_is_window(run) && !pl_run_has_range(run) && process->pid == run->pid;
-    uint64_t measured = is_recorder ? run->ending.peak_rss_bytes : 0;
-    return process->is_host ? PL_MAX(pl_peak_resident(run, process), measured) : 0;
+    return is_recorder ? run->ending.peak_rss_bytes : 0;
+}
+
+/* Returns 0 if it is unknown. */
+static uint64_t highest_rss(const pl_run *run, const pl_process *process) {
+    return process->is_host ? PL_MAX(pl_peak_resident(run, process), recorders_rss(run, process))
+                            : 0;
+}
+
+/* Without the kernel's mark from its end, as for a killed child, a process may have grown by any
+ * amount after the last reading from outside. */
+static bool is_lower_bound(const pl_run *run, const pl_process *process) {
+    return pl_run_has_range(run) ||
+           !(process->ending.peak_rss_bytes || recorders_rss(run, process));
 }
 
 const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_process *process) {
     uint64_t rss = highest_rss(run, process);
     const char *mark = process->is_host && pl_peak_error(process, 0) ? ", estimated" : "";
-    return rss ? pl_intern_format(arena, "%s (RSS %s)", mark, pl_size(rss).text) : mark;
+    const char *bound = is_lower_bound(run, process) ? "at least " : "";
+    return rss ? pl_intern_format(arena, "%s (RSS %s%s)", mark, bound, pl_size(rss).text) : mark;
 }
 
 uint64_t pl_rss_difference(const pl_run *run, const pl_process *process) {
@@ -79,6 +92,8 @@ const char *pl_rss_words(pl_arena *arena, const pl_run *run, const pl_process *p
     if (!difference)
         return NULL;
     bool is_higher = highest_rss(run, process) > process->spaces.items[0].peak_bytes;
+    if (!is_higher && is_lower_bound(run, process))
+        return "The highest RSS is unknown: it may have risen after its last reading.";
     pl_text text = {0};
     pl_text_add(&text, "RSS is %s %s the peak", pl_size(difference).text,
                 is_higher ? "above" : "below");

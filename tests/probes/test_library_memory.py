@@ -343,6 +343,22 @@ def test_rss_stands_beside_the_peak_and_a_large_difference_is_explained(shop, li
         assert "RSS is" not in answer
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_rss_of_a_killed_child_is_not_explained_from_an_old_reading(shop, is_killed):
+    source = f"""
+        import os, time
+        if not os.fork():
+            block = bytes(300 << 20)
+            time.sleep(0.3)
+            os.kill(os.getpid(), 9) if {is_killed} else os._exit(0)
+        os.wait()
+    """
+    answer = " ".join(shop.profile(shop.write("program.py", source)).result.stderr.split())
+    assert ("allocated but untouched" in answer) == (not is_killed)
+    assert not is_killed or not re.search(r"peak 30\d[^(:]*\(RSS \d", answer)
+    assert ("(RSS at least" in answer) == ("The highest RSS is unknown" in answer)
+
+
 REAL_LIBRARIES = {
     "pyarrow": (
         """
