@@ -23,6 +23,7 @@ enum {
     FILE_OF_FSDP = 32,
     FILE_OF_LAYERS = 64,
     FILE_FORKS = 128,
+    PACKAGE_SHIFT = 8, /* The other bits are a hash of its installed package, if it has one. */
 };
 
 /* An instruction. There is one for each, however many stacks pass through it. */
@@ -87,6 +88,9 @@ static unsigned traits_of(pl_stacks *stacks, const char *file) {
     traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
     traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_LAYERS : 0;
     traits |= pl_ends_with(file, "/popen_fork.py") ? FILE_FORKS : 0;
+    size_t package = pl_python_package_length(file);
+    if (package && !strstr(file, "-packages/torch/"))
+        traits |= (unsigned)(pl_hash_bytes(0, file, package) | 1) << PACKAGE_SHIFT;
     pl_map_put(&stacks->file_traits, (uintptr_t)file, traits);
     return traits;
 }
@@ -283,6 +287,17 @@ static const char *purpose_of(const ranked_places *places, rank users) {
     return purpose;
 }
 
+static void find_packages(const ranked_places *places, rank users, pl_stack *stack) {
+    size_t first = places->count, count = 0;
+    while (first && places->items[first - 1].rank != users)
+        first--;
+    for (size_t i = first; i < places->count && count < PL_COUNT(stack->packages); i++) {
+        uint32_t package = places->items[i].traits >> PACKAGE_SHIFT;
+        if (package && (!count || stack->packages[count - 1] != package))
+            stack->packages[count++] = package;
+    }
+}
+
 /* Stores the frames of one rank, apart from those that `stack->outer` begins with too. */
 static void store_frames(pl_arena *arena, const ranked_places *places, rank users,
                          pl_stack *stack) {
@@ -315,6 +330,7 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
     bool is_imported = false, forks = false;
     stack->purpose = pl_intern(stacks->symbols->arena, purpose_of(places, best));
     stack->communicates = calls_other_ranks(places, best);
+    find_packages(places, best, stack);
     PL_EACH (entry, places) {
         const pl_place *place = entry->place;
         stack->in_destructor |=

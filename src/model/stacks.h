@@ -20,12 +20,15 @@ typedef struct pl_stack {
     const char
         *purpose; /* What to call the tensors that a library makes for itself here, or NULL. */
     const char *callee_file; /* The Python file that the user's line calls into, or NULL. */
-    bool python;             /* Python was running, whoever wrote it. */
-    bool in_destructor;      /* A C++ destructor is running, or a wrapper is being reassigned. */
-    bool importing;          /* The user's line, if it has one, is within an import. */
-    bool communicates;       /* It is within a call to MPI or torch.distributed. */
-    bool inherited;          /* It is a forked worker's, and the user's lines are its parent's. */
-    bool cut;                /* Its outer frames are missing. */
+    /* Hashes of the first installed packages that the user's line calls into, or that a thread
+     * without one runs, and then zeros. PyTorch, which nearly every line calls, is left out. */
+    uint32_t packages[3];
+    bool python;        /* Python was running, whoever wrote it. */
+    bool in_destructor; /* A C++ destructor is running, or a wrapper is being reassigned. */
+    bool importing;     /* The user's line, if it has one, is within an import. */
+    bool communicates;  /* It is within a call to MPI or torch.distributed. */
+    bool inherited;     /* It is a forked worker's, and the user's lines are its parent's. */
+    bool cut;           /* Its outer frames are missing. */
 } pl_stack;
 
 /* One of the user's frames, counted from the outermost. */

@@ -68,6 +68,7 @@ static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, p
         if (!(record = pl_through_window(run, record, &room)))
             continue;
         pl_load_launchers_record(&loaders->base, record);
+        pl_load_line_sighting(&loaders->tensors, record);
         if (record->kind >= (int)PL_RECORD_THINNED)
             pl_load_thin_record(loaders, record);
     }
@@ -147,6 +148,8 @@ static inline void load(pl_loaders *all, const pl_record *record, uint32_t strea
     pl_load_record(&all->base, record, stream);
     pl_load_tensor_record(&all->tensors, record);
     pl_load_array_record(&all->arrays, record, stream);
+    if (record->kind == PL_RECORD_SAMPLE)
+        pl_load_line_sighting(&all->tensors, record);
     if (record->kind < PL_RECORD_FOCUS)
         return;
     pl_load_mark(all->run, &all->arrays, record);

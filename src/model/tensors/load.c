@@ -214,6 +214,7 @@ pl_process pl_tensor_loader_finish(pl_tensor_loader *loader) {
     PL_EACH (object, &part->objects)
         settle_uses(loader, object);
     if (part->tensors) {
+        pl_settle_workers(loader);
         pl_settle_roles(part);
         part->limits = part->tensors->flags & PL_FRAMEWORK_USES ? 0 : PL_LIMIT_HIDDEN_USES;
         PL_EACH (layer, &part->tensors->layers)
@@ -229,6 +230,7 @@ pl_process pl_tensor_loader_finish(pl_tensor_loader *loader) {
     pl_ids_free(&loader->spaces);
     pl_ids_free(&loader->objects);
     pl_array_free(&loader->hidden);
+    pl_array_free(&loader->samples);
     pl_map *const maps[] = {
         &loader->sites, &loader->forms,     &loader->layers,           &loader->layer_names,
         &loader->nodes, &loader->variables, &loader->variables_by_name};

@@ -1,7 +1,7 @@
 /* Builds a process's part for tensors, and the holders of every part, from their records. load.c
  * takes those about memory, load_operators.c those about operators and graphs, load_calls.c those
- * about compiled functions, and load_holders.c those of searches. load_roles.c comes last. A record
- * that refers to something unknown is passed over. */
+ * about compiled functions, and load_holders.c those of searches. load_workers.c and load_roles.c
+ * come last. A record that refers to something unknown is passed over. */
 #ifndef PL_MODEL_TENSORS_LOAD_H
 #define PL_MODEL_TENSORS_LOAD_H
 
@@ -20,6 +20,14 @@ typedef struct {
     pl_indexes made_in_phase;
 } pl_tensor_thread;
 
+/* A moment at which one of the user's lines was running or waiting. */
+typedef struct {
+    uint64_t time;
+    const pl_stack *stack;
+} pl_line_sighting;
+
+typedef PL_ARRAY(pl_line_sighting) pl_line_sightings;
+
 /* All zeros, apart from `base`, is ready for the first record. */
 typedef struct {
     pl_loader *base; /* It has seen each record first. */
@@ -28,11 +36,15 @@ typedef struct {
     pl_indexes hidden; /* The events that may have used anything. */
     pl_map sites, forms, layers, layer_names, nodes, variables, variables_by_name;
     PL_ARRAY(pl_tensor_thread) threads;
+    pl_line_sightings samples; /* Of the main thread. */
     bool has_framework;
     uint64_t last_stack; /* The latest that had frames. */
 } pl_tensor_loader;
 
 void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record);
+
+/* Takes the samples of the trace and of its waits, and ignores other records. */
+void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record);
 
 /* Frees the loader, and returns the part. It has no spaces if no framework was seen. */
 pl_process pl_tensor_loader_finish(pl_tensor_loader *loader);
@@ -45,6 +57,7 @@ void pl_load_tensor_use(pl_process *part, pl_object *object, uint32_t event, uns
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_holder_record(pl_tensor_loader *loader, const pl_record *record);
+void pl_settle_workers(pl_tensor_loader *loader);
 void pl_settle_roles(pl_process *part);
 
 /* And these with the loader of arrays. `forms` is by id. */
