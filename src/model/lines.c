@@ -60,6 +60,8 @@ static void add_time(pl_lines *lines, pl_map *numbers, const pl_run *run, const 
         place = &at->stack->library;
     pl_line *line = line_at(lines, numbers, place, place && !place->file && !waits);
     pl_time_add(&line->time, &time);
+    /* A worker may go on to run tasks that have no line of the user's. */
+    line->shutdown_ns += is_main ? PL_MIN(at->shutdown_ns, time.cpu) : 0;
     if (waits && line->last_waiter != thread) {
         line->last_waiter = thread;
         line->waiting_threads++;

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t operations, timed_operations, launches;
     uint64_t device_ns;
     pl_time time;
+    uint64_t shutdown_ns; /* Of its CPU time, what Python took after the program's last line. */
     uint32_t waiting_threads, last_waiter;
     uint32_t waiting_workers; /* Those among them in a process that the user's code started. */
     /* Of the waits of threads and processes other than the program's main thread: how many waited,

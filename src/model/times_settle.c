@@ -146,6 +146,12 @@ static void settle_thread(pl_thread_time *thread, bool unwatched) {
     thread->time.waits_unknown = unwatched;
 }
 
+static void find_shutdown(pl_thread_time *thread, uint64_t last_line) {
+    PL_EACH (one, &thread->glimpses)
+        if (last_line && one->time > last_line && !one->looks && one->at != PL_NONE)
+            thread->stacks.items[one->at].shutdown_ns += one->ns;
+}
+
 static int busiest_first(const void *left, const void *right) {
     const pl_thread_time *a = left, *b = right;
     uint64_t first = a->time.cpu + a->time.import, second = b->time.cpu + b->time.import;
@@ -153,8 +159,11 @@ static int busiest_first(const void *left, const void *right) {
 }
 
 void pl_times_settle(pl_times *times) {
-    PL_EACH (thread, &times->threads)
+    PL_EACH (thread, &times->threads) {
+        if (thread->tid == thread->pid && thread->has_started)
+            find_shutdown(thread, pl_map_get(&times->last_at_a_line, thread->pid));
         settle_thread(thread, pl_map_get(&times->unwatched, thread->pid));
+    }
     pl_sort(&times->threads, busiest_first);
     pl_map_free(&times->by_tid);
 }

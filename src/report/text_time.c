@@ -165,6 +165,8 @@ static const char *remark_on(pl_screen *screen, const pl_lines *lines, const pl_
                     in_workers ? " of child processes" : "");
     else if (text.count && in_workers)
         pl_text_add(&text, ", in a child process");
+    if (!line->place && line->shutdown_ns > pl_line_cost(line) / 2)
+        pl_text_add(&text, "%smostly Python's shutdown", text.count ? "; " : "");
     if (is_device_itself(line))
         pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)

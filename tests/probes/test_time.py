@@ -549,3 +549,19 @@ def test_threads_that_spin_in_openmp_are_listed_under_it(shop):
     program = native(shop, "#include <unistd.h>\n" + text, "-fopenmp")
     report = shop.profile(program, env={"GOMP_SPINCOUNT": "infinite"})
     assert "\n  libgomp " in report.result.stderr
+
+
+def test_time_after_the_last_line_is_called_pythons_shutdown(shop):
+    def row_without_a_line(source):
+        report = shop.profile(shop.write("program.py", SPIN + source))
+        text = shop.peakline("report", "--all", report.folder).stdout
+        rows = text.partition("\nTime ")[2].partition("\n\n")[0].splitlines()
+        (row,) = (row for row in rows if "(no line of yours)" in row)
+        return row
+
+    at_exit = "import atexit; atexit.register(sum, range(20_000_000)); spin(0.1)"
+    assert "mostly Python's shutdown" in row_without_a_line(at_exit)
+    before_a_line = (
+        "import atexit; atexit.register(spin, 0.1); atexit.register(sum, range(20_000_000))"
+    )
+    assert "shutdown" not in row_without_a_line(before_a_line)
