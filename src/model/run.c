@@ -82,6 +82,18 @@ static void take_launchers_word(const pl_run *run, pl_process *process) {
     }
 }
 
+/* A pool ends its workers with SIGTERM, and they have recorded all that they did by then. */
+static void check_ending(pl_run *run, const pl_process *process) {
+    if (process->ending.known || process->replaced || process->goes_on || !process->is_last ||
+        pl_was_terminated(&run->signals, process))
+        return;
+    run->complete = false;
+    if (!run->unfinished.pid && process->pid != run->pid) {
+        run->unfinished.pid = process->pid;
+        run->unfinished.signal = pl_fatal_signal(&run->signals, process);
+    }
+}
+
 /* Of the traces with one pid, each but the last ended in an exec, unless it exited and the pid was
  * used again. A shell that merely became the
  * program is left out. */
@@ -101,8 +113,7 @@ static void settle_processes(pl_run *run) {
         if (process->is_last && process->pid == run->pid && process->host == run->host &&
             run->ending.known && !process->replaced && !process->goes_on)
             take_launchers_word(run, process);
-        run->complete &=
-            process->ending.known || process->replaced || process->goes_on || !process->is_last;
+        check_ending(run, process);
         pl_process_settle(process);
         /* The readings can miss a short peak, which the kernel's mark for one process does not. */
         run->residents.combined_peak_bytes =
@@ -139,6 +150,7 @@ static void narrow_to_rank(pl_run *run, uint32_t rank) {
         return;
     run->pid = last->pid;
     run->ending = last->goes_on ? run->ending : last->ending;
+    run->complete &= !pl_was_terminated(&run->signals, last);
     run->heard_at = last->last_time;
     run->is_running &= !last->ending.known;
 }
@@ -277,6 +289,7 @@ void pl_run_free(pl_run *run) {
     pl_array_free(&run->command);
     pl_array_free(&run->notes);
     pl_residents_free(&run->residents);
+    pl_signals_free(&run->signals);
     pl_border_free(&run->border);
     pl_symbols_free(&run->symbols);
     pl_arena_free(&run->arena);

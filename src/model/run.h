@@ -4,6 +4,7 @@
 
 #include "model/process.h"
 #include "model/resident.h"
+#include "model/signals.h"
 #include "model/steps.h"
 #include "model/times.h"
 
@@ -37,8 +38,13 @@ typedef struct {
     bool is_own;      /* It belongs to this user. */
     bool is_narrowed; /* To one of the ranks that its launcher had. */
     bool is_running;  /* Its launcher is still at work. */
-    bool complete;    /* No process was killed, and no event was lost. */
+    bool complete;    /* No event was lost, and no process killed but by the program's SIGTERM. */
     bool lacks_files; /* It is a copy from which some are missing. */
+    struct {
+        uint32_t pid;
+        int signal; /* 0 if none is known. */
+    } unfinished;   /* The first child that makes it incomplete, if one does. */
+    pl_signals signals;
     pl_notes notes;
     pl_border border;
     pl_symbols symbols;

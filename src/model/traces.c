@@ -150,6 +150,8 @@ static inline void load(pl_loaders *all, const pl_record *record, uint32_t strea
     pl_load_array_record(&all->arrays, record, stream);
     if (record->kind == PL_RECORD_SAMPLE)
         pl_load_line_sighting(&all->tensors, record);
+    if (record->kind == PL_RECORD_SIGNAL)
+        pl_signals_load(&all->run->signals, &all->devices, record);
     if (record->kind < PL_RECORD_FOCUS)
         return;
     pl_load_mark(all->run, &all->arrays, record);

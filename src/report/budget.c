@@ -350,6 +350,14 @@ static void check_baseline(checking *state) {
     pl_comparison_free(&comparison);
 }
 
+static const char *incomplete_words(pl_screen *screen, const pl_run *run) {
+    if (run->complete || run->is_running || !run->unfinished.pid)
+        return run->complete ? "" : ", and its record is incomplete";
+    pl_ending ending = {.signal = run->unfinished.signal};
+    return PL_SAY(screen, ", and its record is incomplete: process %u %s", run->unfinished.pid,
+                  ending.signal ? pl_exit_words(&screen->arena, &ending) : "was not seen to end");
+}
+
 void pl_check(FILE *out, const pl_budget *budget, const pl_answer *answer,
               const pl_report_options *options, pl_check_result *result) {
     const pl_run *run = answer->run;
@@ -359,7 +367,7 @@ void pl_check(FILE *out, const pl_budget *budget, const pl_answer *answer,
         say(&state, false,
             PL_SAY(screen, "%s %s%s, so what follows proves nothing (--allow-incomplete)",
                    pl_run_name(run), pl_describe_ending(&screen->arena, run).words,
-                   run->complete ? "" : ", and its record is incomplete"));
+                   incomplete_words(screen, run)));
     PL_EACH (limit, &budget->limits)
         (is_on_resident(limit) ? check_resident : check_limit)(&state, limit);
     check_patterns(&state);

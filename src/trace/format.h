@@ -161,6 +161,7 @@ typedef enum {
     PL_RECORD_LEND = 30,
     PL_RECORD_AWAIT = 31,      /* stack, nanoseconds, the stacks whose work it waited for */
     PL_RECORD_COLLECTIVE = 43, /* nanoseconds for which a thread waited for the other ranks */
+    PL_RECORD_SIGNAL = 46,     /* pid, signal, 1 if that child died of it or 0 if it was sent */
     /* bytes that libraries have freed with MADV_FREE, when those and their others are at a high */
     PL_RECORD_LAZY_PAGES = 47,
     /* A process's trace, or its waits. */

@@ -358,3 +358,63 @@ def test_rss_that_peaks_between_two_readings_is_of_unknown_kind(shop):
     run = record(shop, "run", sys.executable, shop.write("spike.py", source))
     assert "of unknown kind" in " ".join(shop.peakline("report", run).stdout.split())
     assert check(shop, "--max-peak", "host=100MiB", run)[0] == 2
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
+def test_workers_that_the_program_terminates_have_lost_nothing(shop, method):
+    source = f"""
+        import multiprocessing, time
+        def work(ready):
+            held = b"x" * (40 << 20)
+            ready.send(1)
+            time.sleep(600)
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("{method}")
+            mine, theirs = context.Pipe()
+            context.Process(target=work, args=[theirs], daemon=True).start()
+            mine.recv()
+            with context.Pool(2) as pool:
+                pool.map(abs, range(4))
+    """
+    run = record(shop, "run", shop.write("program.py", source))
+    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
+    status, text = check(shop, "--max-peak", "host=20MiB", run)
+    assert (status, "incomplete" in text) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("in_child", "in_parent", "words"),
+    [
+        ("pass", "os.kill(child, 15); os.kill(child, 9); os.wait()", "was killed by SIGKILL"),
+        (
+            "os.abort()",
+            "os.waitid(os.P_PID, child, ENDED); os.kill(child, 15); os.wait()",
+            "was killed by SIGABRT",
+        ),
+        ("unblock(); signal.raise_signal(15)", "os.wait()", "was killed by SIGTERM"),
+        ("pass", "os.kill(child, 9); os.waitid(os.P_PID, child, ENDED)", "was not seen to end"),
+    ],
+    ids=["after ignoring SIGTERM", "crash", "another's SIGTERM", "never reaped"],
+)
+def test_a_child_that_died_otherwise_fails_the_check_by_its_number(
+    shop, in_child, in_parent, words
+):
+    source = f"""
+        import os, resource, signal, time
+        ENDED = os.WEXITED | os.WNOWAIT
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.pthread_sigmask(signal.SIG_BLOCK, [15])
+        def unblock(): signal.pthread_sigmask(signal.SIG_UNBLOCK, [15])
+        reading, writing = os.pipe()
+        if not (child := os.fork()):
+            os.write(writing, b"x")
+            {in_child}
+            time.sleep(600)
+        os.read(reading, 1)
+        {in_parent}
+        print(child)
+    """
+    report = shop.profile(shop.write("program.py", source))
+    status, text = check(shop, "--max-peak", "host=1GiB", report.folder)
+    assert (status, report["complete"]) == (1, False)
+    assert f"process {report.result.stdout.strip()} {words}" in text

@@ -99,6 +99,7 @@ static void (*const takers[UINT8_MAX + 1])(pl_thinner *) = {
     [PL_RECORD_DEVICE] = define,
     [PL_RECORD_EXIT] = define,
     [PL_RECORD_EXEC] = define,
+    [PL_RECORD_SIGNAL] = define,
     [PL_RECORD_FRAMEWORK] = define,
     [PL_RECORD_TENSOR_SPACE] = define,
     [PL_RECORD_FORM] = define,
