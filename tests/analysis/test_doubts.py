@@ -235,6 +235,48 @@ WHOLE_C_CASES = {
         download(a, 0, 4);
         release(a);""",
     ),
+    "overwrite without the padding": (
+        "drop_write",
+        """size_t used = MIB, padding = no;
+        a = make(used« + padding|»); // @doubt
+        fill(a, 0, used« + padding|»);
+        upload(a, 0, used);
+        download(a, 0, 4);
+        release(a);""",
+    ),
+    "overwrite whose length has changed": (
+        "drop_write",
+        """size_t length = MIB, other = 0;
+        a = make(length);
+        fill(a, 0, length);
+        if (no) «length|other» /= 2; // @doubt
+        upload(a, 0, length);
+        download(a, 0, 4);
+        release(a);""",
+    ),
+    "write whose event is needed": (
+        "drop_write",
+        """cl_event done = 0;
+        a = make(MIB);
+        clEnqueueWriteBuffer(queue, a, CL_TRUE, 0, MIB, host, 0, NULL, «&done|NULL»);
+        if (no) printf("%d", !done); // @doubt
+        upload(a, 0, MIB);
+        download(a, 0, 4);
+        release(a);""",
+    ),
+    "jump to the clean-up": (
+        "make",
+        """cl_int status = no;
+        a = make(MIB);
+        cl_mem big = make(2 * MIB);
+        download(big, 0, 4);
+        if («no|status») goto done; // @doubt
+        release(big);
+        touch(a);
+        finish();
+        done:
+        release(a);""",
+    ),
     "donor of another size": (
         "reuse",
         """size_t rows = MIB, columns = MIB + no;
@@ -283,6 +325,39 @@ def test_each_kind_of_edit(strict, case):
         assert "may run again" in finding["advice"]
     assert_doubted(finding, risky.lines["doubt"])
     assert edit_of(safe, action)["safety"] == "safe", edit_of(safe, action)["advice"]
+
+
+# What happens to the source of an upload, before the place to which the upload would move.
+CPP_CHANGES = {
+    "deleted": "if (no) delete[] «bytes|new char[1]»;",
+    "loop_by_reference": "for (auto «&|»one : in) one = 1;",
+    "reference": "char «&|»one = in[0]; one = 1;",
+    "reference_parameter": "«clear|show»(in[0]);",
+    "swapped": "if (no) swap(«in|other»[0], other[1]);",
+    "read_from_a_stream": "file «>>|<<» in[0];",
+}
+CPP_HELPERS = """
+struct Stream {
+    void operator>>(char &) {}
+    void operator<<(char) {}
+};
+static void clear(char &value) { value = 0; }
+static void show(const char &value) { putchar(value); }
+static void swap(char &left, char &right) { char old = left; left = right; right = old; }
+"""
+
+
+@pytest.mark.parametrize("case", CPP_CHANGES)
+def test_cpp_changes_the_source_of_an_upload_in_more_ways(strict, case):
+    source = "bytes" if case == "deleted" else "in"
+    first = (
+        "static char in[MIB], other[2];\nchar *bytes = new char[MIB];\nStream file;\n"
+        f"cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, MIB, {source}, NULL);"
+    )
+    body = textwrap.dedent(C_MAKE).format(first, CPP_CHANGES[case] + " // @doubt")
+    risky, safe = (strict(text, CPP_HELPERS, name="program.cpp") for text in variants(body))
+    assert_doubted(edit_of(risky, "make"), risky.lines["doubt"])
+    assert edit_of(safe, "make") in safe.planned, edit_of(safe, "make")["advice"]
 
 
 def test_a_release_goes_after_the_branch_that_may_still_need_the_object(strict):
@@ -448,6 +523,45 @@ def test_cuda_with_checking_macros_vectors_and_owners(tmp_path, stand_ins):
     assert_doubted(edit_of(report, "release", "kept"), report.lines["recall"])
 
 
+KEPT_BY_CUDA = """
+    __global__ void scale(float *data) { data[0] *= 2; }
+    extern "C" __attribute__((weak)) int cusparseCreateDnVec(void **, long, void *, int);
+    extern "C" __attribute__((weak)) int cusparseSpMV(void *);
+    int main(int argc, char **) {
+        const int n = 1 << 20;
+        float *described, *plain, *early, *late, *big;
+        void *vector;
+        cudaMalloc(&described, n);
+        cudaMalloc(&plain, n);
+        cudaMalloc(&early, n);
+        if (argc > 1) cusparseCreateDnVec(&vector, n, described, 0);
+        scale<<<1, 1>>>(described);
+        scale<<<1, 1>>>(plain);
+        if (argc > 1) cudaSetDevice(1); // @device
+        cudaMalloc(&late, n);
+        cudaMalloc(&big, 8 * n);
+        scale<<<1, 1>>>(big);
+        cudaFree(big);
+        if (argc > 1) cusparseSpMV(vector); // @product
+        scale<<<1, 1>>>(early);
+        scale<<<1, 1>>>(late);
+        cudaFree(described);
+        cudaFree(plain);
+        cudaFree(early);
+        cudaFree(late);
+    }
+"""
+
+
+def test_cuda_remembers_the_device_and_the_pointers_of_descriptors(tmp_path, stand_ins):
+    shop = CudaShop(tmp_path, stand_ins)
+    report = shop.profile(shop.link(shop.nvcc_object(shop.write("program.cu", KEPT_BY_CUDA))))
+    assert_doubted(edit_of(report, "release", "described"), report.lines["product"])
+    assert_doubted(edit_of(report, "make", "early"), report.lines["device"])
+    assert edit_of(report, "release", "plain")["safety"] == "safe"
+    assert edit_of(report, "make", "late")["safety"] == "safe"
+
+
 BIG = "big = cla.to_device(queue, np.ones(MIB, np.float32))\nbig.get()\n"
 A = "a = cla.to_device(queue, host)\n"
 PYTHON_CASES = {
@@ -540,6 +654,21 @@ model.fit()
         f"head = host«[:8]|.copy()»\n{A}{BIG}del big\nif not host[0]: head[0] = 2  # @doubt\n"
         "a.get()",
     ),
+    "chosen by a key": (
+        "release",
+        f"{A}longest = max(«a|host», host[:1], key=len)\na.get()\n{BIG}"
+        "if not host[0]: print(longest)  # @doubt",
+    ),
+} | {
+    change: ("make", f"other = host.copy()\n{A}{BIG}del big\n{change}  # @doubt\na.get()")
+    for change in (
+        "np.multiply(host, 2, «host|other»)",
+        "np.add.at(«host|other», [0], 1)",
+        "np.nan_to_num(host«, copy=False|»)",
+        "np.array_split(«host|other», 2)[0][:] = 2",
+        "part = host.astype(np.float32«, copy=False|»); part[0] = 2",
+        "cla.to_device(queue, other).get(queue, «host|other»)",
+    )
 }
 
 

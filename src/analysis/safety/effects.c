@@ -226,6 +226,29 @@ static void doubt_scope(const effects *state, pl_identifier input) {
                       SPELLING(input));
 }
 
+/* An allocation is made on the device that is current, and a `goto` may lead to its release. */
+static void doubt_way(const effects *state) {
+    static const char *const words[] = {
+        "goto",           "cudaSetDevice", "cudaDeviceReset", "cuCtxSetCurrent", "cuCtxPushCurrent",
+        "cuCtxPopCurrent"};
+    const pl_review *review = state->review;
+    pl_position from = pl_position_of_node(review, state->statement);
+    for (size_t i = 0; i < PL_COUNT(words); i++) {
+        PL_EACH (word, pl_occurrences_of(review->code, false, words[i])) {
+            bool is_jump = pl_is_keyword(*word);
+            const pl_routine *routine = pl_routine_of(review->code, pl_syntax_of(*word));
+            if (reports_failure(word->unit, word->token) ||
+                (is_jump && routine != pl_routine_of(review->code, from.node)) ||
+                !pl_may_lie_between(review, *word, from, *state->to))
+                continue;
+            pl_doubt_word(review, *word,
+                          is_jump ? "after which %s would not have been made"
+                                  : "after which %s may be made on another device",
+                          review->name);
+        }
+    }
+}
+
 void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_spot *to) {
     effects state = {.review = review, .statement = statement, .to = to};
     const pl_unit *unit = pl_unit_of(review->code, statement->outline);
@@ -238,6 +261,8 @@ void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_spot
         if (to)
             doubt_scope(&state, *input);
     }
+    if (to && statement == review->group->named)
+        doubt_way(&state);
     pl_array_free(&state.inputs);
     pl_map_free(&state.seen);
 }

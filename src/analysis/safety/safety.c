@@ -165,6 +165,23 @@ static void doubt_sizes(const pl_review *review, const pl_node *statement, const
     }
 }
 
+/* The same variables give the same size only while they keep their values. */
+static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrite) {
+    const pl_unit *unit = pl_unit_of(review->code, overwrite->outline);
+    for (uint32_t at = overwrite->syntax->first_token; at <= overwrite->syntax->last_token; at++) {
+        pl_identifier word = pl_identifier_at(unit, unit->tokens + at);
+        if (!word.token->is_word || !(pl_meaning_of(review->code, word).flags & PL_AS_NUMBER) ||
+            pl_is_error_handling(word.token))
+            continue;
+        PL_EACH (use, &pl_review_references(review, word, PL_TRACE_INPUT)->all)
+            if (use->flags & (PL_REF_RENAMES | PL_REF_WRITES | PL_REF_PASSES) &&
+                pl_may_lie_between(review, use->outer, review->making.items[0],
+                                   (pl_spot){overwrite, false}))
+                pl_doubt_word(review, use->outer, "after which `%.*s` may give another size",
+                              (int)word.token->size, word.token->text);
+    }
+}
+
 /* The statement before which a reused object is first written or read, in the taker's function. */
 static const pl_node *first_touch_of(const pl_review *review) {
     const pl_process *process = review->flow->process;
@@ -237,8 +254,11 @@ static void review_write(pl_review *review) {
     /* An array's own `set` and `fill` always write all of it. */
     const pl_token *first = &overwrite->outline->tokens.items[overwrite->syntax->first_token];
     if (!overwrite->outline->python || !pl_token_is(first + 1, ".") ||
-        !pl_token_is(first + 2, "set fill"))
+        !pl_token_is(first + 2, "set fill")) {
         doubt_sizes(review, overwrite, review->group->named);
+        doubt_sizes(review, review->group->named, overwrite);
+        doubt_changed_sizes(review, overwrite);
+    }
     pl_doubt_effects(review, write, NULL);
 }
 

@@ -21,8 +21,10 @@ static const char python_borrowing[] = "all any format id print repr str sum typ
 static const char python_packing[] =
     "deque dict enumerate filter iter list map next partial reversed set sorted tuple zip";
 static const char viewing[] =
-    "Array as_strided asarray ascontiguousarray asfortranarray atleast_1d atleast_2d broadcast_to "
-    "conj frombuffer get_sub_region ravel reshape split squeeze transpose view with_queue";
+    "Array array_split as_strided asanyarray asarray ascontiguousarray asfortranarray atleast_1d "
+    "atleast_2d atleast_3d broadcast_to conj diagonal dsplit expand_dims flip fliplr flipud "
+    "frombuffer get_sub_region hsplit imag moveaxis nditer ravel real require reshape rollaxis rot90 "
+    "sliding_window_view split squeeze swapaxes transpose view vsplit with_queue";
 /* NumPy's functions that deal with files or iterators. */
 static const char numpy_borrowing[] =
     "fromfile fromiter genfromtxt load loadtxt memmap save savetxt "
@@ -77,6 +79,20 @@ static pl_call_kind kind_in_c(pl_identifier callee) {
     return pl_token_is(name, c_borrowing) ? PL_CALL_BORROWS : PL_CALL_UNKNOWN;
 }
 
+/* As in `astype(kind, copy=False)` and `max(a, b, key=len)`. */
+static bool may_give_argument_back(pl_identifier callee) {
+    const pl_token *arguments = pl_arguments_of(callee);
+    for (const pl_token *at = arguments ? arguments + 1 : NULL;
+         at && at->size && at < callee.unit->tokens + arguments->partner;
+         at = pl_skip(callee.unit, at))
+        if (pl_token_is(at + 1, "=") &&
+            (pl_token_is(callee.token, "max min")
+                 ? pl_token_is(at, "key")
+                 : pl_token_is(at, "copy") && !pl_token_is(at + 2, "True")))
+            return true;
+    return false;
+}
+
 static pl_call_kind kind_in_python(const pl_codebase *code, pl_identifier callee,
                                    bool is_librarys) {
     const pl_token *name = callee.token;
@@ -85,6 +101,8 @@ static pl_call_kind kind_in_python(const pl_codebase *code, pl_identifier callee
             return PL_CALL_UNKNOWN;
     if ((is_librarys || pl_is_member(callee)) && pl_token_is(name, viewing))
         return PL_CALL_VIEWS;
+    if (may_give_argument_back(callee))
+        return pl_token_is(name, "array astype max min reshape") ? PL_CALL_VIEWS : PL_CALL_UNKNOWN;
     if (is_librarys)
         return pl_token_is(name, numpy_borrowing) ? PL_CALL_BORROWS : PL_CALL_PURE;
     if (pl_is_member(callee))
@@ -118,25 +136,47 @@ bool pl_writes_argument(pl_identifier callee, unsigned number) {
     static const struct {
         const char *names;
         unsigned number;
-    } outputs[] = {{"clEnqueueReadBuffer", 5},
-                   {"clEnqueueReadBufferRect", 10},
-                   {"clEnqueueReadImage", 7},
-                   {"clEnqueueSVMMemcpy", 2},
-                   {"cublasGetVector", 4},
-                   {"cublasGetMatrix", 5},
-                   {"enqueue_copy gettimeofday clock_gettime", 1},
-                   {"copyto cudaFreeHost fgets fill_diagonal fread free memmove memset place put "
-                    "putmask snprintf sprintf strcat strcpy strncpy",
-                    0}};
+    } outputs[] =
+        {{"clEnqueueReadBuffer", 5},
+         {"clEnqueueReadBufferRect", 10},
+         {"clEnqueueReadImage", 7},
+         {"clEnqueueSVMMemcpy", 2},
+         {"cublasGetVector cublasGetVectorAsync enqueueReadBuffer", 4},
+         {"cublasGetMatrix cublasGetMatrixAsync", 5},
+         {"enqueue_copy gettimeofday clock_gettime clSVMFree", 1},
+         {"copyto cudaFreeHost cuMemFreeHost fgets fill_diagonal fread free memmove memset "
+          "place put put_along_axis putmask snprintf sprintf strcat strcpy strncpy",
+          0}},
+      /* NumPy's and PyOpenCL's `out` may be given by its position. */
+        in_python[] = {
+            {"at", 0},
+            {"abs absolute ceil cos exp floor get log negative rint sin sqrt square tanh", 1},
+            {"add divide dot matmul maximum minimum mod multiply power subtract", 2},
+            {"clip", 3}};
+    for (size_t i = 0; callee.unit->python && i < PL_COUNT(in_python); i++)
+        if (pl_token_is(callee.token, in_python[i].names))
+            return number == in_python[i].number;
+    /* That of Thrust, and of OpenCL's C++ bindings. */
+    if (!callee.unit->python && pl_token_is(callee.token, "copy"))
+        return number == 2;
     for (size_t i = 0; i < PL_COUNT(outputs); i++)
         if (pl_token_is(callee.token, outputs[i].names))
             return number == outputs[i].number;
     return pl_token_has(callee.token, "scanf") || (pl_token_has(callee.token, "memcpy") && !number);
 }
 
+bool pl_keeps_in_first_argument(pl_identifier callee) {
+    const pl_token *name = callee.token;
+    return is_vendors(name) &&
+           (pl_token_has(name, "setworkspace setworkarea") ||
+            (pl_starts_with(name->text, "cusparse") && pl_token_has(name, "create set")));
+}
+
 bool pl_is_plain_member(pl_identifier member) {
     if (!member.unit->python)
         return pl_token_is(member.token, "c_str empty getInfo length size");
+    if (may_give_argument_back(member))
+        return false;
     /* A method that is not called holds its object. */
     return pl_token_is(
         member.token,

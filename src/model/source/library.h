@@ -22,6 +22,9 @@ pl_call_kind pl_kind_of_call(const pl_codebase *code, pl_identifier callee);
 /* Whether a known call writes to what it is given as this argument, counted from 0. */
 bool pl_writes_argument(pl_identifier callee, unsigned number);
 
+/* Whether a vendor's call keeps its pointers in the descriptor or the handle that comes first. */
+bool pl_keeps_in_first_argument(pl_identifier callee);
+
 /* Whether a member of a buffer or an array gives something that does not hold it, as `shape` does.
  */
 bool pl_is_plain_member(pl_identifier member);

@@ -91,7 +91,7 @@ static unsigned c_traits(pl_identifier word, const pl_token *type) {
             pl_starts_with(at->text, "cl_") || pl_token_is(at, "CUcontext CUstream cudaStream_t");
         flags |= pl_token_is(at, "static") ? PL_AS_STATIC : 0;
     }
-    flags |= pl_token_is(word.token - 1, "&") ? PL_AS_REFERENCE : 0;
+    flags |= pl_token_is(word.token - 1, "& &&") ? PL_AS_REFERENCE : 0;
     bool points = pl_token_is(word.token + 1, "[") ||
                   pl_token_is(word.token - 1, "* const __restrict__ restrict");
     return flags | (points || !(is_number || is_handle) ? PL_AS_DATA : is_number * PL_AS_NUMBER);

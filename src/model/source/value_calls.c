@@ -1,4 +1,5 @@
 /* What becomes of a value that is passed to a call. */
+#include "base/text.h"
 #include "model/source/library.h"
 #include "model/source/tracing.h"
 
@@ -83,14 +84,17 @@ static void pass_to_library(const pl_cursor *at, pl_identifier callee,
                             const pl_token *parenthesis) {
     unsigned number = pl_argument_number(at->unit, at->first);
     bool is_input = at->tracer->mode == PL_TRACE_INPUT;
+    bool is_event =
+        pl_starts_with(callee.token->text, "clEnqueue") && pl_token_is(at->last + 1, ")");
     if (at->has_address && pl_token_has(callee.token, "malloc memalloc"))
         pl_reference_at(at)->flags = PL_REF_ASSIGNS | (at->hold.is_address ? PL_REF_RENAMES : 0);
     else if (pl_writes_argument(callee, number) ||
-             (at->has_address && pl_token_has(callee.token, "get create")))
+             (at->has_address && (is_event || pl_token_has(callee.token, "get create"))))
         pl_flag_reference(
             at, PL_REF_WRITES |
                     (at->hold.is_address && at->hold.depth && !is_input ? PL_REF_RENAMES : 0));
-    else if (at->hold.depth && !is_input && pl_token_has(callee.token, "memcpy memmove"))
+    else if (!is_input && ((at->hold.depth && pl_token_has(callee.token, "memcpy memmove")) ||
+                           (number && pl_keeps_in_first_argument(callee))))
         pl_store_value(at, pl_last_name(at->unit, pl_nth_argument(at->unit, parenthesis, 0)), 0);
 }
 
@@ -138,6 +142,8 @@ bool pl_follow_into_call(pl_cursor *at, const pl_token *parenthesis) {
         break;
     }
     const pl_syntax *statement = pl_syntax_of((pl_identifier){unit, parenthesis, 0});
+    if (callee.token && pl_writes_argument(callee, pl_argument_number(unit, at->first)))
+        pl_flag_reference(at, PL_REF_WRITES);
     if (unit->python && is_launch(at, parenthesis))
         note_binding(at, callee, callee, pl_argument_number(unit, at->first) - 3);
     if (is_launch(at, parenthesis) ||

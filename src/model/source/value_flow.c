@@ -206,6 +206,29 @@ static bool is_doubled(const pl_token *sign) {
     return pl_token_is(sign, "+ -") && sign->text[1] == sign->text[0];
 }
 
+/* As in `file >> x[i]`, but not in `size = total >> n` or `vector<vector<int>> rows`. */
+static bool is_read_from_stream(const pl_cursor *at) {
+    const pl_unit *unit = at->unit;
+    if (!pl_token_is(at->first - 1, ">") || !pl_token_is(at->first - 2, ">"))
+        return false;
+    const pl_token *start = pl_level_start(unit, at->first);
+    for (const pl_token *token = start; token->size && token < at->first;
+         token = pl_skip(unit, token))
+        if (pl_token_is(token, "= < , return"))
+            return false;
+    return start->is_word && !pl_is_upper_case(start) &&
+           !(pl_meaning_of(at->tracer->code, pl_identifier_at(unit, start)).flags & PL_AS_NUMBER);
+}
+
+/* C++ changes the data with `delete[] p`, and with `v = 0` after `for (auto &v : values)`. */
+static bool writes_without_subscript(const pl_cursor *at, bool stores) {
+    const pl_token *previous = at->first - 1;
+    if (pl_token_is(pl_token_is(previous, "]") ? previous - 2 : previous, "delete"))
+        return true;
+    return stores && at->hold.alias && pl_alias_at(at)->meaning.flags & PL_AS_REFERENCE &&
+           !at->unit->macro_line && !pl_is_declarator(pl_identifier_at(at->unit, at->first));
+}
+
 /* Returns whether the expression is only stored to. */
 static bool note_store(const pl_cursor *at) {
     const pl_unit *unit = at->unit;
@@ -214,11 +237,13 @@ static bool note_store(const pl_cursor *at) {
     bool updates =
         pl_token_is(next, "+= -= *= /= %= &= |= ^= @=") ||
         (pl_token_is(next, "< > / *") && next[1].size == 2 && next[1].text[1] == '=') ||
-        (!unit->python &&
-         (is_doubled(next) || (previous->size && is_doubled(pl_token_before(unit, previous)))));
+        (!unit->python && (is_doubled(next) || is_read_from_stream(at) ||
+                           (previous->size && is_doubled(pl_token_before(unit, previous)))));
     bool assigns = unit->python ? pl_is_python_target((pl_identifier){unit, at->first, 0})
                                 : pl_token_is(next, "=") || pl_token_is(previous, "delete") ||
                                       pl_is_declarator(pl_identifier_at(unit, at->first));
+    if (!unit->python && writes_without_subscript(at, updates || assigns))
+        pl_flag_reference(at, PL_REF_WRITES);
     if (!updates && !assigns)
         return false;
     bool is_own = !at->is_indirect && !at->is_member && !(updates && unit->python);
@@ -258,6 +283,30 @@ static bool is_number(const pl_cursor *at) {
     const pl_alias *alias = pl_alias_at(at);
     return at->tracer->mode == PL_TRACE_INPUT && !at->hold.depth &&
            (alias->meaning.flags & (PL_DECLARED | PL_AS_DATA)) == PL_DECLARED;
+}
+
+/* An element is copied where it goes, except by `float &v = x[i]`, `swap(x[i], y)`, and a function
+ * that takes it by reference. */
+static bool is_taken_by_reference(const pl_cursor *at) {
+    const pl_codebase *code = at->tracer->code;
+    if (at->unit->python || at->tracer->mode != PL_TRACE_INPUT ||
+        !pl_token_is(at->last + 1, "; , )"))
+        return false;
+    if (pl_token_is(at->first - 1, "="))
+        return pl_token_is(at->first - 3, "& &&");
+    const pl_token *opener = pl_opener_of(at->unit, at->first);
+    if (!opener || !pl_token_is(opener, "(") || !pl_token_is(at->first - 1, "( ,"))
+        return false;
+    pl_identifier callee = pl_callee_of(at->unit, opener);
+    pl_call_kind kind = pl_kind_of_call(code, callee);
+    for (const pl_routine *routine = kind == PL_CALL_USERS ? pl_routines_named(code, callee.key)
+                                                           : NULL;
+         routine; routine = routine->namesake) {
+        pl_identifier parameter = pl_parameter_given(routine, callee, at->first);
+        if (parameter.token && pl_token_is(parameter.token - 1, "& &&"))
+            return true;
+    }
+    return kind == PL_CALL_SWAPS;
 }
 
 /* Steps out of the brackets around the expression. Returns false where the value goes no further.
@@ -308,7 +357,7 @@ void pl_follow_value(pl_reference_search *tracer, const pl_unit *unit, const pl_
             return;
         }
         pl_flag_reference(&at, PL_REF_USES);
-        if (at.is_content || is_operand(&at) || is_number(&at))
+        if ((at.is_content && !is_taken_by_reference(&at)) || is_operand(&at) || is_number(&at))
             return;
         follow_to_targets(&at);
     } while (leave_brackets(&at));
