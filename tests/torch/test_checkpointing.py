@@ -6,6 +6,7 @@ from support.script_batches import outputs_of, profile_each
 
 SCRIPT = """\
 import random, sys
+from random import uniform
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -13,6 +14,15 @@ from torch.nn.utils.parametrizations import spectral_norm
 from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 torch.manual_seed(0)
 random.seed(0)
+rng, noted = random.Random(0), []
+def jitter(x):
+    return x + random.random()
+def doubled(x):
+    return x * 2
+def note(module, given, out):
+    noted.append(len(out))
+def hooked(layer, _):
+    return layer
 class Base(nn.Module):
     def __init__(self):
         super().__init__()
@@ -36,7 +46,7 @@ for step in range(3):
     x.mean().backward()
 layer = blocks[0][1]
 print(x.sum().item(), blocks[0][0].bias.grad.tolist(), [b.tolist() for b in layer.buffers()])
-print(getattr(layer, "calls", 0), getattr(layer, "sizes", 0))
+print(getattr(layer, "calls", 0), getattr(layer, "sizes", 0), noted)
 """
 # A layer of each block, or a line of the forward pass of the user's own layer.
 LAYERS = {
@@ -48,6 +58,8 @@ LAYERS = {
     "spectral_norm": "spectral_norm(nn.Conv1d(8, 8, 1))",
     "dropout": "nn.Dropout()",
     "in_place_activation": "nn.ReLU(inplace=True)",
+    "hook_that_appends": "hooked(own := nn.Tanh(), own.register_forward_hook(note))",
+    "hook_that_scales": "hooked(own := nn.Tanh(), own.register_forward_hook(lambda *a: a[2] * 2))",
 }
 LINES = {
     "functional_batch_norm": "x = F.batch_norm(x, self.mean, self.spread, training=True)",
@@ -56,6 +68,10 @@ LINES = {
     "counter_in_a_base_class": "self.count()",
     "list": "self.sizes.append(len(x))",
     "pythons_generator": "x = x + random.random()",
+    "generator_of_its_own": "x = x + rng.random()",
+    "imported_draw": "x = x + uniform(0, 1)",
+    "draw_in_a_function": "x = jitter(x)",
+    "pure_function": "x = doubled(x)",
     "only_reads": "x = x + self.mean[:, None]",
     "only_remembers": "self.size = len(x)",
 }

@@ -215,6 +215,35 @@ HAZARDS = {
         print(out.sum().item())
         print(data(8192).sum().item(), alive() is None)
     """),
+    "weak_dictionary": ("delete", "check", """
+        from weakref import WeakValueDictionary
+        out, cache = data(4096), WeakValueDictionary()
+        cache["out"] = out  # @cause
+        print(out.sum().item())
+        print(data(8192).sum().item(), len(cache))
+    """),
+    "name_is_looked_for": ("delete", "withheld", """
+        out = data(4096)
+        print(out.sum().item())
+        print(data(8192).sum().item())
+        print("out" in dir())  # @cause
+    """),
+    "old_gradients_read_by_a_property": ("move_call", "withheld", """
+        model = nn.Linear(32, 1024)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        class Monitor:
+            @property
+            def is_fresh(self):
+                return model.bias.grad is None  # @cause
+        monitor = Monitor()
+        for step in range(3):
+            loss = model(data(1)).mean() + data(4096).mean()
+            if LONG:
+                print(monitor.is_fresh)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+    """),
     "old_gradients_read_by_a_hook": ("move_call", "withheld", """
         model = nn.Linear(32, 1024)
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -360,6 +389,19 @@ ORDINARY = {
         out = data(rows)
         print(out.sum().item())
         print(data(8192).sum().item())
+    """),
+    # To move the call instead would leave the new parameter's old gradients.
+    "parameters_join_the_optimizer": ("add_call", """
+        model = nn.Linear(32, 1024)
+        optimizer = torch.optim.SGD([model.weight], lr=0.1)
+        for step in range(3):
+            loss = model(data(1)).mean() + data(4096).mean()
+            if LONG and step == 1:
+                optimizer.add_param_group({"params": [model.bias]})
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        print(model.bias.sum().item())
     """),
     "scheduler_and_rare_logging": ("add_call", """
         model = nn.Linear(32, 1024)

@@ -77,8 +77,13 @@ bool pl_reads_container(const pl_code *code, const pl_store *store, const char *
     if (code == store->code || code->kind >= PL_LINE_DEF || (home && !pl_code_holds(home, code)))
         return false;
     const pl_token *name = pl_code_token(code, container);
-    if (name && pl_token_is(name + 1, "=") && pl_token_is(name + 2, "[ 0 0.0 {"))
+    if (name && pl_token_is(name + 1, "=") && pl_token_is(name + 2, "[ 0 0.0 {")) {
+        /* It starts afresh, unless as in `kept = [x / 2 for x in kept]`. */
+        for (const pl_token *token = name + 3; token < code->limit; token++)
+            if (pl_token_is(token, container))
+                return true;
         return false;
+    }
     unsigned uses = pl_name_uses(code, container);
     return uses ? uses != PL_BINDS : name != NULL;
 }

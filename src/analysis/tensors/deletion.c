@@ -24,13 +24,28 @@ static pl_deletion *propose(pl_study *study, const pl_code *statement, const cha
     return deletion;
 }
 
+static bool is_named(const pl_study *study, const char *word) {
+    return pl_lines_naming(&study->index, pl_intern(study->arena, word));
+}
+
+static bool may_refer_weakly(const pl_study *study, const pl_code *code, const char *name) {
+    const pl_token *word = pl_code_token(code, name);
+    if (pl_code_token(code, "weakref"))
+        return true;
+    if (!word || word < code->first + 2 || !is_named(study, "weakref"))
+        return false;
+    bool is_stored = pl_token_is(word - 2, "] add") && pl_token_is(word - 1, "= (");
+    return pl_token_is(word - 2, "ref proxy finalize") ||
+           (is_stored && (is_named(study, "WeakValueDictionary") || is_named(study, "WeakSet")));
+}
+
 /* An address or a weak reference does not keep the memory, so it relies on the name doing that. */
 static void doubt_weak_uses(pl_study *study, pl_edit *edit, const pl_code *scope,
                             const char *name) {
     PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
         const pl_code *code = line->code;
         if (code->scope == scope &&
-            (pl_code_token(code, "weakref") ||
+            (may_refer_weakly(study, code, name) ||
              (pl_code_token(code, "data_ptr ptr") && !pl_surely_ran(&study->index, code))))
             pl_doubt_line(
                 study, edit, code,

@@ -79,6 +79,65 @@ static const pl_token *call_around(const pl_code *code, const pl_token *token) {
 static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
                                 unsigned depth);
 
+static const pl_code *keeper_within(pl_study *study, const pl_code *function, const char *name,
+                                    unsigned depth) {
+    PL_EACH_CODE (line, name && depth <= DEEPEST_CALL ? function->body : NULL, function->end) {
+        const pl_code *keeper = keeper_in(study, line, name, depth);
+        if (keeper)
+            return keeper;
+    }
+    return NULL;
+}
+
+/* A `return` that gives a parameter back, where the function may also give something else. */
+static const pl_code *return_of(const pl_code *function, const char *name) {
+    const pl_code *found = NULL;
+    unsigned ways = 0;
+    PL_EACH_CODE (line, function->body, function->end) {
+        if (line->scope != function || !pl_token_is(line->first, "return"))
+            continue;
+        ways += 1 + (pl_code_outer_token(line, "if") != NULL);
+        const pl_token *word = pl_code_token(line, name);
+        if (word && !call_around(line, word) && pl_token_is(word - 1, "return , ( else") &&
+            (word + 1 == line->limit || pl_token_is(word + 1, ", ) if")))
+            found = line;
+    }
+    return ways > 1 ? found : NULL;
+}
+
+/* Whether what is called is a variable that may hold a hook, or an object with a `__call__`. */
+static bool may_be_hook(pl_study *study, const pl_code *code, const pl_token *callee) {
+    const char *name = pl_word_text(study->arena, callee);
+    bool is_bound = false;
+    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
+        const pl_token *word = pl_code_token(line->code, name);
+        if (word && word < value_of(line->code) &&
+            pl_code_token(line->code, "grad jit pmap value_and_grad vmap"))
+            return false;
+        is_bound |= word && (pl_is_attribute(code, callee)
+                                 ? pl_is_attribute(line->code, word) && pl_token_is(word + 1, "=")
+                                 : pl_name_uses(line->code, name) & PL_BINDS);
+    }
+    return is_bound || (!pl_is_attribute(code, callee) && pl_owner_of(&study->index, code, name));
+}
+
+static const pl_code *keeper_in_hooks(pl_study *study, unsigned position, const pl_token *keyword,
+                                      unsigned depth) {
+    const pl_codes *lists[] = {&study->index.forwards, &study->index.callbacks};
+    for (size_t i = 0; i < PL_COUNT(lists); i++) {
+        PL_EACH (hook, lists[i]) {
+            if ((*hook)->kind != PL_LINE_DEF)
+                continue;
+            const pl_code *keeper = keeper_within(
+                study, *hook,
+                pl_word_text(study->arena, pl_parameter_for(*hook, position, keyword)), depth);
+            if (keeper)
+                return keeper;
+        }
+    }
+    return NULL;
+}
+
 /* Follows an argument into the functions of the user's that a call may mean. */
 static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, const pl_token *open,
                                        const pl_token *word, unsigned depth) {
@@ -87,19 +146,43 @@ static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, con
     for (const pl_token *end; (end = pl_item_end(tokens, item, tokens + open->partner)) < word;
          item = end + 1)
         position++;
-    const char *callee = pl_word_text(study->arena, open - 1);
-    PL_EACH_LISTED (one,
-                    pl_functions_named(&study->index, callee, pl_is_attribute(code, open - 1))) {
+    const pl_token *keyword = pl_token_is(item + 1, "=") ? item : NULL;
+    const pl_code_list *named = pl_functions_named(
+        &study->index, pl_word_text(study->arena, open - 1), pl_is_attribute(code, open - 1));
+    PL_EACH_LISTED (one, named) {
         const char *name =
-            pl_word_text(study->arena, pl_parameter_for(one->code, position,
-                                                        pl_token_is(item + 1, "=") ? item : NULL));
-        PL_EACH_CODE (line, name ? one->code->body : NULL, one->code->end) {
-            const pl_code *keeper = keeper_in(study, line, name, depth + 1);
-            if (keeper)
-                return keeper;
-        }
+            pl_word_text(study->arena, pl_parameter_for(one->code, position, keyword));
+        if (!name && pl_code_token(one->code, "*"))
+            return one->code;
+        const pl_code *keeper = keeper_within(study, one->code, name, depth + 1);
+        if (!keeper && name && value_of(code) > code->first)
+            keeper = return_of(one->code, name);
+        if (keeper)
+            return keeper;
     }
-    return NULL;
+    /* Hooks that call hooks are not followed, since each could be any of them. */
+    return !named && !depth && may_be_hook(study, code, open - 1)
+               ? keeper_in_hooks(study, position, keyword, depth + 1)
+               : NULL;
+}
+
+/* Whether a line assigns only to its function's own locals, which go when that returns. */
+static bool binds_locals(pl_study *study, const pl_code *code) {
+    for (const pl_token *token = code->first; token + 1 < value_of(code); token++)
+        if (pl_token_is(token, ". [") ||
+            (token->is_word &&
+             pl_owner_of(&study->index, code, pl_word_text(study->arena, token)) != code->scope))
+            return false;
+    return true;
+}
+
+/* `min(best, (loss, params))` gives one of its arguments, but `jnp.min(params)` does not. */
+static bool holds_arguments(const pl_code *code, const pl_token *callee) {
+    return pl_token_is(callee, PL_STORING_METHODS " heappush heappushpop dict list tuple") ||
+           (pl_token_is(callee, "min max") && !pl_is_attribute(code, callee) &&
+            pl_item_end(code->script->tokens.items, callee + 2,
+                        code->script->tokens.items + callee[1].partner) <
+                code->script->tokens.items + callee[1].partner);
 }
 
 /* The line that keeps a name's value, as `best = params`, `{"last": params["w"]}` and
@@ -107,6 +190,11 @@ static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, con
 static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
                                 unsigned depth) {
     const pl_token *value = value_of(code);
+    bool stores = value > code->first && !(depth && binds_locals(study, code));
+    /* In a helper's branch that did not run, `self.best = copy(params)` may copy only the tree. */
+    if (depth && stores && code->parent != code->scope && reads(study, code, name) &&
+        code->kind == PL_LINE_SIMPLE && !pl_surely_ran(&study->index, code))
+        return code;
     for (const pl_token *token = value; code->kind == PL_LINE_SIMPLE && token < code->limit;
          token++) {
         if (!pl_token_is(token, name))
@@ -117,19 +205,28 @@ static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char
         if (token == code->first || !pl_token_is(token - 1, "= , ( [ { : . else") ||
             (after < code->limit && !pl_token_is(after, ", ) ] } if")))
             continue;
-        /* A function's own locals go when it returns. */
-        bool is_local = depth && value == code->first + 2 &&
-                        pl_owner_of(&study->index, code, pl_word_text(study->arena, code->first)) ==
-                            code->scope;
-        if (open ? pl_token_is(open - 1, "append add put insert update dict list tuple")
-                 : value > code->first && !is_local && (!depth || !pl_code_outer_token(code, ",")))
+        if (open ? holds_arguments(code, open - 1) : stores)
             return code;
-        const pl_code *keeper =
-            open && depth < DEEPEST_CALL ? keeper_in_callee(study, code, open, token, depth) : NULL;
+        const pl_code *keeper = NULL;
+        if (open && depth < DEEPEST_CALL)
+            keeper = keeper_in_callee(study, code, open, token, depth);
+        else if (!open && value == code->first + 2 && !pl_token_is(code->first, name))
+            keeper = keeper_within(study, code->scope, pl_word_text(study->arena, code->first),
+                                   depth + 1);
         if (keeper)
             return keeper;
     }
     return NULL;
+}
+
+/* `x.astype(kind)` is `x` itself where that has the type already. */
+static void doubt_conversion(const reading *state, const pl_code *code) {
+    const pl_token *word = pl_code_token(code, "astype");
+    if (word && word + 2 < code->limit && word[2].is_word && !pl_token_is(word + 2, "jnp np") &&
+        !pl_code_token(code, "lambda") && word > code->first + 1 && word[-2].is_word &&
+        !(pl_name_uses(code, pl_word_text(state->study->arena, word - 2)) & PL_BINDS))
+        pl_doubt_line(state->study, state->edit, code,
+                      "where astype may give the same array, which is also kept elsewhere");
 }
 
 static bool shares_loop(const pl_code *site, const pl_code *code) {
@@ -161,6 +258,7 @@ static void read_line(const reading *state, const pl_code *code, const char *nam
     const pl_token *target = pl_code_token(code, name);
     if (!target || (target >= value_of(code) && !(pl_name_uses(code, name) & PL_BINDS)))
         return;
+    doubt_conversion(state, code);
     const pl_code *source =
         ran || calls_library(study, code) ? pl_unseen_return(&study->index, code) : code;
     if (source)
@@ -240,6 +338,8 @@ static void read_site(const reading *state, const pl_token *callee, uint32_t don
             item_end = pl_item_end(tokens, token + 1, close);
             donated >>= 1;
         }
+        if (pl_token_is(token, "astype") && (!is_plain || (donated & 1)))
+            doubt_conversion(state, site);
         const char *name = pl_word_text(state->study->arena, token);
         if (name && !pl_token_is(token + 1, ". ( =") && (!is_plain || (donated & 1)) &&
             pl_code_token(site, name) < value)

@@ -111,6 +111,20 @@ static void judge_call(const judge *state, const pl_code *first, uint32_t end) {
     }
 }
 
+/* A line that reads gradients in a property that this line may use, or NULL. */
+static const pl_code *reader_in_property(const pl_study *study, const pl_code *code) {
+    for (const pl_token *token = code->first; token < code->limit; token++) {
+        if (!token->is_word || !pl_is_attribute(code, token) || pl_token_is(token + 1, "("))
+            continue;
+        PL_EACH_LISTED (method,
+                        pl_functions_named(&study->index, pl_word_text(study->arena, token), true))
+            PL_EACH_CODE (line, method->code->body, method->code->end)
+                if (reads_gradients(study, line))
+                    return line;
+    }
+    return NULL;
+}
+
 void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
                              const pl_code *forward) {
     judge state = {study, edit, call, call->end};
@@ -119,9 +133,15 @@ void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call
     judge_call(&state, forward, call->index);
     pl_codes crossed = {0};
     pl_lines_under(study, edit, forward, call->index, &crossed);
-    PL_EACH (code, &crossed)
-        if (reads_gradients(study, *code) || builds_on_gradients(study, *code))
-            pl_withhold_for(study, edit, *code, "which may use the old gradients");
+    PL_EACH (code, &crossed) {
+        const pl_code *reader = reads_gradients(study, *code) || builds_on_gradients(study, *code)
+                                    ? *code
+                                    : reader_in_property(study, *code);
+        if (reader)
+            pl_withhold_for(study, edit, reader, "which may use the old gradients");
+        if (pl_code_token(*code, "add_param_group"))
+            pl_withhold_for(study, edit, *code, "which adds parameters whose gradients would stay");
+    }
     pl_array_free(&crossed);
     /* An iteration that is left early has not cleared them, and now it would have. */
     bool may_leave = false;

@@ -34,6 +34,12 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
             pl_doubt_line(study, edit, code,
                           pl_intern_format(study->arena, "which also reads %s", container));
     }
+    bool reads_itself = false; /* As `states[i + 1] = states[i] * 2` does. */
+    for (const pl_token *token = store->first; token < store->limit; token++)
+        reads_itself |= pl_token_is(token, container);
+    if (reads_itself)
+        pl_doubt_line(study, edit, store->code,
+                      pl_intern_format(study->arena, "which also reads %s", container));
     const pl_code *source = pl_outside_source(study, store, container);
     if (source)
         pl_doubt_line(study, edit, source,
@@ -45,7 +51,7 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
     if (reader) {
         remedy = pl_intern_format(study->arena, "store here only what line %u needs",
                                   reader->first_line);
-    } else if (!value || has_call(store) || !adds_one ||
+    } else if (!value || has_call(store) || !adds_one || reads_itself ||
                pl_has_parameter(store->code->scope, container)) {
         remedy = "store here only what is needed later";
     } else {

@@ -20,11 +20,24 @@ static bool is_carried(const pl_code *store, const pl_token *attribute) {
     return false;
 }
 
+/* As `choice` is after `from random import choice`. */
+static bool is_imported_draw(const pl_code *code, const pl_token *word) {
+    for (const pl_code *line = code->script->codes.items[0]->body; line; line = line->next)
+        for (const pl_token *token = line->first + 3;
+             pl_token_is(line->first, "from") && token < line->limit; token++)
+            if (is_same_word(token, word) && pl_code_token(line, "random"))
+                return true;
+    return false;
+}
+
 static bool changes_state(pl_arena *arena, const pl_code *code) {
     /* Checkpointing restores only torch's own default generators. */
     for (const pl_token *token = code->first; token + 1 < code->limit; token++)
         if (pl_token_is(token, "global nonlocal") ||
-            (pl_token_is(token, "random") && pl_token_is(token + 1, ".")) ||
+            (pl_token_is(token, "random rng _rng np_rng random_state") &&
+             pl_token_is(token + 1, ".")) ||
+            (token->is_word && pl_token_is(token + 1, "(") && !pl_is_attribute(code, token) &&
+             is_imported_draw(code, token)) ||
             (pl_token_is(token, "generator") && pl_token_is(token + 1, "=")))
             return true;
     const pl_token *root = code->first, *sign = pl_code_outer_token(code, PL_ASSIGNMENTS);
@@ -45,14 +58,29 @@ static bool changes_state(pl_arena *arena, const pl_code *code) {
 static const pl_code *in_class(pl_scripts *scripts, const char *type, const char *methods,
                                unsigned depth);
 
+/* The function that a word of a line names, if the line's file defines it at the top. */
+static const pl_code *function_called(const pl_code *code, const pl_token *word) {
+    for (const pl_code *line = code->script->codes.items[0]->body; line; line = line->next)
+        if (line->kind == PL_LINE_DEF && is_same_word(pl_defined_name(line), word))
+            return line;
+    return NULL;
+}
+
 static const pl_code *in_method(pl_scripts *scripts, const char *type, const pl_code *method,
                                 unsigned depth) {
     pl_arena *arena = scripts->symbols->arena;
     PL_EACH_CODE (code, method->body, method->end) {
         const pl_code *found = changes_state(arena, code) ? code : NULL;
-        for (const pl_token *token = code->first + 2; !found && token + 1 < code->limit; token++)
-            if (token->is_word && pl_token_is(token - 2, "self") && pl_token_is(token + 1, "("))
+        for (const pl_token *token = code->first; !found && token + 1 < code->limit; token++) {
+            if (!token->is_word || !pl_token_is(token + 1, "("))
+                continue;
+            bool is_method = pl_is_attribute(code, token);
+            const pl_code *helper = is_method ? NULL : function_called(code, token);
+            if (is_method && pl_token_is(token - 2, "self"))
                 found = in_class(scripts, type, pl_word_text(arena, token), depth + 1);
+            else if (helper && depth + 1 < DEEPEST)
+                found = in_method(scripts, type, helper, depth + 1);
+        }
         if (found)
             return found;
     }
@@ -76,6 +104,23 @@ static const pl_code *in_class(pl_scripts *scripts, const char *type, const char
                                  depth + 1);
         if (found)
             return found;
+    }
+    return NULL;
+}
+
+/* A hook runs again with its module. The source does not say which module that is. */
+const pl_code *pl_stateful_hook(pl_scripts *scripts) {
+    PL_EACH_USERS_CODE (code, scripts) {
+        const pl_token *call =
+            pl_code_token(code, "register_forward_hook register_forward_pre_hook");
+        for (const pl_token *token = call; token && token < code->limit; token++) {
+            const pl_code *hook = token->is_word ? function_called(code, token) : NULL;
+            const pl_code *found = hook ? in_method(scripts, "", hook, 1) : NULL;
+            if (found)
+                return found;
+            if (pl_token_is(token, "append extend") && pl_is_attribute(code, token))
+                return code;
+        }
     }
     return NULL;
 }

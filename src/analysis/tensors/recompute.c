@@ -188,6 +188,12 @@ const char *pl_recompute_effect(const pl_analysis *analysis, const pl_recompute 
                                       type, pl_base_name(line->script->path), line->first_line);
     }
     pl_map_free(&types);
+    const pl_code *hook = effect ? NULL : pl_stateful_hook(analysis->scripts);
+    if (hook)
+        effect =
+            pl_intern_format(analysis->flow.arena,
+                             "a hook on one of these layers would run %s:%u twice in each step",
+                             pl_base_name(hook->script->path), hook->first_line);
     return effect;
 }
 

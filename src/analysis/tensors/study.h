@@ -170,6 +170,8 @@ void pl_find_grips(pl_study *study);
 /* In module_state.c. A line of a module's `forward` that would not do the same if it ran a second
  * time, or NULL. */
 const pl_code *pl_stateful_line(pl_scripts *scripts, const char *type);
+/* The same for any forward hook. */
+const pl_code *pl_stateful_hook(pl_scripts *scripts);
 
 /* In recompute.c. Call it once the plan has been made. */
 void pl_find_recomputes(pl_analysis *analysis, uint32_t space);

@@ -144,12 +144,13 @@ static bool reads_any_name(const pl_code *code, const pl_code *scope, const char
         if (is_own && pl_token_is(token, "set_trace embed interact") && pl_token_is(token + 1, "("))
             return true;
         if (!((pl_token_is(token, "globals eval exec __main__") && (is_own || !scope->index)) ||
-              (is_own && pl_token_is(token, "locals vars breakpoint"))) ||
+              (is_own && pl_token_is(token, "locals vars dir breakpoint"))) ||
             (token > code->first && pl_token_is(token - 1, ". def")))
             continue;
         bool is_call = pl_token_is(token + 1, "(");
         /* `vars(args)` is about something else. */
-        if (is_call && pl_token_is(token, "vars") && !pl_token_is(token + 2, ")"))
+        if (is_call ? pl_token_is(token, "vars dir") && !pl_token_is(token + 2, ")")
+                    : pl_token_is(token, "dir"))
             continue;
         bool is_brief = is_call && !is_deferred(code, token) &&
                         (pl_token_is(token, "eval exec") ||
