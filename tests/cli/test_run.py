@@ -181,7 +181,7 @@ def test_runs_in_the_same_second_get_their_own_folders_and_the_newest_is_reporte
     for word in "abc":
         shop.peakline("run", "echo", word)
         time.sleep(0.02)
-    assert len(list((shop.folder / "peakline-runs").iterdir())) == 3
+    assert len(list((shop.folder / "peakline-runs").glob("echo-*"))) == 3
     assert '"c"' in shop.peakline("report", "--json").stdout
 
 

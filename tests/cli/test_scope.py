@@ -47,7 +47,7 @@ def test_a_run_is_resumed_from_another_shell(shop):
         launcher.stdout.readline()
         assert shop.peakline("resume").returncode == 0
         launcher.communicate(b"\n")
-    (run,) = (shop.folder / "peakline-runs").iterdir()
+    (run,) = (shop.folder / "peakline-runs").glob("[!.]*")
     assert shop.report(run).line("after")["peak_bytes"] // MIB == 4
     late = shop.peakline("pause")
     assert (late.returncode, late.stderr.count("\n")) == (2, 1)

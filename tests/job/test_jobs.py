@@ -197,7 +197,7 @@ def test_each_launchers_ranks_find_one_folder_and_print_one_summary(shop, ranked
     environments = [{names[0]: str(rank), names[1]: "3", "TOLD": str(rank)} for rank in range(3)]
     for jobs in (1, 2):
         assert launch(shop, ranked, environments).count("a job of 3 ranks") == 1
-        assert len(list((shop.folder / "peakline-runs").iterdir())) == jobs
+        assert len(list((shop.folder / "peakline-runs").glob("[!.]*"))) == jobs
     assert "most in rank 1" in shop.peakline("report").stdout
 
 

@@ -115,7 +115,12 @@ def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(shop):
         main()
     """
     report = shop.run(shop.write("program.py", source))
-    assert [finding["edit"]["code"] for finding in report.planned] == ["del plain"]
+    # The program makes a stream, which could still be using what is deleted.
+    to_check = [report["findings"][i] for step in report["checks"] for i in step["findings"]]
+    assert (report.planned, [finding["edit"]["code"] for finding in to_check]) == (
+        [],
+        ["del plain"],
+    )
 
 
 def test_torchs_own_profiler_is_given_cupti(shop):

@@ -25,6 +25,11 @@ typedef enum {
     FROM_NUMPY = 2048,
 } trait;
 
+/* Asked for its address, an array may make another for its one shard, and keep that. */
+typedef struct {
+    pl_jax_array *array, *owner;
+} shard;
+
 typedef struct {
     pl_jax_state *state;
     const char *name;
@@ -33,6 +38,7 @@ typedef struct {
     size_t count;
     pl_jax_call outer;
     pl_jax_wait wait;
+    PL_ARRAY(shard) shards;
 } transfer;
 
 static pl_py_object *item_of(pl_py_object *sequence, size_t index) {
@@ -154,17 +160,37 @@ static void drop_donated(pl_jax_state *state, const pl_jax_arrays *sources) {
     }
 }
 
+static void ask_address(transfer *it, pl_jax_array *array) {
+    pl_jax_arrays made = {0};
+    pl_jax_call outer = pl_jax_begin_call(it->state);
+    pl_jax_ask_address(array);
+    pl_jax_end_call(it->state, outer, &made);
+    PL_EACH (one, &made)
+        if (!pl_try_push(&it->shards, (shard){*one, array}))
+            pl_py.Py_DecRef((*one)->object);
+    pl_array_free(&made);
+}
+
+static void share_with_shards(pl_jax_event *event, transfer *it) {
+    PL_EACH (one, &it->shards) {
+        pl_jax_arrays owner = {&one->owner, 1, 1};
+        one->array->is_void = one->owner->is_void;
+        pl_jax_give_buffers(event, one->array, &owner);
+        keep(&owner, one->array);
+    }
+}
+
 /* Only the CPU can use a NumPy array where it lies. */
-static void ask_addresses(const transfer *it, const pl_jax_arrays *made) {
+static void ask_addresses(transfer *it, const pl_jax_arrays *made) {
     PL_EACH (array, made) {
         const pl_jax_layout *layout = (*array)->layout;
         if ((it->traits & IMPORTS) && layout && layout->count &&
             (layout->spaces[0]->is_cpu || !(it->traits & FROM_NUMPY)))
-            pl_jax_ask_address(*array);
+            ask_address(it, *array);
     }
     pl_jax_array *source = it->count ? pl_jax_array_of(it->state, it->arguments[0]) : NULL;
     if (source && source->layout && gives_address(it, source))
-        pl_jax_ask_address(source);
+        ask_address(it, source);
 }
 
 static void end(transfer *it, pl_py_object *result, bool has_failed) {
@@ -183,6 +209,7 @@ static void end(transfer *it, pl_py_object *result, bool has_failed) {
     if ((made.count || (sources.count && (it->traits & ~(KEEPS | WAITS)))) &&
         pl_jax_enter(&event, it->state)) {
         record(&event, it, result, &made, &sources);
+        share_with_shards(&event, it);
         pl_leave(event.thread);
     }
     if (it->traits & PAIRS)
@@ -190,6 +217,9 @@ static void end(transfer *it, pl_py_object *result, bool has_failed) {
     pl_array_free(&sources);
     if (!has_void)
         pl_jax_record_failure(it->state, &error, NULL);
+    PL_EACH (one, &it->shards)
+        pl_py.Py_DecRef(one->array->object);
+    pl_array_free(&it->shards);
     pl_jax_let_go(&made);
     pl_py_restore_error(error);
 }
