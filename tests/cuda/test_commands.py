@@ -272,7 +272,8 @@ def test_hidden_waits_and_pageable_transfers_are_named_by_line(shop):
     report = shop.c("""
         void *pinned;
         OK(cuMemAllocHost(&pinned, MIB));
-        cl_mem a = make(MIB), b = make(MIB);
+        cl_mem a = make(MIB);
+        cl_mem b = make(MIB);
         OK(cuMemcpyHtoDAsync(a, pinned, MIB, 0)); // @pinned
         for (int i = 0; i < 1000; i++)
             OK(cuMemcpyAsync(a, (cl_mem)host, KIB, 0)); // @pageable
@@ -280,6 +281,7 @@ def test_hidden_waits_and_pageable_transfers_are_named_by_line(shop):
         OK(cuMemcpyDtoHAsync(host, a, 2 * KIB, 0)); // @copy
         run_for(200000, 0, touch_kernel, (void *[]){&a});
         OK(cuMemFree(b)); // @free
+        OK(cuMemFree(a));
     """)
     pageable = [report.line(mark)["pageable_bytes"] for mark in ("pinned", "pageable", "copy")]
     assert pageable == [0, 1000 * KIB, 2 * KIB]

@@ -24,8 +24,9 @@ bool pl_return_is_pending(void) {
     return pl_returns_are_wanted && last_reading && pl_rough_now() - last_reading > LONGEST_TICK_NS;
 }
 
+/* Where Python's allocator was replaced, no event would ever end the next pause. */
 void pl_ignore_pause(void) {
-    last_reading = pl_rough_now();
+    last_reading = last_reading ? pl_rough_now() : 0;
 }
 
 void pl_check_for_return(void) {
