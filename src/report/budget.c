@@ -261,7 +261,7 @@ static void check_limit(checking *state, const pl_limit *limit) {
         return;
     pl_show_holdings(screen, one.analysis, one.space);
     if (one.analysis->outlooks.items[one.space].planned_peak_bytes < one.peak_bytes)
-        pl_show_plan(screen, one.analysis, one.space);
+        pl_show_plan(screen, one.analysis, one.space, true);
     pl_end_line(screen);
 }
 

@@ -189,7 +189,7 @@ static void put_space(writer *to, const pl_ranked_space *one) {
     put_withheld(to, one);
     if (!analysis->process->is_host)
         fprintf(to->out, "%s\n\n",
-                plain(to, pl_verdict_words(&to->arena, to->run, analysis, one->space)));
+                plain(to, pl_verdict_words(&to->arena, to->run, analysis, one->space, false)));
 }
 
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {

@@ -52,7 +52,7 @@ void pl_show_pool_at_failure(pl_screen *screen, const pl_process *process,
 void pl_show_holdings(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
 void pl_show_growth(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
 void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device);
-void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
+void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t space, bool is_first);
 void pl_show_devices(pl_screen *screen);
 void pl_show_time(pl_screen *screen);
 void pl_show_steps(pl_screen *screen);

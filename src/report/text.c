@@ -36,7 +36,7 @@ static void show_spaces(pl_screen *screen, const pl_answer *answer) {
         pl_show_arrays(screen, answer, spaces.items[i].analysis, spaces.items[i].space);
         pl_show_footprint(screen, spaces.items[i].analysis, spaces.items[i].space);
         pl_show_holdings(screen, spaces.items[i].analysis, spaces.items[i].space);
-        pl_show_plan(screen, spaces.items[i].analysis, spaces.items[i].space);
+        pl_show_plan(screen, spaces.items[i].analysis, spaces.items[i].space, i == 0);
     }
     if (shown < spaces.count) {
         uint64_t highest = 0;

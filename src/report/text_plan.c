@@ -25,6 +25,7 @@ typedef struct {
     unsigned text_column;
     pl_notes footnotes; /* Cautions, each given once however many findings have it. */
     bool needs_hint, python;
+    bool is_first; /* Of the spaces on the screen. */
 } table;
 
 static const char *place_of(pl_screen *screen, const pl_finding *finding) {
@@ -280,7 +281,8 @@ static void show_leaks(const table *state) {
 static void show_verdict(const table *state, size_t others, bool some_save) {
     pl_screen *screen = state->screen;
     const pl_analysis *analysis = state->analysis;
-    const char *text = pl_verdict_words(&screen->arena, screen->run, analysis, state->space);
+    const char *text = pl_verdict_words(&screen->arena, screen->run, analysis, state->space,
+                                        !state->is_first && !screen->options->all);
     if (others && !screen->options->all)
         text =
             PL_SAY(screen, "%s %zu %s%s not lower the peak%s (--all).", text, others,
@@ -308,8 +310,9 @@ void pl_show_growth(pl_screen *screen, const pl_analysis *analysis, uint32_t spa
     pl_array_free(&state.footnotes);
 }
 
-void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t index) {
+void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t index, bool is_first) {
     table state = start_table(screen, analysis, index);
+    state.is_first = is_first;
     show_steps(&state, false);
     show_steps(&state, true);
     show_offloads(&state);

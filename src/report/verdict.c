@@ -79,15 +79,16 @@ static const char *floor_words(pl_arena *arena, const pl_analysis *analysis, uin
 }
 
 const char *pl_verdict_words(pl_arena *arena, const pl_run *run, const pl_analysis *analysis,
-                             uint32_t space) {
+                             uint32_t space, bool is_brief) {
     const char *floor = floor_words(arena, analysis, space);
     const char *elsewhere = pl_where_advice_is(arena, run, analysis->process, space);
     if (elsewhere)
         return pl_intern_format(arena, "%s %s", elsewhere, floor);
     const char *needed = all_is_needed(arena, analysis, space);
     if (needed)
-        return needed;
+        return is_brief ? "No object can be freed sooner." : needed;
     if (pl_has_changes(analysis, space))
         return floor;
-    return pl_intern_format(arena, "No safe change was found that lowers the peak. %s", floor);
+    return pl_intern_format(arena, "No safe change was found that lowers the peak.%s%s",
+                            is_brief ? "" : " ", is_brief ? "" : floor);
 }

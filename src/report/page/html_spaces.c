@@ -213,7 +213,7 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     put_withheld(html, analysis, one->space);
     if (!process->is_host)
         pl_html_element(html, "p class=dim",
-                        pl_verdict_words(&html->arena, run, analysis, one->space));
+                        pl_verdict_words(&html->arena, run, analysis, one->space, false));
     for (finding_class which = BESIDE; which <= OTHER; which++)
         put_findings(html, analysis, one->space, which);
     fputs("</div></div><div class=alive>", html->out);
