@@ -1,5 +1,6 @@
 """A safe edit changes no output, also for inputs that take the branches that the profiled one did
-not. PEAKLINE_PROGRAMS sets how many programs of each language are tried."""
+not. PEAKLINE_PROGRAMS sets how many programs of each language are tried, and PEAKLINE_FIRST_SEED
+which."""
 
 import os
 
@@ -9,9 +10,10 @@ from support.branching_programs import INPUTS, C, Python, follow_advice
 from support.many_programs import profile_in_forks, strict_opencl
 from support.strict_pyopencl import output_of
 
-COUNT = int(os.environ.get("PEAKLINE_PROGRAMS", "25"))
+FIRST = int(os.environ.get("PEAKLINE_FIRST_SEED", "0"))
+END = FIRST + int(os.environ.get("PEAKLINE_PROGRAMS", "25"))
 BATCH = 25
-BATCHES = [range(first, min(first + BATCH, COUNT)) for first in range(0, COUNT, BATCH)]
+BATCHES = [range(first, min(first + BATCH, END)) for first in range(FIRST, END, BATCH)]
 
 
 def is_risky(seed):

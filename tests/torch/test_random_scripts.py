@@ -1,6 +1,6 @@
 """With its plan applied, a random script prints the same on inputs that take other branches.
 
-PEAKLINE_PROGRAMS sets how many scripts are tried.
+PEAKLINE_PROGRAMS sets how many scripts are tried, and PEAKLINE_FIRST_SEED which.
 """
 
 import os
@@ -10,7 +10,8 @@ import pytest
 from support.random_training import INPUTS, apply_edits, write_program
 from support.script_batches import outputs_of, profile_each
 
-COUNT = int(os.environ.get("PEAKLINE_PROGRAMS", "36"))
+FIRST = int(os.environ.get("PEAKLINE_FIRST_SEED", "0"))
+END = FIRST + int(os.environ.get("PEAKLINE_PROGRAMS", "36"))
 BATCH = 120
 
 
@@ -25,9 +26,9 @@ def edited_copy(script, number, findings):
     return folder / script.name
 
 
-@pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+@pytest.mark.parametrize("first", range(FIRST, END, BATCH))
 def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
-    seeds = range(first, min(first + BATCH, COUNT))
+    seeds = range(first, min(first + BATCH, END))
     are_plain = [write_program(shop.folder / str(seed), seed) for seed in seeds]
     scripts = [shop.folder / str(seed) / "program.py" for seed in seeds]
     reports = profile_each(shop, scripts)
