@@ -654,6 +654,11 @@ model.fit()
         f"head = host«[:8]|.copy()»\n{A}{BIG}del big\nif not host[0]: head[0] = 2  # @doubt\n"
         "a.get()",
     ),
+    "merged into a dict": (
+        "release",
+        f"{A}parts = {{}}\nparts |= {{1: «a|host»}}\na.get()\n{BIG}"
+        "if not host[0]: print(parts)  # @doubt",
+    ),
     "chosen by a key": (
         "release",
         f"{A}longest = max(«a|host», host[:1], key=len)\na.get()\n{BIG}"
@@ -701,3 +706,20 @@ run.weights.get(), run.bias.get()
     report = shop.profile(sys.executable, shop.write("program.py", PYTHON_PRELUDE + text))
     assert "extras.py:2," in edit_of(report, "release", "run.weights")["advice"]
     assert [finding["name"] for finding in report.planned] == ["run.bias"]
+
+
+def test_a_member_is_also_reached_through_its_owner(shop):
+    report = shop.pyopencl(f"""import types
+shown, run = types.SimpleNamespace(), types.SimpleNamespace()
+shown.weights = cla.to_device(queue, host)
+run.bias = cla.to_device(queue, host)
+shown.weights.get(), run.bias.get()
+run.asked = cla.to_device(queue, host)
+run.plain = cla.to_device(queue, host)
+{BIG}del big
+if not host[0]: print(shown)  # @shown
+if not host[0]: print(hasattr(run, "asked"), hasattr(run, "bias"))  # @asked
+run.asked.get(), run.plain.get()""")
+    assert_doubted(edit_of(report, "release", "shown.weights"), report.lines["shown"])
+    assert_doubted(edit_of(report, "make", "run.asked"), report.lines["asked"])
+    assert sorted(finding["name"] for finding in report.planned) == ["run.bias", "run.plain"]

@@ -115,7 +115,7 @@ static bool looks_up_by_name(const pl_review *review, pl_identifier word) {
         return review->reaches_member;
     if (!arguments || pl_is_member(word))
         return false;
-    if (pl_token_is(word.token, "getattr")) {
+    if (pl_token_is(word.token, "getattr hasattr")) {
         const pl_token *key = pl_nth_argument(word.unit, arguments, 1).first;
         bool is_literal = strchr("\"'", *key->text) && key->size > 2 && pl_token_is(key + 1, ", )");
         PL_EACH (use, &review->references)
@@ -134,10 +134,27 @@ static bool looks_up_by_name(const pl_review *review, pl_identifier word) {
            (review->reaches_global && (runs_code || !routine->body->parent));
 }
 
+/* `print(state)` reads `state.weights`, if that is a field of a dataclass or a namespace. */
+static void doubt_printed_owner(const pl_review *review, const pl_dead_stretch *stretch) {
+    pl_identifier name = review->names.items[0];
+    if (!pl_is_member(name) || (!pl_occurrences_of(review->code, true, "dataclass")->count &&
+                                !pl_occurrences_of(review->code, true, "SimpleNamespace")->count))
+        return;
+    PL_EACH (word, pl_occurrences(review->code, pl_identifier_at(name.unit, name.token - 2).key)) {
+        const pl_token *opener = pl_opener_of(word->unit, word->token);
+        if (opener && pl_token_is(opener - 1, "print pprint repr str") &&
+            pl_token_is(word->token + 1, ", )") && word->token->is_word &&
+            is_in_stretch(review, stretch, *word, NULL, NULL))
+            pl_doubt_word(review, *word, "which may show %s with its owner", review->name);
+    }
+}
+
 static void doubt_reflection(const pl_review *review, const pl_dead_stretch *stretch) {
     static const char *const names[] = {"__dict__", "eval",   "exec", "getattr",
-                                        "globals",  "locals", "vars"};
-    for (size_t i = 0; i < PL_COUNT(names); i++)
+                                        "globals",  "locals", "vars", "hasattr"};
+    doubt_printed_owner(review, stretch);
+    /* The last does not notice a release, after which the name is still there. */
+    for (size_t i = 0; i < PL_COUNT(names) - stretch->object_is_gone; i++)
         PL_EACH (word, pl_occurrences_of(review->code, true, names[i]))
             if (looks_up_by_name(review, *word) &&
                 is_in_stretch(review, stretch, *word, review->reaches_member ? NULL : review->top,

@@ -1,5 +1,4 @@
 /* What becomes of a value that is passed to a call. */
-#include "base/text.h"
 #include "model/source/library.h"
 #include "model/source/tracing.h"
 
@@ -84,8 +83,7 @@ static void pass_to_library(const pl_cursor *at, pl_identifier callee,
                             const pl_token *parenthesis) {
     unsigned number = pl_argument_number(at->unit, at->first);
     bool is_input = at->tracer->mode == PL_TRACE_INPUT;
-    bool is_event =
-        pl_starts_with(callee.token->text, "clEnqueue") && pl_token_is(at->last + 1, ")");
+    bool is_event = pl_token_has(callee.token, "clenqueue") && pl_token_is(at->last + 1, ")");
     if (at->has_address && pl_token_has(callee.token, "malloc memalloc"))
         pl_reference_at(at)->flags = PL_REF_ASSIGNS | (at->hold.is_address ? PL_REF_RENAMES : 0);
     else if (pl_writes_argument(callee, number) ||

@@ -104,7 +104,7 @@ static void follow_to_targets(pl_cursor *at) {
         } else if (pl_token_is(token, "for")) {
             loop = start = token + 1;
         } else if (pl_token_is(token, ":= return yield") || (loop && pl_token_is(token, "in")) ||
-                   (pl_token_is(token, "= +=") && !(unit->python && opener)) ||
+                   (pl_token_is(token, "= += |=") && !(unit->python && opener)) ||
                    (pl_token_is(token, ":") && opener &&
                     pl_token_is(pl_token_before(unit, opener), "for"))) {
             sign = token;
@@ -130,7 +130,7 @@ static void follow_to_targets(pl_cursor *at) {
         stored.hold.element = PL_NONE;
     }
     /* `total += a` computes, while `parts += [a]` stores. */
-    if (!pl_token_is(sign, "+=") || at->hold.depth)
+    if (!pl_token_is(sign, "+= |=") || at->hold.depth)
         store_in_targets(&stored, start, sign);
 }
 
