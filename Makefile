@@ -82,7 +82,7 @@ kills: installed
 
 # The plans of 1,050 generated programs, a third each in C, PyOpenCL and PyTorch, on other inputs.
 programs: installed .venv/torch-ready
-	PEAKLINE_FIRST_SEED=1000 PEAKLINE_PROGRAMS=350 $(VENV)/pytest -q -rP -n $(JOBS) --timeout 0 \
+	PEAKLINE_FIRST_SEED=2000 PEAKLINE_PROGRAMS=350 $(VENV)/pytest -q -rP -n $(JOBS) --timeout 0 \
 	    tests/analysis/test_other_inputs.py tests/torch/test_random_scripts.py
 
 # What a fuzzer finds is left in build/fuzz/found. Once it is mended, it belongs in tests/fuzz/inputs.

@@ -14,7 +14,7 @@ target_sources(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/src/probes/deep/summar
 # These are built elsewhere when they are needed. Here they get the same warnings and linters.
 file(GLOB others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/bench/*.c
      ${PROJECT_SOURCE_DIR}/scripts/*.c programs/*.c)
-list(FILTER others EXCLUDE REGEX "/(check_layout|check_locals_layout|nvml_stand_in|strict_opencl)\\.c$")
+list(FILTER others EXCLUDE REGEX "/(check_layout|check_locals_layout|nvml_stand_in)\\.c$")
 file(GLOB cuda_others CONFIGURE_DEPENDS programs/cuda/*.c gpu/*.c)
 file(GLOB sanitizer_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/compute-sanitizer/include)
 add_library(cuda_others OBJECT ${cuda_others})

@@ -305,6 +305,18 @@ WHOLE_C_CASES = {
         if (no) touch(«a|0»); // @doubt
         release(a);""",
     ),
+    "argument of a launch that did not run": (
+        "remove",
+        """cl_mem a = make(MIB);
+        cl_mem big = make(2 * MIB);
+        download(big, 0, 4);
+        clSetKernelArg(look_kernel, 0, sizeof(cl_mem), &big);
+        clSetKernelArg(look_kernel, 0, sizeof(cl_mem), &a);
+        «|clSetKernelArg(look_kernel, 0, sizeof(cl_mem), &big);»
+        if (no) enqueue(queue, look_kernel); // @doubt
+        release(big);
+        release(a);""",
+    ),
 }
 STEP = """
 static cl_mem a;

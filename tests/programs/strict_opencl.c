@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The signatures are OpenCL's, with plain types in place of its header's. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
+
 enum {
     MOST_BUFFERS = 4096,
     WORK_ITEMS = 16,
@@ -169,3 +174,4 @@ int clEnqueueNDRangeKernel(void *queue, kernel *handle, unsigned dimensions, voi
     }
     return give(event);
 }
+// NOLINTEND(misc-unused-parameters)

@@ -185,6 +185,22 @@ HAZARDS = {
             losses.append(loss)
         print(len(losses))
     """),
+    "list_given_to_a_constructor": ("no_graph", "withheld", """
+        class Memory:
+            def __init__(self, rows):
+                self.rows = rows
+            def save(self, value):
+                self.rows.append(value)
+        model, items, total = deep(), [], 0
+        memory = Memory(items)
+        for step in range(6):
+            total += model(data()).square().mean()
+        memory.save(total)
+        data(4096).sum()
+        if LONG:
+            items.pop().backward()  # @cause
+        print(len(items))
+    """),
     "read_in_an_untaken_branch": ("delete", "withheld", """
         out = data(4096)
         print(out.sum().item())
@@ -504,6 +520,13 @@ def test_the_line_that_could_make_an_edit_wrong_is_named(shared, name):
 @pytest.mark.parametrize("name", HAZARDS)
 def test_without_that_line_the_edit_is_planned(shared, name):
     assert HAZARDS[name][0] in planned_actions(shared(scripts)[f"{name}_twin"][0])
+
+
+@pytest.mark.parametrize("twin", ["", "_twin"])
+def test_what_a_method_stores_is_followed_back_through_the_constructor(shared, twin):
+    report = shared(scripts)[f"list_given_to_a_constructor{twin}"][0]
+    codes = [f["edit"]["code"] for f in report.own_findings if f["edit"]]
+    assert ("value.detach()" in codes) == bool(twin)
 
 
 @pytest.mark.parametrize("name", ORDINARY)

@@ -129,7 +129,10 @@ void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
                        const pl_dead_stretch *stretch) {
     static const char *const launches[] = {"clEnqueueNDRangeKernel", "clEnqueueTask",
                                            "enqueueNDRangeKernel", "enqueue_nd_range_kernel"};
-    pl_earlier earlier = pl_earlier_new(review->code, stretch->from, NULL);
+    /* Where the edit takes a binding away, what set the argument before it is no protection. */
+    bool goes = pl_word_is_among(binding->outer, &review->edit->moves);
+    pl_earlier earlier =
+        pl_earlier_new(review->code, goes ? pl_position_of(binding->outer) : stretch->from, NULL);
     for (size_t i = 0; i < PL_COUNT(launches); i++) {
         PL_EACH (call, pl_occurrences_of(review->code, binding->word.unit->python, launches[i])) {
             const pl_token *arguments = pl_arguments_of(*call);

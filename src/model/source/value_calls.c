@@ -114,7 +114,8 @@ bool pl_follow_into_call(pl_cursor *at, const pl_token *parenthesis) {
         return pl_meaning_of(at->tracer->code, callee).flags & PL_AS_CLASS;
     case PL_CALL_PURE:
     case PL_CALL_BORROWS:
-        pass_to_library(at, callee, parenthesis);
+        if (callee.token)
+            pass_to_library(at, callee, parenthesis);
         return is_output;
     case PL_CALL_VIEWS:
         return true;

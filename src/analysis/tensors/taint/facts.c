@@ -31,6 +31,9 @@ static void queue_mentions(pl_tracer *tracer, const char *name, const pl_code *w
 static void queue_callers(pl_tracer *tracer, const pl_code *function) {
     const pl_token *name = pl_defined_name(function);
     queue_mentions(tracer, pl_word_text(tracer->study->arena, name), NULL);
+    if (pl_token_is(name, "__init__") && function->scope->kind == PL_LINE_CLASS)
+        queue_mentions(tracer, pl_word_text(tracer->study->arena, pl_defined_name(function->scope)),
+                       NULL);
     PL_EACH_LISTED (caller, pl_map_get_pointer(&tracer->callers, (uintptr_t)function))
         pl_queue_line(tracer, caller->code);
 }
