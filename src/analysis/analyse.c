@@ -98,14 +98,16 @@ static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progres
         pl_write_advice(analysis, finding);
 }
 
-/* A driver may keep a device's objects in host memory. Where those already grow, the host's growth
- * at the lines that call the driver is the same news. Devices are analysed before hosts. */
+/* A driver may keep a device's objects in host memory. Where those grow or pile up in graphs, the
+ * host's growth at the lines that call the driver is the same news. Devices are analysed before
+ * hosts. */
 static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
     pl_map stacks = {0};
     for (const pl_analysis *device = first; !device->process->is_host; device++) {
         bool grows = false;
         PL_EACH (finding, &device->findings)
-            grows |= finding->pattern == PL_GROWTH || finding->pattern == PL_MEMORY_LEAK;
+            grows |= finding->pattern == PL_GROWTH || finding->pattern == PL_MEMORY_LEAK ||
+                     finding->pattern == PL_UNUSED_GRAPH;
         if (grows && device->process->pid == host->process->pid)
             PL_EACH (site, &device->process->sites)
                 pl_map_put(&stacks, site->stack->key, 1);

@@ -5,7 +5,7 @@
 #include "analysis/findings.h"
 #include "model/run.h"
 
-#define PL_CHECKS_HEADING "Right for this run, but check first"
+#define PL_CHECKS_HEADING "Not known to be safe: check first"
 
 /* Whether the answer has an edit that lowers the peak at no cost in time. */
 bool pl_has_changes(const pl_analysis *analysis, uint32_t space);

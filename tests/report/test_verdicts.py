@@ -38,7 +38,7 @@ def test_an_edit_that_an_untaken_line_could_break_is_beside_the_plan_with_its_pe
     assert finding["safety"] == "check"
     assert [doubt["line"] for doubt in finding["doubts"]] == [report.lines["verify"]]
     for text in every_form(shop, report):
-        assert "Right for this run, but check first" in text
+        assert "Not known to be safe: check first" in text
         assert f"Check program.c:{report.lines['verify']}," in text
         assert "Floor 4.0 MiB: the peak if each object lived only from its first use" in text
 

@@ -19,6 +19,8 @@ def test_a_training_peak_under_a_higher_evaluation_peak(shop):
     assert [f["pattern"] for f in report.planned][:2] == ["unused_graph", "late_deallocation"]
     # The second edit is worth nothing until the first has taken the higher peak away.
     assert (report.planned[1]["held_by"], report.planned[1]["saves_bytes"]) == ("logits", 0)
+    # The host holds those graphs too, which is the same news.
+    assert [f for f in report.all("growth") if f["space"] == "host"] == []
     mended = shop.mend(report, script)
     assert mended.cpu["peak_bytes"] == pytest.approx(reachable, rel=0.002)
     assert "No object can be freed sooner" in shop.text(mended)
