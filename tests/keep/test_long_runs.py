@@ -221,10 +221,11 @@ def test_a_use_that_only_the_dropped_stretch_has_keeps_advice_away(shop, torch_c
         "--from",
         str((device.space["peak_s"] + device["processes"][0]["wall_s"]) / 2),
     )
-    for part in (digest(shop, device), digest(shop, tensors), later):
+    # With PyTorch loaded, Python's shutdown alone makes about 3,000 records.
+    thinned = [digest(shop, device), digest(shop, tensors, 8000)]
+    for part in (*thinned, later):
         assert not [f for f in part["findings"] if "first" in f["advice"]]
-    assert "had other uses earlier" in digest(shop, device).notes
-    assert "had other uses earlier" in digest(shop, tensors).notes
+    assert all("had other uses earlier" in part.notes for part in thinned)
     refused = shop.peakline(
         "check", "--fail-on", "dead_write", device.folder, env={"PEAKLINE_DETAIL": "3000"}
     )
