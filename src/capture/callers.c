@@ -215,9 +215,11 @@ static pl_charge follow_callers(table *all, pl_thread *thread, const pl_librarie
     return caller ? (pl_charge){caller->stack, caller->tid, false} : direct;
 }
 
-/* Without an allowance, the last answer stands. Hooks leave half of it to ticks. */
-static void update_caller(table *all, pl_thread *thread, const pl_libraries *works_in,
+/* Without an allowance, the last answer stands, and this returns false. Hooks leave half of it to
+ * ticks. */
+static bool update_caller(table *all, pl_thread *thread, const pl_libraries *works_in,
                           bool is_tick) {
+    bool is_fresh = true;
     if (works_in->has_own_line || !works_in->count) {
         own.caller = (pl_charge){0};
     } else if (pl_owes_less_than(&all->readings, thread->time, PL_BURST_NS / (is_tick ? 1 : 2))) {
@@ -226,6 +228,8 @@ static void update_caller(table *all, pl_thread *thread, const pl_libraries *wor
         pl_restamp(thread);
         own.caller = follow_callers(all, thread, works_in);
         pl_spend(&all->readings, thread->time, pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - began);
+    } else {
+        is_fresh = !own.caller.tid;
     }
     if (pl_own_entry) {
         candidate *self = candidate_for(all, pl_own_entry);
@@ -233,6 +237,7 @@ static void update_caller(table *all, pl_thread *thread, const pl_libraries *wor
         self->is_native_worker = !thread->python_frames.count && works_in->count;
         self->is_python_worker = own.caller.tid != 0;
     }
+    return is_fresh;
 }
 
 /* The thread's own frames go on top of its caller's, except native ones under Python. */
@@ -250,7 +255,7 @@ static uint32_t joint_stack(pl_thread *thread, uint32_t stack, const pl_anchor *
     return pl_join_stack_under(thread, own.caller.stack, key);
 }
 
-/* Returns false if the last answer had to stand, because another thread was searching. */
+/* Returns false if the last answer had to stand, as when another thread was searching. */
 static bool ask_for_native_thread(pl_thread *thread, const pl_anchor *anchor) {
     /* A pool's thread keeps to its libraries, so a hook relies on what the last tick saw. */
     bool has_frames = !anchor || (anchor->caller_bottom && !own.native.count);
@@ -261,9 +266,9 @@ static bool ask_for_native_thread(pl_thread *thread, const pl_anchor *anchor) {
         return false;
     if (has_frames)
         own.native = pl_native_libraries(&all->modules, thread);
-    update_caller(all, thread, &own.native, !anchor);
+    bool is_fresh = update_caller(all, thread, &own.native, !anchor);
     all->is_locked = false;
-    return true;
+    return is_fresh;
 }
 
 static bool ask_for_python_thread(pl_thread *thread, bool is_tick) {
@@ -299,7 +304,7 @@ pl_charge pl_find_caller(pl_thread *thread, uint32_t stack, const pl_anchor *anc
     pl_count_python_reader(-1);
     thread->memory.guarded = was_guarded;
     as_it_is.is_unsure = !has_python && (!is_fresh || own.caller.is_unsure);
-    return joint ? (pl_charge){joint, own.caller.tid, false} : as_it_is;
+    return joint ? (pl_charge){joint, own.caller.tid, as_it_is.is_unsure} : as_it_is;
 }
 
 pl_charge pl_charge_for_hook(pl_thread *thread, pl_anchor anchor) {

@@ -13,7 +13,7 @@
 typedef struct {
     uint32_t stack;
     uint32_t tid;   /* Of the thread that is at that line. 0 if the work is no line's. */
-    bool is_unsure; /* It is no line's, but a thread was running whose call is not known. */
+    bool is_unsure; /* The answer is old, or a thread was running whose call is not known. */
 } pl_charge;
 
 /* For the thread that has just walked its own stack, which is `stack`. A hook gives its anchor, or

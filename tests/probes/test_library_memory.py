@@ -12,6 +12,9 @@ from support.workshop import MIB, PROGRAMS, Workshop, interpreter_name, interpre
 # A buffer is wrong by at most a granule at each end, and a sample of Python's objects may join it.
 EDGES = MIB
 
+# On a crowded machine, the pages of a brief call can go to a neighbouring line.
+pytestmark = pytest.mark.alone
+
 PRELUDE = """\
 import ctypes, mmap, os, threading, time
 lib = ctypes.CDLL({library!r})

@@ -166,6 +166,9 @@ static void look_at_everything(table *all, pl_thread *thread) {
 
 void pl_pages_on_tick(pl_thread *thread, pl_charge charge, bool is_native) {
     static PL_THREAD_LOCAL unsigned unsure_ticks;
+    /* An old answer may be a line that has long since returned. A later look finds the pages. */
+    if (charge.is_unsure && charge.tid)
+        return;
     /* The caller may have been put off its processor just before it began to wait. */
     unsure_ticks = charge.is_unsure ? unsure_ticks + 1 : 0;
     if (!is_in_use || !pl_host_is_recorded() || (unsure_ticks && unsure_ticks <= MOST_UNSURE_TICKS))
