@@ -36,7 +36,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 # Inside the profiled program: no exported names but the hooks, and no library but libc.
 file(GLOB capture_sources CONFIGURE_DEPENDS src/walk/*.c src/capture/*.c src/probes/host/*.c
      src/probes/time/*.c)
-file(GLOB opencl_sources CONFIGURE_DEPENDS src/probes/opencl/*.c)
+file(GLOB opencl_sources CONFIGURE_DEPENDS src/probes/opencl/*.c src/probes/pyopencl/*.c)
 list(FILTER opencl_sources EXCLUDE REGEX "/(absent|interpose)\\.c$")
 if(NOT PEAKLINE_HAS_OPENCL)
   set(opencl_sources src/probes/opencl/absent.c)
@@ -88,8 +88,8 @@ include(cmake/deep.cmake)
 
 # Outside it: everything from reading a trace to printing the answer.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/trace/*.c src/walk/*.c src/monitor/*.c src/import/*.c src/model/*.c
-     src/keep/*.c src/analysis/*.c src/report/*.c)
+     src/base/*.c src/trace/*.c src/walk/*.c src/source/*.c src/symbols/*.c src/model/*.c
+     src/load/*.c src/launch/*.c src/analysis/*.c src/answer/*.c src/report/*.c)
 if(PEAKLINE_HAS_ELFUTILS)
   list(FILTER core_sources EXCLUDE REGEX "/dwarf_absent\\.c$")
 else()

@@ -5,7 +5,7 @@ C_FILES = $(shell find include src examples tests bench scripts -name '*.[ch]' -
 CUDA_FILES = $(shell find src examples tests -name '*.cu' -o -name '*.cuh')
 export DENO_NO_UPDATE_CHECK := 1
 SHIM := src/probes/torch/runtime/shim.cpp
-PLUGIN := src/probes/deep/runtime/plugin.cpp
+PLUGIN := src/capture/deep/runtime/plugin.cpp
 
 .PHONY: demo test lint format bench peers cpython-check conda-check clean developer-build installed
 .PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills programs soak ports wheel

@@ -34,7 +34,7 @@ endif()
 
 if(PEAKLINE_HAS_CUDA)
   message(STATUS "CUDA's headers: ${PEAKLINE_CUDA_INCLUDES}")
-  file(GLOB cuda_sources CONFIGURE_DEPENDS src/probes/cuda/*.c)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS src/probes/cuda/*.c src/probes/cupy/*.c)
   list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
   target_include_directories(capture SYSTEM PRIVATE ${PEAKLINE_CUDA_INCLUDES})
 elseif(PEAKLINE_DEVELOPER)

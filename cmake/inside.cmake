@@ -1,6 +1,6 @@
 # What a program uses to profile itself: the parts of the capture library that serve it, the file
 # behind the built-in `profile`, and the C header with the files by which builds find it.
-file(GLOB inside_sources CONFIGURE_DEPENDS src/probes/marks/*.c src/probes/late/*.c)
+file(GLOB inside_sources CONFIGURE_DEPENDS src/probes/marks/*.c src/capture/late/*.c)
 target_sources(capture PRIVATE ${inside_sources})
 include_directories(include)
 

@@ -1,7 +1,7 @@
 # The PyTorch probe, and the search for holders. Nothing here needs torch or Python to build. The
 # probe's C++ shim is installed as source, and built against the user's torch when that first runs.
-file(GLOB torch_sources CONFIGURE_DEPENDS src/probes/torch/*.c src/probes/holders/*.c
-     src/probes/python/*.c)
+file(GLOB torch_sources CONFIGURE_DEPENDS src/probes/torch/*.c src/capture/holders/*.c
+     src/capture/extensions/*.c)
 target_sources(capture PRIVATE ${torch_sources})
 
 file(GLOB torch_runtime CONFIGURE_DEPENDS src/probes/torch/runtime/*.*)

@@ -9,7 +9,7 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-target_sources(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/src/probes/deep/summary.c)
+target_sources(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/src/capture/deep/summary.c)
 
 # These are built elsewhere when they are needed. Here they get the same warnings and linters.
 file(GLOB others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/bench/*.c
@@ -19,7 +19,7 @@ file(GLOB cuda_others CONFIGURE_DEPENDS programs/cuda/*.c gpu/*.c)
 file(GLOB sanitizer_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/*/compute-sanitizer/include)
 add_library(cuda_others OBJECT ${cuda_others})
 target_include_directories(cuda_others SYSTEM PRIVATE ${PEAKLINE_CUDA_INCLUDES} ${sanitizer_headers})
-add_library(others OBJECT ${others} ${PROJECT_SOURCE_DIR}/src/model/dwarf_absent.c
+add_library(others OBJECT ${others} ${PROJECT_SOURCE_DIR}/src/symbols/dwarf_absent.c
             ${PROJECT_SOURCE_DIR}/src/probes/opencl/absent.c ${PROJECT_SOURCE_DIR}/src/probes/cuda/absent.c)
 
 # Each fuzzer is also a test, on the inputs in its folder: those it starts from, and those it has found.

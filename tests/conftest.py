@@ -3,10 +3,10 @@ import signal
 
 import pytest
 
-from support.cuda_shop import build_stand_ins
+from support.cuda_fixtures import build_stand_ins
+from support.harness import Harness
 from support.solver import solver_runs
-from support.torch_shop import TorchShop, once
-from support.workshop import Workshop
+from support.torch_fixtures import TorchHarness, once
 
 FIRST_PROGRAM = """
     import resource, signal
@@ -26,8 +26,8 @@ def pytest_configure():
 
 
 @pytest.fixture
-def shop(tmp_path):
-    return Workshop(tmp_path)
+def harness(tmp_path):
+    return Harness(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -41,8 +41,10 @@ def first_run(tmp_path_factory):
     """The one run of the session that finds the cache empty, and so has the shim built."""
 
     def run(folder):
-        shop = TorchShop(folder, os.environ.get("PEAKLINE_TEST_CACHE", folder / "cache"))
-        return shop.environment["PEAKLINE_CACHE"], shop.run(shop.write("program.py", FIRST_PROGRAM))
+        harness = TorchHarness(folder, os.environ.get("PEAKLINE_TEST_CACHE", folder / "cache"))
+        return harness.environment["PEAKLINE_CACHE"], harness.run(
+            harness.write("program.py", FIRST_PROGRAM)
+        )
 
     return once(tmp_path_factory, "first-torch-run", run)
 

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.workshop import PEAKLINE
+from support.harness import PEAKLINE
 
 SUITES = [
     "test_threading",

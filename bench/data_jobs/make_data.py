@@ -16,7 +16,7 @@ orders = pl.DataFrame(
 orders.write_csv("orders.csv")
 orders.write_parquet("orders.parquet")
 customers = pl.DataFrame({"customer": np.arange(CUSTOMERS)}).with_columns(
-    name=pl.format("Customer number {} of the shop", "customer"),
+    name=pl.format("Customer number {} of the harness", "customer"),
     address=pl.format(
         "{} Long Meadow Road, Apartment 12, Springfield, Northern District", "customer"
     ),

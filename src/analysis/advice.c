@@ -1,7 +1,7 @@
 #include "analysis/advice.h"
 
 #include "analysis/reading.h"
-#include "model/deep/deep.h"
+#include "model/deep.h"
 
 #include <inttypes.h>
 

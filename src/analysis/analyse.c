@@ -9,7 +9,7 @@
 #include "analysis/pools.h"
 #include "analysis/stalls.h"
 #include "analysis/tensors/study.h"
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 /* Removal comes first, and then leaks, since each makes later patterns pointless for a group. */
 static void (*const patterns[])(pl_analysis *) = {

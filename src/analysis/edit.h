@@ -3,7 +3,7 @@
 #ifndef PL_ANALYSIS_EDIT_H
 #define PL_ANALYSIS_EDIT_H
 
-#include "model/flow/spots.h"
+#include "analysis/contexts/insertions.h"
 
 typedef enum {
     PL_ADVISE, /* Words only: there is no line that is sure to mend it. */

@@ -1,8 +1,8 @@
 #include "analysis/findings.h"
 
 #include "analysis/safety/safety.h"
-#include "model/arrays/arrays.h"
-#include "model/deep/deep.h"
+#include "model/arrays.h"
+#include "model/deep.h"
 
 enum {
     MOST_SUGGESTIONS = 12,

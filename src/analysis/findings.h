@@ -2,11 +2,11 @@
 #ifndef PL_ANALYSIS_FINDINGS_H
 #define PL_ANALYSIS_FINDINGS_H
 
-#include "analysis/grips.h"
-#include "model/script/script.h"
-#include "model/source/codebase.h"
+#include "analysis/references.h"
 #include "model/tensors/tensors.h"
 #include "model/times.h"
+#include "source/codebase/codebase.h"
+#include "source/script/script.h"
 
 typedef enum {
     PL_EARLY_ALLOCATION,

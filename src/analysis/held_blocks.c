@@ -5,7 +5,7 @@
  * had in fact, until it has to make them again. */
 #include "analysis/advice.h"
 #include "analysis/patterns.h"
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Names the holder of what keeps growing. One holder gives one finding, however many lines make
  * what it collects, and the line to change is the one that stores there. */
-#include "analysis/keeper.h"
+#include "analysis/holder_names.h"
 #include "analysis/patterns.h"
 #include "analysis/tensors/study.h"
 

@@ -6,7 +6,7 @@
 #ifndef PL_ANALYSIS_LARGEST_H
 #define PL_ANALYSIS_LARGEST_H
 
-#include "model/flow/flow.h"
+#include "analysis/contexts/contexts.h"
 
 /* Both put `mark` in the map for each one that is to be passed over, under its address. The second
  * is for the variables that hold tensors, and returns whether it marked any. */

@@ -2,8 +2,8 @@
 
 #include "analysis/advice.h"
 #include "analysis/pools.h"
-#include "model/arrays/arrays.h"
-#include "model/deep/deep.h"
+#include "model/arrays.h"
+#include "model/deep.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -8,7 +8,7 @@
 #include "analysis/plan.h"
 
 #include "analysis/patterns.h"
-#include "analysis/replay.h"
+#include "analysis/simulator.h"
 
 enum {
     OFFLOAD_ROUNDS = 4,

@@ -1,6 +1,6 @@
 #include "analysis/pools.h"
 
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 enum {
     NOTABLE_SHARE = 10

@@ -2,7 +2,7 @@
 #include "analysis/patterns.h"
 
 #include "analysis/preparation.h"
-#include "model/deep/deep.h"
+#include "model/deep.h"
 
 static bool is_unused(const pl_flow *flow, const pl_group *group) {
     bool certain = false;

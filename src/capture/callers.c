@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/allowance.h"
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "capture/libraries.h"
 #include "capture/memory.h"
 #include "capture/python.h"

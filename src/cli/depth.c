@@ -1,8 +1,8 @@
 #include "cli/depth.h"
 
 #include "base/cache.h"
-#include "cli/environment.h"
 #include "cli/terminal.h"
+#include "launch/environment.h"
 #include "trace/format_deep.h"
 
 #include <dlfcn.h>

@@ -2,9 +2,9 @@
 #ifndef PL_CLI_DEPTH_H
 #define PL_CLI_DEPTH_H
 
+#include "base/notes.h"
 #include "base/text.h"
-#include "cli/program.h"
-#include "model/notes.h"
+#include "launch/program.h"
 
 typedef struct {
     pl_notes kernels;

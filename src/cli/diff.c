@@ -1,8 +1,8 @@
 /* `peakline diff`. */
+#include "answer/comparison.h"
 #include "cli/commands.h"
 #include "cli/request.h"
 #include "cli/terminal.h"
-#include "report/diff/comparison.h"
 
 static const char help[] =
     "Usage: peakline diff [OPTION...] BEFORE [AFTER]\n\n"

@@ -1,7 +1,7 @@
 #include "cli/folders.h"
 
+#include "answer/job/job.h"
 #include "base/clock.h"
-#include "report/job/job.h"
 
 #include <ctype.h>
 #include <dirent.h>

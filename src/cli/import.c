@@ -3,8 +3,8 @@
 #include "cli/folders.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
-#include "import/captures.h"
-#include "import/snapshot.h"
+#include "load/import/captures.h"
+#include "load/import/snapshot.h"
 
 static const char help[] =
     "Usage: peakline import [OPTION...] SNAPSHOT|FOLDER\n\n"

@@ -1,8 +1,8 @@
 /* Makes a run of one stretch of another: a manifest that says which, beside links to the traces. */
 #include "cli/internal.h"
-#include "model/inventory.h"
-#include "model/privacy/secrets.h"
-#include "model/window.h"
+#include "load/inventory.h"
+#include "load/window.h"
+#include "source/privacy/secrets.h"
 #include "trace/bundle.h"
 #include "trace/format_marks.h"
 #include "trace/packer.h"

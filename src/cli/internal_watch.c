@@ -1,8 +1,8 @@
 /* Does for a program that records itself what the launcher does beside one that it started. */
 #include "base/clock.h"
 #include "cli/internal.h"
-#include "model/privacy/secrets.h"
-#include "monitor/monitor.h"
+#include "launch/monitor/monitor.h"
+#include "source/privacy/secrets.h"
 #include "trace/stamp.h"
 
 #include <dirent.h>

@@ -3,7 +3,7 @@
 #ifndef PL_CLI_OPTIONS_H
 #define PL_CLI_OPTIONS_H
 
-#include "model/origin.h"
+#include "symbols/origin.h"
 
 typedef struct {
     char **next; /* Ends with NULL, as main's arguments do. */

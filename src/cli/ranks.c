@@ -1,6 +1,6 @@
 #include "cli/ranks.h"
 
-#include "report/job/job.h"
+#include "answer/job/job.h"
 
 #include <errno.h>
 #include <fcntl.h>

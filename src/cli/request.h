@@ -2,7 +2,7 @@
 #ifndef PL_CLI_REQUEST_H
 #define PL_CLI_REQUEST_H
 
-#include "report/job/compare.h"
+#include "answer/job/compare.h"
 
 /* The end of each such command's list of options. */
 #define PL_READING_HELP                                                                                     \

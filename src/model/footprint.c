@@ -1,6 +1,6 @@
 #include "model/footprint.h"
 
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 #include "model/tensors/segments.h"
 
 enum {

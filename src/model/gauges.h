@@ -2,8 +2,8 @@
 #ifndef PL_MODEL_GAUGES_H
 #define PL_MODEL_GAUGES_H
 
-#include "model/notes.h"
-#include "model/texts.h"
+#include "base/notes.h"
+#include "trace/texts.h"
 
 typedef struct {
     uint64_t time,

@@ -1,5 +1,5 @@
-#include "model/arrays/arrays.h"
-#include "model/deep/deep.h"
+#include "model/arrays.h"
+#include "model/deep.h"
 
 enum {
     NEAR_SHARE = 100

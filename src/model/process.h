@@ -8,7 +8,7 @@
 #ifndef PL_MODEL_PROCESS_H
 #define PL_MODEL_PROCESS_H
 
-#include "model/stacks.h"
+#include "symbols/stacks.h"
 
 /* The commands of pl_command_kind come first. */
 typedef enum {

@@ -1,8 +1,8 @@
 #include "model/run.h"
 
-#include "model/imports.h"
-#include "model/inventory.h"
-#include "model/sources.h"
+#include "load/imports.h"
+#include "load/inventory.h"
+#include "load/trace_files.h"
 
 #include <unistd.h>
 

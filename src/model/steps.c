@@ -1,6 +1,6 @@
 #include "model/steps.h"
 
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,
                    const pl_record *record) {

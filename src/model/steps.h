@@ -4,7 +4,7 @@
 
 #include "base/spread.h"
 #include "model/process.h"
-#include "trace/format_thin.h"
+#include "trace/format_compact.h"
 
 typedef struct {
     const char *name;    /* NULL if it began during a pause, and so does not count. */

@@ -3,7 +3,7 @@
 #define PL_MODEL_TIMES_H
 
 #include "model/gauges.h"
-#include "model/stacks.h"
+#include "symbols/stacks.h"
 
 enum {
     PL_WAIT_KINDS = PL_WAITS_OTHER - PL_WAITS_IO + 1

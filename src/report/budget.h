@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_BUDGET_H
 #define PL_REPORT_BUDGET_H
 
-#include "report/job/compare.h"
+#include "answer/job/compare.h"
 #include "report/report.h"
 
 typedef struct {

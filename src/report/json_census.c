@@ -1,6 +1,6 @@
 /* The counts of a space's objects, in the JSON report. */
+#include "answer/holdings.h"
 #include "model/census.h"
-#include "report/holdings.h"
 #include "report/json_parts.h"
 
 void pl_json_census_members(pl_json *json, const pl_run *run, const pl_process *process,

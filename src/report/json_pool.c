@@ -1,7 +1,7 @@
 /* Pools, and the rest of what a process has of a device, in the JSON report. */
-#include "model/arrays/arrays.h"
+#include "answer/holdings.h"
+#include "model/arrays.h"
 #include "model/footprint.h"
-#include "report/holdings.h"
 #include "report/json_parts.h"
 
 /* It frees the pins. */

@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_JSON_TENSORS_H
 #define PL_REPORT_JSON_TENSORS_H
 
-#include "report/holdings.h"
+#include "answer/holdings.h"
 #include "report/json_parts.h"
 
 void pl_json_holding_members(pl_json *json, const pl_analysis *analysis, const pl_holding *holding);

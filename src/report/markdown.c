@@ -1,9 +1,9 @@
 /* The findings as Markdown, each with its source. Nothing that the run holds becomes markup. */
 #include "analysis/advice.h"
+#include "answer/holdings.h"
+#include "answer/spaces.h"
 #include "report/ending.h"
-#include "report/holdings.h"
 #include "report/rss.h"
-#include "report/spaces.h"
 #include "report/verdict.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 /* One of the user's source files, with what each line made and cost beside it. */
 #include "analysis/advice.h"
-#include "model/arrays/arrays.h"
+#include "answer/holdings.h"
+#include "model/arrays.h"
 #include "model/lines.h"
-#include "report/holdings.h"
 #include "report/screen.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The answer as one screen of text. */
+#include "answer/spaces.h"
 #include "report/ending.h"
 #include "report/job/forms.h"
-#include "report/spaces.h"
 #include "report/text_arrays.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "report/text_arrays.h"
 
 #include "analysis/pools.h"
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 #include "model/census.h"
 #include "model/footprint.h"
 #include "report/text_tensors.h"

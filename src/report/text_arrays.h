@@ -3,7 +3,7 @@
 #ifndef PL_REPORT_TEXT_ARRAYS_H
 #define PL_REPORT_TEXT_ARRAYS_H
 
-#include "report/holdings.h"
+#include "answer/holdings.h"
 #include "report/screen.h"
 
 /* Whether the first screen leaves out a space's list of objects. */

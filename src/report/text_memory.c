@@ -1,9 +1,9 @@
 /* The text report's view of a space: its peak, and what filled it. */
 #include "analysis/advice.h"
-#include "model/outline/mentions.h"
 #include "report/rss.h"
 #include "report/text_arrays.h"
 #include "report/text_tensors.h"
+#include "source/outline/mentions.h"
 
 #include <inttypes.h>
 

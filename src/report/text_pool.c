@@ -1,6 +1,6 @@
 /* The text report's account of all that a process has of a device, beyond what is live. */
 #include "analysis/advice.h"
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 #include "model/footprint.h"
 #include "report/screen.h"
 

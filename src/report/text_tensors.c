@@ -2,7 +2,7 @@
 #include "report/text_tensors.h"
 #include "analysis/advice.h"
 #include "analysis/tensors/recompute.h"
-#include "report/holdings.h"
+#include "answer/holdings.h"
 
 #include <inttypes.h>
 

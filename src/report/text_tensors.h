@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_TEXT_TENSORS_H
 #define PL_REPORT_TEXT_TENSORS_H
 
-#include "report/holdings.h"
+#include "answer/holdings.h"
 #include "report/screen.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include "analysis/advice.h"
 #include "model/functions.h"
 #include "model/lines.h"
-#include "model/origin.h"
 #include "report/screen.h"
+#include "symbols/origin.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "report/unseen.h"
 
-#include "model/deep/deep.h"
+#include "model/deep.h"
 
 #include <ctype.h>
 

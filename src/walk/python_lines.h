@@ -2,7 +2,7 @@
 #ifndef PL_WALK_PYTHON_LINES_H
 #define PL_WALK_PYTHON_LINES_H
 
-#include "walk/peek.h"
+#include "walk/safe_reader.h"
 
 typedef struct {
     unsigned minor;

@@ -6,8 +6,8 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "trace/writer.h"
-#include "walk/landmarks.h"
-#include "walk/peek.h"
+#include "walk/runtime_addresses.h"
+#include "walk/safe_reader.h"
 
 #include <setjmp.h>
 

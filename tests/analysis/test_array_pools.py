@@ -4,14 +4,14 @@ import sys
 
 import pytest
 
-from support.pyopencl_shop import arrays_of, pooled
-from support.workshop import KIB, MIB, ROOT
+from support.harness import KIB, MIB, ROOT
+from support.pyopencl_fixtures import arrays_of, pooled
 
 
-def test_the_pooled_stencil_solvers_plan_reaches_the_stated_peak_and_comes_true(shop):
+def test_the_pooled_stencil_solvers_plan_reaches_the_stated_peak_and_comes_true(harness):
     stated = 3 * 4 * MIB
-    before = shop.profile(sys.executable, ROOT / "examples" / "stencil.py")
-    after = shop.profile(sys.executable, ROOT / "examples" / "stencil_mended.py")
+    before = harness.profile(sys.executable, ROOT / "examples" / "stencil.py")
+    after = harness.profile(sys.executable, ROOT / "examples" / "stencil_mended.py")
     assert arrays_of(before)["peak_bytes"] == 8 * 4 * MIB
     assert arrays_of(before)["planned_peak_bytes"] == arrays_of(after)["peak_bytes"] == stated
     assert sorted((row["edit"]["action"], row["name"]) for row in before.planned) == [
@@ -26,9 +26,9 @@ def test_the_pooled_stencil_solvers_plan_reaches_the_stated_peak_and_comes_true(
     assert "\nopencl:0" not in before.result.stderr
 
 
-def test_a_recycled_buffer_has_none_of_its_earlier_arrays_uses_or_escapes(shop):
+def test_a_recycled_buffer_has_none_of_its_earlier_arrays_uses_or_escapes(harness):
     report = pooled(
-        shop,
+        harness,
         """
         first = cla.to_device(queue, host, allocator=pool)
         first.map_to_host()
@@ -55,7 +55,9 @@ def test_a_recycled_buffer_has_none_of_its_earlier_arrays_uses_or_escapes(shop):
 
 
 @pytest.mark.parametrize(("second", "waits"), [("queue", False), ("cl.CommandQueue(ctx)", True)])
-def test_an_early_release_waits_only_where_another_queue_could_get_the_block(shop, second, waits):
+def test_an_early_release_waits_only_where_another_queue_could_get_the_block(
+    harness, second, waits
+):
     body = f"""
         ctx = queue.context
         other = {second}
@@ -65,11 +67,11 @@ def test_an_early_release_waits_only_where_another_queue_could_get_the_block(sho
         c = cla.to_device(other, host, allocator=pool)
         b.get(), c.get()
     """
-    finding = pooled(shop, body).one("late_deallocation", "a")
+    finding = pooled(harness, body).one("late_deallocation", "a")
     assert (finding["held_by"], bool(finding["edit"]["wait_for"])) == ("a", waits)
 
 
-def test_an_array_outside_the_pool_is_advised_on_once_and_growth_names_its_list(shop):
+def test_an_array_outside_the_pool_is_advised_on_once_and_growth_names_its_list(harness):
     body = """
         import time
         plain = cla.to_device(queue, host)
@@ -81,7 +83,7 @@ def test_an_array_outside_the_pool_is_advised_on_once_and_growth_names_its_list(
             kept.append(result) # @store
             time.sleep(0.005)
     """
-    report = pooled(shop, body)
+    report = pooled(harness, body)
     assert report.one("late_deallocation", "plain")["space"] == "opencl:0"
     growth = report.one("growth")
     assert (growth["space"], growth["bytes"]) == ("pyopencl:0", 60 * KIB)
@@ -109,25 +111,25 @@ RAW = "cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 6 * MIB)"
     [("immediate", RAW, FREE), ("svm", "stage(3 * MIB)", FREE + "; queue.finish()")],
     ids=["a buffer follows", "larger arrays follow"],
 )
-def test_free_held_lowers_the_devices_peak_by_what_was_said(shop, pool, second, edit):
-    report = pooled(shop, STAGES.format("pass", second), pool)
+def test_free_held_lowers_the_devices_peak_by_what_was_said(harness, pool, second, edit):
+    report = pooled(harness, STAGES.format("pass", second), pool)
     finding = report.one("pool_slack")
     # The pool rounds 2 MiB up to just under the next sixteenth.
     assert finding["saves_bytes"] == finding["bytes"] == 2 * (2 * MIB + MIB // 8 - 1)
     assert finding["change_at"]["line"] == report.lines["second"]
     assert ("wait again" in finding["advice"]) == (pool == "svm")
     assert report.result.stderr.count("free_held()") == 1
-    mended = pooled(shop, STAGES.format(edit, second), pool)
+    mended = pooled(harness, STAGES.format(edit, second), pool)
     assert mended.space["peak_bytes"] == report.space["peak_bytes"] - finding["saves_bytes"]
     assert mended.all("pool_slack") == []
 
 
-def test_blocks_that_are_cached_and_then_recycled_are_no_slack(shop):
+def test_blocks_that_are_cached_and_then_recycled_are_no_slack(harness):
     later = "kept = [cla.empty(queue, 2 * MIB, np.uint8, allocator=pool) for _ in range(3)]"
-    assert pooled(shop, STAGES.format("pass", later)).all("pool_slack") == []
+    assert pooled(harness, STAGES.format("pass", later)).all("pool_slack") == []
 
 
-def test_a_view_that_a_line_which_did_not_run_needs_is_pointed_out(shop):
+def test_a_view_that_a_line_which_did_not_run_needs_is_pointed_out(harness):
     body = """
         a = cla.zeros(queue, MIB, np.float32, allocator=pool)
         head = a[:1000]
@@ -137,11 +139,11 @@ def test_a_view_that_a_line_which_did_not_run_needs_is_pointed_out(shop):
         if b is None:
             head.get()  # @later
     """
-    report = pooled(shop, body)
+    report = pooled(harness, body)
     assert f"Check program.py:{report.lines['later']}," in report.one(None, "a")["advice"]
 
 
-def test_an_array_with_a_second_name_is_not_offloaded(shop):
+def test_an_array_with_a_second_name_is_not_offloaded(harness):
     body = """
         u = cla.zeros(queue, MIB, np.float32, allocator=pool)
         for _ in range(4):
@@ -150,4 +152,4 @@ def test_an_array_with_a_second_name_is_not_offloaded(shop):
             (u - old).get()
             cla.zeros(queue, 4 * MIB, np.float32, allocator=pool).get()
     """
-    assert pooled(shop, body).all("temporary_idleness") == []
+    assert pooled(harness, body).all("temporary_idleness") == []

@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from support.cuda_shop import CudaShop
+from support.cuda_fixtures import CudaHarness
+from support.harness import MIB, PYTHON_PRELUDE
 from support.many_programs import profile_in_forks, strict_opencl
-from support.workshop import MIB, PYTHON_PRELUDE
 
 # In the cases, «this|that» is what differs between the risky program and the safe one.
 C_RELEASE = """
@@ -171,9 +171,9 @@ def assert_doubted(finding, line):
 
 
 @pytest.fixture
-def strict(shop, tmp_path_factory):
+def strict(harness, tmp_path_factory):
     library = strict_opencl(tmp_path_factory)
-    return lambda body, before="", **more: shop.c(
+    return lambda body, before="", **more: harness.c(
         body, before=NO + before, libraries=[library], **more
     )
 
@@ -406,12 +406,12 @@ def test_a_move_that_is_sure_to_be_wrong_is_listed_as_withheld(strict):
     assert f"line {report.lines['set']} changes n" in row["reason"]
 
 
-def test_without_the_source_no_edit_but_a_wait_is_safe(shop):
+def test_without_the_source_no_edit_but_a_wait_is_safe(harness):
     body = textwrap.dedent(C_RELEASE).format("", "")
-    program = shop.build(body)
-    assert shop.profile(program).planned
-    (shop.folder / "program.c").unlink()
-    report = shop.profile(program)
+    program = harness.build(body)
+    assert harness.profile(program).planned
+    (harness.folder / "program.c").unlink()
+    report = harness.profile(program)
     assert report["plan"] == []
     assert report.space["checked_peak_bytes"] == 2 * MIB
 
@@ -519,8 +519,8 @@ CUDA = """
 
 
 def test_cuda_with_checking_macros_vectors_and_owners(tmp_path, stand_ins):
-    shop = CudaShop(tmp_path, stand_ins)
-    report = shop.profile(shop.link(shop.nvcc_object(shop.write("program.cu", CUDA))))
+    harness = CudaHarness(tmp_path, stand_ins)
+    report = harness.profile(harness.link(harness.nvcc_object(harness.write("program.cu", CUDA))))
     for action, name in (
         ("release", "a"),
         ("release", "b"),
@@ -566,8 +566,10 @@ KEPT_BY_CUDA = """
 
 
 def test_cuda_remembers_the_device_and_the_pointers_of_descriptors(tmp_path, stand_ins):
-    shop = CudaShop(tmp_path, stand_ins)
-    report = shop.profile(shop.link(shop.nvcc_object(shop.write("program.cu", KEPT_BY_CUDA))))
+    harness = CudaHarness(tmp_path, stand_ins)
+    report = harness.profile(
+        harness.link(harness.nvcc_object(harness.write("program.cu", KEPT_BY_CUDA)))
+    )
     assert_doubted(edit_of(report, "release", "described"), report.lines["product"])
     assert_doubted(edit_of(report, "make", "early"), report.lines["device"])
     assert edit_of(report, "release", "plain")["safety"] == "safe"
@@ -689,7 +691,7 @@ model.fit()
 }
 
 
-def test_pyopencl(shop):
+def test_pyopencl(harness):
     paths, lines = [], []
     for number, (_, text) in enumerate(PYTHON_CASES.values()):
         for side, variant in enumerate(variants(text)):
@@ -697,9 +699,9 @@ def test_pyopencl(shop):
             own = re.sub(
                 r"\b(a|Model|fit|error|dump|load|kernel)\b", rf"\1_{number}_{side}", variant
             )
-            paths.append(shop.write(f"case{number}_{side}.py", PYTHON_PRELUDE + own + "\n"))
-        lines.append(shop.lines["doubt"])
-    reports = iter(profile_in_forks(shop, paths))
+            paths.append(harness.write(f"case{number}_{side}.py", PYTHON_PRELUDE + own + "\n"))
+        lines.append(harness.lines["doubt"])
+    reports = iter(profile_in_forks(harness, paths))
     for number, (case, (action, _)) in enumerate(PYTHON_CASES.items()):
         name = f"{'self.' * (case == 'attribute')}a_{number}"
         risky, safe = (edit_of(next(reports), action, f"{name}_{side}") for side in (0, 1))
@@ -707,21 +709,21 @@ def test_pyopencl(shop):
         assert safe["safety"] == "safe", (case, safe["advice"])
 
 
-def test_a_function_of_an_imported_file_that_never_ran_is_read_too(shop):
-    shop.write("extras.py", "def report(run):\n    print(run.weights.get())  # @doubt")
+def test_a_function_of_an_imported_file_that_never_ran_is_read_too(harness):
+    harness.write("extras.py", "def report(run):\n    print(run.weights.get())  # @doubt")
     text = f"""import types, extras
 run = types.SimpleNamespace()
 run.weights = cla.to_device(queue, host)
 run.bias = cla.to_device(queue, host)
 run.weights.get(), run.bias.get()
 {BIG}if not host[0]: extras.report(run)"""
-    report = shop.profile(sys.executable, shop.write("program.py", PYTHON_PRELUDE + text))
+    report = harness.profile(sys.executable, harness.write("program.py", PYTHON_PRELUDE + text))
     assert "extras.py:2," in edit_of(report, "release", "run.weights")["advice"]
     assert [finding["name"] for finding in report.planned] == ["run.bias"]
 
 
-def test_a_member_is_also_reached_through_its_owner(shop):
-    report = shop.pyopencl(f"""import types
+def test_a_member_is_also_reached_through_its_owner(harness):
+    report = harness.pyopencl(f"""import types
 shown, run = types.SimpleNamespace(), types.SimpleNamespace()
 shown.weights = cla.to_device(queue, host)
 run.bias = cla.to_device(queue, host)

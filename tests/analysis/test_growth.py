@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.workshop import KIB
+from support.harness import KIB
 
 LOOP = """
     import time
@@ -21,8 +21,8 @@ LOOP = """
 """
 
 
-def test_a_list_that_keeps_every_result_grows_at_the_rate_of_the_loop(shop):
-    report = shop.pyopencl(LOOP.format("kept.append(result)"))
+def test_a_list_that_keeps_every_result_grows_at_the_rate_of_the_loop(harness):
+    report = harness.pyopencl(LOOP.format("kept.append(result)"))
     finding = report.one("growth")
     assert (finding["made_at"]["line"], finding["bytes"]) == (report.lines["made"], 100 * KIB)
     assert finding["bytes_per_s"] == pytest.approx(100 * KIB / float(report.result.stdout), rel=0.5)
@@ -30,8 +30,8 @@ def test_a_list_that_keeps_every_result_grows_at_the_rate_of_the_loop(shop):
 
 
 @pytest.mark.parametrize("stalled", [50, 99])
-def test_a_stall_does_not_hide_growth(shop, stalled):
-    report = shop.c(f"""
+def test_a_stall_does_not_hide_growth(harness, stalled):
+    report = harness.c(f"""
         cl_mem kept[100];
         for (int i = 0; i < 100; i++) {{
             kept[i] = make(KIB);
@@ -46,8 +46,8 @@ def test_a_stall_does_not_hide_growth(shop, stalled):
     assert report.one("growth")["bytes"] == 100 * KIB
 
 
-def test_a_few_long_operations_after_the_loop_show_that_it_has_stopped(shop):
-    report = shop.c("""
+def test_a_few_long_operations_after_the_loop_show_that_it_has_stopped(harness):
+    report = harness.c("""
         cl_mem parts[40];
         for (int i = 0; i < 40; i++) {
             parts[i] = make(KIB);
@@ -66,12 +66,12 @@ def test_a_few_long_operations_after_the_loop_show_that_it_has_stopped(shop):
     ["pass", "kept = [*kept[-30:], result]", "kept += [result] * (step < 50)"],
     ids=["nothing kept", "window", "cache that fills"],
 )
-def test_what_levels_off_is_no_growth(shop, keep):
-    assert shop.pyopencl(LOOP.format(keep)).all("growth") == []
+def test_what_levels_off_is_no_growth(harness, keep):
+    assert harness.pyopencl(LOOP.format(keep)).all("growth") == []
 
 
-def test_making_many_objects_before_the_work_is_no_growth(shop):
-    report = shop.c("""
+def test_making_many_objects_before_the_work_is_no_growth(harness):
+    report = harness.c("""
         cl_mem parts[100];
         for (int i = 0; i < 100; i++) {
             parts[i] = make(KIB);
@@ -84,8 +84,8 @@ def test_making_many_objects_before_the_work_is_no_growth(shop):
     assert report.all("growth") == []
 
 
-def test_a_leak_on_the_device_is_not_reported_again_as_the_drivers_host_memory(shop):
-    report = shop.c("""
+def test_a_leak_on_the_device_is_not_reported_again_as_the_drivers_host_memory(harness):
+    report = harness.c("""
         for (int i = 0; i < 100; i++) {
             cl_mem scratch = make(MIB);
             download(scratch, 0, 4);
@@ -116,16 +116,16 @@ HOST_LOOP = """
     ids=["a slow shutdown", "a stall", "work after the loop"],
 )
 def test_only_the_programs_own_work_shows_that_growth_on_the_host_has_stopped(
-    shop, within, after, grows
+    harness, within, after, grows
 ):
-    script = shop.write("program.py", HOST_LOOP.format(within=within, after=after))
-    report = shop.profile(sys.executable, script)
+    script = harness.write("program.py", HOST_LOOP.format(within=within, after=after))
+    report = harness.profile(sys.executable, script)
     found = [(f["made_at"]["line"], f["held_by"][:4]) for f in report.all("growth")]
     assert found == [(report.lines["made"], "kept")] * grows
 
 
 @pytest.mark.parametrize("closes", [False, True])
-def test_open_figures_grow_and_the_variable_of_the_newest_is_not_blamed(shop, closes):
+def test_open_figures_grow_and_the_variable_of_the_newest_is_not_blamed(harness, closes):
     text = f"""
         import matplotlib
         matplotlib.use("Agg")
@@ -144,7 +144,7 @@ def test_open_figures_grow_and_the_variable_of_the_newest_is_not_blamed(shop, cl
             draw()
             time.sleep(0.02)
     """
-    report = shop.profile(sys.executable, shop.write("program.py", text))
+    report = harness.profile(sys.executable, harness.write("program.py", text))
     large = [f for f in report.all("growth") if f["bytes"] >= 30 * 4 * 1000 * 1000]  # The pixels.
     assert [("plt.close(figure)" in f["advice"], f["held_by"]) for f in large] == (
         [] if closes else [(True, None)]

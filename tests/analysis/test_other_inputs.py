@@ -55,21 +55,23 @@ def assert_plans_are_made(seeds, reports, record_property):
 
 
 @pytest.mark.parametrize("seeds", BATCHES, ids=str)
-def test_c_programs_keep_their_output(shop, tmp_path_factory, seeds, record_property):
+def test_c_programs_keep_their_output(harness, tmp_path_factory, seeds, record_property):
     library = strict_opencl(tmp_path_factory)
 
     def build(name, source, *flags):
-        return shop.compile(shop.write(name, "\n".join(source) + "\n"), *flags, libraries=[library])
+        return harness.compile(
+            harness.write(name, "\n".join(source) + "\n"), *flags, libraries=[library]
+        )
 
     def outcomes(program):
-        results = [shop.execute(program, given) for given in INPUTS]
+        results = [harness.execute(program, given) for given in INPUTS]
         return [(one.returncode, one.stdout) for one in results], [one.stderr for one in results]
 
     reports = []
     for seed in seeds:
         source = C(seed, is_risky(seed)).program()
         program = build(f"program{seed}.c", source, "-g")
-        reports.append(shop.profile(program, 0))
+        reports.append(harness.profile(program, 0))
         expected, leaks = outcomes(program)
         assert [status for status, _ in expected] == [0] * len(INPUTS), seed
         for findings in selections(reports[-1]):
@@ -82,16 +84,16 @@ def test_c_programs_keep_their_output(shop, tmp_path_factory, seeds, record_prop
 
 
 @pytest.mark.parametrize("seeds", BATCHES, ids=str)
-def test_pyopencl_programs_keep_their_output(shop, seeds, record_property):
+def test_pyopencl_programs_keep_their_output(harness, seeds, record_property):
     def outcomes(source):
         return [output_of("\n".join(source), given) for given in INPUTS]
 
     sources = [Python(seed, is_risky(seed)).program() for seed in seeds]
     paths = [
-        shop.write(f"program{seed}.py", "\n".join(source) + "\n")
+        harness.write(f"program{seed}.py", "\n".join(source) + "\n")
         for seed, source in zip(seeds, sources, strict=True)
     ]
-    reports = profile_in_forks(shop, paths)
+    reports = profile_in_forks(harness, paths)
     for seed, source, report in zip(seeds, sources, reports, strict=True):
         expected = outcomes(source)
         assert expected[0] == report.result.splitlines(), "the model differs from PyOpenCL"
@@ -101,9 +103,9 @@ def test_pyopencl_programs_keep_their_output(shop, seeds, record_property):
     assert_plans_are_made(seeds, reports, record_property)
 
 
-def test_both_stand_ins_catch_a_use_after_release(shop, tmp_path_factory):
+def test_both_stand_ins_catch_a_use_after_release(harness, tmp_path_factory):
     body = "cl_mem a = make(KIB);\ntouch(a);\nrelease(a);\nenqueue(queue, touch_kernel);"
-    program = shop.build(body, libraries=[strict_opencl(tmp_path_factory)])
-    assert shop.execute(program).stdout == "misuse: a released buffer\n"
+    program = harness.build(body, libraries=[strict_opencl(tmp_path_factory)])
+    assert harness.execute(program).stdout == "misuse: a released buffer\n"
     lines = ["a = cla.empty(queue, 9, np.int32)", "b = a[:4]", "a.base_data.release()", "b.get()"]
     assert "a released buffer" in output_of("\n".join([Python.PRELUDE, *lines]), 0)[-1]

@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.workshop import KIB, MIB
+from support.harness import KIB, MIB
 
 
-def test_a_tight_program_has_no_findings(shop):
-    report = shop.c("""
+def test_a_tight_program_has_no_findings(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         upload(a, 0, MIB);
         cl_mem b = make(2 * MIB);
@@ -20,8 +20,8 @@ def test_a_tight_program_has_no_findings(shop):
     assert report.space["peak_bytes"] == report.space["floor_bytes"] == 3 * MIB
 
 
-def test_early_allocation_moves_with_its_upload(shop):
-    report = shop.c("""
+def test_early_allocation_moves_with_its_upload(harness):
+    report = harness.c("""
         cl_mem late = make(2 * MIB); // @made
         upload(late, 0, MIB); // @upload
         cl_mem first = make(3 * MIB);
@@ -41,8 +41,8 @@ def test_early_allocation_moves_with_its_upload(shop):
     assert report.space["planned_peak_bytes"] == 3 * MIB
 
 
-def test_buffers_prepared_together_for_one_launch_are_not_early(shop):
-    report = shop.c("""
+def test_buffers_prepared_together_for_one_launch_are_not_early(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         cl_mem b = make(MIB);
         cl_mem c = make(MIB);
@@ -55,8 +55,8 @@ def test_buffers_prepared_together_for_one_launch_are_not_early(shop):
     assert report["findings"] == []
 
 
-def test_early_allocation_goes_before_the_arguments_are_set(shop):
-    report = shop.c("""
+def test_early_allocation_goes_before_the_arguments_are_set(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         cl_mem b = make(MIB);
         touch(a);
@@ -74,8 +74,8 @@ def test_early_allocation_goes_before_the_arguments_are_set(shop):
     assert finding["edit"]["moves"] == []
 
 
-def test_an_argument_that_was_set_long_before_moves_too(shop):
-    report = shop.c("""
+def test_an_argument_that_was_set_long_before_moves_too(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         cl_mem b = make(MIB);
         clSetKernelArg(look_kernel, 0, sizeof b, &b); // @bind
@@ -90,8 +90,8 @@ def test_an_argument_that_was_set_long_before_moves_too(shop):
     assert [move["line"] for move in moves] == [report.lines["bind"]]
 
 
-def test_late_deallocation(shop):
-    report = shop.c("""
+def test_late_deallocation(harness):
+    report = harness.c("""
         cl_mem a = make(2 * MIB);
         touch(a);
         download(a, 0, MIB); // @last
@@ -109,8 +109,8 @@ def test_late_deallocation(shop):
     assert finding["saves_bytes"] == 2 * MIB
 
 
-def test_a_buffer_that_is_used_again_is_idle_and_not_late(shop):
-    report = shop.c("""
+def test_a_buffer_that_is_used_again_is_idle_and_not_late(harness):
+    report = harness.c("""
         cl_mem a = make(2 * MIB);
         upload(a, 0, 2 * MIB);
         touch(a); // @leave
@@ -133,8 +133,8 @@ def test_a_buffer_that_is_used_again_is_idle_and_not_late(shop):
     assert report.space["offloaded_peak_bytes"] == 3 * MIB
 
 
-def test_offloading_what_kernels_only_read_costs_one_transfer(shop):
-    report = shop.c("""
+def test_offloading_what_kernels_only_read_costs_one_transfer(harness):
+    report = harness.c("""
         cl_mem a = make(2 * MIB);
         upload(a, 0, 2 * MIB);
         look(a);
@@ -151,8 +151,8 @@ def test_offloading_what_kernels_only_read_costs_one_transfer(shop):
     assert finding["evidence"] == "declared"
 
 
-def test_idleness_away_from_the_peak_is_no_finding(shop):
-    report = shop.c("""
+def test_idleness_away_from_the_peak_is_no_finding(harness):
+    report = harness.c("""
         cl_mem a = make(2 * MIB);
         touch(a);
         cl_mem b = make(MIB);
@@ -169,8 +169,8 @@ def test_idleness_away_from_the_peak_is_no_finding(shop):
 
 
 @pytest.mark.parametrize("initialise", ["", "upload(spare, 0, MIB);", "fill(spare, 0, MIB);"])
-def test_unused_allocation(shop, initialise):
-    report = shop.c(f"""
+def test_unused_allocation(harness, initialise):
+    report = harness.c(f"""
         cl_mem spare = make(2 * MIB); // @made
         {initialise}
         cl_mem a = make(MIB);
@@ -187,13 +187,13 @@ def test_unused_allocation(shop, initialise):
 
 
 @pytest.mark.parametrize("use", ["download(a, 0, 4);", "look(a);"])
-def test_a_single_small_use_is_a_use(shop, use):
-    report = shop.c(f"cl_mem a = make(MIB);\nupload(a, 0, MIB);\n{use}\nfinish();\nrelease(a);")
+def test_a_single_small_use_is_a_use(harness, use):
+    report = harness.c(f"cl_mem a = make(MIB);\nupload(a, 0, MIB);\n{use}\nfinish();\nrelease(a);")
     assert report["findings"] == []
 
 
-def test_a_leak_in_a_loop_is_one_finding(shop):
-    report = shop.c("""
+def test_a_leak_in_a_loop_is_one_finding(harness):
+    report = harness.c("""
         for (int i = 0; i < 1000; i++) {
             cl_mem scratch = make(KIB);
             touch(scratch);
@@ -206,8 +206,8 @@ def test_a_leak_in_a_loop_is_one_finding(shop):
     assert (report.space["peak_bytes"], report.space["planned_peak_bytes"]) == (1000 * KIB, KIB)
 
 
-def test_an_extra_reference_is_a_leak(shop):
-    report = shop.c("""
+def test_an_extra_reference_is_a_leak(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         OK(clRetainMemObject(a));
         download(a, 0, 4);
@@ -217,14 +217,14 @@ def test_an_extra_reference_is_a_leak(shop):
     assert "further references" in report.one("memory_leak")["advice"]
 
 
-def test_a_release_in_an_exit_handler_is_no_leak(shop):
+def test_a_release_in_an_exit_handler_is_no_leak(harness):
     before = "static cl_mem a;\nstatic void clean_up(void) { release(a); }"
-    report = shop.c("atexit(clean_up);\na = make(MIB);\ndownload(a, 0, 4);", before=before)
+    report = harness.c("atexit(clean_up);\na = make(MIB);\ndownload(a, 0, 4);", before=before)
     assert report["findings"] == []
 
 
-def test_what_python_holds_at_exit_is_no_leak(shop):
-    report = shop.pyopencl("""
+def test_what_python_holds_at_exit_is_no_leak(harness):
+    report = harness.pyopencl("""
         import os
         a = cla.to_device(queue, host)
         a.get()
@@ -266,8 +266,8 @@ RECT = "OK(clEnqueueWriteBufferRect(queue, a, 1, {}, corner, box, KIB, 0, 0, 0, 
         ),
     ],
 )
-def test_dead_write(shop, first, between, second, dead, action):
-    report = shop.c(WRITES.format(first=first, between=between, second=second))
+def test_dead_write(harness, first, between, second, dead, action):
+    report = harness.c(WRITES.format(first=first, between=between, second=second))
     finding = report.one("dead_write")
     assert finding["change_at"]["line"] == report.lines["first"]
     assert (finding["bytes"], finding["edit"]["action"]) == (dead, action)
@@ -286,8 +286,8 @@ def test_dead_write(shop, first, between, second, dead, action):
     ],
     ids=["download", "const kernel", "other bytes", "kernel", "interleaved rows", "last one read"],
 )
-def test_no_dead_write(shop, first, between, second):
-    report = shop.c(WRITES.format(first=first, between=between, second=second))
+def test_no_dead_write(harness, first, between, second):
+    report = harness.c(WRITES.format(first=first, between=between, second=second))
     assert report.all("dead_write") == []
 
 
@@ -303,8 +303,8 @@ REUSE = """
 
 
 @pytest.mark.parametrize("donor", [1000, 1100])
-def test_redundant_allocation(shop, donor):
-    report = shop.c(REUSE.format(donor=donor * KIB, then=""))
+def test_redundant_allocation(harness, donor):
+    report = harness.c(REUSE.format(donor=donor * KIB, then=""))
     finding = report.one("redundant_allocation")
     assert finding["change_at"]["line"] == report.lines["taker"]
     assert finding["saves_bytes"] == 1000 * KIB
@@ -316,12 +316,12 @@ def test_redundant_allocation(shop, donor):
     [(1000 * KIB - 4, ""), (1100 * KIB + 4, ""), (1000 * KIB, "add(donor, donor, taker);")],
     ids=["too small", "too large", "still needed"],
 )
-def test_no_redundant_allocation(shop, donor, then):
-    assert shop.c(REUSE.format(donor=donor, then=then)).all("redundant_allocation") == []
+def test_no_redundant_allocation(harness, donor, then):
+    assert harness.c(REUSE.format(donor=donor, then=then)).all("redundant_allocation") == []
 
 
-def test_a_donor_serves_one_taker_at_a_time(shop):
-    report = shop.c("""
+def test_a_donor_serves_one_taker_at_a_time(harness):
+    report = harness.c("""
         cl_mem donor = make(MIB);
         touch(donor);
         cl_mem first = make(MIB);
@@ -335,8 +335,8 @@ def test_a_donor_serves_one_taker_at_a_time(shop):
     assert [finding["name"] for finding in report.all("redundant_allocation")] == ["first", "third"]
 
 
-def test_edits_that_pay_only_together_are_one_step(shop):
-    report = shop.c("""
+def test_edits_that_pay_only_together_are_one_step(harness):
+    report = harness.c("""
         cl_mem a = make(2 * MIB);
         cl_mem b = make(3 * MIB);
         download(a, 0, 4);
@@ -350,8 +350,8 @@ def test_edits_that_pay_only_together_are_one_step(shop):
     assert step["peak_bytes_after"] == 3 * MIB
 
 
-def test_an_edit_that_pays_only_after_a_higher_peak_has_gone_comes_second(shop):
-    report = shop.c("""
+def test_an_edit_that_pays_only_after_a_higher_peak_has_gone_comes_second(harness):
+    report = harness.c("""
         cl_mem small = make(2 * MIB);
         download(small, 0, 4);
         cl_mem a = make(3 * MIB);
@@ -371,8 +371,8 @@ def test_an_edit_that_pays_only_after_a_higher_peak_has_gone_comes_second(shop):
     assert [step["peak_bytes_after"] for step in report["plan"]] == [5 * MIB, 3 * MIB]
 
 
-def test_an_allocation_helper_does_not_merge_its_callers(shop):
-    report = shop.c("""
+def test_an_allocation_helper_does_not_merge_its_callers(harness):
+    report = harness.c("""
         cl_mem used = make(MIB);
         cl_mem spare = make(2 * MIB);
         download(used, 0, 4);
@@ -385,8 +385,8 @@ def test_an_allocation_helper_does_not_merge_its_callers(shop):
     assert report.one("unused_allocation")["change_at"]["function"] == "main"
 
 
-def test_an_array_of_buffers_is_released_after_its_loop(shop):
-    report = shop.c("""
+def test_an_array_of_buffers_is_released_after_its_loop(harness):
+    report = harness.c("""
         cl_mem parts[8];
         for (int i = 0; i < 8; i++)
             parts[i] = make(MIB);
@@ -404,7 +404,7 @@ def test_an_array_of_buffers_is_released_after_its_loop(shop):
     assert report.space["planned_peak_bytes"] == 9 * MIB
 
 
-def test_a_python_loop_that_rebinds_gets_the_peak_that_its_plan_says(shop):
+def test_a_python_loop_that_rebinds_gets_the_peak_that_its_plan_says(harness):
     source = """
         state = cla.to_device(queue, host)
         for step in range(20):
@@ -415,18 +415,18 @@ def test_a_python_loop_that_rebinds_gets_the_peak_that_its_plan_says(shop):
             scratch.get()
             del scratch
     """
-    report = shop.pyopencl(source.format("pass"))
+    report = harness.pyopencl(source.format("pass"))
     (finding,) = report.planned
     assert (finding["name"], finding["count"]) == ("doubled", 20)
     assert finding["change_at"]["line"] == report.lines["sum"]
     assert finding["edit"]["wait_for"]
-    mended = shop.pyopencl(source.format("queue.finish(); doubled.base_data.release()"))
+    mended = harness.pyopencl(source.format("queue.finish(); doubled.base_data.release()"))
     assert report.space["planned_peak_bytes"] == mended.space["peak_bytes"] == 5 * MIB
 
 
-def test_three_products_go_from_seven_buffers_to_four_and_to_three_with_an_offload(shop):
+def test_three_products_go_from_seven_buffers_to_four_and_to_three_with_an_offload(harness):
     names = "abcdefg"
-    report = shop.c(
+    report = harness.c(
         "".join(f"cl_mem {name} = make(MIB);\nupload({name}, 0, MIB);\n" for name in names)
         + "add(a, b, e);\nadd(c, d, f);\nadd(e, f, g);\ndownload(g, 0, MIB);\n"
         + "".join(f"release({name});\n" for name in names)

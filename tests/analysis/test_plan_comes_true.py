@@ -7,16 +7,16 @@ import sys
 
 import pytest
 
+from support.harness import MIB, ROOT
 from support.random_programs import Generator, follow_advice
-from support.workshop import MIB, ROOT
 
 SEEDS = range(int(os.environ.get("PEAKLINE_SEEDS", "60")))
 
 
-def build(shop, name, source, seed):
-    path = shop.write(name, "\n".join(source) + "\n")
+def build(harness, name, source, seed):
+    path = harness.write(name, "\n".join(source) + "\n")
     optimised = ["-O2", "-fno-optimize-sibling-calls"] if seed % 3 == 0 else []
-    return shop.compile(path, "-g", *optimised)
+    return harness.compile(path, "-g", *optimised)
 
 
 def outcome(result):
@@ -25,16 +25,16 @@ def outcome(result):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_program_gets_the_predicted_peak_and_the_same_results(shop, seed):
+def test_random_program_gets_the_predicted_peak_and_the_same_results(harness, seed):
     source = Generator(seed).program()
-    report = shop.profile(build(shop, "program.c", source, seed))
+    report = harness.profile(build(harness, "program.c", source, seed))
     original = outcome(report.result)
     assert report.space["peak_bytes"] == original["peak"]
     assert report.space["floor_bytes"] <= report.space["planned_peak_bytes"]
 
     @functools.cache
     def outcome_of(*lines):
-        return outcome(shop.execute(build(shop, "edited.c", lines, seed)))
+        return outcome(harness.execute(build(harness, "edited.c", lines, seed)))
 
     def edited(indexes):
         after = outcome_of(*follow_advice(source, [report["findings"][i] for i in sorted(indexes)]))
@@ -68,10 +68,10 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(shop, seed)
     assert edited(everything) <= original["peak"]
 
 
-def test_most_random_programs_get_a_plan_and_edits_that_close_most_of_the_way_to_the_floor(shop):
+def test_most_random_programs_get_a_plan_and_edits_that_close_most_of_the_way_to_the_floor(harness):
     possible = gained = with_plan = 0
     for seed in range(12):
-        space = shop.profile(build(shop, "program.c", Generator(seed).program(), 1)).space
+        space = harness.profile(build(harness, "program.c", Generator(seed).program(), 1)).space
         possible += space["peak_bytes"] - space["floor_bytes"]
         gained += space["peak_bytes"] - space["checked_peak_bytes"]
         with_plan += space["planned_peak_bytes"] < space["peak_bytes"]
@@ -80,11 +80,11 @@ def test_most_random_programs_get_a_plan_and_edits_that_close_most_of_the_way_to
 
 
 @pytest.mark.parametrize("example", ["solver.c", "spectrum.py"])
-def test_example_plans_the_stated_peak_and_its_twin_has_it(shop, example):
+def test_example_plans_the_stated_peak_and_its_twin_has_it(harness, example):
     def profile(path):
         is_c = path.suffix == ".c"
-        return shop.profile(
-            *([shop.compile(path, "-g", "-O2")] if is_c else [sys.executable, path])
+        return harness.profile(
+            *([harness.compile(path, "-g", "-O2")] if is_c else [sys.executable, path])
         )
 
     path = ROOT / "examples" / example

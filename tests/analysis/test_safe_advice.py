@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from support.workshop import KIB, MIB
+from support.harness import KIB, MIB
 
 
-def test_a_loops_last_iteration_does_not_make_a_buffer_dead_inside_the_loop(shop):
-    report = shop.c("""
+def test_a_loops_last_iteration_does_not_make_a_buffer_dead_inside_the_loop(harness):
+    report = harness.c("""
         cl_mem state = make(MIB);
         for (int i = 0; i < 3; i++) {
             touch(state);
@@ -24,7 +24,7 @@ def test_a_loops_last_iteration_does_not_make_a_buffer_dead_inside_the_loop(shop
 
 
 @pytest.mark.parametrize("flags", [("-g",), ("-g", "-O3", "-funroll-loops")])
-def test_a_loop_whose_iterations_look_different_is_still_a_loop(shop, flags):
+def test_a_loop_whose_iterations_look_different_is_still_a_loop(harness, flags):
     before = """
         static void step(int i, cl_mem a) {
             if (i == 0)
@@ -45,12 +45,12 @@ def test_a_loop_whose_iterations_look_different_is_still_a_loop(shop, flags):
         }
         release(a);
     """
-    report = shop.c(body, *flags, before=before)
+    report = harness.c(body, *flags, before=before)
     assert report.lines["call"] not in [f["change_at"]["line"] for f in report.planned]
 
 
-def test_a_spot_in_a_loop_that_ran_once_says_so(shop):
-    report = shop.c("""
+def test_a_spot_in_a_loop_that_ran_once_says_so(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         for (int i = 0; i < 1; i++) { // @loop
             download(a, 0, 4);
@@ -66,8 +66,8 @@ def test_a_spot_in_a_loop_that_ran_once_says_so(shop):
     assert "ran only once" in report.result.stderr
 
 
-def test_the_replay_frees_at_the_edited_line_and_not_at_the_last_use(shop):
-    report = shop.c("""
+def test_the_replay_frees_at_the_edited_line_and_not_at_the_last_use(harness):
+    report = harness.c("""
         cl_mem a = make(4 * MIB);
         for (int i = 0; i < 3; i++) {
             download(a, 0, 4);
@@ -100,13 +100,13 @@ SOLVE = """
 """
 
 
-def test_one_call_with_a_later_use_rejects_the_edit_for_all_calls(shop):
-    report = shop.c("solve(0);\nsolve(1);", before=SOLVE)
+def test_one_call_with_a_later_use_rejects_the_edit_for_all_calls(harness):
+    report = harness.c("solve(0);\nsolve(1);", before=SOLVE)
     assert report.all("late_deallocation", "a") == []
 
 
-def test_an_edit_in_a_function_is_one_finding_and_names_the_branch_not_taken(shop):
-    report = shop.c("solve(0);\nsolve(0);", before=SOLVE)
+def test_an_edit_in_a_function_is_one_finding_and_names_the_branch_not_taken(harness):
+    report = harness.c("solve(0);\nsolve(0);", before=SOLVE)
     finding = report.one("late_deallocation", "a")
     assert finding["count"] == 2
     assert f"Check program.c:{report.lines['again']}" in finding["advice"]
@@ -121,9 +121,9 @@ def test_an_edit_in_a_function_is_one_finding_and_names_the_branch_not_taken(sho
     ],
     ids=["goto", "macro", "hidden braces"],
 )
-def test_a_loop_in_disguise_gets_no_release_inside_it(shop, loop):
+def test_a_loop_in_disguise_gets_no_release_inside_it(harness, loop):
     body = "download(a, 0, 4);\nb = make((i + 2) * MIB);\ndownload(b, 0, 4);\nrelease(b);"
-    report = shop.c(f"cl_mem a = make(MIB), b;\n{loop.replace('BODY', body)}\nrelease(a);")
+    report = harness.c(f"cl_mem a = make(MIB), b;\n{loop.replace('BODY', body)}\nrelease(a);")
     assert report.all("late_deallocation") == []
 
 
@@ -150,8 +150,8 @@ CLEAN_UP = "release(waiting), release(finished), release(busy);"
     ],
     ids=["failed allocation", "failure with clean-up", "error status", "crash", "kill"],
 )
-def test_what_is_alive_when_a_run_breaks_off_gets_no_advice(shop, ending, status, complete):
-    report = shop.c(DYING.format(ending), status=status)
+def test_what_is_alive_when_a_run_breaks_off_gets_no_advice(harness, ending, status, complete):
+    report = harness.c(DYING.format(ending), status=status)
     assert report["findings"] == []
     assert report["complete"] == complete
     assert [row["name"] for row in report.space["at_peak"]] == ["waiting", "busy", "finished"]
@@ -160,8 +160,8 @@ def test_what_is_alive_when_a_run_breaks_off_gets_no_advice(shop, ending, status
     assert "never used" not in report.result.stderr
 
 
-def test_after_a_failed_allocation_the_answer_opens_with_it(shop):
-    report = shop.c(DYING.format(FAIL + "exit(1);"), status=1)
+def test_after_a_failed_allocation_the_answer_opens_with_it(harness):
+    report = harness.c(DYING.format(FAIL + "exit(1);"), status=1)
     (failure,) = report["failures"]
     assert (failure["bytes"], failure["alive_bytes"]) == (1 << 50, 6 * MIB)
     assert failure["asked_at"]["line"] == report.lines["failed"]
@@ -171,14 +171,14 @@ def test_after_a_failed_allocation_the_answer_opens_with_it(shop):
     assert "waiting" in opening
 
 
-def test_python_that_dies_of_a_failed_allocation_is_not_told_of_unused_buffers(shop):
+def test_python_that_dies_of_a_failed_allocation_is_not_told_of_unused_buffers(harness):
     body = "a = cla.to_device(queue, host)\nb = cla.empty(queue, 1 << 48, np.float32)"
-    report = shop.pyopencl(body, status=1)
+    report = harness.pyopencl(body, status=1)
     assert report["findings"] == []
     assert report["failures"][0]["alive_bytes"] == MIB
 
 
-def test_completed_iterations_still_get_advice_when_a_later_one_dies(shop):
+def test_completed_iterations_still_get_advice_when_a_later_one_dies(harness):
     body = """
         for (int i = 0; i < 4; i++) {
             cl_mem a = make(MIB);
@@ -191,12 +191,12 @@ def test_completed_iterations_still_get_advice_when_a_later_one_dies(shop):
             release(a);
         }
     """
-    report = shop.c(body, status=-signal.SIGABRT)
+    report = harness.c(body, status=-signal.SIGABRT)
     assert report.patterns == ["late_deallocation"]
     assert report.space["planned_peak_bytes"] == 2 * MIB
 
 
-def test_lost_events_leave_the_program_alone_and_end_all_advice(shop):
+def test_lost_events_leave_the_program_alone_and_end_all_advice(harness):
     body = """
         cl_mem spare = make(MIB);
         cl_mem a = make(KIB);
@@ -207,7 +207,7 @@ def test_lost_events_leave_the_program_alone_and_end_all_advice(shop):
         download(spare, 0, 4);
         puts("done");
     """
-    report = shop.c(body, before="#include <sys/resource.h>")
+    report = harness.c(body, before="#include <sys/resource.h>")
     assert report.result.stdout == "done\n"
     assert not report["complete"]
     assert "events were lost" in report.notes
@@ -222,16 +222,16 @@ def test_lost_events_leave_the_program_alone_and_end_all_advice(shop):
     ],
     ids=["mapped", "host pointer"],
 )
-def test_an_object_whose_address_escaped_is_never_called_dead(shop, escape):
+def test_an_object_whose_address_escaped_is_never_called_dead(harness, escape):
     rest = "cl_mem b = make(MIB);\ntouch(b);\nfinish();\nrelease(b);\nrelease(a);"
-    report = shop.c(f"cl_mem a;\n{escape}\n{rest}")
+    report = harness.c(f"cl_mem a;\n{escape}\n{rest}")
     assert report["findings"] == []
     assert report.space["floor_bytes"] == 2 * MIB
     assert "No lifetime advice for 1 object" in report.notes
 
 
-def test_svm_that_is_reached_through_a_pointer_table_is_not_unused(shop):
-    report = shop.c("""
+def test_svm_that_is_reached_through_a_pointer_table_is_not_unused(harness):
+    report = harness.c("""
         void *table = clSVMAlloc(context, CL_MEM_READ_WRITE, KIB, 0);
         void *target = clSVMAlloc(context, CL_MEM_READ_WRITE, MIB, 0);
         void *spare = clSVMAlloc(context, CL_MEM_READ_WRITE, MIB, 0);
@@ -247,8 +247,8 @@ def test_svm_that_is_reached_through_a_pointer_table_is_not_unused(shop):
     assert [finding["name"] for finding in report["findings"]] == ["spare"]
 
 
-def test_a_pools_segments_get_no_lifetime_advice_and_no_floor(shop):
-    report = shop.pyopencl("""
+def test_a_pools_segments_get_no_lifetime_advice_and_no_floor(harness):
+    report = harness.pyopencl("""
         import pyopencl.tools
         pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
         a = cla.to_device(queue, host, allocator=pool)
@@ -263,8 +263,8 @@ def test_a_pools_segments_get_no_lifetime_advice_and_no_floor(shop):
     assert report.space["floor_bytes"] is None
 
 
-def test_uses_that_an_extension_could_hide_end_all_advice(shop):
-    report = shop.c("""
+def test_uses_that_an_extension_could_hide_end_all_advice(harness):
+    report = harness.c("""
         cl_platform_id platform;
         clGetPlatformIDs(1, &platform, NULL);
         EXPECT(clGetExtensionFunctionAddressForPlatform(platform, "clCommandNDRangeKernelKHR"));
@@ -276,8 +276,8 @@ def test_uses_that_an_extension_could_hide_end_all_advice(shop):
     assert "clCommandNDRangeKernelKHR" in report.notes
 
 
-def test_a_possible_use_lengthens_a_life(shop):
-    report = shop.c("""
+def test_a_possible_use_lengthens_a_life(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         download(a, 0, 4);
         cl_mem b = make(2 * MIB);
@@ -288,8 +288,8 @@ def test_a_possible_use_lengthens_a_life(shop):
     assert report["findings"] == []
 
 
-def test_asking_a_buffer_for_its_size_needs_it_alive(shop):
-    report = shop.c("""
+def test_asking_a_buffer_for_its_size_needs_it_alive(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         download(a, 0, 4);
         cl_mem b = make(2 * MIB);
@@ -330,15 +330,15 @@ PENDING = """
         ("OK(clEnqueueBarrierWithWaitList(queue, 1, &event, NULL));", 3),
     ],
 )
-def test_a_released_buffer_counts_until_a_wait_covers_its_commands(shop, wait, peak):
-    report = shop.c(PENDING.format(wait))
+def test_a_released_buffer_counts_until_a_wait_covers_its_commands(harness, wait, peak):
+    report = harness.c(PENDING.format(wait))
     assert report.space["peak_bytes"] == peak * MIB
     assert report.space["planned_peak_bytes"] == 2 * MIB
     waits = [queue["line"] for f in report["findings"] for queue in f["edit"]["wait_for"]]
     assert waits == ([report.lines["other"]] if peak == 3 else [])
 
 
-def test_advice_includes_the_wait_only_when_the_saving_needs_it(shop):
+def test_advice_includes_the_wait_only_when_the_saving_needs_it(harness):
     body = """
         cl_mem a = make(MIB);
         touch(a);
@@ -348,12 +348,12 @@ def test_advice_includes_the_wait_only_when_the_saving_needs_it(shop):
         release(b);
         release(a);
     """
-    needed = shop.c(body.format("")).one("late_deallocation")
+    needed = harness.c(body.format("")).one("late_deallocation")
     assert "wait for the queue" in needed["advice"]
-    assert "wait" not in shop.c(body.format("finish();")).one("late_deallocation")["advice"]
+    assert "wait" not in harness.c(body.format("finish();")).one("late_deallocation")["advice"]
 
 
-def test_writes_on_unordered_queues_prove_no_overwrite(shop):
+def test_writes_on_unordered_queues_prove_no_overwrite(harness):
     body = """
         cl_command_queue other = clCreateCommandQueue(context, devices[0], 0, NULL);
         cl_mem a = make(MIB);
@@ -363,12 +363,12 @@ def test_writes_on_unordered_queues_prove_no_overwrite(shop):
         download(a, 0, KIB);
         release(a);
     """
-    assert shop.c(body.format("CL_FALSE")).patterns == []
-    assert shop.c(body.format("CL_TRUE")).patterns == ["dead_write"]
+    assert harness.c(body.format("CL_FALSE")).patterns == []
+    assert harness.c(body.format("CL_TRUE")).patterns == ["dead_write"]
 
 
-def test_no_wait_is_advised_where_a_user_event_could_make_it_hang(shop):
-    report = shop.c("""
+def test_no_wait_is_advised_where_a_user_event_could_make_it_hang(harness):
+    report = harness.c("""
         cl_event gate = clCreateUserEvent(context, NULL);
         cl_mem a = make(MIB);
         OK(clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
@@ -385,8 +385,8 @@ def test_no_wait_is_advised_where_a_user_event_could_make_it_hang(shop):
     assert "user events" in report.notes
 
 
-def test_moving_an_upload_warns_about_its_source_and_keeps_its_wait(shop):
-    report = shop.c("""
+def test_moving_an_upload_warns_about_its_source_and_keeps_its_wait(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         OK(clEnqueueReadBuffer(queue, a, CL_FALSE, 0, KIB, host + KIB, 0, NULL, NULL));
         cl_mem late = make(2 * MIB);
@@ -402,7 +402,7 @@ def test_moving_an_upload_warns_about_its_source_and_keeps_its_wait(shop):
     assert finding["edit"]["keep_wait"]
 
 
-def test_an_object_that_two_threads_use_gets_no_release(shop):
+def test_an_object_that_two_threads_use_gets_no_release(harness):
     before = "static void *work(void *a) { download(a, 0, 4); return NULL; }"
     body = """
         cl_mem a = make(MIB);
@@ -416,13 +416,13 @@ def test_an_object_that_two_threads_use_gets_no_release(shop):
         pthread_join(thread, NULL);
         release(a);
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     assert report["findings"] == []
     assert "several threads" in report.notes
 
 
-def test_python_is_never_told_to_del_a_name_or_to_make_it_after_it_is_read(shop):
-    report = shop.pyopencl("""
+def test_python_is_never_told_to_del_a_name_or_to_make_it_after_it_is_read(harness):
+    report = harness.pyopencl("""
         out = cla.to_device(queue, host)
         later = cla.empty(queue, MIB, np.float32)
         out.get()
@@ -438,8 +438,8 @@ def test_python_is_never_told_to_del_a_name_or_to_make_it_after_it_is_read(shop)
     assert f"Check program.py:{report.lines['shape']}" in advice
 
 
-def test_swapped_names_are_pointed_out(shop):
-    report = shop.pyopencl("""
+def test_swapped_names_are_pointed_out(harness):
+    report = harness.pyopencl("""
         old = cla.to_device(queue, host)
         new = cla.empty_like(old)
         for _ in range(3):
@@ -455,7 +455,7 @@ def test_swapped_names_are_pointed_out(shop):
     )
 
 
-def test_a_loop_of_temporaries_that_never_waits_is_told_to_wait_once(shop):
+def test_a_loop_of_temporaries_that_never_waits_is_told_to_wait_once(harness):
     source = """
         total = cla.zeros(queue, 256, np.float32)
         for step in range(8):
@@ -463,11 +463,11 @@ def test_a_loop_of_temporaries_that_never_waits_is_told_to_wait_once(shop):
             {}
         total.get()
     """
-    report = shop.pyopencl(source.format("pass"))
+    report = harness.pyopencl(source.format("pass"))
     (finding,) = report.planned
     assert (finding["edit"]["action"], finding["change_at"]["line"]) == (
         "wait",
         report.lines["line"],
     )
-    mended = shop.pyopencl(source.format("queue.finish()"))
+    mended = harness.pyopencl(source.format("queue.finish()"))
     assert report.space["planned_peak_bytes"] == mended.space["peak_bytes"] == 3 * KIB

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE, PROGRAMS, interpreter_name, interpreters
+from support.harness import MIB, PEAKLINE, PROGRAMS, interpreter_name, interpreters
 
 PLUG_IN = """
     #include "device.h"
@@ -23,8 +23,8 @@ PLUG_IN = """
 """
 
 
-def test_a_plug_in_unloads_even_if_its_destructor_waits_for_a_thread(shop):
-    plug_in = shop.compile(shop.write("plug.c", PLUG_IN), "-g", "-shared", "-fPIC")
+def test_a_plug_in_unloads_even_if_its_destructor_waits_for_a_thread(harness):
+    plug_in = harness.compile(harness.write("plug.c", PLUG_IN), "-g", "-shared", "-fPIC")
     source = f"""
         #include <dlfcn.h>
         #include <stdio.h>
@@ -37,12 +37,14 @@ def test_a_plug_in_unloads_even_if_its_destructor_waits_for_a_thread(shop):
             }}
         }}
     """
-    report = shop.profile(shop.compile(shop.write("program.c", source), libraries=()), timeout=60)
+    report = harness.profile(
+        harness.compile(harness.write("program.c", source), libraries=()), timeout=60
+    )
     assert report.result.stdout == "1\nunloaded\n1\nunloaded\n"
     assert report.space["peak_bytes"] == MIB
 
 
-def test_a_pending_dlerror_and_errno_survive(shop):
+def test_a_pending_dlerror_and_errno_survive(harness):
     body = """
         dlopen("/absent.so", RTLD_NOW);
         cl_mem a = make(MIB);
@@ -51,22 +53,24 @@ def test_a_pending_dlerror_and_errno_survive(shop):
         OK(clSetKernelArg(touch_kernel, 0, sizeof a, &a));
         EXPECT(errno == 1234);
     """
-    assert shop.c(body, before="#include <dlfcn.h>\n#include <errno.h>").space["peak_bytes"] == MIB
+    assert (
+        harness.c(body, before="#include <dlfcn.h>\n#include <errno.h>").space["peak_bytes"] == MIB
+    )
 
 
-def test_variables_with_the_names_of_opencl_calls_are_left_alone(shop):
+def test_variables_with_the_names_of_opencl_calls_are_left_alone(harness):
     shim = (
         "void *clCreateContext, *clFinish;\nvoid load(void) { clFinish = clCreateContext = load; }"
     )
-    library = shop.compile(shop.write("shim.c", shim), "-shared", "-fPIC", libraries=())
+    library = harness.compile(harness.write("shim.c", shim), "-shared", "-fPIC", libraries=())
     main = "extern void *clCreateContext, load(void);\n"
     main += "int main(void) { load(); return !clCreateContext; }"
-    program = shop.compile(shop.write("program.c", main), "-fPIC", libraries=[library])
-    assert shop.profile(program)["complete"]
+    program = harness.compile(harness.write("program.c", main), "-fPIC", libraries=[library])
+    assert harness.profile(program)["complete"]
 
 
 @pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
-def test_a_daemon_thread_may_go_on_in_native_code_while_python_ends(shop, python):
+def test_a_daemon_thread_may_go_on_in_native_code_while_python_ends(harness, python):
     source = """
         #include "device.h"
         static _Atomic int running;
@@ -78,20 +82,20 @@ def test_a_daemon_thread_may_go_on_in_native_code_while_python_ends(shop, python
                 release(make(KIB));
         }
     """
-    library = shop.compile(shop.write("spin.c", source), "-g", "-shared", "-fPIC")
+    library = harness.compile(harness.write("spin.c", source), "-g", "-shared", "-fPIC")
     script = f"""
         import ctypes, threading
         spin = ctypes.CDLL("{library}")
         threading.Thread(target=spin.forever, daemon=True).start()
         spin.wait_for_start()
     """
-    result = shop.peakline("run", "-q", python, "-X", "dev", shop.write("program.py", script))
+    result = harness.peakline("run", "-q", python, "-X", "dev", harness.write("program.py", script))
     assert result.returncode == 0
 
 
 @pytest.mark.parametrize(("call", "status"), [("launch", -4), ("launch", -5), ("finish", -4)])
-def test_a_failure_that_the_driver_reports_late_makes_nothing_unused(shop, call, status):
-    layer = shop.compile(PROGRAMS / "failing_layer.c", "-shared", "-fPIC", libraries=())
+def test_a_failure_that_the_driver_reports_late_makes_nothing_unused(harness, call, status):
+    layer = harness.compile(PROGRAMS / "failing_layer.c", "-shared", "-fPIC", libraries=())
     body = """
         cl_mem a = make(MIB), later = make(MIB);
         OK(clSetKernelArg(touch_kernel, 0, sizeof a, &a));
@@ -99,17 +103,17 @@ def test_a_failure_that_the_driver_reports_late_makes_nothing_unused(shop, call,
             download(later, 0, 4);
         release(a), release(later);
     """  # noqa: E501
-    report = shop.c(body, env={"OPENCL_LAYERS": str(layer), f"FAIL_{call.upper()}": str(status)})
+    report = harness.c(body, env={"OPENCL_LAYERS": str(layer), f"FAIL_{call.upper()}": str(status)})
     assert report["findings"] == []
     (failure,) = report["failures"]
     assert failure["bytes"] == (MIB if call == "launch" else None)
 
 
-def test_a_real_time_signal_is_passed_on(shop):
+def test_a_real_time_signal_is_passed_on(harness):
     script = "import signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [s.SIGRTMIN])\nprint(flush=True)\n"
     script += "print(s.sigtimedwait([s.SIGRTMIN], 30).si_signo)"
     command = [PEAKLINE, "run", "-q", sys.executable, "-c", script]
-    with subprocess.Popen(command, cwd=shop.folder, stdout=subprocess.PIPE) as launcher:
+    with subprocess.Popen(command, cwd=harness.folder, stdout=subprocess.PIPE) as launcher:
         launcher.stdout.readline()
         launcher.send_signal(signal.SIGRTMIN)
         assert int(launcher.communicate()[0]) == signal.SIGRTMIN
@@ -120,13 +124,13 @@ def test_a_real_time_signal_is_passed_on(shop):
     "scenario",
     ["constructor", "dlerror", "coroutine", "no_trace", "handler_fork", "handler_jump"],
 )
-def test_hooks_on_the_host_do_not_disturb(shop, scenario):
+def test_hooks_on_the_host_do_not_disturb(harness, scenario):
     source = PROGRAMS / "misbehaving.c"
-    plug_in = shop.compile(source, "-DPLUG_IN", "-shared", "-fPIC", libraries=())
-    plug_in = plug_in.rename(shop.folder / "plug.so")
-    program = shop.compile(source, "-g", "-fno-builtin", libraries=())
-    assert shop.execute(program, scenario, plug_in).returncode == 0
-    report = shop.profile(program, scenario, plug_in, timeout=60)
+    plug_in = harness.compile(source, "-DPLUG_IN", "-shared", "-fPIC", libraries=())
+    plug_in = plug_in.rename(harness.folder / "plug.so")
+    program = harness.compile(source, "-g", "-fno-builtin", libraries=())
+    assert harness.execute(program, scenario, plug_in).returncode == 0
+    report = harness.profile(program, scenario, plug_in, timeout=60)
     assert report.result.stdout == "survived\n"
-    at_exit = shop.report(report.folder, "--at", "exit")
+    at_exit = harness.report(report.folder, "--at", "exit")
     assert max(space["at_bytes"] for space in at_exit["spaces"]) >= 100 * MIB

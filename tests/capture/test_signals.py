@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.workshop import PROGRAMS
+from support.harness import PROGRAMS
 
 
 @pytest.mark.parametrize(
@@ -22,25 +22,25 @@ from support.workshop import PROGRAMS
         "hungry_handler",
     ],
 )
-def test_a_native_program_behaves_as_alone_and_is_still_sampled(shop, scenario):
-    program = shop.compile(PROGRAMS / "signalled.c", "-g", libraries=())
-    assert shop.execute(program, scenario).returncode == 0
-    report = shop.profile(program, scenario, timeout=120)
+def test_a_native_program_behaves_as_alone_and_is_still_sampled(harness, scenario):
+    program = harness.compile(PROGRAMS / "signalled.c", "-g", libraries=())
+    assert harness.execute(program, scenario).returncode == 0
+    report = harness.profile(program, scenario, timeout=120)
     assert sum(thread["cpu_s"] for thread in report["threads"]) > 0.25
 
 
 @pytest.mark.parametrize("scenario", ["least_signal_stack", "stale_signal_stack"])
-def test_a_signal_stack_that_is_unfit_for_ticks_gets_none(shop, scenario):
-    program = shop.compile(PROGRAMS / "signalled.c", "-g", libraries=())
-    assert shop.execute(program, scenario).returncode == 0
-    report = shop.profile(program, scenario)
+def test_a_signal_stack_that_is_unfit_for_ticks_gets_none(harness, scenario):
+    program = harness.compile(PROGRAMS / "signalled.c", "-g", libraries=())
+    assert harness.execute(program, scenario).returncode == 0
+    report = harness.profile(program, scenario)
     # A kernel with large signal frames refuses the small stack.
     was_sampled = sum(thread["cpu_s"] for thread in report["threads"]) > 0.25
     assert was_sampled != ("signal stack" in report.notes)
     assert was_sampled != (report["unplaced_cpu_s"] > 0.25)
 
 
-def test_pythons_own_alarms_profilers_and_monitoring_work_as_alone(shop):
+def test_pythons_own_alarms_profilers_and_monitoring_work_as_alone(harness):
     text = """
         import cProfile, faulthandler, pickle, signal, sys, time
         class Own: pass
@@ -57,30 +57,32 @@ def test_pythons_own_alarms_profilers_and_monitoring_work_as_alone(shop):
             while time.thread_time() < 0.5: pass # @spin
         print(seen, signal.pthread_sigmask(signal.SIG_BLOCK, []))
     """
-    shop.write("folder/program.py", text)
-    report = shop.profile(sys.executable, "folder/program.py")
-    assert report.result.stdout == shop.execute(sys.executable, "folder/program.py").stdout
+    harness.write("folder/program.py", text)
+    report = harness.profile(sys.executable, "folder/program.py")
+    assert report.result.stdout == harness.execute(sys.executable, "folder/program.py").stdout
     assert "['alarm', 'profile']" in report.result.stdout
     assert report.line("spin")["cpu_s"] > 0.25
 
 
-def test_a_library_still_finds_its_sibling_through_its_own_run_path(shop):
+def test_a_library_still_finds_its_sibling_through_its_own_run_path(harness):
     def library(name, text, *flags):
-        source = shop.write(f"{name}.c", text)
-        return shop.compile(source, "-shared", "-fPIC", *flags, libraries=())
+        source = harness.write(f"{name}.c", text)
+        return harness.compile(source, "-shared", "-fPIC", *flags, libraries=())
 
-    (shop.folder / "private").mkdir()
-    library("sibling", "int answer = 42;").rename(shop.folder / "private" / "libsibling.so")
+    (harness.folder / "private").mkdir()
+    library("sibling", "int answer = 42;").rename(harness.folder / "private" / "libsibling.so")
     text = '#include <dlfcn.h>\nint ask(void) {\nreturn *(int *)dlsym(dlopen("libsibling.so", 2), '
     asker = library(
         "asker", text + '"answer");\n}', "-Wl,--enable-new-dtags,-rpath,$ORIGIN/private"
     )
     script = f"import ctypes; print(ctypes.CDLL('{asker}').ask())"
-    assert shop.profile(sys.executable, "-c", script).result.stdout == "42\n"
+    assert harness.profile(sys.executable, "-c", script).result.stdout == "42\n"
 
 
-def test_the_library_can_be_loaded_late(shop):
+def test_the_library_can_be_loaded_late(harness):
     script = "import os; print(os.environ['LD_PRELOAD'].split(':')[0])"
-    library = shop.profile(sys.executable, "-c", script).result.stdout.strip()
-    result = shop.execute(sys.executable, "-c", f"import ctypes, numpy; ctypes.CDLL('{library}')")
+    library = harness.profile(sys.executable, "-c", script).result.stdout.strip()
+    result = harness.execute(
+        sys.executable, "-c", f"import ctypes, numpy; ctypes.CDLL('{library}')"
+    )
     assert (result.returncode, result.stderr) == (0, "")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.workshop import KIB, MIB, PROGRAMS, ROOT, interpreter_name, interpreters
+from support.harness import KIB, MIB, PROGRAMS, ROOT, interpreter_name, interpreters
 
 every_python = pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
 
@@ -29,9 +29,9 @@ def stacks(report):
 
 
 @every_python
-def test_python_stacks_equal_the_interpreters_own(shop, python):
-    script = shop.write("prógram 文.py", CTYPES + (PROGRAMS / "varied_frames.py").read_text())
-    report = shop.profile(python, script)
+def test_python_stacks_equal_the_interpreters_own(harness, python):
+    script = harness.write("prógram 文.py", CTYPES + (PROGRAMS / "varied_frames.py").read_text())
+    report = harness.profile(python, script)
     expected = {size: [tuple(f) for f in frames] for size, frames in eval(report.result.stdout)}
     assert len(expected) == 11
     assert {size: frames for size, frames in stacks(report).items() if size in expected} == expected
@@ -39,20 +39,20 @@ def test_python_stacks_equal_the_interpreters_own(shop, python):
 
 
 @every_python
-def test_a_code_objects_address_can_be_reused(shop, python):
-    script = shop.write(
+def test_a_code_objects_address_can_be_reused(harness, python):
+    script = harness.write(
         "program.py",
         CTYPES + "for line in range(1, 200):\n"
         "    call = f'cl.clCreateBuffer(context, c.c_uint64(1), c.c_size_t({line}), None, None)'\n"
         "    exec(compile('\\n' * (line - 1) + call, '/made/up.py', 'exec'))\n",
     )
-    rows = shop.profile(python, script).space["at_peak"]
+    rows = harness.profile(python, script).space["at_peak"]
     assert sorted((row["line"], row["bytes"]) for row in rows) == [(n, n) for n in range(1, 200)]
 
 
 @every_python
-def test_python_and_native_frames_are_joined_in_order(shop, python):
-    source = shop.write(
+def test_python_and_native_frames_are_joined_in_order(harness, python):
+    source = harness.write(
         "bridge.c",
         """
         #include "device.h"
@@ -64,8 +64,8 @@ def test_python_and_native_frames_are_joined_in_order(shop, python):
         }
         """,
     )
-    library = shop.compile(source, "-g", "-shared", "-fPIC")
-    script = shop.write(
+    library = harness.compile(source, "-g", "-shared", "-fPIC")
+    script = harness.write(
         "program.py",
         CTYPES + f"bridge = c.CDLL({str(library)!r})\n"
         "def inner():\n"
@@ -74,25 +74,25 @@ def test_python_and_native_frames_are_joined_in_order(shop, python):
         "    bridge.through(c.CFUNCTYPE(None)(inner)) # @outer\n"
         "outer() # @top\n",
     )
-    report = shop.profile(python, script)
+    report = harness.profile(python, script)
     order = ["allocate", "inner", "through", "outer"]
     expected = [(name, report.lines[name]) for name in order] + [("<module>", report.lines["top"])]
     assert stacks(report) == {MIB: expected}
 
 
 @every_python
-def test_layouts_match_the_interpreters_headers(shop, python):
+def test_layouts_match_the_interpreters_headers(harness, python):
     ask = "import sysconfig; print(sysconfig.get_config_var('INCLUDEPY'))"
-    include = shop.execute(python, "-c", ask).stdout.strip()
+    include = harness.execute(python, "-c", ask).stdout.strip()
     folders = [f"-I{path}" for path in (include, f"{include}/internal/mimalloc", ROOT / "src")]
     layouts = ROOT / "src" / "walk" / "python_layout.c"
-    program = shop.compile(PROGRAMS / "check_layout.c", *folders, libraries=[layouts])
-    result = shop.execute(program)
+    program = harness.compile(PROGRAMS / "check_layout.c", *folders, libraries=[layouts])
+    result = harness.execute(program)
     assert (result.returncode, result.stdout) == (0, "")
 
 
 @pytest.mark.parametrize("flags", [["-g"], ["-g", "-O2"], ["-gdwarf-4", "-O2", "-no-pie"]])
-def test_inlined_frames_and_demangled_names(shop, flags):
+def test_inlined_frames_and_demangled_names(harness, flags):
     before = """
         namespace grid {
         template <typename T> struct field {
@@ -107,7 +107,7 @@ def test_inlined_frames_and_demangled_names(shop, flags):
         }
         }
     """
-    report = shop.c("grid::build(MIB); // @call", *flags, before=before, name="program.cpp")
+    report = harness.c("grid::build(MIB); // @call", *flags, before=before, name="program.cpp")
     assert stacks(report)[8 * MIB] == [
         ("grid::field<double>::field(unsigned long)", report.lines["create"]),
         ("grid::build(int)", report.lines["declare"]),
@@ -116,7 +116,7 @@ def test_inlined_frames_and_demangled_names(shop, flags):
 
 
 @pytest.mark.parametrize("debug", ["-gdwarf-4", "-gdwarf-5"])
-def test_functions_that_end_in_a_jump_are_put_back_on_the_stack(shop, debug):
+def test_functions_that_end_in_a_jump_are_put_back_on_the_stack(harness, debug):
     before = """
         __attribute__((noinline)) cl_mem inner(size_t size) {
             return clCreateBuffer(context, 0, size, NULL, NULL); // @inner
@@ -126,14 +126,14 @@ def test_functions_that_end_in_a_jump_are_put_back_on_the_stack(shop, debug):
             return inner(size + 1); // @outer
         }
     """
-    report = shop.c("EXPECT(outer(getpid() ? 7 : 9)); // @main", debug, "-O2", before=before)
-    at_exit = shop.report(report.folder, "--at", "exit").space["at"]
+    report = harness.c("EXPECT(outer(getpid() ? 7 : 9)); // @main", debug, "-O2", before=before)
+    at_exit = harness.report(report.folder, "--at", "exit").space["at"]
     frames = [(frame["function"], frame["line"]) for frame in at_exit[0]["stack"]]
     assert frames == [(name, report.lines[name]) for name in ("inner", "outer", "main")]
     assert stacks(report)[KIB][1:] == [("outer", report.lines["plain"]), frames[-1]]
 
 
-def test_callers_at_equal_depth_and_frames_of_changing_size_are_told_apart(shop):
+def test_callers_at_equal_depth_and_frames_of_changing_size_are_told_apart(harness):
     before = """
         static void padded(size_t padding, size_t size) {
             volatile char *room = __builtin_alloca(padding);
@@ -148,7 +148,7 @@ def test_callers_at_equal_depth_and_frames_of_changing_size_are_told_apart(shop)
         }
     """
     body = "for (size_t i = 16; i < 16 * 51; i += 16) {\nnear(i);\nfar(i);\nnear(816 - i);\n}"
-    rows = shop.c(body, before=before).space["at_peak"]
+    rows = harness.c(body, before=before).space["at_peak"]
     assert sorted((row["stack"][2]["function"], row["bytes"]) for row in rows) == [
         ("far", 50 * 1000),
         ("near", 50),
@@ -156,8 +156,8 @@ def test_callers_at_equal_depth_and_frames_of_changing_size_are_told_apart(shop)
     ]
 
 
-def test_a_program_without_debug_information_is_shown_by_function_and_offset(shop):
-    report = shop.c("cl_mem a = make(MIB);\nrelease(make(KIB));\nrelease(a);", "-O0")
+def test_a_program_without_debug_information_is_shown_by_function_and_offset(harness):
+    report = harness.c("cl_mem a = make(MIB);\nrelease(make(KIB));\nrelease(a);", "-O0")
     frame = report.space["at_peak"][0]["stack"][-1]
     assert (frame["file"], frame["line"], frame["function"]) == (None, None, "main")
     assert f"main+{frame['offset']:#x}" in report.result.stderr
@@ -165,7 +165,7 @@ def test_a_program_without_debug_information_is_shown_by_function_and_offset(sho
     assert report.patterns == ["unused_allocation"]
     # The offset is the last byte of the call, by the disassembler's account.
     listing = subprocess.check_output(
-        ["objdump", "--disassemble=main", shop.folder / "program"], text=True
+        ["objdump", "--disassemble=main", harness.folder / "program"], text=True
     )
     lines = [line for line in listing.splitlines() if line.count("\t") == 2]
     after_call = next(i for i, line in enumerate(lines) if "<make>" in line) + 1
@@ -176,62 +176,66 @@ def test_a_program_without_debug_information_is_shown_by_function_and_offset(sho
 @pytest.mark.parametrize(
     "name", ["lines.dbg", ".debug/lines.dbg", "program.debug", ".debug/program"]
 )
-def test_lines_are_read_from_a_separate_file(shop, name):
-    program = shop.build("cl_mem a = make(MIB); // @made\nrelease(a);")
-    debug = shop.folder / name
+def test_lines_are_read_from_a_separate_file(harness, name):
+    program = harness.build("cl_mem a = make(MIB); // @made\nrelease(a);")
+    debug = harness.folder / name
     debug.parent.mkdir(exist_ok=True)
     subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
     link = [f"--add-gnu-debuglink={debug}"] * ("lines" in name)
     subprocess.run(["objcopy", "--strip-all", *link, program], check=True)
-    assert shop.profile(program).space["at_peak"][0]["stack"][-1]["line"] == shop.lines["made"]
+    assert (
+        harness.profile(program).space["at_peak"][0]["stack"][-1]["line"] == harness.lines["made"]
+    )
     debug.unlink()
-    assert shop.profile(program).space["at_peak"][0]["stack"][-1]["line"] is None
+    assert harness.profile(program).space["at_peak"][0]["stack"][-1]["line"] is None
 
 
-def test_the_started_package_is_the_users_when_nothing_else_is(shop):
+def test_the_started_package_is_the_users_when_nothing_else_is(harness):
     package = "lib/site-packages"
-    shop.write(
+    harness.write(
         f"{package}/helper.py",
         CTYPES + "def make():\n    cl.clCreateBuffer(context, 1, 1024, 0, 0)",
     )
-    shop.write(f"{package}/tool/__main__.py", "import helper\nhelper.make() # @call")
-    report = shop.profile(
-        sys.executable, "-m", "tool", env={"PYTHONPATH": str(shop.folder / package)}
+    harness.write(f"{package}/tool/__main__.py", "import helper\nhelper.make() # @call")
+    report = harness.profile(
+        sys.executable, "-m", "tool", env={"PYTHONPATH": str(harness.folder / package)}
     )
     assert stacks(report) == {KIB: [("<module>", report.lines["call"])]}
 
 
-def test_a_package_that_only_runs_a_thread_or_an_exit_handler_is_not_the_users(shop):
-    package = shop.folder / "lib" / "site-packages"
-    shop.write("lib/site-packages/helper.py", "def work():\n    bytes(4 << 20)")
+def test_a_package_that_only_runs_a_thread_or_an_exit_handler_is_not_the_users(harness):
+    package = harness.folder / "lib" / "site-packages"
+    harness.write("lib/site-packages/helper.py", "def work():\n    bytes(4 << 20)")
     text = "import atexit, threading, helper\natexit.register(helper.work)\n"
-    script = shop.write("program.py", text + "threading.Thread(target=helper.work).start()")
-    report = shop.profile(
+    script = harness.write("program.py", text + "threading.Thread(target=helper.work).start()")
+    report = harness.profile(
         sys.executable, script, options=["--exact"], env={"PYTHONPATH": str(package)}
     )
     assert {row["file"] for row in report["lines"]} - {None} == {str(script)}
 
 
-def test_generated_code_is_charged_to_the_line_that_runs_it(shop):
+def test_generated_code_is_charged_to_the_line_that_runs_it(harness):
     call = "cl.clCreateBuffer(context, 1, 1024, 0, 0)"
-    script = shop.write("program.py", f"{CTYPES}exec(compile({call!r}, 'memory:1', 'exec')) # @run")
-    report = shop.profile(sys.executable, script)
+    script = harness.write(
+        "program.py", f"{CTYPES}exec(compile({call!r}, 'memory:1', 'exec')) # @run"
+    )
+    report = harness.profile(sys.executable, script)
     assert stacks(report) == {KIB: [("<module>", report.lines["run"])]}
 
 
-def test_a_run_opens_elsewhere_without_the_program_or_its_source(shop):
-    report = shop.profile(shop.compile(shop.write("solver.c", solver_source()), "-g"))
-    moved = shutil.move(report.folder, shop.folder / "moved")
-    (shop.folder / "solver").unlink()
-    (shop.folder / "solver.c").unlink()
-    assert shop.report(moved) == report
+def test_a_run_opens_elsewhere_without_the_program_or_its_source(harness):
+    report = harness.profile(harness.compile(harness.write("solver.c", solver_source()), "-g"))
+    moved = shutil.move(report.folder, harness.folder / "moved")
+    (harness.folder / "solver").unlink()
+    (harness.folder / "solver.c").unlink()
+    assert harness.report(moved) == report
     assert report["plan"]
 
 
-def test_source_that_is_newer_than_the_program_is_not_trusted(shop):
-    program = shop.compile(shop.write("solver.c", solver_source()), "-g")
-    shop.write("solver.c", "\n\n\n" + solver_source())
-    report = shop.profile(program)
+def test_source_that_is_newer_than_the_program_is_not_trusted(harness):
+    program = harness.compile(harness.write("solver.c", solver_source()), "-g")
+    harness.write("solver.c", "\n\n\n" + solver_source())
+    report = harness.profile(program)
     assert "solver.c is newer than the program" in report.notes
     assert all(finding["name"] is None for finding in report["findings"])
 

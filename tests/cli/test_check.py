@@ -2,12 +2,12 @@
 
 import pytest
 
-from support.workshop import SANITIZED
+from support.harness import SANITIZED
 
 
-def check(shop, report, *words):
-    result = shop.peakline("check", *words, report.folder)
-    assert shop.execute(SANITIZED, "check", *words, report.folder).stdout == result.stdout
+def check(harness, report, *words):
+    result = harness.peakline("check", *words, report.folder)
+    assert harness.execute(SANITIZED, "check", *words, report.folder).stdout == result.stdout
     return result
 
 
@@ -23,14 +23,14 @@ def check(shop, report, *words):
         ("25165824", 24 << 20),
     ],
 )
-def test_sizes_are_read_as_people_type_them(shop, solver, size, count):
-    result = check(shop, solver, "--max-peak", f"opencl:0={size}")
+def test_sizes_are_read_as_people_type_them(harness, solver, size, count):
+    result = check(harness, solver, "--max-peak", f"opencl:0={size}")
     assert result.returncode == 0
     assert f"({count} bytes)" in result.stdout
 
 
-def test_one_byte_over_fails_and_shows_the_lines(shop, solver):
-    result = check(shop, solver, "--max-peak", "opencl:*=25165823", "--max-peak", "host=1T")
+def test_one_byte_over_fails_and_shows_the_lines(harness, solver):
+    result = check(harness, solver, "--max-peak", "opencl:*=25165823", "--max-peak", "host=1T")
     assert result.returncode == 1
     assert "FAIL  opencl:0 peaks at 24.0 MiB, 1 B over" in result.stdout
     assert "history is never used" in result.stdout
@@ -56,25 +56,25 @@ def test_one_byte_over_fails_and_shows_the_lines(shop, solver):
         ("--salvage", "check needs"),
     ],
 )
-def test_what_cannot_be_checked_is_an_error(shop, solver, words, reason):
-    result = check(shop, solver, *words.split())
+def test_what_cannot_be_checked_is_an_error(harness, solver, words, reason):
+    result = check(harness, solver, *words.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert reason in result.stderr
 
 
-def test_patterns(shop, solver, mended_solver):
-    failed = check(shop, solver, "--fail-on", "growth,unused_allocation")
+def test_patterns(harness, solver, mended_solver):
+    failed = check(harness, solver, "--fail-on", "growth,unused_allocation")
     assert failed.returncode == 1
     assert "FAIL  unused_allocation in opencl:0 at solver.c:19" in failed.stdout
     assert "ok    no growth" in failed.stdout
-    assert check(shop, solver, "--fail-on", "any").returncode == 1
-    assert check(shop, mended_solver, "--fail-on", "unused_allocation").returncode == 0
-    assert check(shop, shop.profile("true"), "--fail-on", "dead_write").returncode == 2
+    assert check(harness, solver, "--fail-on", "any").returncode == 1
+    assert check(harness, mended_solver, "--fail-on", "unused_allocation").returncode == 0
+    assert check(harness, harness.profile("true"), "--fail-on", "dead_write").returncode == 2
 
 
-def test_a_baseline_with_its_tolerance(shop, solver, mended_solver):
+def test_a_baseline_with_its_tolerance(harness, solver, mended_solver):
     def against(report, baseline, *words):
-        lines = check(shop, report, "--baseline", baseline.folder, *words).stdout.splitlines()
+        lines = check(harness, report, "--baseline", baseline.folder, *words).stdout.splitlines()
         return next(line.split()[0] for line in lines if "opencl:0 against" in line)
 
     assert against(mended_solver, solver) == "ok"
@@ -82,17 +82,19 @@ def test_a_baseline_with_its_tolerance(shop, solver, mended_solver):
     assert against(solver, mended_solver, "--tolerance", "99%") == "FAIL"
     assert against(solver, mended_solver, "--tolerance", "100%") == "ok"
     assert against(solver, mended_solver, "--tolerance", "12MiB") == "ok"
-    assert check(shop, solver, "--baseline", mended_solver.folder).returncode == 1
-    assert check(shop, solver, "--baseline", solver.folder).returncode == 2
-    assert check(shop, shop.profile("true"), "--baseline", solver.folder).returncode == 2
+    assert check(harness, solver, "--baseline", mended_solver.folder).returncode == 1
+    assert check(harness, solver, "--baseline", solver.folder).returncode == 2
+    assert check(harness, harness.profile("true"), "--baseline", solver.folder).returncode == 2
 
 
-def test_a_run_that_failed_or_was_not_measured_never_passes(shop):
-    failed = shop.profile("false", status=1)
-    assert check(shop, failed, "--max-peak", "host=1G").returncode == 1
-    assert check(shop, failed, "--max-peak", "host=1G", "--allow-incomplete").returncode == 0
+def test_a_run_that_failed_or_was_not_measured_never_passes(harness):
+    failed = harness.profile("false", status=1)
+    assert check(harness, failed, "--max-peak", "host=1G").returncode == 1
+    assert check(harness, failed, "--max-peak", "host=1G", "--allow-incomplete").returncode == 0
     for option in ("--paused", "--cpu-only"):
         assert (
-            check(shop, shop.profile("true", options=[option]), "--max-peak", "host=1G").returncode
+            check(
+                harness, harness.profile("true", options=[option]), "--max-peak", "host=1G"
+            ).returncode
             == 2
         )

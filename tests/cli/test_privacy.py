@@ -13,7 +13,7 @@ import zlib
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE
+from support.harness import MIB, PEAKLINE
 
 # Put together here, so that no scanner takes this file for a leak.
 SERVICE_TOKEN = "hf" + "_" + "qWeRtYuIoPaSdFgHjKlZxCvBnMqWeRtYuI"
@@ -53,8 +53,8 @@ def open_to_others(path):
     return [one.name for one in [path, *path.rglob("*")] if one.stat().st_mode & 0o077]
 
 
-def test_only_the_owner_can_read_a_run_however_it_was_made(shop):
-    shop.write(
+def test_only_the_owner_can_read_a_run_however_it_was_made(harness):
+    harness.write(
         "inside.py",
         """
         import peakline
@@ -64,8 +64,8 @@ def test_only_the_owner_can_read_a_run_however_it_was_made(shop):
         peakline.generate_profiling_report(output_dir=".", file_name="steps", open_browser=False)
         """,
     )
-    shop.write("snapshot.pickle", "").write_bytes(pickle.dumps({"segments": []}))
-    (shop.folder / "prepared").mkdir(0o755)
+    harness.write("snapshot.pickle", "").write_bytes(pickle.dumps({"segments": []}))
+    (harness.folder / "prepared").mkdir(0o755)
     script = """
         set -e; umask 000
         $P run -q -o plain sleep 0.1
@@ -78,9 +78,9 @@ def test_only_the_owner_can_read_a_run_however_it_was_made(shop):
         $P export --format sqlite -o run.db plain
         $PYTHON inside.py
     """
-    result = shop.execute("sh", "-c", script, env={"P": str(PEAKLINE), "PYTHON": sys.executable})
+    result = harness.execute("sh", "-c", script, env={"P": str(PEAKLINE), "PYTHON": sys.executable})
     assert result.returncode == 0, result.stderr
-    assert list(shop.folder.glob("job/rank-1/summary-*"))
+    assert list(harness.folder.glob("job/rank-1/summary-*"))
     for name in [
         "plain",
         "prepared",
@@ -92,29 +92,29 @@ def test_only_the_owner_can_read_a_run_however_it_was_made(shop):
         "run.db",
         "steps.html",
     ]:
-        assert open_to_others(shop.folder / name) == [], name
-    assert shop.report("copied")["complete"]
+        assert open_to_others(harness.folder / name) == [], name
+    assert harness.report("copied")["complete"]
 
 
-def test_a_folder_that_all_may_write_in_stays_so_with_private_files(shop):
-    shared = shop.folder / "shared"
+def test_a_folder_that_all_may_write_in_stays_so_with_private_files(harness):
+    shared = harness.folder / "shared"
     shared.mkdir()
     shared.chmod(0o1777)
-    assert shop.peakline("run", "-q", "-o", "shared", "true").returncode == 0
+    assert harness.peakline("run", "-q", "-o", "shared", "true").returncode == 0
     assert (stat.S_IMODE(shared.stat().st_mode), open_to_others(shared)) == (0o1777, ["shared"])
 
 
 @pytest.mark.parametrize("env", [{}, {"RANK": "0", "WORLD_SIZE": "1"}], ids=["alone", "job"])
-def test_git_ignores_the_usual_folder(shop, env):
-    shop.execute("git", "init")
-    shop.write("program.c", "")
-    assert shop.peakline("run", "-q", "true", env=env).returncode == 0
-    assert shop.execute("git", "status", "--porcelain").stdout == "?? program.c\n"
+def test_git_ignores_the_usual_folder(harness, env):
+    harness.execute("git", "init")
+    harness.write("program.c", "")
+    assert harness.peakline("run", "-q", "true", env=env).returncode == 0
+    assert harness.execute("git", "status", "--porcelain").stdout == "?? program.c\n"
 
 
-def test_a_program_that_never_starts_leaves_no_folder(shop):
-    assert shop.peakline("run", "./absent").returncode == 127
-    assert list(shop.folder.iterdir()) == []
+def test_a_program_that_never_starts_leaves_no_folder(harness):
+    assert harness.peakline("run", "./absent").returncode == 127
+    assert list(harness.folder.iterdir()) == []
 
 
 MASKED_WORDS = [
@@ -152,27 +152,27 @@ PLAIN_WORDS = [
 ]
 
 
-def test_secrets_on_the_command_line_are_masked_and_the_program_still_gets_them(shop):
+def test_secrets_on_the_command_line_are_masked_and_the_program_still_gets_them(harness):
     given = [word for words, _ in MASKED_WORDS for word in words] + PLAIN_WORDS
     stored = [word for _, words in MASKED_WORDS for word in words] + PLAIN_WORDS
-    script = shop.write("echo.sh", '#!/bin/sh\nenv printf "%s\\n" "$@"\ntrue\n')
+    script = harness.write("echo.sh", '#!/bin/sh\nenv printf "%s\\n" "$@"\ntrue\n')
     script.chmod(0o755)
-    report = shop.profile(script, *given)
+    report = harness.profile(script, *given)
     assert report.result.stdout.splitlines() == given
     assert report["command"][1:] == stored
     assert "--tokenizer" in everything_in(report.folder)
     assert not re.search(f"hush|{SERVICE_TOKEN}", everything_in(report.folder))
 
 
-def test_a_recording_masks_its_command_and_its_name(shop):
+def test_a_recording_masks_its_command_and_its_name(harness):
     source = """
         import sys, peakline
         with peakline.record("run", name=f"test[token={sys.argv[2]}]"):
             pass
     """
-    shop.execute(sys.executable, shop.write("program.py", source), "--token", "hush")
-    assert shop.report("run")["command"][-2:] == ["--token", "***"]
-    assert "hush" not in everything_in(shop.folder / "run")
+    harness.execute(sys.executable, harness.write("program.py", source), "--token", "hush")
+    assert harness.report("run")["command"][-2:] == ["--token", "***"]
+    assert "hush" not in everything_in(harness.folder / "run")
 
 
 KEYS_IN_PYTHON = f'''
@@ -201,10 +201,10 @@ KEYS_IN_PYTHON = f'''
 '''
 
 
-def test_keys_in_a_file_that_ran_are_masked_and_its_code_is_not(shop):
-    shop.write("credentials.py", "def load():\n    return bytearray(1 << 20), 'hush13'\n")
-    script = shop.write("program.py", KEYS_IN_PYTHON)
-    report = shop.profile(script)
+def test_keys_in_a_file_that_ran_are_masked_and_its_code_is_not(harness):
+    harness.write("credentials.py", "def load():\n    return bytearray(1 << 20), 'hush13'\n")
+    script = harness.write("program.py", KEYS_IN_PYTHON)
+    report = harness.profile(script)
     carried = everything_in(report.folder)
     assert not re.search(f"hush|{SERVICE_TOKEN}|{re.escape(RANDOM_KEY)}", carried)
     expected = script.read_text().replace(SERVICE_TOKEN, "#" * len(SERVICE_TOKEN))
@@ -243,9 +243,9 @@ KEYS_IN_EXPRESSIONS = """
 """
 
 
-def test_every_string_in_the_value_of_a_secret_is_masked_except_names(shop):
-    script = shop.write("program.py", KEYS_IN_EXPRESSIONS)
-    carried = everything_in(shop.profile(script).folder)
+def test_every_string_in_the_value_of_a_secret_is_masked_except_names(harness):
+    script = harness.write("program.py", KEYS_IN_EXPRESSIONS)
+    carried = everything_in(harness.profile(script).folder)
     for line in script.read_text().splitlines():
         assert re.sub(r"hush\d+", lambda key: "#" * len(key[0]), line) in carried
     assert "hush" not in carried
@@ -264,9 +264,9 @@ WASTEFUL = """
 """
 
 
-def test_without_source_the_first_answer_has_all_its_advice(shop):
-    program = shop.build(WASTEFUL, before='#define API_KEY "hush3"')
-    usual, bare = shop.profile(program), shop.profile(program, options=["--no-source"])
+def test_without_source_the_first_answer_has_all_its_advice(harness):
+    program = harness.build(WASTEFUL, before='#define API_KEY "hush3"')
+    usual, bare = harness.profile(program), harness.profile(program, options=["--no-source"])
     assert "remark of mine" in everything_in(usual.folder)
     assert "hush" not in everything_in(usual.folder)
     assert "make(4" not in everything_in(bare.folder)
@@ -277,34 +277,34 @@ def test_without_source_the_first_answer_has_all_its_advice(shop):
 
     for words in (["--html", "-"], ["--markdown"], ["--source", "program.c"]):
         read = page_text if "--html" in words else str
-        assert "make(4" in read(shop.peakline("report", *words, usual.folder).stdout)
+        assert "make(4" in read(harness.peakline("report", *words, usual.folder).stdout)
         for run in ([bare.folder], ["--no-source", usual.folder]):
-            assert "make(4" not in read(shop.peakline("report", *words, *run).stdout)
-    page = shop.peakline("view", "--no-source", "-o", "-", usual.folder).stdout
+            assert "make(4" not in read(harness.peakline("report", *words, *run).stdout)
+    page = harness.peakline("view", "--no-source", "-o", "-", usual.folder).stdout
     assert "make(4" not in page_text(page)
     assert "first (line 7) is not used" in page_text(page)
 
-    sent = shop.report(shutil.copytree(bare.folder, shop.folder / "sent"))
-    shop.write("program.c", "int main(void) {}")
-    for report in (sent, shop.report(bare.folder)):
+    sent = harness.report(shutil.copytree(bare.folder, harness.folder / "sent"))
+    harness.write("program.c", "int main(void) {}")
+    for report in (sent, harness.report(bare.folder)):
         assert "saved without source" in report.notes
         assert (report.space["peak_bytes"], report.space["at_peak"][0]["name"]) == (8 * MIB, None)
 
 
-def test_a_recording_can_be_without_source(shop):
+def test_a_recording_can_be_without_source(harness):
     source = """
         import peakline
         with peakline.record("bare", source=False), peakline.record("usual") as run:
             held = bytearray(1 << 20)  # A remark of mine.
         print(run.html(source=False))
     """
-    page = shop.execute(sys.executable, shop.write("program.py", source)).stdout
-    assert "remark of mine" in everything_in(shop.folder / "usual")
-    assert "remark of mine" not in everything_in(shop.folder / "bare") + page_text(page)
+    page = harness.execute(sys.executable, harness.write("program.py", source)).stdout
+    assert "remark of mine" in everything_in(harness.folder / "usual")
+    assert "remark of mine" not in everything_in(harness.folder / "bare") + page_text(page)
 
 
-def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(shop, torch_cache):
-    shop.write(
+def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(harness, torch_cache):
+    harness.write(
         "later.py",
         """
         import __main__
@@ -313,8 +313,8 @@ def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(shop, 
             print(f"hush5 {__main__.wanted.shape}", hush4)
         """,
     )
-    shop.write("settings.py", "PASSWORD = 'hush6'\n")
-    shop.write("helpers.py", "def unused():\n    return 'This one ran.'\n")
+    harness.write("settings.py", "PASSWORD = 'hush6'\n")
+    harness.write("helpers.py", "def unused():\n    return 'This one ran.'\n")
     source = """
         import sys, torch
         import helpers, settings
@@ -325,22 +325,22 @@ def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(shop, 
             import later
     """
     options = {"env": {"PEAKLINE_CACHE": str(torch_cache)}}
-    report = shop.profile(shop.write("program.py", source), **options)
+    report = harness.profile(harness.write("program.py", source), **options)
     carried = everything_in(report.folder)
     assert not re.search("hush|VAULT_CODE|123456789", carried)
     assert "This one ran." in carried
-    assert "hush" not in shop.peakline("report", "--source", "later.py", report.folder).stdout
+    assert "hush" not in harness.peakline("report", "--source", "later.py", report.folder).stdout
 
     def plan_of(run):
-        sent = shop.report(shutil.copytree(run.folder, f"{run.folder}-sent"))
+        sent = harness.report(shutil.copytree(run.folder, f"{run.folder}-sent"))
         return " ".join(finding["advice"] for finding in sent.planned)
 
     assert "del wanted" not in plan_of(report)
-    shop.write("later.py", "def show():\n    print('nothing of yours')\n")
-    assert "del wanted" in plan_of(shop.profile("program.py", **options))
+    harness.write("later.py", "def show():\n    print('nothing of yours')\n")
+    assert "del wanted" in plan_of(harness.profile("program.py", **options))
 
 
-def test_a_file_that_never_ran_keeps_advice_for_buffers_safe_too(shop):
+def test_a_file_that_never_ran_keeps_advice_for_buffers_safe_too(harness):
     source = """
         import sys
         first = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4 * MIB)
@@ -353,16 +353,16 @@ def test_a_file_that_never_ran_keeps_advice_for_buffers_safe_too(shop):
             import later
             later.show()
     """
-    shop.write("later.py", "import __main__\ndef show():\n    print(__main__.first, 'hush')\n")
-    report = shop.pyopencl(source)
+    harness.write("later.py", "import __main__\ndef show():\n    print(__main__.first, 'hush')\n")
+    report = harness.pyopencl(source)
     assert "hush" not in everything_in(report.folder)
     assert report.planned == []
-    shop.write("later.py", "def show():\n    print('hush')\n")
-    assert [finding["name"] for finding in shop.pyopencl(source).planned] == ["first"]
+    harness.write("later.py", "def show():\n    print('hush')\n")
+    assert [finding["name"] for finding in harness.pyopencl(source).planned] == ["first"]
 
 
-def test_json_escapes_what_would_turn_or_hide_text(shop):
+def test_json_escapes_what_would_turn_or_hide_text(harness):
     word = "a\u202eb\u2066c\u2028d\U000e0041e\u200cf"
-    printed = shop.peakline("report", "--json", shop.profile("true", word).folder).stdout
+    printed = harness.peakline("report", "--json", harness.profile("true", word).folder).stdout
     assert json.loads(printed)["command"][1] == word
     assert "a\\u202eb\\u2066c\\u2028d\\udb40\\udc41e\u200cf" in printed

@@ -7,18 +7,18 @@ import subprocess
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE, ROOT, SANITIZED
+from support.harness import MIB, PEAKLINE, ROOT, SANITIZED
 
 
 @pytest.fixture
-def solver(shop):
-    return shop.profile(shop.compile(ROOT / "examples" / "solver.c", "-g"))
+def solver(harness):
+    return harness.profile(harness.compile(ROOT / "examples" / "solver.c", "-g"))
 
 
-def on_a_terminal(shop, *words, **variables):
+def on_a_terminal(harness, *words, **variables):
     ours, theirs = pty.openpty()
-    environment = {**shop.environment, "TERM": "xterm", "NO_COLOR": "", **variables}
-    with subprocess.Popen([PEAKLINE, *words], stdout=theirs, cwd=shop.folder, env=environment):
+    environment = {**harness.environment, "TERM": "xterm", "NO_COLOR": "", **variables}
+    with subprocess.Popen([PEAKLINE, *words], stdout=theirs, cwd=harness.folder, env=environment):
         os.close(theirs)
         output = b""
         try:
@@ -29,8 +29,8 @@ def on_a_terminal(shop, *words, **variables):
     return output.decode()
 
 
-def test_the_answer_fits_one_screen_and_report_repeats_it(shop, solver):
-    text = shop.peakline("report", solver.folder).stdout
+def test_the_answer_fits_one_screen_and_report_repeats_it(harness, solver):
+    text = harness.peakline("report", solver.folder).stdout
     assert text in solver.result.stderr
     assert len(text.splitlines()) <= 34
     assert max(map(len, text.splitlines())) <= 100
@@ -38,9 +38,9 @@ def test_the_answer_fits_one_screen_and_report_repeats_it(shop, solver):
         assert words in text
 
 
-def test_a_long_plan_is_shortened_to_one_screen_and_still_gives_its_peak(shop):
+def test_a_long_plan_is_shortened_to_one_screen_and_still_gives_its_peak(harness):
     names = [f"buffer{i}" for i in range(30)]
-    report = shop.c(
+    report = harness.c(
         "".join(f"cl_mem {name} = make(MIB);\nupload({name}, 0, MIB);\n" for name in names)
         + "".join(f"touch({name});\n" for name in names)
         + "".join(f"release({name});\n" for name in names)
@@ -49,8 +49,8 @@ def test_a_long_plan_is_shortened_to_one_screen_and_still_gives_its_peak(shop):
     assert "more changes take the peak to 1.0 MiB" in report.result.stderr
 
 
-def test_all_lists_every_finding(shop, solver):
-    text = " ".join(shop.peakline("report", "--all", solver.folder).stdout.split())
+def test_all_lists_every_finding(harness, solver):
+    text = " ".join(harness.peakline("report", "--all", solver.folder).stdout.split())
     for pattern in solver.patterns:
         assert text.count(f"({pattern},") == len(solver.all(pattern))
     assert "(--all)" not in text
@@ -77,8 +77,8 @@ def test_json_has_the_keys_of_the_contract(solver):
     assert sum(row["bytes"] for row in solver.space["at_peak"]) == solver.space["peak_bytes"]
 
 
-def test_at_lists_what_was_alive_at_another_moment(shop):
-    report = shop.c("""
+def test_at_lists_what_was_alive_at_another_moment(harness):
+    report = harness.c("""
         cl_mem first = make(2 * MIB);
         usleep(200000);
         release(first);
@@ -89,28 +89,28 @@ def test_at_lists_what_was_alive_at_another_moment(shop):
     """)
 
     def names(when):
-        return [row["name"] for row in shop.report(report.folder, "--at", when).space["at"]]
+        return [row["name"] for row in harness.report(report.folder, "--at", when).space["at"]]
 
     assert names("exit") == ["third"]
     assert names("0") == []
     assert names(f"{report.space['peak_s'] * 1000 - 100}ms") == ["first"]
     assert names(str(report.space["peak_s"] + 0.1)) == ["second"]
-    assert "At exit" in shop.peakline("report", "--at=exit", report.folder).stdout
+    assert "At exit" in harness.peakline("report", "--at=exit", report.folder).stdout
     for bad in ("soon", "-1", "5 parsecs", "1h"):
-        result = shop.peakline("report", "--at", bad, report.folder)
+        result = harness.peakline("report", "--at", bad, report.folder)
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert report.space["peak_bytes"] == 3 * MIB
 
 
-def test_colour_is_for_terminals_and_respects_no_color(shop, solver):
-    assert "\033[" in on_a_terminal(shop, "report", solver.folder)
-    assert "\033" not in on_a_terminal(shop, "report", solver.folder, NO_COLOR="1")
-    assert "\033" not in shop.peakline("report", solver.folder).stdout + solver.result.stderr
+def test_colour_is_for_terminals_and_respects_no_color(harness, solver):
+    assert "\033[" in on_a_terminal(harness, "report", solver.folder)
+    assert "\033" not in on_a_terminal(harness, "report", solver.folder, NO_COLOR="1")
+    assert "\033" not in harness.peakline("report", solver.folder).stdout + solver.result.stderr
 
 
-def test_odd_file_names_stay_text(shop):
+def test_odd_file_names_stay_text(harness):
     name = os.fsdecode(b'a\033[31m"\xff.c')
-    report = shop.c("cl_mem a = make(MIB);", name=name)
+    report = harness.c("cl_mem a = make(MIB);", name=name)
     assert report["findings"][0]["change_at"]["file"].endswith('a\033[31m"\ufffd.c')
     assert 'a?[31m"?.c' in report.result.stderr
 
@@ -130,28 +130,28 @@ def trace_of(report):
         (lambda data: data[:4096] + b"junk" + data[4100:], "is damaged"),
     ],
 )
-def test_a_truncated_or_foreign_trace_gets_one_line(shop, solver, damage, words):
+def test_a_truncated_or_foreign_trace_gets_one_line(harness, solver, damage, words):
     trace = trace_of(solver)
     trace.write_bytes(damaged := damage(trace.read_bytes()))
-    result = shop.peakline("report", solver.folder)
+    result = harness.peakline("report", solver.folder)
     assert (result.returncode, result.stdout) == (2, "")
     (line,) = result.stderr.splitlines()
     assert words in line
     assert trace.name in line
     assert trace.read_bytes() == damaged
-    salvaged = shop.report(solver.folder, "--salvage")
+    salvaged = harness.report(solver.folder, "--salvage")
     assert not salvaged["complete"]
     assert salvaged["findings"] == []
 
 
 @pytest.mark.parametrize("name", ["absent", ".", "solver"])
-def test_something_that_is_no_run_gets_one_line(shop, name):
-    shop.write("solver", "text")
-    result = shop.peakline("report", name)
+def test_something_that_is_no_run_gets_one_line(harness, name):
+    harness.write("solver", "text")
+    result = harness.peakline("report", name)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
 
 
-def test_corrupted_bytes_never_crash_the_report(shop, solver):
+def test_corrupted_bytes_never_crash_the_report(harness, solver):
     files = [trace_of(solver), solver.folder / "symbols", solver.folder / "manifest"]
     chance = random.Random(1)
     for attempt in range(150):
@@ -163,23 +163,23 @@ def test_corrupted_bytes_never_crash_the_report(shop, solver):
             data[at] = chance.choice([0, 1, 2, 127, 255, chance.randrange(256)])
         path.write_bytes(data)
         form = chance.choice(["--all", "--json"])
-        result = shop.execute(SANITIZED, "report", "--salvage", form, solver.folder)
+        result = harness.execute(SANITIZED, "report", "--salvage", form, solver.folder)
         assert result.returncode in (0, 2), result.stderr
         path.write_bytes(original)
 
 
 @pytest.mark.parametrize("words", [[], ["run"], ["report"], ["doctor"]])
-def test_help_has_examples(shop, words):
-    result = shop.peakline(*words, "--help")
+def test_help_has_examples(harness, words):
+    result = harness.peakline(*words, "--help")
     assert result.returncode == 0
     assert "Example" in result.stdout
 
 
-def test_doctor_names_the_device_or_the_package_that_gives_one(shop):
-    healthy = shop.peakline("doctor")
+def test_doctor_names_the_device_or_the_package_that_gives_one(harness):
+    healthy = harness.peakline("doctor")
     assert healthy.returncode == 0
     missing = [line.split()[1] for line in healthy.stdout.splitlines() if "missing" in line]
     assert set(missing) <= {"CUDA", "CUPTI", "NVML", "Neuron"}
     assert "OpenCL device" in healthy.stdout
-    no_driver = shop.peakline("doctor", env={"OCL_ICD_VENDORS": str(shop.folder)})
+    no_driver = harness.peakline("doctor", env={"OCL_ICD_VENDORS": str(harness.folder)})
     assert "pocl-opencl-icd" in no_driver.stdout

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE
+from support.harness import MIB, PEAKLINE
 
 
 def assert_one_line(result, status, *words):
@@ -21,29 +21,29 @@ def assert_one_line(result, status, *words):
 
 
 @pytest.mark.parametrize("status", [0, 1, 42, 255])
-def test_output_input_and_status_are_the_programs(shop, status):
+def test_output_input_and_status_are_the_programs(harness, status):
     script = f"cat; echo out; echo err >&2; exit {status}"
-    result = shop.peakline("run", "-q", "sh", "-c", script, input="in\n")
+    result = harness.peakline("run", "-q", "sh", "-c", script, input="in\n")
     assert (result.stdout, result.stderr, result.returncode) == ("in\nout\n", "err\n", status)
 
 
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL, signal.SIGINT, signal.SIGPIPE])
-def test_a_fatal_signal_is_passed_on(shop, number):
-    report = shop.profile("sh", "-c", f"kill -{number} $$", status=-number)
+def test_a_fatal_signal_is_passed_on(harness, number):
+    report = harness.profile("sh", "-c", f"kill -{number} $$", status=-number)
     assert report["exit"] == {"code": None, "signal": number}
     assert not report["complete"]
     assert f"was killed by {number.name}" in report.result.stderr
 
 
-def test_everything_after_the_program_belongs_to_it(shop):
-    script = shop.write("sub/program.py", "import sys\nprint(sys.argv, __name__, sys.path[0])")
+def test_everything_after_the_program_belongs_to_it(harness):
+    script = harness.write("sub/program.py", "import sys\nprint(sys.argv, __name__, sys.path[0])")
     words = ["sub/program.py", "-o", "x", "--help", "-q", "--", "a b"]
-    assert shop.profile(*words).result.stdout == shop.execute(sys.executable, *words).stdout
-    module = shop.profile("-m", "program", "-o", "x", cwd=script.parent).result.stdout
+    assert harness.profile(*words).result.stdout == harness.execute(sys.executable, *words).stdout
+    module = harness.profile("-m", "program", "-o", "x", cwd=script.parent).result.stdout
     assert module.startswith(f"['{script}', '-o', 'x'] __main__")
 
 
-def test_descriptors_signal_state_and_the_users_variables_are_kept(shop):
+def test_descriptors_signal_state_and_the_users_variables_are_kept(harness):
     script = (
         "ls /proc/$$/fd; grep '^Sig[BI]' /proc/self/status; echo $LD_PRELOAD $OPENCL_LAYERS >&2"
     )
@@ -54,8 +54,8 @@ def test_descriptors_signal_state_and_the_users_variables_are_kept(shop):
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
 
-    alone = shop.execute("bash", "-c", script, env=variables, preexec_fn=prepare)
-    under = shop.peakline("run", "-q", "bash", "-c", script, env=variables, preexec_fn=prepare)
+    alone = harness.execute("bash", "-c", script, env=variables, preexec_fn=prepare)
+    under = harness.peakline("run", "-q", "bash", "-c", script, env=variables, preexec_fn=prepare)
     assert (under.stdout, under.returncode) == (alone.stdout, 0)
     assert ":libm.so.6 mine.so:" in under.stderr
 
@@ -74,10 +74,10 @@ COUNTS_SIGNALS = """
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["launcher", "group"])
-def test_a_signal_reaches_the_program_exactly_once(shop, send):
-    command = [PEAKLINE, "run", "-q", shop.write("program.py", COUNTS_SIGNALS)]
+def test_a_signal_reaches_the_program_exactly_once(harness, send):
+    command = [PEAKLINE, "run", "-q", harness.write("program.py", COUNTS_SIGNALS)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=shop.folder, start_new_session=True, **pipes) as launcher:
+    with subprocess.Popen(command, cwd=harness.folder, start_new_session=True, **pipes) as launcher:
         assert launcher.stdout.readline() == "ready\n"
         send(launcher.pid, signal.SIGINT)
         time.sleep(1)
@@ -85,8 +85,8 @@ def test_a_signal_reaches_the_program_exactly_once(shop, send):
     assert launcher.returncode == 0
 
 
-def test_a_run_whose_launcher_was_killed_still_opens(shop):
-    program = shop.build("""
+def test_a_run_whose_launcher_was_killed_still_opens(harness):
+    program = harness.build("""
         cl_mem a = make(MIB);
         puts("ready"), fflush(stdout);
         getchar();
@@ -95,19 +95,21 @@ def test_a_run_whose_launcher_was_killed_still_opens(shop):
     """)
     command = [PEAKLINE, "run", "-o", "run", program]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=shop.folder, env=shop.environment, **pipes) as launcher:
+    with subprocess.Popen(
+        command, cwd=harness.folder, env=harness.environment, **pipes
+    ) as launcher:
         assert launcher.stdout.readline() == "ready\n"
-        assert shop.report("run").space["peak_bytes"] == MIB
+        assert harness.report("run").space["peak_bytes"] == MIB
         launcher.kill()
         assert launcher.communicate("\n")[0] == "finished\n"
-    report = shop.report("run")
+    report = harness.report("run")
     assert [row["name"] for row in report.space["at_peak"]] == ["b", "a"]
     assert report["exit"] == {"code": None, "signal": None}
     assert not report["complete"]
 
 
-def test_children_write_their_own_traces_wherever_they_change_to(shop):
-    program = shop.build("""
+def test_children_write_their_own_traces_wherever_they_change_to(harness):
+    program = harness.build("""
         cl_mem a = make(atoi(getenv("SIZE")));
         if (fork() == 0)
             _exit(0);
@@ -117,77 +119,81 @@ def test_children_write_their_own_traces_wherever_they_change_to(shop):
             download(a, 0, 4);
         release(a);
     """)
-    report = shop.profile("sh", "-c", f"cd /; SIZE=100 {program} & SIZE=200 {program}; wait")
+    report = harness.profile("sh", "-c", f"cd /; SIZE=100 {program} & SIZE=200 {program}; wait")
     spaces = [space for space in report["spaces"] if space["name"] == "opencl:0"]
     assert sorted(space["peak_bytes"] for space in spaces) == [100, 200]
     assert {space["pid"] for space in spaces} < {process["pid"] for process in report["processes"]}
     assert report["complete"]
 
 
-def test_a_program_built_with_a_sanitizer_or_statically_still_runs(shop):
-    source = shop.write("program.c", '#include <stdio.h>\nint main(void) { puts("hi"); return 3; }')
-    sanitized = shop.profile(shop.compile(source, "-fsanitize=address", libraries=()), status=3)
-    static = shop.profile(shop.compile(source, "-static", libraries=()), status=3)
+def test_a_program_built_with_a_sanitizer_or_statically_still_runs(harness):
+    source = harness.write(
+        "program.c", '#include <stdio.h>\nint main(void) { puts("hi"); return 3; }'
+    )
+    sanitized = harness.profile(
+        harness.compile(source, "-fsanitize=address", libraries=()), status=3
+    )
+    static = harness.profile(harness.compile(source, "-static", libraries=()), status=3)
     assert sanitized.result.stdout == static.result.stdout == "hi\n"
     assert "linked statically" in static.notes
     assert "under a sanitizer" in sanitized.notes
 
 
-def test_an_installation_under_a_path_with_spaces_records(shop):
-    prefix = shop.folder / "my tools: é"
+def test_an_installation_under_a_path_with_spaces_records(harness):
+    prefix = harness.folder / "my tools: é"
     shutil.copytree(PEAKLINE.parents[1] / "lib" / "peakline", prefix / "lib" / "peakline")
     (prefix / "bin").mkdir()
     command = shutil.copy(PEAKLINE, prefix / "bin")
-    program = shop.build("make(MIB);")
-    result = shop.execute(command, "run", "-q", program, env={"TMPDIR": str(shop.folder)})
+    program = harness.build("make(MIB);")
+    result = harness.execute(command, "run", "-q", program, env={"TMPDIR": str(harness.folder)})
     assert (result.returncode, result.stderr) == (0, "")
-    assert "peak 1.0 MiB" in shop.peakline("report").stdout
+    assert "peak 1.0 MiB" in harness.peakline("report").stdout
 
 
-def test_a_missing_or_unrunnable_program_gets_one_line_and_leaves_nothing(shop):
-    shop.write("data", "")
-    assert_one_line(shop.peakline("run", "./absent"), 127, "./absent", "No such file")
-    assert_one_line(shop.peakline("run", "absent.py"), 127, "absent.py")
-    assert_one_line(shop.peakline("run", "data"), 127, "write ./data")
-    assert_one_line(shop.peakline("run", "-o", "run", "./data"), 126, "Permission denied")
-    assert [path.name for path in shop.folder.iterdir()] == ["data"]
+def test_a_missing_or_unrunnable_program_gets_one_line_and_leaves_nothing(harness):
+    harness.write("data", "")
+    assert_one_line(harness.peakline("run", "./absent"), 127, "./absent", "No such file")
+    assert_one_line(harness.peakline("run", "absent.py"), 127, "absent.py")
+    assert_one_line(harness.peakline("run", "data"), 127, "write ./data")
+    assert_one_line(harness.peakline("run", "-o", "run", "./data"), 126, "Permission denied")
+    assert [path.name for path in harness.folder.iterdir()] == ["data"]
 
 
 @pytest.mark.parametrize("words", [[], ["-o"], ["--bogus", "true"], ["-o", "run"], ["-m"]])
-def test_bad_usage_gets_one_line(shop, words):
-    assert_one_line(shop.peakline("run", *words), 125)
+def test_bad_usage_gets_one_line(harness, words):
+    assert_one_line(harness.peakline("run", *words), 125)
 
 
 @pytest.mark.parametrize("folder", ["/proc/run", "absent/run", "file/run"])
-def test_an_unwritable_folder_gets_one_line_and_the_program_does_not_start(shop, folder):
-    shop.write("file", "")
-    assert_one_line(shop.peakline("run", "-o", folder, "echo", "started"), 125, folder, "-o")
+def test_an_unwritable_folder_gets_one_line_and_the_program_does_not_start(harness, folder):
+    harness.write("file", "")
+    assert_one_line(harness.peakline("run", "-o", folder, "echo", "started"), 125, folder, "-o")
 
 
 @pytest.mark.parametrize("taken", ["run1", "file", "."])
-def test_a_used_folder_gets_one_line_and_nothing_is_overwritten(shop, taken):
-    shop.write("file", "precious")
-    shop.profile("true")
+def test_a_used_folder_gets_one_line_and_nothing_is_overwritten(harness, taken):
+    harness.write("file", "precious")
+    harness.profile("true")
 
     def contents():
-        return {path: path.read_bytes() for path in shop.folder.rglob("*") if path.is_file()}
+        return {path: path.read_bytes() for path in harness.folder.rglob("*") if path.is_file()}
 
     before = contents()
-    assert_one_line(shop.peakline("run", "-o", taken, "echo", "started"), 125, "already in use")
+    assert_one_line(harness.peakline("run", "-o", taken, "echo", "started"), 125, "already in use")
     assert contents() == before
 
 
-def test_runs_in_the_same_second_get_their_own_folders_and_the_newest_is_reported(shop):
+def test_runs_in_the_same_second_get_their_own_folders_and_the_newest_is_reported(harness):
     for word in "abc":
-        shop.peakline("run", "echo", word)
+        harness.peakline("run", "echo", word)
         time.sleep(0.02)
-    assert len(list((shop.folder / "peakline-runs").glob("echo-*"))) == 3
-    assert '"c"' in shop.peakline("report", "--json").stdout
+    assert len(list((harness.folder / "peakline-runs").glob("echo-*"))) == 3
+    assert '"c"' in harness.peakline("report", "--json").stdout
 
 
-def test_a_closed_standard_error_does_not_change_the_status(shop):
+def test_a_closed_standard_error_does_not_change_the_status(harness):
     read_end, write_end = os.pipe()
     os.close(read_end)
-    result = shop.peakline("run", "sh", "-c", "exit 7", capture_output=False, stderr=write_end)
+    result = harness.peakline("run", "sh", "-c", "exit 7", capture_output=False, stderr=write_end)
     os.close(write_end)
     assert result.returncode == 7

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE
+from support.harness import MIB, PEAKLINE
 
 PHASES = """
     import subprocess, sys, time
@@ -27,9 +27,9 @@ PHASES = """
 
 
 @pytest.mark.parametrize(("options", "phases"), [(["--paused"], 1), ([], 2)])
-def test_only_what_happens_outside_pauses_is_measured(shop, options, phases):
-    script = shop.write("program.py", PHASES)
-    report = shop.profile(sys.executable, script, PEAKLINE, options=options)
+def test_only_what_happens_outside_pauses_is_measured(harness, options, phases):
+    script = harness.write("program.py", PHASES)
+    report = harness.profile(sys.executable, script, PEAKLINE, options=options)
     assert report.line("spin")["cpu_s"] == pytest.approx(0.2 * phases, abs=0.05)
     assert report.line("sleep")["wait_s"] == pytest.approx(0.2 * phases, abs=0.05)
     assert report.line("block")["alloc_bytes"] // MIB == 8 * phases
@@ -38,18 +38,18 @@ def test_only_what_happens_outside_pauses_is_measured(shop, options, phases):
     assert "paused" in report.notes
 
 
-def test_a_run_is_resumed_from_another_shell(shop):
+def test_a_run_is_resumed_from_another_shell(harness):
     text = "print(flush=True)\nbytes(2 << 20)\ninput()\nbytes(4 << 20) # @after"
-    script = shop.write("program.py", text)
+    script = harness.write("program.py", text)
     command = [PEAKLINE, "run", "-q", "--paused", sys.executable, script]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=shop.folder, **pipes) as launcher:
+    with subprocess.Popen(command, cwd=harness.folder, **pipes) as launcher:
         launcher.stdout.readline()
-        assert shop.peakline("resume").returncode == 0
+        assert harness.peakline("resume").returncode == 0
         launcher.communicate(b"\n")
-    (run,) = (shop.folder / "peakline-runs").glob("[!.]*")
-    assert shop.report(run).line("after")["peak_bytes"] // MIB == 4
-    late = shop.peakline("pause")
+    (run,) = (harness.folder / "peakline-runs").glob("[!.]*")
+    assert harness.report(run).line("after")["peak_bytes"] // MIB == 4
+    late = harness.peakline("pause")
     assert (late.returncode, late.stderr.count("\n")) == (2, 1)
     assert "has ended" in late.stderr
 
@@ -57,8 +57,8 @@ def test_a_run_is_resumed_from_another_shell(shop):
 @pytest.mark.parametrize(
     "words", [["pause"], ["resume", "."], ["pause", "-x"], ["pause", "a", "b"]]
 )
-def test_bad_usage_gets_one_line(shop, words):
-    result = shop.peakline(*words)
+def test_bad_usage_gets_one_line(harness, words):
+    result = harness.peakline(*words)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
 
 
@@ -71,17 +71,17 @@ DEVICE = """
 """
 
 
-def test_a_devices_memory_is_recorded_throughout_a_pause(shop):
-    report = shop.profile(shop.build(DEVICE), options=["--paused"])
+def test_a_devices_memory_is_recorded_throughout_a_pause(harness):
+    report = harness.profile(harness.build(DEVICE), options=["--paused"])
     assert (report.space["peak_bytes"], report.space["planned_peak_bytes"]) == (2 * MIB, MIB)
     assert all(row["device_s"] == row["wait_s"] == 0 for row in report["lines"])
 
 
-def test_cpu_only_measures_time_and_calls_memory_unknown(shop):
-    report = shop.profile(shop.build(DEVICE), options=["--cpu-only"])
+def test_cpu_only_measures_time_and_calls_memory_unknown(harness):
+    report = harness.profile(harness.build(DEVICE), options=["--cpu-only"])
     assert (report["spaces"], report["findings"]) == ([], [])
     row = report.line("sleep")
     assert row["wait_s"] == pytest.approx(0.2, abs=0.04)
     assert row["alloc_bytes"] is row["device_s"] is None
     assert "peak" not in report.result.stderr.replace("peakline", "")
-    assert shop.peakline("run", "--cpu-only", "--exact", "true").returncode == 125
+    assert harness.peakline("run", "--cpu-only", "--exact", "true").returncode == 125

@@ -11,7 +11,7 @@ import time
 import pyte
 import pytest
 
-from support.workshop import MIB, PEAKLINE
+from support.harness import MIB, PEAKLINE
 
 PROGRAM = """
     cl_mem first = make(3 * MIB);
@@ -28,23 +28,25 @@ PROGRAM = """
 
 
 @pytest.fixture
-def running(shop):
-    command = [PEAKLINE, "run", "-q", "-o", "run", shop.build(PROGRAM)]
+def running(harness):
+    command = [PEAKLINE, "run", "-q", "-o", "run", harness.build(PROGRAM)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, cwd=shop.folder, env=shop.environment, **pipes) as launcher:
+    with subprocess.Popen(
+        command, cwd=harness.folder, env=harness.environment, **pipes
+    ) as launcher:
         assert launcher.stdout.readline() == b"ready\n"
         yield launcher
 
 
 class Terminal:
-    def __init__(self, shop):
+    def __init__(self, harness):
         self.outer, self.inner = pty.openpty()
         self.screen = pyte.Screen(110, 30)
         self.stream = pyte.ByteStream(self.screen)
         termios.tcsetwinsize(self.inner, (30, 110))
-        environment = {**shop.environment, "TERM": "xterm"}
+        environment = {**harness.environment, "TERM": "xterm"}
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), self.inner)
-        self.top = subprocess.Popen([PEAKLINE, "top"], cwd=shop.folder, env=environment, **ends)
+        self.top = subprocess.Popen([PEAKLINE, "top"], cwd=harness.folder, env=environment, **ends)
 
     def wait_for(self, text):
         deadline = time.monotonic() + 60
@@ -54,8 +56,8 @@ class Terminal:
             self.stream.feed(os.read(self.outer, 65536))
 
 
-def test_top_follows_a_run_to_its_end(shop, running):
-    terminal = Terminal(shop)
+def test_top_follows_a_run_to_its_end(harness, running):
+    terminal = Terminal(harness)
     terminal.wait_for("Now 3.0 MiB")
     running.stdin.write(b"\n")
     terminal.wait_for("Now 2.0 MiB")
@@ -66,8 +68,8 @@ def test_top_follows_a_run_to_its_end(shop, running):
 
 
 @pytest.mark.parametrize("way", ["key", "signal"])
-def test_leaving_top_restores_the_terminal_and_leaves_the_program_alone(shop, running, way):
-    terminal = Terminal(shop)
+def test_leaving_top_restores_the_terminal_and_leaves_the_program_alone(harness, running, way):
+    terminal = Terminal(harness)
     terminal.wait_for("q quits")
     assert not termios.tcgetattr(terminal.inner)[3] & termios.ECHO
     os.write(terminal.outer, b"q") if way == "key" else terminal.top.terminate()
@@ -76,12 +78,12 @@ def test_leaving_top_restores_the_terminal_and_leaves_the_program_alone(shop, ru
     assert running.poll() is None
 
 
-def test_a_run_that_is_going_on_can_be_reported(shop, running):
+def test_a_run_that_is_going_on_can_be_reported(harness, running):
     time.sleep(1)
-    report = shop.report(shop.folder / "run")
-    shares = re.findall(r"(\d+)%", shop.peakline("top").stdout)
+    report = harness.report(harness.folder / "run")
+    shares = re.findall(r"(\d+)%", harness.peakline("top").stdout)
     assert 0 < max(map(int, shares)) < 200
     assert (report["running"], report["complete"]) == (True, False)
     assert report.space["peak_bytes"] == 3 * MIB
     assert report["findings"] == []
-    assert "program is still running after" in shop.peakline("top").stdout
+    assert "program is still running after" in harness.peakline("top").stdout

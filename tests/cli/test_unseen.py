@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from support.torch_shop import once
-from support.workshop import KIB, MIB, ROOT, Workshop
+from support.harness import KIB, MIB, ROOT, Harness
+from support.torch_fixtures import once
 
 HOLDER = """
     #include <stdlib.h>
@@ -32,10 +32,10 @@ HOLDER = """
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     def build(folder):
-        shop = Workshop(folder)
+        harness = Harness(folder)
         return (
-            shop.compile(shop.write("holder.c", HOLDER), libraries=()),
-            shop.compile(shop.write("static.c", HOLDER), "-static", libraries=()),
+            harness.compile(harness.write("holder.c", HOLDER), libraries=()),
+            harness.compile(harness.write("static.c", HOLDER), "-static", libraries=()),
         )
 
     return once(tmp_path_factory, "holders", build)
@@ -46,124 +46,126 @@ def holder(programs):
     return programs[0]
 
 
-def record(shop, name, *words, status=0, **options):
-    assert shop.peakline("run", "-q", "-o", name, *words, **options).returncode == status
-    return shop.folder / name
+def record(harness, name, *words, status=0, **options):
+    assert harness.peakline("run", "-q", "-o", name, *words, **options).returncode == status
+    return harness.folder / name
 
 
-def check(shop, *words):
-    result = shop.peakline("check", *words)
+def check(harness, *words):
+    result = harness.peakline("check", *words)
     return result.returncode, " ".join((result.stdout + result.stderr).split())
 
 
-def diff(shop, before, after):
-    data = json.loads(shop.peakline("diff", "--json", before, after).stdout)
+def diff(harness, before, after):
+    data = json.loads(harness.peakline("diff", "--json", before, after).stdout)
     data["spaces"] = {space["name"]: space for space in data["spaces"]}
-    return data, " ".join(shop.peakline("diff", before, after).stdout.split())
+    return data, " ".join(harness.peakline("diff", before, after).stdout.split())
 
 
-def test_a_run_that_lacks_any_one_trace_is_refused(shop, holder):
-    run = record(shop, "run", "sh", "-c", f"{holder} 50; {holder} 1; true")
-    assert check(shop, "--max-peak", "host=20MiB", run)[0] == 1
+def test_a_run_that_lacks_any_one_trace_is_refused(harness, holder):
+    run = record(harness, "run", "sh", "-c", f"{holder} 50; {holder} 1; true")
+    assert check(harness, "--max-peak", "host=20MiB", run)[0] == 1
     traces = [path.name for path in run.glob("*.trace")]
     assert len(traces) >= 3
     for number, name in enumerate(traces):
         ignored = shutil.ignore_patterns(name.replace(".trace", ".*"))
-        copy = shutil.copytree(run, shop.folder / f"copy{number}", ignore=ignored)
-        result = shop.peakline("report", copy)
+        copy = shutil.copytree(run, harness.folder / f"copy{number}", ignore=ignored)
+        result = harness.peakline("report", copy)
         assert (result.returncode, f"lacks {name}" in result.stderr) == (2, True)
-        assert check(shop, "--max-peak", "host=1GiB", copy)[0] == 2
-        assert check(shop, "--salvage", "--max-peak", "host=1GiB", copy)[0] == 2
-        assert shop.peakline("diff", run, copy).returncode == 2
-        assert not shop.report(copy, "--salvage")["complete"]
+        assert check(harness, "--max-peak", "host=1GiB", copy)[0] == 2
+        assert check(harness, "--salvage", "--max-peak", "host=1GiB", copy)[0] == 2
+        assert harness.peakline("diff", run, copy).returncode == 2
+        assert not harness.report(copy, "--salvage")["complete"]
 
 
-def test_a_run_that_lacks_some_of_its_brief_processes_is_refused(shop):
-    run = record(shop, "run", "bash", "-c", "for i in {1..300}; do /bin/true; done")
-    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
+def test_a_run_that_lacks_some_of_its_brief_processes_is_refused(harness):
+    run = record(harness, "run", "bash", "-c", "for i in {1..300}; do /bin/true; done")
+    assert check(harness, "--max-peak", "host=1GiB", run)[0] == 0
     whole = (run / "bundle").read_bytes()
     (run / "bundle").write_bytes(whole[: len(whole) // 2])
-    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 2
+    assert check(harness, "--max-peak", "host=1GiB", run)[0] == 2
     (run / "bundle").unlink()
-    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 2
+    assert check(harness, "--max-peak", "host=1GiB", run)[0] == 2
 
 
 @pytest.mark.parametrize("pattern", ["*.waits", "symbols"])
-def test_a_run_that_lacks_another_file_opens_but_is_not_complete(shop, pattern):
-    run = record(shop, "run", "sleep", "0.3")
-    copy = shutil.copytree(run, shop.folder / "copy", ignore=shutil.ignore_patterns(pattern))
-    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
-    assert check(shop, "--max-peak", "host=1GiB", copy)[0] == 2
-    assert check(shop, "--max-peak", "host=1GiB", "--allow-incomplete", copy)[0] == 0
-    report = shop.report(copy)
+def test_a_run_that_lacks_another_file_opens_but_is_not_complete(harness, pattern):
+    run = record(harness, "run", "sleep", "0.3")
+    copy = shutil.copytree(run, harness.folder / "copy", ignore=shutil.ignore_patterns(pattern))
+    assert check(harness, "--max-peak", "host=1GiB", run)[0] == 0
+    assert check(harness, "--max-peak", "host=1GiB", copy)[0] == 2
+    assert check(harness, "--max-peak", "host=1GiB", "--allow-incomplete", copy)[0] == 0
+    report = harness.report(copy)
     assert (report["complete"], "The run lacks" in report.notes) == (False, True)
-    assert diff(shop, run, copy)[0]["host_time"] == []
+    assert diff(harness, run, copy)[0]["host_time"] == []
 
 
 @pytest.mark.parametrize("patterns", [["*.trace"], ["*.trace", "*.waits"], ["*.waits"]])
-def test_a_run_without_a_list_of_its_files_is_held_to_its_count(shop, patterns):
+def test_a_run_without_a_list_of_its_files_is_held_to_its_count(harness, patterns):
     ignored = shutil.ignore_patterns(*patterns)
-    copy = shutil.copytree(ROOT / "tests/formats/1-solver", shop.folder / "copy", ignore=ignored)
-    status, words = check(shop, "--max-peak", "*=1GiB", copy)
+    copy = shutil.copytree(ROOT / "tests/formats/1-solver", harness.folder / "copy", ignore=ignored)
+    status, words = check(harness, "--max-peak", "*=1GiB", copy)
     assert (status, "lacks" in words) == (2, True)
 
 
-def test_the_hidden_files_that_macos_adds_are_passed_over(shop, holder):
+def test_the_hidden_files_that_macos_adds_are_passed_over(harness, holder):
     for rank in "01":
-        record(shop, "job", holder, 3, env={"RANK": rank, "WORLD_SIZE": "2"})
-    whole = shop.report("job")
-    for path in list(shop.folder.glob("job/**/*")):
+        record(harness, "job", holder, 3, env={"RANK": rank, "WORLD_SIZE": "2"})
+    whole = harness.report("job")
+    for path in list(harness.folder.glob("job/**/*")):
         path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7" + bytes(200))
-    assert shop.report("job") == whole
+    assert harness.report("job") == whole
 
 
-def test_a_job_is_checked_only_with_all_its_ranks_seen(shop, holder):
+def test_a_job_is_checked_only_with_all_its_ranks_seen(harness, holder):
     half = record(
-        shop, "half", "sh", "-c", f"for r in 0 1; do RANK=$r WORLD_SIZE=4 {holder} 1; done"
+        harness, "half", "sh", "-c", f"for r in 0 1; do RANK=$r WORLD_SIZE=4 {holder} 1; done"
     )
-    assert check(shop, "--max-peak", "host=1GiB", half)[0] == 2
+    assert check(harness, "--max-peak", "host=1GiB", half)[0] == 2
     for name, options in (("whole", []), ("paused", ["--paused"])):
-        record(shop, name, holder, 30, env={"RANK": "0", "WORLD_SIZE": "2"})
-        record(shop, name, *options, holder, 1, env={"RANK": "1", "WORLD_SIZE": "2"})
+        record(harness, name, holder, 30, env={"RANK": "0", "WORLD_SIZE": "2"})
+        record(harness, name, *options, holder, 1, env={"RANK": "1", "WORLD_SIZE": "2"})
     for words in (["--max-peak", "host=1GiB"], ["--fail-on", "growth"]):
-        assert (check(shop, *words, "whole")[0], check(shop, *words, "paused")[0]) == (0, 2)
-    assert check(shop, "--baseline", "whole", "paused")[0] == 2
-    assert check(shop, "--max-peak", "resident=20MiB", "whole")[0] == 1
-    part = shutil.copytree(shop.folder / "whole", shop.folder / "part")
+        assert (check(harness, *words, "whole")[0], check(harness, *words, "paused")[0]) == (0, 2)
+    assert check(harness, "--baseline", "whole", "paused")[0] == 2
+    assert check(harness, "--max-peak", "resident=20MiB", "whole")[0] == 1
+    part = shutil.copytree(harness.folder / "whole", harness.folder / "part")
     shutil.rmtree(part / "rank-0")
-    data, text = diff(shop, "whole", part)
+    data, text = diff(harness, "whole", part)
     assert not data["spaces"]["host"]["comparable"]
     assert "some ranks of the later run are missing" in text
 
 
-def test_a_sampled_peak_is_an_estimate_and_decides_nothing_within_its_error(shop, holder):
+def test_a_sampled_peak_is_an_estimate_and_decides_nothing_within_its_error(harness, holder):
     truth = MIB + 200_000 * 100
-    runs = [record(shop, f"run{number}", holder, 1, 200_000) for number in range(4)]
-    host = shop.report(runs[0]).host
+    runs = [record(harness, f"run{number}", holder, 1, 200_000) for number in range(4)]
+    host = harness.report(runs[0]).host
     peak, error = host["peak_bytes"], host["peak_error_bytes"]
     assert host["estimated"]
     assert error == pytest.approx(3 * math.sqrt((peak - MIB) * 128 * KIB), abs=1)
     for form in ([], ["--markdown"]):
-        assert "MiB, estimated (RSS" in shop.peakline("report", *form, runs[0]).stdout
-    assert "Peak of host (estimated)" in shop.peakline("report", "--html", "-", runs[0]).stdout
+        assert "MiB, estimated (RSS" in harness.peakline("report", *form, runs[0]).stdout
+    assert "Peak of host (estimated)" in harness.peakline("report", "--html", "-", runs[0]).stdout
     limits = (peak - error - 1, peak - 1, peak + 1, peak + error)
-    results = [check(shop, "--max-peak", f"host={limit}", runs[0]) for limit in limits]
+    results = [check(harness, "--max-peak", f"host={limit}", runs[0]) for limit in limits]
     assert [status for status, _ in results] == [1, 2, 2, 0]
     assert all("estimated" in words for _, words in results)
 
     for later in runs[1:]:
-        assert check(shop, "--baseline", runs[0], later)[0] == 0
-    assert check(shop, "--baseline", runs[0], record(shop, "more", holder, 21, 200_000))[0] == 1
-    assert "(estimated, ±" in diff(shop, runs[0], runs[1])[1]
+        assert check(harness, "--baseline", runs[0], later)[0] == 0
+    assert (
+        check(harness, "--baseline", runs[0], record(harness, "more", holder, 21, 200_000))[0] == 1
+    )
+    assert "(estimated, ±" in diff(harness, runs[0], runs[1])[1]
 
-    exact = record(shop, "exact", "--exact", holder, 1, 200_000)
-    assert not shop.report(exact).host["estimated"]
-    assert check(shop, "--max-peak", f"host={truth + 16 * KIB}", exact)[0] == 0
+    exact = record(harness, "exact", "--exact", holder, 1, 200_000)
+    assert not harness.report(exact).host["estimated"]
+    assert check(harness, "--max-peak", f"host={truth + 16 * KIB}", exact)[0] == 0
 
 
-def test_a_broken_limit_decides_though_another_is_in_doubt(shop, holder):
-    run = record(shop, "run", "--paused", holder, 40)
-    status, words = check(shop, "--max-peak", "host=1GiB", "--max-peak", "resident=30MiB", run)
+def test_a_broken_limit_decides_though_another_is_in_doubt(harness, holder):
+    run = record(harness, "run", "--paused", holder, 40)
+    status, words = check(harness, "--max-peak", "host=1GiB", "--max-peak", "resident=30MiB", run)
     assert (status, "paused" in words) == (1, True)
 
 
@@ -178,28 +180,30 @@ def test_a_broken_limit_decides_though_another_is_in_doubt(shop, holder):
         ("--cpu-only {holder} 100", "--cpu-only"),
     ],
 )
-def test_memory_that_was_not_recorded_passes_no_budget(shop, programs, command, reason):
+def test_memory_that_was_not_recorded_passes_no_budget(harness, programs, command, reason):
     text = command.format(holder=programs[0], static=programs[1])
-    run = record(shop, "run", *(word.replace("\\", "") for word in re.split(r"(?<!\\) ", text)))
-    seen = record(shop, "seen", programs[0], 1)
-    status, words = check(shop, "--max-peak", "host=50MiB", run)
+    run = record(harness, "run", *(word.replace("\\", "") for word in re.split(r"(?<!\\) ", text)))
+    seen = record(harness, "seen", programs[0], 1)
+    status, words = check(harness, "--max-peak", "host=50MiB", run)
     assert (status, reason in words) == (2, True)
-    assert check(shop, "--baseline", seen, run)[0] == 2
-    assert check(shop, "--max-peak", "host=50MiB", seen)[0] == 0
+    assert check(harness, "--baseline", seen, run)[0] == 2
+    assert check(harness, "--max-peak", "host=50MiB", seen)[0] == 0
     # The kernel counts what is resident, whatever the program is.
-    assert check(shop, "--max-peak", "resident=99MiB", run)[0] == 1
-    assert check(shop, "--max-peak", "resident=130MiB", run)[0] == 0
+    assert check(harness, "--max-peak", "resident=99MiB", run)[0] == 1
+    assert check(harness, "--max-peak", "resident=130MiB", run)[0] == 0
 
 
-def test_a_program_under_a_sanitizer_passes_no_budget(shop):
-    program = shop.compile(shop.write("program.c", HOLDER), "-fsanitize=address", libraries=())
-    run = record(shop, "run", program, 30, env={"ASAN_OPTIONS": "detect_leaks=0"})
-    status, words = check(shop, "--max-peak", "host=20MiB", run)
+def test_a_program_under_a_sanitizer_passes_no_budget(harness):
+    program = harness.compile(
+        harness.write("program.c", HOLDER), "-fsanitize=address", libraries=()
+    )
+    run = record(harness, "run", program, 30, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    status, words = check(harness, "--max-peak", "host=20MiB", run)
     assert (status, "sanitizer" in words) == (2, True)
 
 
-def test_diff_gives_rss_beside_the_hosts_peak(shop, holder):
-    data, text = diff(shop, record(shop, "a", holder, 80), record(shop, "b", holder, 40))
+def test_diff_gives_rss_beside_the_hosts_peak(harness, holder):
+    data, text = diff(harness, record(harness, "a", holder, 80), record(harness, "b", holder, 40))
     before, after = (data["resident"][f"peak_bytes_{side}"] for side in ("before", "after"))
     assert (before - after) / MIB == pytest.approx(40, abs=2)
     assert data["resident"]["comparable"]
@@ -207,23 +211,25 @@ def test_diff_gives_rss_beside_the_hosts_peak(shop, holder):
 
 
 @pytest.mark.parametrize("options", [["--paused"], ["--cpu-only"]])
-def test_diff_claims_no_saving_from_a_run_that_did_not_look(shop, holder, options):
-    data, text = diff(shop, record(shop, "a", holder, 80), record(shop, "b", *options, holder, 80))
+def test_diff_claims_no_saving_from_a_run_that_did_not_look(harness, holder, options):
+    data, text = diff(
+        harness, record(harness, "a", holder, 80), record(harness, "b", *options, holder, 80)
+    )
     host = data["spaces"]["host"]
     assert (host["comparable"], host["at_peak"]) == (False, [])
     assert "cannot be compared" in text
     assert "−80" not in text
 
 
-def test_diff_claims_no_saving_from_a_run_that_failed(shop, holder):
-    failed = record(shop, "b", "sh", "-c", f"{holder} 8; exit 3", status=3)
-    data, text = diff(shop, record(shop, "a", holder, 80), failed)
+def test_diff_claims_no_saving_from_a_run_that_failed(harness, holder):
+    failed = record(harness, "b", "sh", "-c", f"{holder} 8; exit 3", status=3)
+    data, text = diff(harness, record(harness, "a", holder, 80), failed)
     assert data["spaces"]["host"]["reason"] == "the later run did not end well"
     assert "%" not in text
 
 
-def test_a_deep_run_is_not_held_against_a_plain_one_for_what_only_it_saw(shop):
-    program = shop.build("""
+def test_a_deep_run_is_not_held_against_a_plain_one_for_what_only_it_saw(harness):
+    program = harness.build("""
         cl_mem barely_used = make(MIB);
         cl_mem only_passed = make(MIB);
         touch(barely_used);
@@ -232,10 +238,10 @@ def test_a_deep_run_is_not_held_against_a_plain_one_for_what_only_it_saw(shop):
         release(only_passed);
         release(barely_used);
     """)
-    plain, deep = shop.profile(program), shop.profile(program, options=["--deep"])
+    plain, deep = harness.profile(program), harness.profile(program, options=["--deep"])
     assert {"overallocation", "unused_allocation"} <= set(deep.patterns) - set(plain.patterns)
     for pair in ((deep.folder, plain.folder), (plain.folder, deep.folder)):
-        data, text = diff(shop, *pair)
+        data, text = diff(harness, *pair)
         device = data["spaces"]["opencl:0"]
         assert all(finding["before"] and finding["after"] for finding in device["findings"])
         assert (device["comparable"], device["findings_not_compared"] > 0) == (True, True)
@@ -243,12 +249,12 @@ def test_a_deep_run_is_not_held_against_a_plain_one_for_what_only_it_saw(shop):
         assert not data["spaces"]["host"]["comparable"]
         assert data["host_time"] == data["device_time"] == []
         assert not re.search(r"\b(gone|new)\b", text)
-        status, words = check(shop, "--baseline", *pair)
+        status, words = check(harness, "--baseline", *pair)
         assert (status, "ok opencl:0" in words, "--deep" in words) == (2, True, True)
 
 
-def test_any_pattern_is_not_passed_where_uses_were_thinned_away(shop):
-    run = shop.c("""
+def test_any_pattern_is_not_passed_where_uses_were_thinned_away(harness):
+    run = harness.c("""
         cl_mem field = make(MIB);
         for (int i = 0; i < 2000; i++) {
             touch(field);
@@ -256,12 +262,12 @@ def test_any_pattern_is_not_passed_where_uses_were_thinned_away(shop):
         }
         release(field);
     """).folder
-    assert check(shop, "--fail-on", "any", run)[0] == 0
-    thinned = shop.peakline("check", "--fail-on", "any", run, env={"PEAKLINE_DETAIL": "500"})
+    assert check(harness, "--fail-on", "any", run)[0] == 0
+    thinned = harness.peakline("check", "--fail-on", "any", run, env={"PEAKLINE_DETAIL": "500"})
     assert (thinned.returncode, "only the end" in thinned.stderr) == (2, True)
 
 
-def test_a_change_is_named_after_the_kind_of_tensor_that_changed(shop, torch_cache):
+def test_a_change_is_named_after_the_kind_of_tensor_that_changed(harness, torch_cache):
     source = """
         import sys, torch
         layer = torch.nn.Linear(1024, 4096, bias=False)
@@ -272,9 +278,11 @@ def test_a_change_is_named_after_the_kind_of_tensor_that_changed(shop, torch_cac
         '''
         exec(steps)
     """
-    script, env = shop.write("program.py", source), {"PEAKLINE_CACHE": str(torch_cache)}
-    runs = [record(shop, f"run{rows}", sys.executable, script, rows, env=env) for rows in (28, 20)]
-    (row,) = diff(shop, *runs)[0]["spaces"]["torch:cpu"]["at_peak"]
+    script, env = harness.write("program.py", source), {"PEAKLINE_CACHE": str(torch_cache)}
+    runs = [
+        record(harness, f"run{rows}", sys.executable, script, rows, env=env) for rows in (28, 20)
+    ]
+    (row,) = diff(harness, *runs)[0]["spaces"]["torch:cpu"]["at_peak"]
     assert row["before"]["bytes"] - row["after"]["bytes"] == 8 * MIB
     assert "optimizer" not in row["what"]
     assert "[28, 262144]" in row["what"]
@@ -313,9 +321,9 @@ MARKED = """
 """
 
 
-def test_the_pytest_mark_is_held_to_the_same(shop):
-    shop.write("test_it.py", MARKED)
-    output = shop.execute(sys.executable, "-m", "pytest").stdout
+def test_the_pytest_mark_is_held_to_the_same(harness):
+    harness.write("test_it.py", MARKED)
+    output = harness.execute(sys.executable, "-m", "pytest").stdout
     parts = re.split(r"\n_+ test_(\w+) _+\n", output.partition("short test summary")[0])
     reasons = dict(zip(parts[1::2], parts[2::2], strict=True))
     assert reasons.keys() == {"within_error", "large_child", "touched"}
@@ -324,7 +332,7 @@ def test_the_pytest_mark_is_held_to_the_same(shop):
     assert re.search("resident peaks at .* over the limit of 150 MiB", reasons["touched"])
 
 
-def test_named_shared_memory_passes_no_budget_that_it_exceeds(shop):
+def test_named_shared_memory_passes_no_budget_that_it_exceeds(harness):
     source = """
         import mmap, os, time
         file = os.memfd_create("block")
@@ -334,13 +342,13 @@ def test_named_shared_memory_passes_no_budget_that_it_exceeds(shop):
             block[at] = 1
         time.sleep(0.3)
     """
-    run = record(shop, "run", sys.executable, shop.write("share.py", source))
-    status, words = check(shop, "--max-peak", "host=100MiB", run)
+    run = record(harness, "run", sys.executable, harness.write("share.py", source))
+    status, words = check(harness, "--max-peak", "host=100MiB", run)
     assert (status, "far more than was seen" in words) == (2, True)
-    assert check(shop, "--max-peak", "host=400MiB", run)[0] == 0
+    assert check(harness, "--max-peak", "host=400MiB", run)[0] == 0
 
 
-def test_rss_that_peaks_between_two_readings_is_of_unknown_kind(shop):
+def test_rss_that_peaks_between_two_readings_is_of_unknown_kind(harness):
     """The program holds its launcher still, so that no reading falls within the peak."""
     source = """
         import mmap, os, signal, time
@@ -355,13 +363,13 @@ def test_rss_that_peaks_between_two_readings_is_of_unknown_kind(shop):
         finally:
             os.kill(os.getppid(), signal.SIGCONT)
     """
-    run = record(shop, "run", sys.executable, shop.write("spike.py", source))
-    assert "of unknown kind" in " ".join(shop.peakline("report", run).stdout.split())
-    assert check(shop, "--max-peak", "host=100MiB", run)[0] == 2
+    run = record(harness, "run", sys.executable, harness.write("spike.py", source))
+    assert "of unknown kind" in " ".join(harness.peakline("report", run).stdout.split())
+    assert check(harness, "--max-peak", "host=100MiB", run)[0] == 2
 
 
 @pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
-def test_workers_that_the_program_terminates_have_lost_nothing(shop, method):
+def test_workers_that_the_program_terminates_have_lost_nothing(harness, method):
     source = f"""
         import multiprocessing, time
         def work(ready):
@@ -376,9 +384,9 @@ def test_workers_that_the_program_terminates_have_lost_nothing(shop, method):
             with context.Pool(2) as pool:
                 pool.map(abs, range(4))
     """
-    run = record(shop, "run", shop.write("program.py", source))
-    assert check(shop, "--max-peak", "host=1GiB", run)[0] == 0
-    status, text = check(shop, "--max-peak", "host=20MiB", run)
+    run = record(harness, "run", harness.write("program.py", source))
+    assert check(harness, "--max-peak", "host=1GiB", run)[0] == 0
+    status, text = check(harness, "--max-peak", "host=20MiB", run)
     assert (status, "incomplete" in text) == (1, False)
 
 
@@ -397,7 +405,7 @@ def test_workers_that_the_program_terminates_have_lost_nothing(shop, method):
     ids=["after ignoring SIGTERM", "crash", "another's SIGTERM", "never reaped"],
 )
 def test_a_child_that_died_otherwise_fails_the_check_by_its_number(
-    shop, in_child, in_parent, words
+    harness, in_child, in_parent, words
 ):
     source = f"""
         import os, resource, signal, time
@@ -414,7 +422,7 @@ def test_a_child_that_died_otherwise_fails_the_check_by_its_number(
         {in_parent}
         print(child)
     """
-    report = shop.profile(shop.write("program.py", source))
-    status, text = check(shop, "--max-peak", "host=1GiB", report.folder)
+    report = harness.profile(harness.write("program.py", source))
+    status, text = check(harness, "--max-peak", "host=1GiB", report.folder)
     assert (status, report["complete"]) == (1, False)
     assert f"process {report.result.stdout.strip()} {words}" in text

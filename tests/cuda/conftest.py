@@ -1,8 +1,8 @@
 import pytest
 
-from support.cuda_shop import CudaShop
+from support.cuda_fixtures import CudaHarness
 
 
 @pytest.fixture
-def shop(tmp_path, stand_ins):
-    return CudaShop(tmp_path, stand_ins)
+def harness(tmp_path, stand_ins):
+    return CudaHarness(tmp_path, stand_ins)

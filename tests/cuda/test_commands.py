@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workshop import KIB, MIB
+from support.harness import KIB, MIB
 
 PER_THREAD = ("-g", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
 
@@ -28,8 +28,8 @@ LAUNCHES = {
 
 
 @pytest.mark.parametrize("form", LAUNCHES)
-def test_a_launch_uses_what_its_arguments_point_into(shop, form):
-    report = shop.c(USES.format(LAUNCHES[form]), *PER_THREAD if form == "configured" else ["-g"])
+def test_a_launch_uses_what_its_arguments_point_into(harness, form):
+    report = harness.c(USES.format(LAUNCHES[form]), *PER_THREAD if form == "configured" else ["-g"])
     (finding,) = report["findings"]
     assert (finding["pattern"], finding["name"]) == ("unused_allocation", "spare")
     assert finding["evidence"] == "possible"
@@ -46,14 +46,14 @@ def test_a_launch_uses_what_its_arguments_point_into(shop, form):
         ("touch(used);", {"PEAKLINE_CUDA": "no-queries"}),
     ],
 )
-def test_a_launch_whose_arguments_cannot_be_read_may_use_everything(shop, launch, env):
-    report = shop.c(USES.format(launch), env=env)
+def test_a_launch_whose_arguments_cannot_be_read_may_use_everything(harness, launch, env):
+    report = harness.c(USES.format(launch), env=env)
     assert report["findings"] == []
     assert "taken to use every object" in report.notes
 
 
-def test_a_handle_that_comes_again_after_an_unload_is_described_anew(shop):
-    report = shop.c("""
+def test_a_handle_that_comes_again_after_an_unload_is_described_anew(harness):
+    report = harness.c("""
         cl_mem a = make(MIB), b = make(MIB);
         OK(cuModuleLoadData(&module, ".entry again(.param .u64 a, .param .u64 b)"));
         run_for(1, 0, kernel_named("again"), (void *[]){&a, &b});
@@ -66,9 +66,9 @@ def test_a_handle_that_comes_again_after_an_unload_is_described_anew(shop):
     assert sum(row["operations"] for row in report["lines"]) == 2
 
 
-def test_after_a_failed_launch_nothing_is_called_unused(shop):
+def test_after_a_failed_launch_nothing_is_called_unused(harness):
     failing = "EXPECT(cuLaunchKernel(touch_kernel, 0, 1, 1, 1, 1, 1, 0, 0, (void *[]){&used}, 0));"
-    report = shop.c(USES.format(failing))
+    report = harness.c(USES.format(failing))
     assert report.all("unused_allocation") == []
     assert "Some commands failed" in report.notes
 
@@ -123,7 +123,7 @@ NEW_ARRAY = "OK(cuArrayCreate(&{}, &(CUDA_ARRAY_DESCRIPTOR){{256, 0, CU_AD_FORMA
 
 
 @pytest.mark.parametrize("flags", [["-g"], PER_THREAD], ids=["legacy", "per thread"])
-def test_every_copy_and_fill_has_its_range(shop, flags):
+def test_every_copy_and_fill_has_its_range(harness, flags):
     """What a write leaves dead shows its size, and what a shorter overwrite kills shows where."""
     body = "cl_mem a, b = make(KIB);\nCUarray array;\n" + NEW_ARRAY.format("array")
     expected = {}
@@ -132,14 +132,14 @@ def test_every_copy_and_fill_has_its_range(shop, flags):
             body += f"a = make(KIB);\nOK({call}); // @w{i}_{cover}\n"
             body += f"OK(cuMemsetD8(a, 0, {cover}));\ntouch(a);\nrelease(a);\n"
             expected[f"w{i}_{cover}"] = dead
-    report = shop.c(body, *flags)
+    report = harness.c(body, *flags)
     found = {f["change_at"]["line"]: f["bytes"] for f in report.all("dead_write")}
     assert found == {report.lines[mark]: dead for mark, dead in expected.items() if dead}
     assert all(report.line(mark)["device_s"] == pytest.approx(100e-6) for mark in expected)
 
 
-def test_copies_with_arrays_have_their_ranges_and_directions(shop):
-    report = shop.c(f"""
+def test_copies_with_arrays_have_their_ranges_and_directions(harness):
+    report = harness.c(f"""
         CUarray a, b;
         {NEW_ARRAY.format("a").strip()}
         {NEW_ARRAY.format("b").strip()}
@@ -191,13 +191,13 @@ FREE, BLOCKING = "new_stream(CU_STREAM_NON_BLOCKING)", "new_stream(0)"
         (FREE, "use_device(1); OK(cuCtxSynchronize()); use_device(0);", FREE, False),
     ],
 )
-def test_a_write_is_dead_only_if_the_streams_are_ordered(shop, first, between, second, ordered):
-    report = shop.c(ORDER.format(first=first, between=between, second=second))
+def test_a_write_is_dead_only_if_the_streams_are_ordered(harness, first, between, second, ordered):
+    report = harness.c(ORDER.format(first=first, between=between, second=second))
     assert len(report.all("dead_write")) == ordered
 
 
-def test_a_wait_covers_what_its_stream_waited_for(shop):
-    report = shop.c(f"""
+def test_a_wait_covers_what_its_stream_waited_for(harness):
+    report = harness.c(f"""
         CUstream first = {FREE}, second = {FREE};
         cl_mem a = make(MIB);
         void *values[] = {{&a}};
@@ -213,8 +213,8 @@ def test_a_wait_covers_what_its_stream_waited_for(shop):
 
 
 @pytest.mark.parametrize(("stream", "waits"), [("NULL", False), (FREE, True)])
-def test_a_moved_pageable_upload_is_waited_for_if_another_stream_uses_it(shop, stream, waits):
-    report = shop.c(f"""
+def test_a_moved_pageable_upload_is_waited_for_if_another_stream_uses_it(harness, stream, waits):
+    report = harness.c(f"""
         CUstream stream = {stream};
         cl_mem late = make(2 * MIB);
         upload(late, 0, MIB);
@@ -229,8 +229,8 @@ def test_a_moved_pageable_upload_is_waited_for_if_another_stream_uses_it(shop, s
     assert bool(report.one("early_allocation")["edit"]["wait_for"]) == waits
 
 
-def test_stream_ordered_memory_that_another_stream_uses_gets_no_advice(shop):
-    report = shop.c(f"""
+def test_stream_ordered_memory_that_another_stream_uses_gets_no_advice(harness):
+    report = harness.c(f"""
         CUstream first = {FREE}, second = {FREE};
         cl_mem late;
         OK(cuMemAllocAsync(&late, MIB, first));
@@ -254,8 +254,8 @@ def test_stream_ordered_memory_that_another_stream_uses_gets_no_advice(shop):
         "cuGraphAddHostNode(NULL, NULL, NULL, 0, NULL)",
     ],
 )
-def test_no_wait_is_advised_where_a_stream_may_wait_for_the_host(shop, gate):
-    report = shop.c(f"""
+def test_no_wait_is_advised_where_a_stream_may_wait_for_the_host(harness, gate):
+    report = harness.c(f"""
         cl_mem flag = make(4), a = make(MIB);
         OK({gate});
         touch(a);
@@ -268,8 +268,8 @@ def test_no_wait_is_advised_where_a_stream_may_wait_for_the_host(shop, gate):
     assert "could hang" in report.notes
 
 
-def test_hidden_waits_and_pageable_transfers_are_named_by_line(shop):
-    report = shop.c("""
+def test_hidden_waits_and_pageable_transfers_are_named_by_line(harness):
+    report = harness.c("""
         void *pinned;
         OK(cuMemAllocHost(&pinned, MIB));
         cl_mem a = make(MIB);
@@ -295,7 +295,7 @@ def test_hidden_waits_and_pageable_transfers_are_named_by_line(shop):
     assert ", pageable" in report.result.stderr
 
 
-def test_threads_that_free_and_allocate_at_once_lose_nothing(shop):
+def test_threads_that_free_and_allocate_at_once_lose_nothing(harness):
     before = """
         static void *churn(void *unused) {
             OK(cuCtxSetCurrent(context));
@@ -314,7 +314,7 @@ def test_threads_that_free_and_allocate_at_once_lose_nothing(shop):
         for (int i = 0; i < 4; i++)
             pthread_join(threads[i], NULL);
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     assert MIB <= report.space["peak_bytes"] <= 4 * MIB
     assert report.all("memory_leak") == report.all("unused_allocation") == []
     assert sum(row["device_s"] for row in report["lines"]) == pytest.approx(2000 * 10e-6)

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from support.cuda_shop import AWAIT_READINGS, BUSY_CARD, EXAMPLES, MONITORED, SOURCES
-from support.torch_shop import follow
-from support.workshop import MIB, ROOT
+from support.cuda_fixtures import AWAIT_READINGS, BUSY_CARD, EXAMPLES, MONITORED, SOURCES
+from support.harness import MIB, ROOT
+from support.torch_fixtures import follow
 
 ON_STAND_IN = [sys.executable, SOURCES / "cupy_on_stand_in.py"]
 PRELUDE = """\
@@ -22,17 +22,17 @@ time.sleep(1)  # It earns the searches for holders that so short a run would lac
 
 
 @pytest.fixture(autouse=True)
-def cupy_settings(shop, stand_ins):
-    shop.environment |= {
+def cupy_settings(harness, stand_ins):
+    harness.environment |= {
         "CUPY_COMPILE_WITH_PTX": "1",
         "CUPY_CACHE_DIR": str(stand_ins / "cupy"),
-        "PEAKLINE_CUPTI": str(shop.cupti),
+        "PEAKLINE_CUPTI": str(harness.cupti),
     }
 
 
-def run(shop, body, **options):
-    script = shop.write("program.py", f"{PRELUDE}def main():{body}\nmain()\n")
-    return shop.profile(*ON_STAND_IN, script, **options)
+def run(harness, body, **options):
+    script = harness.write("program.py", f"{PRELUDE}def main():{body}\nmain()\n")
+    return harness.profile(*ON_STAND_IN, script, **options)
 
 
 def space(report, name="cupy:0"):
@@ -44,25 +44,27 @@ def advice(report):
     return [finding["advice"] for finding in report["findings"] if finding["space"] == "cupy:0"]
 
 
-def test_the_examples_peak_is_that_of_cupys_counter_and_its_plan_comes_true(shop):
+def test_the_examples_peak_is_that_of_cupys_counter_and_its_plan_comes_true(harness):
     script = EXAMPLES / "spectrum_cupy.py"
-    counted = shop.profile(*ON_STAND_IN, ROOT / "tests" / "gpu" / "cupy_counter.py", script)
+    counted = harness.profile(*ON_STAND_IN, ROOT / "tests" / "gpu" / "cupy_counter.py", script)
     own = json.loads(counted.result.stdout.splitlines()[-1])
     assert space(counted)["peak_bytes"] == own["allocated"] == 24 * MIB
     assert space(counted, "cuda:0")["peak_bytes"] == own["reserved"]
 
     source = script.read_text().replace("def main", "__import__('time').sleep(1)\n\n\ndef main")
-    report = shop.profile(*ON_STAND_IN, shop.write("program.py", source))
+    report = harness.profile(*ON_STAND_IN, harness.write("program.py", source))
     assert {f["space"] for f in report["findings"]} == {"cupy:0"}
-    mended = shop.profile(*ON_STAND_IN, shop.write("mended.py", follow(source, report.planned)))
+    mended = harness.profile(
+        *ON_STAND_IN, harness.write("mended.py", follow(source, report.planned))
+    )
     assert space(mended)["peak_bytes"] == space(report)["planned_peak_bytes"] == 16 * MIB
     assert "No lifetime advice" not in report.notes
     assert "\ncuda:0" not in report.result.stderr
 
 
-def test_arrays_within_one_segment_have_their_own_lines_uses_and_holders(shop):
+def test_arrays_within_one_segment_have_their_own_lines_uses_and_holders(harness):
     report = run(
-        shop,
+        harness,
         """
         mib(64)
         done = mib(8)  # @done
@@ -84,9 +86,9 @@ def test_arrays_within_one_segment_have_their_own_lines_uses_and_holders(shop):
     assert "several streams" not in finding["advice"]
 
 
-def test_an_array_in_a_pointer_table_stays_and_other_streams_get_a_caution(shop):
+def test_an_array_in_a_pointer_table_stays_and_other_streams_get_a_caution(harness):
     report = run(
-        shop,
+        harness,
         """
         hidden = mib(8)
         table = cp.asarray([hidden.data.ptr], cp.uint64)
@@ -102,21 +104,21 @@ def test_an_array_in_a_pointer_table_stays_and_other_streams_get_a_caution(shop)
     assert "several streams" in text
 
 
-def test_running_out_of_memory_is_one_failure_with_its_holders(shop):
+def test_running_out_of_memory_is_one_failure_with_its_holders(harness):
     body = """
         kept = mib(48)
         kept += 1
         mib(32)  # @asked
     """
-    report = run(shop, body, status=1, env={"STAND_IN_BYTES": str(64 * MIB)})
+    report = run(harness, body, status=1, env={"STAND_IN_BYTES": str(64 * MIB)})
     (failure,) = report["failures"]
     assert (failure["space"], failure["bytes"]) == ("cupy:0", 32 * MIB)
     assert [(row["bytes"], row["held_by"]) for row in failure["alive"]] == [(48 * MIB, "kept")]
 
 
-def test_another_threads_arrays_get_a_note(shop):
+def test_another_threads_arrays_get_a_note(harness):
     report = run(
-        shop,
+        harness,
         """
         import threading
         first = mib(1)
@@ -129,7 +131,7 @@ def test_another_threads_arrays_get_a_note(shop):
     assert space(report, "cuda:0")["peak_bytes"] == 5 * MIB
 
 
-def test_the_pool_other_libraries_and_the_context_add_up_to_nvidia_smis_figure(shop):
+def test_the_pool_other_libraries_and_the_context_add_up_to_nvidia_smis_figure(harness):
     source = f"""{AWAIT_READINGS}
 import cupy as cp
 foreign = cp.cuda.runtime.malloc(5 << 20)
@@ -137,7 +139,7 @@ cp.empty(16 << 20, "u1")
 kept = cp.empty(64 << 20, "u1")
 await_readings()
 """
-    report = shop.profile(*ON_STAND_IN, shop.write("program.py", source), env=MONITORED)
+    report = harness.profile(*ON_STAND_IN, harness.write("program.py", source), env=MONITORED)
     parts = [space(report)[key] for key in ("device_id", "other_libraries_bytes", "context_bytes")]
     assert parts == [BUSY_CARD, 5 * MIB, 300 * MIB]
     (device,) = report["devices"]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support.cuda_shop import EXAMPLES
-from support.workshop import MIB, ROOT, Workshop
+from support.cuda_fixtures import EXAMPLES
+from support.harness import MIB, ROOT, Harness
 
 FIELD = 4 * MIB
 KERNEL_S = 4096e-6
@@ -25,13 +25,13 @@ def advice(report):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_the_solver_gets_the_findings_of_its_opencl_original(shop, level):
-    opencl = Workshop(shop.folder / "opencl")
+def test_the_solver_gets_the_findings_of_its_opencl_original(harness, level):
+    opencl = Harness(harness.folder / "opencl")
     opencl.folder.mkdir()
     original = opencl.profile(opencl.compile(ROOT / "examples" / "solver.c", "-g", level))
-    compiled = shop.nvcc_object(EXAMPLES / "solver.cu", "-g", level)
+    compiled = harness.nvcc_object(EXAMPLES / "solver.cu", "-g", level)
     for runtime in ("static", "shared"):
-        twin = shop.profile(shop.link(compiled, runtime))
+        twin = harness.profile(harness.link(compiled, runtime))
         assert advice(twin) == advice(original) != []
         assert twin.space["peak_bytes"] == 6 * FIELD
         assert twin.space["planned_peak_bytes"] == twin.space["floor_bytes"] == 3 * FIELD
@@ -42,14 +42,14 @@ def test_the_solver_gets_the_findings_of_its_opencl_original(shop, level):
         ]
 
 
-def test_the_mended_solver_has_the_planned_peak(shop):
-    report = shop.profile(shop.link(shop.nvcc_object(EXAMPLES / "solver_mended.cu")))
+def test_the_mended_solver_has_the_planned_peak(harness):
+    report = harness.profile(harness.link(harness.nvcc_object(EXAMPLES / "solver_mended.cu")))
     assert report.space["peak_bytes"] == 3 * FIELD
     assert report["plan"] == []
 
 
-def test_a_graph_is_timed_where_it_is_launched_and_its_fields_get_no_advice(shop):
-    report = shop.profile(shop.link(shop.nvcc_object(EXAMPLES / "graph.cu")))
+def test_a_graph_is_timed_where_it_is_launched_and_its_fields_get_no_advice(harness):
+    report = harness.profile(harness.link(harness.nvcc_object(EXAMPLES / "graph.cu")))
     assert advice(report) == [("unused_allocation", "spare", FIELD)]
     timed = {text: row for text, row in rows(report, "graph.cu").items() if row["kernels"]}
     ((text, row),) = timed.items()
@@ -59,8 +59,8 @@ def test_a_graph_is_timed_where_it_is_launched_and_its_fields_get_no_advice(shop
     assert "no device time" not in report.notes
 
 
-def test_two_streams_need_a_wait_and_their_ranges_are_steps(shop):
-    report = shop.profile(shop.link(shop.nvcc_object(EXAMPLES / "streams.cu")))
+def test_two_streams_need_a_wait_and_their_ranges_are_steps(harness):
+    report = harness.profile(harness.link(harness.nvcc_object(EXAMPLES / "streams.cu")))
     (finding,) = report.planned
     assert (finding["pattern"], finding["name"]) == ("late_deallocation", "input")
     assert len(finding["edit"]["wait_for"]) == 1
@@ -69,7 +69,7 @@ def test_two_streams_need_a_wait_and_their_ranges_are_steps(shop):
     assert peaks == {"smooth": 3 * FIELD, "sharpen": 4 * FIELD}
 
 
-def test_a_template_kernel_is_charged_to_its_launch_and_its_struct_is_scanned(shop):
+def test_a_template_kernel_is_charged_to_its_launch_and_its_struct_is_scanned(harness):
     source = """
         template <typename T> struct view { int count; T *data; };
         namespace physics {
@@ -86,17 +86,17 @@ def test_a_template_kernel_is_charged_to_its_launch_and_its_struct_is_scanned(sh
             return outcome;
         }
     """
-    report = shop.profile(shop.link(shop.nvcc_object(shop.write("program.cu", source))))
+    report = harness.profile(harness.link(harness.nvcc_object(harness.write("program.cu", source))))
     assert [row["name"] for row in report.space["at_peak"]] == ["parts[1]", "used"]
     assert report.one("unused_allocation")["change_at"]["line"] == report.lines["spare"]
     assert report.line("launch")["kernels"] == ["main_step"]
 
 
-def test_with_the_real_runtime_and_no_driver_the_program_fails_as_it_would(shop):
-    program = shop.link(shop.nvcc_object(EXAMPLES / "solver.cu"), "real")
-    del shop.environment["LD_LIBRARY_PATH"]
-    plain = shop.execute(program)
-    report = shop.profile(program, status=plain.returncode)
+def test_with_the_real_runtime_and_no_driver_the_program_fails_as_it_would(harness):
+    program = harness.link(harness.nvcc_object(EXAMPLES / "solver.cu"), "real")
+    del harness.environment["LD_LIBRARY_PATH"]
+    plain = harness.execute(program)
+    report = harness.profile(program, status=plain.returncode)
     assert report.result.stdout == plain.stdout
     assert report.result.stderr.startswith(plain.stderr)
     assert ("shows no NVIDIA driver" in report.notes) == (not Path("/dev/nvidiactl").exists())

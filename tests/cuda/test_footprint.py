@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.cuda_shop import BUSY_CARD, MONITORED
-from support.workshop import MIB
+from support.cuda_fixtures import BUSY_CARD, MONITORED
+from support.harness import MIB
 
 PROGRAM = """
     cl_mem kept = make(8 * MIB);
@@ -18,9 +18,9 @@ PROGRAM = """
 
 
 @pytest.mark.parametrize(("visible", "ordinal"), [("1", 0), ("1,0", 0), ("0,1", 1)])
-def test_a_peak_that_no_reading_saw_gets_the_context_of_its_own_card(shop, visible, ordinal):
+def test_a_peak_that_no_reading_saw_gets_the_context_of_its_own_card(harness, visible, ordinal):
     env = MONITORED | {"CUDA_VISIBLE_DEVICES": visible}
-    report = shop.c(f"    use_device({ordinal});{PROGRAM}", env=env)
+    report = harness.c(f"    use_device({ordinal});{PROGRAM}", env=env)
     space = report.spaces[f"cuda:{ordinal}"]
     assert (space["device_id"], space["context_bytes"]) == (BUSY_CARD, 300 * MIB)
     assert space["other_libraries_bytes"] is None
@@ -28,7 +28,7 @@ def test_a_peak_that_no_reading_saw_gets_the_context_of_its_own_card(shop, visib
 
 
 @pytest.mark.parametrize("env", [{"CUDA_VISIBLE_DEVICES": "0"}, {"NVML_FAULT": "foreign"}])
-def test_where_nvml_does_not_list_the_process_the_context_is_unknown(shop, env):
-    report = shop.c(PROGRAM, env=MONITORED | env)
+def test_where_nvml_does_not_list_the_process_the_context_is_unknown(harness, env):
+    report = harness.c(PROGRAM, env=MONITORED | env)
     assert (len(report["devices"]), report.space["context_bytes"]) == (1, None)
     assert "+ context" not in report.result.stderr

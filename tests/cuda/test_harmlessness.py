@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.cuda_shop import REAL_CUPTI
-from support.workshop import MIB
+from support.cuda_fixtures import REAL_CUPTI
+from support.harness import MIB
 
 WORK = """
     cl_mem a = make(MIB);
@@ -30,9 +30,9 @@ SUBSCRIBE = """
 """
 
 
-def unharmed(shop, program, **options):
-    plain = shop.execute(program, env=options.get("env"))
-    report = shop.profile(program, status=plain.returncode, **options)
+def unharmed(harness, program, **options):
+    plain = harness.execute(program, env=options.get("env"))
+    report = harness.profile(program, status=plain.returncode, **options)
     assert report.result.stdout == plain.stdout != ""
     return report
 
@@ -48,27 +48,29 @@ def unharmed(shop, program, **options):
         ({"CUDA_INJECTION64_PATH": "libm.so.6"}, "did not name Peakline"),
     ],
 )
-def test_what_prevents_recording_is_named(shop, env, words):
-    report = unharmed(shop, shop.build(WORK), env=env)
+def test_what_prevents_recording_is_named(harness, env, words):
+    report = unharmed(harness, harness.build(WORK), env=env)
     assert report.spaces == {}
     assert words in report.notes
 
 
 @pytest.mark.parametrize("major", REAL_CUPTI)
-def test_the_real_cupti_has_every_function_and_refuses_a_driver_that_is_none(shop, major):
-    report = unharmed(shop, shop.build(WORK), env={"PEAKLINE_CUPTI": str(REAL_CUPTI[major])})
+def test_the_real_cupti_has_every_function_and_refuses_a_driver_that_is_none(harness, major):
+    report = unharmed(harness, harness.build(WORK), env={"PEAKLINE_CUPTI": str(REAL_CUPTI[major])})
     assert f"libcupti.so.{major} refused with error" in report.notes
 
 
-def test_a_program_that_subscribed_first_keeps_cupti(shop):
+def test_a_program_that_subscribed_first_keeps_cupti(harness):
     before = SUBSCRIBE + "__attribute__((constructor)) static void early(void) { subscribe(); }"
-    program = shop.build(WORK + 'printf("%d", heard > 0);', before=before, libraries=[shop.cupti])
-    assert "another profiler" in unharmed(shop, program).notes
+    program = harness.build(
+        WORK + 'printf("%d", heard > 0);', before=before, libraries=[harness.cupti]
+    )
+    assert "another profiler" in unharmed(harness, program).notes
 
 
-def test_a_program_that_subscribes_later_is_given_cupti(shop):
+def test_a_program_that_subscribes_later_is_given_cupti(harness):
     body = f'cl_mem kept = make(3 * MIB);\nsubscribe();\n{WORK}release(kept);printf("%d", heard);'
-    report = unharmed(shop, shop.build(body, before=SUBSCRIBE, libraries=[shop.cupti]))
+    report = unharmed(harness, harness.build(body, before=SUBSCRIBE, libraries=[harness.cupti]))
     assert "gave CUPTI up" in report.notes
     assert (report.space["peak_bytes"], report.space["floor_bytes"]) == (3 * MIB, None)
     assert (report["findings"], report["complete"]) == ([], False)
@@ -89,21 +91,21 @@ def test_a_program_that_subscribes_later_is_given_cupti(shop):
         ),
     ],
 )
-def test_once_uses_may_be_missing_there_is_no_advice(shop, callback, words):
+def test_once_uses_may_be_missing_there_is_no_advice(harness, callback, words):
     body = f"cl_mem spare = make(MIB);\nstand_in_attached.callback({callback});\n{WORK}"
-    report = shop.c(body, before='#include "stand_in.h"')
+    report = harness.c(body, before='#include "stand_in.h"')
     assert words in report.notes
     assert report["findings"] == []
 
 
 @pytest.mark.parametrize("function", ["cuptiActivityEnable", "cuptiGetDeviceId"])
-def test_a_fatal_error_within_the_probes_own_call_is_heard(shop, function):
-    report = unharmed(shop, shop.build(WORK), env={"STAND_IN_FATAL": function})
+def test_a_fatal_error_within_the_probes_own_call_is_heard(harness, function):
+    report = unharmed(harness, harness.build(WORK), env={"STAND_IN_FATAL": function})
     assert "CUPTI stopped with error 8" in report.notes
     assert report["findings"] == []
 
 
-def test_a_destructor_that_runs_after_cuptis_own_may_still_use_cuda(shop):
+def test_a_destructor_that_runs_after_cuptis_own_may_still_use_cuda(harness):
     before = """
         static cl_mem global;
         __attribute__((destructor)) static void clean_up(void) {
@@ -114,22 +116,22 @@ def test_a_destructor_that_runs_after_cuptis_own_may_still_use_cuda(shop):
             OK(cuDevicePrimaryCtxReset(0));
         }
     """
-    report = shop.c("global = make(MIB);\ntouch(global);", before=before)
+    report = harness.c("global = make(MIB);\ntouch(global);", before=before)
     assert report.all("memory_leak") == []
 
 
-def test_a_signal_handler_may_exit_from_within_the_probe(shop):
+def test_a_signal_handler_may_exit_from_within_the_probe(harness):
     """The stand-in reads no kernel's arguments, so the fault comes under the probe's lock."""
     body = """
         touch(make(MIB));
         signal(SIGSEGV, exit);
         run_for(1, 0, touch_kernel, (void *[]){(void *)8});
     """
-    shop.profile(shop.build(body), status=signal.SIGSEGV, timeout=20)
+    harness.profile(harness.build(body), status=signal.SIGSEGV, timeout=20)
 
 
-def test_times_are_fetched_before_their_context_goes(shop):
-    report = shop.c(WORK + "OK(cuDevicePrimaryCtxReset(0));")
+def test_times_are_fetched_before_their_context_goes(harness):
+    report = harness.c(WORK + "OK(cuDevicePrimaryCtxReset(0));")
     assert sum(row["device_s"] for row in report["lines"]) == pytest.approx(10e-6)
 
 
@@ -143,23 +145,23 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("source", UNREADABLE)
-def test_an_upload_may_come_from_what_the_host_cannot_read(shop, source):
+def test_an_upload_may_come_from_what_the_host_cannot_read(harness, source):
     body = f"cl_mem source;{UNREADABLE[source]}OK(cuMemcpyHtoD(make(KIB), (void *)source, KIB));"
-    unharmed(shop, shop.build(body + WORK))
+    unharmed(harness, harness.build(body + WORK))
 
 
-def test_another_devices_registers_are_not_read(shop):
+def test_another_devices_registers_are_not_read(harness):
     body = """
         cl_mem spare = make(MIB), copy = make(KIB);
         memcpy(host, &spare, 8);
         OK(cuMemHostRegister(host, KIB, CU_MEMHOSTREGISTER_IOMEMORY));
         upload(copy, 0, KIB);
     """
-    assert "No lifetime advice" not in shop.c(body).notes
+    assert "No lifetime advice" not in harness.c(body).notes
 
 
 @pytest.mark.parametrize("calls_cuda", [False, True])
-def test_a_forked_child_leaves_cupti_alone(shop, calls_cuda):
+def test_a_forked_child_leaves_cupti_alone(harness, calls_cuda):
     body = f"""
         cl_mem kept = make(2 * MIB), none;
         touch(kept);
@@ -169,40 +171,40 @@ def test_a_forked_child_leaves_cupti_alone(shop, calls_cuda):
         wait(&status);
         printf("%d\\n", status);
     """
-    report = unharmed(shop, shop.build(body + WORK))
+    report = unharmed(harness, harness.build(body + WORK))
     assert report.space["peak_bytes"] == 3 * MIB
     assert ("forked child called CUDA" in report.notes) == calls_cuda
 
 
 @pytest.mark.parametrize(("visible", "card"), [("1,0", 1), ("0", 0)])
-def test_visible_devices_are_numbered_as_the_program_sees_them(shop, visible, card):
-    report = unharmed(shop, shop.build(WORK), env={"CUDA_VISIBLE_DEVICES": visible})
+def test_visible_devices_are_numbered_as_the_program_sees_them(harness, visible, card):
+    report = unharmed(harness, harness.build(WORK), env={"CUDA_VISIBLE_DEVICES": visible})
     assert report.spaces["cuda:0"]["device"] == f"Stand-in card {card}"
     uuid = "GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadae01"
     assert (f"cuda:0 is {uuid}" in report.notes) == (card == 1)
 
 
-def test_a_killed_program_keeps_the_times_of_what_it_waited_for(shop):
+def test_a_killed_program_keeps_the_times_of_what_it_waited_for(harness):
     body = """
         cl_mem a = make(MIB);
         run_for(1100000, 0, touch_kernel, (void *[]){&a});
         finish();
         raise(SIGKILL);
     """
-    report = shop.c(body, status=-9)
+    report = harness.c(body, status=-9)
     assert sum(row["device_s"] for row in report["lines"]) == pytest.approx(1.1)
 
 
-def test_what_has_not_finished_at_exit_is_called_untimed(shop):
-    report = shop.c("cl_mem a = make(MIB);\nrun_for(60000000, 0, touch_kernel, (void *[]){&a});")
+def test_what_has_not_finished_at_exit_is_called_untimed(harness):
+    report = harness.c("cl_mem a = make(MIB);\nrun_for(60000000, 0, touch_kernel, (void *[]){&a});")
     assert "1 operation has no device time" in report.notes
 
 
-def test_cpu_only_leaves_cupti_alone(shop):
-    shop.environment["STAND_IN_ENABLED"] = "enabled"
-    report = shop.profile(shop.build(WORK), options=["--cpu-only"])
+def test_cpu_only_leaves_cupti_alone(harness):
+    harness.environment["STAND_IN_ENABLED"] = "enabled"
+    report = harness.profile(harness.build(WORK), options=["--cpu-only"])
     assert report.spaces == {}
-    assert not (shop.folder / "enabled").exists()
+    assert not (harness.folder / "enabled").exists()
 
 
 @pytest.mark.parametrize(
@@ -218,27 +220,27 @@ def test_cpu_only_leaves_cupti_alone(shop):
         ("12040", "CUDA_HOME", "extras/CUPTI/lib64/libcupti.so.12"),
     ],
 )
-def test_the_libcupti_for_the_driver_is_found(shop, driver, variable, place):
-    path = shop.folder / "prefix" / place
+def test_the_libcupti_for_the_driver_is_found(harness, driver, variable, place):
+    path = harness.folder / "prefix" / place
     path.parent.mkdir(parents=True)
-    shutil.copy(shop.cupti.with_name(path.name), path)
+    shutil.copy(harness.cupti.with_name(path.name), path)
     env = {
-        "LD_LIBRARY_PATH": str(shop.driver.parent),
+        "LD_LIBRARY_PATH": str(harness.driver.parent),
         "STAND_IN_DRIVER": driver,
-        variable: str(shop.folder / "prefix"),
+        variable: str(harness.folder / "prefix"),
     }
-    assert shop.c(WORK, env=env).space["peak_bytes"] == MIB
-    assert f"ok CUPTI {path}" in " ".join(shop.peakline("doctor", env=env).stdout.split())
+    assert harness.c(WORK, env=env).space["peak_bytes"] == MIB
+    assert f"ok CUPTI {path}" in " ".join(harness.peakline("doctor", env=env).stdout.split())
 
 
-def test_the_libcupti_among_the_programs_own_packages_comes_first(shop):
-    packages = shop.folder / "site-packages"
+def test_the_libcupti_among_the_programs_own_packages_comes_first(harness):
+    packages = harness.folder / "site-packages"
     (packages / "nvidia" / "cu13" / "lib").mkdir(parents=True)
-    shutil.copy(shop.cupti, packages / "nvidia" / "cu13" / "lib")
-    shutil.copy(shop.driver.with_name("libcudart.so.13"), packages / "extension.so")
-    env = {"LD_LIBRARY_PATH": f"{shop.driver.parent}:{REAL_CUPTI[13].parent}"}
+    shutil.copy(harness.cupti, packages / "nvidia" / "cu13" / "lib")
+    shutil.copy(harness.driver.with_name("libcudart.so.13"), packages / "extension.so")
+    env = {"LD_LIBRARY_PATH": f"{harness.driver.parent}:{REAL_CUPTI[13].parent}"}
     env["LD_PRELOAD"] = str(packages / "extension.so")
-    assert shop.c(WORK, env=env).space["peak_bytes"] == MIB
+    assert harness.c(WORK, env=env).space["peak_bytes"] == MIB
 
 
 @pytest.mark.parametrize(
@@ -252,8 +254,8 @@ def test_the_libcupti_among_the_programs_own_packages_comes_first(shop):
         ({"LD_LIBRARY_PATH": ""}, "missing CUDA driver there is no libcuda.so.1"),
     ],
 )
-def test_doctor_says_what_it_found_and_what_to_do(shop, env, line):
-    result = shop.peakline("doctor", env=env)
+def test_doctor_says_what_it_found_and_what_to_do(harness, env, line):
+    result = harness.peakline("doctor", env=env)
     assert result.returncode == 0
     has_driver = Path("/dev/nvidiactl").exists() and "LD_LIBRARY_PATH" in env
     assert (line in " ".join(result.stdout.split())) != has_driver

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from support.cuda_shop import REAL_CUPTI, callback_ids, original_of, parameters
-from support.workshop import ROOT
+from support.cuda_fixtures import REAL_CUPTI, callback_ids, original_of, parameters
+from support.harness import ROOT
 
 NAMES = """
 import ctypes, sys
@@ -31,17 +31,17 @@ BEARS_ON_MEMORY = re.compile(
 
 
 @pytest.fixture
-def hooked(shop):
-    shop.c("", env={"STAND_IN_ENABLED": "enabled"})
-    pairs = [line.split() for line in (shop.folder / "enabled").read_text().splitlines()]
+def hooked(harness):
+    harness.c("", env={"STAND_IN_ENABLED": "enabled"})
+    pairs = [line.split() for line in (harness.folder / "enabled").read_text().splitlines()]
     ids = {int(id_) for domain, id_ in pairs if domain == "1"}
     return {name: id_ for name, id_ in callback_ids().items() if id_ in ids}
 
 
 @pytest.mark.parametrize(("major", "newest"), [(12, 753), (13, 806)])
-def test_the_real_cupti_gives_each_id_the_same_name(shop, hooked, major, newest):
+def test_the_real_cupti_gives_each_id_the_same_name(harness, hooked, major, newest):
     known = {name: id_ for name, id_ in hooked.items() if id_ <= newest}
-    printed = shop.execute(sys.executable, "-c", NAMES, REAL_CUPTI[major], *known.values())
+    printed = harness.execute(sys.executable, "-c", NAMES, REAL_CUPTI[major], *known.values())
     assert printed.stdout.split() == list(known)
     assert len(known) > 190
 
@@ -93,7 +93,7 @@ def width_of(field):
 
 
 @pytest.mark.parametrize("major", REAL_CUPTI)
-def test_the_real_cupti_walks_the_records_that_the_probe_reads(shop, major):
+def test_the_real_cupti_walks_the_records_that_the_probe_reads(harness, major):
     body = """
         cl_mem a = make(MIB), b = make(MIB);
         for (int i = 0; i < 6000; i++)
@@ -103,6 +103,6 @@ def test_the_real_cupti_walks_the_records_that_the_probe_reads(shop, major):
         OK(cuMemcpyDtoH(host, a, 1)); // @copy
     """
     env = {"STAND_IN_WALKER": str(REAL_CUPTI[major]), "STAND_IN_DRIVER": f"{major}040"}
-    report = shop.c(body, env=env)
+    report = harness.c(body, env=env)
     times = [report.line(mark)["device_s"] for mark in ("kernel", "fill", "peer", "copy")]
     assert times == pytest.approx([6000 * 3e-6, 100e-6, 100e-6, 100e-6])

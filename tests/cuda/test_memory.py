@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workshop import KIB, MIB
+from support.harness import KIB, MIB
 
 LOCATION = "(CUmemLocation){{CU_MEM_LOCATION_TYPE_DEVICE, {}}}"
 SHAPE = "(CUDA_ARRAY3D_DESCRIPTOR){{{}, CU_AD_FORMAT_{}, {}, {}}}"
@@ -55,9 +55,9 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_memory_counts_from_its_line_until_it_is_freed(shop, way):
+def test_memory_counts_from_its_line_until_it_is_freed(harness, way):
     get, give_back, space, size = WAYS[way]
-    report = shop.c(f"""
+    report = harness.c(f"""
         for (int i = 0; i < 3; i++) {{
             CUdeviceptr p; size_t pitch; void *h; CUarray a; CUmipmappedArray m;
             {get} // @made
@@ -69,8 +69,8 @@ def test_memory_counts_from_its_line_until_it_is_freed(shop, way):
     assert sum(each["peak_bytes"] for each in report.spaces.values()) == size
 
 
-def test_virtual_memory_lives_until_its_handle_and_its_mappings_have_gone(shop):
-    report = shop.c(f"""
+def test_virtual_memory_lives_until_its_handle_and_its_mappings_have_gone(harness):
+    report = harness.c(f"""
         CUmemAllocationProp on_second = {{.location = {LOCATION.format(1)}}};
         CUmemGenericAllocationHandle first, second, third;
         CUdeviceptr base;
@@ -91,7 +91,7 @@ def test_virtual_memory_lives_until_its_handle_and_its_mappings_have_gone(shop):
     assert report["findings"] == []
 
 
-def test_a_freed_object_makes_room_at_once_and_the_peak_is_the_drivers(shop):
+def test_a_freed_object_makes_room_at_once_and_the_peak_is_the_drivers(harness):
     body = """
         cl_mem held[8] = {0};
         for (unsigned i = 0, state = 1; i < 300; i++, state = state * 1103515245 + 12345) {
@@ -101,25 +101,25 @@ def test_a_freed_object_makes_room_at_once_and_the_peak_is_the_drivers(shop):
             touch(*slot = make(1 + (state >> 12 & 0xffff)));
         }
     """
-    report = shop.c(body, env={"STAND_IN_PEAK": "peak"})
-    assert report.space["peak_bytes"] == int((shop.folder / "peak").read_text())
+    report = harness.c(body, env={"STAND_IN_PEAK": "peak"})
+    assert report.space["peak_bytes"] == int((harness.folder / "peak").read_text())
 
 
-def test_a_failed_allocation_says_what_was_alive(shop):
+def test_a_failed_allocation_says_what_was_alive(harness):
     body = """
         cl_mem a = make(3 * MIB), b;
         EXPECT(cuMemAlloc(&b, 2 * MIB) == CUDA_ERROR_OUT_OF_MEMORY); // @asked
         return 3;
     """
-    report = shop.c(body, status=3, env={"STAND_IN_BYTES": str(4 * MIB)})
+    report = harness.c(body, status=3, env={"STAND_IN_BYTES": str(4 * MIB)})
     (failure,) = report["failures"]
     assert (failure["bytes"], failure["alive_bytes"]) == (2 * MIB, 3 * MIB)
     assert failure["asked_at"]["line"] == report.lines["asked"]
     assert report["findings"] == []
 
 
-def test_a_failed_free_releases_nothing(shop):
-    report = shop.c("""
+def test_a_failed_free_releases_nothing(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         CUstream stream = new_stream(0);
         CUgraph graph;
@@ -131,8 +131,8 @@ def test_a_failed_free_releases_nothing(shop):
     assert report.space["peak_bytes"] == 2 * MIB
 
 
-def test_a_reset_makes_room_but_at_the_end_hides_no_leak(shop):
-    report = shop.c("""
+def test_a_reset_makes_room_but_at_the_end_hides_no_leak(harness):
+    report = harness.c("""
         touch(make(3 * MIB));
         OK(cuDevicePrimaryCtxReset(0));
         start();
@@ -200,15 +200,15 @@ ESCAPES = {
 
 
 @pytest.mark.parametrize("way", ESCAPES)
-def test_an_object_that_has_escaped_gets_no_advice_and_its_neighbour_does(shop, way):
-    report = shop.c(HIDDEN.format(ESCAPES[way]))
+def test_an_object_that_has_escaped_gets_no_advice_and_its_neighbour_does(harness, way):
+    report = harness.c(HIDDEN.format(ESCAPES[way]))
     assert report.all(name="hidden") == []
     assert report.all("unused_allocation", "spare")
     assert "No lifetime advice for" in report.notes
 
 
-def test_a_kernel_that_is_given_managed_memory_may_use_everything(shop):
-    report = shop.c(
+def test_a_kernel_that_is_given_managed_memory_may_use_everything(harness):
+    report = harness.c(
         HIDDEN.format("cl_mem m; OK(cuMemAllocManaged(&m, 8, 1)); touch(m); release(m);")
     )
     assert report.all("unused_allocation") == []
@@ -252,12 +252,12 @@ HOSTS_TABLES = {
 
 
 @pytest.mark.parametrize("way", [*HOSTS_TABLES, None])
-def test_a_table_that_the_host_fills_in_unseen_may_point_to_anything(shop, way):
-    report = shop.c(BY_THE_HOST.format(*HOSTS_TABLES.get(way, ("", "touch(0);"))))
+def test_a_table_that_the_host_fills_in_unseen_may_point_to_anything(harness, way):
+    report = harness.c(BY_THE_HOST.format(*HOSTS_TABLES.get(way, ("", "touch(0);"))))
     assert bool(report.all("unused_allocation", "hidden")) == (way is None)
 
 
-def test_a_unified_upload_is_searched_where_reading_other_processes_is_forbidden(shop):
+def test_a_unified_upload_is_searched_where_reading_other_processes_is_forbidden(harness):
     before = """
         #include <linux/filter.h>
         #include <linux/seccomp.h>
@@ -273,27 +273,29 @@ def test_a_unified_upload_is_searched_where_reading_other_processes_is_forbidden
         "prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);"
         "prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});"
     )
-    report = shop.c(HIDDEN.format(forbid + ESCAPES["unified copy"]), before=before)
+    report = harness.c(HIDDEN.format(forbid + ESCAPES["unified copy"]), before=before)
     assert report.all(name="hidden") == []
 
 
 @pytest.mark.parametrize(("name", "is_users"), [("libcublas.so.13", False), ("libown.so", True)])
 def test_the_handle_of_a_library_whose_workspace_lay_idle_is_not_called_unused(
-    shop, name, is_users
+    harness, name, is_users
 ):
     source = """
         #include <cuda.h>
         void create(CUdeviceptr *handle) { cuMemAlloc(handle, 4 << 20); }
     """
-    library = shop.compile(shop.write("library.c", source), "-shared").rename(shop.folder / name)
+    library = harness.compile(harness.write("library.c", source), "-shared").rename(
+        harness.folder / name
+    )
     body = "cl_mem handle;\ncreate(&handle);\ntouch(make(MIB));\nfinish();\nrelease(handle);"
-    report = shop.c(body, libraries=[library])
+    report = harness.c(body, libraries=[library])
     assert report.space["peak_bytes"] == 5 * MIB
     assert bool(report.all("unused_allocation")) == is_users
 
 
-def test_imported_memory_is_not_counted_twice(shop):
-    report = shop.c("""
+def test_imported_memory_is_not_counted_twice(harness):
+    report = harness.c("""
         cl_mem theirs, own = make(KIB);
         OK(cuIpcOpenMemHandle(&theirs, (CUipcMemHandle){0}, 0));
         OK(cuMemcpy(own, theirs, KIB));
@@ -302,7 +304,7 @@ def test_imported_memory_is_not_counted_twice(shop):
     assert "counted only where it was made" in report.notes
 
 
-def test_a_graph_allocates_when_it_runs_and_not_when_it_is_captured(shop):
+def test_a_graph_allocates_when_it_runs_and_not_when_it_is_captured(harness):
     body = """
         CUstream stream = new_stream(0);
         CUgraph graph;
@@ -319,14 +321,14 @@ def test_a_graph_allocates_when_it_runs_and_not_when_it_is_captured(shop):
         for (int i = 0; i < 3; i++)
             OK(cuGraphLaunch(executable, stream)); // @launch
     """
-    report = shop.c(body)
+    report = harness.c(body)
     (row,) = report.space["at_peak"]
     assert (row["line"], row["bytes"]) == (report.lines["launch"], 4 * MIB)
     assert report.all("memory_leak") == []
 
 
-def test_each_device_has_its_own_peak(shop):
-    report = shop.c("""
+def test_each_device_has_its_own_peak(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         use_device(1);
         cl_mem b = make(2 * MIB);
@@ -342,8 +344,10 @@ def test_each_device_has_its_own_peak(shop):
 
 
 @pytest.mark.parametrize("several", [False, True])
-def test_an_allocation_that_moves_among_several_devices_needs_its_own_to_be_current(shop, several):
-    report = shop.c(f"""
+def test_an_allocation_that_moves_among_several_devices_needs_its_own_to_be_current(
+    harness, several
+):
+    report = harness.c(f"""
         cl_mem late = make(MIB);
         use_device({int(several)});
         cl_mem first = make(2 * MIB);

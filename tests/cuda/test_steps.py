@@ -1,11 +1,11 @@
 """NVTX ranges, through NVIDIA's own headers."""
 
-from support.workshop import MIB
+from support.harness import MIB
 
 NVTX = "#include <nvtx3/nvToolsExt.h>"
 
 
-def test_every_form_of_range_is_a_step_with_its_own_peak(shop):
+def test_every_form_of_range_is_a_step_with_its_own_peak(harness):
     body = """
         nvtxDomainHandle_t domain = nvtxDomainCreateA("solver");
         nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
@@ -29,9 +29,9 @@ def test_every_form_of_range_is_a_step_with_its_own_peak(shop):
         nvtxRangePop();
         nvtxRangePushA("open at exit");
     """
-    program = shop.build(body, before=NVTX)
-    report = shop.profile(program)
-    assert report.result.stdout == shop.execute(program).stdout
+    program = harness.build(body, before=NVTX)
+    report = harness.profile(program)
+    assert report.result.stdout == harness.execute(program).stdout
     steps = {step["name"]: step for step in report["steps"]}
     assert {name: (s["count"], s["peak_bytes"]["cuda:0"] // MIB) for name, s in steps.items()} == {
         "outer": (1, 4),
@@ -44,7 +44,7 @@ def test_every_form_of_range_is_a_step_with_its_own_peak(shop):
     assert "solver: sweep" in report.result.stderr
 
 
-def test_threads_nest_their_own_ranges(shop):
+def test_threads_nest_their_own_ranges(harness):
     before = (
         NVTX
         + """
@@ -64,11 +64,11 @@ def test_threads_nest_their_own_ranges(shop):
         release(make(MIB));
         nvtxRangePop();
     """
-    steps = shop.c(body, before=before)["steps"]
+    steps = harness.c(body, before=before)["steps"]
     assert {s["name"]: s["peak_bytes"]["cuda:0"] for s in steps} == {"main": MIB, "worker": 0}
 
 
-def test_a_registered_string_costs_far_less_than_a_page(shop):
+def test_a_registered_string_costs_far_less_than_a_page(harness):
     body = """
         char name[32];
         for (int i = 0; i < 50000; i++) {
@@ -76,4 +76,4 @@ def test_a_registered_string_costs_far_less_than_a_page(shop):
             nvtxDomainRegisterStringA(NULL, name);
         }
     """
-    assert shop.c(body, before=NVTX)["processes"][0]["peak_rss_bytes"] < 50000 * 1024
+    assert harness.c(body, before=NVTX)["processes"][0]["peak_rss_bytes"] < 50000 * 1024

@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from support.workshop import MIB, ROOT
+from support.harness import MIB, ROOT
 
 
 def load(name):
@@ -36,9 +36,9 @@ def test_most_scenarios_have_a_twin():
     assert len(TWINS) >= 18
 
 
-def test_without_const_an_offload_costs_both_transfers(shop):
+def test_without_const_an_offload_costs_both_transfers(harness):
     scenario = inspect.getsource(getattr(originals, NEEDS_CONST)).split('"""')[1]
-    finding = shop.c(scenario).one("temporary_idleness")
+    finding = harness.c(scenario).one("temporary_idleness")
     assert (finding["edit"]["transfer_bytes"], finding["evidence"]) == (2 * 2 * MIB, "possible")
 
 
@@ -70,13 +70,13 @@ def writes(first, between, second):
 
 
 @pytest.mark.parametrize(*originals.test_dead_write.pytestmark[0].args)
-def test_dead_write(shop, first, between, second, dead, action):
-    report = shop.c(writes(first, between, second))
+def test_dead_write(harness, first, between, second, dead, action):
+    report = harness.c(writes(first, between, second))
     finding = report.one("dead_write")
     assert finding["change_at"]["line"] == report.lines["first"]
     assert (finding["bytes"], finding["edit"]["action"]) == (dead, action)
 
 
 @pytest.mark.parametrize(*originals.test_no_dead_write.pytestmark[0].args)
-def test_no_dead_write(shop, first, between, second):
-    assert shop.c(writes(first, between, second)).all("dead_write") == []
+def test_no_dead_write(harness, first, between, second):
+    assert harness.c(writes(first, between, second)).all("dead_write") == []

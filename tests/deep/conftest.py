@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from support.deep_shop import deep_shop
-from support.torch_shop import once
+from support.deep_fixtures import deep_harness
+from support.torch_fixtures import once
 
 
 @pytest.fixture(scope="session")
@@ -13,15 +13,15 @@ def deep_cache(tmp_path_factory):
 
 @pytest.fixture(params=["opencl", "cuda"])
 def either(request, tmp_path, deep_cache, stand_ins):
-    return deep_shop(request.param, tmp_path, deep_cache, stand_ins)
+    return deep_harness(request.param, tmp_path, deep_cache, stand_ins)
 
 
 @pytest.fixture
 def opencl(tmp_path, deep_cache):
-    return deep_shop("opencl", tmp_path, deep_cache, None)
+    return deep_harness("opencl", tmp_path, deep_cache, None)
 
 
 @pytest.fixture
 def cuda(tmp_path, deep_cache, stand_ins):
     (tmp_path / "cuda").mkdir()
-    return deep_shop("cuda", tmp_path / "cuda", deep_cache, stand_ins)
+    return deep_harness("cuda", tmp_path / "cuda", deep_cache, stand_ins)

@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.cuda_shop import C_FLAGS, INCLUDE, SANITIZER, SOURCES, callback_ids, nvcc
-from support.deep_shop import build, run_deep, table, touches
-from support.workshop import ROOT
+from support.cuda_fixtures import C_FLAGS, INCLUDE, SANITIZER, SOURCES, callback_ids, nvcc
+from support.deep_fixtures import build, run_deep, table, touches
+from support.harness import ROOT
 
 SHAPES = """
     cl_mem source = make(MIB);
@@ -124,7 +124,7 @@ def test_the_patch_is_built_for_every_architecture(cuda, deep_cache):
     assert len(offered) > 5
     assert set(re.findall(rb"-arch (sm_\d+)", image)) == {name.encode() for name in offered}
     names = re.findall(
-        r"PATCH (peakline_\w+)", (ROOT / "src/probes/deep/runtime/patch.cu").read_text()
+        r"PATCH (peakline_\w+)", (ROOT / "src/capture/deep/runtime/patch.cu").read_text()
     )
     assert all(image.count(f".text.{name}".encode()) >= len(offered) for name in names)
 
@@ -145,16 +145,16 @@ def test_nvidias_headers_and_library_agree_with_the_probe(cuda):
 
 
 def test_what_is_missing_is_named_before_the_program_starts(opencl, cuda):
-    for shop, variable, package in (
+    for harness, variable, package in (
         (opencl, "PEAKLINE_OCLGRIND", "liboclgrind-dev"),
         (cuda, "PEAKLINE_SANITIZER", "peakline[deep]"),
     ):
-        result = shop.peakline(
-            "run", "--deep", build(shop, 'puts("ran");'), env={variable: "/missing"}
+        result = harness.peakline(
+            "run", "--deep", build(harness, 'puts("ran");'), env={variable: "/missing"}
         )
         assert (result.returncode, result.stdout) == (125, "")
         assert package in result.stderr
-        assert not (shop.folder / "peakline-runs").exists()
+        assert not (harness.folder / "peakline-runs").exists()
 
 
 def test_calls_of_newer_versions_of_opencl_reach_the_simulator(opencl):

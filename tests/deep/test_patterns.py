@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from support.browser import chromium, opened
-from support.deep_shop import run_deep
-from support.torch_shop import TorchShop
-from support.workshop import KIB, PYTHON_PRELUDE
+from support.deep_fixtures import run_deep
+from support.harness import KIB, PYTHON_PRELUDE
+from support.torch_fixtures import TorchHarness
 
 
 def names(report, pattern):
@@ -318,9 +318,9 @@ TENSORS = """
 """
 
 
-def test_values_of_cpu_tensors(shop, torch_cache):
-    shop = TorchShop(shop.folder, torch_cache)
-    report = shop.torch(TENSORS, options=["--deep"])
+def test_values_of_cpu_tensors(harness, torch_cache):
+    harness = TorchHarness(harness.folder, torch_cache)
+    report = harness.torch(TENSORS, options=["--deep"])
     found = {
         (f["pattern"], f["change_at"]["line"])
         for f in report["findings"]
@@ -336,7 +336,7 @@ def test_values_of_cpu_tensors(shop, torch_cache):
         f["advice"][f["advice"].index("fits") :].split(" without")[0]
         for f in report.all("wide_type")
     }
-    assert report.result.stdout == shop.plain(shop.folder / "program.py")
+    assert report.result.stdout == harness.plain(harness.folder / "program.py")
 
 
 def test_the_page_has_heat_maps_and_marks_needless_writes(opencl):
@@ -356,5 +356,5 @@ def test_the_page_has_heat_maps_and_marks_needless_writes(opencl):
 
 
 @pytest.mark.parametrize("words", ["--every 2", "--deep --every 0", "--deep --cpu-only"])
-def test_options_that_make_no_sense_are_refused(shop, words):
-    assert shop.peakline("run", *words.split(), "true").returncode == 125
+def test_options_that_make_no_sense_are_refused(harness, words):
+    assert harness.peakline("run", *words.split(), "true").returncode == 125

@@ -1,5 +1,5 @@
 /* The summary's tests of bits, against the compiler's own conversions. */
-#include "probes/deep/summary.h"
+#include "capture/deep/summary.h"
 #include "unit.h"
 
 #include <math.h>

@@ -29,8 +29,8 @@ def assert_still_says(expected, found, where):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_saved_run_still_opens_whole(shop, name):
-    report = shop.report(shutil.copytree(HERE / name, shop.folder / name))
+def test_a_saved_run_still_opens_whole(harness, name):
+    report = harness.report(shutil.copytree(HERE / name, harness.folder / name))
     if name == "1-deep":
         # That release planned to shrink an object, which holds only for the run's own input.
         report["plan"] += report["checks"]
@@ -43,14 +43,14 @@ def test_a_saved_run_still_opens_whole(shop, name):
             held_by="the backward pass", held_at=None, inferred=False
         )
     assert_still_says(expected, report, name)
-    assert shop.peakline("report", "--html", "-", name).returncode == 0
+    assert harness.peakline("report", "--html", "-", name).returncode == 0
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_its_first_screen_has_the_same_peaks(shop, name):
+def test_its_first_screen_has_the_same_peaks(harness, name):
     def peaks(text):
         return re.findall(r"^(\S+) +peak (?:about )?([\d.]+ \w+)", text, re.MULTILINE)
 
-    shutil.copytree(HERE / name, shop.folder / name)
+    shutil.copytree(HERE / name, harness.folder / name)
     expected = peaks((HERE / f"{name}.txt").read_text())
-    assert peaks(shop.peakline("report", name).stdout) == expected != []
+    assert peaks(harness.peakline("report", name).stdout) == expected != []

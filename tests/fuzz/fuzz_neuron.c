@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "monitor/gauges.h"
+#include "launch/monitor/gauges.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     start_run();

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "import/captures.h"
+#include "load/import/captures.h"
 
 static int import(pl_stream *stream, void *captures, uint64_t *end) {
     return pl_write_captures(stream, captures, end);

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "import/snapshot.h"
+#include "load/import/snapshot.h"
 
 static int import(pl_stream *stream, void *snapshot, uint64_t *end) {
     return pl_write_snapshot(stream, snapshot, end);

@@ -3,7 +3,7 @@
  * sections. */
 #include "fuzz.h"
 
-#include "model/sources.h"
+#include "load/trace_files.h"
 #include "trace/block.h"
 
 enum {

@@ -15,7 +15,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from support.torch_shop import follow
+from support.torch_fixtures import follow
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples" / "cuda"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.cuda_shop import CudaShop
-from support.workshop import KIB, MIB, PEAKLINE
+from support.cuda_fixtures import CudaHarness
+from support.harness import KIB, MIB, PEAKLINE
 
 PREFIX = PEAKLINE.parents[1]
 INCLUDE = f"-I{PREFIX / 'include'}"
@@ -38,16 +38,16 @@ STEPS = """
         ("a.c", ["-static"], []),
     ],
 )
-def test_it_builds_without_warnings_or_libraries_and_changes_nothing(shop, name, flags, steps):
+def test_it_builds_without_warnings_or_libraries_and_changes_nothing(harness, name, flags, steps):
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", INCLUDE]
-    program = shop.compile(shop.write(name, STEPS), *flags, *strict, libraries=())
-    report = shop.profile(program)
-    assert shop.execute(program).stdout == report.result.stdout == "42\n"
+    program = harness.compile(harness.write(name, STEPS), *flags, *strict, libraries=())
+    report = harness.profile(program)
+    assert harness.execute(program).stdout == report.result.stdout == "42\n"
     assert [step["name"] for step in report["steps"]] == steps
 
 
-def test_cmake_and_pkg_config_find_it(shop):
-    shop.write("a.c", STEPS)
+def test_cmake_and_pkg_config_find_it(harness):
+    harness.write("a.c", STEPS)
     project = """
         cmake_minimum_required(VERSION 3.18)
         project(a C)
@@ -55,17 +55,17 @@ def test_cmake_and_pkg_config_find_it(shop):
         add_executable(a a.c)
         target_link_libraries(a peakline::peakline)
     """
-    shop.write("CMakeLists.txt", project)
+    harness.write("CMakeLists.txt", project)
     for words in (["-B", "b", f"-DCMAKE_PREFIX_PATH={PREFIX}"], ["--build", "b"]):
-        result = shop.execute("cmake", *words)
+        result = harness.execute("cmake", *words)
         assert result.returncode == 0, result.stdout + result.stderr
     env = {"PKG_CONFIG_PATH": str(PREFIX / "share" / "pkgconfig")}
-    flags = shop.execute("pkg-config", "--cflags", "--libs", "peakline", env=env).stdout.split()
-    assert shop.execute(shop.compile(shop.folder / "a.c", *flags)).stdout == "42\n"
+    flags = harness.execute("pkg-config", "--cflags", "--libs", "peakline", env=env).stdout.split()
+    assert harness.execute(harness.compile(harness.folder / "a.c", *flags)).stdout == "42\n"
 
 
-def test_nvcc_takes_it_and_a_label_names_device_memory(shop, stand_ins):
-    shop = CudaShop(shop.folder, stand_ins)
+def test_nvcc_takes_it_and_a_label_names_device_memory(harness, stand_ins):
+    harness = CudaHarness(harness.folder, stand_ins)
     source = """
         #include <peakline.h>
         int main() {
@@ -76,7 +76,9 @@ def test_nvcc_takes_it_and_a_label_names_device_memory(shop, stand_ins):
             return cudaFree(field);
         }
     """
-    report = shop.profile(shop.link(shop.nvcc_object(shop.write("a.cu", source), "-g", INCLUDE)))
+    report = harness.profile(
+        harness.link(harness.nvcc_object(harness.write("a.cu", source), "-g", INCLUDE))
+    )
     assert [row["label"] for row in report.space["at_peak"]] == ["pressure"]
     assert report["steps"][0]["peak_bytes"]["cuda:0"] == MIB
 
@@ -115,9 +117,11 @@ POOL = """
         ("PEAKLINE_REPORTS_USES", 2500, 6, 6, "allocated over one"),
     ],
 )
-def test_a_pool_gets_a_plan_only_if_it_reports_all(shop, flags, last, peak, planned, words):
-    source = shop.write("program.c", POOL)
-    report = shop.profile(shop.compile(source, "-g", INCLUDE, f"-DFLAGS={flags}", f"-DLAST={last}"))
+def test_a_pool_gets_a_plan_only_if_it_reports_all(harness, flags, last, peak, planned, words):
+    source = harness.write("program.c", POOL)
+    report = harness.profile(
+        harness.compile(source, "-g", INCLUDE, f"-DFLAGS={flags}", f"-DLAST={last}")
+    )
     (pool,) = (space for space in report["spaces"] if space["name"] == "pool:arena")
     assert (pool["peak_bytes"], pool["planned_peak_bytes"]) == (peak * KIB, planned * KIB)
     assert [f["name"] for f in report.all("unused_allocation")] == ["spare"] * (planned < peak)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from support.workshop import MIB, PEAKLINE, ROOT
+from support.harness import MIB, PEAKLINE, ROOT
 
 EXAMPLES = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "docs/api.md").read_text(), re.S | re.M)
 
@@ -20,30 +20,30 @@ def test_none_is_left_out():
 
 
 @pytest.mark.parametrize("number", range(len(examples("python"))))
-def test_python_alone_and_under_the_launcher(shop, alone, number):
+def test_python_alone_and_under_the_launcher(harness, alone, number):
     alone(examples("python")[number])
-    (shop.folder / "again").mkdir()
-    script = shop.folder / "program.py"
-    assert shop.profile(sys.executable, script, cwd=shop.folder / "again")["complete"]
+    (harness.folder / "again").mkdir()
+    script = harness.folder / "program.py"
+    assert harness.profile(sys.executable, script, cwd=harness.folder / "again")["complete"]
 
 
-def test_pytest(shop, torch_cache):
+def test_pytest(harness, torch_cache):
     (source,) = examples("pytest")
-    shop.write("test_fits.py", source)
-    shop.write("test_too_large.py", source.replace("200 MiB", "20 MiB"))
-    result = shop.execute(sys.executable, "-m", "pytest", env={"PEAKLINE_CACHE": torch_cache})
+    harness.write("test_fits.py", source)
+    harness.write("test_too_large.py", source.replace("200 MiB", "20 MiB"))
+    result = harness.execute(sys.executable, "-m", "pytest", env={"PEAKLINE_CACHE": torch_cache})
     assert "1 failed, 1 passed" in result.stdout
     assert "torch:cpu peaks at 33,554,4" in result.stdout
     assert "test_too_large.py:7" in result.stdout
 
 
-def test_c(shop):
+def test_c(harness):
     (source,) = examples("c")
-    program = shop.compile(
-        shop.write("program.c", source), "-g", f"-I{PEAKLINE.parents[1]}/include"
+    program = harness.compile(
+        harness.write("program.c", source), "-g", f"-I{PEAKLINE.parents[1]}/include"
     )
-    assert shop.execute(program).returncode == 0
-    report = shop.profile(program)
+    assert harness.execute(program).returncode == 0
+    report = harness.profile(program)
     (pool,) = (space for space in report["spaces"] if space["name"] == "pool:arena")
     assert [(row["label"], row["bytes"]) for row in pool["at_peak"]] == [
         ("the result", 2 * MIB),
@@ -53,9 +53,9 @@ def test_c(shop):
 
 
 @pytest.fixture
-def execute(shop):
+def execute(harness):
     """Runs a cell in a real kernel, and returns what it showed by the kind of message."""
-    manager, client = start_new_kernel(cwd=shop.folder, env=shop.environment)
+    manager, client = start_new_kernel(cwd=harness.folder, env=harness.environment)
 
     def run(cell):
         shown = {}

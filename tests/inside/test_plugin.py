@@ -41,14 +41,14 @@ TESTS = """
 """
 
 
-def test_each_failure_says_why(shop):
-    shop.write("test_it.py", TESTS)
-    output = shop.execute(sys.executable, "-m", "pytest", "--strict-markers").stdout
+def test_each_failure_says_why(harness):
+    harness.write("test_it.py", TESTS)
+    output = harness.execute(sys.executable, "-m", "pytest", "--strict-markers").stdout
     assert "5 failed, 2 passed" in output
     parts = re.split(r"\n_+ test_(\w+) _+\n", output.partition("short test summary")[0])
     reasons = dict(zip(parts[1::2], parts[2::2], strict=True))
     assert "over the limit of 10 MiB" in reasons["over"]
-    assert re.search(rf"12.0 MiB ×1 +test_it.py:{shop.lines['large']} +large", reasons["over"])
+    assert re.search(rf"12.0 MiB ×1 +test_it.py:{harness.lines['large']} +large", reasons["over"])
     assert "AssertionError" in reasons["own_failure"]
     assert "peak_memory" not in reasons["own_failure"]
     assert "the run has no space torch:cpu" in reasons["absent_space"]
@@ -56,7 +56,7 @@ def test_each_failure_says_why(shop):
     assert "is no size" in reasons["ambiguous"]
 
 
-def test_a_mark_that_a_fixture_adds_counts(shop):
+def test_a_mark_that_a_fixture_adds_counts(harness):
     source = """
         import pytest
         @pytest.fixture
@@ -65,16 +65,16 @@ def test_a_mark_that_a_fixture_adds_counts(shop):
         def test_over(limit):
             bytes(2 << 20)
     """
-    shop.write("test_it.py", source)
-    assert "over the limit of 1 MiB" in shop.execute(sys.executable, "-m", "pytest").stdout
+    harness.write("test_it.py", source)
+    assert "over the limit of 1 MiB" in harness.execute(sys.executable, "-m", "pytest").stdout
 
 
-def test_unused_it_loads_nothing(shop):
+def test_unused_it_loads_nothing(harness):
     source = """
         import sys
         def test_modules():
             assert [m for m in sys.modules if "peakline." in m] == ["peakline.pytest_plugin"]
             assert "libpeakline" not in open("/proc/self/maps").read()
     """
-    shop.write("test_it.py", source)
-    assert "1 passed" in shop.execute(sys.executable, "-m", "pytest").stdout
+    harness.write("test_it.py", source)
+    assert "1 passed" in harness.execute(sys.executable, "-m", "pytest").stdout

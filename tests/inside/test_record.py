@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 import peakline
-from support.jax_shop import VERSIONS, python_with
-from support.workshop import MIB, PEAKLINE, PYTHON_PRELUDE, ROOT, interpreter_name, interpreters
+from support.harness import MIB, PEAKLINE, PYTHON_PRELUDE, ROOT, interpreter_name, interpreters
+from support.jax_fixtures import VERSIONS, python_with
 
 PRELUDE = """\
 import os, sys, threading, time, peakline
@@ -21,17 +21,19 @@ def held(run, space="host"):
 
 
 @pytest.fixture(params=["alone", "launched"])
-def both(request, shop, alone):
+def both(request, harness, alone):
     def run(source, python=sys.executable, **options):
         if request.param == "alone":
             return alone(PRELUDE + source, python, **options)
-        return shop.profile(python, shop.write("program.py", PRELUDE + source), **options).result
+        return harness.profile(
+            python, harness.write("program.py", PRELUDE + source), **options
+        ).result
 
     return run
 
 
 @pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
-def test_a_block_has_its_own_memory_and_time_in_any_interpreter(shop, alone, python):
+def test_a_block_has_its_own_memory_and_time_in_any_interpreter(harness, alone, python):
     source = """
 before = bytes(64 * MIB)
 for size in (8, 4):
@@ -49,15 +51,15 @@ for size in (8, 4):
     assert 0.12 < lines[int(sys.argv[1])].cpu_s < 0.28, run.text(all=True)
     assert 0.12 < lines[int(sys.argv[2])].wait_s, run.text(all=True)
 """
-    script = shop.write("program.py", PRELUDE + source)
+    script = harness.write("program.py", PRELUDE + source)
     (wheel,) = (ROOT / "build" / "wheel").glob("*.whl")
-    packages = shop.folder / "prefix" / "lib" / "python3" / "site-packages"
+    packages = harness.folder / "prefix" / "lib" / "python3" / "site-packages"
     zipfile.ZipFile(wheel).extractall(packages)
     for part in ("bin", "lib/peakline"):
-        (shop.folder / "prefix" / part).symlink_to(PEAKLINE.parents[1] / part)
-    marks = shop.lines["spin"], shop.lines["sleep"]
-    result = shop.execute(python, script, *marks, env={"PYTHONPATH": str(packages)})
-    line = shop.lines["block"]
+        (harness.folder / "prefix" / part).symlink_to(PEAKLINE.parents[1] / part)
+    marks = harness.lines["spin"], harness.lines["sleep"]
+    result = harness.execute(python, script, *marks, env={"PYTHONPATH": str(packages)})
+    line = harness.lines["block"]
     assert (result.stdout, result.stderr) == (f"[8] {line} True\n[4] {line} True\n", "")
 
 
@@ -123,7 +125,7 @@ os._exit(0)
     assert result.stdout == "True\n[2]\n[4, 8]\n"
 
 
-def test_many_recordings_leave_no_process_file_descriptor_or_timer(shop, alone):
+def test_many_recordings_leave_no_process_file_descriptor_or_timer(harness, alone):
     source = """
 def state():
     timers = open("/proc/self/timers").read() if os.path.exists("/proc/self/timers") else ""
@@ -145,27 +147,27 @@ thread.join()
 time.sleep(0.1)
 assert state() == before
 """
-    (shop.folder / "tmp").mkdir()
-    alone(PRELUDE + source, env={"TMPDIR": str(shop.folder / "tmp")})
-    assert not list((shop.folder / "tmp").iterdir())
+    (harness.folder / "tmp").mkdir()
+    alone(PRELUDE + source, env={"TMPDIR": str(harness.folder / "tmp")})
+    assert not list((harness.folder / "tmp").iterdir())
 
 
-def test_a_kill_leaves_the_run_in_the_folder_that_was_named(shop):
+def test_a_kill_leaves_the_run_in_the_folder_that_was_named(harness):
     source = (
         "with peakline.record('kept'):\n    block = bytes(8 * MIB)\n    os.kill(os.getpid(), 9)"
     )
-    result = shop.execute(sys.executable, shop.write("program.py", PRELUDE + source))
+    result = harness.execute(sys.executable, harness.write("program.py", PRELUDE + source))
     assert result.returncode == -signal.SIGKILL
     deadline = time.monotonic() + 20
-    while any(path.is_dir() for path in (shop.folder / "kept").iterdir()):
+    while any(path.is_dir() for path in (harness.folder / "kept").iterdir()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
-    run = peakline.load(shop.folder / "kept")
+    run = peakline.load(harness.folder / "kept")
     assert (run.space("host").peak_bytes // MIB, run.complete) == (8, False)
 
 
-def test_load_gives_the_jsons_figures_as_objects(shop):
-    report = shop.profile(shop.compile(ROOT / "examples" / "solver.c"))
+def test_load_gives_the_jsons_figures_as_objects(harness):
+    report = harness.profile(harness.compile(ROOT / "examples" / "solver.c"))
     run = peakline.load(report.folder)
     assert run.json == dict(report)
     assert (run.space("opencl:0").peak_bytes, run.plan[-1].peak_bytes_after) == (24 * MIB, 12 * MIB)
@@ -176,7 +178,7 @@ def test_load_gives_the_jsons_figures_as_objects(shop):
     with pytest.raises(KeyError, match="it has: host, opencl:0"):
         run.space("cuda:0")
     with pytest.raises(peakline.PeaklineError, match="missing"):
-        peakline.load(shop.folder / "missing")
+        peakline.load(harness.folder / "missing")
 
 
 def test_torch_that_was_imported_before(both, torch_cache):
@@ -249,8 +251,8 @@ def test_pyopencls_older_blocks_are_counted_and_its_older_queue_is_named(alone):
     assert "queue was made before the recording" in notes
 
 
-def test_under_the_launcher_a_pools_older_blocks_are_said_to_be_missing(shop):
-    report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + POOL))
+def test_under_the_launcher_a_pools_older_blocks_are_said_to_be_missing(harness):
+    report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + POOL))
     figures, notes = report.result.stdout.splitlines()
     assert figures == "[(8, 'wider')] False"
     assert "call free_held() first" in notes

@@ -14,7 +14,7 @@ import pytest
 import peakline
 import profiling_py
 from peakline import Profiler, generate_profiling_report
-from support.workshop import MIB, interpreter_name, interpreters
+from support.harness import MIB, interpreter_name, interpreters
 
 
 def names(profiler):
@@ -227,8 +227,8 @@ def test_a_gpus_metrics_are_nvmls(alone, stand_ins):
     assert row == "71 False"
 
 
-def test_without_a_gpu_there_is_one_warning(shop, alone):
-    shop.write("libnvidia-ml.so.1", "")
+def test_without_a_gpu_there_is_one_warning(harness, alone):
+    harness.write("libnvidia-ml.so.1", "")
     source = """
         import warnings
         from peakline import GPUProfiler, Profiler
@@ -239,7 +239,7 @@ def test_without_a_gpu_there_is_one_warning(shop, alone):
         profiler.start_step("a")
         print(profiler.end_step("a")["gpu_metrics"])
     """
-    result = alone(source, env={"LD_LIBRARY_PATH": str(shop.folder)})
+    result = alone(source, env={"LD_LIBRARY_PATH": str(harness.folder)})
     assert (result.stdout, result.stderr.count("RuntimeWarning: ")) == ("{} {}\n{}\n", 1)
 
 
@@ -273,8 +273,8 @@ def test_the_page_has_the_steps_as_text_and_is_written_only_if_asked(tmp_path, m
     assert "Total Time" not in generate_profiling_report(profiler, None, measure_time=False)
 
 
-def test_a_run_has_each_steps_spread_device_time_and_peaks_and_its_page_the_plan(shop):
-    report = shop.pyopencl("""
+def test_a_run_has_each_steps_spread_device_time_and_peaks_and_its_page_the_plan(harness):
+    report = harness.pyopencl("""
         import time, peakline
         def main():
             spare = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 8 * MIB)
@@ -298,15 +298,15 @@ def test_a_run_has_each_steps_spread_device_time_and_peaks_and_its_page_the_plan
     assert (work["peak_bytes"]["opencl:0"], rest["peak_bytes"]["opencl:0"]) == (10 * MIB, MIB)
     assert (work["device_s"], rest["device_s"]) == (report.line("work")["device_s"], 0)
     assert "work" in report.result.stderr.partition("\nSteps")[2]
-    assert shop.peakline("report", "--html", "run.html", report.folder).returncode == 0
+    assert harness.peakline("report", "--html", "run.html", report.folder).returncode == 0
     for name in ("reports/page.html", "run.html"):
-        texts = Page((shop.folder / name).read_text()).texts
+        texts = Page((harness.folder / name).read_text()).texts
         assert {"work", "Peak of opencl:0", "10.0 MiB"} <= {*texts}
         assert any("spare is never used" in text for text in texts)
 
 
 @pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
-def test_a_bare_profile_needs_no_import_and_narrows_the_lines(shop, python):
+def test_a_bare_profile_needs_no_import_and_narrows_the_lines(harness, python):
     source = """
         import time
         def helper():
@@ -318,13 +318,13 @@ def test_a_bare_profile_needs_no_import_and_narrows_the_lines(shop, python):
         with profile("other"):
             helper()
     """
-    report = shop.profile(python, shop.write("program.py", source))
+    report = harness.profile(python, harness.write("program.py", source))
     assert {step["name"] for step in report["steps"]} == {"wanted", "other"}
     assert [row["line"] for row in report["lines"] if row["wait_s"]] == [report.lines["wanted"]]
-    assert shop.report(report.folder, "--all").line("helper")["wait_s"] > 0.15
+    assert harness.report(report.folder, "--all").line("helper")["wait_s"] > 0.15
 
 
-def test_the_package_ships_its_types(shop):
+def test_the_package_ships_its_types(harness):
     source = """
         import peakline
         from profiling_py import Profiler
@@ -334,6 +334,8 @@ def test_the_package_ships_its_types(shop):
         reveal_type(run.plan[0].findings[0].change_at.line)
         reveal_type(Profiler().total_duration)
     """
-    result = shop.execute(sys.executable, "-m", "mypy", "--strict", shop.write("a.py", source))
+    result = harness.execute(
+        sys.executable, "-m", "mypy", "--strict", harness.write("a.py", source)
+    )
     assert result.returncode == 0, result.stdout
     assert '"int | None"' in result.stdout.replace("builtins.", "")

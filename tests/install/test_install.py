@@ -8,29 +8,29 @@ import sys
 
 import pytest
 
-from support.cuda_shop import CudaShop
-from support.workshop import MIB, PEAKLINE, ROOT
+from support.cuda_fixtures import CudaHarness
+from support.harness import MIB, PEAKLINE, ROOT
 
 
-def must(shop, *command, **options):
-    result = shop.execute(*command, **options)
+def must(harness, *command, **options):
+    result = harness.execute(*command, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
 
 
-def pip_install(shop, *what):
-    environment = shop.folder / "environment"
-    must(shop, sys.executable, "-m", "venv", "--without-pip", environment)
+def pip_install(harness, *what):
+    environment = harness.folder / "environment"
+    must(harness, sys.executable, "-m", "venv", "--without-pip", environment)
     python = environment / "bin" / "python"
     quickly = ["-C", "cmake.build-type=Debug", "-C", "cmake.define.CMAKE_C_FLAGS_DEBUG=-O0"]
-    must(shop, sys.executable, "-m", "pip", "--python", python, "install", *quickly, *what)
+    must(harness, sys.executable, "-m", "pip", "--python", python, "install", *quickly, *what)
     return environment / "bin" / "peakline"
 
 
-def profile_example(shop, *command):
-    program = shop.compile(ROOT / "examples" / "solver.c", "-g")
-    must(shop, *command, "run", program)
-    return json.loads(must(shop, *command, "report", "--json").stdout)
+def profile_example(harness, *command):
+    program = harness.compile(ROOT / "examples" / "solver.c", "-g")
+    must(harness, *command, "run", program)
+    return json.loads(must(harness, *command, "report", "--json").stdout)
 
 
 def planned_peak(report):
@@ -38,9 +38,9 @@ def planned_peak(report):
 
 
 @pytest.fixture
-def source(shop):
+def source(harness):
     """A repository of what a commit of this checkout would hold."""
-    copy = shop.folder / "source"
+    copy = harness.folder / "source"
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
         if (ROOT / name).is_file():
@@ -48,71 +48,73 @@ def source(shop):
             shutil.copy(ROOT / name, copy / name)
     author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
     for words in (["init"], ["add", "."], [*author, "commit", "-m", "Test"]):
-        must(shop, "git", *words, cwd=copy)
+        must(harness, "git", *words, cwd=copy)
     return copy
 
 
-def test_the_wheel(shop):
+def test_the_wheel(harness):
     (wheel,) = (ROOT / "build" / "wheel").glob("peakline-*-py3-none-*.whl")
-    command = pip_install(shop, wheel)
+    command = pip_install(harness, wheel)
     assert command.read_bytes().startswith(b"\x7fELF")
-    assert planned_peak(profile_example(shop, command)) == 12 * MIB
+    assert planned_peak(profile_example(harness, command)) == 12 * MIB
     module = [command.with_name("python"), "-m", "peakline"]
-    assert planned_peak(profile_example(shop, *module)) == 12 * MIB
+    assert planned_peak(profile_example(harness, *module)) == 12 * MIB
 
 
-def test_cmake_alone_and_a_library_that_exports_only_its_hooks(shop):
-    prefix = shop.folder / "prefix"
-    must(shop, "cmake", "--install", ROOT / "build" / "developer", "--prefix", prefix)
-    assert planned_peak(profile_example(shop, prefix / "bin" / "peakline")) == 12 * MIB
+def test_cmake_alone_and_a_library_that_exports_only_its_hooks(harness):
+    prefix = harness.folder / "prefix"
+    must(harness, "cmake", "--install", ROOT / "build" / "developer", "--prefix", prefix)
+    assert planned_peak(profile_example(harness, prefix / "bin" / "peakline")) == 12 * MIB
     library = prefix / "lib" / "peakline" / "libpeakline.so"
-    exported = must(shop, "nm", "-D", "--defined-only", library).stdout
+    exported = must(harness, "nm", "-D", "--defined-only", library).stdout
     assert not [word for word in exported.split() if word.startswith(("pl_", "_Unwind"))]
-    assert "libgcc" not in must(shop, "readelf", "-d", library).stdout
+    assert "libgcc" not in must(harness, "readelf", "-d", library).stdout
 
 
 @pytest.mark.parametrize(
     ("parts", "package"), [(["OPENCL", "ELFUTILS"], "opencl-headers"), (["ELFUTILS"], "libdw-dev")]
 )
-def test_a_build_from_a_git_url_names_the_headers_it_lacks(shop, source, stand_ins, parts, package):
+def test_a_build_from_a_git_url_names_the_headers_it_lacks(
+    harness, source, stand_ins, parts, package
+):
     # Each header is replaced by one that cannot compile, and that the build finds first.
     for part in parts:
         header = {"OPENCL": "CL/cl_icd.h", "ELFUTILS": "elfutils/libdwfl.h"}[part]
-        shop.write(f"hidden/{header}", "#error not installed\n")
-    hidden = f"cmake.define.CMAKE_INCLUDE_PATH={shop.folder / 'hidden'}"
+        harness.write(f"hidden/{header}", "#error not installed\n")
+    hidden = f"cmake.define.CMAKE_INCLUDE_PATH={harness.folder / 'hidden'}"
     without_cuda = ["-C", "cmake.define.PEAKLINE_WITH_CUDA=OFF"] * ("OPENCL" in parts)
-    command = pip_install(shop, f"git+file://{source}", "-C", hidden, *without_cuda)
+    command = pip_install(harness, f"git+file://{source}", "-C", hidden, *without_cuda)
     shutil.rmtree(source)
-    cuda = CudaShop(shop.folder, stand_ins)
+    cuda = CudaHarness(harness.folder, stand_ins)
     answer = must(cuda, command, "run", cuda.build("release(make(MIB));")).stderr
     assert ("without its CUDA probe" in answer) == bool(without_cuda) != ("cuda:0" in answer)
-    assert package in must(shop, command, "doctor").stdout
-    report = profile_example(shop, command)
+    assert package in must(harness, command, "doctor").stdout
+    report = profile_example(harness, command)
     assert any(package in note for note in report["notes"])
     if "OPENCL" not in parts:
         assert report["spaces"][0]["peak_bytes"] == 24 * MIB
-    must(shop, command, "run", "true")
-    assert package not in must(shop, command, "report").stdout
+    must(harness, command, "run", "true")
+    assert package not in must(harness, command, "report").stdout
 
 
-def test_the_wheel_needs_only_what_every_linux_has(shop):
+def test_the_wheel_needs_only_what_every_linux_has(harness):
     (wheel,) = (ROOT / "build" / "wheel").glob("peakline-*.whl")
-    shown = must(shop, sys.executable, "-m", "auditwheel", "show", wheel).stdout
+    shown = must(harness, sys.executable, "-m", "auditwheel", "show", wheel).stdout
     assert re.search(
         r'consistent with the following platform tag: "manylinux_2_\d+', " ".join(shown.split())
     )
 
 
-def test_the_man_page_and_completion_know_every_command_and_option(shop):
+def test_the_man_page_and_completion_know_every_command_and_option(harness):
     share = PEAKLINE.parents[1] / "share"
-    must(shop, "mandoc", "-Tlint", "-Wwarning", share / "man/man1/peakline.1")
-    manual = must(shop, "mandoc", "-Tascii", share / "man/man1/peakline.1").stdout
+    must(harness, "mandoc", "-Tlint", "-Wwarning", share / "man/man1/peakline.1")
+    manual = must(harness, "mandoc", "-Tascii", share / "man/man1/peakline.1").stdout
 
     def complete(*words):
         script = f'. "$0"; COMP_WORDS=("$@"); COMP_CWORD={len(words)}; _peakline'
         script += '; echo "${COMPREPLY[@]}"'
         source = share / "bash-completion/completions/peakline"
-        return must(shop, "bash", "-c", script, source, PEAKLINE, *words).stdout.split()
+        return must(harness, "bash", "-c", script, source, PEAKLINE, *words).stdout.split()
 
     assert complete("re") == ["report", "resume"]
     assert complete("run", "--ma") == ["--max-size"]
@@ -120,7 +122,7 @@ def test_the_man_page_and_completion_know_every_command_and_option(shop):
     for command in complete(""):
         for option in complete(command, "--"):
             assert option in manual
-    usage = must(shop, PEAKLINE, "export", "--help").stdout
+    usage = must(harness, PEAKLINE, "export", "--help").stdout
     assert all(
         word in usage
         for word in complete("export", "--format", "") + complete("export", "--table", "")

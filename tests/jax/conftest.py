@@ -1,13 +1,13 @@
 import pytest
 
-from support.jax_shop import VERSIONS, JaxShop
+from support.jax_fixtures import VERSIONS, JaxHarness
 
 
 @pytest.fixture
-def shop(tmp_path):
-    return JaxShop(tmp_path)
+def harness(tmp_path):
+    return JaxHarness(tmp_path)
 
 
 @pytest.fixture(params=VERSIONS)
-def each_shop(tmp_path, request):
-    return JaxShop(tmp_path, request.param)
+def each_harness(tmp_path, request):
+    return JaxHarness(tmp_path, request.param)

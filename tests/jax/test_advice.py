@@ -2,13 +2,13 @@
 
 import pytest
 
-from support.torch_shop import follow
-from support.workshop import MIB, ROOT
+from support.harness import MIB, ROOT
+from support.torch_fixtures import follow
 
 
-def test_the_list_of_old_parameters_is_named_and_the_plan_comes_true(each_shop):
+def test_the_list_of_old_parameters_is_named_and_the_plan_comes_true(each_harness):
     example = ROOT / "examples" / "descent.py"
-    report = each_shop.run(example)
+    report = each_harness.run(example)
     (finding,) = report.planned
     assert (finding["pattern"], finding["held_by"]) == ("growth", "history")
     assert finding["bytes_per_s"] > 0
@@ -18,14 +18,16 @@ def test_the_list_of_old_parameters_is_named_and_the_plan_comes_true(each_shop):
     assert 0 <= scratch < 5 * MIB
     planned = report.space["planned_peak_bytes"]
     assert planned == pytest.approx(8.5 * MIB + scratch, abs=1024)
-    mended = each_shop.run(each_shop.write("mended.py", follow(example.read_text(), [finding])))
+    mended = each_harness.run(
+        each_harness.write("mended.py", follow(example.read_text(), [finding]))
+    )
     assert mended.space["peak_bytes"] == pytest.approx(planned, rel=0.05)
     assert mended.result.stdout == report.result.stdout
     assert mended.planned == []
 
 
-def test_a_list_whose_arrays_are_used_later_stays(shop):
-    report = shop.jax("""
+def test_a_list_whose_arrays_are_used_later_stays(harness):
+    report = harness.jax("""
         def main():
             state, history = mib(1), []
             time.sleep(0.5)
@@ -39,8 +41,8 @@ def test_a_list_whose_arrays_are_used_later_stays(shop):
     assert [f["advice"] for f in report.own_findings if f["edit"]] == []
 
 
-def test_a_list_that_is_passed_to_a_function_is_still_one_list(shop):
-    report = shop.jax("""
+def test_a_list_that_is_passed_to_a_function_is_still_one_list(harness):
+    report = harness.jax("""
         def latest(states):
             return (states[-1] + 1).sum()
 
@@ -60,8 +62,8 @@ def test_a_list_that_is_passed_to_a_function_is_still_one_list(shop):
     assert report.space["planned_peak_bytes"] < 4 * MIB < 24 * MIB <= report.space["peak_bytes"]
 
 
-def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_shop):
-    report = each_shop.jax("""
+def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_harness):
+    report = each_harness.jax("""
         def main():
             time.sleep(0.5)
             raw, lent, asked = mib(8), mib(4) + 1, mib(2)
@@ -75,8 +77,8 @@ def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_shop
     assert [(f["pattern"], f["edit"]["code"]) for f in report.planned] == [
         ("late_deallocation", "del raw")
     ]
-    source = (each_shop.folder / "program.py").read_text()
-    mended = each_shop.run(each_shop.write("mended.py", follow(source, report.planned)))
+    source = (each_harness.folder / "program.py").read_text()
+    mended = each_harness.run(each_harness.write("mended.py", follow(source, report.planned)))
     assert mended.space["peak_bytes"] == report.space["planned_peak_bytes"]
     assert mended.result.stdout == report.result.stdout
 
@@ -124,14 +126,14 @@ DONATION = """
 """
 
 
-def test_only_an_argument_that_nothing_else_holds_is_to_be_donated(each_shop):
-    report = each_shop.jax(DONATION)
+def test_only_an_argument_that_nothing_else_holds_is_to_be_donated(each_harness):
+    report = each_harness.jax(DONATION)
     finding = report.one("undonated_argument")
     assert finding["change_at"]["line"] == report.lines["dropped"]
     assert finding["edit"]["code"] == "donate_argnums=0"
 
 
-def test_a_donation_gives_the_peak_that_is_listed_beside_the_plan(shop):
+def test_a_donation_gives_the_peak_that_is_listed_beside_the_plan(harness):
     source = """
         @jax.jit
         def step(weights, rate):
@@ -145,17 +147,19 @@ def test_a_donation_gives_the_peak_that_is_listed_beside_the_plan(shop):
 
         main()
     """
-    report = shop.jax(source)
+    report = harness.jax(source)
     finding = report.one("undonated_argument")
     assert (finding["beside_plan"], report.space["peak_bytes"] // MIB) == (True, 16)
-    mended = shop.jax(source.replace("@jax.jit", f"@partial(jax.jit, {finding['edit']['code']})"))
+    mended = harness.jax(
+        source.replace("@jax.jit", f"@partial(jax.jit, {finding['edit']['code']})")
+    )
     assert mended.space["peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
     assert report.space["offloaded_peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
     assert (mended.result.stdout, mended.own_findings) == (report.result.stdout, [])
 
 
-def test_recompilation_is_told_by_line_with_its_time_and_reason(each_shop):
-    report = each_shop.jax("""
+def test_recompilation_is_told_by_line_with_its_time_and_reason(each_harness):
+    report = each_harness.jax("""
         work = jax.jit(lambda a: jnp.sort(jnp.sin(a)).sum())
         steady = jax.jit(lambda a, rate: a * rate)
         fixed = jnp.ones(8)
@@ -178,13 +182,13 @@ def test_recompilation_is_told_by_line_with_its_time_and_reason(each_shop):
     assert "made anew" in anew["advice"]
 
 
-def test_shapes_that_were_not_seen_are_not_said_to_stay_the_same(shop):
-    report = shop.jax("arrays = [jnp.array(np.ones((size, 9))) for size in range(2, 9)]")
+def test_shapes_that_were_not_seen_are_not_said_to_stay_the_same(harness):
+    report = harness.jax("arrays = [jnp.array(np.ones((size, 9))) for size in range(2, 9)]")
     assert "stay the same" not in report.one("recompilation")["advice"]
 
 
-def test_lines_that_leave_no_event_stop_a_donation_or_are_pointed_out(shop):
-    report = shop.jax("""
+def test_lines_that_leave_no_event_stop_a_donation_or_are_pointed_out(harness):
+    report = harness.jax("""
         looked_at = jax.jit(lambda p: p * 2)
         stored = jax.jit(lambda p: p * 3)
         saved = jax.jit(lambda p: p * 4)  # @saved
@@ -221,8 +225,8 @@ def test_lines_that_leave_no_event_stop_a_donation_or_are_pointed_out(shop):
     assert found[report.lines["mixed"]]["edit"]["code"] == "donate_argnums=0"
 
 
-def test_a_line_that_takes_a_containers_owner_is_pointed_out(shop):
-    report = shop.jax("""
+def test_a_line_that_takes_a_containers_owner_is_pointed_out(harness):
+    report = harness.jax("""
         class Log:
             def __init__(self):
                 self.states = []
@@ -239,8 +243,8 @@ def test_a_line_that_takes_a_containers_owner_is_pointed_out(shop):
     assert (finding["safety"], report.planned) == ("check", [])
 
 
-def test_setting_a_model_up_is_neither_growth_nor_recompilation(shop):
-    report = shop.jax("""
+def test_setting_a_model_up_is_neither_growth_nor_recompilation(harness):
+    report = harness.jax("""
         import optax, flax.linen as nn
         model = nn.Sequential([nn.Dense(size) for size in (512, 256, 128, 64, 10)])
         params = model.init(jax.random.key(0), jnp.ones((1, 784)))
@@ -318,8 +322,8 @@ OTHER_HOLDERS = """
 """
 
 
-def test_a_donation_names_the_unseen_line_that_may_hold_its_argument(shop):
-    report = shop.jax(OTHER_HOLDERS)
+def test_a_donation_names_the_unseen_line_that_may_hold_its_argument(harness):
+    report = harness.jax(OTHER_HOLDERS)
     found = {f["change_at"]["line"]: f for f in report.all("undonated_argument")}
     assert found[report.lines["alone"]]["safety"] == "safe"
     for holder in ("caller", "helper", "branch", "method", "source"):
@@ -328,8 +332,8 @@ def test_a_donation_names_the_unseen_line_that_may_hold_its_argument(shop):
         assert f"Check program.py:{report.lines[holder]}," in finding["advice"]
 
 
-def test_a_store_is_dropped_only_if_no_unseen_line_can_read_the_list(shop):
-    report = shop.jax("""
+def test_a_store_is_dropped_only_if_no_unseen_line_can_read_the_list(harness):
+    report = harness.jax("""
         import sys
 
         def main(log):

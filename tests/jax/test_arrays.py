@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from support.jax_shop import JaxShop
-from support.workshop import MIB, PROGRAMS
+from support.harness import MIB, PROGRAMS
+from support.jax_fixtures import JaxHarness
 
 COUNTED = f"""
 import json, sys
@@ -14,14 +14,14 @@ from jax_counts import count, print_counts
 """
 
 
-def agree_at_each_count(shop, report):
+def agree_at_each_count(harness, report):
     """Each count was taken in the middle of a pause."""
     counts = json.loads(report.result.stdout.splitlines()[-1])
     (start,) = (
         space["peak_s"] - counts["marked"] for space in report["spaces"] if space["name"] == "host"
     )
     for count in counts["counts"]:
-        printed = shop.peakline("report", "--json", "--at", start + count["time"], report.folder)
+        printed = harness.peakline("report", "--json", "--at", start + count["time"], report.folder)
         spaces = json.loads(printed.stdout)["spaces"]
         found = {s["name"]: s["at_bytes"] for s in spaces if s["at_bytes"] and s["name"] != "host"}
         assert found == count["live_arrays"], count["label"]
@@ -29,8 +29,8 @@ def agree_at_each_count(shop, report):
     return len(counts["counts"])
 
 
-def test_live_bytes_are_jaxs_own_at_each_step_of_training(each_shop):
-    report = each_shop.jax(f"""{COUNTED}
+def test_live_bytes_are_jaxs_own_at_each_step_of_training(each_harness):
+    report = each_harness.jax(f"""{COUNTED}
 def loss_of(layers, x):
     for weights, bias in layers:
         x = jnp.tanh(x @ weights + bias)
@@ -53,11 +53,11 @@ for i in range(6):
     count(i)
 print_counts()
 """)
-    assert agree_at_each_count(each_shop, report) == 6
+    assert agree_at_each_count(each_harness, report) == 6
     assert "JAX" not in report.notes
 
 
-def test_shards_copies_and_transformations_are_counted_as_jax_counts_them(each_shop):
+def test_shards_copies_and_transformations_are_counted_as_jax_counts_them(each_harness):
     body = f"""{COUNTED}
 from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 mesh = Mesh(np.array(jax.devices()), ("rows",))
@@ -87,10 +87,10 @@ results += [jax.jit(jnp.exp).lower(small).compile()(small), jax.pmap(jnp.negativ
 count("transformed")
 print_counts()
 """
-    assert agree_at_each_count(each_shop, each_shop.jax(body, devices=4)) == 7
+    assert agree_at_each_count(each_harness, each_harness.jax(body, devices=4)) == 7
 
 
-def test_each_array_has_its_form_sharding_line_and_holder(each_shop):
+def test_each_array_has_its_form_sharding_line_and_holder(each_harness):
     body = """
         from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 
@@ -107,7 +107,7 @@ def test_each_array_has_its_form_sharding_line_and_holder(each_shop):
 
         main()
     """
-    report = each_shop.jax(body, devices=2)
+    report = each_harness.jax(body, devices=2)
     assert report.spaces["jax:cpu:1"]["peak_bytes"] == 4 * MIB
     rows = report.by_mark(r for r in report.spaces["jax:cpu:0"]["at_peak"] if r["bytes"] > 64)
     found = {
@@ -123,9 +123,9 @@ def test_each_array_has_its_form_sharding_line_and_holder(each_shop):
 
 
 @pytest.mark.parametrize("donated", ["()", "0"])
-def test_a_calls_peak_is_that_of_xlas_analysis(each_shop, donated):
+def test_a_calls_peak_is_that_of_xlas_analysis(each_harness, donated):
     """The last call stays in C++, and has another shape than the one before it."""
-    report = each_shop.jax(f"""
+    report = each_harness.jax(f"""
         work = jax.jit(lambda a, b: jnp.tanh(a @ b) @ b + jnp.sort(a), donate_argnums={donated})
         b = mib(4)
         work(mib(8), b).block_until_ready()
@@ -140,8 +140,8 @@ def test_a_calls_peak_is_that_of_xlas_analysis(each_shop, donated):
     assert report.space["peak_bytes"] == int(report.result.stdout) + 2 * MIB
 
 
-def test_threads_and_a_forked_child_leave_the_account_right(shop):
-    report = shop.jax(f"""{COUNTED}
+def test_threads_and_a_forked_child_leave_the_account_right(harness):
+    report = harness.jax(f"""{COUNTED}
 import os, warnings
 from concurrent.futures import ThreadPoolExecutor
 double = jax.jit(lambda a: a * 2)
@@ -163,15 +163,15 @@ count("after")
 print_counts()
 """)
     report["spaces"] = [s for s in report["spaces"] if s["pid"] == report["processes"][0]["pid"]]
-    assert agree_at_each_count(shop, report) == 1
+    assert agree_at_each_count(harness, report) == 1
 
 
-def test_a_failed_allocation_is_shown_with_what_was_alive(each_shop):
+def test_a_failed_allocation_is_shown_with_what_was_alive(each_harness):
     body = """
         kept = mib(4)  # @kept
         jnp.ones(1 << 48, jnp.int8).block_until_ready()  # @asks
     """
-    report = each_shop.jax(body, status=1)
+    report = each_harness.jax(body, status=1)
     (failure,) = (f for f in report["failures"] if f["space"] == "jax:cpu:0")
     assert (failure["bytes"], failure["asked_at"]["line"]) == (1 << 48, report.lines["asks"])
     assert failure["alive_bytes"] // MIB == 4
@@ -181,8 +181,8 @@ def test_a_failed_allocation_is_shown_with_what_was_alive(each_shop):
 
 def test_flax_and_optax_train_as_they_do_alone(tmp_path):
     """Flax's nnx imports JAX's private names, so it is tried in a pair of versions that match."""
-    shop = JaxShop(tmp_path, "older")
-    report = shop.jax(f"""{COUNTED}
+    harness = JaxHarness(tmp_path, "older")
+    report = harness.jax(f"""{COUNTED}
 import optax
 from flax import nnx
 
@@ -201,13 +201,13 @@ print(losses)
 count("trained")
 print_counts()
 """)
-    assert agree_at_each_count(shop, report) == 1
-    assert report.result.stdout.splitlines()[0] == shop.plain("program.py").splitlines()[0]
+    assert agree_at_each_count(harness, report) == 1
+    assert report.result.stdout.splitlines()[0] == harness.plain("program.py").splitlines()[0]
     assert report.own_findings == []
 
 
-def test_static_values_choose_the_executable_and_closed_over_arrays_count_once(each_shop):
-    report = each_shop.jax("""
+def test_static_values_choose_the_executable_and_closed_over_arrays_count_once(each_harness):
+    report = each_harness.jax("""
         import inspect
         table = mib(16) + 1
 

@@ -1,10 +1,10 @@
 """XLA's threads work for the line that called, which is neither the traced one nor the `print`."""
 
-from support.workshop import MIB
+from support.harness import MIB
 
 
-def test_work_and_host_memory_go_to_the_calling_line(each_shop):
-    report = each_shop.jax("""
+def test_work_and_host_memory_go_to_the_calling_line(each_harness):
+    report = each_harness.jax("""
         @jax.jit
         def heavy(a):
             return jax.lax.fori_loop(0, 12, lambda _, b: jnp.tanh(b @ b), a)  # @traced

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workshop import MIB
+from support.harness import MIB
 
 VIEWS = """
     def is_within(view, whole):
@@ -25,20 +25,20 @@ VIEWS = """
 """
 
 
-def test_memory_that_comes_back_through_dlpack_or_numpy_counts_once(each_shop):
+def test_memory_that_comes_back_through_dlpack_or_numpy_counts_once(each_harness):
     """There are the first array, its two copies, NumPy's own array and the ballast."""
-    report = each_shop.jax(VIEWS)
+    report = each_harness.jax(VIEWS)
     assert report.space["peak_bytes"] == pytest.approx((16 * 3 + 2 + 64) * MIB, abs=64)
 
 
-def test_outputs_that_found_no_memory_are_not_alive(each_shop):
+def test_outputs_that_found_no_memory_are_not_alive(each_harness):
     body = """
         points = mib(16).reshape(-1)
         table = points[:, None, None] * points[None, :, None] * points[None, None, :64]  # @asks
         total = (table + 1).sum()
         print(total)
     """
-    report = each_shop.jax(body, status=1)
+    report = each_harness.jax(body, status=1)
     (failure,) = (f for f in report["failures"] if f["space"] == "jax:cpu:0")
     assert (failure["bytes"], failure["count"]) == (4 * (4 * MIB) ** 2, 1)
     assert failure["asked_at"]["line"] == report.lines["asks"]
@@ -46,8 +46,8 @@ def test_outputs_that_found_no_memory_are_not_alive(each_shop):
     assert "Out of memory" in report.result.stderr
 
 
-def test_a_program_that_backs_off_under_a_limit_peaks_at_the_size_that_fitted(each_shop):
-    report = each_shop.jax("""
+def test_a_program_that_backs_off_under_a_limit_peaks_at_the_size_that_fitted(each_harness):
+    report = each_harness.jax("""
         import resource
         spread = jax.jit(lambda row, count: jnp.outer(jnp.arange(count), row), static_argnums=1)
         row = mib(1)

@@ -69,14 +69,14 @@ HARMLESS = {
 }
 
 
-def test_a_donation_is_safe_only_if_no_call_of_the_loop_may_keep_the_array(shop):
+def test_a_donation_is_safe_only_if_no_call_of_the_loop_may_keep_the_array(harness):
     lines = KEEPERS | HARMLESS | {"least": "best = min(best, (-step, p))"}
     loops = [
         LOOP.format(name, number, "mib(8) + 1", line)
         for number, (name, line) in enumerate(lines.items(), 1)
     ]
     loops.append(LOOP.format("same_type", 99, "start.astype(kind)  # @same_type", "pass"))
-    report = shop.jax(HELPERS + "".join(loops))
+    report = harness.jax(HELPERS + "".join(loops))
     by_line = {f["change_at"]["line"]: f for f in report.all("undonated_argument")}
     found = {name: by_line.get(report.lines[f"step_{name}"]) for name in [*lines, "same_type"]}
     for name in [*KEEPERS, "same_type"]:
@@ -86,8 +86,8 @@ def test_a_donation_is_safe_only_if_no_call_of_the_loop_may_keep_the_array(shop)
     assert found["least"] is None
 
 
-def test_a_container_that_is_computed_from_itself_keeps_its_store(shop):
-    report = shop.jax("""
+def test_a_container_that_is_computed_from_itself_keeps_its_store(harness):
+    report = harness.jax("""
         def main():
             x, states, halved, emptied = mib(1), {0: mib(1)}, [], []
             time.sleep(0.5)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.workshop import MIB, PROGRAMS, ROOT, interpreter_name, interpreters
+from support.harness import MIB, PROGRAMS, ROOT, interpreter_name, interpreters
 
 with_gil = [python for python in interpreters() if not interpreter_name(python).endswith("t")]
 every_python = pytest.mark.parametrize("python", with_gil, ids=interpreter_name)
@@ -33,16 +33,18 @@ def holders_of(report):
 
 
 @every_python
-def test_layouts_match_the_interpreters_headers(shop, python):
+def test_layouts_match_the_interpreters_headers(harness, python):
     ask = "import sysconfig; print(sysconfig.get_config_var('INCLUDEPY'))"
-    include = shop.execute(python, "-c", ask).stdout.strip()
+    include = harness.execute(python, "-c", ask).stdout.strip()
     folders = [f"-I{path}" for path in (include, f"{include}/internal/mimalloc", ROOT / "src")]
-    result = shop.execute(shop.compile(PROGRAMS / "check_locals_layout.c", *folders, libraries=[]))
+    result = harness.execute(
+        harness.compile(PROGRAMS / "check_locals_layout.c", *folders, libraries=[])
+    )
     assert (result.returncode, result.stdout) == (0, "")
 
 
 @every_python
-def test_each_kind_of_holder(shop, python):
+def test_each_kind_of_holder(harness, python):
     source = """
 class Store:
     shared = {"key": bytes(2 << 20)}  # @of_class
@@ -70,7 +72,7 @@ def main():
 everywhere = [0] * (1 << 20)  # @global
 main()
 """
-    report = shop.profile(python, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(python, harness.write("program.py", PRELUDE + source))
     assert holders_of(report) == {
         "of_class": ('Store.shared["key"]', 2 * MIB),
         "attribute": ('store.history[1]["loss"]', 3 * MIB),
@@ -82,7 +84,7 @@ main()
 
 
 @every_python
-def test_naming_an_attribute_leaves_the_instance_as_it_was(shop, python):
+def test_naming_an_attribute_leaves_the_instance_as_it_was(harness, python):
     """An instance that is given a __dict__ is slower from then on."""
     source = """
 class Slotted:
@@ -108,8 +110,8 @@ peak()
 for one in (bare, opened, mixed, wide):
     print([type(part).__name__ for part in gc.get_referents(one)])
 """
-    script = shop.write("program.py", PRELUDE + source)
-    report = shop.profile(python, script)
+    script = harness.write("program.py", PRELUDE + source)
+    report = harness.profile(python, script)
     assert holders_of(report) == {
         "bare": ("bare.data", 2 * MIB),
         "opened": ("opened.entry", 3 * MIB),
@@ -117,11 +119,11 @@ for one in (bare, opened, mixed, wide):
         "other": ("mixed.other", 5 * MIB),
         "wide": ("wide.last", 6 * MIB),
     }
-    assert report.result.stdout == shop.execute(python, script).stdout
+    assert report.result.stdout == harness.execute(python, script).stdout
 
 
 @pytest.mark.parametrize(("name", "growth"), [("picture", 0), ("picture", 1), ("box.picture", 1)])
-def test_a_name_is_not_said_to_hold_what_it_was_once_bound_to(shop, name, growth):
+def test_a_name_is_not_said_to_hold_what_it_was_once_bound_to(harness, name, growth):
     source = f"""
 class Box:
     pass
@@ -134,14 +136,14 @@ for i in range(6):
     gc.unseen.append({name})
 peak()
 """
-    report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + source))
-    rows = [row for row in report.host["at_peak"] if row["line"] == shop.lines["picture"]]
+    report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + source))
+    rows = [row for row in report.host["at_peak"] if row["line"] == harness.lines["picture"]]
     assert sum(row["bytes"] for row in rows) // MIB == 48
     assert sum(row["bytes"] for row in rows if row["held_by"] == name) // MIB <= 8
 
 
 @every_python
-def test_a_reference_cycle(shop, python):
+def test_a_reference_cycle(harness, python):
     source = """
 class Node:
     pass
@@ -152,12 +154,12 @@ node.own, node.data = node, bytes(200 << 20)  # @cycle
 del node
 peak()
 """
-    report = shop.profile(python, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(python, harness.write("program.py", PRELUDE + source))
     assert holders_of(report) == {"cycle": ("a reference cycle, through Node.data", 200 * MIB)}
 
 
 @every_python
-def test_the_search_runs_no_user_code_and_keeps_nothing_alive(shop, python):
+def test_the_search_runs_no_user_code_and_keeps_nothing_alive(harness, python):
     source = """
 import sys, weakref
 
@@ -188,7 +190,7 @@ def main():
 
 main()
 """
-    report = shop.profile(python, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(python, harness.write("program.py", PRELUDE + source))
     assert report.result.stdout == "[] True None True\n"
     assert holders_of(report) == {
         "touchy": ("touchy[…]", 8 * MIB),
@@ -197,7 +199,7 @@ main()
 
 
 @every_python
-def test_a_search_within_a_specialised_call_of_a_class(shop, python):
+def test_a_search_within_a_specialised_call_of_a_class(harness, python):
     """The interpreter puts a half-made frame where `litter` had its locals."""
     source = """
 class Model:
@@ -218,11 +220,11 @@ for _ in range(100):
 litter()
 make(8 << 20)
 """
-    report = shop.profile(python, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(python, harness.write("program.py", PRELUDE + source))
     assert holders_of(report) == {"data": ("self.data", 8 * MIB)}
 
 
-def test_numpy_arrays_their_views_and_the_one_that_makes_the_peak(shop):
+def test_numpy_arrays_their_views_and_the_one_that_makes_the_peak(harness):
     source = """
 import numpy as np
 
@@ -234,15 +236,15 @@ def main():
 
 main()
 """
-    report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + source))
     assert holders_of(report) == {
         "view": ('rows["head"].base', 8 * MIB),
         "last": ("total", 32 * MIB),
     }
-    assert 'kept by rows["head"].base (line 13' in shop.peakline("report", report.folder).stdout
+    assert 'kept by rows["head"].base (line 13' in harness.peakline("report", report.folder).stdout
 
 
-def test_growth_names_its_holder_and_the_line_that_stores(shop):
+def test_growth_names_its_holder_and_the_line_that_stores(harness):
     source = """
 class Cache:
     def __init__(self):
@@ -256,18 +258,18 @@ for key in range(100):
     cache.put(key, bytes(1 << 20))
     time.sleep(0.01)
 """
-    report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + source))
     finding = report.one("growth")
     assert finding["advice"].startswith("cache.entries keeps growing, by ")
     assert finding["change_at"]["line"] == report.lines["store"]
 
 
-def test_a_huge_heap_does_not_hide_a_small_holder(shop):
+def test_a_huge_heap_does_not_hide_a_small_holder(harness):
     source = """
 many = [[index] for index in range(1_000_000)]
 wanted = {"it": bytes(8 << 20)}  # @wanted
 time.sleep(1)
 peak()
 """
-    report = shop.profile(sys.executable, shop.write("program.py", PRELUDE + source))
+    report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + source))
     assert holders_of(report) == {"wanted": ('wanted["it"]', 8 * MIB)}

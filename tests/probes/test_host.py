@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.workshop import KIB, MIB, interpreter_name, interpreters
+from support.harness import KIB, MIB, interpreter_name, interpreters
 
 HEADERS = """
     #define _GNU_SOURCE
@@ -24,13 +24,15 @@ HEADERS = """
 """
 
 
-def native(shop, body, before="", name="program.c", **options):
-    source = shop.write(name, f"{HEADERS}{before}\n    int main(void) {{{body}\n    }}")
-    return shop.profile(shop.compile(source, "-g", "-w", "-fno-builtin", libraries=()), **options)
+def native(harness, body, before="", name="program.c", **options):
+    source = harness.write(name, f"{HEADERS}{before}\n    int main(void) {{{body}\n    }}")
+    return harness.profile(
+        harness.compile(source, "-g", "-w", "-fno-builtin", libraries=()), **options
+    )
 
 
-def python(shop, text, interpreter=sys.executable, **options):
-    return shop.profile(interpreter, shop.write("program.py", text), **options)
+def python(harness, text, interpreter=sys.executable, **options):
+    return harness.profile(interpreter, harness.write("program.py", text), **options)
 
 
 def figures(report, mark):
@@ -39,7 +41,7 @@ def figures(report, mark):
 
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc", "tcmalloc_minimal"])
-def test_every_way_to_allocate_is_exact_for_large_blocks(shop, allocator):
+def test_every_way_to_allocate_is_exact_for_large_blocks(harness, allocator):
     body = """
         void *blocks[8];
         blocks[0] = malloc(MIB + 1); // @malloc
@@ -58,7 +60,7 @@ def test_every_way_to_allocate_is_exact_for_large_blocks(shop, allocator):
         return 0;"""
     library = ctypes.util.find_library(allocator) if allocator else ""
     assert library is not None
-    report = native(shop, body, env={"LD_PRELOAD": library})
+    report = native(harness, body, env={"LD_PRELOAD": library})
     assert figures(report, "malloc") == (MIB + 1, MIB + 1, 0)
     assert figures(report, "calloc") == (2 * MIB, 2 * MIB, 2 * MIB)
     names = ["aligned_alloc", "posix_memalign", "memalign", "valloc", "reallocarray", "realloc"]
@@ -70,34 +72,34 @@ def test_every_way_to_allocate_is_exact_for_large_blocks(shop, allocator):
 
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc", "tcmalloc_minimal"])
-def test_cpp_containers_are_charged_to_the_users_line(shop, allocator):
+def test_cpp_containers_are_charged_to_the_users_line(harness, allocator):
     body = """
         std::vector<double> field(MIB); // @vector
         delete[] new char[3 * MIB]; // @new
         try { new char[SIZE_MAX / 4]; } catch (const std::bad_alloc &) { return 0; }
         return 1;"""
     library = ctypes.util.find_library(allocator) if allocator else ""
-    report = native(shop, body, "#include <vector>", "program.cpp", env={"LD_PRELOAD": library})
+    report = native(harness, body, "#include <vector>", "program.cpp", env={"LD_PRELOAD": library})
     assert figures(report, "vector") == (8 * MIB, 8 * MIB, 0)
     assert figures(report, "new") == (3 * MIB, 3 * MIB, 0)
     assert report.notes == ""
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal"])
-def test_an_allocators_own_new_is_followed_into_a_library_that_is_loaded_later(shop, allocator):
+def test_an_allocators_own_new_is_followed_into_a_library_that_is_loaded_later(harness, allocator):
     source = """
         #include <string>
         extern "C" void *grab() {
             std::string passing(8 << 20, 'x');
             return new char[4 << 20];
         }"""
-    library = shop.compile(shop.write("grab.cpp", source), "-shared", "-fPIC", libraries=())
+    library = harness.compile(harness.write("grab.cpp", source), "-shared", "-fPIC", libraries=())
     text = f"import ctypes\nctypes.CDLL({str(library)!r}).grab() # @grab"
-    report = python(shop, text, env={"LD_PRELOAD": ctypes.util.find_library(allocator)})
+    report = python(harness, text, env={"LD_PRELOAD": ctypes.util.find_library(allocator)})
     assert figures(report, "grab") == pytest.approx((12 * MIB, 12 * MIB, 4 * MIB), abs=MIB)
 
 
-def test_mappings_can_shrink_and_move_and_reservations_do_not_count(shop):
+def test_mappings_can_shrink_and_move_and_reservations_do_not_count(harness):
     body = """
         char *a = mmap(NULL, 8 * MIB, ANONYMOUS); // @mapped
         munmap(a + MIB, 2 * MIB);
@@ -107,7 +109,7 @@ def test_mappings_can_shrink_and_move_and_reservations_do_not_count(shop):
         munmap(mremap(mmap(NULL, 4096, ANONYMOUS), 4096, 9 * MIB, 1), 9 * MIB); // @grown
         mmap(NULL, 1024 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         mmap(NULL, 64 * MIB, PROT_READ, MAP_PRIVATE, fileno(fopen("/proc/self/exe", "r")), 0);"""
-    report = native(shop, body)
+    report = native(harness, body)
     assert figures(report, "mapped") == (8 * MIB, 8 * MIB, 6 * MIB)
     assert figures(report, "moved") == (MIB, MIB, 0)
     assert report.line("grown")["peak_bytes"] == 9 * MIB
@@ -122,18 +124,18 @@ SMALL = """
         }"""
 
 
-def test_small_blocks_are_sampled_without_bias_and_exact_records_all(shop):
-    sampled = native(shop, SMALL)
+def test_small_blocks_are_sampled_without_bias_and_exact_records_all(harness):
+    sampled = native(harness, SMALL)
     assert sampled.line("kept")["peak_bytes"] == pytest.approx(50 * MIB, rel=0.2)
     assert sampled.line("passing")["alloc_bytes"] == pytest.approx(150 * MIB, rel=0.1)
     assert sampled.line("kept")["sampled"]
-    exact = native(shop, SMALL.replace("819200", "8192"), options=["--exact"])
+    exact = native(harness, SMALL.replace("819200", "8192"), options=["--exact"])
     assert figures(exact, "kept") == (512 * KIB,) * 3
     assert figures(exact, "passing") == (1536 * KIB, 192, 0)
     assert not exact.line("kept")["sampled"]
 
 
-def test_two_hundred_short_threads_are_seen(shop):
+def test_two_hundred_short_threads_are_seen(harness):
     before = """
     static void *work(void *unused) {
         for (int i = 0; i < 1000; i++)
@@ -146,12 +148,12 @@ def test_two_hundred_short_threads_are_seen(shop):
             pthread_create(&threads[i], NULL, work, NULL);
         for (int i = 0; i < 200; i++)
             pthread_join(threads[i], NULL);"""
-    report = native(shop, body, before)
+    report = native(harness, body, before)
     assert report.line("large")["held_bytes"] == 200 * MIB
     assert report.line("small")["held_bytes"] == pytest.approx(200 * 1000 * 100, rel=0.45)
 
 
-def test_forks_beside_allocating_threads_never_hang(shop):
+def test_forks_beside_allocating_threads_never_hang(harness):
     before = """
     static void *churn(void *unused) {
         for (;;)
@@ -166,14 +168,14 @@ def test_forks_beside_allocating_threads_never_hang(shop):
                 _exit(!malloc(2 * MIB)); // @child
             wait(NULL);
         }"""
-    report = native(shop, body, before, timeout=100)
+    report = native(harness, body, before, timeout=100)
     assert len(report["processes"]) == 101
     assert figures(report, "child") == (200 * MIB, 2 * MIB, 200 * MIB)
     assert report["complete"]
 
 
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
-def test_python_lines_are_told_their_peak_total_and_share(shop, interpreter):
+def test_python_lines_are_told_their_peak_total_and_share(harness, interpreter):
     text = """
         import ctypes, sys, threading
         libc = ctypes.CDLL(None)
@@ -196,7 +198,7 @@ def test_python_lines_are_told_their_peak_total_and_share(shop, interpreter):
         worker.join()
         print(sum(map(sys.getsizeof, rows)), sys.getsizeof(bytes(8 << 20)))
     """
-    report = python(shop, text, interpreter)
+    report = python(harness, text, interpreter)
     strings, block = map(int, report.result.stdout.split())
     small = report.line("small")
     assert small["peak_bytes"] == pytest.approx(strings, rel=0.2)
@@ -209,7 +211,7 @@ def test_python_lines_are_told_their_peak_total_and_share(shop, interpreter):
     assert sum(row["peak_bytes"] for row in floats) <= 512 * KIB
 
 
-def test_an_untouched_array_is_allocated_but_stays_out_of_resident_memory(shop):
+def test_an_untouched_array_is_allocated_but_stays_out_of_resident_memory(harness):
     text = """
         import numpy as np, time
         zeros = np.zeros(4 << 30, np.uint8) # @zeros
@@ -217,7 +219,7 @@ def test_an_untouched_array_is_allocated_but_stays_out_of_resident_memory(shop):
         again = ones.copy() # @copy
         time.sleep(0.5)
     """
-    report = python(shop, text)
+    report = python(harness, text)
     (process,) = report["processes"]
     assert report.line("zeros")["peak_bytes"] == pytest.approx(4 << 30, abs=256 * KIB)
     assert report.line("copy")["copy_bytes"] == pytest.approx(64 * MIB, abs=MIB)
@@ -228,7 +230,7 @@ def test_an_untouched_array_is_allocated_but_stays_out_of_resident_memory(shop):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_workers_are_processes_of_their_own_and_shared_pages_count_once(shop, method):
+def test_workers_are_processes_of_their_own_and_shared_pages_count_once(harness, method):
     text = f"""
         import multiprocessing, time
         def work(barrier):
@@ -243,7 +245,7 @@ def test_workers_are_processes_of_their_own_and_shared_pages_count_once(shop, me
             [worker.start() for worker in workers]
             [worker.join() for worker in workers]
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert len(report["processes"]) >= 4
     assert report.line("own")["alloc_bytes"] == pytest.approx(3 * 32 * MIB, abs=MIB)
     assert report.line("own")["peak_bytes"] == pytest.approx(32 * MIB, abs=MIB)
@@ -251,17 +253,17 @@ def test_workers_are_processes_of_their_own_and_shared_pages_count_once(shop, me
     assert "with shared pages counted once" in report.result.stderr
 
 
-def test_a_shell_that_becomes_the_program_is_one_process(shop):
-    script = shop.write("program.py", "block = bytes(8 << 20) # @block")
-    report = shop.profile("sh", "-c", f"exec env {sys.executable} {script}")
+def test_a_shell_that_becomes_the_program_is_one_process(harness):
+    script = harness.write("program.py", "block = bytes(8 << 20) # @block")
+    report = harness.profile("sh", "-c", f"exec env {sys.executable} {script}")
     assert len(report["processes"]) == 1
     assert report.host["peak_bytes"] > 8 * MIB
     assert report["complete"]
-    assert shop.profile("env", "-i", "/bin/true")["complete"]
+    assert harness.profile("env", "-i", "/bin/true")["complete"]
 
 
 @pytest.mark.parametrize(("keep", "grows"), [("step >= 0", True), ("step < 40", False)])
-def test_growth_on_the_host(shop, keep, grows):
+def test_growth_on_the_host(harness, keep, grows):
     text = f"""
         import time
         kept = []
@@ -271,27 +273,29 @@ def test_growth_on_the_host(shop, keep, grows):
                 kept.append(rows)
             time.sleep(0.01)
     """
-    report = python(shop, text)
+    report = python(harness, text)
     found = [(f["space"], f["made_at"]["line"]) for f in report.all("growth")]
     assert found == ([("host", report.lines["rows"])] if grows else [])
     timeline = report.line("rows")["timeline"]
     assert (timeline[-2] > 1.2 * timeline[6]) == grows
 
 
-def test_native_follows_memory_into_an_extension(shop):
+def test_native_follows_memory_into_an_extension(harness):
     source = "#include <stdlib.h>\nvoid *grab(void) { return malloc(1 << 22); }"
-    library = shop.compile(shop.write("grab.c", source), "-g", "-shared", "-fPIC", libraries=())
+    library = harness.compile(
+        harness.write("grab.c", source), "-g", "-shared", "-fPIC", libraries=()
+    )
     text = f"import ctypes\nctypes.CDLL({str(library)!r}).grab()"
 
     def functions(*options):
-        stack = python(shop, text, options=options).host["at_peak"][0]["stack"]
+        stack = python(harness, text, options=options).host["at_peak"][0]["stack"]
         return [frame["function"] for frame in stack]
 
     assert functions() == ["<module>"]
     assert functions("--native") == ["grab", "<module>"]
 
 
-def test_greenlets_may_switch_stacks(shop):
+def test_greenlets_may_switch_stacks(harness):
     text = """
         import greenlet
         def nest(depth, other):
@@ -304,22 +308,22 @@ def test_greenlets_may_switch_stacks(shop):
         shallow.switch()
         print("done")
     """
-    assert python(shop, text, options=["--native"]).result.stdout == "done\n"
+    assert python(harness, text, options=["--native"]).result.stdout == "done\n"
 
 
-def test_a_child_does_not_inherit_its_parents_resident_peak(shop):
-    report = python(shop, "import subprocess\nbig = b'x' * (200 << 20)\nsubprocess.run('true')")
+def test_a_child_does_not_inherit_its_parents_resident_peak(harness):
+    report = python(harness, "import subprocess\nbig = b'x' * (200 << 20)\nsubprocess.run('true')")
     parent, child = report["processes"]
     assert child["peak_rss_bytes"] < 20 * MIB < 200 * MIB < parent["peak_rss_bytes"]
 
 
-def test_memory_that_cannot_be_counted_gets_a_note(shop):
-    assert "allocator was replaced" in shop.profile(sys.executable, "-X", "dev", "-c", "0").notes
-    assert shop.profile(sys.executable, "-c", "0").notes == ""
+def test_memory_that_cannot_be_counted_gets_a_note(harness):
+    assert "allocator was replaced" in harness.profile(sys.executable, "-X", "dev", "-c", "0").notes
+    assert harness.profile(sys.executable, "-c", "0").notes == ""
     body = "static char data[200 * MIB];\nmemset(data, 1, sizeof data);\nusleep(300000);"
-    assert "Far more was resident" in native(shop, body).notes
+    assert "Far more was resident" in native(harness, body).notes
 
 
-def test_a_short_program_that_only_imports_is_not_growing(shop):
+def test_a_short_program_that_only_imports_is_not_growing(harness):
     text = "import numpy.testing, asyncio, pyopencl, pytest, os\nos._exit(0)"
-    assert python(shop, text, options=["--exact"])["findings"] == []
+    assert python(harness, text, options=["--exact"])["findings"] == []

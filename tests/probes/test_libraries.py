@@ -2,10 +2,10 @@
 
 import sys
 
-from support.workshop import MIB
+from support.harness import MIB
 
 
-def test_clblast(shop):
+def test_clblast(harness):
     before = """
         #include <clblast_c.h>
         enum { N = 256, BYTES = N * N * sizeof(float) };
@@ -26,7 +26,7 @@ def test_clblast(shop):
         printf("%.0f", *(float *)host);
         release(x), release(y), release(z), release(sum);
     """
-    report = shop.c(body, before=before, libraries=["-lclblast", "-lOpenCL"])
+    report = harness.c(body, before=before, libraries=["-lclblast", "-lOpenCL"])
     assert report.result.stdout == str(256 * 256 * (2 * 2 + 3))
     assert report.line("axpy")["kernels"][0].startswith("Xaxpy")
     assert report.line("dot")["kernels"] == ["Xdot", "XdotEpilogue"]
@@ -36,8 +36,8 @@ def test_clblast(shop):
     assert report.space["planned_peak_bytes"] == 2 * 256 * 256 * 4 + 4 + scratch
 
 
-def test_pyopencls_sort_and_scan(shop):
-    report = shop.pyopencl("""
+def test_pyopencls_sort_and_scan(harness):
+    report = harness.pyopencl("""
         from pyopencl.algorithm import RadixSort
         from pyopencl.scan import InclusiveScanKernel
 
@@ -50,11 +50,11 @@ def test_pyopencls_sort_and_scan(shop):
         print(np.array_equal(ordered.get(), np.cumsum(np.sort(values))))
     """)
     assert report.result.stdout == "True\n"
-    assert report.result.stdout == shop.execute(sys.executable, "program.py").stdout
+    assert report.result.stdout == harness.execute(sys.executable, "program.py").stdout
     assert report.line("sort")["device_s"] > 0
     assert report.line("scan")["device_s"] > 0
     assert report.space["peak_bytes"] >= 3 * MIB
     on_device = [row for row in report["lines"] if row["operations"]]
     places = [row["file"] for row in report.space["at_peak"] + on_device]
-    assert set(places) == {str(shop.folder / "program.py")}
+    assert set(places) == {str(harness.folder / "program.py")}
     assert report.one("late_deallocation", "keys")["change_at"]["line"] == report.lines["sort"]

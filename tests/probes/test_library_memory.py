@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from support.workshop import MIB, PROGRAMS, Workshop, interpreter_name, interpreters
+from support.harness import MIB, PROGRAMS, Harness, interpreter_name, interpreters
 
 # A buffer is wrong by at most a granule at each end, and a sample of Python's objects may join it.
 EDGES = MIB
@@ -29,18 +29,18 @@ NONE, WRITABLE, NORESERVE, STACK, DONTNEED, FREE = 0, 3, 0x4000, 0x20000, 4, 8
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    builder = Workshop(tmp_path_factory.mktemp("bundled"))
+    builder = Harness(tmp_path_factory.mktemp("bundled"))
     return builder.compile(
         PROGRAMS / "bundled_allocator.c", "-D_GNU_SOURCE", "-shared", "-fPIC", libraries=()
     )
 
 
-def write(shop, library, text, name="program.py"):
-    return shop.write(name, PRELUDE.format(library=str(library)) + textwrap.dedent(text))
+def write(harness, library, text, name="program.py"):
+    return harness.write(name, PRELUDE.format(library=str(library)) + textwrap.dedent(text))
 
 
-def profile(shop, library, text, interpreter=sys.executable, **options):
-    return shop.profile(interpreter, write(shop, library, text), **options)
+def profile(harness, library, text, interpreter=sys.executable, **options):
+    return harness.profile(interpreter, write(harness, library, text), **options)
 
 
 def figure(report, mark, key):
@@ -55,7 +55,7 @@ def largest(report):
     return report.host["at_peak"][0]["stack"][0]["line"]
 
 
-def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(shop, library):
+def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(harness, library):
     text = """
         lazy = lib.reserve(WRITABLE, NORESERVE, 4096) # @reserves
         plain = lib.reserve(WRITABLE, 0, 512) # @maps
@@ -69,7 +69,7 @@ def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(sh
         lib.fill(closed, 0, 16, 1) # @opened
         os._exit(0)
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     expected = {"long": 40, "short": 2, "next": 3, "plain": 12, "opened": 16}
     expected |= dict.fromkeys(["reserves", "maps", "stack", "opens"], 0)
     for mark, size in expected.items():
@@ -78,7 +78,7 @@ def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(sh
     assert "library's allocator" in report.result.stderr
 
 
-def test_pages_stop_counting_however_they_are_given_back(shop, library):
+def test_pages_stop_counting_however_they_are_given_back(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
         lib.fill(arena, 0, 20, 1) # @discarded
@@ -100,7 +100,7 @@ def test_pages_stop_counting_however_they_are_given_back(shop, library):
         os.sys.stdout.flush()
         os._exit(0)
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     assert report.result.stdout == "b'\\x07' b'\\x01'\n"
     held = {"discarded": 5, "freed": 0, "again": 8, "unmapped": 2, "unseen": 0, "own": 8}
     for mark, size in (held | {"moved": 0, "moves": 10}).items():
@@ -109,20 +109,20 @@ def test_pages_stop_counting_however_they_are_given_back(shop, library):
         assert figure(report, mark, "peak_bytes") == about(20), mark
 
 
-def test_pages_that_an_allocator_hands_out_again_go_to_the_new_line(shop, library):
+def test_pages_that_an_allocator_hands_out_again_go_to_the_new_line(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
         lib.fill(arena, 0, 60, 1) # @first
         lib.fill(arena, 0, 80, 2) # @second
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     assert figure(report, "first", "peak_bytes") == about(60)
     assert largest(report) == report.lines["second"]
     assert report.host["at_peak"][0]["bytes"] == about(80)
     assert report.host["peak_bytes"] < 87 * MIB
 
 
-def test_a_pool_works_for_the_line_that_waits_in_its_library_and_for_no_other(shop, library):
+def test_a_pool_works_for_the_line_that_waits_in_its_library_and_for_no_other(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
         threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
@@ -134,7 +134,7 @@ def test_a_pool_works_for_the_line_that_waits_in_its_library_and_for_no_other(sh
         while not lib.is_idle():
             time.sleep(0.2) # @sleeps
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     assert figure(report, "fills", "held_bytes") == about(64)
     assert figure(report, "brief", "held_bytes") == about(2)
     assert figure(report, "allocates", "held_bytes") == about(24)
@@ -143,7 +143,7 @@ def test_a_pool_works_for_the_line_that_waits_in_its_library_and_for_no_other(sh
     assert figure(report, "sleeps", "cpu_s") < 0.05
 
 
-def test_python_threads_of_a_package_work_for_the_line_that_waits_for_them(shop, library):
+def test_python_threads_of_a_package_work_for_the_line_that_waits_for_them(harness, library):
     package = """
         import threading
         def run_in_thread(call, *arguments):
@@ -151,7 +151,7 @@ def test_python_threads_of_a_package_work_for_the_line_that_waits_for_them(shop,
             thread.start()
             thread.join()
     """
-    shop.write("site-packages/helpers/__init__.py", package)
+    harness.write("site-packages/helpers/__init__.py", package)
     text = """
         import concurrent.futures, helpers
         helpers.run_in_thread(lib.compute_in_pool, 400) # @nested
@@ -163,13 +163,15 @@ def test_python_threads_of_a_package_work_for_the_line_that_waits_for_them(shop,
             while not unawaited.done():
                 time.sleep(0.5) # @sleeps
     """
-    report = profile(shop, library, text, env={"PYTHONPATH": str(shop.folder / "site-packages")})
+    report = profile(
+        harness, library, text, env={"PYTHONPATH": str(harness.folder / "site-packages")}
+    )
     assert figure(report, "nested", "cpu_s") > 0.25
     assert figure(report, "maps", "peak_bytes") == about(24)
     assert figure(report, "sleeps", "peak_bytes") == about(0)
 
 
-def test_memory_goes_to_the_thread_that_called_and_not_to_one_that_sleeps(shop, library):
+def test_memory_goes_to_the_thread_that_called_and_not_to_one_that_sleeps(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
         def load():
@@ -179,24 +181,24 @@ def test_memory_goes_to_the_thread_that_called_and_not_to_one_that_sleeps(shop, 
         while loader.is_alive():
             time.sleep(0.002)
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     assert figure(report, "loads", "held_bytes") > 0.85 * 300 * MIB
 
 
 @pytest.mark.parametrize("calls", [1, 100])
-def test_pages_are_growth_over_many_calls_and_not_within_one(shop, library, calls):
+def test_pages_are_growth_over_many_calls_and_not_within_one(harness, library, calls):
     text = f"""
         arena, size = lib.reserve(WRITABLE, NORESERVE, 1024), 200 // {calls}
         for step in range({calls}):
             lib.fill(arena, step * size, size, 1) # @fills
         os._exit(0)
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     found = [finding["made_at"]["line"] for finding in report.all("growth")]
     assert found == ([report.lines["fills"]] if calls > 1 else [])
 
 
-def test_a_forked_child_counts_only_its_own_pages_of_an_inherited_arena(shop, library):
+def test_a_forked_child_counts_only_its_own_pages_of_an_inherited_arena(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
         lib.fill(arena, 0, 40, 1)
@@ -205,7 +207,7 @@ def test_a_forked_child_counts_only_its_own_pages_of_an_inherited_arena(shop, li
             os._exit(0)
         os.wait()
     """
-    report = profile(shop, library, text)
+    report = profile(harness, library, text)
     assert figure(report, "child", "held_bytes") == about(16)
     child, parent = sorted(space["peak_bytes"] for space in report["spaces"])
     assert child == about(16)
@@ -213,17 +215,17 @@ def test_a_forked_child_counts_only_its_own_pages_of_an_inherited_arena(shop, li
 
 
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
-def test_pythons_own_objects_count_once_beside_an_arena(shop, library, interpreter):
+def test_pythons_own_objects_count_once_beside_an_arena(harness, library, interpreter):
     text = """
         lib.fill(lib.reserve(WRITABLE, NORESERVE, 1024), 0, 8, 1) # @arena
         rows = [b"x" * 400 + bytes(i % 8) for i in range(100_000)] # @rows
         print(sum(map(os.sys.getsizeof, rows)))
     """
-    report = profile(shop, library, text, interpreter)
+    report = profile(harness, library, text, interpreter)
     assert figure(report, "arena", "peak_bytes") == about(8)
     assert figure(report, "rows", "peak_bytes") == pytest.approx(int(report.result.stdout), rel=0.2)
     if interpreter_name(interpreter).endswith("t"):
-        unwrapped = shop.profile(interpreter, "-X", "dev", "program.py")
+        unwrapped = harness.profile(interpreter, "-X", "dev", "program.py")
         assert unwrapped.host["peak_bytes"] > 8 * MIB + int(report.result.stdout)
         assert largest(unwrapped) == report.lines["rows"]
 
@@ -231,7 +233,7 @@ def test_pythons_own_objects_count_once_beside_an_arena(shop, library, interpret
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])
 @pytest.mark.parametrize("launched", [False, True])
 def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
-    shop, library, launched, allocator
+    harness, library, launched, allocator
 ):
     text = """
         import peakline
@@ -250,11 +252,15 @@ def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
             lib.compute_in_pool(600) # @computes
         print(len(os.listdir("/proc/self/fd")))
     """
-    command = [sys.executable, write(shop, library, text)]
+    command = [sys.executable, write(harness, library, text)]
     env = {"LD_PRELOAD": ctypes.util.find_library(allocator)} if allocator else {}
-    result = shop.profile(*command, env=env).result if launched else shop.execute(*command, env=env)
+    result = (
+        harness.profile(*command, env=env).result
+        if launched
+        else harness.execute(*command, env=env)
+    )
     assert result.stdout == "4\n", result.stderr
-    report = shop.report(shop.folder / "block")
+    report = harness.report(harness.folder / "block")
     assert figure(report, "fresh", "held_bytes") == about(30)
     assert figure(report, "reused", "held_bytes") == about(10)
     assert report.host["peak_bytes"] == pytest.approx(60 * MIB, abs=3 * MIB)
@@ -263,7 +269,7 @@ def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
 
 @pytest.mark.parametrize("is_filtered", [False, True])
 def test_a_recording_that_writes_the_same_bytes_again_counts_them_or_says_that_it_cannot(
-    shop, library, is_filtered
+    harness, library, is_filtered
 ):
     text = f"""
         import peakline, struct
@@ -280,16 +286,16 @@ def test_a_recording_that_writes_the_same_bytes_again_counts_them_or_says_that_i
             arena = lib.move(arena, 100, 400)
         print(ctypes.string_at(arena + (99 << 20), 1))
     """
-    result = shop.execute(sys.executable, write(shop, library, text))
+    result = harness.execute(sys.executable, write(harness, library, text))
     assert result.stdout == "b'\\x01'\n", result.stderr
-    report = shop.report(shop.folder / "block")
+    report = harness.report(harness.folder / "block")
     has_note = "the very same bytes" in report.notes
     assert has_note or not is_filtered
     assert figure(report, "again", "peak_bytes") == about(0 if has_note else 40)
 
 
 @pytest.mark.parametrize("source", ["mmap(0, 1L << 30, 3, 0x22, -1, 0)", "sbrk(1L << 30)"])
-def test_a_malloc_in_the_executable_counts_by_its_pages(shop, source):
+def test_a_malloc_in_the_executable_counts_by_its_pages(harness, source):
     text = f"""
         #include <string.h>
         #include <sys/mman.h>
@@ -305,29 +311,31 @@ def test_a_malloc_in_the_executable_counts_by_its_pages(shop, source):
             char *block = malloc(200 << 20);
             memset(block, 1, 200 << 20); // @fills
         }}"""
-    program = shop.compile(shop.write("program.c", text), "-g", "-fno-builtin", libraries=())
-    report = shop.profile(program)
+    program = harness.compile(harness.write("program.c", text), "-g", "-fno-builtin", libraries=())
+    report = harness.profile(program)
     assert report.host["peak_bytes"] == about(200)
     assert largest(report) == report.lines["fills"]
 
 
-def test_a_pool_works_for_the_waiting_line_of_a_c_program(shop, library):
+def test_a_pool_works_for_the_waiting_line_of_a_c_program(harness, library):
     text = """
         void compute_in_pool(long), *allocate_in_pool(long);
         int main(void) {
             compute_in_pool(400); // @computes
             allocate_in_pool(24); // @allocates
         }"""
-    report = shop.profile(shop.compile(shop.write("program.c", text), "-g", libraries=[library]))
+    report = harness.profile(
+        harness.compile(harness.write("program.c", text), "-g", libraries=[library])
+    )
     assert figure(report, "computes", "cpu_s") > 0.25
     assert figure(report, "allocates", "held_bytes") == 24 * MIB
 
 
-def test_rss_stands_beside_the_peak_and_a_large_difference_is_explained(shop, library):
+def test_rss_stands_beside_the_peak_and_a_large_difference_is_explained(harness, library):
     def answers(text):
-        report = profile(shop, library, text)
+        report = profile(harness, library, text)
         others = (["--markdown"], ["--html", "-"])
-        printed = [shop.peakline("report", *form, report.folder).stdout for form in others]
+        printed = [harness.peakline("report", *form, report.folder).stdout for form in others]
         return [" ".join(one.split()) for one in (report.result.stderr, *printed)]
 
     lazily_freed = """
@@ -347,7 +355,7 @@ def test_rss_stands_beside_the_peak_and_a_large_difference_is_explained(shop, li
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
-def test_the_rss_of_a_killed_child_is_not_explained_from_an_old_reading(shop, is_killed):
+def test_the_rss_of_a_killed_child_is_not_explained_from_an_old_reading(harness, is_killed):
     source = f"""
         import os, time
         if not os.fork():
@@ -356,7 +364,7 @@ def test_the_rss_of_a_killed_child_is_not_explained_from_an_old_reading(shop, is
             os.kill(os.getpid(), 9) if {is_killed} else os._exit(0)
         os.wait()
     """
-    answer = " ".join(shop.profile(shop.write("program.py", source)).result.stderr.split())
+    answer = " ".join(harness.profile(harness.write("program.py", source)).result.stderr.split())
     assert ("allocated but untouched" in answer) == (not is_killed)
     assert not is_killed or not re.search(r"peak 30\d[^(:]*\(RSS \d", answer)
     assert ("(RSS at least" in answer) == ("The highest RSS is unknown" in answer)
@@ -391,17 +399,17 @@ REAL_LIBRARIES = {
 
 
 @pytest.mark.parametrize("name", REAL_LIBRARIES)
-def test_a_data_library_has_its_columns_counted_and_fails_a_budget(shop, name):
+def test_a_data_library_has_its_columns_counted_and_fails_a_budget(harness, name):
     text, size = REAL_LIBRARIES[name]
-    report = shop.profile(sys.executable, shop.write("program.py", text))
+    report = harness.profile(sys.executable, harness.write("program.py", text))
     assert largest(report) == report.lines["large"]
     assert figure(report, "large", "peak_bytes") == pytest.approx(size * MIB, rel=0.1)
     assert figure(report, "small", "peak_bytes") > 60 * MIB
-    assert shop.peakline("check", "--max-peak", "host=200MiB", report.folder).returncode == 1
-    assert shop.peakline("check", "--max-peak", "host=600MiB", report.folder).returncode == 0
+    assert harness.peakline("check", "--max-peak", "host=200MiB", report.folder).returncode == 1
+    assert harness.peakline("check", "--max-peak", "host=600MiB", report.folder).returncode == 0
 
 
-def test_the_mark_fails_each_test_whose_library_passes_the_limit(shop):
+def test_the_mark_fails_each_test_whose_library_passes_the_limit(harness):
     text = """
         import polars as pl, pyarrow as pa, pytest
         table = pa.repeat(5, 16 << 20)
@@ -420,7 +428,7 @@ def test_the_mark_fails_each_test_whose_library_passes_the_limit(shop):
         def test_reading_is_free():
             assert table.sum().as_py() == 5 * (16 << 20)
     """
-    shop.write("test_columns.py", text)
-    result = shop.execute(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+    harness.write("test_columns.py", text)
+    result = harness.execute(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
     assert "4 failed, 1 passed" in result.stdout
     assert "test_reading_is_free" not in result.stdout

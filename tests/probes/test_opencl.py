@@ -2,10 +2,10 @@
 
 import pytest
 
-from support.workshop import KIB, MIB, PROGRAMS
+from support.harness import KIB, MIB, PROGRAMS
 
 
-def test_the_peak_is_that_of_the_drivers_destructor_callbacks(shop):
+def test_the_peak_is_that_of_the_drivers_destructor_callbacks(harness):
     before = """
         static _Atomic long alive, peak;
         static void gone(cl_mem buffer, void *size) { alive -= (long)size; }
@@ -31,13 +31,13 @@ def test_the_peak_is_that_of_the_drivers_destructor_callbacks(shop):
         release(kept);
         printf("%ld %ld", peak, alive);
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     assert report.result.stdout == f"{7 * MIB} 0"
     assert report.space["peak_bytes"] == 7 * MIB
-    assert shop.report(report.folder, "--at", "exit").space["at_bytes"] == 0
+    assert harness.report(report.folder, "--at", "exit").space["at_bytes"] == 0
 
 
-def test_a_sub_buffers_bytes_are_placed_within_its_parent(shop):
+def test_a_sub_buffers_bytes_are_placed_within_its_parent(harness):
     body = """
         cl_mem parent = make(4 * MIB);
         cl_buffer_region region = {{MIB, MIB}};
@@ -48,12 +48,12 @@ def test_a_sub_buffers_bytes_are_placed_within_its_parent(shop):
         download(parent, 0, 4 * MIB);
         release(part), release(parent);
     """
-    assert shop.c(body.format("MIB")).all("dead_write") == []
-    assert shop.c(body.format("0")).one("dead_write")["bytes"] == KIB
+    assert harness.c(body.format("MIB")).all("dead_write") == []
+    assert harness.c(body.format("0")).one("dead_write")["bytes"] == KIB
 
 
-def test_images_count_their_pixels_and_a_view_of_a_buffer_counts_nothing(shop):
-    report = shop.c("""
+def test_images_count_their_pixels_and_a_view_of_a_buffer_counts_nothing(harness):
+    report = harness.c("""
         cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT8};
         cl_image_desc flat = {CL_MEM_OBJECT_IMAGE2D, 256, 128};
         cl_mem image = clCreateImage(context, 0, &format, &flat, NULL, NULL);
@@ -79,8 +79,8 @@ def test_images_count_their_pixels_and_a_view_of_a_buffer_counts_nothing(shop):
     assert report.all("unused_allocation") == report.all("memory_leak") == []
 
 
-def test_rect_transfers_count_their_rows(shop):
-    report = shop.c("""
+def test_rect_transfers_count_their_rows(harness):
+    report = harness.c("""
         cl_mem a = make(MIB), b = make(MIB);
         size_t zero[3] = {0, 0, 0}, box[3] = {100, 10, 3};
         OK(clEnqueueWriteBufferRect(queue, a, 1, zero, zero, box, KIB, 16 * KIB, 0, 0, host, 0, 0, 0)); // @up
@@ -94,8 +94,8 @@ def test_rect_transfers_count_their_rows(shop):
     assert report["findings"] == []
 
 
-def test_svm_is_found_from_inner_pointers_and_always_waits_before_it_is_freed(shop):
-    report = shop.c("""
+def test_svm_is_found_from_inner_pointers_and_always_waits_before_it_is_freed(harness):
+    report = harness.c("""
         char *first = clSVMAlloc(context, CL_MEM_READ_WRITE, MIB, 0);
         OK(clEnqueueSVMMemFill(queue, first, host, 4, MIB, 0, NULL, NULL));
         OK(clSetKernelArgSVMPointer(touch_kernel, 0, first + KIB));
@@ -113,8 +113,8 @@ def test_svm_is_found_from_inner_pointers_and_always_waits_before_it_is_freed(sh
     assert report.line("down")["transfer_bytes"] == KIB
 
 
-def test_a_copy_of_host_memory_is_an_upload(shop):
-    report = shop.c("""
+def test_a_copy_of_host_memory_is_an_upload(harness):
+    report = harness.c("""
         cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, MIB, host, NULL); // @made
         upload(a, 0, MIB);
         download(a, 0, 4);
@@ -125,8 +125,8 @@ def test_a_copy_of_host_memory_is_an_upload(shop):
 
 
 @pytest.mark.parametrize(("use", "evidence"), [("look", "declared"), ("touch", "possible")])
-def test_const_tells_a_read_from_a_possible_write(shop, use, evidence):
-    report = shop.c(f"""
+def test_const_tells_a_read_from_a_possible_write(harness, use, evidence):
+    report = harness.c(f"""
         cl_mem a = make(MIB);
         {use}(a);
         cl_mem b = make(KIB);
@@ -136,8 +136,8 @@ def test_const_tells_a_read_from_a_possible_write(shop, use, evidence):
     assert report.one("late_deallocation")["evidence"] == evidence
 
 
-def test_a_cloned_kernel_keeps_its_arguments(shop):
-    report = shop.c("""
+def test_a_cloned_kernel_keeps_its_arguments(harness):
+    report = harness.c("""
         cl_mem a = make(MIB);
         OK(clSetKernelArg(touch_kernel, 0, sizeof a, &a));
         cl_kernel clone = clCloneKernel(touch_kernel, NULL);
@@ -149,7 +149,7 @@ def test_a_cloned_kernel_keeps_its_arguments(shop):
     assert report["findings"] == report["notes"] == []
 
 
-def test_each_device_is_a_space_and_a_shared_contexts_buffer_lies_where_it_is_used(shop):
+def test_each_device_is_a_space_and_a_shared_contexts_buffer_lies_where_it_is_used(harness):
     body = """
         cl_context second = clCreateContext(NULL, 1, devices + 1, NULL, NULL, NULL);
         cl_context both = clCreateContext(NULL, 2, devices, NULL, NULL, NULL);
@@ -160,7 +160,7 @@ def test_each_device_is_a_space_and_a_shared_contexts_buffer_lies_where_it_is_us
         OK(clEnqueueReadBuffer(on_second, c, CL_TRUE, 0, 4, host, 0, NULL, NULL));
         release(a), release(b), release(c);
     """
-    report = shop.c(body, env={"POCL_DEVICES": "pthread pthread"})
+    report = harness.c(body, env={"POCL_DEVICES": "pthread pthread"})
     peaks = {name: space["peak_bytes"] for name, space in report.spaces.items()}
     assert peaks == {"opencl:0": MIB, "opencl:1": 6 * MIB}
 
@@ -181,7 +181,7 @@ def test_each_device_is_a_space_and_a_shared_contexts_buffer_lies_where_it_is_us
     ],
     ids=["other", "own", "barrier", "other's follower", "own follower", "polling", "callback"],
 )
-def test_an_out_of_order_queue_is_ordered_only_by_events_and_barriers(shop, wait, peak):
+def test_an_out_of_order_queue_is_ordered_only_by_events_and_barriers(harness, wait, peak):
     before = (
         "static _Atomic int heard;\nstatic void told(cl_event e, cl_int s, void *p) { heard = 1; }"
     )
@@ -198,10 +198,10 @@ def test_an_out_of_order_queue_is_ordered_only_by_events_and_barriers(shop, wait
         release(make(2 * MIB));
         OK(clFinish(loose));
     """
-    assert shop.c(body, before=before).space["peak_bytes"] == peak * MIB + KIB
+    assert harness.c(body, before=before).space["peak_bytes"] == peak * MIB + KIB
 
 
-def test_threads_are_all_recorded(shop):
+def test_threads_are_all_recorded(harness):
     before = """
         static pthread_barrier_t all;
         static void *work(void *unused) {
@@ -224,15 +224,15 @@ def test_threads_are_all_recorded(shop):
                 pthread_join(threads[i], NULL);
         }
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     (row,) = report.space["at_peak"]
     assert (row["bytes"], row["count"]) == (16 * MIB, 16)
     assert report.line("read")["transfer_bytes"] == 2 * 16 * 500 * 4
     assert report["findings"] == []
 
 
-def test_device_time_is_the_drivers_own_and_a_wait_names_what_it_waited_for(shop):
-    report = shop.c("""
+def test_device_time_is_the_drivers_own_and_a_wait_names_what_it_waited_for(harness):
+    report = harness.c("""
         cl_command_queue timed =
             clCreateCommandQueue(context, devices[0], CL_QUEUE_PROFILING_ENABLE, NULL);
         cl_mem a = make(128 * MIB);
@@ -258,8 +258,8 @@ def test_device_time_is_the_drivers_own_and_a_wait_names_what_it_waited_for(shop
     assert f"waits for kernels from :{report.lines['go']}" in report.result.stderr
 
 
-def test_the_program_cannot_tell_that_profiling_was_turned_on(shop):
-    program = shop.build("""
+def test_the_program_cannot_tell_that_profiling_was_turned_on(harness):
+    program = harness.build("""
         cl_queue_properties asked[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
         cl_command_queue queues[] = {queue,
             clCreateCommandQueueWithProperties(context, devices[0], NULL, NULL),
@@ -281,8 +281,8 @@ def test_the_program_cannot_tell_that_profiling_was_turned_on(shop):
         printf("%p next descriptor %d\\n", dlsym(RTLD_DEFAULT, "pl_enter"), dup(0));
         release(a);
     """, before="#include <dlfcn.h>\n#include <errno.h>")  # noqa: E501  # fmt: skip
-    report = shop.profile(program)
-    assert report.result.stdout == shop.execute(program).stdout
+    report = harness.profile(program)
+    assert report.result.stdout == harness.execute(program).stdout
     assert report.line("read")["device_s"] > 0
 
 
@@ -305,26 +305,26 @@ def assert_counted_once(report):
 @pytest.mark.parametrize(
     "wrapper", [(), ("env", "-u", "OPENCL_LAYERS"), ("env", "-u", "LD_PRELOAD")]
 )
-def test_either_route_alone_or_both_count_each_call_once(shop, wrapper):
-    assert_counted_once(shop.profile(*wrapper, shop.build(COUNTED)))
+def test_either_route_alone_or_both_count_each_call_once(harness, wrapper):
+    assert_counted_once(harness.profile(*wrapper, harness.build(COUNTED)))
 
 
-def test_a_library_without_layers_or_symbol_versions_is_interposed(shop):
-    library = shop.folder / "libOpenCL-plain.so"
+def test_a_library_without_layers_or_symbol_versions_is_interposed(harness):
+    library = harness.folder / "libOpenCL-plain.so"
     source = PROGRAMS / "plain_loader.c"
-    assert shop.execute("cc", "-shared", "-fPIC", source, "-o", library).returncode == 0
-    assert_counted_once(shop.profile(shop.build(COUNTED, libraries=[library])))
+    assert harness.execute("cc", "-shared", "-fPIC", source, "-o", library).returncode == 0
+    assert_counted_once(harness.profile(harness.build(COUNTED, libraries=[library])))
 
 
-def test_pyopencls_private_loader_is_interposed_without_the_layer(shop):
-    shop.pyopencl("a = cla.to_device(queue, host)\nprint(a.get().sum())")
-    python = shop.report(shop.folder / "run1")["command"]
-    report = shop.profile("env", "-u", "OPENCL_LAYERS", *python)
+def test_pyopencls_private_loader_is_interposed_without_the_layer(harness):
+    harness.pyopencl("a = cla.to_device(queue, host)\nprint(a.get().sum())")
+    python = harness.report(harness.folder / "run1")["command"]
+    report = harness.profile("env", "-u", "OPENCL_LAYERS", *python)
     assert report.space["peak_bytes"] == MIB
 
 
-def test_a_program_without_opencl_does_not_find_any(shop):
-    source = shop.write(
+def test_a_program_without_opencl_does_not_find_any(harness):
+    source = harness.write(
         "program.c",
         """
         #include <dlfcn.h>
@@ -332,10 +332,10 @@ def test_a_program_without_opencl_does_not_find_any(shop):
         int main(void) { return clFinish || dlsym(RTLD_DEFAULT, "clCreateBuffer"); }
         """,
     )
-    assert shop.profile(shop.compile(source, "-D_GNU_SOURCE", libraries=())).spaces == {}
+    assert harness.profile(harness.compile(source, "-D_GNU_SOURCE", libraries=())).spaces == {}
 
 
-def test_a_command_that_only_a_callback_waits_for_has_its_time(shop):
+def test_a_command_that_only_a_callback_waits_for_has_its_time(harness):
     before = (
         "static _Atomic int heard;\nstatic void told(cl_event e, cl_int s, void *p) { heard = 1; }"
     )
@@ -347,4 +347,4 @@ def test_a_command_that_only_a_callback_waits_for_has_its_time(shop):
         OK(clFlush(queue));
         while (!heard) {}
     """
-    assert shop.c(body, before=before).line("fill")["device_s"] > 0
+    assert harness.c(body, before=before).line("fill")["device_s"] > 0

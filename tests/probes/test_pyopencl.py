@@ -6,8 +6,8 @@ import sysconfig
 
 import pytest
 
-from support.pyopencl_shop import POOLS, arrays_of, pooled, rows_by_line
-from support.workshop import KIB, MIB, PYTHON_PRELUDE
+from support.harness import KIB, MIB, PYTHON_PRELUDE
+from support.pyopencl_fixtures import POOLS, arrays_of, pooled, rows_by_line
 
 CHECKS = 8
 MARKER = 64 * MIB
@@ -43,14 +43,14 @@ CHURN = f"""
 
 
 @pytest.mark.parametrize("pool", POOLS)
-def test_live_and_reserved_bytes_are_the_pools_own_at_every_check(shop, pool):
-    report = pooled(shop, CHURN, pool)
+def test_live_and_reserved_bytes_are_the_pools_own_at_every_check(harness, pool):
+    report = pooled(harness, CHURN, pool)
     most, figures = json.loads(report.result.stdout)
     assert arrays_of(report)["peak_bytes"] == most
     assert any(active < managed * 0.9 for active, managed, _ in figures)
     for check, expected in enumerate(figures):
-        moment = shop.report(report.folder, "--min-size", MARKER + check).space["most_large_s"]
-        space = arrays_of(shop.report(report.folder, "--at", f"{moment:.9f}"))
+        moment = harness.report(report.folder, "--min-size", MARKER + check).space["most_large_s"]
+        space = arrays_of(harness.report(report.folder, "--at", f"{moment:.9f}"))
         parts = space["at_pool"]
         reserved = parts["live_bytes"] + parts["cached_bytes"] + parts["fragmented_bytes"]
         assert [space["at_bytes"], reserved, space["at_count"]] == expected
@@ -58,7 +58,7 @@ def test_live_and_reserved_bytes_are_the_pools_own_at_every_check(shop, pool):
 
 
 @pytest.mark.parametrize("pool", ["immediate", "svm", None])
-def test_each_array_has_its_shape_dtype_line_and_holder_and_views_count_once(shop, pool):
+def test_each_array_has_its_shape_dtype_line_and_holder_and_views_count_once(harness, pool):
     body = """
         class Grid:
             pass
@@ -77,7 +77,7 @@ def test_each_array_has_its_shape_dtype_line_and_holder_and_views_count_once(sho
             grid.cells.get()
         main()
     """
-    report = pooled(shop, body, pool)
+    report = pooled(harness, body, pool)
     space = arrays_of(report)
     rows = rows_by_line(report, space["at_peak"])
     described = {
@@ -97,8 +97,8 @@ def test_each_array_has_its_shape_dtype_line_and_holder_and_views_count_once(sho
     assert "6 arrays alive; at most 4 of 1.0 MiB or more at once" in " ".join(screen.split())
 
 
-def test_a_released_buffer_does_not_hold_the_array_that_gets_its_handle(shop):
-    report = shop.pyopencl("""
+def test_a_released_buffer_does_not_hold_the_array_that_gets_its_handle(harness):
+    report = harness.pyopencl("""
         stale = []
         for _ in range(20):
             stale.append(cla.empty(queue, 256, np.float32))
@@ -163,32 +163,32 @@ UNUSUAL = """
 """
 
 
-def test_a_pool_that_is_used_in_unusual_ways_behaves_as_it_does_alone(shop):
-    report = shop.pyopencl(UNUSUAL)
-    assert report.result.stdout == shop.execute(sys.executable, "program.py").stdout
-    space = arrays_of(shop.report(report.folder, "--at", "exit"))
+def test_a_pool_that_is_used_in_unusual_ways_behaves_as_it_does_alone(harness):
+    report = harness.pyopencl(UNUSUAL)
+    assert report.result.stdout == harness.execute(sys.executable, "program.py").stdout
+    space = arrays_of(harness.report(report.folder, "--at", "exit"))
     assert space["at_bytes"] == int(report.result.stdout.split()[-1]) == 4000
     assert [part["shape"] for row in space["at"] for part in row["tensors"]] == [[3, 1000], None]
     (failure,) = report["failures"]
     assert (failure["space"], failure["alive_bytes"]) == ("pyopencl:0", 4000)
 
 
-def test_a_child_that_is_forked_after_the_import_has_its_own_arrays(shop):
+def test_a_child_that_is_forked_after_the_import_has_its_own_arrays(harness):
     imports, setup = PYTHON_PRELUDE.split("\n\n")
     text = f"{imports}\nimport os\nif os.fork():\n    os.wait()\n    os._exit(0)\n{setup}"
     text += f"pool = {POOLS['immediate']}\na = cla.empty(queue, 256, np.float32, allocator=pool)"
-    report = shop.profile(sys.executable, shop.write("program.py", text))
+    report = harness.profile(sys.executable, harness.write("program.py", text))
     assert arrays_of(report)["peak_bytes"] == KIB
 
 
-def test_pyopencl_is_not_imported_for_the_program(shop):
+def test_pyopencl_is_not_imported_for_the_program(harness):
     text = "import sys, numpy; print([name for name in sys.modules if 'opencl' in name])"
-    report = shop.profile(sys.executable, "-c", text)
+    report = harness.profile(sys.executable, "-c", text)
     assert (report.result.stdout, report.notes.count("OpenCL")) == ("[]\n", 0)
 
 
-def test_a_version_that_is_not_understood_gets_a_note_and_runs_as_it_does_alone(shop):
-    source = shop.write(
+def test_a_version_that_is_not_understood_gets_a_note_and_runs_as_it_does_alone(harness):
+    source = harness.write(
         "_cl.c",
         """
         #include <Python.h>
@@ -197,8 +197,10 @@ def test_a_version_that_is_not_understood_gets_a_note_and_runs_as_it_does_alone(
         """,
     )
     flags = ["-shared", "-fPIC", f"-I{sysconfig.get_path('include')}"]
-    shop.write("pyopencl/__init__.py", "from . import _cl")
-    shop.compile(source, *flags, libraries=()).rename(shop.folder / "pyopencl" / "_cl.so")
-    report = shop.profile(sys.executable, shop.write("program.py", "import pyopencl\nprint('ran')"))
+    harness.write("pyopencl/__init__.py", "from . import _cl")
+    harness.compile(source, *flags, libraries=()).rename(harness.folder / "pyopencl" / "_cl.so")
+    report = harness.profile(
+        sys.executable, harness.write("program.py", "import pyopencl\nprint('ran')")
+    )
     assert report.result.stdout == "ran\n"
     assert "This version of PyOpenCL is not understood" in report.notes

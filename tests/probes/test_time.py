@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from support.workshop import PEAKLINE, PROGRAMS, ROOT, interpreter_name, interpreters
+from support.harness import PEAKLINE, PROGRAMS, ROOT, interpreter_name, interpreters
 
 SELF_TIMED = PROGRAMS / "self_timed.py"
 # On a busy machine ticks miss a thread that keeps reading its CPU clock, so these seldom do.
@@ -42,13 +42,13 @@ def seconds(value):
     return pytest.approx(value, rel=0.1, abs=0.04)
 
 
-def python(shop, text, interpreter=sys.executable, **options):
-    script = shop.write("program.py", SPIN + shop.write("body", text).read_text())
-    return shop.profile(interpreter, script, **options)
+def python(harness, text, interpreter=sys.executable, **options):
+    script = harness.write("program.py", SPIN + harness.write("body", text).read_text())
+    return harness.profile(interpreter, script, **options)
 
 
-def native(shop, text, *flags):
-    return shop.compile(shop.write("program.c", NATIVE + text), "-g", *flags, libraries=())
+def native(harness, text, *flags):
+    return harness.compile(harness.write("program.c", NATIVE + text), "-g", *flags, libraries=())
 
 
 def function(report, name):
@@ -56,10 +56,10 @@ def function(report, name):
     return row
 
 
-def self_timed(shop, *words, interpreter=sys.executable):
+def self_timed(harness, *words, interpreter=sys.executable):
     """Checks each line's share against the program's own, and returns those lines in order."""
-    report = shop.profile(interpreter, SELF_TIMED, "measured.json", *words)
-    truth = json.loads((shop.folder / "measured.json").read_text())
+    report = harness.profile(interpreter, SELF_TIMED, "measured.json", *words)
+    truth = json.loads((harness.folder / "measured.json").read_text())
     rows = {str(row["line"]): row for row in report["lines"] if row["file"] == str(SELF_TIMED)}
     found = {line: rows[line]["cpu_s"] + rows[line]["wait_s"] for line in truth}
     for line, time in truth.items():
@@ -71,8 +71,8 @@ def self_timed(shop, *words, interpreter=sys.executable):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
-def test_each_line_gets_its_share_and_its_kind(shop, interpreter):
-    interpreted, hashing, reading, sleeping = self_timed(shop, "mixed", interpreter=interpreter)
+def test_each_line_gets_its_share_and_its_kind(harness, interpreter):
+    interpreted, hashing, reading, sleeping = self_timed(harness, "mixed", interpreter=interpreter)
     assert interpreted["python_s"] > 0.85 * interpreted["cpu_s"]
     assert hashing["native_s"] > 0.85 * hashing["cpu_s"]
     assert reading["system_s"] > 0.85 * reading["cpu_s"]
@@ -81,13 +81,13 @@ def test_each_line_gets_its_share_and_its_kind(shop, interpreter):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("milliseconds", [1, 4, 10])
-def test_work_that_keeps_step_with_the_sampling_does_not_hide(shop, milliseconds):
-    brief, long = self_timed(shop, "periodic", milliseconds)
+def test_work_that_keeps_step_with_the_sampling_does_not_hide(harness, milliseconds):
+    brief, long = self_timed(harness, "periodic", milliseconds)
     assert brief["python_s"] < long["python_s"]
 
 
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
-def test_threads_and_tasks_are_charged_at_their_own_lines(shop, interpreter):
+def test_threads_and_tasks_are_charged_at_their_own_lines(harness, interpreter):
     text = """
         threads = [threading.Thread(target=spin, args=(0.25,)) for _ in range(2)]
         for thread in threads: thread.start()
@@ -105,7 +105,7 @@ def test_threads_and_tasks_are_charged_at_their_own_lines(shop, interpreter):
         asyncio.run(main())
         print(getattr(sys, "_is_gil_enabled", lambda: True)())
     """
-    report = python(shop, text, interpreter)
+    report = python(harness, text, interpreter)
     has_gil = not interpreter_name(interpreter).endswith("t")
     assert report.result.stdout == f"{has_gil}\n"
     assert report.line("spin")["cpu_s"] == seconds(0.5)
@@ -118,10 +118,10 @@ def test_threads_and_tasks_are_charged_at_their_own_lines(shop, interpreter):
     assert (leaf["tasks"], leaf["await_s"], gather["tasks"]) == (7, seconds(0.4), 1)
     assert leaf["waits"]["await"] == seconds(0.4 * 7 / 8)
     assert report.line("blocks")["waits"]["sleep"] == seconds(0.2)
-    assert "7 tasks await here" in shop.peakline("report", "--all", report.folder).stdout
+    assert "7 tasks await here" in harness.peakline("report", "--all", report.folder).stdout
 
 
-def test_a_task_that_blocks_the_loop_keeps_its_wait_and_many_tasks_are_estimated(shop):
+def test_a_task_that_blocks_the_loop_keeps_its_wait_and_many_tasks_are_estimated(harness):
     text = """
         import os, select
         async def idle():
@@ -133,13 +133,13 @@ def test_a_task_that_blocks_the_loop_keeps_its_wait_and_many_tasks_are_estimated
             await asyncio.gather(*tasks)
         asyncio.run(main())
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert report.line("blocks")["waits"]["io"] == seconds(0.3)
     assert report.line("idle")["tasks"] == pytest.approx(2000, rel=0.1)
 
 
 @pytest.mark.parametrize("interpreter", interpreters(), ids=interpreter_name)
-def test_awaits_in_generators_and_waits_beside_a_stopped_loop(shop, interpreter):
+def test_awaits_in_generators_and_waits_beside_a_stopped_loop(harness, interpreter):
     text = """
         import subprocess
         async def rows():
@@ -156,12 +156,12 @@ def test_awaits_in_generators_and_waits_beside_a_stopped_loop(shop, interpreter)
         subprocess.check_output(["sleep", "0.3"]) # @outside
         print(waited() - start)
     """
-    report = python(shop, text, interpreter)
+    report = python(harness, text, interpreter)
     assert report.line("generator")["waits"]["await"] == seconds(0.3)
     assert report.line("outside")["wait_s"] == seconds(float(report.result.stdout))
 
 
-def test_a_deep_recursion_in_a_library_keeps_the_users_line(shop):
+def test_a_deep_recursion_in_a_library_keeps_the_users_line(harness):
     text = """
         import copy
         nested = []
@@ -171,18 +171,18 @@ def test_a_deep_recursion_in_a_library_keeps_the_users_line(shop):
         while time.thread_time() < end: copy.deepcopy(nested) # @copy
     """
     # A stack this deep is sampled seldom, so the line needs a long run.
-    assert python(shop, text).line("copy")["cpu_s"] == seconds(2.5)
+    assert python(harness, text).line("copy")["cpu_s"] == seconds(2.5)
 
 
-def test_waits_are_seen_after_the_first_thread_has_ended(shop):
+def test_waits_are_seen_after_the_first_thread_has_ended(harness):
     text = """
         static void *rest(void *unused) { usleep(400000); return NULL; } // @rest
         int main(void) { pthread_create(&(pthread_t){0}, NULL, rest, NULL); pthread_exit(NULL); }
     """
-    assert shop.profile(native(shop, text)).line("rest")["wait_s"] == seconds(0.4)
+    assert harness.profile(native(harness, text)).line("rest")["wait_s"] == seconds(0.4)
 
 
-def test_idle_threads_do_not_blur_the_first_threads_lines(shop):
+def test_idle_threads_do_not_blur_the_first_threads_lines(harness):
     text = """
         static void *rest(void *unused) { pause(); return NULL; }
         int main(void) {
@@ -192,11 +192,11 @@ def test_idle_threads_do_not_blur_the_first_threads_lines(shop):
             usleep(500000); // @second
         }
     """
-    report = shop.profile(native(shop, text))
+    report = harness.profile(native(harness, text))
     assert [report.line(mark)["wait_s"] for mark in ("first", "second")] == [seconds(0.5)] * 2
 
 
-def test_time_that_no_sample_stands_for_is_said_to_be_missing(shop):
+def test_time_that_no_sample_stands_for_is_said_to_be_missing(harness):
     text = """
         #include <sys/wait.h>
         int main(void) {
@@ -207,17 +207,17 @@ def test_time_that_no_sample_stands_for_is_said_to_be_missing(shop):
             SPIN(0.1); // @spin
         }
     """
-    report = shop.profile(native(shop, text))
+    report = harness.profile(native(harness, text))
     assert report["unplaced_cpu_s"] > 0.45
     assert "is at no line" in report.notes
     for path in report.folder.glob("*.waits"):
         path.unlink()
-    without = shop.report(report.folder)
+    without = harness.report(report.folder)
     assert without.line("spin")["wait_s"] is None
     assert "were not sampled" in without.notes
 
 
-def test_each_kind_of_wait_is_named(shop):
+def test_each_kind_of_wait_is_named(harness):
     text = """
         import os, select, subprocess
         lock = threading.Lock()
@@ -226,13 +226,13 @@ def test_each_kind_of_wait_is_named(shop):
         select.select([os.pipe()[0]], [], [], 0.3) # @io
         subprocess.run(["sleep", "0.3"]) # @child
     """
-    report = python(shop, text)
+    report = python(harness, text)
     for kind in ("lock", "io", "child"):
         assert report.line(kind)["waits"][kind] == seconds(0.3)
     assert sum(row["wait_s"] for row in report["lines"]) == seconds(0.9)
 
 
-def test_a_wait_for_the_device_counts_once(shop):
+def test_a_wait_for_the_device_counts_once(harness):
     before = "static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t);"
     before = f"#include <time.h>\n{before} return t.tv_sec + t.tv_nsec / 1e9; }}"
     body = """
@@ -243,12 +243,12 @@ def test_a_wait_for_the_device_counts_once(shop):
         clFinish(queue); // @finish
         printf("%f", now() - began);
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     waited = pytest.approx(float(report.result.stdout), rel=0.1)
     assert report.line("finish")["waits"]["device"] == report.line("finish")["wait_s"] == waited
 
 
-def test_the_line_that_keeps_the_device_busy_is_listed_among_longer_waits(shop):
+def test_the_line_that_keeps_the_device_busy_is_listed_among_longer_waits(harness):
     before = "".join(
         f"void *idle{i}(void *a) {{ pause(); return a; }} // @idle{i}\n" for i in range(5)
     )
@@ -260,22 +260,22 @@ def test_the_line_that_keeps_the_device_busy_is_listed_among_longer_waits(shop):
         clFinish(queue);
         usleep(300000);
     """
-    report = shop.c(body, before=before)
+    report = harness.c(body, before=before)
     assert all(
         report.line(f"idle{i}")["wait_s"] > report.line("fill")["device_s"] for i in range(5)
     )
     table = report.result.stderr.partition("\nTime")[2]
-    assert f"program.c:{shop.lines['fill']} " in table
+    assert f"program.c:{harness.lines['fill']} " in table
     assert "libpocl" not in table
-    assert "the device's own work" in shop.peakline("report", "--all", report.folder).stdout
-    assert sum(f"program.c:{shop.lines[f'idle{i}']} " in table for i in range(5)) < 5
+    assert "the device's own work" in harness.peakline("report", "--all", report.folder).stdout
+    assert sum(f"program.c:{harness.lines[f'idle{i}']} " in table for i in range(5)) < 5
 
 
-def test_imports_and_start_up_are_apart(shop):
+def test_imports_and_start_up_are_apart(harness):
     slow = "import time\nwhile time.thread_time() < 0.3: pass\ntime.sleep(0.2)"
-    shop.write("lib/site-packages/slow.py", slow)
+    harness.write("lib/site-packages/slow.py", slow)
     text = "import slow # @import\nspin(0.3)"
-    report = python(shop, text, env={"PYTHONPATH": str(shop.folder / "lib/site-packages")})
+    report = python(harness, text, env={"PYTHONPATH": str(harness.folder / "lib/site-packages")})
     assert report["startup_s"] == seconds(0.5)
     assert report.line("import")["import_s"] > 0.25
     assert report.line("import")["cpu_s"] + report.line("import")["wait_s"] < 0.02
@@ -283,7 +283,7 @@ def test_imports_and_start_up_are_apart(shop):
     assert f"at program.py:{report.lines['import']}" in report.result.stderr
 
 
-def test_a_function_has_its_own_time_and_its_callees_counted_once(shop):
+def test_a_function_has_its_own_time_and_its_callees_counted_once(harness):
     text = """
         def outer():
             time.sleep(0.2)
@@ -294,13 +294,13 @@ def test_a_function_has_its_own_time_and_its_callees_counted_once(shop):
         sys.setrecursionlimit(6000)
         outer()
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert function(report, "spin")["cpu_s"] == seconds(0.6)
     assert function(report, "descend")["total_s"] == seconds(0.6)
     assert function(report, "descend")["cpu_s"] < 0.05
     assert function(report, "outer")["wait_s"] == seconds(0.2)
-    assert "descend()" in shop.peakline("report", "--all", report.folder).stdout
-    source = shop.peakline("report", "--source", "program.py", report.folder).stdout
+    assert "descend()" in harness.peakline("report", "--all", report.folder).stdout
+    source = harness.peakline("report", "--source", "program.py", report.folder).stdout
     assert source.split()[0] == "python"
 
 
@@ -309,7 +309,7 @@ def test_a_function_has_its_own_time_and_its_callees_counted_once(shop):
     [["-O0"], ["-O2"], ["-O2", "-fno-omit-frame-pointer", "-fno-plt"], ["-O1", "-no-pie"]],
     ids=" ".join,
 )
-def test_native_programs_get_lines_and_callers(shop, flags):
+def test_native_programs_get_lines_and_callers(harness, flags):
     text = """
         static volatile int after;
         static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
@@ -331,7 +331,7 @@ def test_native_programs_get_lines_and_callers(shop, flags):
         APART void work(void) { rest(100); aligned(100); sort(); raise(SIGUSR1); after++; }
         int main(void) { signal(SIGUSR1, handler); work(); return after - 1; }
     """
-    report = shop.profile(native(shop, text, *flags))
+    report = harness.profile(native(harness, text, *flags))
     assert report.line("rest")["waits"]["sleep"] == seconds(0.3)
     assert report.line("aligned")["cpu_s"] == seconds(0.2)
     assert report.line("handler")["native_s"] == seconds(0.2)
@@ -341,15 +341,15 @@ def test_native_programs_get_lines_and_callers(shop, flags):
     assert all(row["python_s"] == 0 for row in report["lines"])
 
 
-def test_code_without_lines_is_timed_by_function(shop):
+def test_code_without_lines_is_timed_by_function(harness):
     text = "APART void work(void) { SPIN(0.3); }\nint main(void) { work(); return 0; }"
-    report = shop.profile(native(shop, text, "-g0"))
+    report = harness.profile(native(harness, text, "-g0"))
     (row,) = (row for row in report["lines"] if row["function"] == "work")
     assert row["cpu_s"] == seconds(0.3)
     assert "work()" in report.result.stderr
 
 
-def test_two_hundred_threads_and_very_brief_ones(shop):
+def test_two_hundred_threads_and_very_brief_ones(harness):
     text = """
         static pthread_barrier_t all;
         static void *lasting(void *unused) {
@@ -370,20 +370,20 @@ def test_two_hundred_threads_and_very_brief_ones(shop):
             }
         }
     """
-    report = shop.profile(native(shop, text))
+    report = harness.profile(native(harness, text))
     assert report.line("sleep")["waiting_threads"] == 200
     assert report.line("sleep")["wait_s"] == pytest.approx(200 * 0.5, rel=0.3)
     assert function(report, "brief")["total_s"] == pytest.approx(0.6, rel=0.2)
     assert "in each of 200 threads" in report.result.stderr
 
 
-def test_native_follows_time_into_an_extension(shop):
+def test_native_follows_time_into_an_extension(harness):
     text = "void work(void) {\nSPIN(0.3); // @works\nusleep(200000); // @rests\n}"
-    library = native(shop, text, "-shared", "-fPIC").rename(shop.folder / "work.so")
+    library = native(harness, text, "-shared", "-fPIC").rename(harness.folder / "work.so")
     text = f"import ctypes\ndef call(): ctypes.CDLL('{library}').work() # @call\ncall()"
-    plain = python(shop, text)
+    plain = python(harness, text)
     assert (plain.line("call")["native_s"], plain.line("call")["wait_s"]) == seconds((0.3, 0.2))
-    joined = python(shop, text, options=["--native"])
+    joined = python(harness, text, options=["--native"])
     rows = {row["line"]: row for row in joined["lines"] if row["function"] == "work"}
     assert rows[joined.lines["works"]]["native_s"] == seconds(0.3)
     assert rows[joined.lines["rests"]]["wait_s"] == seconds(0.2)
@@ -391,7 +391,7 @@ def test_native_follows_time_into_an_extension(shop):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_workers_are_timed_too(shop, method):
+def test_workers_are_timed_too(harness, method):
     text = f"""
         import multiprocessing
         def work():
@@ -402,7 +402,7 @@ def test_workers_are_timed_too(shop, method):
             for worker in workers: worker.start()
             for worker in workers: worker.join()
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert report.line("spin")["cpu_s"] == seconds(0.6)
     assert (report.line("sleep")["wait_s"], report.line("sleep")["waiting_threads"]) == (
         seconds(0.6),
@@ -410,7 +410,7 @@ def test_workers_are_timed_too(shop, method):
     )
 
 
-def test_greenlets_are_charged_at_their_own_lines(shop):
+def test_greenlets_are_charged_at_their_own_lines(harness):
     text = """
         import greenlet
         def work(seconds):
@@ -422,52 +422,52 @@ def test_greenlets_are_charged_at_their_own_lines(shop):
         both = [greenlet.greenlet(little), greenlet.greenlet(much)]
         while [one.switch() for one in both if not one.dead]: pass
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert function(report, "little")["total_s"] == pytest.approx(0.3, abs=0.15)
     assert function(report, "much")["total_s"] == pytest.approx(1.5, abs=0.15)
 
 
-def test_the_trace_grows_with_time_and_not_with_the_lines_that_run(shop):
-    report = python(shop, "def add(x): return x + 1\nfor i in range(10_000_000): add(i)")
+def test_the_trace_grows_with_time_and_not_with_the_lines_that_run(harness):
+    report = python(harness, "def add(x): return x + 1\nfor i in range(10_000_000): add(i)")
     wall = report["processes"][0]["wall_s"]
     sizes = [path.stat().st_size for path in report.folder.iterdir()]
     assert sum(sizes) < 200_000 + 100_000 * wall
 
 
-def test_a_python_that_is_not_understood_gets_native_stacks_and_a_note(shop):
+def test_a_python_that_is_not_understood_gets_native_stacks_and_a_note(harness):
     old = ROOT / "build" / "pythons" / "unknown" / "3.9" / "bin" / "python"
     if not old.exists() and not os.environ.get("CI"):
         pytest.skip("there was no conda client to install Python 3.9 with")
-    library = native(shop, "void work(void) { SPIN(0.3); } // @works", "-shared", "-fPIC")
-    report = shop.profile(old, "-c", f"import ctypes; ctypes.CDLL('{library}').work()")
+    library = native(harness, "void work(void) { SPIN(0.3); } // @works", "-shared", "-fPIC")
+    report = harness.profile(old, "-c", f"import ctypes; ctypes.CDLL('{library}').work()")
     assert "Python 3.9" in report.notes
     assert report.line("works")["native_s"] == seconds(0.3)
 
 
 @pytest.mark.parametrize("start", ["exec env LD_PRELOAD= true", "LD_PRELOAD= /bin/true; true"])
-def test_a_wrapper_that_drops_the_library_gets_a_note(shop, start):
-    assert "without Peakline's LD_PRELOAD" in shop.profile("sh", "-c", start).notes
-    assert shop.profile("sh", "-c", "LD_PRELOAD= /absent; /bin/true").notes == ""
+def test_a_wrapper_that_drops_the_library_gets_a_note(harness, start):
+    assert "without Peakline's LD_PRELOAD" in harness.profile("sh", "-c", start).notes
+    assert harness.profile("sh", "-c", "LD_PRELOAD= /absent; /bin/true").notes == ""
 
 
-def test_a_killed_program_keeps_its_times(shop):
-    report = python(shop, "import os\nspin(0.3)\nos.kill(os.getpid(), 9)", status=-9)
+def test_a_killed_program_keeps_its_times(harness):
+    report = python(harness, "import os\nspin(0.3)\nos.kill(os.getpid(), 9)", status=-9)
     assert report.line("spin")["cpu_s"] == seconds(0.3)
 
 
-def test_an_old_kernel_gets_no_timer_and_the_kinds_are_unknown(shop):
-    script = shop.write("program.py", SPIN + "spin(0.6)\ntime.sleep(0.3) # @sleep")
+def test_an_old_kernel_gets_no_timer_and_the_kinds_are_unknown(harness):
+    script = harness.write("program.py", SPIN + "spin(0.6)\ntime.sleep(0.3) # @sleep")
     command = [PEAKLINE, "run", "-o", "old", sys.executable, script]
-    assert shop.execute("setarch", "--uname-2.6", *command).returncode == 0
-    report = shop.report("old")
+    assert harness.execute("setarch", "--uname-2.6", *command).returncode == 0
+    report = harness.report("old")
     assert "Linux 5.10" in report.notes
-    assert "Linux 5.10" in shop.execute("setarch", "--uname-2.6", PEAKLINE, "doctor").stdout
+    assert "Linux 5.10" in harness.execute("setarch", "--uname-2.6", PEAKLINE, "doctor").stdout
     assert report.line("spin")["python_s"] is None
     assert report.line("spin")["cpu_s"] == pytest.approx(0.6, rel=0.3)
     assert report.line("sleep")["wait_s"] == seconds(0.3)
 
 
-def test_waits_that_may_not_be_read_are_unknown_and_not_zero(shop):
+def test_waits_that_may_not_be_read_are_unknown_and_not_zero(harness):
     text = """
         #include <sys/prctl.h>
         int main(void) {
@@ -477,26 +477,31 @@ def test_waits_that_may_not_be_read_are_unknown_and_not_zero(shop):
         }
     """
     weaker = ["setpriv", "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
-    assert shop.execute(*weaker, PEAKLINE, "run", "-o", "shut", native(shop, text)).returncode == 0
-    report = shop.report("shut")
+    assert (
+        harness.execute(*weaker, PEAKLINE, "run", "-o", "shut", native(harness, text)).returncode
+        == 0
+    )
+    report = harness.report("shut")
     assert "waits of the program could not be sampled" in report.notes
     assert (report.line("spin")["cpu_s"], report.line("spin")["wait_s"]) == (seconds(0.3), None)
 
 
-def test_a_setuid_program_runs_with_a_note(shop):
+def test_a_setuid_program_runs_with_a_note(harness):
     if os.geteuid() != 0:
-        assert "setuid" in shop.profile(shutil.which("su"), "--version").notes
+        assert "setuid" in harness.profile(shutil.which("su"), "--version").notes
         return
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
-        program = shutil.copy(native(shop, 'int main(void) { printf("%d", geteuid()); }'), folder)
+        program = shutil.copy(
+            native(harness, 'int main(void) { printf("%d", geteuid()); }'), folder
+        )
         os.chown(program, 65534, -1)
         os.chmod(program, 0o4755)
-        report = shop.profile(program)
-        assert report.result.stdout == shop.execute(program).stdout
+        report = harness.profile(program)
+        assert report.result.stdout == harness.execute(program).stdout
     assert "setuid" in report.notes
 
 
-def test_a_workers_waits_are_not_taken_for_the_programs_own(shop):
+def test_a_workers_waits_are_not_taken_for_the_programs_own(harness):
     text = """
         import multiprocessing
         worker = multiprocessing.get_context("fork").Process(target=time.sleep, args=[0.5])
@@ -504,17 +509,17 @@ def test_a_workers_waits_are_not_taken_for_the_programs_own(shop):
         spin(0.5)
         worker.join()
     """
-    assert "sleeps, in a child process" in python(shop, text).result.stderr
+    assert "sleeps, in a child process" in python(harness, text).result.stderr
 
 
-def test_the_line_that_forked_an_idle_pool_is_not_said_to_wait(shop):
+def test_the_line_that_forked_an_idle_pool_is_not_said_to_wait(harness):
     text = """
         import multiprocessing
         pool = multiprocessing.get_context("fork").Pool(2) # @start
         time.sleep(1) # @sleep
         pool.terminate()
     """
-    report = python(shop, text)
+    report = python(harness, text)
     waited = {row["line"]: row["wait_s"] for row in report["lines"] if row["file"]}
     workers = [row for row in report["threads"] if row["pid"] != report["processes"][0]["pid"]]
     assert waited.get(report.lines["start"], 0) < sum(row["wait_s"] for row in workers) / 4
@@ -522,7 +527,7 @@ def test_the_line_that_forked_an_idle_pool_is_not_said_to_wait(shop):
 
 
 @pytest.mark.parametrize(("main", "first"), [("spin(0.5)", "spin"), ("time.sleep(0.5)", "idle")])
-def test_a_workers_wait_ranks_only_as_high_as_the_program_waited(shop, main, first):
+def test_a_workers_wait_ranks_only_as_high_as_the_program_waited(harness, main, first):
     text = f"""
         import queue
         tasks = queue.Queue()
@@ -532,13 +537,13 @@ def test_a_workers_wait_ranks_only_as_high_as_the_program_waited(shop, main, fir
         {main}
         {main}
     """
-    report = python(shop, text)
+    report = python(harness, text)
     assert report.line("idle")["wait_s"] > 0.5
     assert next(row["line"] for row in report["lines"] if row["file"]) == report.lines[first]
     assert ("in the background, waits" in report.result.stderr) == (first == "spin")
 
 
-def test_threads_that_spin_in_openmp_are_listed_under_it(shop):
+def test_threads_that_spin_in_openmp_are_listed_under_it(harness):
     text = """
         int main(void) {
         #pragma omp parallel num_threads(2)
@@ -546,15 +551,15 @@ def test_threads_that_spin_in_openmp_are_listed_under_it(shop):
             usleep(500000);
         }
     """
-    program = native(shop, "#include <unistd.h>\n" + text, "-fopenmp")
-    report = shop.profile(program, env={"GOMP_SPINCOUNT": "infinite"})
+    program = native(harness, "#include <unistd.h>\n" + text, "-fopenmp")
+    report = harness.profile(program, env={"GOMP_SPINCOUNT": "infinite"})
     assert "\n  libgomp " in report.result.stderr
 
 
-def test_time_after_the_last_line_is_called_pythons_shutdown(shop):
+def test_time_after_the_last_line_is_called_pythons_shutdown(harness):
     def row_without_a_line(source):
-        report = shop.profile(shop.write("program.py", SPIN + source))
-        text = shop.peakline("report", "--all", report.folder).stdout
+        report = harness.profile(harness.write("program.py", SPIN + source))
+        text = harness.peakline("report", "--all", report.folder).stdout
         rows = text.partition("\nTime ")[2].partition("\n\n")[0].splitlines()
         (row,) = (row for row in rows if "(no line of yours)" in row)
         return row

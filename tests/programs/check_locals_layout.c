@@ -11,7 +11,7 @@
 #include <internal/pycore_frame.h>
 #endif
 
-#include "probes/holders/locals_layout.h"
+#include "capture/holders/locals_layout.h"
 
 #define AT(offset, type, member)                                                                   \
     (void)((offset) == offsetof(type, member) ||                                                   \

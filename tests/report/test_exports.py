@@ -10,15 +10,15 @@ from collections import Counter
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
-from support.workshop import MIB, SANITIZED
+from support.harness import MIB, SANITIZED
 
 
-def export(shop, report, form, *options):
-    path = shop.folder / f"exported.{form}"
+def export(harness, report, form, *options):
+    path = harness.folder / f"exported.{form}"
     words = ["export", "--format", form, *options, report.folder, "-o"]
-    result = shop.peakline(*words, path)
+    result = harness.peakline(*words, path)
     assert result.returncode == 0, result.stderr
-    assert shop.execute(SANITIZED, *words, "/dev/null").returncode == 0
+    assert harness.execute(SANITIZED, *words, "/dev/null").returncode == 0
     return path
 
 
@@ -49,8 +49,8 @@ def read_perfetto(path):
     return slices, counters
 
 
-def test_perfetto_has_queues_objects_and_counters(shop, solver):
-    slices, counters = read_perfetto(export(shop, solver, "perfetto"))
+def test_perfetto_has_queues_objects_and_counters(harness, solver):
+    slices, counters = read_perfetto(export(harness, solver, "perfetto"))
     assert counters["opencl:0"] == [4 * MIB * n for n in (1, 2, 3, 4, 5, 6, 5, 4, 3, 2, 1, 0)]
     assert {name for name, _ in slices["opencl:0 objects"]} == {
         row["name"] for row in solver.space["at_peak"]
@@ -62,8 +62,8 @@ def test_perfetto_has_queues_objects_and_counters(shop, solver):
     )
 
 
-def test_perfetto_has_steps(shop):
-    script = shop.write(
+def test_perfetto_has_steps(harness):
+    script = harness.write(
         "program.py",
         """
         import peakline
@@ -73,23 +73,23 @@ def test_perfetto_has_steps(shop):
                 pass
     """,
     )
-    slices, _ = read_perfetto(export(shop, shop.profile(sys.executable, script), "perfetto"))
+    slices, _ = read_perfetto(export(harness, harness.profile(sys.executable, script), "perfetto"))
     assert Counter(name for name, _ in slices["steps"]) == {"epoch": 3, "batch": 3}
 
 
-def test_googles_pprof_reads_the_peak_by_line(shop, solver):
-    path = export(shop, solver, "pprof")
-    top = shop.execute("go", "tool", "pprof", "-top", "-lines", "-unit=B", path)
+def test_googles_pprof_reads_the_peak_by_line(harness, solver):
+    path = export(harness, solver, "pprof")
+    top = harness.execute("go", "tool", "pprof", "-top", "-lines", "-unit=B", path)
     assert top.stderr == ""
     assert "Type: opencl:0" in top.stdout
     assert f"of {24 * MIB}B total" in top.stdout
     assert re.search(rf"{4 * MIB}B +16.67% +main \S+solver.c:19", top.stdout)
-    tags = shop.execute("go", "tool", "pprof", "-tags", "-sample_index=device", path)
+    tags = harness.execute("go", "tool", "pprof", "-tags", "-sample_index=device", path)
     assert "sharpen" in tags.stdout + tags.stderr
 
 
-def test_speedscope_and_folded_stacks_agree_with_the_report(shop, solver):
-    data = json.loads(export(shop, solver, "speedscope").read_text())
+def test_speedscope_and_folded_stacks_agree_with_the_report(harness, solver):
+    data = json.loads(export(harness, solver, "speedscope").read_text())
     frames = [frame["name"] for frame in data["shared"]["frames"]]
     (peak,) = (one for one in data["profiles"] if one["name"] == "opencl:0")
     stacks = {
@@ -99,15 +99,15 @@ def test_speedscope_and_folded_stacks_agree_with_the_report(shop, solver):
     assert (peak["type"], peak["unit"], peak["endValue"]) == ("sampled", "bytes", 24 * MIB)
     assert list(stacks.values()) == [4 * MIB] * 6
     assert any(re.fullmatch(r"main \(solver.c:19\);.*history", stack) for stack in stacks)
-    folded = export(shop, solver, "folded", "--profile", "opencl:0").read_text()
+    folded = export(harness, solver, "folded", "--profile", "opencl:0").read_text()
     assert folded == "".join(f"{stack} {weight}\n" for stack, weight in stacks.items())
 
 
-def test_sqlite_joins_objects_to_operations(shop, solver):
-    path = export(shop, solver, "sqlite")
+def test_sqlite_joins_objects_to_operations(harness, solver):
+    path = export(harness, solver, "sqlite")
 
     def ask(query):
-        return shop.execute("sqlite3", path, query).stdout.split()
+        return harness.execute("sqlite3", path, query).stdout.split()
 
     assert ask("pragma integrity_check") == ["ok"]
     assert ask("select peak_bytes, planned_peak_bytes from spaces where space = 'opencl:0'") == [
@@ -121,12 +121,12 @@ def test_sqlite_joins_objects_to_operations(shop, solver):
                   where what = 'weights' and kind = 'launch'""") == ["smooth|40"]
 
 
-def test_each_csv_table_has_the_rows_of_its_sqlite_twin(shop, solver):
-    database = export(shop, solver, "sqlite")
-    for table in shop.execute("sqlite3", database, ".tables").stdout.split():
-        with export(shop, solver, "csv", "--table", table).open(newline="") as file:
+def test_each_csv_table_has_the_rows_of_its_sqlite_twin(harness, solver):
+    database = export(harness, solver, "sqlite")
+    for table in harness.execute("sqlite3", database, ".tables").stdout.split():
+        with export(harness, solver, "csv", "--table", table).open(newline="") as file:
             rows = list(csv.reader(file, strict=True))
-        twin = shop.execute("sqlite3", "-csv", database, f"select * from {table}").stdout
+        twin = harness.execute("sqlite3", "-csv", database, f"select * from {table}").stdout
         assert len({len(row) for row in rows}) == 1
         assert [row[:2] for row in rows[1:]] == [row[:2] for row in csv.reader(io.StringIO(twin))]
 
@@ -141,16 +141,16 @@ def test_each_csv_table_has_the_rows_of_its_sqlite_twin(shop, solver):
         ("--format csv -o /dev/full", "No space left"),
     ],
 )
-def test_a_failed_export_says_why_and_spoils_no_file(shop, solver, words, reason):
-    shop.write("out", "old")
-    result = shop.peakline("export", *words.split(), solver.folder)
+def test_a_failed_export_says_why_and_spoils_no_file(harness, solver, words, reason):
+    harness.write("out", "old")
+    result = harness.peakline("export", *words.split(), solver.folder)
     assert result.returncode == 2
     assert reason in result.stderr
-    assert [path.read_text() for path in shop.folder.iterdir()] == ["old"]
+    assert [path.read_text() for path in harness.folder.iterdir()] == ["old"]
 
 
-def test_markdown_gives_each_change_with_its_source(shop, solver):
-    text = shop.peakline("report", "--markdown", solver.folder).stdout
+def test_markdown_gives_each_change_with_its_source(harness, solver):
+    text = harness.peakline("report", "--markdown", solver.folder).stdout
     assert "## opencl:0: peak 24.0 MiB, or 12.0 MiB with the plan" in text
     assert re.search(
         r"### Change 1: 24.0 MiB → 20.0 MiB\n\nAt \S*examples/solver.c:19 .*never used", text

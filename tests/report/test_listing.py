@@ -2,12 +2,12 @@
 
 import pytest
 
-from support.workshop import KIB, MIB, Workshop
+from support.harness import KIB, MIB, Harness
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    shop = Workshop(tmp_path_factory.mktemp("listing"))
+    harness = Harness(tmp_path_factory.mktemp("listing"))
     before = "static cl_mem helper(size_t size) {\n    return make(size); // @helper\n}"
     body = """
         cl_mem passing[5];
@@ -20,7 +20,7 @@ def run(tmp_path_factory):
         helper(1000 * 1000); // @second
         void *volatile block = malloc(3 * MIB); // @block
     """
-    return shop, shop.c(body, before=before)
+    return harness, harness.c(body, before=before)
 
 
 @pytest.mark.parametrize(
@@ -34,16 +34,16 @@ def run(tmp_path_factory):
     ],
 )
 def test_only_objects_of_the_size_are_listed_and_the_totals_are_of_all(run, size, rows, most):
-    shop, report = run
-    space = shop.report(report.folder, "--at", "exit", "--min-size", size).space
+    harness, report = run
+    space = harness.report(report.folder, "--at", "exit", "--min-size", size).space
     assert [(row["bytes"], row["count"]) for row in space["at"]] == rows
     assert (space["at_bytes"], space["at_count"]) == (4 * MIB + KIB + 1000000, 4)
     assert space["most_large_count"] == most
 
 
 def test_the_text_has_every_space_and_each_whole_stack(run):
-    shop, report = run
-    text = shop.peakline("report", "--at", "exit", "--min-size", "1MB", report.folder).stdout
+    harness, report = run
+    text = harness.peakline("report", "--at", "exit", "--min-size", "1MB", report.folder).stdout
     device, host = (" ".join(part.split()) for part in text.split("\nhost"))
     inner = f"program.c:{report.lines['helper']} in helper"
     for mark in ("first", "second"):
@@ -54,6 +54,6 @@ def test_the_text_has_every_space_and_each_whole_stack(run):
 
 @pytest.mark.parametrize("size", ["", "large", "-1", "1 MiBs", "nan"])
 def test_a_size_that_is_none_is_refused(run, size):
-    shop, report = run
-    result = shop.peakline("report", f"--min-size={size}", report.folder)
+    harness, report = run
+    result = harness.peakline("report", f"--min-size={size}", report.folder)
     assert (result.returncode, "peakline: --min-size" in result.stderr) == (2, True)

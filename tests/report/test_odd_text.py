@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from support.browser import opened, show
-from support.torch_shop import once
-from support.workshop import PROGRAMS, ROOT, Workshop
+from support.harness import PROGRAMS, ROOT, Harness
+from support.torch_fixtures import once
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 ODD = rf'"=1+1 {MARKUP} \033[31m \302\233 \377 \342\200\256 | [a](b) `c` *d*"'
@@ -36,17 +36,17 @@ def odd(tmp_path_factory):
     def run(folder):
         source = folder / "=<b>\x1b[1m\udcff\u202e`*.c"
         source.write_bytes(os.fsencode(SOURCE))
-        shop = Workshop(folder)
-        binary = shop.compile(source, "-g", "-w", f"-I{ROOT}/include", f"-I{PROGRAMS}")
-        assert shop.peakline("run", "-q", "-o", "run", binary).returncode == 0
+        harness = Harness(folder)
+        binary = harness.compile(source, "-g", "-w", f"-I{ROOT}/include", f"-I{PROGRAMS}")
+        assert harness.peakline("run", "-q", "-o", "run", binary).returncode == 0
         return folder / "run"
 
     return once(tmp_path_factory, "odd-text", run)
 
 
-def output(shop, *words):
+def output(harness, *words):
     """Decoding fails on what is not UTF-8."""
-    result = shop.peakline(*words)
+    result = harness.peakline(*words)
     assert result.returncode in (0, 1), result.stderr
     assert not set(result.stdout) & {"\x1b", "\x9b", "\u202e", "\u2067"}
     return result.stdout
@@ -63,37 +63,39 @@ def output(shop, *words):
         "export --format speedscope -o -",
     ],
 )
-def test_no_escape_reaches_the_terminal(shop, odd, words):
-    assert "=1+1 </script>" in output(shop, *words.split(), odd)
+def test_no_escape_reaches_the_terminal(harness, odd, words):
+    assert "=1+1 </script>" in output(harness, *words.split(), odd)
 
 
-def test_json_keeps_the_text(shop, odd):
-    (step,) = json.loads(output(shop, "report", "--json", odd))["steps"]
+def test_json_keeps_the_text(harness, odd):
+    (step,) = json.loads(output(harness, "report", "--json", odd))["steps"]
     assert step["name"].startswith(f"=1+1 {MARKUP} \x1b[31m \x9b \ufffd")
 
 
-def test_markdown_renders_it_as_text(shop, odd):
+def test_markdown_renders_it_as_text(harness, odd):
     html = (
-        MarkdownIt("commonmark").enable("table").render(output(shop, "report", "--markdown", odd))
+        MarkdownIt("commonmark")
+        .enable("table")
+        .render(output(harness, "report", "--markdown", odd))
     )
     assert not any(tag in html for tag in ("<img", "</script", "<b>", "<a ", "<em>"))
     assert "| [a](b) `c` *d*</td>" in html
     assert html.count("<pre>") == html.count("(unused_allocation") == 1
 
 
-def test_a_spreadsheet_gets_no_formula(shop, odd):
-    text = output(shop, "export", "--format", "csv", "--table", "steps", "-o", "-", odd)
+def test_a_spreadsheet_gets_no_formula(harness, odd):
+    text = output(harness, "export", "--format", "csv", "--table", "steps", "-o", "-", odd)
     (_, (name, *_)) = csv.reader(text.splitlines())
     assert name.startswith(f"'=1+1 {MARKUP}")
-    output(shop, "export", "--format", "sqlite", "-o", "run.db", odd)
-    assert sqlite3.connect(shop.folder / "run.db").execute("select name from steps").fetchall() == [
-        (name[1:],)
-    ]
+    output(harness, "export", "--format", "sqlite", "-o", "run.db", odd)
+    assert sqlite3.connect(harness.folder / "run.db").execute(
+        "select name from steps"
+    ).fetchall() == [(name[1:],)]
 
 
-def test_the_page_shows_it_and_runs_nothing(shop, odd, browser):
-    output(shop, "report", "--html", "page.html", odd)
-    with opened(browser, shop.folder / "page.html") as page:
+def test_the_page_shows_it_and_runs_nothing(harness, odd, browser):
+    output(harness, "report", "--html", "page.html", odd)
+    with opened(browser, harness.folder / "page.html") as page:
         for view in ("Source", "Steps", "Lifetimes", "Plan"):
             show(page, view.lower(), view)
             shown = page.locator(f"#{view.lower()}").inner_text()

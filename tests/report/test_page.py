@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import opened, show
-from support.torch_shop import TorchShop
+from support.torch_fixtures import TorchHarness
 
 VIEWS = {
     "lifetimes": "Lifetimes",
@@ -20,15 +20,15 @@ VIEWS = {
 }
 
 
-def page_of(shop, report):
-    path = shop.folder / "page.html"
-    assert shop.peakline("report", "--html", path, report.folder).returncode == 0
+def page_of(harness, report):
+    path = harness.folder / "page.html"
+    assert harness.peakline("report", "--html", path, report.folder).returncode == 0
     return path
 
 
 @pytest.fixture
-def page(shop, solver, browser):
-    with opened(browser, page_of(shop, solver)) as shown:
+def page(harness, solver, browser):
+    with opened(browser, page_of(harness, solver)) as shown:
         yield shown
 
 
@@ -63,7 +63,7 @@ def test_each_moment_lists_what_is_alive(page):
     expect(heading).to_have_text(re.compile(r"At [\d.]+ m?s: 24.0 MiB in solver.h"))
 
 
-def test_a_link_keeps_the_zoom_and_the_finding(page, shop, browser):
+def test_a_link_keeps_the_zoom_and_the_finding(page, harness, browser):
     box = page.locator("canvas").first.bounding_box()
     page.get_by_text("history is never used").click()
     page.mouse.move(box["x"] + box["width"] * 0.4, box["y"] + 100)
@@ -73,7 +73,7 @@ def test_a_link_keeps_the_zoom_and_the_finding(page, shop, browser):
     page.wait_for_url(re.compile(r"from=0\.3\d*&to=0\.5"))
     page.keyboard.press("ArrowRight")
     page.wait_for_url(re.compile(r"from=0\.[34]\d*&to=0\.6"))
-    with opened(browser, shop.folder / "page.html", "#" + page.url.partition("#")[2]) as copy:
+    with opened(browser, harness.folder / "page.html", "#" + page.url.partition("#")[2]) as copy:
         expect(copy.locator(".overlay").first).to_have_text("With change 1: peak 20.0 MiB")
         canvases = (one.locator("canvas").first for one in (page, copy))
         assert len({canvas.evaluate("c => c.toDataURL()") for canvas in canvases}) == 1
@@ -88,17 +88,17 @@ def test_search_filters_and_leads_to_the_source(page):
     expect(page.locator(".source .found").first).to_contain_text("weights")
 
 
-def test_every_view_fits_a_narrow_dark_window(shop, solver, browser):
-    with opened(browser, page_of(shop, solver), width=380, color_scheme="dark") as page:
+def test_every_view_fits_a_narrow_dark_window(harness, solver, browser):
+    with opened(browser, page_of(harness, solver), width=380, color_scheme="dark") as page:
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 27)"
         for view, title in VIEWS.items():
             show(page, view, title)
             assert page.evaluate("document.documentElement.scrollWidth") <= 380, view
 
 
-def test_a_pytorch_run_shows_holders_steps_and_flames(shop, torch_cache, browser):
-    shop = TorchShop(shop.folder, torch_cache)
-    report = shop.torch("""
+def test_a_pytorch_run_shows_holders_steps_and_flames(harness, torch_cache, browser):
+    harness = TorchHarness(harness.folder, torch_cache)
+    report = harness.torch("""
         import peakline
         def grow():
             return mib(6)
@@ -107,7 +107,7 @@ def test_a_pytorch_run_shows_holders_steps_and_flames(shop, torch_cache, browser
                 kept = grow()
                 total = (kept * 2).sum()
     """)
-    with opened(browser, page_of(shop, report)) as page:
+    with opened(browser, page_of(harness, report)) as page:
         expect(page.locator(".alive").first).to_contain_text("kept")
         show(page, "lifetimes", "Lifetimes")
         expect(
@@ -121,8 +121,8 @@ def test_a_pytorch_run_shows_holders_steps_and_flames(shop, torch_cache, browser
         expect(page.locator("#steps")).to_contain_text("batch")
 
 
-def test_thinning_keeps_a_peak_that_lasts_one_event(shop, browser):
-    report = shop.c("""
+def test_thinning_keeps_a_peak_that_lasts_one_event(harness, browser):
+    report = harness.c("""
         for (int i = 0; i < 120000; i++) {
             cl_mem small = make(64 + i % 7);
             if (i == 77777)
@@ -130,32 +130,32 @@ def test_thinning_keeps_a_peak_that_lasts_one_event(shop, browser):
             release(small);
         }
     """)
-    with opened(browser, page_of(shop, report), "#view=lifetimes") as page:
+    with opened(browser, page_of(harness, report), "#view=lifetimes") as page:
         expect(page.get_by_text(re.compile("The page keeps .* of 240,002 moments"))).to_be_visible()
         assert "most in sight is 3.0 MiB" in page.locator("#lifetimes canvas").first.get_attribute(
             "aria-label"
         )
         expect(page.locator("#lifetimes .alive")).to_contain_text(
-            f"program.c:{shop.lines['spike']}"
+            f"program.c:{harness.lines['spike']}"
         )
 
 
-def test_without_a_display_view_prints_the_path(shop):
-    report = shop.profile(sys.executable, "-c", "pass")
-    (report.folder / "report.html").symlink_to(shop.write("precious", "mine"))
-    result = shop.peakline("view", env={"DISPLAY": "", "WAYLAND_DISPLAY": "", "BROWSER": ""})
+def test_without_a_display_view_prints_the_path(harness):
+    report = harness.profile(sys.executable, "-c", "pass")
+    (report.folder / "report.html").symlink_to(harness.write("precious", "mine"))
+    result = harness.peakline("view", env={"DISPLAY": "", "WAYLAND_DISPLAY": "", "BROWSER": ""})
     assert (result.returncode, result.stdout) == (0, f"{report.folder}/report.html\n")
     assert (report.folder / "report.html").read_text().startswith("<!DOCTYPE html>")
-    assert (shop.folder / "precious").read_text() == "mine"
+    assert (harness.folder / "precious").read_text() == "mine"
 
 
-def test_with_a_display_view_opens_the_page(shop, solver):
-    shop.write("bin/xdg-open", '#!/bin/sh\necho "$1" > half && mv half opened\n').chmod(0o755)
-    path = f"{shop.folder}/bin:{os.environ['PATH']}"
-    shop.peakline(
+def test_with_a_display_view_opens_the_page(harness, solver):
+    harness.write("bin/xdg-open", '#!/bin/sh\necho "$1" > half && mv half opened\n').chmod(0o755)
+    path = f"{harness.folder}/bin:{os.environ['PATH']}"
+    harness.peakline(
         "view", "-o", "a b.html", solver.folder, env={"DISPLAY": ":9", "BROWSER": "", "PATH": path}
     )
     for _ in range(600):
-        if not (shop.folder / "opened").exists():
+        if not (harness.folder / "opened").exists():
             time.sleep(0.05)
-    assert (shop.folder / "opened").read_text() == f"{shop.folder}/a b.html\n"
+    assert (harness.folder / "opened").read_text() == f"{harness.folder}/a b.html\n"

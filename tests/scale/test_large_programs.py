@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.torch_shop import TorchShop
-from support.workshop import KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
+from support.harness import KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
+from support.torch_fixtures import TorchHarness
 
 BLOCK = 200 * KIB
 
@@ -24,31 +24,32 @@ BRANCHING = f"""
 """
 
 
-def report_memory(shop, folder):
-    meter = shop.compile(ROOT / "bench" / "meter.c", libraries=())
-    result = shop.execute(meter, PEAKLINE, "report", folder)
+def report_memory(harness, folder):
+    meter = harness.compile(ROOT / "bench" / "meter.c", libraries=())
+    result = harness.execute(meter, PEAKLINE, "report", folder)
     assert result.returncode == 0, result.stderr
     return int(result.stderr.split()[-1]) * KIB
 
 
-def test_many_stacks_keep_their_frames_and_take_little_memory(shop):
-    script, stacks = shop.write("program.py", BRANCHING), 30_000
-    one, many = (shop.profile(script, count) for count in (1, stacks))
+def test_many_stacks_keep_their_frames_and_take_little_memory(harness):
+    script, stacks = harness.write("program.py", BRANCHING), 30_000
+    one, many = (harness.profile(script, count) for count in (1, stacks))
     assert (
-        report_memory(shop, many.folder) - report_memory(shop, one.folder) < 3 * KIB // 2 * stacks
+        report_memory(harness, many.folder) - report_memory(harness, one.folder)
+        < 3 * KIB // 2 * stacks
     )
     assert many.line("leaf")["alloc_bytes"] // stacks in range(BLOCK, BLOCK + 100)
     paths = set()
     for row in many.host["at_peak"]:
-        if row["line"] == shop.lines["leaf"] and row["bytes"] >= BLOCK:
+        if row["line"] == harness.lines["leaf"] and row["bytes"] >= BLOCK:
             first, *calls, _ = (frame["line"] for frame in reversed(row["stack"]))
-            assert (first, len(calls), row["count"]) == (shop.lines["loop"], 20, 1)
-            paths.add(sum((line == shop.lines["odd"]) << bit for bit, line in enumerate(calls)))
+            assert (first, len(calls), row["count"]) == (harness.lines["loop"], 20, 1)
+            paths.add(sum((line == harness.lines["odd"]) << bit for bit, line in enumerate(calls)))
     newest = max(paths)
     assert paths == {5, 6, newest - 1, newest}
 
 
-def test_growth_is_found_among_many_stacks(shop):
+def test_growth_is_found_among_many_stacks(harness):
     text = f"""
         import time
         def descend(path, depth):
@@ -66,17 +67,17 @@ def test_growth_is_found_among_many_stacks(shop):
                 remember()
                 time.sleep(0.01)
     """
-    report = shop.profile(shop.write("program.py", text))
-    assert report.one("growth")["made_at"]["line"] == shop.lines["leak"]
+    report = harness.profile(harness.write("program.py", text))
+    assert report.one("growth")["made_at"]["line"] == harness.lines["leak"]
 
 
 @pytest.mark.parametrize("python", interpreters(), ids=interpreter_name)
-def test_every_line_of_a_long_function_gets_its_own_block(shop, python):
+def test_every_line_of_a_long_function_gets_its_own_block(harness, python):
     """The second half runs first, so lines are looked up both ahead of and behind earlier ones."""
     sizes = {line: BLOCK + line * KIB for line in [*range(3, 503), *range(504, 1004)]}
     lines = ["for turn in range(2):", "    if turn:"]
     lines += [f"        bytes({sizes[n]})" if n in sizes else "    else:" for n in range(3, 1004)]
-    report = shop.profile(python, shop.write("program.py", "\n".join(lines)))
+    report = harness.profile(python, harness.write("program.py", "\n".join(lines)))
     peaks = {row["line"]: row["peak_bytes"] for row in report["lines"] if row["line"] in sizes}
     # A small block that happens to be sampled stands for 128 KiB.
     assert {line: peak % (128 * KIB) // KIB for line, peak in peaks.items()} == {
@@ -104,13 +105,13 @@ def unrolled_copies(count):
 
 
 @pytest.mark.parametrize(("count", "is_bounded"), [(100, False), (2000, True)])
-def test_among_many_buffers_the_largest_get_their_edits(shop, count, is_bounded):
-    report = shop.pyopencl(unrolled_copies(count))
+def test_among_many_buffers_the_largest_get_their_edits(harness, count, is_bounded):
+    report = harness.pyopencl(unrolled_copies(count))
     assert report.space["peak_bytes"] == 2 * MIB + (count - 1) * KIB
     assert f"b{count // 2}" in [finding["name"] for finding in report.planned]
     assert report["plan"][-1]["peak_bytes_after"] <= MIB + count * KIB
     assert ("only for those that hold most" in report.notes) == is_bounded
-    checked = shop.peakline("check", "--fail-on", "dead_write", report.folder)
+    checked = harness.peakline("check", "--fail-on", "dead_write", report.folder)
     assert (checked.returncode != 0) == is_bounded
     assert len({finding["name"] for finding in report["findings"]}) in (
         range(1, 65) if is_bounded else range(count, count + 2)
@@ -130,6 +131,6 @@ def test_among_many_variables_the_largest_tensor_gets_its_del(tmp_path, torch_ca
         "import time",
         "main()",
     ]
-    report = TorchShop(tmp_path, torch_cache).torch("\n".join(lines))
+    report = TorchHarness(tmp_path, torch_cache).torch("\n".join(lines))
     assert "only for those that hold most" in report.notes
     assert any("del large" in finding["advice"] for finding in report.planned)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.workshop import KIB, MIB, PEAKLINE
+from support.harness import KIB, MIB, PEAKLINE
 
 THREADS, THREADS_STACK = 400, 512 * KIB
 NOBODY = 65534
@@ -54,25 +54,25 @@ def limited(option, kibibytes):
 
 
 @pytest.mark.parametrize(("option", "rounds"), [("-v", 0), ("-d", 0), ("-v", 1000)])
-def test_threads_that_fit_a_limit_alone_fit_under_peakline(shop, option, rounds):
-    shop.environment["MALLOC_ARENA_MAX"] = "1"
-    program = shop.compile(shop.write("program.c", CROWD), libraries=())
-    needed = int(shop.execute(program, rounds).stdout.split()[option == "-d"])
-    assert shop.execute(*limited(option, needed * 9 // 10), program, rounds).returncode == 1
-    report = shop.profile(*limited(option, needed + needed // 20), program, rounds)
+def test_threads_that_fit_a_limit_alone_fit_under_peakline(harness, option, rounds):
+    harness.environment["MALLOC_ARENA_MAX"] = "1"
+    program = harness.compile(harness.write("program.c", CROWD), libraries=())
+    needed = int(harness.execute(program, rounds).stdout.split()[option == "-d"])
+    assert harness.execute(*limited(option, needed * 9 // 10), program, rounds).returncode == 1
+    report = harness.profile(*limited(option, needed + needed // 20), program, rounds)
     assert report["complete"]
     assert "some threads got no timer" in report.notes
     if rounds:
         assert report.line("work")["alloc_bytes"] == THREADS * rounds * MIB
 
 
-def test_a_generous_limit_costs_no_detail(shop):
-    shop.environment["MALLOC_ARENA_MAX"] = "1"
-    program = shop.compile(shop.write("program.c", CROWD.replace(str(THREADS), "100")))
-    assert "no timer" not in shop.profile(*limited("-v", 16 << 20), program, 1).notes
+def test_a_generous_limit_costs_no_detail(harness):
+    harness.environment["MALLOC_ARENA_MAX"] = "1"
+    program = harness.compile(harness.write("program.c", CROWD.replace(str(THREADS), "100")))
+    assert "no timer" not in harness.profile(*limited("-v", 16 << 20), program, 1).notes
 
 
-def test_a_limit_that_the_program_sets_itself_is_respected_too(shop):
+def test_a_limit_that_the_program_sets_itself_is_respected_too(harness):
     """Peakline's first signal stack alone would take the 8 MiB that are left."""
     text = """
         import faulthandler, resource, sys
@@ -85,14 +85,14 @@ def test_a_limit_that_the_program_sets_itself_is_respected_too(shop):
         sum(range(5_000_000))  # @sum
         print(limit)
     """
-    script = shop.write("program.py", text)
-    report = shop.profile(sys.executable, script, shop.execute(sys.executable, script).stdout)
+    script = harness.write("program.py", text)
+    report = harness.profile(sys.executable, script, harness.execute(sys.executable, script).stdout)
     assert report["complete"]
     assert report.line("held")["peak_bytes"] // MIB == 100
     assert report.line("sum")["cpu_s"] > 0
 
 
-def test_recording_stops_before_its_tables_take_the_programs_room(shop):
+def test_recording_stops_before_its_tables_take_the_programs_room(harness):
     """A million blocks take 32 MiB, and so would a table of them."""
     text = """
         #include <stdlib.h>
@@ -103,26 +103,26 @@ def test_recording_stops_before_its_tables_take_the_programs_room(shop):
             return !malloc(150 << 20);
         }
     """
-    program = shop.compile(shop.write("program.c", text), libraries=())
-    report = shop.profile(*limited("-v", 200 * KIB), program, options=["--exact"])
+    program = harness.compile(harness.write("program.c", text), libraries=())
+    report = harness.profile(*limited("-v", 200 * KIB), program, options=["--exact"])
     assert not report["complete"]
     assert "raise `ulimit -v`" in report.notes
 
 
 @pytest.fixture
-def stranger(shop):
+def stranger(harness):
     """Gives a command that only its owner can reach, and a line of C that shuts a process out.
 
     Root becomes another user. Anyone else locks the folders, which comes to the same.
     """
-    with tempfile.TemporaryDirectory(dir=shop.folder) as home:
+    with tempfile.TemporaryDirectory(dir=harness.folder) as home:
         (Path(home) / "bin").mkdir()
         shutil.copytree(PEAKLINE.resolve().parents[1] / "lib/peakline", f"{home}/lib/peakline")
         step = f"setuid({NOBODY})" if os.geteuid() == 0 else f'chmod("{home}", 0)'
         yield shutil.copy(PEAKLINE, f"{home}/bin"), step
 
 
-def run_as_stranger(shop, stranger, body):
+def run_as_stranger(harness, stranger, body):
     command, step = stranger
     text = f"""
         #define _GNU_SOURCE
@@ -139,27 +139,27 @@ def run_as_stranger(shop, stranger, body):
             {body}
         }}
     """
-    program = shop.compile(shop.write("program.c", text), libraries=())
-    result = shop.execute(
+    program = harness.compile(harness.write("program.c", text), libraries=())
+    result = harness.execute(
         command, "run", "-q", "-o", "run", program, env={"LD_PRELOAD": "libm.so.6"}
     )
     assert (result.returncode, result.stderr) == (0, "")
-    return shop.report("run", result=result)
+    return harness.report("run", result=result)
 
 
-def test_a_program_that_gives_up_root_is_still_recorded(shop, stranger):
+def test_a_program_that_gives_up_root_is_still_recorded(harness, stranger):
     body = f"""
         for (int i = 0; i < 200000; i++) {{
             void *volatile block = malloc({MIB}); // @block
             free(block);
         }}
     """
-    report = run_as_stranger(shop, stranger, body)
+    report = run_as_stranger(harness, stranger, body)
     assert report["complete"]
     assert report.line("block")["alloc_bytes"] == 200_000 * MIB
 
 
-def test_its_children_start_without_a_word_from_the_linker_and_are_missed(shop, stranger):
+def test_its_children_start_without_a_word_from_the_linker_and_are_missed(harness, stranger):
     calls = [
         'execv("/bin/sh", words)',
         'execvp("sh", words)',
@@ -177,13 +177,13 @@ def test_its_children_start_without_a_word_from_the_linker_and_are_missed(shop, 
     body = 'char *words[] = {"sh", "-c", "echo $LD_PRELOAD", NULL};\n' + "".join(
         f"if (!fork()) {{ {call}; wait(NULL); _exit(0); }} wait(NULL);\n" for call in calls
     )
-    report = run_as_stranger(shop, stranger, body)
+    report = run_as_stranger(harness, stranger, body)
     assert report.result.stdout == "libm.so.6\n" * len(calls)
     assert not report["complete"]
     assert "start Peakline as that user" in report.notes
     assert "pass those on" not in report.notes
 
 
-def test_a_program_that_becomes_another_out_of_reach_is_missed(shop, stranger):
-    report = run_as_stranger(shop, stranger, 'execl("/bin/true", "true", NULL);')
-    assert shop.peakline("check", "--max-peak", "host=1GiB", report.folder).returncode != 0
+def test_a_program_that_becomes_another_out_of_reach_is_missed(harness, stranger):
+    report = run_as_stranger(harness, stranger, 'execl("/bin/true", "true", NULL);')
+    assert harness.peakline("check", "--max-peak", "host=1GiB", report.folder).returncode != 0

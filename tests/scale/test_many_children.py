@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.workshop import MIB, PEAKLINE, Workshop
+from support.harness import MIB, PEAKLINE, Harness
 
 CHILDREN = 1000
 SPAWNER = f"""
@@ -30,13 +30,13 @@ SPAWNER = f"""
 
 @pytest.fixture(scope="module")
 def crowd(tmp_path_factory):
-    shop = Workshop(tmp_path_factory.mktemp("crowd"))
-    program = shop.compile(shop.write("program.c", SPAWNER), libraries=())
-    return shop, shop.profile(program, options=["--max-size", "8MiB"])
+    harness = Harness(tmp_path_factory.mktemp("crowd"))
+    program = harness.compile(harness.write("program.c", SPAWNER), libraries=())
+    return harness, harness.profile(program, options=["--max-size", "8MiB"])
 
 
 def test_every_child_is_kept_whole_within_the_limit(crowd):
-    shop, report = crowd
+    harness, report = crowd
     assert sum(path.stat().st_blocks * 512 for path in report.folder.iterdir()) < 2 * MIB
     assert report["complete"]
     assert f"{CHILDREN + 1} processes" in report.result.stderr
@@ -44,39 +44,39 @@ def test_every_child_is_kept_whole_within_the_limit(crowd):
     assert report.line("child")["alloc_bytes"] == (CHILDREN + 63) * MIB
     assert report.line("nap")["wait_s"] > 0
     for budget, status in (("65MiB", 0), ("63MiB", 1)):
-        result = shop.peakline("check", "--max-peak", f"host={budget}", report.folder)
+        result = harness.peakline("check", "--max-peak", f"host={budget}", report.folder)
         assert result.returncode == status
 
 
 def test_a_range_reaches_into_the_bundle_with_few_descriptors(crowd):
-    shop, report = crowd
+    harness, report = crowd
     few = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", PEAKLINE]
-    result = shop.execute(*few, "report", "--json", "--from", "1ms", report.folder)
+    result = harness.execute(*few, "report", "--json", "--from", "1ms", report.folder)
     assert max(space["peak_bytes"] for space in json.loads(result.stdout)["spaces"]) == 64 * MIB
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut", "changed"])
 def test_a_damaged_bundle_is_not_passed_over(crowd, tmp_path, damage):
-    shop, report = crowd
+    harness, report = crowd
     bundle = shutil.copytree(report.folder, tmp_path / "copy") / "bundle"
     data = bundle.read_bytes()
     bundle.unlink()
     if damage != "missing":
         bundle.write_bytes(data[:-8] + (b"" if damage == "cut" else bytes(8)))
-    assert shop.peakline("check", "--max-peak", "host=1GiB", bundle.parent).returncode != 0
-    assert not shop.report(bundle.parent, "--salvage")["complete"]
+    assert harness.peakline("check", "--max-peak", "host=1GiB", bundle.parent).returncode != 0
+    assert not harness.report(bundle.parent, "--salvage")["complete"]
 
 
-def test_a_pid_that_is_used_again_is_another_process(shop):
+def test_a_pid_that_is_used_again_is_another_process(harness):
     """In a namespace of its own, the script chooses each child's pid."""
     script = "for i in 1 2 3; do echo 999 > /proc/sys/kernel/ns_last_pid; /bin/true; done"
     alone = ["unshare", "-rpf", "--mount-proc", PEAKLINE, "run", "-o", "run", "sh", "-c", script]
-    result = shop.execute(*alone)
+    result = harness.execute(*alone)
     assert result.returncode == 0, result.stderr
-    assert [process["pid"] for process in shop.report("run")["processes"]].count(1000) == 3
+    assert [process["pid"] for process in harness.report("run")["processes"]].count(1000) == 3
 
 
-def test_a_recording_from_inside_has_the_children_that_were_bundled(shop):
+def test_a_recording_from_inside_has_the_children_that_were_bundled(harness):
     text = f"""
         import os, time, peakline
         with peakline.record("inside"):
@@ -89,5 +89,5 @@ def test_a_recording_from_inside_has_the_children_that_were_bundled(shop):
             while not os.path.exists(run + "/bundle"):
                 time.sleep(0.01)
     """
-    shop.profile(sys.executable, shop.write("program.py", text), options=["-q"])
-    assert len(shop.report("inside")["processes"]) == 401
+    harness.profile(sys.executable, harness.write("program.py", text), options=["-q"])
+    assert len(harness.report("inside")["processes"]) == 401

@@ -5,8 +5,8 @@ import json
 import subprocess
 import sys
 
-from support.torch_shop import once
-from support.workshop import PROGRAMS, Report
+from support.harness import PROGRAMS, Report
+from support.torch_fixtures import once
 
 # As an installed package's, its lines are not the user's.
 FORKER = """\
@@ -36,10 +36,10 @@ def strict_opencl(tmp_path_factory):
     return once(tmp_path_factory, "strict-opencl", build)
 
 
-def profile_in_forks(shop, paths):
+def profile_in_forks(harness, paths):
     """Returns a report for each program, with its own output as `result`."""
-    forker = shop.write("lib/site-packages/forker.py", FORKER)
-    whole = shop.profile(
+    forker = harness.write("lib/site-packages/forker.py", FORKER)
+    whole = harness.profile(
         sys.executable, "-c", "import forker", *paths, env={"PYTHONPATH": str(forker.parent)}
     )
     reports = []

@@ -4,17 +4,17 @@ import json
 import os
 import re
 
-from support.torch_shop import PYTHON, TORCH_PROGRAMS, TorchReport
+from support.torch_fixtures import PYTHON, TORCH_PROGRAMS, TorchReport
 
 EACH_SCRIPT = TORCH_PROGRAMS / "each_script.py"
 
 
-def profile_each(shop, scripts):
+def profile_each(harness, scripts):
     """Each report is of a run that has one script's trace only, so that no script's source can
     bear on the advice for another."""
-    shop.runs += 1
-    whole = shop.folder / f"run{shop.runs}"
-    result = shop.peakline("run", "-o", whole, PYTHON, EACH_SCRIPT, "record", *scripts)
+    harness.runs += 1
+    whole = harness.folder / f"run{harness.runs}"
+    result = harness.peakline("run", "-o", whole, PYTHON, EACH_SCRIPT, "record", *scripts)
     assert result.returncode == 0, result.stderr
     reports = []
     for script, pid in zip(scripts, result.stdout.split(), strict=True):
@@ -27,12 +27,12 @@ def profile_each(shop, scripts):
             for number, line in enumerate(script.read_text().splitlines(), 1)
             for mark in re.findall(r"# @(\w+)", line)
         }
-        report = shop.report(alone, "--salvage", "--exclude", f"*{EACH_SCRIPT.name}")
+        report = harness.report(alone, "--salvage", "--exclude", f"*{EACH_SCRIPT.name}")
         report["processes"] = [one for one in report["processes"] if one["pid"] == int(pid)]
         reports.append(TorchReport(report, result, alone, marks))
     return reports
 
 
-def outputs_of(shop, scripts, inputs):
+def outputs_of(harness, scripts, inputs):
     """For each script, what it prints or raises with each list of arguments."""
-    return json.loads(shop.plain(EACH_SCRIPT, "outputs", json.dumps(inputs), *scripts))
+    return json.loads(harness.plain(EACH_SCRIPT, "outputs", json.dumps(inputs), *scripts))

@@ -1,13 +1,13 @@
 """The example solver and its mended twin, each run once for all tests."""
 
-from support.torch_shop import once
-from support.workshop import ROOT, Workshop
+from support.harness import ROOT, Harness
+from support.torch_fixtures import once
 
 
 def solver_runs(tmp_path_factory):
     def run(folder):
-        shop = Workshop(folder)
+        harness = Harness(folder)
         sources = (ROOT / "examples" / name for name in ("solver.c", "solver_mended.c"))
-        return [shop.profile(shop.compile(source)) for source in sources]
+        return [harness.profile(harness.compile(source)) for source in sources]
 
     return once(tmp_path_factory, "solver", run)

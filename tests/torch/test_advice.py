@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
-from support.torch_shop import PRELUDE, TORCH_PROGRAMS, follow
-from support.workshop import MIB, SANITIZED
+from support.harness import MIB, SANITIZED
+from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
 
 # Each case's first comment states its peak and the peak that can be reached, in MiB.
 WASTEFUL = """
@@ -310,14 +310,14 @@ UNSAFE = """
 STATED = re.findall(r"def case_(\w+)\(\):  # (\d+) to (\d+)", WASTEFUL)
 
 
-def wasteful(shop):
-    report = shop.cases(WASTEFUL)
+def wasteful(harness):
+    report = harness.cases(WASTEFUL)
     source = follow(PRELUDE + textwrap.dedent(WASTEFUL), report.planned)
-    return report, shop.run(TORCH_PROGRAMS / "each_case.py", shop.write("mended.py", source))
+    return report, harness.run(TORCH_PROGRAMS / "each_case.py", harness.write("mended.py", source))
 
 
-def unsafe(shop):
-    return shop.cases(UNSAFE + TWO_LISTS)
+def unsafe(harness):
+    return harness.cases(UNSAFE + TWO_LISTS)
 
 
 @pytest.mark.parametrize(("case", "peak", "reachable"), STATED)
@@ -385,10 +385,10 @@ def test_running_out_of_memory_says_what_was_alive_and_who_held_it(shared):
     assert report.cases["died_out_of_memory"].cpu["floor_bytes"] is None
 
 
-def test_corrupted_records_never_crash_the_report(shop, shared):
+def test_corrupted_records_never_crash_the_report(harness, shared):
     report, random_numbers = shared(wasteful)[0], random.Random(1)
     for case in ("old_gradients", "losses_with_graphs"):
-        copy = shop.folder / case
+        copy = harness.folder / case
         ignored = shutil.ignore_patterns("*.trace", "*.waits")
         shutil.copytree(report.folder, copy, ignore=ignored)
         (trace,) = report.folder.glob(f"*-{report.cases[case]['processes'][0]['pid']}-1.trace")
@@ -400,5 +400,5 @@ def test_corrupted_records_never_crash_the_report(shop, shared):
             for at in random_numbers.sample(places, 40):
                 damaged[at] = damaged[at] & 0x80 | random_numbers.randrange(128)
             (copy / trace.name).write_bytes(damaged)
-            result = shop.execute(SANITIZED, "report", "--salvage", "--all", copy)
+            result = harness.execute(SANITIZED, "report", "--salvage", "--all", copy)
             assert result.returncode == 0, result.stderr

@@ -80,9 +80,11 @@ SOURCES = {name: SCRIPT.format(layer=layer, line="pass") for name, layer in LAYE
 }
 
 
-def checkpointed(shop):
-    paths = [shop.write(f"{name}/program.py", source) for name, source in SOURCES.items()]
-    results = zip(profile_each(shop, paths), outputs_of(shop, paths, [[], ["x"]]), strict=True)
+def checkpointed(harness):
+    paths = [harness.write(f"{name}/program.py", source) for name, source in SOURCES.items()]
+    results = zip(
+        profile_each(harness, paths), outputs_of(harness, paths, [[], ["x"]]), strict=True
+    )
     return dict(zip(SOURCES, results, strict=True))
 
 
@@ -96,9 +98,9 @@ def test_results_are_said_to_change_if_they_do(shared, name):
 
 
 @pytest.mark.parametrize(("name", "is_said"), [("batch_norm", True), ("group_norm", False)])
-def test_the_text_and_the_page_say_so(shop, shared, name, is_said):
-    report, page = shared(checkpointed)[name][0], shop.folder / "page.html"
-    assert shop.peakline("report", "--salvage", "--html", page, report.folder).returncode == 0
-    for shown in (shop.text(report, "--salvage"), page.read_text()):
+def test_the_text_and_the_page_say_so(harness, shared, name, is_said):
+    report, page = shared(checkpointed)[name][0], harness.folder / "page.html"
+    assert harness.peakline("report", "--salvage", "--html", page, report.folder).returncode == 0
+    for shown in (harness.text(report, "--salvage"), page.read_text()):
         assert "each of the 4 Sequential" in shown
         assert ("This changes results: BatchNorm1d would update" in shown) == is_said

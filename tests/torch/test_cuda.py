@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.cuda_shop import AWAIT_READINGS, MONITORED, REAL_CUPTI, CudaShop, nvcc
-from support.torch_shop import follow
-from support.workshop import MIB, PROGRAMS
+from support.cuda_fixtures import AWAIT_READINGS, MONITORED, REAL_CUPTI, CudaHarness, nvcc
+from support.harness import MIB, PROGRAMS
+from support.torch_fixtures import follow
 
 PROGRAM = """
     import torch
@@ -27,23 +27,23 @@ PROGRAM = """
 
 
 @pytest.fixture(autouse=True)
-def on_stand_ins(shop, stand_ins):
-    shop.environment |= {
+def on_stand_ins(harness, stand_ins):
+    harness.environment |= {
         "ASAN_OPTIONS": "verify_asan_link_order=0",
         "LD_LIBRARY_PATH": str(stand_ins / "driver"),
         "LD_PRELOAD": str(stand_ins / "libcudart.foreign.so"),
         "PEAKLINE_CUPTI": str(stand_ins / "cupti" / "libcupti.so.13"),
     }
-    shop.environment.pop("CUDA_VISIBLE_DEVICES", None)
+    harness.environment.pop("CUDA_VISIBLE_DEVICES", None)
 
 
 def peaks(report):
     return {space["name"]: space["peak_bytes"] for space in report["spaces"]}
 
 
-def test_the_peaks_are_torchs_own_and_the_plan_comes_true(shop):
-    script = shop.write("program.py", PROGRAM)
-    report = shop.run(script)
+def test_the_peaks_are_torchs_own_and_the_plan_comes_true(harness):
+    script = harness.write("program.py", PROGRAM)
+    report = harness.run(script)
     allocated, reserved = map(int, report.result.stdout.split())
     assert (peaks(report)["torch:cuda:0"], peaks(report)["cuda:0"]) == (allocated, reserved)
     assert {finding["space"] for finding in report.own_findings} == {"torch:cuda:0"}
@@ -51,9 +51,9 @@ def test_the_peaks_are_torchs_own_and_the_plan_comes_true(shop):
     assert "\ncuda:0" not in report.result.stderr
 
     assert report.planned[0]["change_at"]["line"] == report.lines["last"]
-    mended = shop.write("mended.py", follow(script.read_text(), report.planned))
+    mended = harness.write("mended.py", follow(script.read_text(), report.planned))
     planned = report["plan"][-1]["peak_bytes_after"]
-    assert int(shop.plain(mended).split()[0]) == planned <= allocated - 32 * MIB
+    assert int(harness.plain(mended).split()[0]) == planned <= allocated - 32 * MIB
 
     # Each has one kernel forwards and one backwards, and the first then adds up its gradients.
     operations = [report.line(mark)["operations"] for mark in ("multiply", "relu")]
@@ -61,7 +61,7 @@ def test_the_peaks_are_torchs_own_and_the_plan_comes_true(shop):
     assert report.line("relu")["device_s"] == pytest.approx(10 * 100e-6)
 
 
-def test_the_pools_parts_add_up_to_nvidia_smis_figure(shop):
+def test_the_pools_parts_add_up_to_nvidia_smis_figure(harness):
     """The first tensor takes part of a segment of 20 MiB, and the second leaves an empty one."""
     source = f"""{AWAIT_READINGS}
 import ctypes, torch
@@ -71,7 +71,7 @@ ctypes.CDLL(None).cudaMalloc(ctypes.byref(ctypes.c_void_p()), 5 << 20)
 large = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
 await_readings()
 """
-    report = shop.run(shop.write("program.py", source), env=MONITORED)
+    report = harness.run(harness.write("program.py", source), env=MONITORED)
     (space,) = (space for space in report["spaces"] if space["name"] == "torch:cuda:0")
     assert (space["other_libraries_bytes"], space["context_bytes"]) == (5 * MIB, 300 * MIB)
     assert (
@@ -80,19 +80,19 @@ await_readings()
     ) in " ".join(report.result.stderr.split())
 
 
-def test_a_failure_that_the_pool_recovers_from_is_none(shop):
+def test_a_failure_that_the_pool_recovers_from_is_none(harness):
     source = """
         import torch
         torch.ones(10 << 20, device="cuda")
         torch.ones(12 << 20, device="cuda")
         print(torch.cuda.memory_stats()["num_alloc_retries"])
     """
-    report = shop.run(shop.write("program.py", source), env={"STAND_IN_BYTES": str(64 * MIB)})
+    report = harness.run(harness.write("program.py", source), env={"STAND_IN_BYTES": str(64 * MIB)})
     assert report.result.stdout == "1\n"
     assert (report["failures"], peaks(report)["cuda:0"]) == ([], 48 * MIB)
 
 
-def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(shop):
+def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(harness):
     source = """
         import ctypes, time, torch
 
@@ -114,7 +114,7 @@ def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(shop):
 
         main()
     """
-    report = shop.run(shop.write("program.py", source))
+    report = harness.run(harness.write("program.py", source))
     # The program makes a stream, which could still be using what is deleted.
     to_check = [report["findings"][i] for step in report["checks"] for i in step["findings"]]
     assert (report.planned, [finding["edit"]["code"] for finding in to_check]) == (
@@ -123,7 +123,7 @@ def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(shop):
     )
 
 
-def test_torchs_own_profiler_is_given_cupti(shop):
+def test_torchs_own_profiler_is_given_cupti(harness):
     source = """
         import torch
         kept = torch.ones(1 << 20, device="cuda")
@@ -132,22 +132,24 @@ def test_torchs_own_profiler_is_given_cupti(shop):
         print(sum(event.name == "aten::add_" for event in profile.events()))
     """
     # The libcupti of CUDA 13.2 crashes by itself on a driver that is none.
-    shop.environment["LD_PRELOAD"] += f":{REAL_CUPTI[13]}"
-    report = shop.run(shop.write("program.py", source))
+    harness.environment["LD_PRELOAD"] += f":{REAL_CUPTI[13]}"
+    report = harness.run(harness.write("program.py", source))
     assert report.result.stdout == "1\n"
     assert "gave CUPTI up" in report.notes
     assert peaks(report)["torch:cuda:0"] == 4 * MIB
 
 
-def test_deep_mode_sees_into_tensors_within_the_pool(shop, stand_ins):
+def test_deep_mode_sees_into_tensors_within_the_pool(harness, stand_ins):
     """The stand-ins cannot run torch's own kernels, so the program brings one."""
     source = f"""
         #include "device.h"
         #include "{PROGRAMS}/kernels.h"
         void shift(cl_mem a, cl_mem b) {{ run("shift", 2048, a, b, 0); }}
     """
-    library = CudaShop(shop.folder, stand_ins).compile(shop.write("kernels.c", source), "-shared")
-    script = shop.write(
+    library = CudaHarness(harness.folder, stand_ins).compile(
+        harness.write("kernels.c", source), "-shared"
+    )
+    script = harness.write(
         "program.py",
         f"""
         import ctypes, torch
@@ -159,6 +161,6 @@ def test_deep_mode_sees_into_tensors_within_the_pool(shop, stand_ins):
     """,
     )
     env = {"PEAKLINE_SANITIZER": str(stand_ins / "libsanitizer-public.so"), "NVCC": str(nvcc())}
-    finding = shop.run(script, options=["--deep"], env=env).one("overallocation")
-    assert (finding["space"], finding["made_at"]["line"]) == ("torch:cuda:0", shop.lines["wide"])
+    finding = harness.run(script, options=["--deep"], env=env).one("overallocation")
+    assert (finding["space"], finding["made_at"]["line"]) == ("torch:cuda:0", harness.lines["wide"])
     assert "only 8.0 KiB of the 32.0 KiB" in finding["advice"]

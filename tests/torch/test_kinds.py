@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from support.torch_shop import PRELUDE, TORCH_PROGRAMS, follow
-from support.workshop import KIB, MIB
+from support.harness import KIB, MIB
+from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
 
 CASES = """
     import torch._dynamo
@@ -180,8 +180,8 @@ CASES = """
 """
 
 
-def kinds_of_tensors(shop):
-    return shop.cases(CASES, env={"GLOO_SOCKET_IFNAME": "lo"})
+def kinds_of_tensors(harness):
+    return harness.cases(CASES, env={"GLOO_SOCKET_IFNAME": "lo"})
 
 
 def rows_of(part):
@@ -244,7 +244,7 @@ def test_a_layers_earlier_outputs_are_not_held_by_the_name_of_its_last(shared):
     assert "the operator that is running" in held
 
 
-def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(shop, shared):
+def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(harness, shared):
     part = shared(kinds_of_tensors).cases["penalty"]
     assert part.cpu["kinds"]["parameters"] == 4 * (513 * 64 + 65)
     assert part.cpu["kinds"]["gradients"] <= part.cpu["kinds"]["parameters"]
@@ -254,7 +254,7 @@ def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(shop, shared):
 
     source = follow(PRELUDE + textwrap.dedent(CASES), part.planned)
     source = source.replace("def case_", "def other_").replace("other_penalty", "case_penalty")
-    mended = shop.run(TORCH_PROGRAMS / "each_case.py", shop.write("mended.py", source))
+    mended = harness.run(TORCH_PROGRAMS / "each_case.py", harness.write("mended.py", source))
     assert mended.result.stdout in part.result.stdout
     after = mended.cases["penalty"].cpu["peak_bytes"]
     assert after <= part.cpu["peak_bytes"] - 23 * 2 * MIB

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workshop import MIB
+from support.harness import MIB
 
 CASES = """
     import collections, ctypes, gc, threading, time
@@ -119,8 +119,8 @@ CASES = """
 """
 
 
-def objects(shop):
-    return shop.cases(CASES)
+def objects(harness):
+    return harness.cases(CASES)
 
 
 @pytest.mark.parametrize(
@@ -217,8 +217,8 @@ def test_what_a_cuda_allocator_reports(shared):
     assert (failure["bytes"], failure["alive_bytes"]) == (100 * MIB, 8 * MIB)
 
 
-def test_checkpointing_gives_about_the_peak_that_is_listed(shop):
-    report = shop.cases("""
+def test_checkpointing_gives_about_the_peak_that_is_listed(harness):
+    report = harness.cases("""
         from torch.utils.checkpoint import checkpoint
 
         def train(call):
@@ -241,11 +241,11 @@ def test_checkpointing_gives_about_the_peak_that_is_listed(shop):
     assert (best["module"], best["module_type"], best["count"]) == ("blocks[0]", "Sequential", 6)
     actual = report.cases["recomputing"].cpu["peak_bytes"]
     assert best["peak_bytes_after"] == pytest.approx(actual, rel=0.05)
-    assert "each of the 6 Sequential from blocks[0] on" in shop.text(report)
+    assert "each of the 6 Sequential from blocks[0] on" in harness.text(report)
 
 
-def test_what_a_rare_line_makes_within_a_loop_has_its_holder(shop):
-    report = shop.torch("""
+def test_what_a_rare_line_makes_within_a_loop_has_its_holder(harness):
+    report = harness.torch("""
         base = mib(1)
         for step in range(30):
             if step == 20:

@@ -3,11 +3,11 @@ that it predicted, which is the peak that was stated beforehand to be within rea
 
 import pytest
 
-from support.torch_shop import TORCH_PROGRAMS
-from support.workshop import ROOT
+from support.harness import ROOT
+from support.torch_fixtures import TORCH_PROGRAMS
 
 
-def test_a_training_peak_under_a_higher_evaluation_peak(shop):
+def test_a_training_peak_under_a_higher_evaluation_peak(harness):
     tokens, width, vocabulary = 16 * 64, 256, 8192
     parameters = 2 * vocabulary * width + vocabulary + 4 * (8 * width * width + 5 * width)
     # Each block saves its input and both sides of its activation, and the last layer its input.
@@ -15,15 +15,15 @@ def test_a_training_peak_under_a_higher_evaluation_peak(shop):
     # Parameters and two moments; the log-probabilities, their gradient and that of the logits.
     reachable = 4 * (3 * parameters + activations + 3 * tokens * vocabulary)
     script = ROOT / "examples" / "train.py"
-    report = shop.run(script)
+    report = harness.run(script)
     assert [f["pattern"] for f in report.planned][:2] == ["unused_graph", "late_deallocation"]
     # The second edit is worth nothing until the first has taken the higher peak away.
     assert (report.planned[1]["held_by"], report.planned[1]["saves_bytes"]) == ("logits", 0)
     # The host holds those graphs too, which is the same news.
     assert [f for f in report.all("growth") if f["space"] == "host"] == []
-    mended = shop.mend(report, script)
+    mended = harness.mend(report, script)
     assert mended.cpu["peak_bytes"] == pytest.approx(reachable, rel=0.002)
-    assert "No object can be freed sooner" in shop.text(mended)
+    assert "No object can be freed sooner" in harness.text(mended)
 
 
 # The same scripts as someone who knows PyTorch's memory would write them.
@@ -45,19 +45,19 @@ TIGHT = {
 
 
 @pytest.mark.parametrize("name", TIGHT)
-def test_fine_tuning(shop, name):
+def test_fine_tuning(harness, name):
     # Huge pages spare these runs a quarter of their time.
-    shop.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+    harness.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     script = TORCH_PROGRAMS / name
     source = script.read_text()
     for wasteful, tight in TIGHT[name].items():
         assert wasteful in source
         source = source.replace(wasteful, tight)
-    tight = shop.run(shop.write("tight.py", source))
+    tight = harness.run(harness.write("tight.py", source))
     assert not tight["plan"]
-    assert "No object can be freed sooner" in shop.text(tight)
+    assert "No object can be freed sooner" in harness.text(tight)
 
-    report = shop.run(script)
+    report = harness.run(script)
     assert report.cpu["peak_bytes"] > 1.1 * tight.cpu["peak_bytes"]
-    assert shop.mend(report, script).cpu["peak_bytes"] <= 1.02 * tight.cpu["peak_bytes"]
-    assert len(shop.text(report).splitlines()) <= 40
+    assert harness.mend(report, script).cpu["peak_bytes"] <= 1.02 * tight.cpu["peak_bytes"]
+    assert len(harness.text(report).splitlines()) <= 40

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.workshop import MIB, ROOT
+from support.harness import MIB, ROOT
 
 CASES = f"""
     import json, sys
@@ -32,8 +32,8 @@ CASES = f"""
 """
 
 
-def pools(shop):
-    return shop.cases(CASES, options=["--exclude", "caching_allocator"])
+def pools(harness):
+    return harness.cases(CASES, options=["--exclude", "caching_allocator"])
 
 
 def figures(report, name):
@@ -64,7 +64,7 @@ def test_segments_that_do_not_add_up_are_unknown(shared):
     assert pool["fragmented_bytes"] is pool["cached_bytes"] is pool["largest_free_bytes"] is None
 
 
-def test_small_blocks_that_pin_segments_are_named(shared, shop):
+def test_small_blocks_that_pin_segments_are_named(shared, harness):
     report = shared(pools)
     space, failure = figures(report, "pinned")
     (pin,) = failure["pool"]["pins"]
@@ -77,6 +77,6 @@ def test_small_blocks_that_pin_segments_are_named(shared, shop):
     (slack,) = (f for f in report.all("pool_slack") if f["pid"] == space["pid"])
     assert (slack["bytes"], slack["saves_bytes"]) == ((360 - 144) * MIB, 0)
     assert slack["change_at"]["line"] == report.lines["pins"]
-    text = " ".join(shop.text(report, "--all").split())
+    text = " ".join(harness.text(report, "--all").split())
     assert f"was pinned by 6.0 MiB ×3 from cases.py:{report.lines['pins']}" in text
     assert "reserved 360.0 MiB = tensors 144.0 MiB + cached 120.0 MiB + fragmented 96.0 MiB" in text

@@ -27,11 +27,11 @@ def edited_copy(script, number, findings):
 
 
 @pytest.mark.parametrize("first", range(FIRST, END, BATCH))
-def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
+def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(harness, first):
     seeds = range(first, min(first + BATCH, END))
-    are_plain = [write_program(shop.folder / str(seed), seed) for seed in seeds]
-    scripts = [shop.folder / str(seed) / "program.py" for seed in seeds]
-    reports = profile_each(shop, scripts)
+    are_plain = [write_program(harness.folder / str(seed), seed) for seed in seeds]
+    scripts = [harness.folder / str(seed) / "program.py" for seed in seeds]
+    reports = profile_each(harness, scripts)
     # Besides the plan, each edit that is called safe is tried by itself.
     edited = []
     for script, report in zip(scripts, reports, strict=True):
@@ -44,7 +44,7 @@ def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(shop, first):
         for number, findings in enumerate(filter(None, [report.planned, *spare])):
             edited.append((script, edited_copy(script, number, findings)))
     everything = [*scripts, *(copy for _, copy in edited)]
-    outputs = dict(zip(everything, outputs_of(shop, everything, INPUTS), strict=True))
+    outputs = dict(zip(everything, outputs_of(harness, everything, INPUTS), strict=True))
     assert [str(script) for script in scripts if "raised" in outputs[script][0]] == []
     different = [str(copy) for script, copy in edited if outputs[copy] != outputs[script]]
     planless = [

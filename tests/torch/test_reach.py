@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support.torch_shop import PRELUDE, TORCH_PROGRAMS, follow
+from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
 
 CASES = """
     import contextlib, sys
@@ -152,13 +152,13 @@ ELSEWHERE = """
 """
 
 
-def reaching(shop):
-    shop.write("elsewhere.py", ELSEWHERE)
-    shop.environment["PYTHONPATH"] = str(shop.folder)
-    report = shop.cases(CASES)
+def reaching(harness):
+    harness.write("elsewhere.py", ELSEWHERE)
+    harness.environment["PYTHONPATH"] = str(harness.folder)
+    report = harness.cases(CASES)
     own = [f for f in report.planned if f["change_at"]["file"].endswith("cases.py")]
-    mended = shop.write("mended.py", follow(PRELUDE + textwrap.dedent(CASES), own))
-    return report, shop.plain(TORCH_PROGRAMS / "each_case.py", mended)
+    mended = harness.write("mended.py", follow(PRELUDE + textwrap.dedent(CASES), own))
+    return report, harness.plain(TORCH_PROGRAMS / "each_case.py", mended)
 
 
 @pytest.mark.parametrize(
@@ -200,9 +200,9 @@ def test_what_is_planned_changes_no_result(shared):
     assert mended == report.result.stdout
 
 
-def test_a_global_that_others_read_stays_and_a_hook_keeps_its_graph(shop):
-    shop.write("summary.py", "import __main__\ndef show(): print(__main__.big.shape)")
-    report = shop.torch("""
+def test_a_global_that_others_read_stays_and_a_hook_keeps_its_graph(harness):
+    harness.write("summary.py", "import __main__\ndef show(): print(__main__.big.shape)")
+    report = harness.torch("""
         import summary
         big = mib(8)
         big.sum()

@@ -475,7 +475,7 @@ def twin_of(source):
     )
 
 
-def scripts(shop):
+def scripts(harness):
     """For each script, its report, and its outputs before and after the plan."""
     sources = {
         name: HEAD + textwrap.dedent(case[-1]) for name, case in (HAZARDS | ORDINARY).items()
@@ -485,13 +485,13 @@ def scripts(shop):
         sources[case] = imports + EVALUATION.format(name=name, counter=counter)
     for layer in ("LSTM", "GRU"):
         sources[layer] = HEAD + RECURRENT.format(layer)
-    paths = [shop.write(f"{name}/program.py", source) for name, source in sources.items()]
-    reports = profile_each(shop, paths)
+    paths = [harness.write(f"{name}/program.py", source) for name, source in sources.items()]
+    reports = profile_each(harness, paths)
     mended = [
-        shop.write(f"{name}/mended.py", apply_edits(source, [f["edit"] for f in report.planned]))
+        harness.write(f"{name}/mended.py", apply_edits(source, [f["edit"] for f in report.planned]))
         for (name, source), report in zip(sources.items(), reports, strict=True)
     ]
-    outputs = outputs_of(shop, paths + mended, INPUTS)
+    outputs = outputs_of(harness, paths + mended, INPUTS)
     return dict(
         zip(sources, zip(reports, outputs, outputs[len(paths) :], strict=False), strict=True)
     )

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support.torch_shop import PRELUDE, PYTHON, TORCH_PROGRAMS, follow
+from support.torch_fixtures import PRELUDE, PYTHON, TORCH_PROGRAMS, follow
 
 # Each wastes the same: `out` is kept through the backward pass, where the peak is.
 CASES = """
@@ -125,13 +125,13 @@ every_case = pytest.mark.parametrize("case", re.findall(r"def case_(\w+)", CASES
 EACH_CASE = TORCH_PROGRAMS / "each_case.py"
 
 
-def training(shop):
-    return shop.cases(CASES)
+def training(harness):
+    return harness.cases(CASES)
 
 
-def training_under_the_profiler_alone(shop):
-    script = shop.write("cases.py", PRELUDE + textwrap.dedent(CASES))
-    return shop.execute(PYTHON, EACH_CASE, script, "--profiler")
+def training_under_the_profiler_alone(harness):
+    script = harness.write("cases.py", PRELUDE + textwrap.dedent(CASES))
+    return harness.execute(PYTHON, EACH_CASE, script, "--profiler")
 
 
 def profilers_peaks(result):
@@ -150,18 +150,18 @@ def test_losses_are_those_of_a_plain_run(shared):
     assert shared(training).result.stdout == plain
 
 
-def test_beside_torch_profiler_both_see_what_they_see_alone(shop, shared):
-    both, alone = shop.cases(CASES, "--profiler"), shared(training_under_the_profiler_alone)
+def test_beside_torch_profiler_both_see_what_they_see_alone(harness, shared):
+    both, alone = harness.cases(CASES, "--profiler"), shared(training_under_the_profiler_alone)
     assert both.result.stdout == alone.stdout
     assert profilers_peaks(both.result) == pytest.approx(profilers_peaks(alone), rel=0.01)
     peaks = {name: part.cpu["peak_bytes"] for name, part in both.cases.items()}
     assert peaks == pytest.approx(profilers_peaks(alone), rel=0.01)
 
 
-def test_each_plan_comes_true(shop, shared):
+def test_each_plan_comes_true(harness, shared):
     report = shared(training)
     source = follow(PRELUDE + textwrap.dedent(CASES), report.planned)
-    mended = shop.run(EACH_CASE, shop.write("mended.py", source))
+    mended = harness.run(EACH_CASE, harness.write("mended.py", source))
     assert mended.result.stdout == report.result.stdout
     for name, part in report.cases.items():
         assert "out is not used after this line: del out." in [f["advice"] for f in part.planned]

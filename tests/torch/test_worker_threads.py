@@ -1,6 +1,6 @@
 """Tensors that an installed package makes on its own threads."""
 
-from support.workshop import MIB
+from support.harness import MIB
 
 PACKAGE = """
     import threading, torch
@@ -24,10 +24,10 @@ PACKAGE = """
 """
 
 
-def test_they_are_at_the_line_that_is_in_the_package_and_at_no_other(shop):
-    (shop.folder / "site-packages" / "loader").mkdir(parents=True)
-    shop.write("site-packages/loader/__init__.py", PACKAGE)
-    report = shop.torch(
+def test_they_are_at_the_line_that_is_in_the_package_and_at_no_other(harness):
+    (harness.folder / "site-packages" / "loader").mkdir(parents=True)
+    harness.write("site-packages/loader/__init__.py", PACKAGE)
+    report = harness.torch(
         """
         import sys
         sys.path.append("site-packages")

@@ -2,7 +2,7 @@
 
 #include "analysis/advice.h"
 #include "analysis/safety/safety.h"
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 enum {
     MOST_ROWS = 1 << 20

@@ -3,7 +3,7 @@
 #define PL_ANALYSIS_DEEP_DEEP_H
 
 #include "analysis/findings.h"
-#include "model/deep/deep.h"
+#include "model/deep.h"
 
 void pl_find_overallocation(pl_analysis *analysis);
 void pl_find_non_uniform_access(pl_analysis *analysis);

@@ -1,6 +1,6 @@
 #include "analysis/deep/values.h"
 
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 
 pl_element_type pl_element_type_of(const pl_process *process, uint32_t object) {
     static const struct {

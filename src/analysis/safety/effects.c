@@ -5,7 +5,7 @@
 #include "analysis/safety/review.h"
 
 #include "base/text.h"
-#include "model/source/library.h"
+#include "source/codebase/library.h"
 
 typedef struct {
     pl_review *review;

@@ -4,7 +4,7 @@
  *     clSetKernelArg(k, 0, size, &a);  launch(k);  if (again) launch(k); */
 #include "analysis/safety/review.h"
 
-#include "model/source/library.h"
+#include "source/codebase/library.h"
 
 enum {
     DEEPEST_CALLS = 6,

@@ -1,8 +1,8 @@
 #include "analysis/safety/review.h"
 
+#include "analysis/contexts/outlines.h"
 #include "analysis/reading.h"
-#include "model/flow/outlines.h"
-#include "model/source/library.h"
+#include "source/codebase/library.h"
 
 enum {
     MOST_DOUBTS = 4,

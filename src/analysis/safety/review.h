@@ -3,8 +3,8 @@
 #define PL_ANALYSIS_SAFETY_REVIEW_H
 
 #include "analysis/safety/safety.h"
-#include "model/source/precedence.h"
-#include "model/source/references.h"
+#include "source/codebase/precedence.h"
+#include "source/codebase/references.h"
 
 /* One group of an edit, as the source has it. */
 typedef struct {

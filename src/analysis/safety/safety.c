@@ -2,8 +2,8 @@
 #include "analysis/safety/review.h"
 
 #include "analysis/reading.h"
-#include "model/deep/deep.h"
-#include "model/source/library.h"
+#include "model/deep.h"
+#include "source/codebase/library.h"
 
 /* The line that a user would look at for a guard. */
 static const pl_node *line_of_guard(const pl_node *guard) {

@@ -1,7 +1,7 @@
 /* Looks for lines, run or not, that may need an object where an edit takes it away. */
 #include "analysis/safety/review.h"
 
-#include "model/source/library.h"
+#include "source/codebase/library.h"
 
 enum {
     MOST_ASSIGNMENTS = 8

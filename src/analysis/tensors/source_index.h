@@ -4,7 +4,7 @@
 #define PL_ANALYSIS_TENSORS_SOURCE_INDEX_H
 
 #include "analysis/tensors/visits.h"
-#include "model/script/syntax.h"
+#include "source/script/syntax.h"
 
 /* They put their arguments into their receiver. */
 #define PL_STORING_METHODS                                                                         \

@@ -11,7 +11,7 @@
 #define PL_ANALYSIS_TENSORS_STUDY_H
 
 #include "analysis/findings.h"
-#include "analysis/keeper.h"
+#include "analysis/holder_names.h"
 #include "analysis/tensors/source_index.h"
 
 /* One holder of one object. */

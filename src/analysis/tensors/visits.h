@@ -4,8 +4,8 @@
 #ifndef PL_ANALYSIS_TENSORS_VISITS_H
 #define PL_ANALYSIS_TENSORS_VISITS_H
 
-#include "model/script/script.h"
 #include "model/tensors/tensors.h"
+#include "source/script/script.h"
 
 /* The lines of a stack, the outermost first. One that is not understood is NULL. */
 typedef struct {

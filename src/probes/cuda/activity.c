@@ -1,7 +1,7 @@
 #include "probes/cuda/activity.h"
 
 #include "base/clock.h"
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 
 enum {
     BUFFER_BYTES = 1 << 20,

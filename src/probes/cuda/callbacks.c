@@ -1,5 +1,5 @@
 /* Receives CUPTI's callbacks, and hands each to its hook. */
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "probes/cuda/activity.h"
 #include "probes/cuda/deep.h"
 #include "probes/cuda/hooks.h"

@@ -7,9 +7,9 @@
 #ifndef PL_PROBES_CUDA_DEEP_H
 #define PL_PROBES_CUDA_DEEP_H
 
+#include "capture/deep/deep.h"
 #include "probes/cuda/arguments.h"
 #include "probes/cuda/sanitizer_api.h"
-#include "probes/deep/deep.h"
 
 static inline bool pl_cu_is_deep(void) {
     return pl_san.Subscribe != NULL;

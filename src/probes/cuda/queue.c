@@ -1,6 +1,6 @@
 #include "probes/cuda/queue.h"
 
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "probes/cuda/blocks.h"
 #include "probes/cuda/hooks.h"
 

@@ -5,9 +5,9 @@
 #ifndef PL_PROBES_CUDA_STATE_H
 #define PL_PROBES_CUDA_STATE_H
 
+#include "capture/holders/holders.h"
 #include "capture/stack.h"
 #include "probes/cuda/api.h"
-#include "probes/holders/holders.h"
 #include "trace/format_tensors.h"
 
 typedef struct pl_cu_block pl_cu_block;

@@ -1,7 +1,7 @@
 #include "probes/cuda/transfer.h"
 
 #include "probes/cuda/hooks.h"
-#include "walk/peek.h"
+#include "walk/safe_reader.h"
 
 enum {
     WORD = sizeof(uint64_t),

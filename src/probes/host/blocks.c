@@ -1,8 +1,8 @@
 #include "probes/host/blocks.h"
 
+#include "capture/holders/holders.h"
 #include "capture/memory.h"
 #include "capture/python.h"
-#include "probes/holders/holders.h"
 #include "probes/host/pages.h"
 #include "probes/time/threads.h"
 

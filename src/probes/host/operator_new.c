@@ -1,10 +1,10 @@
 #include "probes/host/operator_new.h"
 
 #include "capture/exports.h"
+#include "capture/late/slots.h"
 #include "capture/modules.h"
 #include "probes/host/blocks.h"
 #include "probes/host/next.h"
-#include "probes/late/slots.h"
 
 /* After the size or the address come at most two more arguments, each in a register. */
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "capture/python.h"
 #include "capture/stack.h"
 

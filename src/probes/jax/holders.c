@@ -1,5 +1,5 @@
 /* Leads the search for holders from an array to its buffers. */
-#include "probes/holders/search.h"
+#include "capture/holders/search.h"
 #include "probes/jax/state.h"
 
 #define EACH_BUFFER(buffer, state)                                                                 \

@@ -2,7 +2,7 @@
  * their time and memory belong to the oldest call whose outputs are not ready. That is looked at
  * whenever the program calls or waits. Calls that end between two looks share that stretch. */
 #include "base/clock.h"
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "probes/jax/state.h"
 
 enum {

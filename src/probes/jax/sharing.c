@@ -1,7 +1,7 @@
 /* Follows the calls that make arrays out of other arrays' buffers, that copy to or from a device,
  * that wait, and that delete. JAX does not say which arrays share a buffer without waiting for it,
  * so a new array shares those of its sources that have its shards' size, on the same device. */
-#include "probes/holders/attributes.h"
+#include "capture/holders/attributes.h"
 #include "probes/jax/state.h"
 
 enum {

@@ -12,9 +12,9 @@
 #ifndef PL_PROBES_JAX_STATE_H
 #define PL_PROBES_JAX_STATE_H
 
+#include "capture/extensions/calls.h"
+#include "capture/holders/holders.h"
 #include "capture/recorder.h"
-#include "probes/holders/holders.h"
-#include "probes/python/calls.h"
 #include "trace/format_tensors.h"
 
 enum {

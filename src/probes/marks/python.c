@@ -1,10 +1,10 @@
 #include "probes/marks/python.h"
 
 #include "capture/exports.h"
+#include "capture/late/late.h"
 #include "probes/host/pages.h"
 #include "probes/host/resident.h"
 #include "probes/jax/state.h"
-#include "probes/late/late.h"
 #include "probes/marks/marks.h"
 #include "probes/torch/state.h"
 

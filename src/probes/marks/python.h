@@ -3,8 +3,8 @@
 #ifndef PL_PROBES_MARKS_PYTHON_H
 #define PL_PROBES_MARKS_PYTHON_H
 
+#include "capture/holders/interpreter.h"
 #include "capture/recorder.h"
-#include "probes/holders/interpreter.h"
 
 #define PL_MARKS_PY_FUNCTIONS(X)                                                                   \
     X(int, PyArg_ParseTuple, pl_py_object *, const char *, ...)                                    \

@@ -2,7 +2,7 @@
  * in a program that uses OpenCL, so that is when to say what is missing. */
 #include "base/features.h"
 #include "capture/recorder.h"
-#include "probes/opencl/pyopencl_greeting.h"
+#include "probes/pyopencl/import_hook.h"
 
 enum {
     INVALID_VALUE = -30

@@ -3,7 +3,7 @@
 #ifndef PL_PROBES_OPENCL_COMMAND_H
 #define PL_PROBES_OPENCL_COMMAND_H
 
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "probes/opencl/memory.h"
 
 /* Names its memory by handle, or else by an address that may lie in an SVM allocation. */

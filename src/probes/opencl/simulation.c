@@ -1,7 +1,7 @@
 #include "probes/opencl/simulation.h"
 
+#include "capture/deep/runtime/simulator.h"
 #include "capture/exports.h"
-#include "probes/deep/runtime/simulator.h"
 
 static const pl_simulator *_Atomic simulator;
 

@@ -3,7 +3,7 @@
 #ifndef PL_PROBES_OPENCL_SIMULATION_H
 #define PL_PROBES_OPENCL_SIMULATION_H
 
-#include "probes/deep/deep.h"
+#include "capture/deep/deep.h"
 #include "probes/opencl/command.h"
 
 typedef struct {

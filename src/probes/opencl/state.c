@@ -1,7 +1,7 @@
 #include "probes/opencl/state.h"
 
 #include "capture/memory.h"
-#include "probes/opencl/pyopencl.h"
+#include "probes/pyopencl/pyopencl.h"
 
 #include <errno.h>
 

@@ -5,9 +5,9 @@
 #ifndef PL_PROBES_OPENCL_STATE_H
 #define PL_PROBES_OPENCL_STATE_H
 
+#include "capture/deep/summary.h"
+#include "capture/holders/holders.h"
 #include "capture/stack.h"
-#include "probes/deep/summary.h"
-#include "probes/holders/holders.h"
 #include "probes/opencl/hooks.h"
 
 /* A buffer, image, pipe or SVM allocation, or a view of one. */

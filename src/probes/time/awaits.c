@@ -1,6 +1,6 @@
 #include "probes/time/awaits.h"
 
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "walk/python_frames.h"
 
 #include <errno.h>

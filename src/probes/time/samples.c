@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "capture/beacon.h"
 #include "capture/callers.h"
+#include "capture/control_block.h"
 #include "capture/exports.h"
 #include "capture/python.h"
 #include "probes/host/pages.h"

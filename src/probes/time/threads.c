@@ -1,7 +1,7 @@
 /* Starts and ends the measuring of each thread's time. */
 #include "probes/time/threads.h"
 
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "capture/exports.h"
 #include "capture/sanitizer.h"
 #include "probes/time/awaits.h"

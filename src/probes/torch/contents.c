@@ -1,6 +1,6 @@
 #include "probes/torch/contents.h"
 
-#include "probes/deep/deep.h"
+#include "capture/deep/deep.h"
 #include "probes/torch/state.h"
 
 void pl_torch_each_device_storage(pl_storage_visitor *visit, void *argument) {

@@ -1,7 +1,7 @@
 /* Runs dispatch_mode.py in place of the shim. Without torch's headers, where a tensor keeps its
  * storage is learnt from one example. */
 #include "capture/exports.h"
-#include "probes/python/calls.h"
+#include "capture/extensions/calls.h"
 #include "probes/torch/state.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Records what the shim, or the dispatch mode, tells of operators and of the autograd graph. */
 #include "capture/exports.h"
-#include "probes/holders/attributes.h"
+#include "capture/holders/attributes.h"
 #include "probes/torch/state.h"
 
 #define SAVE "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb"

@@ -1,6 +1,6 @@
 /* Hears of parameters and their gradients as Python code sets them, which no operator shows and a
  * search may miss: `nn.Parameter(t)`, `p.data = t` and `p.grad = t`. */
-#include "probes/holders/attributes.h"
+#include "capture/holders/attributes.h"
 #include "probes/torch/state.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Sets the probe up while `import torch` initialises its extension, which is before any operator
  * can run, and tests that torch does call each hook. */
 #include "base/clock.h"
-#include "capture/beacon.h"
+#include "capture/control_block.h"
 #include "capture/exports.h"
 #include "capture/python.h"
 #include "probes/torch/state.h"

@@ -10,9 +10,9 @@
 #ifndef PL_PROBES_TORCH_STATE_H
 #define PL_PROBES_TORCH_STATE_H
 
+#include "capture/holders/holders.h"
+#include "capture/holders/interpreter.h"
 #include "capture/recorder.h"
-#include "probes/holders/holders.h"
-#include "probes/holders/interpreter.h"
 #include "probes/torch/runtime/bridge.h"
 
 #define PL_TORCH_TENSOR_TYPE "torch._C.TensorBase"

@@ -1,7 +1,7 @@
 /* Leads the search for holders through tensors, modules, optimizers and autograd graphs. */
+#include "capture/holders/attributes.h"
+#include "capture/holders/search.h"
 #include "capture/memory.h"
-#include "probes/holders/attributes.h"
-#include "probes/holders/search.h"
 #include "probes/torch/state.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* A comparison as JSON. docs/comparing.md describes the keys, which are a contract. */
 #include "analysis/advice.h"
-#include "report/diff/comparison.h"
+#include "answer/comparison.h"
 #include "report/json_parts.h"
 
 static const char *const side_names[PL_BOTH] = {"before", "after"};

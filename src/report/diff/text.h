@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_DIFF_TEXT_H
 #define PL_REPORT_DIFF_TEXT_H
 
-#include "report/diff/comparison.h"
+#include "answer/comparison.h"
 #include "report/screen.h"
 
 /* `24.0 MiB → 12.0 MiB (−50%)`. */

@@ -1,6 +1,6 @@
 /* Folded stacks: a line for each, with semicolons between its frames and its weight at the end. */
+#include "answer/profiles.h"
 #include "report/exports/exports.h"
-#include "report/profiles.h"
 
 #include <inttypes.h>
 

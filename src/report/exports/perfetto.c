@@ -1,11 +1,11 @@
 /* Perfetto's trace of track events: queues, objects, steps and counters, under each process. */
 #include "analysis/advice.h"
-#include "model/arrays/arrays.h"
+#include "answer/holdings.h"
+#include "answer/spaces.h"
+#include "model/arrays.h"
 #include "model/operations.h"
 #include "report/exports/exports.h"
 #include "report/exports/protobuf.h"
-#include "report/holdings.h"
-#include "report/spaces.h"
 
 enum {
     LARGE_SHARE = 2000, /* Of the peak: smaller objects get no slice. */

@@ -1,8 +1,8 @@
 /* Google's profile.proto, with a type of sample for each profile. */
+#include "answer/profiles.h"
 #include "base/gzip.h"
 #include "report/exports/exports.h"
 #include "report/exports/protobuf.h"
-#include "report/profiles.h"
 
 enum {
     MOST_SPACES = 64

@@ -2,11 +2,11 @@
 
 #include "analysis/advice.h"
 #include "analysis/plan.h"
-#include "model/arrays/arrays.h"
-#include "model/deep/deep.h"
+#include "answer/holdings.h"
+#include "model/arrays.h"
+#include "model/deep.h"
 #include "model/lines.h"
 #include "model/operations.h"
-#include "report/holdings.h"
 
 #define ROW(rows, ...)                                                                             \
     (rows)->take(rows, (const pl_cell[]){__VA_ARGS__},                                             \

@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_JOB_FORMS_H
 #define PL_REPORT_JOB_FORMS_H
 
-#include "report/job/compare.h"
+#include "answer/job/compare.h"
 #include "report/json_writer.h"
 #include "report/screen.h"
 

@@ -1,9 +1,9 @@
 #include "report/page/data.h"
 
 #include "analysis/advice.h"
+#include "answer/profiles.h"
 #include "base/gzip.h"
 #include "model/lines.h"
-#include "report/profiles.h"
 
 enum {
     FIRST_BUDGET = 300 * 1000,

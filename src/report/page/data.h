@@ -5,9 +5,9 @@
 #ifndef PL_REPORT_PAGE_DATA_H
 #define PL_REPORT_PAGE_DATA_H
 
-#include "report/holdings.h"
+#include "answer/holdings.h"
+#include "answer/spaces.h"
 #include "report/json_writer.h"
-#include "report/spaces.h"
 
 /* Things that are written once, and referred to by number. */
 typedef struct {

@@ -3,8 +3,8 @@
 #ifndef PL_REPORT_PAGE_HTML_H
 #define PL_REPORT_PAGE_HTML_H
 
+#include "answer/spaces.h"
 #include "report/page/page.h"
-#include "report/spaces.h"
 
 typedef struct {
     FILE *out;

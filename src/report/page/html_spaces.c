@@ -1,7 +1,7 @@
 /* The page's view of each space: the plan, what filled the peak, and what grows. */
 #include "analysis/advice.h"
 #include "analysis/tensors/recompute.h"
-#include "report/holdings.h"
+#include "answer/holdings.h"
 #include "report/page/html.h"
 #include "report/rss.h"
 #include "report/verdict.h"

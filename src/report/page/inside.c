@@ -1,6 +1,6 @@
 /* What deep mode saw, for the page: a heat map of each object, and the flow of data between lines.
  */
-#include "model/deep/deep.h"
+#include "model/deep.h"
 #include "model/operations.h"
 #include "report/page/data.h"
 

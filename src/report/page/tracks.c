@@ -1,5 +1,5 @@
 /* What the page draws along time, other than memory: operations, steps and readings. */
-#include "model/arrays/arrays.h"
+#include "model/arrays.h"
 #include "model/operations.h"
 #include "report/page/data.h"
 

@@ -1,6 +1,6 @@
 /* Compiles only if what the probe declares of the Sanitizer API is what NVIDIA's headers do. */
+#include "capture/deep/runtime/tally.h"
 #include "probes/cuda/sanitizer_api.h"
-#include "probes/deep/runtime/tally.h"
 
 #include <sanitizer_callbacks.h>
 

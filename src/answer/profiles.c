@@ -1,0 +1,108 @@
+#include "answer/profiles.h"
+
+#include "answer/holdings.h"
+#include "model/arrays.h"
+#include "model/lines.h"
+#include "model/operations.h"
+
+typedef struct {
+    pl_arena *arena;
+    pl_profile profile;
+    pl_map numbers;
+} builder;
+
+const char *pl_frame_name(const pl_place *place) {
+    return place->function ? place->function : place->module ? pl_base_name(place->module) : "?";
+}
+
+const char *pl_frame_title(pl_arena *arena, const pl_place *place) {
+    return place->file ? pl_intern_format(arena, "%s (%s:%u)", pl_frame_name(place),
+                                          pl_base_name(place->file), place->line)
+                       : pl_frame_name(place);
+}
+
+static void add(builder *to, const pl_stack *stack, const char *leaf, uint64_t value) {
+    if (!value)
+        return;
+    if (!stack->count && (!leaf || !*leaf))
+        leaf = stack->library.module ? pl_base_name(stack->library.module) : "no line of yours";
+    leaf = leaf && *leaf ? pl_intern(to->arena, leaf) : NULL;
+    uint64_t key = pl_hash(stack->count ? stack->key : 0, (uintptr_t)leaf);
+    if (!pl_map_get(&to->numbers, key)) {
+        pl_push(&to->profile.weights, (pl_weight){stack, leaf, 0});
+        pl_map_put(&to->numbers, key, to->profile.weights.count);
+    }
+    to->profile.weights.items[pl_map_get(&to->numbers, key) - 1].value += value;
+    to->profile.total += value;
+}
+
+static void finish(pl_profiles *profiles, builder *of) {
+    if (of->profile.total)
+        pl_push(profiles, of->profile);
+    pl_map_free(&of->numbers);
+}
+
+static void add_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) {
+    builder to = {
+        arena, .profile = {.name = "time", .meaning = "Running and waiting, summed over threads"}};
+    PL_EACH (thread, &run->times.threads) {
+        PL_EACH (at, &thread->stacks) {
+            pl_time time = pl_time_at(run, pl_user_line(at->stack), at);
+            add(&to, at->stack, NULL, time.cpu);
+            add(&to, at->stack, "start-up and imports", time.import);
+            for (size_t i = 0; i < PL_WAIT_KINDS; i++)
+                if (time.waits[i])
+                    add(&to, at->stack, pl_intern_format(arena, "waiting: %s", pl_wait_names[i]),
+                        time.waits[i]);
+        }
+    }
+    finish(profiles, &to);
+}
+
+static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) {
+    builder to = {arena,
+                  .profile = {.name = "device",
+                              .meaning = "Time on the devices, at the lines that asked for it"}};
+    PL_EACH (process, &run->processes) {
+        for (uint32_t i = 0; i < process->details.count && !pl_is_array_part(process); i++) {
+            const pl_event *event = &process->events.items[i];
+            if (pl_is_operation(event) && !pl_was_paused(&run->times, event->time))
+                add(&to, pl_stack_of(process, i), pl_detail_of(process, i).name,
+                    process->details.items[i].device_ns);
+        }
+    }
+    finish(profiles, &to);
+}
+
+static void add_peak(pl_profiles *profiles, pl_arena *arena, const pl_run *run,
+                     const pl_ranked_space *one) {
+    const char *title = pl_space_title(arena, run, one);
+    builder to = {arena,
+                  .profile = {title, pl_intern_format(arena, "Alive at the peak of %s", title),
+                              .is_bytes = true}};
+    pl_holdings holdings = {0};
+    pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
+    PL_EACH (holding, &holdings)
+        add(&to, holding->stack, pl_holding_words(arena, one->analysis->process, holding),
+            holding->bytes);
+    pl_holdings_free(&holdings);
+    finish(profiles, &to);
+}
+
+void pl_profiles_collect(pl_profiles *profiles, pl_arena *arena, const pl_answer *answer,
+                         size_t most_spaces) {
+    pl_ranked_spaces spaces = {0};
+    pl_rank_spaces(&spaces, answer);
+    spaces.count = PL_MIN(spaces.count, most_spaces);
+    add_time(profiles, arena, answer->run);
+    add_device_time(profiles, arena, answer->run);
+    PL_EACH (one, &spaces)
+        add_peak(profiles, arena, answer->run, one);
+    pl_array_free(&spaces);
+}
+
+void pl_profiles_free(pl_profiles *profiles) {
+    PL_EACH (profile, profiles)
+        pl_array_free(&profile->weights);
+    pl_array_free(profiles);
+}

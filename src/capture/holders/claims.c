@@ -1,0 +1,176 @@
+/* Works out which variables lead to each piece of memory, and records that. */
+#include "capture/holders/search.h"
+
+enum {
+    MOST_CLAIMS = 6
+};
+
+#define EACH_EDGE(to, search, vertex)                                                              \
+    for (const uint32_t *to = (search)->edges.items + (vertex)->first_edge,                        \
+                        *end_##to = to + (vertex)->edge_count;                                     \
+         to < end_##to; to++)
+
+static unsigned route_into(const pl_vertex *from, const pl_vertex *to, unsigned route) {
+    if (to->kind == PL_VERTEX_NODE)
+        return route | PL_ROUTE_GRAPH | (from->scalar ? PL_ROUTE_SCALAR : 0);
+    if (from->kind == PL_VERTEX_NODE && to->kind != PL_VERTEX_MEMORY)
+        return route | PL_ROUTE_LEAF;
+    if (from->kind == PL_VERTEX_FUNCTION && to->kind == PL_VERTEX_TUPLE)
+        return route | PL_ROUTE_CLOSURE;
+    if (to->kind == PL_VERTEX_MEMORY && from->scalar && !(route & PL_ROUTE_GRAPH))
+        return route | PL_ROUTE_SCALAR;
+    return route | (to->kind == PL_VERTEX_TRACEBACK ? PL_ROUTE_TRACEBACK : 0);
+}
+
+static void add_others(pl_search *search, uint32_t index, unsigned others) {
+    pl_vertex *vertex = &search->vertices.items[index];
+    others = vertex->kind == PL_VERTEX_NODE ? PL_OTHERS_GRAPH : others;
+    if (others & ~vertex->others) {
+        vertex->others |= others;
+        pl_push(&search->queue, index);
+    }
+}
+
+/* A library's variable is named only where none of the user's is. */
+static void claim(pl_search *search, pl_claim wanted, bool is_users) {
+    pl_vertex *vertex = &search->vertices.items[wanted.vertex];
+    bool through_graph = wanted.route & PL_ROUTE_GRAPH;
+    if (!through_graph && (vertex->delicate || vertex->role >= PL_ROLE_STATE))
+        search->variables.items[wanted.variable].flags |= PL_VARIABLE_DELICATE;
+    if (vertex->stamps[through_graph] == wanted.variable + 1 ||
+        (!vertex->edge_count && vertex->kind != PL_VERTEX_MEMORY) || (!is_users && vertex->claims))
+        return;
+    vertex->stamps[through_graph] = wanted.variable + 1;
+    wanted.next = vertex->claims;
+    if (vertex->claim_count == MOST_CLAIMS || !pl_try_push(&search->claims, wanted)) {
+        add_others(search, wanted.vertex, through_graph ? PL_OTHERS_GRAPH : PL_OTHERS_DIRECT);
+        return;
+    }
+    vertex->claims = (uint32_t)search->claims.count;
+    vertex->claim_count++;
+}
+
+static void claim_for(pl_search *search, uint32_t number) {
+    pl_root *variable = &search->variables.items[number];
+    bool is_users = !(variable->flags & PL_VARIABLE_INSTALLED);
+    size_t next = search->claims.count;
+    claim(search,
+          (pl_claim){variable->vertex, number, .route = variable->is_cycle ? PL_ROUTE_CYCLE : 0},
+          is_users);
+    if (!is_users)
+        add_others(search, variable->vertex, PL_OTHERS_DIRECT);
+    for (; next < search->claims.count; next++) {
+        pl_claim from = search->claims.items[next];
+        const pl_vertex *vertex = &search->vertices.items[from.vertex];
+        EACH_EDGE (to, search, vertex)
+            claim(search,
+                  (pl_claim){*to, number, (uint32_t)next + 1,
+                             .route = route_into(vertex, &search->vertices.items[*to], from.route)},
+                  is_users);
+    }
+}
+
+static void spread_others(pl_search *search) {
+    for (uint32_t i = 0; i < search->vertices.count; i++)
+        if (search->vertices.items[i].expected > search->vertices.items[i].found)
+            add_others(search, i, PL_OTHERS_DIRECT);
+    while (search->queue.count) {
+        const pl_vertex *vertex =
+            &search->vertices.items[search->queue.items[--search->queue.count]];
+        EACH_EDGE (to, search, vertex)
+            add_others(search, *to, vertex->others);
+    }
+}
+
+/* What a container of some role holds has that role too, unless it has one of its own. */
+static void spread_role(pl_search *search, pl_role role) {
+    for (uint32_t i = 0; i < search->vertices.count; i++)
+        if (search->vertices.items[i].role == role)
+            pl_push(&search->queue, i);
+    while (search->queue.count) {
+        const pl_vertex *vertex =
+            &search->vertices.items[search->queue.items[--search->queue.count]];
+        EACH_EDGE (to, search, vertex) {
+            pl_vertex *held = &search->vertices.items[*to];
+            if (!held->role && held->kind != PL_VERTEX_NODE) {
+                held->role = role;
+                pl_push(&search->queue, *to);
+            }
+        }
+    }
+}
+
+void pl_stake_claims(pl_search *search) {
+    for (pl_role role = PL_ROLE_PARAMETER; role >= PL_ROLE_STATE; role--)
+        spread_role(search, role);
+    for (size_t i = search->claimed; i < search->variables.count; i++)
+        if (!(search->variables.items[i].flags & PL_VARIABLE_INSTALLED))
+            claim_for(search, (uint32_t)i);
+    for (size_t i = search->claimed; i < search->variables.count; i++)
+        if (search->variables.items[i].flags & PL_VARIABLE_INSTALLED)
+            claim_for(search, (uint32_t)i);
+    search->claimed = search->variables.count;
+    spread_others(search);
+}
+
+static uint32_t variable_id(pl_search *search, pl_root *variable) {
+    if (variable->id)
+        return variable->id;
+    pl_thread *thread = search->thread;
+    uint64_t fields[] = {0,
+                         variable->flags,
+                         pl_text_id(thread, variable->name),
+                         pl_text_id(thread, variable->file),
+                         pl_text_id(thread, variable->function),
+                         variable->first_line};
+    uint64_t key = pl_hash_bytes(0, fields, sizeof fields);
+    variable->id = (uint32_t)pl_map_get(&search->variable_ids, key);
+    if (!variable->id) {
+        fields[0] = variable->id = ++search->variable_count;
+        pl_map_put(&search->variable_ids, key, variable->id);
+        pl_record_fields(thread, (pl_record_kind)PL_RECORD_VARIABLE, fields, PL_COUNT(fields));
+    }
+    return variable->id;
+}
+
+/* A path ends where a graph begins, so all that lies beyond shares one. */
+static uint32_t path_id(pl_search *search, uint32_t number) {
+    pl_claim *claims = search->claims.items;
+    uint32_t end = number;
+    while ((claims[end - 1].route & PL_ROUTE_GRAPH) && !claims[end - 1].path)
+        end = claims[end - 1].parent;
+    if (!claims[end - 1].path) {
+        char path[PL_LONGEST_PATH];
+        pl_write_path(search, end, path);
+        claims[end - 1].path = pl_text_id(search->thread, path);
+    }
+    for (uint32_t at = number; at != end; at = claims[at - 1].parent)
+        claims[at - 1].path = claims[end - 1].path;
+    return claims[end - 1].path;
+}
+
+void pl_record_holders(pl_search *search, pl_held_part part, uint32_t object, uint32_t index,
+                       unsigned others, uint64_t *known) {
+    const pl_vertex *vertex = index == PL_NONE ? &(pl_vertex){0} : &search->vertices.items[index];
+    uint32_t claims[MOST_CLAIMS], count = 0;
+    for (uint32_t at = vertex->claims; at; at = search->claims.items[at - 1].next)
+        claims[count++] = at;
+    uint64_t fields[3 + 3 * MOST_CLAIMS] = {part, object, others | vertex->others};
+    /* No advice frees these, so one holder is enough to name them. */
+    bool lasts = vertex->role >= PL_ROLE_STATE || part == PL_HELD_BLOCK;
+    if (lasts)
+        fields[2] = PL_OTHERS_DIRECT;
+    size_t size = 3;
+    for (uint32_t i = count; i-- > 0 && !(lasts && size > 3); size += 3) {
+        const pl_claim *one = &search->claims.items[claims[i] - 1];
+        fields[size] = variable_id(search, &search->variables.items[one->variable]);
+        fields[size + 1] = one->route;
+    }
+    uint64_t hash = pl_hash_bytes(0, fields, size * sizeof *fields) | 1;
+    if (hash == *known)
+        return;
+    *known = hash;
+    for (size_t at = 3; at < size; at += 3)
+        fields[at + 2] = path_id(search, claims[count - at / 3]);
+    pl_record_fields(search->thread, (pl_record_kind)PL_RECORD_HELD, fields, size);
+}

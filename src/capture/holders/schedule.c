@@ -1,0 +1,222 @@
+/* Decides when to search for holders, and runs each search. */
+#include "base/clock.h"
+#include "capture/holders/holders.h"
+#include "capture/holders/search.h"
+#include "capture/memory.h"
+#include "capture/stack.h"
+
+enum {
+    /* One search follows at least and at most this many references. */
+    FEWEST_STEPS = 30000,
+    MOST_STEPS = 300000,
+    NANOSECONDS_PER_STEP = 60,
+    BYTES_PER_STEP = 128, /* At most, in the search's own tables. */
+    FEWEST_SWEPT = 256,
+    MOST_SWEPT = 16384,
+    NANOSECONDS_PER_SWEPT = 600,
+    /* Without this, a short script would end before it had earned a search. */
+    HEAD_START_NS = 200 * 1000 * 1000,
+    MOST_FOR_FAILURES = 4,
+    /* The interpreter makes 32 pending calls at one safe point. */
+    MOST_POSTPONEMENTS = 32 * 48,
+};
+
+#define MOST_INHERITED_NS 3000000000U
+
+/* Thousandths of the run's time. They add up to 1%. */
+static const unsigned shares[PL_REASONS] = {
+    [PL_FOR_HOST] = 2, [PL_FOR_HIGH_WATER] = 2, [PL_FOR_STATEMENT] = 6};
+
+typedef struct {
+    _Atomic uint64_t started, spent[PL_REASONS];
+    atomic_uint pending; /* 1 more than the reason of the search that has been asked for. */
+    atomic_uint failures;
+    /* The rest belongs to the main thread. */
+    uint64_t position; /* Of the user's code at the search that a further one is to follow. */
+    unsigned postponements;
+    unsigned sweeps_to_skip, fruitless_sweeps;
+    pl_search search;
+} schedule;
+
+pl_holder_adapters pl_adapters;
+
+void pl_add_holder_adapter(const pl_holder_adapter *adapter) {
+    PL_EACH_ADAPTER (known)
+        if (*known == adapter)
+            return;
+    if (pl_adapters.count < PL_COUNT(pl_adapters.items)) {
+        pl_adapters.items[pl_adapters.count] = adapter;
+        pl_adapters.count++;
+    }
+}
+
+static void forget_schedule(void *state) {
+    pl_search *search = &((schedule *)state)->search;
+    pl_array_free(&search->vertices);
+    pl_array_free(&search->edges);
+    pl_array_free(&search->queue);
+    pl_array_free(&search->variables);
+    pl_array_free(&search->claims);
+    pl_map *const maps[] = {&search->by_key, &search->kinds, &search->scopes,
+                            &search->variable_ids};
+    for (size_t i = 0; i < PL_COUNT(maps); i++)
+        pl_map_free(maps[i]);
+}
+
+static schedule *own_schedule(void) {
+    static void *_Atomic slot;
+    static _Atomic uint64_t first_start;
+    schedule *state = pl_process_state_that_owns(&slot, sizeof *state, forget_schedule);
+    if (state && !state->started) {
+        uint64_t now = pl_now();
+        first_start = first_start ? first_start : now;
+        /* A forked child or a late recording is spared the imports, so a little time counts for it.
+         */
+        state->started = now - PL_MIN(now - first_start, MOST_INHERITED_NS);
+        if (pl_recording_options() & PL_OPTION_LATE)
+            state->started = now - PL_MIN(now - 1, MOST_INHERITED_NS);
+    }
+    return state;
+}
+
+__attribute__((constructor)) static void start_the_clock(void) {
+    if (pl_py.layout && pl_recording_wanted())
+        own_schedule();
+}
+
+/* Without a framework, the host has all the shares. */
+static int64_t credit(const schedule *state, pl_search_reason reason) {
+    uint64_t share = pl_adapters.count ? shares[reason] : 10;
+    return (int64_t)((pl_now() - state->started + HEAD_START_NS) / 1000 * share) -
+           (int64_t)state->spent[reason];
+}
+
+/* Returns where the innermost of the user's frames has got to, or 0 during a library's import. */
+static uint64_t user_position(void) {
+    uint64_t position = 1;
+    for (const char *frame = pl_py_innermost_frame(pl_py.PyThreadState_Get()); frame;
+         frame = pl_py_outer_frame(frame)) {
+        const char *code = pl_py_code_of(frame), *file = code ? pl_py_file_of(code) : "<>";
+        if (strncmp(file, "<frozen importlib", strlen("<frozen importlib")) == 0)
+            return 0;
+        if (!pl_py_is_installed(file))
+            return pl_hash((uintptr_t)frame,
+                           *(const uint32_t *)(frame + pl_py.layout->frame.instruction));
+    }
+    return position;
+}
+
+/* Sweeping for cycles is slow, so it is tried less often the more often it finds nothing. */
+static void sweep_if_much_is_missing(schedule *state, pl_search_reason reason) {
+    pl_search *search = &state->search;
+    pl_held_part part = reason == PL_FOR_HOST ? PL_HELD_BLOCK : PL_HELD_TENSOR;
+    int64_t objects = credit(state, reason == PL_FOR_STATEMENT ? PL_FOR_HIGH_WATER : reason) / 2 /
+                      NANOSECONDS_PER_SWEPT;
+    if (objects < FEWEST_SWEPT || (reason == PL_FOR_HOST && pl_adapters.count) ||
+        search->bytes_found[part] >= search->bytes_wanted[part] / 3 * 2 ||
+        (state->sweeps_to_skip && state->sweeps_to_skip--))
+        return;
+    uint64_t before = search->bytes_found[part], start = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    bool found = pl_find_cycles(search, (size_t)PL_MIN(objects, MOST_SWEPT)) &&
+                 search->bytes_found[part] > before;
+    state->fruitless_sweeps = found ? 0 : PL_MIN(state->fruitless_sweeps + 1, 10);
+    state->sweeps_to_skip = (1U << state->fruitless_sweeps) / 4;
+    /* It only names holders, so it must not use up the share that advice depends on. */
+    uint64_t cost = reason == PL_FOR_STATEMENT ? pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - start : 0;
+    state->spent[PL_FOR_HIGH_WATER] += cost;
+    state->spent[PL_FOR_STATEMENT] -= cost;
+}
+
+static void start_search(pl_search *search, pl_thread *thread, int64_t nanoseconds) {
+    search->thread = thread;
+    search->vertices.count = search->edges.count = search->queue.count = 0;
+    search->variables.count = search->claims.count = search->expanded = search->claimed = 0;
+    pl_map_clear(&search->by_key);
+    pl_map_clear(&search->kinds);
+    pl_map_clear(&search->scopes);
+    search->steps_left =
+        PL_MIN(PL_MAX(nanoseconds / NANOSECONDS_PER_STEP, FEWEST_STEPS), MOST_STEPS);
+    search->steps_left =
+        PL_MIN(search->steps_left, (ssize_t)(pl_memory_allowance() / BYTES_PER_STEP));
+    memset(search->bytes_found, 0, sizeof search->bytes_found);
+    search->bytes_wanted[PL_HELD_TENSOR] = 0;
+    search->bytes_wanted[PL_HELD_BLOCK] = pl_settle_blocks();
+    PL_EACH_ADAPTER (adapter)
+        (*adapter)->start(search);
+}
+
+static void search_now(schedule *state, pl_thread *thread, pl_search_reason reason) {
+    pl_search *search = &state->search;
+    /* Naming an attribute can allocate, and a collection would run the program's finalizers. */
+    bool was_collecting = pl_py.PyGC_Disable();
+    start_search(search, thread, reason == PL_FOR_FAILURE ? INT64_MAX : credit(state, reason));
+    pl_find_variables(search);
+    pl_walk(search);
+    bool is_complete = search->steps_left > 0;
+    sweep_if_much_is_missing(state, reason);
+    pl_stake_claims(search);
+    uint32_t stack = pl_host_stack_id(thread, PL_ANCHOR, PL_NATIVE_NEVER);
+    pl_record_fields(thread, (pl_record_kind)PL_RECORD_SEARCH, PL_FIELDS(stack));
+    search->steps_left = MOST_STEPS;
+    PL_EACH_ADAPTER (adapter)
+        (*adapter)->finish(search);
+    pl_record_block_holders(search, is_complete);
+    if (was_collecting)
+        pl_py.PyGC_Enable();
+}
+
+/* What has just been made has no name until its statement has ended. So the host's search is
+ * followed by another once the user's code has moved on. */
+static int at_safe_point(void *unused) {
+    (void)unused;
+    schedule *state = own_schedule();
+    if (!state || !state->pending)
+        return 0;
+    pl_search_reason reason = state->pending - 1;
+    bool can_search =
+        !pl_py.is_finalizing() && pl_py.PyInterpreterState_Get() == pl_py.PyInterpreterState_Main();
+    uint64_t position = can_search && reason == PL_FOR_HOST ? user_position() : can_search;
+    if (state->position && position == state->position && state->postponements-- &&
+        pl_py.Py_AddPendingCall(at_safe_point, NULL) == 0)
+        return 0;
+    uint64_t start = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    pl_thread *thread = position ? pl_enter() : NULL;
+    if (thread) {
+        search_now(state, thread, reason);
+        pl_leave(thread);
+    }
+    state->spent[reason] += pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+    bool follows = thread && reason == PL_FOR_HOST && !state->position && !pl_adapters.count;
+    state->position = follows ? position : 0;
+    state->postponements = MOST_POSTPONEMENTS;
+    if (!follows || pl_py.Py_AddPendingCall(at_safe_point, NULL) != 0) {
+        state->position = 0;
+        state->pending = 0;
+    }
+    return 0;
+}
+
+bool pl_has_searches_to_spare(void) {
+    const schedule *state = pl_py.layout ? own_schedule() : NULL;
+    return state && credit(state, PL_FOR_STATEMENT) > (int64_t)state->spent[PL_FOR_STATEMENT];
+}
+
+bool pl_request_search(pl_search_reason reason) {
+    schedule *state = pl_py.layout ? own_schedule() : NULL;
+    if (!state || !pl_py.Py_IsInitialized() || pl_py.is_finalizing())
+        return false;
+    if (reason == PL_FOR_FAILURE ? state->failures++ >= MOST_FOR_FAILURES
+                                 : credit(state, reason) <= 0)
+        return false;
+    unsigned pending = 0;
+    if (!atomic_compare_exchange_strong(&state->pending, &pending, reason + 1)) {
+        /* One search serves both, and the weightier reason pays for it. */
+        if (pending < reason + 1)
+            atomic_compare_exchange_strong(&state->pending, &pending, reason + 1);
+        return true;
+    }
+    if (pl_py.Py_AddPendingCall(at_safe_point, NULL) == 0)
+        return true;
+    state->pending = 0;
+    return false;
+}

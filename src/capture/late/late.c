@@ -1,0 +1,135 @@
+#include "capture/late/late.h"
+
+#include "base/clock.h"
+#include "capture/control_block.h"
+#include "capture/exports.h"
+#include "capture/extensions/extensions.h"
+#include "capture/late/rebind.h"
+#include "capture/lifetime.h"
+#include "capture/python.h"
+#include "probes/host/blocks.h"
+#include "probes/host/old_mappings.h"
+#include "probes/host/pages.h"
+#include "probes/host/python_allocator.h"
+#include "probes/host/resident.h"
+#include "probes/jax/state.h"
+#include "probes/time/threads.h"
+#include "probes/torch/state.h"
+#include "trace/format_marks.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+enum {
+    PATIENCE_NS = 1000 * 1000 * 1000,
+    POLL_NS = 200 * 1000,
+};
+
+static bool is_started;
+static pid_t owner, own_watcher;
+static bool has_named_tracer;
+static size_t older_threads;
+
+static long number_in(const char *path, const char *label) {
+    char text[4096] = "";
+    int file = pl_open(path, O_RDONLY);
+    if (file < 0)
+        return 0;
+    syscall(SYS_read, file, text, sizeof text - 1);
+    pl_close(file);
+    const char *found = strstr(text, label);
+    return found ? strtol(found + strlen(label), NULL, 10) : 0;
+}
+
+void pl_settle_late_hooks(void) {
+    pl_rebind(is_started                 ? PL_BIND_ALL
+              : pl_resident_is_watched() ? PL_BIND_RELEASES
+                                         : PL_BIND_NOTHING);
+}
+
+int pl_start_late(const char *folder, pid_t watcher) {
+    if (!pl_is_loaded_late() || pl_recording_wanted())
+        return EBUSY;
+    pl_clear_block_filter();
+    pl_pages_start_late();
+    int error = pl_recording_begin(folder);
+    if (error)
+        return error;
+    is_started = true;
+    owner = getpid();
+    own_watcher = watcher;
+    older_threads = (size_t)PL_MAX(number_in("/proc/self/status", "\nThreads:"), 1) - 1;
+    /* Under this rule only an ancestor may read a process, unless that names another. */
+    has_named_tracer = number_in("/proc/sys/kernel/yama/ptrace_scope", "") == 1 &&
+                       prctl(PR_SET_PTRACER, (unsigned long)watcher, 0UL, 0UL, 0UL) == 0;
+    pl_watch_process_late();
+    pl_start_threads_late();
+    bool has_objects = pl_wrap_python_allocators();
+    pl_settle_late_hooks();
+    pl_find_old_mappings();
+    pl_torch_start_late();
+    pl_greet_imported_extensions();
+    if (pl_py.layout)
+        pl_jax_start_late();
+    if (!has_objects)
+        pl_enter_and_note(
+            "Python's own objects are missing on the host, because its allocator cannot be followed from so late: use `peakline run`");
+    return 0;
+}
+
+void pl_add_late_thread(uint32_t tid, uintptr_t pthread) {
+    if (is_started && tid != (uint32_t)syscall(SYS_gettid) && pl_invite_to_beacon(tid, pthread))
+        older_threads -= older_threads > 0;
+}
+
+/* Idle pools are everywhere, so older threads are mentioned only if time is in fact missing. */
+static void note_what_was_unseen(void) {
+    char text[512], library[128];
+    size_t count = pl_count_unbound(library, sizeof library);
+    if (count) {
+        snprintf(text, sizeof text,
+                 "Native code loaded %s%s during the recording, whose own host memory is missing: "
+                 "run the block once before, or use `peakline run`",
+                 library, count > 1 ? " and more" : "");
+        pl_enter_and_note(text);
+    }
+    int (*count_devices)(int *), devices = 0;
+    *(void **)&count_devices = pl_find_export("cuDeviceGetCount");
+    /* It fails, and starts nothing, unless the program has started the driver. */
+    if (count_devices && count_devices(&devices) == 0)
+        pl_enter_and_note(
+            "CUDA's driver can be followed only from the program's start, so cuda:N, CuPy and "
+            "the kernels' times are missing: use `peakline run`");
+    pl_thread *thread = older_threads ? pl_enter() : NULL;
+    if (thread) {
+        pl_record_fields(thread, PL_RECORD_OLDER_THREADS, PL_FIELDS(older_threads));
+        pl_leave(thread);
+    }
+}
+
+static void dismiss_watcher(pl_file_header *manifest) {
+    manifest->closing = PL_CLOSING;
+    for (uint64_t limit = pl_now() + PATIENCE_NS;
+         manifest->closing != PL_CLOSED && pl_now() < limit && kill(own_watcher, 0) == 0;)
+        nanosleep(&(struct timespec){0, POLL_NS}, NULL);
+    if (has_named_tracer)
+        prctl(PR_SET_PTRACER, 0UL, 0UL, 0UL, 0UL);
+}
+
+void pl_stop_late(void) {
+    if (!is_started)
+        return;
+    bool is_owner = owner == getpid();
+    pl_stop_threads_late();
+    if (is_owner)
+        note_what_was_unseen();
+    pl_pages_stop_late();
+    pl_torch_stop_late();
+    pl_unwrap_python_allocators();
+    is_started = false;
+    pl_settle_late_hooks();
+    pl_recording_end();
+    if (is_owner)
+        dismiss_watcher(pl_own_manifest());
+}

@@ -1,0 +1,153 @@
+#include "launch/monitor/watched.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    PATIENCE_NS = 50 * 1000 * 1000,
+    MOST_IDLE_PER_LOOK = 32,
+};
+
+uint32_t pl_new_id(pl_id_kind kind) {
+    static uint32_t ids[PL_ID_KINDS];
+    return ++ids[kind];
+}
+
+static int create_file(pl_watched *process) {
+    int error = pl_writer_add(&process->writer, process->path);
+    if (!error) {
+        process->writer.header->limit = process->manifest->limit;
+        process->manifest->files++;
+    }
+    return error;
+}
+
+/* The file is made with its first record, so that a brief process leaves none. */
+void pl_record_text(pl_thread *thread, pl_record_kind kind, const uint64_t *fields, size_t count,
+                    const char *text, size_t size) {
+    pl_watched *process = (pl_watched *)((char *)thread - offsetof(pl_watched, walker));
+    if (process->refusal)
+        return;
+    int error = process->writer.header ? 0 : create_file(process);
+    process->refusal =
+        error ? error
+              : pl_stream_write(&thread->stream,
+                                &(pl_record){kind, thread->time, fields, count, text, size});
+}
+
+pl_watched *pl_watched_new(const char *folder, const char *trace, uint32_t pid,
+                           char (*copies)[PL_PEEK_PAGE]) {
+    pl_watched *process = pl_allocate(sizeof *process);
+    pl_text path = {0};
+    pl_text_add(&path, "%s/%s", folder, trace);
+    process->path = path.items;
+    process->pid = pid;
+    process->walker.landmarks = &process->landmarks;
+    process->walker.memory = (pl_peeker){.guarded = true, .pid = (int)pid, .copies = copies};
+    pl_stream_open(&process->walker.stream, &process->writer);
+    return process;
+}
+
+static bool find_beacon(pl_watched *process) {
+    pl_file_header *header = pl_map_header(process->path, false);
+    if (!header)
+        return false;
+    process->beacon = header->beacon;
+    process->cookie = header->cookie;
+    pl_unmap_pages(header, sizeof *header);
+    _Static_assert(sizeof PL_WAITS_SUFFIX == sizeof PL_TRACE_SUFFIX, "one replaces the other");
+    if (process->beacon)
+        memcpy(strrchr(process->path, '.'), PL_WAITS_SUFFIX, sizeof PL_WAITS_SUFFIX);
+    return process->beacon != 0;
+}
+
+static bool is_refusal(int error) {
+    return error && error != ESRCH && error != EFAULT && error != ENOENT;
+}
+
+/* The files of a thread that is ending are refused too, for a moment. */
+static bool goes_on_after(pl_watched *process, int error) {
+    uint64_t now = pl_now();
+    if (!error || !process->refused_since)
+        process->refused_since = error ? now : 0;
+    if (error && now - process->refused_since > PATIENCE_NS)
+        process->refusal = error;
+    return !process->refusal;
+}
+
+/* A process lives on after its first thread has ended, but must then be read through another. */
+static void choose_reader(pl_watched *process) {
+    pl_peeker *memory = &process->walker.memory;
+    pl_peek_afresh(memory);
+    pl_peek_byte(memory, process->beacon);
+    if (!memory->failed || errno != ESRCH)
+        return;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/task", process->pid);
+    DIR *threads = opendir(path);
+    for (const struct dirent *entry; threads && memory->failed && (entry = readdir(threads));) {
+        long tid = strtol(entry->d_name, NULL, 10);
+        if (tid <= 0)
+            continue;
+        memory->pid = (int)tid;
+        pl_peek_afresh(memory);
+        pl_peek_byte(memory, process->beacon);
+    }
+    if (threads)
+        closedir(threads);
+}
+
+#define MEMBER(name) (process->beacon + offsetof(pl_beacon, name))
+
+bool pl_watched_look(pl_watched *process, bool paused, uint64_t mean_interval) {
+    if (!process->beacon && !find_beacon(process))
+        return kill((pid_t)process->pid, 0) == 0;
+    pl_peeker *memory = &process->walker.memory;
+    choose_reader(process);
+    if (pl_peek_word(memory, MEMBER(cookie)) != process->cookie ||
+        pl_peek_word(memory, MEMBER(size)) != sizeof(pl_beacon))
+        return memory->failed && is_refusal(errno) && goes_on_after(process, errno);
+    pl_landmarks *landmarks = &process->landmarks;
+    pl_peek(memory, MEMBER(landmarks), landmarks, sizeof *landmarks);
+    if (landmarks->layout)
+        landmarks->layout = pl_find_python_layout(landmarks->minor, landmarks->free_threaded);
+    size_t count = pl_peek_word(memory, MEMBER(thread_count));
+    while (process->threads.count < PL_MIN(count, PL_MOST_THREADS))
+        pl_push(&process->threads, (pl_seen_thread){0});
+    /* All are read first, since looking at a thread makes the peeker forget them. */
+    PL_EACH (seen, &process->threads)
+        pl_peek(memory,
+                MEMBER(threads) + (size_t)(seen - process->threads.items) * sizeof seen->entry,
+                &seen->entry, sizeof seen->entry);
+    int refusal = 0;
+    /* Idle threads take turns, so that a pool of them does not slow the looks at the others. */
+    size_t rounds = process->threads.count / MOST_IDLE_PER_LOOK + 1, turn = process->looks++;
+    PL_EACH (seen, &process->threads) {
+        if (turn++ % rounds && !paused && seen->idle_looks >= PL_IDLE_LOOKS &&
+            seen->tid != process->pid && seen->tid == seen->entry.tid)
+            continue;
+        int error = pl_look_at_thread(&process->walker, seen, paused, mean_interval);
+        if (is_refusal(error)) {
+            refusal = error;
+            pl_stop_looking(&process->walker, seen);
+        }
+    }
+    return goes_on_after(process, refusal);
+}
+
+void pl_watched_free(pl_watched *process) {
+    PL_EACH (seen, &process->threads)
+        pl_stop_looking(&process->walker, seen);
+    pl_array_free(&process->threads);
+    pl_thread_forget(&process->walker);
+    pl_stream_close(&process->walker.stream);
+    if (process->writer.header)
+        process->writer.header->closing = PL_CLOSED;
+    pl_writer_close(&process->writer);
+    pl_free(process->path, 0);
+    pl_free(process, 0);
+}

@@ -1,0 +1,145 @@
+#include "load/deep.h"
+
+#include "symbols/cuda_names.h"
+
+enum {
+    WIDEST_SHIFT = 40,
+    LONGEST_SEARCH = 4096,
+};
+
+static pl_deep *deep_of(pl_process *part) {
+    if (!part->deep)
+        part->deep = pl_allocate(sizeof *part->deep);
+    return part->deep;
+}
+
+pl_inside *pl_make_inside(pl_process *part, uint32_t object) {
+    pl_deep *deep = deep_of(part);
+    while (deep->insides.count <= object)
+        pl_push(&deep->insides, (pl_inside){0});
+    return &deep->insides.items[object];
+}
+
+static void load_observation(pl_deep_loader *loader, const pl_record *record) {
+    pl_process *part = loader->part;
+    pl_loader *base = loader->base;
+    uint32_t event = loader->commands ? pl_look_up(loader->commands, pl_field(record, 0))
+                                      : (uint32_t)part->events.count;
+    pl_map_remove(&loader->latest, base->thread);
+    if (event == PL_NONE || !part->events.count)
+        return;
+    const char *name = pl_text_field(&base->texts, record, 3);
+    pl_observation seen = {pl_stacks_get(&base->stacks, pl_field(record, 2)),
+                           name ? pl_kernel_name(base->texts.arena, name) : NULL, event,
+                           (uint8_t)pl_field(record, 1), (uint8_t)pl_field(record, 4)};
+    pl_deep *deep = deep_of(part);
+    deep->launch_count += seen.kind == PL_LAUNCH;
+    if (seen.flags & PL_OBSERVATION_SKIPPED)
+        pl_push(&deep->skipped, event);
+    pl_push(&deep->observations, seen);
+    pl_map_put(&loader->latest, base->thread, deep->observations.count);
+}
+
+/* Returns false unless the runs follow one another within the buckets that there can be. */
+static bool load_half(pl_deep *deep, pl_access *access, int half, const pl_record *record,
+                      size_t *at) {
+    if (!(access->halves[half].count = pl_field(record, (*at)++)))
+        return true;
+    access->mode |= half == PL_READ_HALF ? PL_USE_READ : PL_USE_WRITE;
+    for (size_t i = 0; i < PL_SLICES; i++)
+        access->halves[half].heat[i] = (float)pl_field(record, (*at)++);
+    access->halves[half].first_run = (uint32_t)deep->runs.count;
+    for (uint64_t left = pl_field(record, (*at)++), end = 0; left; left--, *at += 4) {
+        uint64_t gap = pl_field(record, *at), length = pl_field(record, *at + 1),
+                 repeats = pl_field(record, *at + 2), stride = pl_field(record, *at + 3);
+        if (PL_MAX(PL_MAX(gap, length), PL_MAX(repeats, stride)) > PL_MOST_BUCKETS || !length ||
+            !repeats || (repeats > 1 && stride < length))
+            return false;
+        pl_push(&deep->runs, (pl_bucket_run){(uint32_t)(end + gap), (uint32_t)length,
+                                             (uint32_t)repeats, (uint32_t)stride});
+        access->halves[half].run_count++;
+        end += gap + (repeats - 1) * stride + length;
+        if (end > PL_MOST_BUCKETS)
+            return false;
+    }
+    return true;
+}
+
+static void load_access(pl_deep_loader *loader, const pl_record *record, uint32_t observation,
+                        uint32_t object) {
+    pl_deep *deep = loader->part->deep;
+    pl_inside *inside = pl_make_inside(loader->part, object);
+    const pl_access *first = pl_access_at(loader->part, inside->first_access);
+    const char *type = pl_text_field(&loader->base->texts, record, 2);
+    uint64_t shift = pl_field(record, 3) - 1;
+    size_t at = 5;
+    pl_access access = {observation, object, .shift = (uint8_t)shift, .is_placed = true};
+    if (shift > WIDEST_SHIFT || (first && first->is_placed && first->shift != shift) ||
+        !load_half(deep, &access, PL_READ_HALF, record, &at) ||
+        !load_half(deep, &access, PL_WRITE_HALF, record, &at))
+        access = (pl_access){observation, object,
+                             .mode = shift > WIDEST_SHIFT ? pl_field(record, 4) & 3
+                                                          : PL_USE_READ | PL_USE_WRITE};
+    if (access.is_placed)
+        inside->slice_bytes = PL_MIN(pl_field(record, 4), PL_LARGEST_OBJECT);
+    pl_push(&deep->accesses, access);
+    *(inside->last_access ? &deep->accesses.items[inside->last_access - 1].next
+                          : &inside->first_access) = (uint32_t)deep->accesses.count;
+    inside->last_access = (uint32_t)deep->accesses.count;
+    inside->type = type && (!first || inside->type == type) ? type
+                   : first && (type || inside->type)        ? ""
+                                                            : NULL;
+}
+
+static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_t observation,
+                        uint32_t object) {
+    pl_deep *deep = loader->part->deep;
+    pl_inside *inside = pl_make_inside(loader->part, object);
+    pl_push(&deep->values, (pl_values){observation,
+                                       object,
+                                       0,
+                                       (uint32_t)pl_field(record, 3),
+                                       pl_field(record, 2),
+                                       {(uint8_t)pl_field(record, 4), (uint8_t)pl_field(record, 5),
+                                        (uint8_t)pl_field(record, 6)},
+                                       {{0}}});
+    for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
+        uint64_t zigzag = pl_field(record, 7 + 2 * kind), least = zigzag >> 1 ^ -(zigzag & 1);
+        pl_last(&deep->values)->ranges[kind] =
+            (pl_value_range){(int64_t)least, (int64_t)(least + pl_field(record, 8 + 2 * kind))};
+    }
+    *(inside->last_values ? &deep->values.items[inside->last_values - 1].next
+                          : &inside->first_values) = (uint32_t)deep->values.count;
+    inside->last_values = (uint32_t)deep->values.count;
+}
+
+void pl_load_deep_record(pl_deep_loader *loader, const pl_record *record) {
+    pl_deep_record_kind kind = (pl_deep_record_kind)record->kind;
+    if (kind == PL_RECORD_OBSERVATION)
+        load_observation(loader, record);
+    if ((kind != PL_RECORD_ACCESS && kind != PL_RECORD_VALUES) ||
+        pl_field(record, 0) != !loader->commands)
+        return;
+    uint64_t number = pl_map_get(&loader->latest, loader->base->thread);
+    uint32_t object = pl_look_up(loader->objects, pl_field(record, 1));
+    if (number && object != PL_NONE)
+        (kind == PL_RECORD_ACCESS ? load_access : load_values)(loader, record, (uint32_t)number - 1,
+                                                               object);
+}
+
+/* An operator is recorded when it ends, so it comes after its kernels and before what it wrote. */
+static uint32_t operator_of(const pl_process *part, const pl_observation *seen) {
+    bool is_ahead = seen->flags & PL_OBSERVATION_WITHIN;
+    for (uint32_t i = 0, at = seen->event - !is_ahead;
+         i < LONGEST_SEARCH && at < part->events.count; i++, at += is_ahead ? 1 : -1U)
+        if (part->events.items[at].kind == PL_EVENT_OPERATOR)
+            return at;
+    return PL_NONE;
+}
+
+void pl_deep_loader_finish(pl_deep_loader *loader) {
+    if (loader->part->deep && !loader->commands)
+        PL_EACH (seen, &loader->part->deep->observations)
+            seen->event = operator_of(loader->part, seen);
+    pl_map_free(&loader->latest);
+}

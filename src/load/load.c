@@ -1,0 +1,353 @@
+#include "load/load.h"
+
+#include "load/correlation.h"
+
+uint32_t pl_load_site(pl_loader *loader, pl_process *process, unsigned kind, uint64_t stack) {
+    const pl_stack *own = pl_stacks_get(&loader->stacks, stack);
+    /* A device's backward pass has a thread of its own, on which no line of the user's runs. */
+    const pl_stack *lent =
+        process->is_host || own->count ? NULL : pl_map_get_pointer(&loader->lent, loader->thread);
+    uint64_t key = pl_hash(lent ? (uintptr_t)lent : stack,
+                           (uint64_t)loader->thread << 9 | (unsigned)process->is_host << 8 | kind);
+    uint64_t site = pl_map_get(&loader->sites, key);
+    if (!site) {
+        pl_push(
+            &process->sites,
+            (pl_site){.stack = lent ? lent : own, .thread = loader->thread, .kind = (uint8_t)kind});
+        site = process->sites.count;
+        pl_map_put(&loader->sites, key, site);
+    }
+    process->sites.items[site - 1].count++;
+    return (uint32_t)site - 1;
+}
+
+uint32_t pl_load_event(pl_loader *loader, pl_process *process, const pl_record *record,
+                       unsigned kind, uint64_t stack) {
+    uint32_t site = pl_load_site(loader, process, kind, stack);
+    pl_push(&process->events,
+            (pl_event){.time = record->time, .site = site, .kind = (uint8_t)kind});
+    if (!process->is_host) {
+        pl_push(&process->covered, PL_NONE);
+        loader->order.covered = process->covered.items;
+    }
+    return (uint32_t)process->events.count - 1;
+}
+
+pl_detail *pl_load_detail(pl_loader *loader, uint32_t event) {
+    if (!loader->keeps_details)
+        return &loader->unkept;
+    while (loader->process->details.count <= event)
+        pl_push(&loader->process->details, (pl_detail){0});
+    return &loader->process->details.items[event];
+}
+
+static void note_handling(const pl_loader *loader, pl_object *object) {
+    object->shared |= pl_site_of(loader->process, object->made)->thread != loader->thread;
+    object->needed_until = (uint32_t)loader->process->events.count;
+}
+
+void pl_load_use(pl_loader *loader, pl_object *object, pl_use use) {
+    pl_process *process = loader->process;
+    uint32_t index = (uint32_t)process->uses.count;
+    use.next = PL_NONE;
+    pl_push(&process->uses, use);
+    if (object->last_entry == PL_NONE)
+        object->uses = index;
+    else
+        process->uses.items[object->last_entry].next = index;
+    object->last_entry = index;
+    object->held_twice = object->references > 1;
+    note_handling(loader, object);
+}
+
+static pl_object *object_of(const pl_loader *loader, const pl_record *record) {
+    uint32_t index = pl_look_up(&loader->objects, pl_field(record, 0));
+    return index == PL_NONE ? NULL : &loader->process->objects.items[index];
+}
+
+static void load_space(pl_loader *loader, const pl_record *record) {
+    const pl_texts *texts = &loader->texts;
+    pl_space space = {.name = pl_text_field(texts, record, 1),
+                      .device = pl_text_field(texts, record, 2),
+                      .native_hint = pl_text_field(texts, record, 3),
+                      .python_hint = pl_text_field(texts, record, 4)};
+    if (!space.name)
+        return;
+    pl_define_id(&loader->spaces, pl_field(record, 0), loader->process->spaces.count);
+    pl_push(&loader->process->spaces, space);
+}
+
+static void load_device(pl_loader *loader, const pl_record *record) {
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
+    if (space != PL_NONE)
+        loader->process->spaces.items[space].uuid = pl_own_text(loader->texts.arena, record);
+}
+
+static void load_allocation(pl_loader *loader, const pl_record *record) {
+    pl_process *process = loader->process;
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
+    if (space == PL_NONE || pl_field(record, 3) > PL_LARGEST_OBJECT)
+        return;
+    uint32_t event =
+        pl_load_event(loader, loader->process, record, PL_EVENT_ALLOCATE, pl_field(record, 2));
+    process->events.items[event].subject = (uint32_t)process->objects.count;
+    pl_define_id(&loader->objects, pl_field(record, 0), process->objects.count);
+    pl_object object = pl_object_made(event, space, pl_field(record, 3));
+    object.flags = (uint8_t)pl_field(record, 4);
+    object.reuse_class = (uint32_t)pl_field(record, 5);
+    pl_push(&process->objects, object);
+}
+
+static uint32_t add_object_event(pl_loader *loader, const pl_record *record,
+                                 const pl_object *object, pl_event_kind kind, uint64_t stack) {
+    uint32_t event = pl_load_event(loader, loader->process, record, kind, stack);
+    loader->process->events.items[event].subject =
+        (uint32_t)(object - loader->process->objects.items);
+    return event;
+}
+
+static void load_release(pl_loader *loader, const pl_record *record) {
+    pl_object *object = object_of(loader, record);
+    if (!object || object->released != PL_NONE)
+        return;
+    object->released =
+        add_object_event(loader, record, object, PL_EVENT_RELEASE, pl_field(record, 1));
+    pl_site *site = pl_site_of(loader->process, object->released);
+    if (!pl_was_paused(loader->times, record->time))
+        site->hidden_wait_ns = site->wait_ns += pl_field(record, 2);
+}
+
+static void note_binding(pl_loader *loader, const pl_object *object, bool is_binding,
+                         uint64_t before) {
+    uint64_t index = (uint64_t)(object - loader->process->objects.items),
+             earlier = pl_map_get(&loader->bindings, index);
+    if (is_binding)
+        pl_map_put(&loader->bindings, index,
+                   (uint64_t)object->needed_until << 32 |
+                       (earlier >> 32 == before ? (uint32_t)earlier : before));
+    else
+        pl_map_remove(&loader->bindings, index);
+}
+
+static void load_mention(pl_loader *loader, const pl_record *record) {
+    pl_object *object = object_of(loader, record);
+    uint64_t kind = pl_field(record, 1), stack = pl_field(record, 2);
+    if (!object)
+        return;
+    object->references += kind == PL_MENTION_VIEW || kind == PL_MENTION_RETAIN;
+    object->references -= kind == PL_MENTION_DROP;
+    /* A reference that goes straight after a use was only taken for that call. */
+    if (kind == PL_MENTION_DROP && object->needed_until == loader->process->events.count)
+        object->held_twice = object->references > 1;
+    if (stack && object->first_use == PL_NONE) {
+        bool moves = kind == PL_MENTION_BIND || kind == PL_MENTION_VIEW;
+        uint32_t event =
+            add_object_event(loader, record, object, moves ? PL_EVENT_BIND : PL_EVENT_PIN, stack);
+        pl_load_use(loader, object, (pl_use){.event = event});
+    } else if (kind != PL_MENTION_DROP) {
+        /* It has no event of its own, so the handle is needed until after the next one. */
+        uint64_t before = object->needed_until;
+        note_handling(loader, object);
+        object->needed_until++;
+        if (loader->process->deep)
+            note_binding(loader, object, kind == PL_MENTION_BIND, before);
+    }
+}
+
+static void load_escape(const pl_loader *loader, const pl_record *record) {
+    pl_object *object = object_of(loader, record);
+    /* What a pool's arrays do later leaves their segment a segment. */
+    if (object && object->escape != PL_ESCAPE_POOL)
+        object->escape = (uint8_t)PL_MAX(pl_field(record, 1) & 0xff, 1);
+}
+
+static void load_failure(pl_loader *loader, const pl_record *record) {
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
+    if (space == PL_NONE)
+        return;
+    uint32_t event =
+        pl_load_event(loader, loader->process, record, PL_EVENT_FAILURE, pl_field(record, 1));
+    pl_push(&loader->process->failures, (pl_failure){event, space, pl_field(record, 2),
+                                                     pl_own_text(loader->texts.arena, record)});
+}
+
+static void start(pl_loader *loader, const pl_record *record) {
+    pl_process *process = loader->process;
+    process->first_time = record->time;
+    /* The first of each stands for none. */
+    pl_push(&process->queues, (pl_queue){.in_order = true});
+    pl_push(&process->ranges, (pl_range){0});
+    loader->order.process = process;
+}
+
+void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream) {
+    pl_process *process = loader->process;
+    if (!loader->order.process)
+        start(loader, record);
+    process->last_time = record->time;
+    loader->thread = (uint32_t)pl_map_get(&loader->thread_of_stream, stream);
+    switch (record->kind) {
+    case PL_RECORD_PROCESS:
+        process->pid = (uint32_t)pl_field(record, 0);
+        process->parent = (uint32_t)pl_field(record, 1);
+        process->host = pl_own_text(loader->texts.arena, record);
+        break;
+    case PL_RECORD_THREAD:
+        pl_push(&loader->tids, (uint32_t)pl_field(record, 0));
+        pl_map_put(&loader->thread_of_stream, stream, loader->tids.count);
+        break;
+    case PL_RECORD_SPACE:
+        load_space(loader, record);
+        break;
+    case PL_RECORD_DEVICE:
+        load_device(loader, record);
+        break;
+    case PL_RECORD_QUEUE:
+        pl_load_queue(loader, record);
+        break;
+    case PL_RECORD_ALLOCATE:
+        load_allocation(loader, record);
+        break;
+    case PL_RECORD_RELEASE:
+        load_release(loader, record);
+        break;
+    case PL_RECORD_MENTION:
+        load_mention(loader, record);
+        break;
+    case PL_RECORD_ESCAPE:
+        load_escape(loader, record);
+        break;
+    case PL_RECORD_COMMAND:
+        pl_load_command(loader, record);
+        break;
+    case PL_RECORD_WAIT:
+        pl_load_wait(loader, record);
+        break;
+    case PL_RECORD_TIMING:
+        pl_load_timing(loader, record);
+        break;
+    case PL_RECORD_TICKET:
+        pl_load_ticket(loader, record);
+        break;
+    case PL_RECORD_TICKET_TIMING:
+        pl_load_ticket_timing(loader, record);
+        break;
+    case PL_RECORD_STEP:
+    case PL_RECORD_STEP_END:
+        pl_steps_load(loader->steps, &loader->texts, process->pid,
+                      loader->thread ? loader->tids.items[loader->thread - 1] : 0, record);
+        break;
+    case PL_RECORD_LEND:
+        pl_lending_load(&loader->lending, &loader->stacks, record);
+        break;
+    case PL_RECORD_AWAIT:
+        pl_load_await(loader, record);
+        break;
+    case PL_RECORD_COLLECTIVE:
+        if (!pl_was_paused(loader->times, record->time))
+            loader->times->collective_ns += PL_MIN(pl_field(record, 0), record->time);
+        break;
+    case PL_RECORD_FAILURE:
+        load_failure(loader, record);
+        break;
+    case PL_RECORD_LIMITS:
+        process->limits |= (unsigned)pl_field(record, 0);
+        break;
+    case PL_RECORD_EXIT:
+        process->ending = (pl_ending){.known = true,
+                                      .code = (int)(pl_field(record, 0) & 0xff),
+                                      .time = record->time,
+                                      .cpu_ns = pl_field(record, 1),
+                                      .peak_rss_bytes = pl_field(record, 2)};
+        break;
+    case PL_RECORD_EXEC:
+        process->replaced = pl_field(record, 0);
+        break;
+    case PL_RECORD_BLOCK:
+        pl_load_block(loader, record);
+        break;
+    case PL_RECORD_BLOCK_RELEASE:
+        pl_load_block_release(loader, record);
+        break;
+    case PL_RECORD_LAZY_PAGES:
+        loader->host->lazy_bytes = pl_field(record, 0);
+        break;
+    case PL_RECORD_COPY:
+        pl_load_copy(loader, record);
+        break;
+    default:
+        pl_load_launchers_record(loader, record);
+        break;
+    }
+}
+
+void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
+    uint64_t activity = pl_field(record, 2);
+    bool may_be_lent = loader->may_lend && record->kind != PL_RECORD_CLOCK &&
+                       activity <= PL_RUNNING && pl_field(record, 0) != loader->process->pid &&
+                       pl_may_be_lent(stack);
+    if (may_be_lent && !loader->has_ended) {
+        pl_push(&loader->held_samples,
+                (pl_held_sample){stack,
+                                 record->kind,
+                                 record->time,
+                                 {pl_field(record, 0), pl_field(record, 1), activity,
+                                  pl_field(record, 3), pl_field(record, 4)}});
+        return;
+    }
+    pl_times_load(loader->times,
+                  may_be_lent ? pl_borrower_at(&loader->lending, stack, record->time, true) : stack,
+                  loader->process->pid, record);
+}
+
+void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
+    if (record->kind == PL_RECORD_TEXT)
+        pl_texts_define(&loader->texts, record);
+    else if (record->kind == PL_RECORD_NOTE)
+        pl_notes_add(loader->notes, pl_own_text(loader->texts.arena, record));
+    else if (record->kind == PL_RECORD_MODULE)
+        pl_stacks_define_module(&loader->stacks, record);
+    else if (record->kind == PL_RECORD_FRAME)
+        pl_stacks_define_frame(&loader->stacks, record);
+    else if (record->kind == PL_RECORD_CLOCK || record->kind == PL_RECORD_SAMPLE)
+        pl_load_sample(loader, pl_stacks_get(&loader->stacks, pl_field(record, 1)), record);
+}
+
+void pl_load_end_of_trace(pl_loader *loader) {
+    PL_EACH (site, &loader->process->sites)
+        if (site->wait_ns && site->thread)
+            pl_times_add_device_wait(loader->times, loader->process->pid,
+                                     loader->tids.items[site->thread - 1], site->stack,
+                                     site->wait_ns);
+    loader->has_ended = true;
+    PL_EACH (held, &loader->held_samples)
+        pl_load_sample(loader, held->stack,
+                       &(pl_record){held->kind, held->time, held->fields,
+                                    .field_count = PL_COUNT(held->fields)});
+    pl_lend_blocks(&loader->lending, loader->host);
+    /* The launcher has ids of its own. */
+    pl_map_free(&loader->texts.by_id);
+    pl_stacks_free(&loader->stacks);
+}
+
+void pl_loader_free(pl_loader *loader) {
+    pl_map_free(&loader->texts.by_id);
+    pl_stacks_free(&loader->stacks);
+    pl_order_free(&loader->order);
+    pl_lending_free(&loader->lending);
+    pl_array_free(&loader->held_samples);
+    pl_array_free(&loader->tids);
+    pl_map_free(&loader->lent);
+    pl_ids_free(&loader->spaces);
+    pl_ids_free(&loader->queues);
+    pl_ids_free(&loader->objects);
+    pl_ids_free(&loader->commands);
+    pl_map_free(&loader->thread_of_stream);
+    pl_map_free(&loader->sites);
+    pl_map_free(&loader->ranges);
+    pl_map_free(&loader->waits);
+    pl_map_free(&loader->tickets);
+    pl_map_free(&loader->names);
+    pl_map_free(&loader->bindings);
+    pl_map_free(&loader->blocks);
+}

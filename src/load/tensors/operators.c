@@ -1,0 +1,260 @@
+#include "load/tensors/tensors.h"
+
+enum {
+    USE_BITS = PL_USE_READ | PL_USE_WRITE | PL_USE_DECLARED | PL_USE_OBSERVED,
+    MOST_NODES_OF_AN_OPERATOR = 1 << 12,
+};
+
+static uint32_t now(const pl_tensor_loader *loader) {
+    return (uint32_t)loader->part.events.count;
+}
+
+static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
+    pl_tensors *tensors = loader->part.tensors;
+    if (!pl_map_get(&loader->nodes, number)) {
+        pl_push(&tensors->nodes, (pl_graph_node){PL_NONE, PL_NONE, PL_NONE, 0, false});
+        pl_map_put(&loader->nodes, number, tensors->nodes.count);
+    }
+    return (uint32_t)pl_map_get(&loader->nodes, number) - 1;
+}
+
+/* Data is what comes from outside the network, with no graph behind it, and goes into it. */
+static bool is_input(const pl_process *part, const pl_tensor *tensor, const pl_operator *user) {
+    const pl_operator *maker = pl_operator_at(part, tensor->made_by);
+    return !tensor->role && !tensor->layer && !tensor->cause && !user->in_backward && maker &&
+           maker != user && !maker->makes_nodes && !maker->in_backward && tensor->form &&
+           tensor->form->rank && (user->layer || user->makes_nodes);
+}
+
+/* Other operators also make views within themselves, as `embedding` does of one row. */
+static bool is_reshaping(const pl_operator *user) {
+    return user->name &&
+           (strcmp(user->name, "aten::view") == 0 || strcmp(user->name, "aten::reshape") == 0);
+}
+
+static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, uint64_t how) {
+    pl_process *part = &loader->part;
+    uint32_t index = pl_look_up(&loader->objects, id);
+    if (index == PL_NONE)
+        return;
+    pl_object *object = &part->objects.items[index];
+    pl_tensor *tensor = &part->tensors->all.items[index];
+    const pl_form *form = pl_map_get_pointer(&loader->forms, how / PL_FORM_FACTOR);
+    const pl_operator *user = pl_operator_at(part, event);
+    bool reshapes_slice =
+        (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);
+    if (form && (!tensor->form || tensor->made_by == event || reshapes_slice))
+        tensor->form = form;
+    if (!(how & USE_BITS) || object->released != PL_NONE)
+        return;
+    bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
+    /* What DDP or FSDP makes for itself is no data, wherever it goes. */
+    if ((is_loading && !tensor->role) ||
+        (is_input(part, tensor, user) && !pl_stack_of(part, object->made)->purpose))
+        tensor->role = PL_ROLE_INPUT;
+    tensor->enters_layer |= user->layer && !tensor->layer;
+    pl_load_tensor_use(part, object, event, how & USE_BITS);
+}
+
+static void claim_fresh(pl_process *part, pl_tensor_thread *thread, uint32_t event) {
+    pl_operator *made = pl_last(&part->tensors->operators);
+    for (size_t i = 0; i < thread->fresh.count; i++) {
+        const pl_object *object = &part->objects.items[thread->fresh.items[i]];
+        pl_tensor *tensor = &part->tensors->all.items[thread->fresh.items[i]];
+        if (pl_stack_of(part, object->made) != pl_stack_of(part, event))
+            continue;
+        made->first_event = PL_MIN(made->first_event, object->made);
+        tensor->made_by = event;
+        tensor->family = pl_hash(pl_hash(tensor->family, (uintptr_t)made->name), i);
+    }
+    thread->fresh.count = 0;
+}
+
+static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
+    pl_process *part = &loader->part;
+    pl_tensors *tensors = part->tensors;
+    uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_OPERATOR,
+                                          pl_field(record, PL_OPERATOR_STACK));
+    pl_tensor_thread *thread = pl_tensor_thread_of(loader);
+    uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES_OF_AN_OPERATOR);
+    part->events.items[event].subject = (uint32_t)tensors->operators.count;
+    pl_push(&tensors->operators,
+            (pl_operator){
+                .name = pl_text_field(&loader->base->texts, record, PL_OPERATOR_NAME),
+                .layer = pl_map_get_pointer(&loader->layers, pl_field(record, PL_OPERATOR_LAYER)),
+                .first_event = event,
+                .in_backward = thread->nodes.count || pl_stack_of(part, event) == thread->backward,
+                .prepares = pl_field(record, PL_OPERATOR_FLAGS) & PL_OPERATOR_PREPARES,
+                .makes_nodes = nodes > 0});
+    claim_fresh(part, thread, event);
+    for (uint64_t i = 0; i < nodes; i++) {
+        uint32_t index =
+            node_numbered(loader, pl_field(record, PL_OPERATOR_FIRST_NODE) + i * PL_NODE_STRIDE);
+        pl_graph_node *node = &tensors->nodes.items[index];
+        if (node->made_by != PL_NONE)
+            continue;
+        node->made_by = event;
+        pl_last(&tensors->operators)->saves |= node->saves != 0;
+    }
+    for (size_t at = 0; at + 1 < thread->operands.count; at += 2)
+        load_operand(loader, event, thread->operands.items[at], thread->operands.items[at + 1]);
+    thread->operands.count = 0;
+    for (size_t at = PL_OPERATOR_FIELDS; at + 1 < record->field_count; at += 2)
+        load_operand(loader, event, record->fields[at], record->fields[at + 1]);
+    uint64_t flags = pl_field(record, PL_OPERATOR_FLAGS);
+    if (flags & PL_OPERATOR_HIDES_USES)
+        pl_push(&loader->hidden, event);
+    tensors->operator_failed |= (flags & PL_OPERATOR_FAILED) != 0;
+}
+
+void pl_load_form(pl_arena *arena, pl_map *forms, const pl_record *record) {
+    if (!record->field_count)
+        return;
+    uint64_t *sizes = pl_arena_new(arena, uint64_t, record->field_count);
+    memcpy(sizes, record->fields, record->field_count * sizeof *sizes);
+    pl_form *form = pl_arena_new(arena, pl_form, 1);
+    *form = (pl_form){pl_own_text(arena, record), sizes + 1, record->field_count - 1};
+    pl_map_put_pointer(forms, pl_field(record, 0), form);
+}
+
+static void load_layer(pl_tensor_loader *loader, const pl_record *record) {
+    pl_arena *arena = loader->base->texts.arena;
+    pl_layer *layer = pl_arena_new(arena, pl_layer, 1);
+    *layer = (pl_layer){.outer = pl_map_get_pointer(&loader->layers, pl_field(record, 1)),
+                        .type = pl_own_text(arena, record),
+                        .instance = pl_field(record, 2),
+                        .index = (uint32_t)loader->part.tensors->layers.count};
+    pl_push(&loader->part.tensors->layers, layer);
+    pl_map_put_pointer(&loader->layers, pl_field(record, 0), layer);
+}
+
+static pl_operator *maker_of(const pl_process *part, const pl_graph_node *node) {
+    if (node->made_by == PL_NONE)
+        return NULL;
+    return &part->tensors->operators.items[part->events.items[node->made_by].subject];
+}
+
+static void load_save(pl_tensor_loader *loader, uint32_t object, uint64_t number) {
+    pl_tensors *tensors = loader->part.tensors;
+    uint32_t index = node_numbered(loader, number);
+    pl_graph_node *node = &tensors->nodes.items[index];
+    pl_tensor *tensor = &tensors->all.items[object];
+    pl_push(&tensors->saves, (pl_save){object, index, now(loader), tensor->saves, node->saves});
+    tensor->saves = node->saves = (uint32_t)tensors->saves.count;
+    tensor->loose = PL_NONE;
+    if (maker_of(&loader->part, node))
+        maker_of(&loader->part, node)->saves = true;
+}
+
+static void load_node(pl_tensor_loader *loader, const pl_record *record) {
+    pl_tensor_thread *thread = pl_tensor_thread_of(loader);
+    uint32_t index = pl_field(record, 0) ? node_numbered(loader, pl_field(record, 0)) : PL_NONE;
+    uint64_t stack = pl_field(record, 1) ? pl_field(record, 1) : loader->last_stack;
+    if (!thread->nodes.count)
+        thread->backward = pl_stacks_get(&loader->base->stacks, stack);
+    pl_push(&thread->nodes, index);
+    thread->made_in_node = 0;
+    if (index == PL_NONE)
+        return;
+    pl_graph_node *node = &loader->part.tensors->nodes.items[index];
+    node->began = now(loader);
+    node->keeps = pl_field(record, 2);
+    thread->cause = node->made_by;
+    pl_map_put_pointer(&loader->base->lent, loader->base->thread,
+                       node->made_by == PL_NONE ? thread->backward
+                                                : pl_stack_of(&loader->part, node->made_by));
+    if (maker_of(&loader->part, node))
+        maker_of(&loader->part, node)->node_ran = true;
+}
+
+/* A node has what it saved in hand for as long as it runs. */
+static void load_node_end(pl_tensor_loader *loader) {
+    pl_tensor_thread *thread = pl_tensor_thread_of(loader);
+    pl_tensors *tensors = loader->part.tensors;
+    uint32_t index = thread->nodes.count ? thread->nodes.items[--thread->nodes.count] : PL_NONE;
+    if (index == PL_NONE)
+        return;
+    tensors->nodes.items[index].ended = now(loader);
+    for (const pl_save *save = pl_save_at(tensors, tensors->nodes.items[index].saves); save;
+         save = pl_save_at(tensors, save->next_of_node))
+        loader->part.objects.items[save->object].last_use = now(loader) - 1;
+}
+
+/* In a thinned trace, the gradient itself may be gone. */
+static void load_role(pl_tensor_loader *loader, const pl_record *record) {
+    pl_tensor *all = loader->part.tensors->all.items;
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
+    uint32_t owner = pl_look_up(&loader->objects, pl_field(record, 2));
+    uint64_t role = pl_field(record, 1);
+    if (object != PL_NONE && role < PL_ROLES && role != PL_ROLE_ACTIVATION)
+        all[object].role = (uint8_t)PL_MAX(all[object].role, role);
+    if (owner == PL_NONE)
+        return;
+    all[owner].first_gradient = PL_MIN(all[owner].first_gradient, now(loader));
+    if (object != PL_NONE)
+        all[object].owner = owner;
+}
+
+/* What an optimizer makes in a step and keeps is its state. */
+static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
+    pl_tensor_thread *thread = pl_tensor_thread_of(loader);
+    PL_EACH (index, &thread->made_in_phase) {
+        pl_tensor *tensor = &loader->part.tensors->all.items[*index];
+        const pl_operator *maker = pl_operator_at(&loader->part, tensor->made_by);
+        if (loader->part.objects.items[*index].released == PL_NONE && maker && !maker->makes_nodes)
+            tensor->role = PL_MAX(tensor->role, PL_ROLE_STATE);
+    }
+    thread->made_in_phase.count = 0;
+    if (thread->phase == PL_ROLE_INPUT)
+        pl_push(&loader->part.tensors->batch_loads,
+                (pl_batch_load){thread->phase_began, record->time});
+    thread->phase_began = record->time;
+    thread->phase = pl_field(record, 0) < PL_ROLES ? (pl_role)pl_field(record, 0) : 0;
+}
+
+static void load_about_tensor(pl_tensor_loader *loader, const pl_record *record) {
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
+    if (object == PL_NONE)
+        return;
+    if (record->kind == (pl_record_kind)PL_RECORD_SAVE)
+        load_save(loader, object, pl_field(record, 1));
+    else if (record->kind == (pl_record_kind)PL_RECORD_LOOSE)
+        loader->part.tensors->all.items[object].loose = now(loader);
+}
+
+void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
+    switch ((pl_tensor_record_kind)record->kind) {
+    case PL_RECORD_OPERATOR:
+        load_operator(loader, record);
+        break;
+    case PL_RECORD_OPERANDS:
+        for (size_t i = 0; i < record->field_count / 2 * 2; i++)
+            pl_push(&pl_tensor_thread_of(loader)->operands, record->fields[i]);
+        break;
+    case PL_RECORD_FORM:
+        pl_load_form(loader->base->texts.arena, &loader->forms, record);
+        break;
+    case PL_RECORD_LAYER:
+        load_layer(loader, record);
+        break;
+    case PL_RECORD_LAYER_NAME:
+        pl_map_put_pointer(&loader->layer_names, pl_field(record, 0),
+                           pl_own_text(loader->base->texts.arena, record));
+        break;
+    case PL_RECORD_NODE:
+        load_node(loader, record);
+        break;
+    case PL_RECORD_NODE_END:
+        load_node_end(loader);
+        break;
+    case PL_RECORD_PHASE:
+        load_phase(loader, record);
+        break;
+    case PL_RECORD_ROLE:
+        load_role(loader, record);
+        break;
+    default:
+        load_about_tensor(loader, record);
+        break;
+    }
+}

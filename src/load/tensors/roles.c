@@ -1,0 +1,72 @@
+/* Decides which of the tensors that get a gradient are parameters.
+ *
+ * An input can get one too: `x = torch.randn(..., requires_grad=True)` for a gradient penalty or a
+ * saliency map. And a parameter need not be declared: `w = torch.randn(..., requires_grad=True)`
+ * with `w -= rate * w.grad`. So a tensor that the probe did not call a parameter is judged by what
+ * the program does with it. */
+#include "load/tensors/tensors.h"
+
+static bool is_updated(const pl_process *part, uint32_t index) {
+    const unsigned writes = PL_USE_DECLARED | PL_USE_WRITE;
+    uint32_t first_gradient = part->tensors->all.items[index].first_gradient;
+    PL_EACH_USE (use, part, &part->objects.items[index])
+        if (use->event >= first_gradient && (use->mode & writes) == writes)
+            return true;
+    return false;
+}
+
+/* Finds the families that are made anew after one of them has had a gradient, as batches are. The
+ * layers of a model may also come from one line, but all before the first backward pass. */
+static void find_remade(const pl_process *part, pl_map *remade) {
+    pl_map earliest = {0};
+    for (size_t i = 0; i < part->objects.count; i++) {
+        const pl_tensor *tensor = &part->tensors->all.items[i];
+        uint64_t known = pl_map_get(&earliest, tensor->family);
+        if (known && known - 1 <= part->objects.items[i].made)
+            pl_map_put(remade, tensor->family, 1);
+        if (tensor->first_gradient != PL_NONE && (!known || tensor->first_gradient < known))
+            pl_map_put(&earliest, tensor->family, tensor->first_gradient + 1ULL);
+    }
+    pl_map_free(&earliest);
+}
+
+static bool acts_as_parameter(const pl_process *part, uint32_t index, const pl_map *remade) {
+    const pl_tensor *tensor = &part->tensors->all.items[index];
+    /* A checkpoint's input gets a gradient too, but an operator within the network made it. */
+    const pl_operator *maker = pl_operator_at(part, tensor->made_by);
+    if (tensor->layer || (maker && maker->makes_nodes))
+        return false;
+    return is_updated(part, index) || !(tensor->enters_layer || pl_map_get(remade, tensor->family));
+}
+
+/* Searches see only some iterations, so what they saw of one object holds for its family. */
+static void find_leaves(const pl_process *part) {
+    pl_map families = {0};
+    pl_tensor *all = part->tensors->all.items;
+    for (uint32_t i = 0; i < part->objects.count; i++)
+        PL_EACH_SIGHTING (sighting, part->holders, i)
+            PL_EACH_HOLDER (holder, part->holders, sighting)
+                if (holder->route & PL_ROUTE_LEAF)
+                    pl_map_put(&families, all[i].family, 1);
+    for (size_t i = 0; families.count && i < part->objects.count; i++)
+        all[i].is_leaf = pl_map_get(&families, all[i].family);
+    pl_map_free(&families);
+}
+
+void pl_settle_roles(pl_process *part) {
+    pl_map remade = {0};
+    pl_tensor *all = part->tensors->all.items;
+    find_remade(part, &remade);
+    for (uint32_t i = 0; i < part->objects.count; i++)
+        if (all[i].first_gradient != PL_NONE && acts_as_parameter(part, i, &remade))
+            all[i].role = PL_ROLE_PARAMETER;
+    PL_EACH (tensor, &part->tensors->all) {
+        if (tensor->owner == PL_NONE || all[tensor->owner].role == PL_ROLE_PARAMETER)
+            continue;
+        tensor->owner = PL_NONE;
+        if (tensor->role == PL_ROLE_GRADIENT)
+            tensor->role = PL_ROLE_TEMPORARY;
+    }
+    find_leaves(part);
+    pl_map_free(&remade);
+}

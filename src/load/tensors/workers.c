@@ -1,0 +1,111 @@
+/* Gives the tensors that a package's own threads make to the line that is in that package.
+ *
+ * In `model = AutoModel.from_pretrained(name)`, a pool of threads that run only the code of
+ * transformers reads the weights. The user's line is seen before and after each of those tensors,
+ * by an event of its own or by a sample. If either finds it within transformers, the tensor is that
+ * line's. A sample's time is only roughly known, so two events at one line overrule it. */
+#include "load/tensors/tensors.h"
+
+static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *stack) {
+    pl_line_sighting *last = all->count > 1 ? pl_last(all) : NULL;
+    /* Of many in a row at one stack, the first and the last say it all. */
+    if (last && last->stack == stack && last[-1].stack == stack && last->time <= time)
+        last->time = time;
+    else if (stack->count)
+        pl_push(all, (pl_line_sighting){time, stack});
+}
+
+void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
+    if (record->kind != PL_RECORD_SAMPLE || !loader->part.tensors ||
+        pl_field(record, 0) != loader->base->process->pid || pl_field(record, 2) == PL_SUSPENDED)
+        return;
+    /* A sample from outside is recorded once a later look finds the thread elsewhere. */
+    bool is_tick = pl_field(record, 2) == PL_IN_PYTHON || pl_field(record, 2) == PL_IN_NATIVE;
+    uint64_t length = is_tick ? 0 : PL_MIN(pl_field(record, 3), record->time);
+    add_sighting(&loader->samples, record->time - length,
+                 pl_stacks_get(&loader->base->stacks, pl_field(record, 1)));
+}
+
+static bool is_workers(const pl_tensor_loader *loader, const pl_site *site) {
+    return site->kind == PL_EVENT_ALLOCATE && !site->stack->count && site->stack->packages[0] &&
+           !site->stack->importing && site->thread &&
+           loader->base->tids.items[site->thread - 1] != loader->base->process->pid;
+}
+
+static bool is_within(const pl_stack *line, uint32_t package) {
+    for (size_t i = 0; line && i < PL_COUNT(line->packages); i++)
+        if (line->packages[i] == package)
+            return true;
+    return false;
+}
+
+/* The last sighting up to a moment, and the first after it. Either may have no stack. */
+typedef struct {
+    pl_line_sighting before, after;
+} neighbours;
+
+/* `next` only moves on, since the moments come in order. */
+static neighbours neighbours_of(const pl_line_sightings *all, size_t *next, uint64_t time) {
+    while (*next < all->count && all->items[*next].time <= time)
+        ++*next;
+    return (neighbours){*next ? all->items[*next - 1] : (pl_line_sighting){0},
+                        *next < all->count ? all->items[*next]
+                                           : (pl_line_sighting){.time = UINT64_MAX}};
+}
+
+/* Returns NULL if the user's line is not in the package. */
+static const pl_stack *caller_among(neighbours events, neighbours samples, uint32_t package) {
+    const pl_stack *before = events.before.stack, *after = events.after.stack;
+    if (!before || !after || before->key != after->key) {
+        before = samples.before.time > events.before.time ? samples.before.stack : before;
+        after = samples.after.time < events.after.time ? samples.after.stack : after;
+    }
+    return is_within(before, package) ? before : is_within(after, package) ? after : NULL;
+}
+
+/* The event stays on its own thread, so the analysis still sees that another thread is involved. */
+static void move_to_line(pl_tensor_loader *loader, pl_event *event, const pl_stack *line) {
+    pl_process *part = &loader->part;
+    pl_site *own = &part->sites.items[event->site];
+    uint32_t thread = own->thread;
+    own->count--;
+    uint64_t key = pl_hash((uintptr_t)line, (uint64_t)thread << 8 | event->kind);
+    if (!pl_map_get(&loader->sites, key)) {
+        pl_push(&part->sites, (pl_site){.stack = line, .thread = thread, .kind = event->kind});
+        pl_map_put(&loader->sites, key, part->sites.count);
+    }
+    event->site = (uint32_t)pl_map_get(&loader->sites, key) - 1;
+    part->sites.items[event->site].count++;
+    pl_tensor *tensor = &part->tensors->all.items[event->subject];
+    tensor->family = pl_hash(tensor->family, line->key);
+}
+
+static int earliest_first(const void *left, const void *right) {
+    return PL_ORDER(((const pl_line_sighting *)left)->time,
+                    ((const pl_line_sighting *)right)->time);
+}
+
+void pl_settle_workers(pl_tensor_loader *loader) {
+    pl_process *part = &loader->part;
+    bool has_workers = false;
+    PL_EACH (site, &part->sites)
+        has_workers |= is_workers(loader, site);
+    if (!has_workers)
+        return;
+    pl_line_sightings events = {0};
+    for (uint32_t i = 0; i < part->events.count; i++)
+        add_sighting(&events, part->events.items[i].time, pl_stack_of(part, i));
+    pl_sort(&loader->samples, earliest_first);
+    size_t next_event = 0, next_sample = 0;
+    PL_EACH (event, &part->events) {
+        const pl_site *site = &part->sites.items[event->site];
+        if (!is_workers(loader, site))
+            continue;
+        const pl_stack *line = caller_among(
+            neighbours_of(&events, &next_event, event->time),
+            neighbours_of(&loader->samples, &next_sample, event->time), site->stack->packages[0]);
+        if (line)
+            move_to_line(loader, event, line);
+    }
+    pl_array_free(&events);
+}

@@ -1,0 +1,61 @@
+/* The steps by which a run is read from its files: manifest.c, range.c, sources.c and traces.c. */
+#ifndef PL_LOAD_TRACE_FILES_H
+#define PL_LOAD_TRACE_FILES_H
+
+#include "model/run.h"
+#include "trace/bundle.h"
+
+/* How many records of a run are analysed in detail, if not the usual number. */
+#define PL_DETAIL_VARIABLE "PEAKLINE_DETAIL"
+
+typedef struct {
+    const char *path; /* NULL if there is no such file. */
+    int excerpt;      /* A descriptor that is read in its place, or -1. */
+    int digest;       /* The same, for its old stretch. */
+    uint64_t records;
+    uint64_t detail; /* How many of them are to be analysed, if it is yet to get a digest. */
+    /* Unless the second is NULL, the file lies in the bundle, and `path` only names it. */
+    const pl_bundle *bundle;
+    const pl_member *member;
+} pl_trace_file;
+
+typedef struct {
+    pl_trace_file events, waits;
+} pl_trace;
+
+typedef struct {
+    pl_trace *items;
+    size_t count, capacity;
+    pl_bundle *bundle;
+} pl_traces;
+
+static inline const char *pl_path_in(pl_run *run, const char *name) {
+    return pl_intern_format(&run->arena, "%s/%s", run->folder, name);
+}
+
+bool pl_read_manifest(pl_run *run, pl_error *error);
+
+/* Turns the failure to read one file into a note, if the user asked for that. */
+bool pl_excuse(pl_run *run, pl_read_options options, pl_error *error);
+
+/* Sets the run's `from` and `to`. */
+bool pl_choose_range(pl_run *run, pl_read_options options, pl_error *error);
+/* Gives each trace an excerpt, which starts with what is alive at the start of the range. */
+bool pl_cut_out_range(pl_traces *traces, pl_run *run, pl_error *error);
+/* Leaves out the readings that lie outside it. */
+void pl_trim_to_range(pl_run *run);
+
+bool pl_list_traces(pl_traces *traces, pl_run *run, pl_read_options options, pl_error *error);
+/* Gives digests to the longest, until the rest can be analysed, and keeps them in the run for next
+ * time. */
+void pl_make_digests(pl_traces *traces, pl_run *run, pl_progress *progress);
+/* Those in the bundle are too many to have theirs at once. So call this just before one is read,
+ * and the next afterwards. */
+void pl_digest_if_bundled(pl_trace *trace, pl_run *run);
+void pl_trace_close(pl_trace *trace);
+pl_reader *pl_open_trace_file(const pl_trace_file *file, pl_error *error);
+void pl_traces_free(pl_traces *traces);
+
+bool pl_read_traces(pl_run *run, pl_read_options options, pl_error *error);
+
+#endif

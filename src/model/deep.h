@@ -1,0 +1,102 @@
+/* What deep mode saw of a part's objects: the bytes that each launch touched, and summaries of what
+ * they held. */
+#ifndef PL_MODEL_DEEP_H
+#define PL_MODEL_DEEP_H
+
+#include "model/process.h"
+#include "trace/format_deep.h"
+
+typedef struct {
+    const pl_stack *stack;
+    const char *name; /* May be NULL. */
+    /* Its command or operator. For a launch outside any operator, a neighbour, or PL_NONE. */
+    uint32_t event;
+    uint8_t kind, flags; /* pl_command_kind or 0, and pl_observation_flags */
+} pl_observation;
+
+/* `repeats` stretches of buckets, whose starts are `stride` apart. */
+typedef struct {
+    uint32_t start, length, repeats, stride;
+} pl_bucket_run;
+
+enum {
+    PL_READ_HALF,
+    PL_WRITE_HALF,
+};
+
+/* What one observation saw of one object. */
+typedef struct {
+    uint32_t observation, object, next;
+    uint8_t mode, shift;
+    bool is_placed; /* It is known which bytes were touched. Otherwise only `mode` is. */
+    struct {
+        uint64_t count;
+        uint32_t first_run, run_count;
+        float heat[PL_SLICES]; /* The bytes accessed in each slice. */
+    } halves[2];
+} pl_access;
+
+/* An object just after it was written. */
+typedef struct {
+    uint32_t observation, object, next;
+    uint32_t traits; /* pl_value_traits */
+    uint64_t hash;
+    uint8_t distinct[3];
+    pl_value_range ranges[PL_NUMBER_KINDS];
+} pl_values;
+
+typedef struct {
+    uint32_t first_access, last_access, first_values, last_values; /* From 1. */
+    const char *type;     /* As kernels declare it. NULL if none does, and empty if they differ. */
+    uint64_t slice_bytes; /* An array that does not fill its pool's block has that block's. */
+    bool is_passed_idle;  /* Some kernel was given it, and did not touch it. */
+} pl_inside;
+
+typedef struct pl_deep {
+    PL_ARRAY(pl_observation) observations;
+    PL_ARRAY(pl_access) accesses;
+    PL_ARRAY(pl_bucket_run) runs;
+    PL_ARRAY(pl_values) values;
+    PL_ARRAY(pl_inside) insides; /* By object, up to the last that has any. */
+    pl_indexes skipped;          /* The events of the launches that were not observed. */
+    uint64_t launch_count;
+} pl_deep;
+
+pl_inside pl_inside_of(const pl_process *process, uint32_t object);
+
+#define PL_EACH_ACCESS(access, process, object)                                                    \
+    for (const pl_access *access =                                                                 \
+             pl_access_at(process, pl_inside_of(process, object).first_access);                    \
+         access; access = pl_access_at(process, access->next))
+#define PL_EACH_VALUES(one, process, object)                                                       \
+    for (const pl_values *one = pl_values_at(process, pl_inside_of(process, object).first_values); \
+         one; one = pl_values_at(process, one->next))
+
+static inline const pl_access *pl_access_at(const pl_process *process, uint32_t number) {
+    return number ? &process->deep->accesses.items[number - 1] : NULL;
+}
+
+static inline const pl_values *pl_values_at(const pl_process *process, uint32_t number) {
+    return number ? &process->deep->values.items[number - 1] : NULL;
+}
+
+static inline const pl_observation *pl_observation_at(const pl_process *process, uint32_t index) {
+    return &process->deep->observations.items[index];
+}
+
+typedef struct {
+    uint64_t start, end;
+} pl_extent;
+
+typedef PL_ARRAY(pl_extent) pl_extents;
+
+/* Appends the bytes that an access read, or wrote, in order. They end within the object. */
+void pl_add_extents(pl_extents *extents, const pl_process *process, const pl_access *access,
+                    int half);
+
+/* Whether a launch that was not observed could have reached an object. */
+bool pl_was_within_unseen_reach(const pl_process *process, const pl_object *object);
+
+void pl_deep_free(pl_deep *deep);
+
+#endif

@@ -1,0 +1,263 @@
+/* Stands between the program and PyOpenCL's pools. A pool that recycles a block makes no call to
+ * the driver, so its methods are wrapped, and so is the end of what it hands out. */
+#include "capture/extensions/calls.h"
+#include "probes/pyopencl/import_hook.h"
+#include "probes/pyopencl/pyopencl.h"
+#include "trace/format_arrays.h"
+
+#include <stdio.h>
+
+typedef void deallocator(pl_py_object *object);
+
+/* Buffers and SVM each have these classes. */
+typedef struct {
+    const char *pool_name, *block_name, *address_name;
+    pl_py_object *pool, *block;
+    /* The getters of properties, which no subclass can override. */
+    pl_py_object *read_address, *read_active_bytes;
+    deallocator *deallocate;
+} flavour;
+
+static flavour buffers = {.pool_name = "MemoryPool",
+                          .block_name = "PooledBuffer",
+                          .address_name = "int_ptr"},
+               svm = {.pool_name = "SVMPool", .block_name = "PooledSVM", .address_name = "svm_ptr"};
+static pl_py_object *buffer_type, *allocation_type;
+static deallocator *deallocate_buffer;
+
+atomic_bool pl_pyopencl_is_watched;
+PL_THREAD_LOCAL bool pl_pyopencl_is_in_pool;
+
+static uint64_t read_number(pl_py_object *getter, pl_py_object *object) {
+    return pl_py_take_number(pl_py_call(getter, &object, 1));
+}
+
+static bool is_instance(const pl_py_object *object, const pl_py_object *type) {
+    pl_py_object *bases = pl_py_field(pl_py_type(object), PL_PY_TYPE_MRO);
+    for (ssize_t i = 0; bases && i < pl_py.PyTuple_Size(bases); i++)
+        if (pl_py.PyTuple_GetItem(bases, i) == type)
+            return true;
+    return false;
+}
+
+static void note_misunderstanding(const char *what) {
+    char note[256];
+    snprintf(note, sizeof note,
+             "This version of PyOpenCL is not understood (%s), so there is no pyopencl:N and its "
+             "pools show only as segments: use PyOpenCL 2024.3 to 2026.1",
+             what);
+    pl_enter_and_note(note);
+}
+
+/* A pool is called by Python itself, so there are no native frames to take. */
+static bool begin(pl_cl_call *call) {
+    if (!pl_cl_begin(call, NULL))
+        return false;
+    call->stack = pl_host_stack_id(call->thread, PL_ANCHOR, PL_NATIVE_NEVER);
+    return true;
+}
+
+/* A recording that began late meets segments from before, and counts each from its first use. */
+static void adopt_segment(pl_py_object *block, cl_mem handle) {
+    pl_cl_state *state = pl_cl_lock();
+    if (!state)
+        return;
+    bool is_known = pl_cl_find_memory(state, handle) != NULL;
+    pl_cl_unlock(state);
+    /* The driver's functions are found at the first call that is hooked, which this is. */
+    if (!pl_cl_next.clGetMemObjectInfo)
+        pl_py.Py_DecRef(pl_py_get(block, "flags"));
+    pl_cl_request request = {PL_ANCHOR, .flags = CL_MEM_READ_WRITE, .is_plain = true};
+    size_t size = 0;
+    if (is_known || !pl_cl_next.clGetMemObjectInfo ||
+        pl_cl_next.clGetMemObjectInfo(handle, CL_MEM_CONTEXT, sizeof(cl_context), &request.context,
+                                      NULL) ||
+        pl_cl_next.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL))
+        return;
+    request.size = size;
+    pl_cl_made(&request, handle, CL_SUCCESS);
+}
+
+static void record_block(const flavour *of, pl_py_object *pool, pl_py_object *block,
+                         uint64_t bytes) {
+    void *address = (void *)(uintptr_t)read_number(of->read_address, block);
+    if (address && of == &buffers && (pl_recording_options() & PL_OPTION_LATE) &&
+        pl_recording_wanted())
+        adopt_segment(block, address);
+    pl_cl_call call;
+    if (!address || !begin(&call))
+        return;
+    pl_cl_memory *segment =
+        of == &svm ? pl_cl_find_svm(call.state, address) : pl_cl_find_memory(call.state, address);
+    if (segment)
+        pl_pyopencl_handed_out(&call, segment, PL_MIN(bytes, segment->size), pool, block);
+    else
+        pl_record_fields(call.thread, (pl_record_kind)PL_RECORD_ARRAY,
+                         PL_FIELDS(0, call.stack, bytes));
+    pl_cl_end(&call);
+}
+
+/* Converting any other kind of size than an int could run the program's code a second time, so
+ * then the pool is asked what it made of it. */
+static pl_py_object *hand_out(const flavour *of, const pl_py_request *request) {
+    size_t given =
+        request->count + (request->keywords ? (size_t)pl_py.PyTuple_Size(request->keywords) : 0);
+    if (!pl_pyopencl_is_watched || !request->count || given != 2 ||
+        !is_instance(request->arguments[0], of->pool))
+        return pl_py_proceed(request);
+    pl_py_object *pool = request->arguments[0], *size = request->arguments[1];
+    bool is_int = pl_py_is(size, "int"), was_in_pool = pl_pyopencl_is_in_pool;
+    uint64_t before = is_int ? 0 : read_number(of->read_active_bytes, pool);
+    pl_pyopencl_is_in_pool = true;
+    pl_py_object *block = pl_py_proceed(request);
+    int overflow = 0;
+    if (block && pl_py_type(block) == of->block)
+        record_block(of, pool, block,
+                     is_int ? (uint64_t)pl_py.PyLong_AsLongLongAndOverflow(size, &overflow)
+                            : read_number(of->read_active_bytes, pool) - before);
+    pl_pyopencl_is_in_pool = was_in_pool;
+    return block;
+}
+
+static pl_py_object *hand_out_buffer(const pl_py_request *request) {
+    return hand_out(&buffers, request);
+}
+
+static pl_py_object *hand_out_svm(const pl_py_request *request) {
+    return hand_out(&svm, request);
+}
+
+/* It comes first, because a pool that has stopped holding releases the segment at once. It makes no
+ * call into Python, where an exception may be on its way. */
+static void record_return(const pl_py_object *block) {
+    pl_cl_call call;
+    if (begin(&call)) {
+        pl_pyopencl_returned(&call, block);
+        pl_cl_end(&call);
+    }
+}
+
+static pl_py_object *give_back(const pl_py_request *request) {
+    if (request->count == 1 && !request->keywords)
+        record_return(request->arguments[0]);
+    return pl_py_proceed(request);
+}
+
+static void end_pooled_buffer(pl_py_object *block) {
+    record_return(block);
+    buffers.deallocate(block);
+}
+
+static void end_pooled_svm(pl_py_object *block) {
+    record_return(block);
+    svm.deallocate(block);
+}
+
+static pl_py_object *allocate_svm(const pl_py_request *request) {
+    pl_py_object *allocation = pl_py_proceed(request);
+    void *address =
+        (void *)(uintptr_t)read_number(allocation ? svm.read_address : NULL, allocation);
+    pl_cl_state *state = address ? pl_cl_lock() : NULL;
+    if (state) {
+        const pl_cl_memory *memory = pl_cl_find_svm(state, address);
+        if (memory)
+            pl_pyopencl_set_owner(state, memory->object, allocation);
+        pl_cl_unlock(state);
+    }
+    return allocation;
+}
+
+/* A Buffer that has been released keeps its handle, which the driver may give to another. */
+static void mark_released(const pl_py_object *buffer, bool is_released) {
+    pl_cl_state *state = pl_cl_lock();
+    if (!state)
+        return;
+    if (is_released)
+        pl_map_put(&state->pyopencl.released, (uintptr_t)buffer, 1);
+    else
+        pl_map_remove(&state->pyopencl.released, (uintptr_t)buffer);
+    pl_cl_unlock(state);
+}
+
+static pl_py_object *release_buffer(const pl_py_request *request) {
+    pl_py_object *result = pl_py_proceed(request);
+    if (result && request->count && pl_py_type(request->arguments[0]) == buffer_type)
+        mark_released(request->arguments[0], true);
+    return result;
+}
+
+static void end_buffer(pl_py_object *buffer) {
+    mark_released(buffer, false);
+    deallocate_buffer(buffer);
+}
+
+bool pl_pyopencl_names_buffer(const char *type_name) {
+    const pl_py_object *const types[] = {buffer_type, allocation_type, buffers.block, svm.block};
+    for (size_t i = 0; i < PL_COUNT(types); i++)
+        if (types[i] && pl_py_field(types[i], PL_PY_TYPE_NAME) == type_name)
+            return true;
+    return false;
+}
+
+/* An instance of a subclass can be seen before it has been initialised, and reading that warns. */
+cl_mem pl_pyopencl_handle_of(pl_py_object *object) {
+    if (pl_py_type(object) != buffer_type)
+        return NULL;
+    return (cl_mem)(uintptr_t)read_number(buffers.read_address, object);
+}
+
+/* What these two return is kept for good. */
+static pl_py_object *find_class(pl_py_object *module, const char *name) {
+    pl_py_object *type = pl_py_get(module, name);
+    const uintptr_t is_type = (uintptr_t)1 << 31;
+    return type && ((uintptr_t)pl_py_field(pl_py_type(type), PL_PY_TYPE_FLAGS) & is_type) &&
+                   !pl_py_is_built_in(type)
+               ? type
+               : NULL;
+}
+
+static pl_py_object *find_getter(pl_py_object *type, const char *name) {
+    pl_py_object *property = pl_py_get(type, name), *getter = pl_py_get(property, "fget");
+    pl_py.Py_DecRef(property);
+    return getter;
+}
+
+static bool find_flavour(flavour *of, pl_py_object *module) {
+    of->pool = find_class(module, of->pool_name);
+    of->block = find_class(module, of->block_name);
+    of->read_address = find_getter(of->block, of->address_name);
+    of->read_active_bytes = find_getter(of->pool, "active_bytes");
+    return of->read_address && of->read_active_bytes;
+}
+
+/* Returns what is not as expected, or NULL. A wrapper that is left behind then records nothing. */
+static const char *watch(pl_py_object *module) {
+    buffer_type = find_class(module, "Buffer");
+    if (!buffer_type || !pl_py_wrap(find_class(module, "MemoryObject"), "release", release_buffer))
+        return "its Buffer differs";
+    pl_py_exchange_slot(buffer_type, PL_PY_TYPE_DEALLOCATE, &deallocate_buffer, end_buffer);
+    if (!find_flavour(&buffers, module) || !pl_py_wrap(buffers.pool, "__call__", hand_out_buffer) ||
+        !pl_py_wrap(buffers.pool, "allocate", hand_out_buffer) ||
+        !pl_py_wrap(buffers.block, "release", give_back))
+        return "its MemoryPool differs";
+    pl_py_exchange_slot(buffers.block, PL_PY_TYPE_DEALLOCATE, &buffers.deallocate,
+                        end_pooled_buffer);
+    /* A build for OpenCL 1.2 has no SVM. */
+    if (!find_class(module, svm.pool_name))
+        return NULL;
+    if (!find_flavour(&svm, module) || !pl_py_wrap(svm.pool, "__call__", hand_out_svm) ||
+        !pl_py_wrap(svm.block, "release", give_back) ||
+        !pl_py_wrap(svm.block, "enqueue_release", give_back) ||
+        !pl_py_wrap(find_class(module, "SVMAllocator"), "__call__", allocate_svm))
+        return "its SVMPool differs";
+    allocation_type = find_class(module, "SVMAllocation");
+    pl_py_exchange_slot(svm.block, PL_PY_TYPE_DEALLOCATE, &svm.deallocate, end_pooled_svm);
+    return NULL;
+}
+
+void pl_greet_pyopencl(pl_py_object *module) {
+    const char *difference = watch(module);
+    pl_pyopencl_is_watched = !difference;
+    if (difference)
+        note_misunderstanding(difference);
+}

@@ -1,0 +1,10 @@
+/* All that the rest of the library knows of the probe for PyOpenCL. It needs no OpenCL headers. */
+#ifndef PL_PROBES_PYOPENCL_IMPORT_HOOK_H
+#define PL_PROBES_PYOPENCL_IMPORT_HOOK_H
+
+#include "capture/extensions/extensions.h"
+
+/* For `pyopencl._cl`. */
+pl_extension_greeter pl_greet_pyopencl;
+
+#endif

@@ -1,0 +1,123 @@
+#include "symbols/origin.h"
+
+#include "base/text.h"
+#include "symbols/cuda_names.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool contains_any(const char *path, const char *const *parts) {
+    for (; *parts; parts++)
+        if (strstr(path, *parts))
+            return true;
+    return false;
+}
+
+static bool matches(const char *path, const char *pattern) {
+    return strstr(path, pattern) || fnmatch(pattern, path, 0) == 0;
+}
+
+bool pl_border_admits(const pl_border *border, const char *path, bool otherwise) {
+    PL_EACH (pattern, &border->excludes)
+        if (matches(path, *pattern))
+            return false;
+    PL_EACH (pattern, &border->includes)
+        if (matches(path, *pattern))
+            return true;
+    return otherwise;
+}
+
+void pl_border_free(pl_border *border) {
+    pl_array_free(&border->includes);
+    pl_array_free(&border->excludes);
+}
+
+size_t pl_python_package_length(const char *path) {
+    const char *folder = strstr(path, "/site-packages/");
+    folder = folder ? folder : strstr(path, "/dist-packages/");
+    if (!folder)
+        return 0;
+    const char *package = folder + strlen("/site-packages/");
+    const char *end = strchr(package, '/');
+    return end ? (size_t)(end + 1 - path) : strlen(path);
+}
+
+/* An imported file may name `C:/Python312/Lib/runpy.py`, or conda's `D:/envs/ml/lib/runpy.py`. */
+static bool is_in_windows_python(const char *path) {
+    static const char *const patterns[] = {"*/Lib/*",        "*/[Pp]ython3*/lib/*",
+                                           "*conda3/lib/*",  "*forge3/lib/*",
+                                           "*/envs/*/lib/*", "*/Scripts/*.exe/*"};
+    for (size_t i = 0; path[0] && path[1] == ':' && i < PL_COUNT(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_in_python(const char *path) {
+    static const char *const parts[] = {"/lib/python3", "/lib64/python3", NULL};
+    return pl_python_package_length(path) || contains_any(path, parts) ||
+           is_in_windows_python(path);
+}
+
+static bool is_in_conda(const char *path) {
+    for (const char *lib = path; (lib = strstr(lib, "/lib/")); lib++) {
+        char marker[PATH_MAX + 16];
+        snprintf(marker, sizeof marker, "%.*s/conda-meta", (int)(lib - path), path);
+        if (access(marker, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool pl_module_is_installed(const char *path) {
+    static const char *const prefixes[] = {
+        "/lib",         "/usr/lib",    "/usr/local/lib",  "/bin/",      "/sbin/",
+        "/usr/bin/",    "/usr/sbin/",  "/usr/local/cuda", "/opt/rocm",  "/opt/intel/",
+        "/opt/nvidia/", "/opt/amdgpu", "/nix/store/",     "/gnu/store/"};
+    for (size_t i = 0; i < PL_COUNT(prefixes); i++)
+        if (pl_starts_with(path, prefixes[i]))
+            return true;
+    const char *name = pl_base_name(path);
+    return path[0] != '/' || pl_starts_with(name, "libOpenCL") || pl_is_cuda_library(name) ||
+           pl_starts_with(name, "libpeakline") || strstr(path, "/torchinductor_") ||
+           is_in_python(path) || is_in_conda(path);
+}
+
+bool pl_module_is_cpu_device(const char *path) {
+    return pl_starts_with(pl_base_name(path), "libpocl-devices") || strstr(path, "/kcache/");
+}
+
+bool pl_header_is_installed(const char *path) {
+    static const char *const parts[] = {"/usr/include/",
+                                        "/usr/local/include/",
+                                        "/usr/lib/",
+                                        "/include/c++/",
+                                        "/CL/",
+                                        "/boost/",
+                                        "/usr/local/cuda",
+                                        "/site-packages/",
+                                        "/rustc/",
+                                        "/rust/deps/",
+                                        "/.cargo/registry/",
+                                        "/iojs/build/",
+                                        "/usr/local/go/",
+                                        "/go/pkg/mod/",
+                                        "/peakline.h",
+                                        NULL};
+    return contains_any(path, parts);
+}
+
+bool pl_python_file_is_installed(const char *path) {
+    if (pl_starts_with(path, "<notebook>/"))
+        return false;
+    /* Such as `<frozen os>`, or a template engine's `memory:0x7f00`. */
+    bool is_generated = path[0] == '<' || (path[0] != '/' && !pl_ends_with(path, ".py"));
+    /* The script that an installer writes for a package's command. */
+    const char *name = pl_base_name(path);
+    bool is_command = name - path >= 5 && strncmp(name - 5, "/bin/", 5) == 0 && !strchr(name, '.');
+    /* What torch.compile writes, and Peakline's own adapters. */
+    static const char *const tools[] = {"/torchinductor_", "/lib/peakline/", NULL};
+    return is_generated || is_in_python(path) || is_command || contains_any(path, tools);
+}

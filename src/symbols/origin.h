@@ -1,0 +1,30 @@
+/* Tells the user's own code from installed packages and system libraries, by where it lies. */
+#ifndef PL_SYMBOLS_ORIGIN_H
+#define PL_SYMBOLS_ORIGIN_H
+
+#include "base/array.h"
+
+/* What the user said with --include and --exclude. Each is a part of a path, or a pattern with
+ * wildcards for the whole of one. */
+typedef struct {
+    PL_ARRAY(const char *) includes, excludes;
+} pl_border;
+
+/* Whether a file is the user's, given whether it would otherwise be. Excluding wins. */
+bool pl_border_admits(const pl_border *border, const char *path, bool otherwise);
+void pl_border_free(pl_border *border);
+
+/* Looks at this machine's folders, so it is asked once, and the run keeps the answer. */
+bool pl_module_is_installed(const char *path);
+/* PoCL's device, or the library in its cache from which it runs a kernel. */
+bool pl_module_is_cpu_device(const char *path);
+
+/* For a header, or a runtime's source, whose functions were compiled into the user's binary. */
+bool pl_header_is_installed(const char *path);
+
+bool pl_python_file_is_installed(const char *path);
+
+/* The length of the path's part that names an installed Python package, or 0. */
+size_t pl_python_package_length(const char *path);
+
+#endif

@@ -1,0 +1,424 @@
+#include "symbols/stacks.h"
+
+#include "symbols/cuda_names.h"
+
+enum {
+    DEEPEST = 16384,
+    MOST_JUMPS = 8,
+};
+
+typedef struct {
+    pl_module *module;
+    bool is_main, is_interpreter;
+} loaded_module;
+
+/* What a Python file's name says. Every stack asks this of every frame, so it is worked out once.
+ */
+enum {
+    FILE_KNOWN = 1,
+    FILE_TYPED_IN = 2,
+    FILE_INSTALLED = 4,
+    FILE_IMPORTS = 8,
+    FILE_OF_DDP = 16,
+    FILE_OF_FSDP = 32,
+    FILE_OF_LAYERS = 64,
+    FILE_FORKS = 128,
+    PACKAGE_SHIFT = 8, /* The other bits are a hash of its installed package, if it has one. */
+};
+
+/* An instruction. There is one for each, however many stacks pass through it. */
+typedef struct {
+    pl_frame_kind kind;
+    unsigned traits;
+    const loaded_module *in;
+    pl_place place; /* For a native frame, only the offset in its module. */
+} location;
+
+/* A frame of the trace: a location under a chain of callers. */
+typedef struct pl_context {
+    const location *at;
+    const pl_stack *stack; /* The first that passed through it, or the one that ends here. */
+    uint32_t caller;       /* PL_NONE for the outermost. */
+    bool ends_stack;
+} context;
+
+/* A stack's locations, the innermost first. */
+typedef PL_ARRAY(const location *) chain;
+
+/* How much a frame is the user's. A stack keeps those of the best rank that it has. */
+typedef enum {
+    FOREIGN,
+    STARTED_PACKAGE,
+    WITHOUT_LINES, /* A library outside the system's folders may well be someone else's. */
+    OWN,
+} rank;
+
+typedef struct {
+    const pl_place *place;
+    rank rank;
+    unsigned traits;
+    uint64_t built_at;
+} ranked_place;
+
+typedef PL_ARRAY(ranked_place) ranked_places;
+
+void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record) {
+    pl_arena *arena = stacks->symbols->arena;
+    const char *path = pl_text_field(stacks->texts, record, 2);
+    if (!path)
+        return;
+    loaded_module *loaded = pl_arena_new(arena, loaded_module, 1);
+    loaded->module = pl_symbols_module(
+        stacks->symbols, path, pl_intern_hexadecimal(arena, record->text, record->text_size));
+    loaded->is_main = pl_field(record, 1) & PL_MODULE_MAIN;
+    loaded->is_interpreter = (pl_field(record, 1) & PL_MODULE_INTERPRETER) ||
+                             (loaded->is_main && pl_starts_with(pl_base_name(path), "python"));
+    pl_map_put_pointer(&stacks->modules, pl_field(record, 0), loaded);
+}
+
+static unsigned traits_of(pl_stacks *stacks, const char *file) {
+    unsigned traits = (unsigned)pl_map_get(&stacks->file_traits, (uintptr_t)file);
+    if (traits)
+        return traits;
+    traits = FILE_KNOWN;
+    traits |= strcmp(file, "<string>") == 0 || strcmp(file, "<stdin>") == 0 ? FILE_TYPED_IN : 0;
+    traits |= pl_python_file_is_installed(file) ? FILE_INSTALLED : 0;
+    traits |= pl_starts_with(file, "<frozen importlib._bootstrap") ? FILE_IMPORTS : 0;
+    traits |= pl_ends_with(file, "/torch/nn/parallel/distributed.py") ? FILE_OF_DDP : 0;
+    traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
+    traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_LAYERS : 0;
+    traits |= pl_ends_with(file, "/popen_fork.py") ? FILE_FORKS : 0;
+    size_t package = pl_python_package_length(file);
+    if (package && !strstr(file, "-packages/torch/"))
+        traits |= (unsigned)(pl_hash_bytes(0, file, package) | 1) << PACKAGE_SHIFT;
+    pl_map_put(&stacks->file_traits, (uintptr_t)file, traits);
+    return traits;
+}
+
+static const location *location_of(pl_stacks *stacks, const pl_record *record) {
+    uint64_t key = 0;
+    for (size_t field = 2; field <= 6; field++)
+        key = pl_hash(key, pl_field(record, field));
+    location *defined = pl_map_get_pointer(&stacks->locations, key);
+    if (defined)
+        return defined;
+    pl_arena *arena = stacks->symbols->arena;
+    defined = pl_arena_new(arena, location, 1);
+    defined->kind = (pl_frame_kind)pl_field(record, 2);
+    if (defined->kind == PL_FRAME_NATIVE) {
+        defined->in = pl_map_get_pointer(&stacks->modules, pl_field(record, 3));
+        defined->place.offset = pl_field(record, 4);
+    } else if (defined->kind == PL_FRAME_PYTHON) {
+        const char *file = pl_text_field(stacks->texts, record, 3);
+        if (file && file[0] != '/' && file[0] != '<' && pl_ends_with(file, ".py") && stacks->folder)
+            file = pl_intern_format(arena, "%s/%s", stacks->folder, file);
+        defined->place = (pl_place){.file = file ? file : pl_intern(arena, "<unknown>"),
+                                    .function = pl_text_field(stacks->texts, record, 4),
+                                    .line = (uint32_t)pl_field(record, 5),
+                                    .offset = pl_field(record, 6),
+                                    .python = true};
+        defined->traits = traits_of(stacks, defined->place.file);
+    }
+    pl_map_put_pointer(&stacks->locations, key, defined);
+    return defined;
+}
+
+void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
+    context defined = {.at = location_of(stacks, record),
+                       .caller = pl_look_up(&stacks->context_of_id, pl_field(record, 1))};
+    pl_define_id(&stacks->context_of_id, pl_field(record, 0), stacks->contexts.count);
+    pl_push(&stacks->contexts, defined);
+}
+
+static bool is_mpi(const char *module) {
+    return module && pl_starts_with(pl_base_name(module), "libmpi");
+}
+
+static const pl_symbol *symbol_at(pl_stacks *stacks, const loaded_module *in, uint64_t offset) {
+    bool wanted = in->is_main || is_mpi(in->module->path) ||
+                  pl_border_admits(stacks->border, in->module->path, !in->module->installed);
+    return pl_symbols_at(stacks->symbols, in->module, offset, wanted);
+}
+
+static rank rank_native(const loaded_module *in, const pl_place *place) {
+    if (place->file && pl_header_is_installed(place->file))
+        return FOREIGN;
+    if (in->module->installed)
+        return in->is_main ? STARTED_PACKAGE : FOREIGN;
+    return place->file || in->is_main ? OWN : WITHOUT_LINES;
+}
+
+static bool is_in(const location *native, const char *name) {
+    return native->in && pl_starts_with(pl_base_name(native->in->module->path), name);
+}
+
+static bool is_in_any(const location *native, const char *const *names) {
+    while (*names && !is_in(native, *names))
+        names++;
+    return *names != NULL;
+}
+
+/* The outermost library that does more than start threads for others. Failing that, it is the pool
+ * whose thread is between two pieces of work. */
+static const char *library_of(const chain *calls) {
+    static const char *const starters[] = {"libc.",  "libc-", "libpthread",  "libstdc++",
+                                           "libc++", "ld-",   "libpeakline", NULL};
+    static const char *const pools[] = {"libgomp", "libomp", "libiomp", "libtbb", NULL};
+    const char *pool = NULL;
+    for (size_t i = calls->count; i-- > 0;) {
+        const location *at = calls->items[i];
+        if (!at->in || at->in->is_interpreter || is_in_any(at, starters))
+            continue;
+        if (!is_in_any(at, pools))
+            return at->in->module->path;
+        pool = at->in->module->path;
+    }
+    return pool;
+}
+
+static void add_native(pl_stacks *stacks, const chain *calls, size_t depth, ranked_places *places) {
+    const location *native = calls->items[depth], *inner = depth ? calls->items[depth - 1] : NULL;
+    const location *caller = depth + 1 < calls->count ? calls->items[depth + 1] : NULL;
+    const loaded_module *in = native->in;
+    /* The outermost frame is the C library's start-up code, even where it lies in the program. */
+    if (!in || in->is_interpreter || !caller || is_in(native, "libpeakline-deep"))
+        return;
+    if (is_in(caller, "libpocl-devices") || pl_module_is_cpu_device(in->module->path))
+        return;
+    const pl_symbol *symbol = symbol_at(stacks, in, native->place.offset);
+    const pl_symbol *next =
+        inner && inner->in == in ? symbol_at(stacks, in, inner->place.offset) : NULL;
+    for (unsigned jumps = 0; jumps < MOST_JUMPS; jumps++) {
+        for (size_t i = symbol->count; i-- > 0;)
+            pl_push(places, (ranked_place){&symbol->places[i], rank_native(in, &symbol->places[i]),
+                                           0, in->module->built_at});
+        /* A function that was called and is not on the stack has left by its jump. */
+        if (!symbol->tail.callee ||
+            (next && next->places[next->count - 1].function == symbol->tail.callee))
+            break;
+        symbol = symbol_at(stacks, in, symbol->tail.offset);
+    }
+}
+
+/* Whether an outermost Python frame is that of the program itself, and not of a thread, an exit
+ * handler or the interpreter's own start-up. */
+static bool starts_the_program(const pl_place *place) {
+    return place->function && (strcmp(place->function, "<module>") == 0 ||
+                               strcmp(place->function, "_run_module_as_main") == 0);
+}
+
+/* The package that was started is the first to be entered from there, before any code of the
+ * user's. */
+static void rank_python(pl_stacks *stacks, ranked_places *places) {
+    bool outermost = true, all_typed_in = true, may_start_package = false;
+    PL_EACH (entry, places) {
+        const char *file = entry->place->file;
+        if (!entry->place->python)
+            continue;
+        may_start_package |= outermost && !stacks->package && starts_the_program(entry->place);
+        outermost = false;
+        all_typed_in &= (entry->traits & FILE_TYPED_IN) != 0;
+        if (all_typed_in || !(entry->traits & FILE_INSTALLED)) {
+            entry->rank = OWN;
+            may_start_package = false;
+        } else if (may_start_package && pl_python_package_length(file)) {
+            stacks->package =
+                pl_intern_bytes(stacks->symbols->arena, file, pl_python_package_length(file));
+            may_start_package = false;
+        }
+        if (entry->rank != OWN && stacks->package && pl_starts_with(file, stacks->package))
+            entry->rank = STARTED_PACKAGE;
+    }
+}
+
+static void rank_cuda(ranked_places *places) {
+    PL_EACH (entry, places)
+        if (entry->rank != FOREIGN &&
+            pl_is_cuda_frame(entry->place, entry == pl_last(places) ? NULL : entry[1].place))
+            entry->rank = FOREIGN;
+}
+
+static void move_border(const pl_border *border, ranked_places *places) {
+    PL_EACH (entry, places) {
+        const char *paths[] = {entry->place->file, entry->place->module};
+        bool included = false, excluded = false;
+        for (size_t i = 0; i < PL_COUNT(paths); i++) {
+            included |= paths[i] && pl_border_admits(border, paths[i], false);
+            excluded |= paths[i] && !pl_border_admits(border, paths[i], true);
+        }
+        entry->rank = excluded ? FOREIGN : included ? OWN : entry->rank;
+    }
+}
+
+/* Starting and ending a job are no part of its work. */
+static bool communicates(const pl_place *place) {
+    static const char *const others[] = {"MPI_Init", "MPI_Finalize", "init_process_group",
+                                         "destroy_process_group", "new_group"};
+    bool is_library = place->python
+                          ? pl_ends_with(place->file, "/torch/distributed/distributed_c10d.py")
+                          : is_mpi(place->module);
+    for (size_t i = 0; is_library && place->function && i < PL_COUNT(others); i++)
+        is_library = !strstr(place->function, others[i]);
+    return is_library;
+}
+
+/* The user's line calls the first frame that follows it, but for a decorator's. */
+static bool calls_other_ranks(const ranked_places *places, rank users) {
+    size_t first = places->count;
+    while (first && places->items[first - 1].rank != users)
+        first--;
+    while (first + 1 < places->count && places->items[first].place->python &&
+           pl_ends_with(places->items[first].place->file, "/c10d_logger.py"))
+        first++;
+    return first < places->count && communicates(places->items[first].place);
+}
+
+/* A wrapper also calls the module that it wraps, whose tensors are the user's again. */
+static const char *purpose_of(const ranked_places *places, rank users) {
+    const char *purpose = NULL;
+    PL_EACH (entry, places) {
+        if (entry->traits & FILE_OF_DDP)
+            purpose = "DDP's buffers";
+        else if (entry->traits & FILE_OF_FSDP)
+            purpose = "FSDP's buffers";
+        else if (entry->rank == users || (entry->traits & FILE_OF_LAYERS))
+            purpose = NULL;
+    }
+    return purpose;
+}
+
+static void find_packages(const ranked_places *places, rank users, pl_stack *stack) {
+    size_t first = places->count, count = 0;
+    while (first && places->items[first - 1].rank != users)
+        first--;
+    for (size_t i = first; i < places->count && count < PL_COUNT(stack->packages); i++) {
+        uint32_t package = places->items[i].traits >> PACKAGE_SHIFT;
+        if (package && (!count || stack->packages[count - 1] != package))
+            stack->packages[count++] = package;
+    }
+}
+
+/* Stores the frames of one rank, apart from those that `stack->outer` begins with too. */
+static void store_frames(pl_arena *arena, const ranked_places *places, rank users,
+                         pl_stack *stack) {
+    const pl_stack *outer = stack->outer;
+    PL_EACH (entry, places) {
+        if (entry->rank != users)
+            continue;
+        stack->shared += stack->shared == stack->count && outer && stack->count < outer->count &&
+                         pl_frame_at(outer, stack->count) == entry->place;
+        stack->count++;
+    }
+    /* A deep recursion would make a chain of one frame each, which is slow to index. So a link that
+     * adds no more frames than follow it is copied instead. */
+    for (; outer && 2 * stack->shared <= stack->count + outer->shared; outer = outer->outer)
+        stack->shared = PL_MIN(stack->shared, outer->shared);
+    stack->outer = outer;
+    size_t left = stack->count - stack->shared;
+    const pl_place **own = pl_arena_new(arena, const pl_place *, left);
+    for (size_t i = places->count; left && i-- > 0;)
+        if (places->items[i].rank == users)
+            own[--left] = places->items[i].place;
+    stack->own = own;
+}
+
+static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl_stack *stack) {
+    rank best = STARTED_PACKAGE;
+    PL_EACH (entry, places)
+        best = PL_MAX(best, entry->rank);
+    store_frames(stacks->symbols->arena, places, best, stack);
+    bool is_imported = false, forks = false;
+    stack->purpose = pl_intern(stacks->symbols->arena, purpose_of(places, best));
+    stack->communicates = calls_other_ranks(places, best);
+    find_packages(places, best, stack);
+    PL_EACH (entry, places) {
+        const pl_place *place = entry->place;
+        stack->in_destructor |=
+            !place->python && place->function &&
+            (strchr(place->function, '~') || strstr(place->function, "::operator="));
+        stack->importing |= (entry->traits & FILE_IMPORTS) != 0;
+        is_imported |= stack->importing;
+        forks |= (entry->traits & FILE_FORKS) != 0;
+        stack->inherited |= forks && place->function && strcmp(place->function, "_bootstrap") == 0;
+        if (place->python && !stack->callee_file)
+            stack->callee_file = place->file;
+        if (entry->rank == best) {
+            stack->importing = stack->inherited = false;
+            stack->callee_file = NULL;
+            stack->key = pl_hash(stack->key, pl_place_key(place));
+            /* An unrolled loop has one line's call at several addresses, so they do not count. */
+            stack->inner = place->python ? place->offset : 0;
+            /* Importing a large package runs all of its files. */
+            if (place->file && !(best == STARTED_PACKAGE && is_imported))
+                pl_symbols_keep_source(stacks->symbols, place->file,
+                                       place->python ? stacks->started_at : entry->built_at);
+        } else if (place->python || !stack->python) {
+            /* Under Python, the native frames of one call change as the interpreter warms up. */
+            stack->inner = pl_hash(pl_hash(stack->inner, pl_place_key(place)), place->offset);
+        }
+    }
+}
+
+/* Lists the locations of a new stack, and finds the earlier one that has most callers in common. */
+static void follow_callers(pl_stacks *stacks, uint32_t index, pl_stack *stack, chain *calls) {
+    for (; index != PL_NONE && calls->count < DEEPEST;
+         index = stacks->contexts.items[index].caller) {
+        context *frame = &stacks->contexts.items[index];
+        pl_push(calls, frame->at);
+        stack->outer = stack->outer ? stack->outer : frame->stack;
+        frame->stack = frame->stack ? frame->stack : stack;
+    }
+    stack->cut = calls->count == DEEPEST;
+}
+
+static const pl_stack *stack_ending_at(pl_stacks *stacks, uint32_t index) {
+    context *innermost = &stacks->contexts.items[index];
+    if (innermost->ends_stack)
+        return innermost->stack;
+    pl_stack *stack = pl_arena_new(stacks->symbols->arena, pl_stack, 1);
+    chain calls = {0};
+    follow_callers(stacks, index, stack, &calls);
+    ranked_places places = {0};
+    (void)pl_reserve(&places, calls.count);
+    for (size_t i = calls.count; i-- > 0;) {
+        const location *at = calls.items[i];
+        stack->cut |= at->kind == PL_FRAME_CUT;
+        stack->python |= at->kind == PL_FRAME_PYTHON;
+        if (at->kind == PL_FRAME_PYTHON)
+            pl_push(&places, (ranked_place){.place = &at->place, .traits = at->traits});
+        else if (at->kind == PL_FRAME_NATIVE)
+            add_native(stacks, &calls, i, &places);
+    }
+    if (!stack->python)
+        stack->library.module = library_of(&calls);
+    rank_python(stacks, &places);
+    rank_cuda(&places);
+    if (stacks->border->includes.count || stacks->border->excludes.count)
+        move_border(stacks->border, &places);
+    keep_users_frames(stacks, &places, stack);
+    pl_array_free(&places);
+    pl_array_free(&calls);
+    innermost->stack = stack;
+    innermost->ends_stack = true;
+    return stack;
+}
+
+const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id) {
+    static const pl_stack empty;
+    uint32_t index = pl_look_up(&stacks->context_of_id, id);
+    return index == PL_NONE ? &empty : stack_ending_at(stacks, index);
+}
+
+void pl_stacks_get_all(pl_stacks *stacks) {
+    for (uint32_t index = 0; index < stacks->contexts.count; index++)
+        stack_ending_at(stacks, index);
+}
+
+void pl_stacks_free(pl_stacks *stacks) {
+    pl_map_free(&stacks->modules);
+    pl_map_free(&stacks->locations);
+    pl_map_free(&stacks->file_traits);
+    pl_array_free(&stacks->contexts);
+    pl_ids_free(&stacks->context_of_id);
+    stacks->context_of_id = (pl_ids){0};
+}

@@ -1,0 +1,102 @@
+/* What a run knows about the program's code: functions, lines, and the user's source files.
+ *
+ * A finished run carries these in its symbols file, and nothing outside the run is read. Otherwise,
+ * and only if `live` is set, they are looked up on this machine as they are asked for. */
+#ifndef PL_SYMBOLS_SYMBOLS_H
+#define PL_SYMBOLS_SYMBOLS_H
+
+#include "base/notes.h"
+#include "base/text.h"
+#include "symbols/dwarf.h"
+
+typedef struct {
+    const char *path, *build_id;
+    bool installed, opened;
+    pl_dwarf *dwarf;
+    uint64_t built_at; /* Nanoseconds since 1970. */
+    pl_map symbols;    /* By offset. */
+} pl_module;
+
+/* The frames at one address, the innermost first. There is always at least one. */
+typedef struct {
+    const pl_module *module;
+    uint64_t offset;
+    pl_place *places;
+    size_t count;
+    pl_tail_call tail;
+} pl_symbol;
+
+typedef struct {
+    const char *path;
+    const char *text; /* Terminated, with its secrets masked. NULL if the run does not carry it. */
+    size_t size;
+    const char *skeleton; /* What it may carry instead: see privacy/skeleton.h. */
+} pl_source;
+
+typedef PL_ARRAY(pl_source) pl_given_sources;
+
+/* A file whose text a run was saved without. */
+typedef struct {
+    const char *path;
+    uint64_t hash;
+} pl_omitted_source;
+
+typedef struct {
+    pl_arena *arena;
+    bool live;
+    bool hides_text;   /* The sources serve the analysis, and are neither shown nor saved. */
+    bool has_borrowed; /* They were omitted, and have been read from this machine again. */
+    PL_ARRAY(pl_omitted_source) omitted;
+    PL_ARRAY(pl_module *) modules;
+    PL_ARRAY(pl_symbol *) symbols;
+    PL_ARRAY(pl_source *) sources;
+    pl_map module_by_key, source_by_path;
+    pl_map given; /* By path: sources to take instead of a file. */
+    size_t missing_sources;
+    pl_notes notes;
+} pl_symbols;
+
+/* The strings must be interned. */
+pl_module *pl_symbols_module(pl_symbols *symbols, const char *path, const char *build_id);
+pl_symbol *pl_symbols_add(pl_symbols *symbols, pl_module *module, uint64_t offset, size_t count);
+pl_source *pl_symbols_add_source(pl_symbols *symbols, const char *path);
+
+/* Names and lines are looked for only when `wanted`: a large library's take seconds to read. */
+const pl_symbol *pl_symbols_at(pl_symbols *symbols, pl_module *module, uint64_t offset,
+                               bool wanted);
+
+/* Reads a file on this machine into an empty text, as UTF-8 and with nothing masked. */
+bool pl_read_source(pl_text *text, const char *path);
+
+/* Takes a file that ran into the run, unless its name says that it holds secrets, or it changed
+ * after `as_of`, in nanoseconds since 1970. */
+void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_of);
+
+/* Reads the omitted files again, if all are as they were. Advice from only some could be unsafe. */
+void pl_symbols_borrow_sources(pl_symbols *symbols);
+
+/* Returns NULL if the run does not have the file. */
+const pl_source *pl_symbols_source(const pl_symbols *symbols, const char *path);
+
+/* The same for a report, which gets none if the text is hidden. */
+static inline const pl_source *pl_shown_source(const pl_symbols *symbols, const char *path) {
+    return symbols->hides_text ? NULL : pl_symbols_source(symbols, path);
+}
+
+/* What the analysis reads of a file: its text, or else its skeleton, or else NULL. */
+static inline const char *pl_source_code(const pl_source *source) {
+    return source->text ? source->text : source->skeleton;
+}
+
+static inline uint64_t pl_source_hash(const pl_source *source) {
+    return pl_hash_bytes(0, source->text, source->size);
+}
+
+/* Where a line of a shown file begins, from 1. The text is empty if there is no such line. */
+const char *pl_source_line(const pl_symbols *symbols, const char *path, uint32_t line);
+
+bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error);
+bool pl_symbols_write(const pl_symbols *symbols, const char *path, pl_error *error);
+void pl_symbols_free(pl_symbols *symbols);
+
+#endif

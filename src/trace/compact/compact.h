@@ -1,0 +1,36 @@
+/* Thins the old stretch of a trace, in one pass and in memory that does not grow with its length.
+ *
+ * What stays is every definition, the objects that are alive at each space's peak or at the end of
+ * the stretch, each space's curve, and totals by stack and by step. The result is again a trace,
+ * and can be thinned again. */
+#ifndef PL_TRACE_COMPACT_COMPACT_H
+#define PL_TRACE_COMPACT_COMPACT_H
+
+#include "model/times.h"
+#include "trace/format_compact.h"
+
+typedef void pl_take_record(void *taker, const pl_record *record, uint32_t stream);
+
+typedef struct {
+    pl_thinning_cause cause;
+    uint64_t
+        from; /* For a range, the time at which the detail begins. Otherwise about which record. */
+    uint64_t detail;       /* And about how many records follow that. */
+    const pl_times *times; /* For its pauses. */
+    pl_take_record *take;
+    void *taker;
+    /* Called now and then. May be NULL. */
+    void (*meanwhile)(void *context, double fraction);
+    void *context;
+} pl_thinning;
+
+/* Where the rest of the trace goes on. For PL_FOR_SIZE that is between two blocks. */
+typedef struct {
+    uint64_t records, block_offset;
+} pl_thinned;
+
+/* Gives the taker what stands for the first records. Only for a range can the reader go on from
+ * there. */
+pl_thinned pl_thin(pl_reader *reader, const pl_thinning *how);
+
+#endif

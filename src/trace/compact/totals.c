@@ -1,0 +1,104 @@
+/* Sums what the dropped records cost, by kind, thread and stack. */
+#include "trace/compact/state.h"
+
+enum {
+    MOST_TIDS = 256
+};
+
+uint64_t pl_shown_tid(pl_thinner *thinner, uint64_t tid) {
+    if (thinner->tids.count < MOST_TIDS)
+        pl_map_put(&thinner->tids, tid, 1);
+    return pl_map_get(&thinner->tids, tid) ? tid : 0;
+}
+
+uint64_t pl_unless_paused(const pl_thinner *thinner, uint64_t ns) {
+    return pl_was_paused(thinner->how->times, thinner->record->time) ? 0 : ns;
+}
+
+static pl_total *total_for(pl_thinner *thinner, uint64_t kind, uint64_t variant, uint64_t tid,
+                           uint64_t stack, uint64_t name) {
+    uint64_t key = pl_hash(pl_hash(tid << 32 | variant << 8 | kind, stack), name);
+    uint64_t number = pl_map_get(&thinner->totals_by_key, key);
+    if (!number) {
+        pl_push(&thinner->totals, (pl_total){{kind, variant, tid, stack, name}, 0});
+        pl_map_put(&thinner->totals_by_key, key, number = thinner->totals.count);
+    }
+    return &thinner->totals.items[number - 1];
+}
+
+/* That of the record in hand. It lasts until the next is made. */
+pl_total *pl_total_of(pl_thinner *thinner, uint64_t variant, uint64_t stack, uint64_t name) {
+    pl_record_kind kind = thinner->record->kind;
+    bool is_memory = kind == PL_RECORD_BLOCK || kind == PL_RECORD_COPY;
+    return total_for(thinner, kind, variant, is_memory ? 0 : thinner->thread->shown_tid, stack,
+                     name);
+}
+
+static void take_total(pl_thinner *thinner, const pl_record *record) {
+    uint64_t *sums = total_for(thinner, pl_field(record, PL_TOTAL_KIND),
+                               pl_field(record, PL_TOTAL_VARIANT), pl_field(record, PL_TOTAL_TID),
+                               pl_field(record, PL_TOTAL_STACK), pl_field(record, PL_TOTAL_NAME))
+                         ->fields;
+    for (size_t i = PL_TOTAL_COUNT; i < PL_TOTAL_MOST_HELD; i++)
+        sums[i] += pl_field(record, i);
+    sums[PL_TOTAL_MOST_HELD] =
+        PL_MAX(sums[PL_TOTAL_MOST_HELD], pl_field(record, PL_TOTAL_MOST_HELD));
+}
+
+static void take_lending(pl_thinner *thinner, const pl_record *record) {
+    double weights = 0;
+    for (size_t at = 2; at < record->field_count; at += 2)
+        weights += (double)PL_MAX(record->fields[at], 1);
+    for (size_t at = 2; at < record->field_count; at += 2)
+        total_for(thinner, record->kind, 0, 0, record->fields[at - 1], 0)->fields[PL_TOTAL_NS] +=
+            (uint64_t)((double)PL_MIN(record->fields[0], record->time / 2) *
+                       (double)PL_MAX(record->fields[at], 1) / weights);
+}
+
+void pl_thin_total_record(pl_thinner *thinner) {
+    const pl_record *record = thinner->record;
+    uint64_t *sums;
+    switch ((unsigned)record->kind) {
+    case PL_RECORD_CLOCK:
+    case PL_RECORD_SAMPLE:
+        thinner->has_clock |= record->kind == PL_RECORD_CLOCK;
+        sums = total_for(thinner, record->kind, pl_field(record, 2),
+                         pl_shown_tid(thinner, pl_field(record, 0)), pl_field(record, 1), 0)
+                   ->fields;
+        sums[PL_TOTAL_COUNT]++;
+        sums[PL_TOTAL_NS] += pl_field(record, 3);
+        sums[PL_TOTAL_BYTES] += pl_field(record, 4);
+        break;
+    case PL_RECORD_COPY:
+        pl_total_of(thinner, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_BYTES] +=
+            pl_field(record, 1);
+        break;
+    case PL_RECORD_AWAIT:
+        pl_total_of(thinner, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_WAITED] +=
+            pl_unless_paused(thinner, pl_field(record, 1));
+        break;
+    case PL_RECORD_COLLECTIVE:
+        pl_total_of(thinner, 0, 0, 0)->fields[PL_TOTAL_WAITED] +=
+            pl_unless_paused(thinner, pl_field(record, 0));
+        break;
+    case PL_RECORD_LEND:
+        take_lending(thinner, record);
+        break;
+    default:
+        thinner->has_clock |= pl_field(record, PL_TOTAL_KIND) == PL_RECORD_CLOCK;
+        take_total(thinner, record);
+        break;
+    }
+}
+
+void pl_tell_totals(pl_thinner *thinner, uint64_t time) {
+    static const uint64_t nothing[PL_TOTAL_FIELDS - PL_TOTAL_COUNT];
+    PL_EACH (total, &thinner->totals) {
+        uint64_t *sums = total->fields + PL_TOTAL_COUNT;
+        if (memcmp(sums, nothing, sizeof nothing) != 0 &&
+            (thinner->how->cause != PL_FOR_RANGE ||
+             total->fields[PL_TOTAL_KIND] == PL_RECORD_CLOCK))
+            pl_tell(thinner, PL_RECORD_TOTAL, time, total->fields, PL_TOTAL_FIELDS);
+        memset(sums, 0, sizeof nothing);
+    }
+}

@@ -1,0 +1,178 @@
+"""Runs PyTorch programs, and edits them as a plan's words say."""
+
+import fcntl
+import os
+import pickle
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+from support.harness import PROGRAMS, Harness, Report
+
+# Set it to try another installation of torch.
+PYTHON = Path(os.environ.get("PEAKLINE_TORCH_PYTHON", sys.executable))
+TORCH_PROGRAMS = PROGRAMS / "torch"
+
+PRELUDE = """\
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+torch.manual_seed(0)
+MIB = 1 << 20
+
+
+def mib(count, **options):
+    return torch.ones(count * MIB // 4, **options)
+
+"""
+
+
+def indent_of(line):
+    return line[: len(line) - len(line.lstrip())]
+
+
+def start_of_statement(lines, last, kind):
+    """The index of the first line of what ends at a line: a statement, a loop or a block."""
+    starts = {"loop": ("for ", "while "), "block": ("if ", "with ", "try:")}
+    for first in range(last, -1, -1):
+        text = textwrap.dedent("".join(lines[first : last + 1]))
+        if kind in starts and not text.startswith(starts[kind]):
+            continue
+        try:
+            compile(f"def f():\n for _ in ():\n{textwrap.indent(text, '  ')}", "", "exec")
+        except SyntaxError:
+            continue
+        return first
+    raise AssertionError(f"no {kind} ends at line {last + 1}")
+
+
+def follow(source, findings):
+    """Makes the edits. Only `advice` and the line of `change_at` are read, as a user would."""
+    lines = source.splitlines(keepends=True)
+    before, after = [[] for _ in lines], [[] for _ in lines]
+    deeper, removed = set(), set()
+    for finding in findings:
+        advice, at = finding["advice"], finding["change_at"]["line"] - 1
+        if match := re.search(r"after (?:this line|the (\w+) that ends here): (del \w+)", advice):
+            margin = indent_of(lines[start_of_statement(lines, at, match[1])])
+            after[at].append(f"{margin}{match[2]}\n")
+        elif match := re.search(r"wrap (?:this line|lines \d+ to (\d+)) in (\S+\))\.", advice):
+            if first := re.search(r"first call (\S+\))\.", advice):
+                before[at].append(f"{indent_of(lines[at])}{first[1]}\n")
+            before[at].append(f"{indent_of(lines[at])}with {match[2]}:\n")
+            deeper.update(range(at, int(match[1] or at + 1)))
+        elif match := re.search(r"move (.+) from line (\d+) to before this line", advice):
+            before[at].insert(0, f"{indent_of(lines[at])}{match[1]}\n")
+            removed.add(int(match[2]) - 1)
+        elif match := re.search(r"call (.+) here too", advice):
+            after[at].append(f"{indent_of(lines[at])}{match[1]}\n")
+        elif match := re.search(r"store (\S+) here, not (\w+)", advice):
+            lines[at] = re.sub(rf"\b{match[2]}\b", match[1], lines[at])
+        elif "call .detach() on what is stored here, if it is a tensor" in advice:
+            stored = lines[at].split()[-1]
+            lines[at] = (
+                f"{lines[at].rstrip()}.detach() if torch.is_tensor({stored}) else {stored}\n"
+            )
+        else:
+            raise AssertionError(f"no way to follow: {advice}")
+    edited = []
+    for at, line in enumerate(lines):
+        margin = "    " if at in deeper else ""
+        edited += before[at] + [margin + line] * (at not in removed)
+        edited += [margin + added for added in after[at]]
+    return "".join(edited)
+
+
+def once(tmp_path_factory, name, make):
+    """Returns what `make(folder)` does, which only the first of pytest's workers to ask calls."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    folder.mkdir(exist_ok=True)
+    saved = folder / "result.pickle"
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not saved.exists():
+            saved.write_bytes(pickle.dumps(make(folder)))
+    return pickle.loads(saved.read_bytes())
+
+
+class TorchReport(Report):
+    @property
+    def cpu(self):
+        """That of the program's first process."""
+        pid = self["processes"][0]["pid"]
+        (only,) = (s for s in self["spaces"] if s["name"] == "torch:cpu" and s["pid"] == pid)
+        return only
+
+    @property
+    def cases(self):
+        """For a run of each_case.py, the part of the report for each case's process."""
+        parts = {}
+        for name, pid in re.findall(r"^case (\w+) is (\d+)$", self.result.stderr, re.MULTILINE):
+            part = TorchReport(self, self.result, self.folder, self.lines)
+            mine = [p for p in self["processes"] if p["pid"] == int(pid)]
+            plan = [step for step in self["plan"] if step["pid"] == int(pid)]
+            parts[name] = part
+            part.update(processes=mine, plan=plan)
+        return parts
+
+    @property
+    def advice(self):
+        return [f["advice"] for f in self.own_findings]
+
+    @property
+    def own_findings(self):
+        pid = self["processes"][0]["pid"]
+        return [f for f in self["findings"] if f["space"] != "host" and f["pid"] == pid]
+
+    def made_at(self, mark):
+        """The rows of the peak that a marked line made."""
+        return [
+            row
+            for row in self.cpu["at_peak"]
+            if any(
+                place["line"] == self.lines[mark]
+                and Path(place["file"]).parent == self.folder.parent
+                for place in row["stack"]
+            )
+        ]
+
+
+class TorchHarness(Harness):
+    def __init__(self, folder, cache):
+        super().__init__(folder)
+        # The tests run side by side, and one thread gives the same sums on any machine.
+        self.environment |= {"PEAKLINE_CACHE": str(cache), "OMP_NUM_THREADS": "1"}
+
+    def run(self, script, *arguments, **options):
+        report = self.profile(PYTHON, script, *arguments, **options)
+        return TorchReport(report, report.result, report.folder, report.lines)
+
+    def torch(self, body, **options):
+        return self.run(self.write("program.py", PRELUDE + textwrap.dedent(body)), **options)
+
+    def cases(self, body, *arguments, name="cases.py", **options):
+        """Runs each function `case_NAME` of some source in a process of its own."""
+        script = self.write(name, PRELUDE + textwrap.dedent(body))
+        return self.run(TORCH_PROGRAMS / "each_case.py", script, *arguments, **options)
+
+    def plain(self, script, *arguments):
+        result = self.execute(PYTHON, script, *arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def text(self, report, *options):
+        return self.peakline("report", *options, report.folder).stdout
+
+    def mend(self, report, script):
+        """Follows the plan, and checks that the peak is as predicted and the output as it was."""
+        assert report.planned, self.text(report, "--all")
+        edited = self.write("mended.py", follow(Path(script).read_text(), report.planned))
+        mended = self.run(edited)
+        assert mended.result.stdout == report.result.stdout
+        predicted, actual = report.cpu["planned_peak_bytes"], mended.cpu["peak_bytes"]
+        print(f"{report.cpu['peak_bytes']} -> predicted {predicted}, actual {actual}")
+        assert abs(predicted - actual) <= 0.02 * actual, self.text(report, "--all")
+        return mended
