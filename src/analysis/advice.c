@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    const pl_flow *flow;
+    const pl_context_tree *contexts;
     pl_arena *arena;
     pl_finding *finding;
     const pl_edit *edit;
@@ -35,23 +35,24 @@ const char *pl_place_text(pl_arena *arena, const pl_place *place) {
 }
 
 static const char *start_text(pl_arena *arena, const pl_node *statement) {
-    pl_place place = pl_spot_place((pl_spot){statement, false});
+    pl_place place = pl_insertion_place((pl_insertion_point){statement, false});
     return pl_place_text(arena, &place);
 }
 
 /* Within the file that is being changed, a line's number is enough. */
 static const char *statement_text(const writer *state, const pl_node *statement) {
     const char *file = pl_place_or_blank(statement)->file;
-    if (file && file == pl_place_or_blank(state->edit->spot.statement)->file)
+    if (file && file == pl_place_or_blank(state->edit->insertion.statement)->file)
         return TEXT("line %u", statement->first_line);
     return start_text(state->arena, statement);
 }
 
-const char *pl_statement_via(const pl_flow *flow, const pl_node *statement) {
-    const char *text = start_text(flow->arena, statement);
+const char *pl_statement_via(const pl_context_tree *contexts, const pl_node *statement) {
+    const char *text = start_text(contexts->arena, statement);
     const pl_node *caller = pl_enclosing(statement, PL_BODY)->parent;
-    if (pl_count_twins(flow, statement) > 1 && caller->kind == PL_STATEMENT)
-        return pl_intern_format(flow->arena, "%s via %s", text, start_text(flow->arena, caller));
+    if (pl_count_other_contexts(contexts, statement) > 1 && caller->kind == PL_STATEMENT)
+        return pl_intern_format(contexts->arena, "%s via %s", text,
+                                start_text(contexts->arena, caller));
     return text;
 }
 
@@ -63,10 +64,10 @@ bool pl_is_first_of_its_source(const pl_node *const *statements, size_t index) {
 }
 
 static const char *name_of(const writer *state, const pl_group *group, size_t contexts_meant) {
-    bool is_ambiguous = pl_count_twins(state->flow, group->named) > contexts_meant;
-    if (group->name && group->named == state->edit->spot.statement && !is_ambiguous)
+    bool is_ambiguous = pl_count_other_contexts(state->contexts, group->named) > contexts_meant;
+    if (group->name && group->named == state->edit->insertion.statement && !is_ambiguous)
         return group->name;
-    const char *where = is_ambiguous ? pl_statement_via(state->flow, group->named)
+    const char *where = is_ambiguous ? pl_statement_via(state->contexts, group->named)
                                      : statement_text(state, group->named);
     return group->name ? TEXT("%s (%s)", group->name, where) : TEXT("what %s makes", where);
 }
@@ -79,17 +80,17 @@ static const char *list_of(const writer *state, const pl_node *const *statements
         if (listed++ == MOST_LISTED)
             return TEXT("%s and more", text);
         bool is_ambiguous =
-            pl_count_twins(state->flow, statements[i]) > state->edit->bindings.count;
+            pl_count_other_contexts(state->contexts, statements[i]) > state->edit->bindings.count;
         text = TEXT("%s%s%s", text, *text ? ", " : "",
-                    is_ambiguous ? pl_statement_via(state->flow, statements[i])
+                    is_ambiguous ? pl_statement_via(state->contexts, statements[i])
                                  : statement_text(state, statements[i]));
     }
     return text;
 }
 
-/* What the spot lies beside, for a reader who is looking at its line. */
-static const char *spot_words(pl_spot spot) {
-    const pl_node *statement = spot.statement;
+/* What the insertion point lies beside, for a reader who is looking at its line. */
+static const char *insertion_words(pl_insertion_point insertion) {
+    const pl_node *statement = insertion.statement;
     bool is_silent = statement->syntax && !statement->children.count;
     bool is_loop = is_silent && statement->syntax->loops;
     bool is_block = is_silent && statement->syntax->compound;
@@ -99,7 +100,7 @@ static const char *spot_words(pl_spot spot) {
     }
     if (!pl_place_or_blank(statement)->file)
         return "this call";
-    if (spot.after)
+    if (insertion.after)
         return is_loop    ? "the loop that ends here"
                : is_block ? "the block that ends here"
                           : "this line";
@@ -107,21 +108,21 @@ static const char *spot_words(pl_spot spot) {
 }
 
 static const char *queue_words(const writer *state) {
-    const pl_process *process = state->flow->process;
+    const pl_heap *heap = state->contexts->heap;
     const pl_indexes *queues = &state->edit->queues;
-    if (process->queues.count <= 2)
+    if (heap->queues.count <= 2)
         return "the queue";
     const char *text = queues->count > 1 ? "the queues of " : "the queue of ";
     PL_EACH (queue, queues)
         text = TEXT("%s%s%s", text, queue == queues->items ? "" : ", ",
-                    pl_place_text(state->arena, pl_user_line(process->queues.items[*queue].stack)));
+                    pl_place_text(state->arena, pl_user_line(heap->queues.items[*queue].stack)));
     return text;
 }
 
 /* Returns "" if there is no release to take away. */
 static const char *old_releases(const writer *state) {
     pl_statements releases = {0};
-    pl_old_releases(state->flow, state->edit, &releases);
+    pl_old_releases(state->contexts, state->edit, &releases);
     const char *text = list_of(state, releases.items, releases.count);
     pl_array_free(&releases);
     return text;
@@ -132,12 +133,11 @@ static const char *advise_release(const writer *state) {
     const char *old = old_releases(state);
     bool held_twice = false, by_destructor = false;
     PL_EACH (change, &edit->changes) {
-        const pl_process *process = state->flow->process;
-        const pl_object *object = &process->objects.items[change->object];
+        const pl_heap *heap = state->contexts->heap;
+        const pl_object *object = &heap->objects.items[change->object];
         held_twice |= object->held_twice;
-        by_destructor |= object->released != PL_NONE &&
-                         !pl_stack_of(process, object->made)->python &&
-                         pl_stack_of(process, object->released)->in_destructor;
+        by_destructor |= object->released != PL_NONE && !pl_stack_of(heap, object->made)->python &&
+                         pl_stack_of(heap, object->released)->in_destructor;
     }
     if (held_twice)
         CAUTION("There are further references or sub-buffers then: release those too.");
@@ -148,7 +148,7 @@ static const char *advise_release(const writer *state) {
     return TEXT("%s %s %s after %s: %srelease %s here%s%s", state->subject, state->is,
                 state->finding->pattern == PL_MEMORY_LEAK ? "never released, and not used"
                                                           : "not used",
-                spot_words(edit->spot),
+                insertion_words(edit->insertion),
                 state->finding->fix.waits ? TEXT("wait for %s, then ", queue_words(state)) : "",
                 state->it, *old ? ", not at " : "", old);
 }
@@ -162,14 +162,14 @@ static const char *advise_make(const writer *state) {
     if (edit->must_wait)
         CAUTION("Wait for %s after initialising %s: other commands rely on that order.",
                 queue_words(state), state->it);
-    const pl_node *named = edit->group->named, *spot = edit->spot.statement;
-    if (pl_enclosing(named, PL_BODY) != pl_enclosing(spot, PL_BODY))
+    const pl_node *named = edit->group->named, *insertion = edit->insertion.statement;
+    if (pl_enclosing(named, PL_BODY) != pl_enclosing(insertion, PL_BODY))
         CAUTION("It moves to another function: pass on the arguments that it needs.");
     else if (named->syntax && pl_outline_declares(named->outline, named->syntax) &&
-             pl_statement_beside(spot, named) && block_of(spot) != block_of(named))
+             pl_statement_beside(insertion, named) && block_of(insertion) != block_of(named))
         CAUTION("It moves into a block: leave the declaration where it is.");
     return TEXT("%s %s not needed before %s: make %s here%s%s", state->subject, state->is,
-                spot_words(edit->spot), state->it, edit->moves.count ? ", with " : "",
+                insertion_words(edit->insertion), state->it, edit->moves.count ? ", with " : "",
                 list_of(state, edit->moves.items, edit->moves.count));
 }
 
@@ -181,9 +181,9 @@ static const char *advise_remove(const writer *state) {
                 *moves ? ", with " : "", moves, *old ? ", and the release at " : "", old);
 }
 
-uint64_t pl_transfer_ns(const pl_process *process, const pl_edit *edit) {
+uint64_t pl_transfer_ns(const pl_heap *heap, const pl_edit *edit) {
     double bytes = 0, nanoseconds = 0;
-    PL_EACH (site, &process->sites) {
+    PL_EACH (site, &heap->sites) {
         if ((site->kind == PL_UPLOAD || site->kind == PL_DOWNLOAD) && site->device_ns &&
             site->timed_count == site->count &&
             site->bytes / site->count >= SMALLEST_TIMED_TRANSFER) {
@@ -197,14 +197,14 @@ uint64_t pl_transfer_ns(const pl_process *process, const pl_edit *edit) {
 
 static const char *advise_offload(const writer *state) {
     const pl_edit *edit = state->edit;
-    uint64_t time = pl_transfer_ns(state->flow->process, edit);
+    uint64_t time = pl_transfer_ns(state->contexts->heap, edit);
     CAUTION(
         "That transfers %s in all, %s. It returns as a new object: set kernel arguments after that.",
         pl_size(edit->transfer_bytes).text,
         time ? TEXT("about %s at this run's speed", pl_duration(time).text)
              : "at a speed that this run does not show");
     return TEXT("%s %s idle after %s: keep %s on the host until just before %s", state->subject,
-                state->is, spot_words(edit->spot), state->it,
+                state->is, insertion_words(edit->insertion), state->it,
                 statement_text(state, edit->resume.statement));
 }
 
@@ -214,7 +214,7 @@ static const char *advise_write(const writer *state) {
         return TEXT("%s of what this writes to %s is overwritten unread: write only the rest",
                     pl_size(edit->wasted_bytes).text, state->subject);
     return TEXT("what this writes to %s is overwritten unread: %s", state->subject,
-                pl_node_holds(edit->spot.statement, edit->group->made)
+                pl_node_holds(edit->insertion.statement, edit->group->made)
                     ? "allocate without initialising"
                     : "drop the write");
 }
@@ -230,7 +230,7 @@ static const char *summarise(const writer *state) {
         return advise_remove(state);
     case PL_WAIT:
         return TEXT("%s %s released with commands pending: wait for %s after %s", state->subject,
-                    state->is, queue_words(state), spot_words(edit->spot));
+                    state->is, queue_words(state), insertion_words(edit->insertion));
     case PL_REUSE:
         CAUTION("Upload or fill it as before, and release it once, after the last use of either.");
         return TEXT("%s could reuse %s, which is finished with", state->subject,
@@ -251,13 +251,13 @@ static const char *summarise(const writer *state) {
 }
 
 /* An object that is fixed to a device is made, and waited for, on whichever one is current. */
-static bool needs_its_device(const pl_process *process, const pl_edit *edit) {
+static bool needs_its_device(const pl_heap *heap, const pl_edit *edit) {
     if (!edit->changes.count || pl_acts_on_holders(edit) ||
         (edit->action != PL_MAKE && edit->action != PL_OFFLOAD && !edit->queues.count))
         return false;
-    const pl_object *object = &process->objects.items[edit->changes.items[0].object];
+    const pl_object *object = &heap->objects.items[edit->changes.items[0].object];
     bool has_others = false;
-    PL_EACH (queue, &process->queues)
+    PL_EACH (queue, &heap->queues)
         has_others |= queue->commands.count && queue->space != object->space;
     return has_others && (object->flags & PL_ALLOCATION_FIXED);
 }
@@ -269,22 +269,22 @@ static void add_common_cautions(const writer *state) {
     if (pl_changes_shared_line(edit))
         CAUTION("Line %u makes other objects too: leave those as they are.",
                 edit->group->named->first_line);
-    if (needs_its_device(state->flow->process, edit))
+    if (needs_its_device(state->contexts->heap, edit))
         CAUTION("The program uses several devices: the object's own must be current there.");
     bool is_passed_idle = false,
          is_write = edit->action == PL_DROP_WRITE || edit->action == PL_TRIM_WRITE;
     PL_EACH (change, &edit->changes)
-        is_passed_idle |= pl_inside_of(state->flow->process, change->object).is_passed_idle;
+        is_passed_idle |= pl_inside_of(state->contexts->heap, change->object).is_passed_idle;
     if (is_passed_idle && edit->action != PL_ADVISE && !is_write)
         CAUTION("Some kernels are given it and do not touch it: give them NULL instead.");
-    if (pl_rests_on_scans(state->flow->process, edit))
+    if (pl_rests_on_scans(state->contexts->heap, edit))
         CAUTION("This rests on scanned arguments: no kernel may get the address in another way.");
 }
 
 /* Whether one run of the edited line acts on several objects. */
 static bool acts_on_several(const pl_edit *edit) {
-    bool per_pass = edit->action == PL_RELEASE || edit->action == PL_MAKE;
-    return (per_pass && edit->changes.count > edit->passes.count && edit->group->name) ||
+    bool per_execution = edit->action == PL_RELEASE || edit->action == PL_MAKE;
+    return (per_execution && edit->changes.count > edit->executions.count && edit->group->name) ||
            (edit->group->name && strchr(edit->group->name, ','));
 }
 
@@ -314,15 +314,15 @@ static void add_doubts(pl_arena *arena, pl_finding *finding) {
 
 void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     const pl_edit *edit = finding->fix.edit;
-    add_doubts(analysis->flow.arena, finding);
+    add_doubts(analysis->contexts.arena, finding);
     finding->summary = edit->summary;
     if (edit->caution)
         pl_notes_add(&finding->cautions, edit->caution);
     if (finding->summary)
         return;
     bool several = acts_on_several(edit);
-    writer state = {&analysis->flow,
-                    analysis->flow.arena,
+    writer state = {&analysis->contexts,
+                    analysis->contexts.arena,
                     finding,
                     edit,
                     .it = several ? "them all" : "it",

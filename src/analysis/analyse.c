@@ -56,35 +56,35 @@ static void doubt_the_unread_end(pl_analysis *analysis) {
         if ((*edit)->changes.count && !pl_edit_is_safe(*edit))
             pl_edit_doubt(
                 *edit, NULL, 0,
-                pl_intern(analysis->flow.arena,
+                pl_intern(analysis->contexts.arena,
                           "What came after --to was not read: check that it has no other use."));
 }
 
 static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progress *progress) {
-    const pl_process *process = analysis->process;
-    bool has_uses = !(process->limits & PL_LIMIT_HIDDEN_USES);
-    if (pl_is_array_part(process) && !process->arrays->changes.count)
+    const pl_heap *heap = analysis->heap;
+    bool has_uses = !(heap->limits & PL_LIMIT_HIDDEN_USES);
+    if (pl_is_array_part(heap) && !heap->arrays->changes.count)
         return; /* Without a pool, all advice is the devices' part's. */
-    if (has_uses && process->tensors)
+    if (has_uses && heap->tensors)
         pl_study_tensors(analysis);
-    const size_t count = has_uses && !process->tensors ? PL_COUNT(patterns) : 0;
+    const size_t count = has_uses && !heap->tensors ? PL_COUNT(patterns) : 0;
     if (count)
-        pl_mark_smaller_groups(&analysis->flow, &analysis->smaller_groups, analysis);
+        pl_mark_smaller_groups(&analysis->contexts, &analysis->smaller_groups, analysis);
     for (size_t i = 0; i < count; i++) {
         if (progress)
             progress("searching", (double)i / (double)count);
         patterns[i](analysis);
     }
-    for (size_t i = 0; has_uses && process->deep && i < PL_COUNT(deep_patterns); i++)
+    for (size_t i = 0; has_uses && heap->deep && i < PL_COUNT(deep_patterns); i++)
         deep_patterns[i](analysis);
     pl_find_growth(analysis);
     pl_name_growth(analysis);
     pl_find_recompilation(analysis);
-    for (uint32_t space = 0; has_uses && space < process->spaces.count; space++) {
-        if (process->spaces.items[space].peak_is_old)
+    for (uint32_t space = 0; has_uses && space < heap->spaces.count; space++) {
+        if (heap->spaces.items[space].peak_is_old)
             continue;
         pl_make_plan(analysis, space, progress);
-        if (process->tensors)
+        if (heap->tensors)
             pl_find_recomputes(analysis, space);
     }
     drop_needless_waits(analysis);
@@ -103,16 +103,16 @@ static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progres
  * hosts. */
 static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
     pl_map stacks = {0};
-    for (const pl_analysis *device = first; !device->process->is_host; device++) {
+    for (const pl_analysis *device = first; !device->heap->is_host; device++) {
         bool grows = false;
         PL_EACH (finding, &device->findings)
             grows |= finding->pattern == PL_GROWTH || finding->pattern == PL_MEMORY_LEAK ||
                      finding->pattern == PL_UNUSED_GRAPH;
-        if (grows && device->process->pid == host->process->pid)
-            PL_EACH (site, &device->process->sites)
+        if (grows && device->heap->pid == host->heap->pid)
+            PL_EACH (site, &device->heap->sites)
                 pl_map_put(&stacks, site->stack->key, 1);
     }
-    PL_EACH (group, &host->flow.groups)
+    PL_EACH (group, &host->contexts.groups)
         if (pl_map_get(&stacks, (*group)->stack->key))
             pl_settle(host, PL_GROWTH, *group);
     pl_map_free(&stacks);
@@ -121,30 +121,29 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
 void pl_survey(pl_answer *answer, pl_run *run) {
     *answer = (pl_answer){
         .run = run, .outlines.symbols = &run->symbols, .scripts.symbols = &run->symbols};
-    answer->analyses = pl_arena_new(&run->arena, pl_analysis, run->processes.count);
-    for (size_t i = 0; i < run->processes.count; i++) {
+    answer->analyses = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
+    for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
-        analysis->process = &run->processes.items[i];
+        analysis->heap = &run->heaps.items[i];
         analysis->times = &run->times;
         analysis->codebase = &answer->codebase;
         analysis->scripts = &answer->scripts;
-        pl_flow_build(&analysis->flow, analysis->process, &answer->outlines);
-        PL_EACH (space, &analysis->process->spaces)
+        pl_contexts_build(&analysis->contexts, analysis->heap, &answer->outlines);
+        PL_EACH (space, &analysis->heap->spaces)
             pl_push(&analysis->outlooks,
                     (pl_outlook){space->peak_bytes, space->peak_bytes, space->peak_bytes, 0});
-        pl_learn_keepers(analysis);
+        pl_learn_holder_names(analysis);
     }
 }
 
 void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
     pl_survey(answer, run);
-    for (size_t i = 0; i < run->processes.count; i++) {
+    for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
-        if (analysis->process->is_host)
+        if (analysis->heap->is_host)
             claim_drivers_growth(analysis, answer->analyses);
-        for (size_t part = i + 1;
-             part-- && run->processes.items[part].pid == analysis->process->pid;)
-            pl_exclude_batches_from_growth(analysis, &run->processes.items[part]);
+        for (size_t part = i + 1; part-- && run->heaps.items[part].pid == analysis->heap->pid;)
+            pl_exclude_batches_from_growth(analysis, &run->heaps.items[part]);
         analyse_process(analysis, run, progress);
         run->has_unexamined_lines |= analysis->has_passed_over;
         if (analysis->has_passed_over)
@@ -158,7 +157,7 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
 }
 
 void pl_answer_free(pl_answer *answer) {
-    for (size_t i = 0; i < answer->run->processes.count; i++) {
+    for (size_t i = 0; i < answer->run->heaps.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
         PL_EACH (finding, &analysis->findings)
             pl_array_free(&finding->cautions);
@@ -174,14 +173,14 @@ void pl_answer_free(pl_answer *answer) {
         pl_array_free(&analysis->outlooks);
         pl_array_free(&analysis->edits);
         pl_array_free(&analysis->proposals);
-        pl_array_free(&analysis->grips.all);
-        pl_array_free(&analysis->grips.cuts);
+        pl_array_free(&analysis->intervals.all);
+        pl_array_free(&analysis->intervals.early_releases);
         pl_array_free(&analysis->recomputes);
         pl_map_free(&analysis->usual_holders);
         pl_map_free(&analysis->successions);
         pl_map_free(&analysis->claimed);
         pl_map_free(&analysis->smaller_groups);
-        pl_flow_free(&analysis->flow);
+        pl_contexts_free(&analysis->contexts);
     }
     pl_codebase_free(&answer->codebase);
     pl_outlines_free(&answer->outlines);

@@ -15,7 +15,7 @@ typedef struct {
 
 #define PL_EACH_ANALYSIS(analysis, answer)                                                         \
     for (const pl_analysis *analysis = (answer)->analyses;                                         \
-         analysis < (answer)->analyses + (answer)->run->processes.count; analysis++)
+         analysis < (answer)->analyses + (answer)->run->heaps.count; analysis++)
 
 /* The answer points into the run, and adds to the run's notes. `progress` may be NULL. */
 void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress);

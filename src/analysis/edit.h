@@ -30,14 +30,14 @@ typedef struct {
     uint32_t object;
     /* The pass at which the edit acts on it; for PL_REUSE, the donor. For PL_OFFLOAD, changes come
      * in pairs, leaving and returning, and PL_NONE is never returning. For an edit that acts on
-     * holders, the gap at which the object goes if every edit is made. */
+     * holders, the position at which the object goes if every edit is made. */
     uint32_t other;
 } pl_change;
 
 /* One of the groups that an edit acts on, and which of its passes are in that group's context. */
 typedef struct {
     const pl_group *group;
-    uint32_t first_pass, pass_count;
+    uint32_t first_execution, execution_count;
 } pl_binding;
 
 /* Something that could make an edit wrong, although it holds for what ran. */
@@ -53,16 +53,16 @@ typedef struct {
     pl_action action;
     uint32_t index; /* Among the edits of its analysis. */
     const pl_group *group;
-    pl_spot spot;   /* For an edit that adds no line, the statement to change. */
-    pl_spot resume; /* Where an offloaded object comes back. */
+    pl_insertion_point insertion; /* For an edit that adds no line, the statement to change. */
+    pl_insertion_point resume;    /* Where an offloaded object comes back. */
     PL_ARRAY(pl_binding) bindings;
-    pl_passes passes;
+    pl_executions executions;
     PL_ARRAY(pl_change) changes;
     /* For PL_MAKE in Python: objects that the moved statement releases, by rebinding a name. */
     PL_ARRAY(pl_change) delays;
     uint32_t *ticks; /* For each pass. The replay fills them in. */
 
-    pl_indexes queues; /* To wait for at the spot. */
+    pl_indexes queues; /* To wait for at the insertion point. */
     bool must_wait;    /* The wait is needed for correctness, not only to save memory. */
     bool wait_moves;   /* The wait is part of a statement that moves: a blocking upload. */
     bool keep_wait;    /* A statement that goes has been keeping other commands in order. */
@@ -73,9 +73,9 @@ typedef struct {
     double gain;       /* Bytes times the work that they no longer sit through. */
     bool makes_room;   /* A release that comes before some allocation which the old one does not. */
     bool only_lingers; /* All of that comes from waiting. */
-    const pl_node *loop; /* A loop around the spot, in which it ran only once. */
+    const pl_node *loop; /* A loop around the insertion point, in which it ran only once. */
     bool one_context;    /* The statement is also reached in other ways, which must stay. */
-    bool is_renamed;     /* Its name may mean another object at the spot. */
+    bool is_renamed;     /* Its name may mean another object at the insertion point. */
     PL_ARRAY(pl_doubt) doubts;
     const pl_group *donor;
     const pl_node *overwrite;  /* For a dead write: the one leaf that overwrites it, or NULL. */
@@ -100,7 +100,7 @@ static inline bool pl_changes_shared_line(const pl_edit *edit) {
            edit->group->named->in_parts;
 }
 
-pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_spot spot);
+pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_insertion_point insertion);
 void pl_edit_free(pl_edit *edit);
 
 /* Only a safe edit can be in the plan. Any other is one to `check`, and is shown beside it. */
@@ -111,24 +111,25 @@ static inline bool pl_edit_is_safe(const pl_edit *edit) {
 /* A doubt that the edit already has is not added again. */
 void pl_edit_doubt(pl_edit *edit, const char *file, uint32_t line, const char *reason);
 
-/* Finds the passes of a spot in all of its contexts, and the group that the edit means in each.
- * With `one_each`, gives up early where there are more passes than objects. */
-bool pl_edit_bind(const pl_flow *flow, pl_edit *edit, pl_spot spot, bool one_each);
+/* Finds the passes of an insertion point in all of its contexts, and the group that the edit means
+ * in each. With `one_each`, gives up early where there are more passes than objects. */
+bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_point insertion,
+                  bool one_each);
 
 /* The first of a binding's passes that comes after an event, or PL_NONE. */
-uint32_t pl_next_pass(const pl_edit *edit, const pl_binding *binding, uint32_t event);
+uint32_t pl_next_execution(const pl_edit *edit, const pl_binding *binding, uint32_t event);
 
 /* Whether the edit finds an object to act on at every pass. */
 bool pl_edit_always_acts(const pl_edit *edit);
 
-/* Adds the queues on which an object's commands are pending at a gap. */
-void pl_edit_add_pending(const pl_process *process, pl_edit *edit, const pl_object *object,
-                         uint32_t gap);
+/* Adds the queues on which an object's commands are pending at a position. */
+void pl_edit_add_pending(const pl_heap *heap, pl_edit *edit, const pl_object *object,
+                         uint32_t position);
 
 /* Whether a wait may be added at all, and for so many queues. */
-bool pl_edit_can_wait(const pl_process *process, const pl_edit *edit);
+bool pl_edit_can_wait(const pl_heap *heap, const pl_edit *edit);
 
 /* Whether a statement waits for commands that other statements enqueued. */
-bool pl_waits_for_others(const pl_flow *flow, const pl_node *statement);
+bool pl_waits_for_others(const pl_context_tree *contexts, const pl_node *statement);
 
 #endif

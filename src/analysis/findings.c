@@ -54,9 +54,8 @@ void pl_settle(pl_analysis *analysis, pl_pattern pattern, const pl_group *group)
     pl_map_put(&analysis->claimed, claim_key(pattern, group), 1);
 }
 
-static unsigned weakest_evidence(const pl_process *process, const pl_object *object,
-                                 unsigned so_far) {
-    PL_EACH_USE (use, process, object) {
+static unsigned weakest_evidence(const pl_heap *heap, const pl_object *object, unsigned so_far) {
+    PL_EACH_USE (use, heap, object) {
         if (!so_far)
             break;
         if (use->mode)
@@ -65,30 +64,30 @@ static unsigned weakest_evidence(const pl_process *process, const pl_object *obj
     return so_far;
 }
 
-bool pl_rests_on_scans(const pl_process *process, const pl_edit *edit) {
+bool pl_rests_on_scans(const pl_heap *heap, const pl_edit *edit) {
     bool is_scanned = false, launches = false;
-    if (process->deep && process->deep->launch_count && !process->deep->skipped.count)
+    if (heap->deep && heap->deep->launch_count && !heap->deep->skipped.count)
         return false;
     PL_EACH (change, &edit->changes)
-        is_scanned |= process->objects.items[change->object].flags & PL_ALLOCATION_SCANNED;
-    for (size_t i = 0; is_scanned && !launches && i < process->sites.count; i++)
-        launches = process->sites.items[i].kind == PL_LAUNCH;
+        is_scanned |= heap->objects.items[change->object].flags & PL_ALLOCATION_SCANNED;
+    for (size_t i = 0; is_scanned && !launches && i < heap->sites.count; i++)
+        launches = heap->sites.items[i].kind == PL_LAUNCH;
     return launches && edit->action != PL_ADVISE;
 }
 
-static void measure(const pl_process *process, pl_finding *finding) {
+static void measure(const pl_heap *heap, pl_finding *finding) {
     const pl_edit *edit = finding->options.strongest;
     /* These rest on the allocation and on copies alone, whatever kernels may do. */
     bool is_seen = finding->pattern == PL_MEMORY_LEAK || finding->pattern == PL_GROWTH ||
                    pl_is_deep_pattern(finding->pattern) || edit->rests_on_input;
     bool needs_uses = !is_seen && finding->pattern != PL_DEAD_WRITE;
     finding->evidence = is_seen ? PL_USE_OBSERVED : PL_USE_DECLARED;
-    if (!is_seen && pl_rests_on_scans(process, edit))
+    if (!is_seen && pl_rests_on_scans(heap, edit))
         finding->evidence = 0;
     uint32_t previous = PL_NONE;
-    bool is_told_elsewhere = pl_is_array_part(process);
+    bool is_told_elsewhere = pl_is_array_part(heap);
     PL_EACH (change, &edit->changes) {
-        const pl_object *object = &process->objects.items[change->object];
+        const pl_object *object = &heap->objects.items[change->object];
         if (change->object == previous || object->space != finding->space)
             continue;
         previous = change->object;
@@ -96,7 +95,7 @@ static void measure(const pl_process *process, pl_finding *finding) {
         finding->count += object->blocks;
         finding->bytes += object->bytes;
         if (needs_uses)
-            finding->evidence = weakest_evidence(process, object, finding->evidence);
+            finding->evidence = weakest_evidence(heap, object, finding->evidence);
     }
     if (finding->pattern == PL_DEAD_WRITE || finding->pattern == PL_REDUNDANT_WRITE)
         finding->bytes = edit->wasted_bytes;
@@ -110,7 +109,7 @@ static void adopt(pl_analysis *analysis, pl_edit *edit) {
 }
 
 void pl_add_finding(pl_analysis *analysis, pl_pattern pattern, pl_options options) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     const pl_edit *edit = options.strongest;
     if (!edit)
         return;
@@ -120,9 +119,9 @@ void pl_add_finding(pl_analysis *analysis, pl_pattern pattern, pl_options option
     pl_settle(analysis, pattern, edit->group);
     PL_EACH (binding, &edit->bindings)
         pl_settle(analysis, pattern, binding->group);
-    for (uint32_t space = 0; space < process->spaces.count; space++) {
+    for (uint32_t space = 0; space < heap->spaces.count; space++) {
         pl_finding finding = {pattern, space, options, .fix = {edit, edit->queues.count > 0}};
-        measure(process, &finding);
+        measure(heap, &finding);
         if (finding.count)
             pl_push(&analysis->findings, finding);
     }
@@ -130,7 +129,7 @@ void pl_add_finding(pl_analysis *analysis, pl_pattern pattern, pl_options option
 
 void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t bytes,
                  const char *reason) {
-    uint64_t peak = analysis->process->spaces.items[space].peak_bytes;
+    uint64_t peak = analysis->heap->spaces.items[space].peak_bytes;
     if (!bytes || bytes < peak / LEAST_WITHHELD_SHARE)
         return;
     PL_EACH (known, &analysis->withheld)
@@ -140,19 +139,19 @@ void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t by
     pl_push(&analysis->withheld, (pl_withheld){space, at, PL_MIN(bytes, peak), reason});
 }
 
-void pl_suggest_event(const pl_flow *flow, pl_indexes *events, uint32_t event) {
-    if (event >= flow->process->events.count || events->count >= MOST_SUGGESTIONS)
+void pl_suggest_event(const pl_context_tree *contexts, pl_indexes *events, uint32_t event) {
+    if (event >= contexts->heap->events.count || events->count >= MOST_SUGGESTIONS)
         return;
     PL_EACH (known, events)
-        if (pl_leaf_of(flow, *known) == pl_leaf_of(flow, event))
+        if (pl_leaf_of(contexts, *known) == pl_leaf_of(contexts, event))
             return;
     pl_push(events, event);
 }
 
-/* How many calls and branches lie between the making of the objects and the spot. */
-static unsigned remoteness(const pl_edit *edit, pl_spot spot) {
+/* How many calls and branches lie between the making of the objects and the insertion point. */
+static unsigned remoteness(const pl_edit *edit, pl_insertion_point insertion) {
     unsigned steps = 0;
-    const pl_node *node = spot.statement, *home = edit->group->named;
+    const pl_node *node = insertion.statement, *home = edit->group->named;
     if (!node)
         return 0;
     for (; !pl_node_holds(node, home); node = node->parent)
@@ -167,8 +166,8 @@ static int compare_ease(const pl_edit *left, const pl_edit *right) {
         return left->loop ? 1 : -1;
     if (left->moves.count != right->moves.count)
         return PL_ORDER(left->moves.count, right->moves.count);
-    unsigned first = remoteness(left, left->spot) + remoteness(left, left->resume);
-    unsigned second = remoteness(right, right->spot) + remoteness(right, right->resume);
+    unsigned first = remoteness(left, left->insertion) + remoteness(left, left->resume);
+    unsigned second = remoteness(right, right->insertion) + remoteness(right, right->resume);
     return PL_ORDER(first, second);
 }
 
@@ -225,20 +224,21 @@ static pl_edit *review(pl_analysis *analysis, pl_edit *edit, refusal *refused) {
 }
 
 static void withhold_refused(pl_analysis *analysis, refusal refused) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     const pl_group *group = refused.edit->group;
-    uint32_t space = process->objects.items[group->objects.items[0]].space;
-    uint32_t peak = process->spaces.items[space].peak_event;
+    uint32_t space = heap->objects.items[group->objects.items[0]].space;
+    uint32_t peak = heap->spaces.items[space].peak_event;
     bool is_make = refused.edit->action == PL_MAKE;
     uint64_t bytes = 0;
-    PL_EACH_OBJECT (object, process, group)
+    PL_EACH_OBJECT (object, heap, group)
         if (object->space == space && pl_is_alive(object, peak) &&
             (!is_make || object->first_use > peak))
             bytes += object->bytes;
-    pl_withhold(analysis, space, pl_spot_place((pl_spot){group->named, false}), bytes,
-                pl_intern_format(analysis->flow.arena, "%s cannot be %s, because %s", group->name,
-                                 is_make ? "made later" : "kept on the host while it is idle",
-                                 refused.obstacle));
+    pl_withhold(
+        analysis, space, pl_insertion_place((pl_insertion_point){group->named, false}), bytes,
+        pl_intern_format(analysis->contexts.arena, "%s cannot be %s, because %s", group->name,
+                         is_make ? "made later" : "kept on the host while it is idle",
+                         refused.obstacle));
 }
 
 bool pl_passes_over(pl_analysis *analysis, const pl_group *group) {
@@ -260,8 +260,8 @@ pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit) {
 /* A statement that made no events has no node, yet a line can go after it. In
  * `use(a); if (debug) dump(a);` the release belongs after the `if`. Returns a node for the last
  * such statement that follows the edit's own directly and has one of its doubts, or NULL. */
-static const pl_node *past_silent_doubts(const pl_flow *flow, const pl_edit *edit) {
-    const pl_node *statement = edit->spot.statement;
+static const pl_node *past_silent_doubts(const pl_context_tree *contexts, const pl_edit *edit) {
+    const pl_node *statement = edit->insertion.statement;
     const pl_syntax *last = statement->syntax;
     uint32_t next_line = UINT32_MAX;
     if (!last || edit->action != PL_RELEASE)
@@ -281,7 +281,7 @@ static const pl_node *past_silent_doubts(const pl_flow *flow, const pl_edit *edi
     }
     if (last == statement->syntax)
         return NULL;
-    pl_node *node = pl_arena_new(flow->arena, pl_node, 1);
+    pl_node *node = pl_arena_new(contexts->arena, pl_node, 1);
     *node = (pl_node){.kind = PL_STATEMENT,
                       .parent = statement->parent,
                       .key = (uintptr_t)last,
@@ -293,22 +293,25 @@ static const pl_node *past_silent_doubts(const pl_flow *flow, const pl_edit *edi
     return node;
 }
 
-pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl_indexes *events,
-                          bool after, pl_try_spot *try_spot, const void *argument) {
-    const pl_flow *flow = &analysis->flow;
+pl_options pl_choose_insertion(pl_analysis *analysis, const pl_group *group,
+                               const pl_indexes *events, bool after,
+                               pl_try_insertion *try_insertion, const void *argument) {
+    const pl_context_tree *contexts = &analysis->contexts;
     pl_options best = {0};
     if (events->count && pl_passes_over(analysis, group))
         return best;
     refusal refused = {0};
     pl_map tried = {0};
     PL_EACH (event, events) {
-        for (const pl_node *node = pl_leaf_of(flow, *event);
+        for (const pl_node *node = pl_leaf_of(contexts, *event);
              node && !pl_map_get(&tried, (uintptr_t)node); node = node->parent) {
             pl_map_put(&tried, (uintptr_t)node, 1);
             for (const pl_node *beside = node; beside && beside->kind == PL_STATEMENT;) {
                 pl_edit *edit = review(
-                    analysis, try_spot(flow, group, (pl_spot){beside, after}, argument), &refused);
-                beside = edit ? past_silent_doubts(flow, edit) : NULL;
+                    analysis,
+                    try_insertion(contexts, group, (pl_insertion_point){beside, after}, argument),
+                    &refused);
+                beside = edit ? past_silent_doubts(contexts, edit) : NULL;
                 if (edit)
                     consider(&best, edit);
             }
@@ -321,11 +324,11 @@ pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl
     return best;
 }
 
-bool pl_thread_works_between(const pl_process *process, uint32_t from, uint32_t to) {
-    uint32_t thread = pl_site_of(process, from)->thread;
-    to = PL_MIN(to, (uint32_t)process->events.count);
+bool pl_thread_works_between(const pl_heap *heap, uint32_t from, uint32_t to) {
+    uint32_t thread = pl_site_of(heap, from)->thread;
+    to = PL_MIN(to, (uint32_t)heap->events.count);
     for (uint32_t event = from + 1; event < to; event++) {
-        const pl_site *site = pl_site_of(process, event);
+        const pl_site *site = pl_site_of(heap, event);
         bool is_work = site->kind <= PL_MIGRATE || site->kind == PL_EVENT_ALLOCATE;
         if ((site->thread == thread && is_work) || event - from > LONGEST_SEARCH)
             return true;
@@ -333,9 +336,9 @@ bool pl_thread_works_between(const pl_process *process, uint32_t from, uint32_t 
     return false;
 }
 
-uint32_t *pl_count_events(const pl_process *process, bool (*counts)(const pl_event *)) {
-    uint32_t *before = pl_allocate((process->events.count + 1) * sizeof *before);
-    for (size_t i = 0; i < process->events.count; i++)
-        before[i + 1] = before[i] + counts(&process->events.items[i]);
+uint32_t *pl_count_events(const pl_heap *heap, bool (*counts)(const pl_event *)) {
+    uint32_t *before = pl_allocate((heap->events.count + 1) * sizeof *before);
+    for (size_t i = 0; i < heap->events.count; i++)
+        before[i + 1] = before[i] + counts(&heap->events.items[i]);
     return before;
 }

@@ -76,9 +76,9 @@ typedef struct {
     uint32_t space;
     pl_indexes findings;
     uint64_t peak_bytes_after;
-} pl_step;
+} pl_plan_step;
 
-typedef PL_ARRAY(pl_step) pl_plan;
+typedef PL_ARRAY(pl_plan_step) pl_plan;
 
 typedef struct {
     uint64_t planned_peak_bytes;
@@ -90,7 +90,7 @@ typedef struct {
 /* Layers of one type under one parent, and the planned peak if they recomputed what they save. */
 typedef struct {
     uint32_t space;
-    const pl_layer *first;
+    const pl_nn_module *first;
     uint32_t count;
     uint64_t peak_bytes_after;
 } pl_recompute;
@@ -104,9 +104,9 @@ typedef struct {
 } pl_withheld;
 
 typedef struct {
-    const pl_process *process;
+    const pl_heap *heap;
     const pl_times *times;
-    pl_flow flow;
+    pl_context_tree contexts;
     PL_ARRAY(pl_finding) findings;
     pl_plan plan;   /* Of safe edits alone. */
     pl_plan checks; /* Steps that go on from the plan, and need edits with doubts. */
@@ -119,11 +119,12 @@ typedef struct {
 
     pl_codebase *codebase; /* Empty until an edit is reviewed. */
     pl_scripts *scripts;
-    pl_map usual_holders; /* By family, for objects that no search saw. */
-    pl_map successions;   /* By object: the next of its family, if that came while it lived. */
+    pl_map usual_holders; /* By allocation site, for objects that no search saw. */
+    pl_map
+        successions; /* By object: the next of its allocation site, if that came while it lived. */
     PL_ARRAY(pl_edit *)
     proposals; /* Edits that act on holders. Those with an index are findings'. */
-    pl_grips grips;
+    pl_reference_intervals intervals;
     PL_ARRAY(pl_recompute) recomputes;
 } pl_analysis;
 
@@ -148,33 +149,34 @@ static inline pl_options pl_only_option(pl_edit *edit) {
 /* The same, for an edit to a device's objects, which first gets its doubts. It may be NULL. */
 pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit);
 
-/* Returns the edit for a spot, or NULL if the run shows it to be wrong. */
-typedef pl_edit *pl_try_spot(const pl_flow *flow, const pl_group *group, pl_spot spot,
-                             const void *argument);
+/* Returns the edit for an insertion point, or NULL if the run shows it to be wrong. */
+typedef pl_edit *pl_try_insertion(const pl_context_tree *contexts, const pl_group *group,
+                                  pl_insertion_point insertion, const void *argument);
 
 /* Tries one side of every statement on the way to some events, and keeps the best edits. A safe one
  * is better than any with doubts. */
-pl_options pl_choose_spot(pl_analysis *analysis, const pl_group *group, const pl_indexes *events,
-                          bool after, pl_try_spot *try_spot, const void *argument);
+pl_options pl_choose_insertion(pl_analysis *analysis, const pl_group *group,
+                               const pl_indexes *events, bool after,
+                               pl_try_insertion *try_insertion, const void *argument);
 
 /* Adds an event to those to choose among, unless there are enough or one has its leaf. */
-void pl_suggest_event(const pl_flow *flow, pl_indexes *events, uint32_t event);
+void pl_suggest_event(const pl_context_tree *contexts, pl_indexes *events, uint32_t event);
 
 /* Whether the thread of one event does any work before a later one. What other threads happen to do
  * between two neighbouring calls is no reason to change the code. */
-bool pl_thread_works_between(const pl_process *process, uint32_t from, uint32_t to);
+bool pl_thread_works_between(const pl_heap *heap, uint32_t from, uint32_t to);
 
-/* Returns, for each gap, how many events before it pass a test. The caller frees it. */
-uint32_t *pl_count_events(const pl_process *process, bool (*counts)(const pl_event *));
+/* Returns, for each position, how many events before it pass a test. The caller frees it. */
+uint32_t *pl_count_events(const pl_heap *heap, bool (*counts)(const pl_event *));
 
-/* The number of such events from one gap to a later one, which may be PL_NONE for the end. */
-static inline uint32_t pl_events_between(const pl_process *process, const uint32_t *counts,
-                                         uint32_t from, uint32_t to) {
-    to = PL_MIN(to, (uint32_t)process->events.count);
+/* The number of such events from one position to a later one, which may be PL_NONE for the end. */
+static inline uint32_t pl_events_between(const pl_heap *heap, const uint32_t *counts, uint32_t from,
+                                         uint32_t to) {
+    to = PL_MIN(to, (uint32_t)heap->events.count);
     return from < to ? counts[to] - counts[from] : 0;
 }
 
 /* Whether an edit is safe only if each kernel's uses were all found among its arguments. */
-bool pl_rests_on_scans(const pl_process *process, const pl_edit *edit);
+bool pl_rests_on_scans(const pl_heap *heap, const pl_edit *edit);
 
 #endif

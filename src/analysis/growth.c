@@ -12,7 +12,7 @@ enum {
 
 /* How the run is cut into stretches. Events count the program's progress, which a stall does not
  * distort. But the host's are only samples, which a burst of brief allocations crowds together, so
- * there growth by either scale counts. A thinned stretch has lost most of its events, and JAX's
+ * there growth by either scale counts. A compacted stretch has lost most of its events, and JAX's
  * calls run too far ahead of their work for the clock. */
 typedef enum {
     BY_EVENTS,
@@ -20,22 +20,22 @@ typedef enum {
     SCALES,
 } scale;
 
-static bool suits(const pl_process *process, uint32_t space, scale by) {
-    if (process->spaces.items[space].is_bare)
+static bool suits(const pl_heap *heap, uint32_t space, scale by) {
+    if (heap->spaces.items[space].is_bare)
         return by == BY_EVENTS;
-    return by == BY_EVENTS ? !process->first_detailed : process->is_host || process->first_detailed;
+    return by == BY_EVENTS ? !heap->first_detailed : heap->is_host || heap->first_detailed;
 }
 
-static uint64_t moment_of(const pl_process *process, scale by, uint32_t event) {
-    return by == BY_EVENTS ? event * (uint64_t)STRETCHES * 2 : process->events.items[event].time;
+static uint64_t moment_of(const pl_heap *heap, scale by, uint32_t event) {
+    return by == BY_EVENTS ? event * (uint64_t)STRETCHES * 2 : heap->events.items[event].time;
 }
 
 /* The first event at or after a moment. */
-static uint32_t event_at(const pl_process *process, scale by, uint64_t moment) {
+static uint32_t event_at(const pl_heap *heap, scale by, uint64_t moment) {
     size_t low = 0;
-    for (size_t high = process->events.count; low < high;) {
+    for (size_t high = heap->events.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (moment_of(process, by, (uint32_t)middle) < moment)
+        if (moment_of(heap, by, (uint32_t)middle) < moment)
             low = middle + 1;
         else
             high = middle;
@@ -45,10 +45,10 @@ static uint32_t event_at(const pl_process *process, scale by, uint64_t moment) {
 
 /* Counts only what the program holds from one end of a stretch to the other, so that objects which
  * come and go within it are no growth. */
-static uint64_t held_throughout(const pl_process *process, const pl_group *group, uint32_t space,
+static uint64_t held_throughout(const pl_heap *heap, const pl_group *group, uint32_t space,
                                 uint32_t from, uint32_t to) {
     uint64_t bytes = 0;
-    PL_EACH_OBJECT (object, process, group)
+    PL_EACH_OBJECT (object, heap, group)
         if (object->space == space && object->made < from && object->released >= to)
             bytes += object->bytes;
     return bytes;
@@ -57,9 +57,9 @@ static uint64_t held_throughout(const pl_process *process, const pl_group *group
 /* What follows the user's last line is no work of the program's: with PyTorch loaded, the
  * interpreter alone takes seconds to shut down. */
 static uint64_t end_on_host(const pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    uint64_t last_line = pl_map_get(&analysis->times->last_at_a_line, process->pid);
-    uint64_t end = PL_MAX(process->last_time, process->ending.time);
+    const pl_heap *heap = analysis->heap;
+    uint64_t last_line = pl_map_get(&analysis->times->last_at_a_line, heap->pid);
+    uint64_t end = PL_MAX(heap->last_time, heap->ending.time);
     return last_line && analysis->times->waits_known ? PL_MIN(last_line, end) : end;
 }
 
@@ -67,15 +67,15 @@ static uint64_t end_on_host(const pl_analysis *analysis) {
  * after the line's loop may be a few long kernels, which only the clock shows. */
 static bool has_stopped(const pl_analysis *analysis, const pl_group *group, uint32_t space,
                         uint32_t warm, uint32_t newest) {
-    const pl_flow *flow = &analysis->flow;
-    const pl_process *process = flow->process;
-    const pl_event *events = process->events.items;
-    uint32_t last = process->last_work;
+    const pl_context_tree *contexts = &analysis->contexts;
+    const pl_heap *heap = contexts->heap;
+    const pl_event *events = heap->events.items;
+    uint32_t last = heap->last_work;
     const pl_node *loop = pl_enclosing(group->made, PL_LOOP);
-    if (process->spaces.items[space].is_bare ||
-        (!suits(process, space, BY_CLOCK) && loop && pl_node_holds(loop, pl_leaf_of(flow, last))))
+    if (heap->spaces.items[space].is_bare ||
+        (!suits(heap, space, BY_CLOCK) && loop && pl_node_holds(loop, pl_leaf_of(contexts, last))))
         return last - newest > (newest - warm) / STRETCHES;
-    uint64_t end = process->is_host ? end_on_host(analysis) : events[last].time;
+    uint64_t end = heap->is_host ? end_on_host(analysis) : events[last].time;
     return end > events[newest].time + (events[newest].time - events[warm].time) / STRETCHES;
 }
 
@@ -83,48 +83,49 @@ static bool has_stopped(const pl_analysis *analysis, const pl_group *group, uint
  * many objects before the work starts is no growth either. */
 static double rate_of(const pl_analysis *analysis, const uint32_t *operations,
                       const pl_group *group, size_t first_warm, uint32_t space, scale by) {
-    const pl_process *process = analysis->process;
-    uint32_t warm = process->objects.items[group->objects.items[first_warm]].made;
-    uint32_t newest = process->objects.items[*pl_last(&group->objects)].made;
-    uint64_t start = moment_of(process, by, warm);
-    uint64_t length = (moment_of(process, by, newest) - start) / STRETCHES;
+    const pl_heap *heap = analysis->heap;
+    uint32_t warm = heap->objects.items[group->objects.items[first_warm]].made;
+    uint32_t newest = heap->objects.items[*pl_last(&group->objects)].made;
+    uint64_t start = moment_of(heap, by, warm);
+    uint64_t length = (moment_of(heap, by, newest) - start) / STRETCHES;
     /* One call, such as an import or a kernel's build, rises for as long as it lasts. */
-    uint64_t ns = process->events.items[newest].time - process->events.items[warm].time;
-    if ((process->is_host || process->spaces.items[space].is_bare) &&
+    uint64_t ns = heap->events.items[newest].time - heap->events.items[warm].time;
+    if ((heap->is_host || heap->spaces.items[space].is_bare) &&
         !pl_enclosing(group->made, PL_LOOP) && ns / STRETCHES < SHORTEST_STRETCH_OF_A_CALL)
         return 0;
     if (has_stopped(analysis, group, space, warm, newest))
         return 0;
     uint64_t first = 0, held = 0;
     for (unsigned stretch = 0; stretch < STRETCHES; stretch++) {
-        uint32_t from = event_at(process, by, start + stretch * length);
-        uint32_t to = event_at(process, by, start + (stretch + 1) * length);
-        uint64_t now = held_throughout(process, group, space, from, to);
-        if (now <= held || !(process->is_host || from < process->first_detailed ||
-                             pl_events_between(process, operations, from, to)))
+        uint32_t from = event_at(heap, by, start + stretch * length);
+        uint32_t to = event_at(heap, by, start + (stretch + 1) * length);
+        uint64_t now = held_throughout(heap, group, space, from, to);
+        if (now <= held || !(heap->is_host || from < heap->first_detailed ||
+                             pl_events_between(heap, operations, from, to)))
             return 0;
         first = stretch ? first : now;
         held = now;
     }
     /* The last stretch has no successor to show that it rose. */
-    uint32_t halfway = event_at(process, by, start + STRETCHES * length - length / 2);
-    uint32_t last = event_at(process, by, start + STRETCHES * length);
+    uint32_t halfway = event_at(heap, by, start + STRETCHES * length - length / 2);
+    uint32_t last = event_at(heap, by, start + STRETCHES * length);
     /* And samples of a level that only wavers can rise five times by chance. */
-    if (held_throughout(process, group, space, halfway, last) <= held || held < first + first / 2)
+    if (held_throughout(heap, group, space, halfway, last) <= held || held < first + first / 2)
         return 0;
     return (double)(held - first) * 1e9 * STRETCHES / (STRETCHES - 1) / (double)PL_MAX(ns, 1);
 }
 
-/* What a line has kept from a thinned stretch shows growth that is too slow to see in the rest. The
- * first fifth of those objects are then the warm-up. */
-static pl_group with_old_objects(const pl_flow *flow, const pl_group *group, size_t *warm) {
+/* What a line has kept from a compacted stretch shows growth that is too slow to see in the rest.
+ * The first fifth of those objects are then the warm-up. */
+static pl_group with_old_objects(const pl_context_tree *contexts, const pl_group *group,
+                                 size_t *warm) {
     pl_group whole = *group;
     whole.objects = (pl_indexes){0};
-    PL_EACH (other, &flow->groups)
+    PL_EACH (other, &contexts->groups)
         if ((*other)->made->is_old && (*other)->stack->key == group->stack->key &&
             !whole.objects.count)
             PL_EACH (index, &(*other)->objects)
-                if (flow->process->objects.items[*index].released > flow->process->first_judged)
+                if (contexts->heap->objects.items[*index].released > contexts->heap->first_judged)
                     pl_push(&whole.objects, *index);
     *warm = whole.objects.count < FEWEST_OBJECTS
                 ? whole.objects.count + group->objects.count / WARM_UP_SHARE
@@ -135,32 +136,33 @@ static pl_group with_old_objects(const pl_flow *flow, const pl_group *group, siz
 }
 
 /* One buffer of a library's allocator is many pages, which become resident one after another. */
-static size_t count_allocations(const pl_process *process, const pl_group *group) {
+static size_t count_allocations(const pl_heap *heap, const pl_group *group) {
     size_t count = 0;
-    PL_EACH_OBJECT (object, process, group)
-        count += !process->is_host || !(object->flags & PL_BLOCK_SAME_CALL);
+    PL_EACH_OBJECT (object, heap, group)
+        count += !heap->is_host || !(object->flags & PL_BLOCK_SAME_CALL);
     return count;
 }
 
 static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_group *group,
                   const pl_group *whole, size_t warm) {
-    const pl_process *process = analysis->process;
-    if (count_allocations(process, whole) < FEWEST_OBJECTS)
+    const pl_heap *heap = analysis->heap;
+    if (count_allocations(heap, whole) < FEWEST_OBJECTS)
         return;
-    for (uint32_t space = 0; space < process->spaces.count; space++) {
+    for (uint32_t space = 0; space < heap->spaces.count; space++) {
         double rate = 0;
         for (scale by = BY_EVENTS; by < SCALES && rate < 1; by++)
-            if (suits(process, space, by))
+            if (suits(heap, space, by))
                 rate = rate_of(analysis, operations, whole, warm, space, by);
         if (rate < 1)
             continue;
-        pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_spot){group->named, false});
+        pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
         edit->bytes_per_second = (uint64_t)PL_MIN(rate, 1e18);
-        uint32_t last = process->objects.items[*pl_last(&group->objects)].made;
-        PL_EACH_OBJECT (object, process, whole)
+        uint32_t last = heap->objects.items[*pl_last(&group->objects)].made;
+        PL_EACH_OBJECT (object, heap, whole)
             if (object->space == space && object->released > last &&
                 object->escape != PL_ESCAPE_POOL)
-                pl_push(&edit->changes, (pl_change){pl_object_index(&analysis->flow, object), 0});
+                pl_push(&edit->changes,
+                        (pl_change){pl_object_index(&analysis->contexts, object), 0});
         pl_add_finding(analysis, PL_GROWTH, pl_only_option(edit));
     }
 }
@@ -177,31 +179,31 @@ static bool is_within_one_batch(const pl_tensors *tensors, uint64_t from, uint64
     return low < tensors->batch_loads.count && tensors->batch_loads.items[low].from <= from;
 }
 
-void pl_exclude_batches_from_growth(pl_analysis *analysis, const pl_process *framework) {
-    const pl_process *process = analysis->process;
-    if (!framework->tensors || framework->pid != process->pid || process->first_detailed)
+void pl_exclude_batches_from_growth(pl_analysis *analysis, const pl_heap *framework) {
+    const pl_heap *heap = analysis->heap;
+    if (!framework->tensors || framework->pid != heap->pid || heap->first_detailed)
         return;
-    PL_EACH (group, &analysis->flow.groups) {
+    PL_EACH (group, &analysis->contexts.groups) {
         const pl_indexes *objects = &(*group)->objects;
         if (objects->count < FEWEST_OBJECTS)
             continue;
-        uint32_t warm = process->objects.items[objects->items[objects->count / WARM_UP_SHARE]].made;
+        uint32_t warm = heap->objects.items[objects->items[objects->count / WARM_UP_SHARE]].made;
         uint32_t late =
-            process->objects.items[objects->items[objects->count - objects->count / WARM_UP_SHARE]]
+            heap->objects.items[objects->items[objects->count - objects->count / WARM_UP_SHARE]]
                 .made;
-        if (is_within_one_batch(framework->tensors, process->events.items[warm].time,
-                                process->events.items[late].time))
+        if (is_within_one_batch(framework->tensors, heap->events.items[warm].time,
+                                heap->events.items[late].time))
             pl_settle(analysis, PL_GROWTH, *group);
     }
 }
 
 void pl_find_growth(pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     /* Blocks that replace unrecorded ones would look like growth. */
-    if (process->was_paused)
+    if (heap->was_paused)
         return;
-    uint32_t *operations = pl_count_events(process, pl_is_real_operation);
-    PL_EACH (entry, &analysis->flow.groups) {
+    uint32_t *operations = pl_count_events(heap, pl_is_real_operation);
+    PL_EACH (entry, &analysis->contexts.groups) {
         const pl_group *group = *entry;
         /* A leak's finding says the same, and has a line to change. */
         if (group->made->is_old || pl_is_settled(analysis, PL_GROWTH, group) ||
@@ -209,9 +211,9 @@ void pl_find_growth(pl_analysis *analysis) {
             continue;
         size_t warm = group->objects.count / WARM_UP_SHARE;
         pl_group whole =
-            process->first_detailed ? with_old_objects(&analysis->flow, group, &warm) : *group;
+            heap->first_detailed ? with_old_objects(&analysis->contexts, group, &warm) : *group;
         judge(analysis, operations, group, &whole, warm);
-        if (process->first_detailed)
+        if (heap->first_detailed)
             pl_array_free(&whole.objects);
     }
     pl_free(operations, 0);

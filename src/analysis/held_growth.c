@@ -39,10 +39,10 @@ static bool starts_afresh(pl_scripts *scripts, const pl_variable *variable, cons
  * counts only if a search saw it hold an old one. */
 static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t change,
                             const pl_holder *holder, uint32_t seen) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     size_t later = PL_MIN(change + edit->changes.count / OLD_SHARE, edit->changes.count - 1);
-    return process->is_host && !(holder->route & PL_ROUTE_CYCLE) &&
-           seen <= process->objects.items[edit->changes.items[later].object].made &&
+    return heap->is_host && !(holder->route & PL_ROUTE_CYCLE) &&
+           seen <= heap->objects.items[edit->changes.items[later].object].made &&
            starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
 }
 
@@ -50,21 +50,21 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
     /* The newest are also in the loop's own variables, so the search is among the older half. */
     for (size_t i = edit->changes.count / 2 + 1; i-- > 0;) {
         uint32_t object = edit->changes.items[i].object;
-        const pl_process *process = analysis->process;
+        const pl_heap *heap = analysis->heap;
         const pl_holder *last = NULL;
         uint32_t seen = 0;
-        PL_EACH_SIGHTING (sighting, process->holders, object) {
+        PL_EACH_SIGHTING (sighting, heap->holders, object) {
             if (sighting->holder_count) {
-                last = &process->holders->all.items[sighting->first_holder];
-                seen = process->holders->searches.items[sighting->search].gap;
+                last = &heap->holders->all.items[sighting->first_holder];
+                seen = heap->holders->searches.items[sighting->search].position;
             }
-            PL_EACH_HOLDER (holder, process->holders, sighting)
+            PL_EACH_HOLDER (holder, heap->holders, sighting)
                 if (last && !pl_is_container(last) && pl_is_users(holder) &&
                     pl_is_container(holder))
                     last = holder;
         }
         /* A plain name holds one tensor at a time. */
-        if (last && !process->is_host && last->path == last->variable->name &&
+        if (last && !heap->is_host && last->path == last->variable->name &&
             !(last->route & (PL_ROUTE_GRAPH | PL_ROUTE_CYCLE)))
             continue;
         if (last && (pl_is_users(last) || last->route & PL_ROUTE_CYCLE) &&
@@ -77,24 +77,25 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
 /* One forward pass through a deep network also rises, and so does an optimizer's first step. So
  * only the objects count of which many iterations have left one. Returns whether there are any. */
 static bool keep_what_piles_up(const pl_analysis *analysis, pl_finding *finding, pl_edit *edit) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     pl_map counts = {0};
     PL_EACH (change, &edit->changes) {
-        const pl_tensor *tensor = &process->tensors->all.items[change->object];
+        const pl_tensor *tensor = &heap->tensors->all.items[change->object];
         if (tensor->role < PL_ROLE_STATE)
-            pl_map_put(&counts, tensor->family, pl_map_get(&counts, tensor->family) + 1);
+            pl_map_put(&counts, tensor->allocation_site,
+                       pl_map_get(&counts, tensor->allocation_site) + 1);
     }
     uint64_t all_bytes = finding->bytes, first = UINT64_MAX, last = 0;
     finding->bytes = finding->count = 0;
     PL_EACH (change, &edit->changes) {
-        const pl_object *object = &process->objects.items[change->object];
-        if (pl_map_get(&counts, process->tensors->all.items[change->object].family) <
+        const pl_object *object = &heap->objects.items[change->object];
+        if (pl_map_get(&counts, heap->tensors->all.items[change->object].allocation_site) <
             FEWEST_ITERATIONS)
             continue;
         edit->changes.items[finding->count++] = *change;
         finding->bytes += object->bytes;
-        first = PL_MIN(first, process->events.items[object->made].time);
-        last = PL_MAX(last, process->events.items[object->made].time);
+        first = PL_MIN(first, heap->events.items[object->made].time);
+        last = PL_MAX(last, heap->events.items[object->made].time);
     }
     edit->changes.count = finding->count;
     if (finding->count && finding->bytes < all_bytes / 2)
@@ -108,15 +109,15 @@ static pl_edit *remedy_at(const pl_analysis *analysis, const pl_code *store) {
     PL_EACH (edit, &analysis->proposals)
         if (((*edit)->action == PL_DETACH ||
              ((*edit)->action == PL_DROP_STORE && (*edit)->index != PL_NONE)) &&
-            (*edit)->spot.statement->first_line == store->first_line &&
-            pl_place_or_blank((*edit)->spot.statement)->file == store->script->path)
+            (*edit)->insertion.statement->first_line == store->first_line &&
+            pl_place_or_blank((*edit)->insertion.statement)->file == store->script->path)
             return *edit;
     return NULL;
 }
 
 /* Returns an edit that ends this growth and does nothing else, or NULL. */
 static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *holder) {
-    pl_arena *arena = analysis->flow.arena;
+    pl_arena *arena = analysis->contexts.arena;
     const pl_code *store = pl_find_store(analysis->scripts, holder, edit->group->stack).code;
     pl_edit *remedy = store ? remedy_at(analysis, store) : NULL;
     const char *rate = pl_intern(arena, pl_size(edit->bytes_per_second).text);
@@ -124,7 +125,7 @@ static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *
     for (size_t i = 0; remedy && i < remedy->doubts.count; i++)
         pl_push(&edit->doubts, remedy->doubts.items[i]);
     if (store)
-        edit->spot = pl_spot_at(arena, store, store, false);
+        edit->insertion = pl_insertion_at(arena, store, store, false);
     if (holder->route & PL_ROUTE_CYCLE)
         edit->summary =
             pl_intern_format(arena, "garbage grows by %s a second: break %s", rate, edit->held_by);
@@ -171,13 +172,14 @@ void pl_name_growth(pl_analysis *analysis) {
     for (size_t i = 0; i < analysis->findings.count; i++) {
         pl_finding finding = analysis->findings.items[i];
         pl_edit *edit = finding.options.strongest;
-        if (finding.pattern == PL_GROWTH && analysis->process->tensors &&
+        if (finding.pattern == PL_GROWTH && analysis->heap->tensors &&
             !keep_what_piles_up(analysis, &finding, edit))
             continue;
         const pl_holder *holder = finding.pattern == PL_GROWTH ? holder_of(analysis, edit) : NULL;
-        uint64_t key = holder ? pl_hash(pl_hash((uintptr_t)holder->variable, finding.space),
-                                        (uintptr_t)pl_container_of(analysis->flow.arena, holder))
-                              : is_made_by_matplotlib(&finding);
+        uint64_t key = holder
+                           ? pl_hash(pl_hash((uintptr_t)holder->variable, finding.space),
+                                     (uintptr_t)pl_container_of(analysis->contexts.arena, holder))
+                           : is_made_by_matplotlib(&finding);
         uint64_t number = key ? pl_map_get(&first_of, key) : 0;
         if (number) {
             pl_finding *first = &analysis->findings.items[number - 1];
@@ -200,7 +202,7 @@ void pl_name_growth(pl_analysis *analysis) {
         if (remedy)
             merge(analysis, finding, remedy);
         else if (!holders.items[i] && is_made_by_matplotlib(finding))
-            describe_figures(analysis->flow.arena, finding->options.strongest);
+            describe_figures(analysis->contexts.arena, finding->options.strongest);
     }
     for (size_t i = analysis->findings.count; i-- > 0;)
         if (!analysis->findings.items[i].count)

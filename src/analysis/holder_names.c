@@ -7,13 +7,13 @@ enum {
 };
 
 /* Whether an object is made and released with no other line of the user's at work in between. */
-static bool is_within_one_line(const pl_process *process, const pl_object *object) {
-    uint64_t line = pl_stack_of(process, object->made)->key;
-    if (object->released == PL_NONE || pl_stack_of(process, object->released)->key != line ||
+static bool is_within_one_line(const pl_heap *heap, const pl_object *object) {
+    uint64_t line = pl_stack_of(heap, object->made)->key;
+    if (object->released == PL_NONE || pl_stack_of(heap, object->released)->key != line ||
         object->released - object->made > LONGEST_LINE)
         return false;
     for (uint32_t event = object->made; event < object->released; event++)
-        if (pl_stack_of(process, event)->key != line)
+        if (pl_stack_of(heap, event)->key != line)
             return false;
     return true;
 }
@@ -21,71 +21,75 @@ static bool is_within_one_line(const pl_process *process, const pl_object *objec
 /* One call may make tensors with different fates. In an unrolled RNN, one of a weight's gradients
  * becomes its `.grad`, and the rest are added to that. A ReLU that a model calls three times makes
  * two temporaries, and then the output. The holder of one says nothing of the others. */
-static uint64_t family_of_tensor(const pl_process *process, uint32_t object) {
-    const pl_tensor *tensor = &process->tensors->all.items[object];
+static uint64_t allocation_site_of_tensor(const pl_heap *heap, uint32_t object) {
+    const pl_tensor *tensor = &heap->tensors->all.items[object];
     unsigned fate = tensor->role >= PL_ROLE_STATE
                         ? tensor->role
-                        : is_within_one_line(process, &process->objects.items[object]);
-    return pl_hash(tensor->family, fate);
+                        : is_within_one_line(heap, &heap->objects.items[object]);
+    return pl_hash(tensor->allocation_site, fate);
 }
 
-static uint64_t family_of(const pl_analysis *analysis, uint32_t object) {
-    if (analysis->process->tensors)
-        return family_of_tensor(analysis->process, object);
-    const pl_object *block = &analysis->process->objects.items[object];
+static uint64_t allocation_site_of(const pl_analysis *analysis, uint32_t object) {
+    if (analysis->heap->tensors)
+        return allocation_site_of_tensor(analysis->heap, object);
+    const pl_object *block = &analysis->heap->objects.items[object];
     /* Samples all have one size, and those of one line may be of anything. */
-    return pl_hash(pl_group_of(&analysis->flow, object)->index,
+    return pl_hash(pl_group_of(&analysis->contexts, object)->index,
                    block->sampled ? ~(uint64_t)object : block->bytes);
 }
 
-/* What a loop has made passes from a name to a container as the next of its family comes. */
+/* What a loop has made passes from a name to a container as the next of its allocation site comes.
+ */
 typedef enum {
     DIRECT,
     THROUGH_GRAPH,
     ONCE_SUCCEEDED,
-} habit;
+} typical_holder;
 
-static uint64_t habit_key(const pl_analysis *analysis, uint32_t object, habit which) {
-    return pl_hash(family_of(analysis, object), which);
+static uint64_t typical_holder_key(const pl_analysis *analysis, uint32_t object,
+                                   typical_holder which) {
+    return pl_hash(allocation_site_of(analysis, object), which);
 }
 
 static void learn_successors(pl_analysis *analysis) {
     pl_map latest = {0};
-    for (uint32_t object = 0; object < analysis->process->objects.count; object++) {
-        uint64_t family = family_of(analysis, object), previous = pl_map_get(&latest, family);
-        uint32_t made = analysis->process->objects.items[object].made;
-        if (previous && analysis->process->objects.items[previous - 1].released > made)
+    for (uint32_t object = 0; object < analysis->heap->objects.count; object++) {
+        uint64_t allocation_site = allocation_site_of(analysis, object),
+                 previous = pl_map_get(&latest, allocation_site);
+        uint32_t made = analysis->heap->objects.items[object].made;
+        if (previous && analysis->heap->objects.items[previous - 1].released > made)
             pl_map_put(&analysis->successions, previous - 1, object);
-        pl_map_put(&latest, family, object + 1ULL);
+        pl_map_put(&latest, allocation_site, object + 1ULL);
     }
     pl_map_free(&latest);
 }
 
-/* The event that made the next of an object's family while it was alive, or PL_NONE. */
+/* The event that made the next of an object's allocation site while it was alive, or PL_NONE. */
 static uint32_t succession_of(const pl_analysis *analysis, uint32_t object) {
     uint64_t next = pl_map_get(&analysis->successions, object);
-    return next ? analysis->process->objects.items[next].made : PL_NONE;
+    return next ? analysis->heap->objects.items[next].made : PL_NONE;
 }
 
-/* Of a family's holders, the one that is seen last in an object's life stands for all. */
-void pl_learn_keepers(pl_analysis *analysis) {
-    const pl_holders *holders = analysis->process->holders;
+/* Of an allocation site's holders, the one that is seen last in an object's life stands for all. */
+void pl_learn_holder_names(pl_analysis *analysis) {
+    const pl_holders *holders = analysis->heap->holders;
     if (!holders)
         return;
     learn_successors(analysis);
-    for (uint32_t object = 0; object < analysis->process->objects.count; object++) {
+    for (uint32_t object = 0; object < analysis->heap->objects.count; object++) {
         PL_EACH_SIGHTING (sighting, holders, object) {
             bool is_known[2] = {false, false};
-            bool is_succeeded =
-                succession_of(analysis, object) < holders->searches.items[sighting->search].gap;
+            bool is_succeeded = succession_of(analysis, object) <
+                                holders->searches.items[sighting->search].position;
             PL_EACH_HOLDER (holder, holders, sighting) {
-                habit which = holder->route & PL_ROUTE_GRAPH ? THROUGH_GRAPH : DIRECT;
+                typical_holder which = holder->route & PL_ROUTE_GRAPH ? THROUGH_GRAPH : DIRECT;
                 if (!is_known[which] && (pl_is_users(holder) || holder->route & PL_ROUTE_CYCLE)) {
-                    pl_map_put_pointer(&analysis->usual_holders, habit_key(analysis, object, which),
-                                       holder);
+                    pl_map_put_pointer(&analysis->usual_holders,
+                                       typical_holder_key(analysis, object, which), holder);
                     if (is_succeeded && which == DIRECT && sighting->holder_count == 1)
                         pl_map_put_pointer(&analysis->usual_holders,
-                                           habit_key(analysis, object, ONCE_SUCCEEDED), holder);
+                                           typical_holder_key(analysis, object, ONCE_SUCCEEDED),
+                                           holder);
                 }
                 is_known[which] = true;
             }
@@ -93,26 +97,29 @@ void pl_learn_keepers(pl_analysis *analysis) {
     }
 }
 
-static const pl_holder *usual_holder(const pl_analysis *analysis, uint32_t object, habit which) {
-    return pl_map_get_pointer(&analysis->usual_holders, habit_key(analysis, object, which));
+static const pl_holder *usual_holder(const pl_analysis *analysis, uint32_t object,
+                                     typical_holder which) {
+    return pl_map_get_pointer(&analysis->usual_holders,
+                              typical_holder_key(analysis, object, which));
 }
 
-/* For an object that no search has seen since the next of its family came. Otherwise NULL. */
+/* For an object that no search has seen since the next of its allocation site came. Otherwise NULL.
+ */
 static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object, uint32_t event) {
-    const pl_holders *holders = analysis->process->holders;
+    const pl_holders *holders = analysis->heap->holders;
     uint32_t succession = succession_of(analysis, object);
     if (succession >= event || succession == PL_NONE)
         return NULL;
     size_t next = pl_search_after(holders, succession);
     bool is_seen =
         next < holders->searches.count &&
-        holders->searches.items[next].gap <= analysis->process->objects.items[object].released;
+        holders->searches.items[next].position <= analysis->heap->objects.items[object].released;
     const pl_holder *heir = is_seen ? NULL : usual_holder(analysis, object, ONCE_SUCCEEDED);
     return pl_is_container(heir) ? heir : NULL;
 }
 
 /* A bare name has one object, and its last until the statement that makes the next has ended. So
- * the name that its family passes through cannot be what keeps a third. */
+ * the name that its allocation site passes through cannot be what keeps a third. */
 static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
                          uint32_t event) {
     uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
@@ -122,13 +129,13 @@ static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, u
 
 /* Whether a whole search has shown that a block is no longer at this path. It may have moved within
  * a long container, of which only the end is searched, and cycles are not always looked for. */
-static bool is_taken_back(const pl_process *process, const pl_holder *holder, uint32_t object,
+static bool is_taken_back(const pl_heap *heap, const pl_holder *holder, uint32_t object,
                           uint32_t event) {
-    if (process->tensors || !holder || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
+    if (heap->tensors || !holder || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
         return false;
-    size_t next = pl_search_after(process->holders, event);
+    size_t next = pl_search_after(heap->holders, event);
     bool is_lost = false;
-    PL_EACH_SIGHTING (sighting, process->holders, object)
+    PL_EACH_SIGHTING (sighting, heap->holders, object)
         is_lost = sighting->search <= next ? !sighting->holder_count : is_lost;
     return is_lost;
 }
@@ -159,85 +166,84 @@ const char *pl_holder_text(pl_arena *arena, const pl_holder *holder) {
 static bool will_be_used_backward(const pl_tensors *tensors, uint32_t object, uint32_t event) {
     PL_EACH_SAVE (save, tensors, object) {
         uint32_t ended = tensors->nodes.items[save->node].ended;
-        if (save->gap <= event && ended != PL_NONE && ended > event)
+        if (save->position <= event && ended != PL_NONE && ended > event)
             return true;
     }
     return false;
 }
 
 /* Whether the line that is running at an event is also the one that lets go of an object. */
-static bool is_transient(const pl_process *process, uint32_t object, uint32_t event) {
-    uint32_t released = process->objects.items[object].released;
-    return released != PL_NONE &&
-           pl_stack_of(process, released)->key == pl_stack_of(process, event)->key;
+static bool is_transient(const pl_heap *heap, uint32_t object, uint32_t event) {
+    uint32_t released = heap->objects.items[object].released;
+    return released != PL_NONE && pl_stack_of(heap, released)->key == pl_stack_of(heap, event)->key;
 }
 
-static bool is_temporary_array(const pl_process *process, uint32_t index, uint32_t event) {
-    const pl_object *object = &process->objects.items[index];
-    return (object->is_plain_array || pl_is_array_part(process)) &&
-           is_transient(process, index, event) &&
-           pl_stack_of(process, object->made)->key == pl_stack_of(process, event)->key;
+static bool is_temporary_array(const pl_heap *heap, uint32_t index, uint32_t event) {
+    const pl_object *object = &heap->objects.items[index];
+    return (object->is_plain_array || pl_is_array_part(heap)) && is_transient(heap, index, event) &&
+           pl_stack_of(heap, object->made)->key == pl_stack_of(heap, event)->key;
 }
 
-pl_keeper pl_keeper_at(const pl_analysis *analysis, uint32_t object, uint32_t event) {
-    const pl_process *process = analysis->process;
-    const pl_tensor *tensor = process->tensors ? process->tensors->all.items + object : NULL;
-    bool is_loose = process->tensors && tensor->loose <= event;
-    if (process->tensors && tensor->role <= PL_ROLE_INPUT &&
-        will_be_used_backward(process->tensors, object, event) && (is_loose || !tensor->role))
-        return (pl_keeper){NULL, "the graph, for the backward pass", false};
-    pl_keeper keeper = {0};
-    keeper.holder = pl_holder_at(process, object, event, &keeper.inferred);
-    bool is_stale = keeper.holder && is_loose && !(keeper.holder->route & PL_ROUTE_GRAPH);
+pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, uint32_t event) {
+    const pl_heap *heap = analysis->heap;
+    const pl_tensor *tensor = heap->tensors ? heap->tensors->all.items + object : NULL;
+    bool is_autograd_only = heap->tensors && tensor->autograd_only <= event;
+    if (heap->tensors && tensor->role <= PL_ROLE_INPUT &&
+        will_be_used_backward(heap->tensors, object, event) && (is_autograd_only || !tensor->role))
+        return (pl_holder_name){NULL, "the graph, for the backward pass", false};
+    pl_holder_name holder_name = {0};
+    holder_name.holder = pl_holder_at(heap, object, event, &holder_name.inferred);
+    bool is_stale =
+        holder_name.holder && is_autograd_only && !(holder_name.holder->route & PL_ROUTE_GRAPH);
     /* What the running operator has just made is held by nothing yet. */
-    bool is_new = process->tensors && tensor->made_by != PL_NONE && tensor->made_by >= event;
+    bool is_new = heap->tensors && tensor->made_by != PL_NONE && tensor->made_by >= event;
     if (tensor && (tensor->flags & (PL_TENSOR_SCRATCH | PL_TENSOR_UPLOAD)))
-        return (pl_keeper){NULL, "the compiled function that is running", false};
+        return (pl_holder_name){NULL, "the compiled function that is running", false};
     if (is_new)
-        return (pl_keeper){NULL, "the operator that is running", false};
+        return (pl_holder_name){NULL, "the operator that is running", false};
     /* The slices of a file that no variable has stay for as long as any other does. */
-    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !keeper.holder && !tensor->role)
-        return (pl_keeper){NULL, "its file, which is still mapped", false};
-    const pl_holder *heir = is_loose ? NULL : likely_heir(analysis, object, event);
-    if (heir && !(keeper.holder && keeper.holder->variable == heir->variable)) {
-        keeper = (pl_keeper){.holder = heir, .inferred = true};
-    } else if (!keeper.holder || is_stale) {
-        keeper.holder = is_loose ? NULL : usual_holder(analysis, object, DIRECT);
-        if (has_moved_on(analysis, keeper.holder, object, event) ||
-            is_taken_back(process, keeper.holder, object, event))
-            keeper.holder = NULL;
-        keeper.holder =
-            keeper.holder ? keeper.holder : usual_holder(analysis, object, THROUGH_GRAPH);
-        keeper.inferred = true;
+    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !holder_name.holder && !tensor->role)
+        return (pl_holder_name){NULL, "its file, which is still mapped", false};
+    const pl_holder *heir = is_autograd_only ? NULL : likely_heir(analysis, object, event);
+    if (heir && !(holder_name.holder && holder_name.holder->variable == heir->variable)) {
+        holder_name = (pl_holder_name){.holder = heir, .inferred = true};
+    } else if (!holder_name.holder || is_stale) {
+        holder_name.holder = is_autograd_only ? NULL : usual_holder(analysis, object, DIRECT);
+        if (has_moved_on(analysis, holder_name.holder, object, event) ||
+            is_taken_back(heap, holder_name.holder, object, event))
+            holder_name.holder = NULL;
+        holder_name.holder =
+            holder_name.holder ? holder_name.holder : usual_holder(analysis, object, THROUGH_GRAPH);
+        holder_name.inferred = true;
     }
-    if (keeper.holder && !pl_is_users(keeper.holder) &&
-        (keeper.holder->route & ~PL_ROUTE_SCALAR) == PL_ROUTE_GRAPH)
-        return (pl_keeper){NULL, "the graph that is being built", keeper.inferred};
-    if (!(keeper.holder && pl_is_users(keeper.holder)) &&
-        is_temporary_array(process, object, event))
-        return (pl_keeper){NULL, "the line that is running", false};
-    if (keeper.holder)
-        keeper.text = pl_holder_text(analysis->flow.arena, keeper.holder);
-    else if (is_loose)
-        keeper = (pl_keeper){NULL, "an autograd graph", false};
-    else if (process->tensors && is_transient(process, object, event))
-        keeper = (pl_keeper){NULL, tensor->cause ? "the backward pass" : "the line that is running",
-                             false};
-    return keeper;
+    if (holder_name.holder && !pl_is_users(holder_name.holder) &&
+        (holder_name.holder->route & ~PL_ROUTE_SCALAR) == PL_ROUTE_GRAPH)
+        return (pl_holder_name){NULL, "the graph that is being built", holder_name.inferred};
+    if (!(holder_name.holder && pl_is_users(holder_name.holder)) &&
+        is_temporary_array(heap, object, event))
+        return (pl_holder_name){NULL, "the line that is running", false};
+    if (holder_name.holder)
+        holder_name.text = pl_holder_text(analysis->contexts.arena, holder_name.holder);
+    else if (is_autograd_only)
+        holder_name = (pl_holder_name){NULL, "an autograd graph", false};
+    else if (heap->tensors && is_transient(heap, object, event))
+        holder_name = (pl_holder_name){
+            NULL, tensor->cause ? "the backward pass" : "the line that is running", false};
+    return holder_name;
 }
 
 void pl_name_arrays_holders(pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     PL_EACH (edit, &analysis->edits) {
-        if (!process->arrays || (*edit)->held_by || !(*edit)->changes.count ||
+        if (!heap->arrays || (*edit)->held_by || !(*edit)->changes.count ||
             (*edit)->action == PL_ADVISE)
             continue;
         uint32_t object = (*edit)->changes.items[0].object;
         uint32_t event =
-            PL_MIN(process->objects.items[object].needed_until, (uint32_t)process->events.count) -
-            1;
-        pl_keeper keeper = pl_keeper_at(analysis, object, event);
-        (*edit)->held_by = keeper.holder && pl_is_users(keeper.holder) ? keeper.text : NULL;
+            PL_MIN(heap->objects.items[object].needed_until, (uint32_t)heap->events.count) - 1;
+        pl_holder_name holder_name = pl_holder_name_at(analysis, object, event);
+        (*edit)->held_by =
+            holder_name.holder && pl_is_users(holder_name.holder) ? holder_name.text : NULL;
     }
 }
 
@@ -330,7 +336,7 @@ pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
     const pl_code *code = pl_find_store(analysis->scripts, holder, made).code;
     const pl_code *scope = pl_scope_of(analysis->scripts, holder->variable);
     if (code || !scope)
-        return code ? pl_code_place(analysis->flow.arena, code) : (pl_place){0};
+        return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
     /* The name is bound where the object is made, or soon after. */
     uint32_t line = 0;
     for (size_t i = 0; i < made->count; i++) {
@@ -338,5 +344,5 @@ pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
         line = maker && maker->scope == scope ? maker->first_line : line;
     }
     code = pl_binding_near(scope, holder->variable->name, line);
-    return code ? pl_code_place(analysis->flow.arena, code) : (pl_place){0};
+    return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
 }

@@ -8,13 +8,13 @@ typedef struct {
     const pl_holder *holder; /* NULL if no variable is known. */
     const char *text;        /* NULL if nothing is. */
     bool inferred;           /* No search saw it at that very moment. */
-} pl_keeper;
+} pl_holder_name;
 
-/* Call it once, before pl_keeper_at. */
-void pl_learn_keepers(pl_analysis *analysis);
+/* Call it once, before pl_holder_name_at. */
+void pl_learn_holder_names(pl_analysis *analysis);
 
 /* Just after an event. */
-pl_keeper pl_keeper_at(const pl_analysis *analysis, uint32_t object, uint32_t event);
+pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, uint32_t event);
 
 /* Gives each finding about arrays the holder that they had at their last use. */
 void pl_name_arrays_holders(pl_analysis *analysis);

@@ -21,20 +21,19 @@ typedef struct {
 } tallies;
 
 /* The calls for one object must come together. */
-static void count_object(tallies *counted, const void *owner, const pl_process *process,
-                         uint32_t index) {
+static void count_object(tallies *counted, const void *owner, const pl_heap *heap, uint32_t index) {
     if (!pl_map_get(&counted->numbers, (uintptr_t)owner)) {
         pl_push(&counted->all,
                 (tally){owner, .last_object = PL_NONE, .order = (uint32_t)counted->all.count});
         pl_map_put(&counted->numbers, (uintptr_t)owner, counted->all.count);
     }
     tally *own = &counted->all.items[pl_map_get(&counted->numbers, (uintptr_t)owner) - 1];
-    const pl_object *object = &process->objects.items[index];
+    const pl_object *object = &heap->objects.items[index];
     if (own->last_object == index)
         return;
     own->last_object = index;
     own->largest = PL_MAX(own->largest, object->bytes);
-    if (pl_is_alive(object, process->spaces.items[object->space].peak_event))
+    if (pl_is_alive(object, heap->spaces.items[object->space].peak_event))
         own->bytes_at_peak += object->bytes;
 }
 
@@ -56,22 +55,22 @@ static bool mark_smaller(tallies *counted, pl_map *marks, const void *mark) {
     return count > examined;
 }
 
-void pl_mark_smaller_groups(const pl_flow *flow, pl_map *marks, const void *mark) {
+void pl_mark_smaller_groups(const pl_context_tree *contexts, pl_map *marks, const void *mark) {
     tallies counted = {0};
-    if (flow->groups.count * flow->groups.count <= WORK)
+    if (contexts->groups.count * contexts->groups.count <= WORK)
         return;
-    PL_EACH (group, &flow->groups)
+    PL_EACH (group, &contexts->groups)
         PL_EACH (object, &(*group)->objects)
-            count_object(&counted, *group, flow->process, *object);
+            count_object(&counted, *group, contexts->heap, *object);
     mark_smaller(&counted, marks, mark);
 }
 
-bool pl_mark_smaller_variables(const pl_process *process, pl_map *marks, const void *mark) {
+bool pl_mark_smaller_variables(const pl_heap *heap, pl_map *marks, const void *mark) {
     tallies counted = {0};
-    for (uint32_t object = 0; object < process->objects.count; object++)
-        PL_EACH_SIGHTING (sighting, process->holders, object)
-            PL_EACH_HOLDER (holder, process->holders, sighting)
+    for (uint32_t object = 0; object < heap->objects.count; object++)
+        PL_EACH_SIGHTING (sighting, heap->holders, object)
+            PL_EACH_HOLDER (holder, heap->holders, sighting)
                 if (pl_is_users(holder))
-                    count_object(&counted, holder->variable, process, object);
+                    count_object(&counted, holder->variable, heap, object);
     return mark_smaller(&counted, marks, mark);
 }

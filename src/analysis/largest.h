@@ -10,7 +10,7 @@
 
 /* Both put `mark` in the map for each one that is to be passed over, under its address. The second
  * is for the variables that hold tensors, and returns whether it marked any. */
-void pl_mark_smaller_groups(const pl_flow *flow, pl_map *marks, const void *mark);
-bool pl_mark_smaller_variables(const pl_process *process, pl_map *marks, const void *mark);
+void pl_mark_smaller_groups(const pl_context_tree *contexts, pl_map *marks, const void *mark);
+bool pl_mark_smaller_variables(const pl_heap *heap, pl_map *marks, const void *mark);
 
 #endif

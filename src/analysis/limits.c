@@ -14,7 +14,7 @@ enum {
     NOTABLE_SHARE = 50,
 };
 
-static void note_escapes(pl_run *run, const pl_process *process) {
+static void note_escapes(pl_run *run, const pl_heap *heap) {
     static const char *const reasons[] = {
         [0] = "handled by several threads, whose order is unknown",
         [PL_ESCAPE_MAPPED] = "mapped, so the host's uses cannot be seen",
@@ -30,11 +30,11 @@ static void note_escapes(pl_run *run, const pl_process *process) {
         [PL_ESCAPE_UNREPORTED] = "in a pool that does not have PEAKLINE_REPORTS_USES",
     };
     uint64_t counts[PL_COUNT(reasons)] = {0};
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         if ((object->escape || object->shared) && object->escape < PL_COUNT(reasons) &&
-            !(object->is_plain_array && pl_is_array_part(process)))
+            !(object->is_plain_array && pl_is_array_part(heap)))
             counts[object->escape]++;
-    if (pl_pools_are_seen_into(run, process))
+    if (pl_pools_are_seen_into(run, heap))
         counts[PL_ESCAPE_POOL] = 0;
     for (size_t i = 0; i < PL_COUNT(reasons); i++)
         if (counts[i] && reasons[i])
@@ -43,15 +43,15 @@ static void note_escapes(pl_run *run, const pl_process *process) {
 }
 
 /* Programs turn small results into arrays all the time, which is worth no note. */
-static void note_escaped_tensors(pl_run *run, const pl_process *process) {
-    for (uint32_t i = 0; i < process->spaces.count; i++) {
-        const pl_space *space = &process->spaces.items[i];
+static void note_escaped_tensors(pl_run *run, const pl_heap *heap) {
+    for (uint32_t i = 0; i < heap->spaces.count; i++) {
+        const pl_space *space = &heap->spaces.items[i];
         uint64_t bytes = 0;
-        for (size_t at = 0; at < process->objects.count; at++) {
-            const pl_object *object = &process->objects.items[at];
-            if (object->space == i && object->escape && object->escape < PL_ESCAPE_THINNED &&
+        for (size_t at = 0; at < heap->objects.count; at++) {
+            const pl_object *object = &heap->objects.items[at];
+            if (object->space == i && object->escape && object->escape < PL_ESCAPE_COMPACTED &&
                 pl_is_alive(object, space->peak_event) &&
-                process->tensors->all.items[at].role < PL_ROLE_STATE)
+                heap->tensors->all.items[at].role < PL_ROLE_STATE)
                 bytes += object->bytes;
         }
         if (bytes > PL_MAX(space->peak_bytes / NOTABLE_SHARE, NOTABLE_BYTES))
@@ -62,46 +62,46 @@ static void note_escaped_tensors(pl_run *run, const pl_process *process) {
     }
 }
 
-static void note_thinning(pl_run *run, const pl_process *process) {
+static void note_compaction(pl_run *run, const pl_heap *heap) {
     const pl_object *largest = NULL;
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         if (object->escape == PL_ESCAPE_RARE_USE && (!largest || object->bytes > largest->bytes))
             largest = object;
     if (largest)
         PL_ADD_NOTE(
             run,
             "No lifetime advice for objects such as those of %s, which had other uses earlier in the run",
-            pl_place_text(&run->arena, pl_user_line(pl_stack_of(process, largest->made))));
-    PL_EACH (space, &process->spaces) {
-        if (space->peak_is_old && run->thinned.until)
+            pl_place_text(&run->arena, pl_user_line(pl_stack_of(heap, largest->made))));
+    PL_EACH (space, &heap->spaces) {
+        if (space->peak_is_old && run->compacted.until)
             PL_ADD_NOTE(
                 run, "The peak of %s lies before the detail, so it has no plan: %s", space->name,
-                run->thinned.until > run->thinned.gone_until &&
-                        process->events.items[space->peak_event].time > run->thinned.gone_until
+                run->compacted.until > run->compacted.gone_until &&
+                        heap->events.items[space->peak_event].time > run->compacted.gone_until
                     ? "choose a range around it"
                     : "for one, make a shorter run or raise --max-size");
-        if (!process->tensors && space->peak_bytes &&
-            run->thinned.pending_bytes > space->peak_bytes / NOTABLE_SHARE)
+        if (!heap->tensors && space->peak_bytes &&
+            run->compacted.pending_bytes > space->peak_bytes / NOTABLE_SHARE)
             PL_ADD_NOTE(
                 run,
                 "Where the detail begins, %s had been released with commands pending. That is not counted from there on, so the true peak may be higher",
-                pl_size(run->thinned.pending_bytes).text);
+                pl_size(run->compacted.pending_bytes).text);
     }
 }
 
-static void note_unknown_futures(pl_run *run, const pl_process *process) {
+static void note_unknown_futures(pl_run *run, const pl_heap *heap) {
     bool any = false;
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         any |= object->unknown_future;
-    if (!any || process->lost_events || pl_run_is_imported(run))
+    if (!any || heap->lost_events || pl_run_is_imported(run))
         return;
-    const pl_ending *ending = &process->ending;
-    if (process->goes_on && !process->failures.count) {
+    const pl_ending *ending = &heap->ending;
+    if (heap->goes_on && !heap->failures.count) {
         PL_ADD_NOTE(run, "What was alive when the recording ended may be used later, so it gets "
                          "advice only from earlier iterations");
         return;
     }
-    if (run->is_running && !ending->known && !process->failures.count) {
+    if (run->is_running && !ending->known && !heap->failures.count) {
         PL_ADD_NOTE(
             run,
             "What is alive now may be used later, so it gets advice only from earlier iterations");
@@ -110,18 +110,18 @@ static void note_unknown_futures(pl_run *run, const pl_process *process) {
     PL_ADD_NOTE(run,
                 "What was alive when %s might have been used later, so it gets no advice of its "
                 "own: for a full plan, make a smaller run that ends with status 0",
-                process->failures.count ? "the allocation failed"
-                : !ending->known        ? "the record breaks off"
-                : ending->signal        ? "the program was killed"
-                                        : "the program failed");
+                heap->failures.count ? "the allocation failed"
+                : !ending->known     ? "the record breaks off"
+                : ending->signal     ? "the program was killed"
+                                     : "the program failed");
 }
 
-static void note_untimed(pl_run *run, const pl_process *process) {
+static void note_untimed(pl_run *run, const pl_heap *heap) {
     uint64_t untimed = 0;
-    PL_EACH (site, &process->sites)
+    PL_EACH (site, &heap->sites)
         if (site->kind <= PL_MIGRATE && site->timed_count < site->count)
             untimed += site->count - site->timed_count;
-    if (untimed && !run->is_running && !process->deep && !(process->limits & PL_LIMIT_SIMULATED))
+    if (untimed && !run->is_running && !heap->deep && !(heap->limits & PL_LIMIT_SIMULATED))
         PL_ADD_NOTE(run,
                     "%" PRIu64 " %s no device time: nothing waited for %s, or the queue cannot be "
                     "profiled",
@@ -129,9 +129,9 @@ static void note_untimed(pl_run *run, const pl_process *process) {
                     untimed == 1 ? "it" : "them");
 }
 
-static void note_depth(pl_run *run, const pl_process *process) {
-    const pl_deep *deep = process->deep;
-    if (process->limits & PL_LIMIT_SIMULATED)
+static void note_depth(pl_run *run, const pl_heap *heap) {
+    const pl_deep *deep = heap->deep;
+    if (heap->limits & PL_LIMIT_SIMULATED)
         PL_ADD_NOTE(
             run,
             "OpenCL kernels ran on the simulator Oclgrind, so there are no device times, and the host's time and memory are largely the simulator's");
@@ -148,7 +148,7 @@ static void note_depth(pl_run *run, const pl_process *process) {
 }
 
 /* A forked child also has its parent's pages, so only the first process is judged. */
-static void note_uncounted_memory(pl_run *run, const pl_process *host) {
+static void note_uncounted_memory(pl_run *run, const pl_heap *host) {
     const pl_residence *residence = pl_residence_of(&run->residents, host->pid);
     uint64_t counted = host->spaces.items[0].peak_bytes;
     if (host->pid == run->pid && host->is_last && residence && pl_run_has_memory(run) &&
@@ -162,29 +162,29 @@ static void note_uncounted_memory(pl_run *run, const pl_process *host) {
 }
 
 void pl_note_limits(pl_run *run) {
-    PL_EACH (process, &run->processes) {
-        if (process->is_host) {
-            note_uncounted_memory(run, process);
+    PL_EACH (heap, &run->heaps) {
+        if (heap->is_host) {
+            note_uncounted_memory(run, heap);
             continue;
         }
-        note_unknown_futures(run, process);
-        note_thinning(run, process);
-        if (process->tensors)
-            note_escaped_tensors(run, process);
+        note_unknown_futures(run, heap);
+        note_compaction(run, heap);
+        if (heap->tensors)
+            note_escaped_tensors(run, heap);
         else
-            note_escapes(run, process);
-        if (process->limits & PL_LIMIT_HOST_GATES)
+            note_escapes(run, heap);
+        if (heap->limits & PL_LIMIT_HOST_GATES)
             PL_ADD_NOTE(
                 run,
                 "Commands wait for user events or otherwise for the host, so an added wait could hang: no "
                 "advice that needs one is given");
-        if (process->limits & PL_LIMIT_FAILED_COMMANDS)
+        if (heap->limits & PL_LIMIT_FAILED_COMMANDS)
             PL_ADD_NOTE(run, "Some commands failed, so no object is called unused and other advice "
                              "may not hold once they work: check their status");
-        if (!pl_is_array_part(process))
-            note_untimed(run, process);
-        if (!pl_is_array_part(process) && !process->tensors)
-            note_depth(run, process);
+        if (!pl_is_array_part(heap))
+            note_untimed(run, heap);
+        if (!pl_is_array_part(heap) && !heap->tensors)
+            note_depth(run, heap);
     }
     if (run->times.pauses.count)
         PL_ADD_NOTE(run, "Measuring was paused for %s. Times%s leave that out%s",
@@ -203,7 +203,7 @@ void pl_note_limits(pl_run *run) {
             "If an OpenCL program crashes only with --deep, see whether it runs under `oclgrind` alone");
     if (run->options & PL_OPTION_DEEP && !pl_run_saw_inside(run))
         PL_ADD_NOTE(run, "Deep mode saw no kernel's accesses and no tensor's values");
-    if (!run->processes.count && !run->notes.count)
+    if (!run->heaps.count && !run->notes.count)
         PL_ADD_NOTE(run, "%s",
                     pl_run_has_range(run)
                         ? "Nothing ran in that range"

@@ -23,7 +23,7 @@ typedef struct {
     uint32_t space;
     bool has_slack;
     bool admits_doubts; /* The plan is made, and the steps that are added now are to check. */
-    pl_replay replay;
+    pl_simulator simulator;
     pl_fixes fixes;
     pl_progress *progress;
     size_t replays, expected_replays;
@@ -36,7 +36,7 @@ static pl_peak peak_with(planner *state, pl_finding *const *findings, size_t cou
     if (state->progress)
         state->progress("planning", (double)state->replays / (double)state->expected_replays);
     state->replays += state->replays + 1 < state->expected_replays;
-    return pl_replay_peak(&state->replay, state->space, state->fixes.items, count);
+    return pl_simulator_peak(&state->simulator, state->space, state->fixes.items, count);
 }
 
 /* Reuse comes only after these, because releasing the donor saves as much where that can be done.
@@ -128,7 +128,7 @@ static void choose_next(const planner *state, selection *kept, size_t next, uint
     uint64_t most = 0;
     for (size_t i = next; i < kept->count; i++) {
         uint64_t relief =
-            pl_replay_relief(&state->replay, state->space, kept->items[i]->fix.edit, tick);
+            pl_simulator_relief(&state->simulator, state->space, kept->items[i]->fix.edit, tick);
         if (relief >= most) {
             most = relief;
             best = i;
@@ -140,7 +140,7 @@ static void choose_next(const planner *state, selection *kept, size_t next, uint
     kept->items[next] = chosen;
 }
 
-static void add_step(planner *state, pl_step step) {
+static void add_step(planner *state, pl_plan_step step) {
     pl_analysis *analysis = state->analysis;
     PL_EACH (index, &step.findings) {
         pl_finding *finding = &analysis->findings.items[*index];
@@ -155,7 +155,7 @@ static void add_step(planner *state, pl_step step) {
  * peak has fallen. Returns the peak after the last. */
 static uint64_t add_steps(planner *state, selection *kept, size_t fixed, pl_peak peak) {
     pl_analysis *analysis = state->analysis;
-    pl_step step = {.space = state->space, .peak_bytes_after = peak.bytes};
+    pl_plan_step step = {.space = state->space, .peak_bytes_after = peak.bytes};
     for (size_t next = fixed; next < kept->count; next++) {
         choose_next(state, kept, next, peak.tick);
         pl_push(&step.findings, (uint32_t)(kept->items[next] - analysis->findings.items));
@@ -177,9 +177,9 @@ static bool is_in_a_step(const pl_finding *finding) {
 
 static void value_alone(planner *state, pl_finding *finding, pl_peak recorded) {
     const pl_edit *edit = finding->fix.edit;
-    bool may_save =
-        (can_be_planned(finding) || edit->action == PL_REUSE) &&
-        (finding->fix.waits || pl_replay_relief(&state->replay, state->space, edit, recorded.tick));
+    bool may_save = (can_be_planned(finding) || edit->action == PL_REUSE) &&
+                    (finding->fix.waits ||
+                     pl_simulator_relief(&state->simulator, state->space, edit, recorded.tick));
     uint64_t peak = may_save ? peak_with(state, &finding, 1).bytes : recorded.bytes;
     finding->saves_bytes = recorded.bytes - PL_MIN(peak, recorded.bytes);
     if (!is_in_a_step(finding) && !finding->beside_plan && can_be_planned(finding))
@@ -227,8 +227,8 @@ static uint64_t add_reuses(planner *state, uint64_t peak) {
         if (!possible)
             continue;
         pl_push(&chosen, finding);
-        pl_step step = {state->space,
-                        .peak_bytes_after = peak_with(state, chosen.items, chosen.count).bytes};
+        pl_plan_step step = {state->space, .peak_bytes_after =
+                                               peak_with(state, chosen.items, chosen.count).bytes};
         if (step.peak_bytes_after >= peak) {
             chosen.count--;
             continue;
@@ -291,21 +291,21 @@ static size_t select_everything(const planner *state, selection *chosen) {
 }
 
 /* Offloading one object can bring another peak to the top, so the search is repeated. */
-static void find_offloads(planner *state, uint32_t recorded_gap) {
+static void find_offloads(planner *state, uint32_t recorded_position) {
     pl_analysis *analysis = state->analysis;
     selection chosen = {0};
     for (unsigned round = 0; round < OFFLOAD_ROUNDS; round++) {
         size_t known = analysis->findings.count;
         select_everything(state, &chosen);
-        uint32_t gap =
-            pl_replay_gap(&state->replay, peak_with(state, chosen.items, chosen.count).tick);
-        pl_find_temporary_idleness(analysis, state->space, gap);
-        if (round == 0 && gap != recorded_gap)
-            pl_find_temporary_idleness(analysis, state->space, recorded_gap);
+        uint32_t position = pl_simulator_position(
+            &state->simulator, peak_with(state, chosen.items, chosen.count).tick);
+        pl_find_temporary_idleness(analysis, state->space, position);
+        if (round == 0 && position != recorded_position)
+            pl_find_temporary_idleness(analysis, state->space, recorded_position);
         if (analysis->findings.count == known)
             break;
-        pl_replay_free(&state->replay);
-        pl_replay_start(&state->replay, analysis);
+        pl_simulator_free(&state->simulator);
+        pl_simulator_start(&state->simulator, analysis);
     }
     pl_array_free(&chosen);
 }
@@ -342,17 +342,17 @@ static void choose_offloads(planner *state, pl_outlook *outlook) {
 void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) {
     planner state = {.analysis = analysis,
                      .space = space,
-                     .has_slack = analysis->process->tensors != NULL,
+                     .has_slack = analysis->heap->tensors != NULL,
                      .progress = progress,
                      .expected_replays = 4};
     pl_outlook *outlook = &analysis->outlooks.items[space];
-    pl_replay_start(&state.replay, analysis);
+    pl_simulator_start(&state.simulator, analysis);
     pl_peak recorded = peak_with(&state, NULL, 0);
     uint64_t planned = go_on_with(&state, is_safe_to_plan);
     if (planned < recorded.bytes)
         outlook->planned_peak_bytes = planned;
-    if (!analysis->process->tensors)
-        find_offloads(&state, pl_replay_gap(&state.replay, recorded.tick));
+    if (!analysis->heap->tensors)
+        find_offloads(&state, pl_simulator_position(&state.simulator, recorded.tick));
     choose_offloads(&state, outlook);
     state.admits_doubts = true;
     uint64_t checked = has_doubts(&state) ? go_on_with(&state, could_follow_plan) : planned;
@@ -362,7 +362,7 @@ void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) 
         if (finding->space == space && !is_offload(finding))
             value_alone(&state, finding, recorded);
     pl_array_free(&state.fixes);
-    pl_replay_free(&state.replay);
+    pl_simulator_free(&state.simulator);
 }
 
 void pl_plan_free(pl_plan *plan) {

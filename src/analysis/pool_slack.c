@@ -42,7 +42,7 @@ static const char *describe(pl_arena *arena, const pl_space *space, const pl_poo
 }
 
 static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     uint64_t slack = pool->reserved_bytes - PL_MIN(pool->reserved_bytes, pool->live_bytes);
     if (slack < PL_MAX(pool->reserved_bytes / NOTABLE_SHARE, NOTABLE_BYTES))
         return;
@@ -51,10 +51,10 @@ static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {
             ? pool->pins.items
             : NULL;
     uint32_t object =
-        pin ? pin->object : process->events.items[process->spaces.items[space].peak_event].subject;
-    const pl_group *group = pl_group_of(&analysis->flow, object);
-    pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_spot){group->named, false});
-    edit->summary = describe(analysis->flow.arena, &process->spaces.items[space], pool, pin);
+        pin ? pin->object : heap->events.items[heap->spaces.items[space].peak_event].subject;
+    const pl_group *group = pl_group_of(&analysis->contexts, object);
+    pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
+    edit->summary = describe(analysis->contexts.arena, &heap->spaces.items[space], pool, pin);
     pl_push(&edit->changes, (pl_change){object, 0});
     pl_add_finding(analysis, PL_POOL_SLACK, pl_only_option(edit));
     pl_last(&analysis->findings)->bytes = slack;
@@ -63,11 +63,11 @@ static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {
 }
 
 void pl_find_pool_slack(pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    for (uint32_t space = 0; space < process->spaces.count; space++) {
+    const pl_heap *heap = analysis->heap;
+    for (uint32_t space = 0; space < heap->spaces.count; space++) {
         pl_pool pool;
-        if (!process->tensors || process->spaces.items[space].peak_event == PL_NONE ||
-            !pl_pool_at(&pool, process, space, pl_pool_peak(process, space)))
+        if (!heap->tensors || heap->spaces.items[space].peak_event == PL_NONE ||
+            !pl_pool_at(&pool, heap, space, pl_pool_peak(heap, space)))
             continue;
         judge(analysis, space, &pool);
         pl_array_free(&pool.pins);

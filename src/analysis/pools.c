@@ -6,29 +6,29 @@ enum {
     NOTABLE_SHARE = 10
 };
 
-static bool is_same_process(const pl_process *one, const pl_process *other) {
+static bool is_same_process(const pl_heap *one, const pl_heap *other) {
     return one->pid == other->pid && one->first_time == other->first_time;
 }
 
-static bool has_pool(const pl_process *process) {
-    return process->tensors && process->tensors->pool_levels.count;
+static bool has_pool(const pl_heap *heap) {
+    return heap->tensors && heap->tensors->pool_levels.count;
 }
 
-bool pl_pools_are_seen_into(const pl_run *run, const pl_process *devices) {
+bool pl_pools_are_seen_into(const pl_run *run, const pl_heap *devices) {
     if (devices->arrays && devices->arrays->changes.count)
         return true;
-    PL_EACH (process, &run->processes)
-        if (is_same_process(process, devices) && has_pool(process))
+    PL_EACH (heap, &run->heaps)
+        if (is_same_process(heap, devices) && has_pool(heap))
             return true;
     return false;
 }
 
-uint64_t pl_peak_beside_pools(const pl_run *run, const pl_process *process, uint32_t index) {
-    const pl_space *space = &process->spaces.items[index];
-    if (process->tensors || !pl_pools_are_seen_into(run, process))
+uint64_t pl_peak_beside_pools(const pl_run *run, const pl_heap *heap, uint32_t index) {
+    const pl_space *space = &heap->spaces.items[index];
+    if (heap->tensors || !pl_pools_are_seen_into(run, heap))
         return space->peak_bytes;
     uint64_t others = 0;
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         if (object->space == index && object->escape != PL_ESCAPE_POOL &&
             pl_is_alive(object, space->peak_event))
             others += object->bytes;
@@ -36,23 +36,23 @@ uint64_t pl_peak_beside_pools(const pl_run *run, const pl_process *process, uint
 }
 
 bool pl_space_is_only_pools(const pl_run *run, const pl_analysis *analysis, uint32_t index) {
-    uint64_t peak = analysis->process->spaces.items[index].peak_bytes;
+    uint64_t peak = analysis->heap->spaces.items[index].peak_bytes;
     return analysis->outlooks.items[index].planned_peak_bytes >= peak &&
-           pl_peak_beside_pools(run, analysis->process, index) <= peak / NOTABLE_SHARE;
+           pl_peak_beside_pools(run, analysis->heap, index) <= peak / NOTABLE_SHARE;
 }
 
-static bool has_work(const pl_process *process, const pl_queue *queue) {
+static bool has_work(const pl_heap *heap, const pl_queue *queue) {
     PL_EACH (command, &queue->commands)
-        if (pl_is_operation(&process->events.items[*command]))
+        if (pl_is_operation(&heap->events.items[*command]))
             return true;
     return false;
 }
 
-static bool works_on_several_queues(const pl_process *process) {
+static bool works_on_several_queues(const pl_heap *heap) {
     pl_indexes spaces = {0};
     size_t busy = 0;
-    PL_EACH (queue, &process->queues) {
-        if (has_work(process, queue)) {
+    PL_EACH (queue, &heap->queues) {
+        if (has_work(heap, queue)) {
             pl_indexes_include(&spaces, queue->space);
             busy++;
         }
@@ -63,14 +63,14 @@ static bool works_on_several_queues(const pl_process *process) {
 }
 
 static void caution(pl_analysis *analysis) {
-    const pl_tensors *tensors = analysis->process->tensors;
+    const pl_tensors *tensors = analysis->heap->tensors;
     PL_EACH (finding, &analysis->findings) {
         bool is_pooled = false;
         PL_EACH (change, &finding->fix.edit->changes)
             is_pooled |= tensors->all.items[change->object].address != 0;
         if (is_pooled && finding->pattern == PL_LATE_DEALLOCATION)
             pl_notes_add(&finding->cautions,
-                         pl_intern(analysis->flow.arena,
+                         pl_intern(analysis->contexts.arena,
                                    "The program has several streams: if one that did not make it "
                                    "uses it, wait for that stream first."));
     }
@@ -78,12 +78,11 @@ static void caution(pl_analysis *analysis) {
 
 void pl_caution_about_queues(pl_answer *answer) {
     const pl_run *run = answer->run;
-    for (size_t i = 0; i < run->processes.count; i++) {
-        if (!has_pool(&run->processes.items[i]))
+    for (size_t i = 0; i < run->heaps.count; i++) {
+        if (!has_pool(&run->heaps.items[i]))
             continue;
-        PL_EACH (process, &run->processes)
-            if (is_same_process(process, &run->processes.items[i]) &&
-                works_on_several_queues(process))
+        PL_EACH (heap, &run->heaps)
+            if (is_same_process(heap, &run->heaps.items[i]) && works_on_several_queues(heap))
                 caution(&answer->analyses[i]);
     }
 }

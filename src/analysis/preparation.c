@@ -8,10 +8,10 @@ static bool keeps_step_with(const pl_node *statement, const pl_node *made) {
     return pl_enclosing(statement, PL_LOOP) == pl_enclosing(made, PL_LOOP);
 }
 
-bool pl_take_along(const pl_flow *flow, pl_edit *edit, const pl_group *group, uint32_t index,
-                   bool must_keep_step) {
-    const pl_event *event = &flow->process->events.items[index];
-    const pl_node *leaf = pl_leaf_of(flow, index);
+bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_group *group,
+                   uint32_t index, bool must_keep_step) {
+    const pl_event *event = &contexts->heap->events.items[index];
+    const pl_node *leaf = pl_leaf_of(contexts, index);
     edit->moves_upload |= event->kind == PL_UPLOAD;
     if (pl_node_holds(group->named, leaf))
         return true;
@@ -25,7 +25,7 @@ bool pl_take_along(const pl_flow *flow, pl_edit *edit, const pl_group *group, ui
         if (pl_node_holds(*moved, leaf))
             return true;
     const pl_node *statement =
-        pl_flow_carrier(flow, leaf->parent, group->name, pl_only_prepares, group);
+        pl_contexts_carrier(contexts, leaf->parent, group->name, pl_only_prepares, group);
     if (!statement || (must_keep_step && (event->kind == PL_EVENT_PIN || leaf->erratic ||
                                           !keeps_step_with(statement, group->named))))
         return false;
@@ -33,12 +33,12 @@ bool pl_take_along(const pl_flow *flow, pl_edit *edit, const pl_group *group, ui
     return true;
 }
 
-bool pl_moves_a_needed_wait(const pl_flow *flow, const pl_edit *edit) {
+bool pl_moves_a_needed_wait(const pl_context_tree *contexts, const pl_edit *edit) {
     PL_EACH (binding, &edit->bindings)
-        if (pl_waits_for_others(flow, binding->group->named))
+        if (pl_waits_for_others(contexts, binding->group->named))
             return true;
     PL_EACH (moved, &edit->moves)
-        if (pl_waits_for_others(flow, *moved))
+        if (pl_waits_for_others(contexts, *moved))
             return true;
     return false;
 }
@@ -48,15 +48,15 @@ static bool is_no_release(const pl_node *leaf, const void *unused) {
     return leaf->event_kind != PL_EVENT_RELEASE;
 }
 
-void pl_list_dropped(const pl_flow *flow, const pl_group *group, pl_indexes *objects) {
+void pl_list_dropped(const pl_context_tree *contexts, const pl_group *group, pl_indexes *objects) {
     const pl_node *statement = group->named;
     /* The stores of a line in parts are among its other calls. */
     if (statement->in_parts)
-        statement = pl_flow_child(flow, statement->parent, (uintptr_t)statement->syntax);
+        statement = pl_contexts_child(contexts, statement->parent, (uintptr_t)statement->syntax);
     if (!statement || pl_all_leaves(statement, is_no_release, NULL))
         return;
-    PL_EACH (object, &flow->process->objects)
+    PL_EACH (object, &contexts->heap->objects)
         if (object->released != PL_NONE &&
-            pl_node_holds(statement, pl_leaf_of(flow, object->released)))
-            pl_push(objects, pl_object_index(flow, object));
+            pl_node_holds(statement, pl_leaf_of(contexts, object->released)))
+            pl_push(objects, pl_object_index(contexts, object));
 }

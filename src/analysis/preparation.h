@@ -7,14 +7,14 @@
 
 /* Adds the statement of such an event to the edit's moves. Returns false if that statement does
  * anything else, or if it runs more or less often than the allocation and `must_keep_step`. */
-bool pl_take_along(const pl_flow *flow, pl_edit *edit, const pl_group *group, uint32_t event,
-                   bool must_keep_step);
+bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_group *group,
+                   uint32_t event, bool must_keep_step);
 
 /* Lists the objects that a group's statement releases, as a Python assignment does what its name
  * held before. */
-void pl_list_dropped(const pl_flow *flow, const pl_group *group, pl_indexes *objects);
+void pl_list_dropped(const pl_context_tree *contexts, const pl_group *group, pl_indexes *objects);
 
 /* Whether a statement that moves or goes waits for other statements' commands. */
-bool pl_moves_a_needed_wait(const pl_flow *flow, const pl_edit *edit);
+bool pl_moves_a_needed_wait(const pl_context_tree *contexts, const pl_edit *edit);
 
 #endif

@@ -1,11 +1,11 @@
 #include "analysis/reading.h"
 
-bool pl_is_released_by_hand(const pl_flow *flow, const pl_object *object) {
+bool pl_is_released_by_hand(const pl_context_tree *contexts, const pl_object *object) {
     if (object->released == PL_NONE)
         return false;
-    const pl_node *statement = pl_leaf_of(flow, object->released)->parent;
-    if (!pl_stack_of(flow->process, object->made)->python)
-        return !pl_stack_of(flow->process, object->released)->in_destructor;
+    const pl_node *statement = pl_leaf_of(contexts, object->released)->parent;
+    if (!pl_stack_of(contexts->heap, object->made)->python)
+        return !pl_stack_of(contexts->heap, object->released)->in_destructor;
     return statement->syntax && pl_outline_calls(statement->outline, statement->syntax, "release");
 }
 
@@ -13,19 +13,21 @@ static bool only_releases(const pl_node *leaf, const void *release) {
     return leaf == release || leaf->event_kind == PL_EVENT_WAIT;
 }
 
-void pl_old_releases(const pl_flow *flow, const pl_edit *edit, pl_statements *releases) {
+void pl_old_releases(const pl_context_tree *contexts, const pl_edit *edit,
+                     pl_statements *releases) {
     pl_map seen = {0};
     PL_EACH (change, &edit->changes) {
-        const pl_object *object = &flow->process->objects.items[change->object];
+        const pl_object *object = &contexts->heap->objects.items[change->object];
         const pl_node *leaf =
-            object->released == PL_NONE ? NULL : pl_leaf_of(flow, object->released);
+            object->released == PL_NONE ? NULL : pl_leaf_of(contexts, object->released);
         if (!leaf || leaf->parent->kind != PL_STATEMENT || pl_map_get(&seen, (uintptr_t)leaf))
             continue;
         pl_map_put(&seen, (uintptr_t)leaf, 1);
-        if (!pl_is_released_by_hand(flow, object))
+        if (!pl_is_released_by_hand(contexts, object))
             continue;
-        const pl_node *statement = pl_flow_carrier(
-            flow, leaf->parent, pl_group_of(flow, change->object)->name, only_releases, leaf);
+        const pl_node *statement =
+            pl_contexts_carrier(contexts, leaf->parent, pl_group_of(contexts, change->object)->name,
+                                only_releases, leaf);
         statement = statement ? statement : leaf->parent;
         if (!pl_map_get(&seen, statement->key))
             pl_push(releases, statement);

@@ -7,9 +7,9 @@
 /* Whether a line of the user's asks for the object's release. Otherwise its release is a side
  * effect of dropping a Python reference or of a C++ destructor, and stays when an earlier one is
  * added. */
-bool pl_is_released_by_hand(const pl_flow *flow, const pl_object *object);
+bool pl_is_released_by_hand(const pl_context_tree *contexts, const pl_object *object);
 
 /* Lists the distinct statements that release an edit's objects by hand. */
-void pl_old_releases(const pl_flow *flow, const pl_edit *edit, pl_statements *releases);
+void pl_old_releases(const pl_context_tree *contexts, const pl_edit *edit, pl_statements *releases);
 
 #endif

@@ -20,16 +20,16 @@ static const char *reason_for(pl_arena *arena, const series *one) {
     const pl_compilation *before = one->previous, *after = one->last;
     if (!*after->name)
         return "keep what is compiled here";
-    if (before->form_count != after->form_count)
+    if (before->spec_count != after->spec_count)
         return "the number of its arrays changes";
-    bool are_known = after->form_count > 0;
-    for (size_t i = 0; i < after->form_count; i++) {
-        if (!before->forms[i] || !after->forms[i])
+    bool are_known = after->spec_count > 0;
+    for (size_t i = 0; i < after->spec_count; i++) {
+        if (!before->specs[i] || !after->specs[i])
             are_known = false;
-        else if (before->forms[i] != after->forms[i])
+        else if (before->specs[i] != after->specs[i])
             return pl_intern_format(
                 arena, "an argument changes, as from %s to %s; pad it to a few sizes",
-                pl_form_text(arena, before->forms[i]), pl_form_text(arena, after->forms[i]));
+                pl_spec_text(arena, before->specs[i]), pl_spec_text(arena, after->specs[i]));
     }
     if (!are_known)
         return "what changes was not seen; it may be a shape, a static argument or the function";
@@ -38,15 +38,15 @@ static const char *reason_for(pl_arena *arena, const series *one) {
 }
 
 static void add_finding(pl_analysis *analysis, const series *one) {
-    const pl_process *process = analysis->process;
-    pl_arena *arena = analysis->flow.arena;
+    const pl_heap *heap = analysis->heap;
+    pl_arena *arena = analysis->contexts.arena;
     const pl_place *place = pl_user_line(one->last->stack);
-    uint32_t object = PL_MIN(one->last->next_object, (uint32_t)process->objects.count - 1);
+    uint32_t object = PL_MIN(one->last->next_object, (uint32_t)heap->objects.count - 1);
     pl_node *statement = pl_arena_new(arena, pl_node, 1);
     *statement = (pl_node){
         .kind = PL_STATEMENT, .place = place, .first_line = place->line, .last_line = place->line};
-    pl_edit *edit =
-        pl_edit_new(PL_ADVISE, pl_group_of(&analysis->flow, object), (pl_spot){statement, false});
+    pl_edit *edit = pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, object),
+                                (pl_insertion_point){statement, false});
     edit->compile_ns = one->ns;
     edit->summary = pl_intern_format(arena, "%s is compiled %" PRIu64 " times: %s",
                                      *one->last->name ? one->last->name : "a function", one->count,
@@ -94,14 +94,13 @@ static bool is_repeated(const pl_analysis *analysis, const pl_place *place) {
 /* One pass over a tree of arrays compiles an operator for each shape, which is no recompilation. */
 static bool is_in_another_run(const pl_analysis *analysis, const pl_compilation *before,
                               const pl_compilation *after) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     const pl_place *place = pl_user_line(after->stack);
     if (is_repeated(analysis, place))
         return true;
     for (uint32_t object = before->next_object;
-         object < PL_MIN(after->next_object, process->objects.count); object++) {
-        const pl_place *other =
-            pl_user_line(pl_stack_of(process, process->objects.items[object].made));
+         object < PL_MIN(after->next_object, heap->objects.count); object++) {
+        const pl_place *other = pl_user_line(pl_stack_of(heap, heap->objects.items[object].made));
         if (other && (other->file != place->file || other->line != place->line))
             return true;
     }
@@ -109,8 +108,8 @@ static bool is_in_another_run(const pl_analysis *analysis, const pl_compilation 
 }
 
 void pl_find_recompilation(pl_analysis *analysis) {
-    const pl_tensors *tensors = analysis->process->tensors;
-    if (!tensors || !analysis->process->objects.count)
+    const pl_tensors *tensors = analysis->heap->tensors;
+    if (!tensors || !analysis->heap->objects.count)
         return;
     all_series all = {0};
     pl_map numbers = {0};

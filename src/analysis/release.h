@@ -10,14 +10,15 @@ typedef struct {
     bool needs_gain; /* Reject an edit that gains nothing. */
 } pl_release_search;
 
-pl_release_search pl_release_search_new(const pl_process *process, bool needs_gain);
+pl_release_search pl_release_search_new(const pl_heap *heap, bool needs_gain);
 void pl_release_search_free(pl_release_search *search);
 
-/* The work that goes on from a gap until the object is released, and after that until it ends. */
-uint32_t pl_work_while_held(const pl_process *process, const pl_release_search *search,
-                            const pl_object *object, uint32_t gap);
-uint32_t pl_work_while_lingering(const pl_process *process, const pl_release_search *search,
-                                 const pl_object *object, uint32_t gap);
+/* The work that goes on from a position until the object is released, and after that until it ends.
+ */
+uint32_t pl_work_while_held(const pl_heap *heap, const pl_release_search *search,
+                            const pl_object *object, uint32_t position);
+uint32_t pl_work_while_lingering(const pl_heap *heap, const pl_release_search *search,
+                                 const pl_object *object, uint32_t position);
 
 pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,
                              const pl_release_search *search);

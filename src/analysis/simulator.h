@@ -9,22 +9,23 @@
 #include "analysis/findings.h"
 
 typedef struct {
-    uint32_t gap, order;
-    uint32_t edit, pass;
-} pl_replay_pass;
+    uint32_t position, order;
+    uint32_t edit, execution;
+} pl_simulated_execution;
 
 typedef struct {
     const pl_analysis *analysis;
     bool is_fine; /* Every event has a tick. */
     uint32_t tick_count;
     uint32_t *tick_of_event;
-    PL_ARRAY(pl_replay_pass) passes; /* Of all edits, in the order in which they happen. */
+    PL_ARRAY(pl_simulated_execution)
+    executions; /* Of all edits, in the order in which they happen. */
     struct pl_life *lives;
     uint64_t *sizes; /* NULL unless an edit may change one. */
     uint32_t *covered;
     uint64_t *changes;  /* For each tick. */
     bool *waits, *made; /* For each edit. */
-} pl_replay;
+} pl_simulator;
 
 typedef struct {
     uint64_t bytes;
@@ -32,22 +33,23 @@ typedef struct {
 } pl_peak;
 
 /* Serves the edits that the analysis has at this moment, and no later ones. */
-void pl_replay_start(pl_replay *replay, const pl_analysis *analysis);
-/* The same, with a tick for every event, as pl_replay_curve needs. */
-void pl_replay_start_fine(pl_replay *replay, const pl_analysis *analysis);
-void pl_replay_free(pl_replay *replay);
+void pl_simulator_start(pl_simulator *simulator, const pl_analysis *analysis);
+/* The same, with a tick for every event, as pl_simulator_curve needs. */
+void pl_simulator_start_fine(pl_simulator *simulator, const pl_analysis *analysis);
+void pl_simulator_free(pl_simulator *simulator);
 
-pl_peak pl_replay_peak(pl_replay *replay, uint32_t space, const pl_fix *fixes, size_t count);
+pl_peak pl_simulator_peak(pl_simulator *simulator, uint32_t space, const pl_fix *fixes,
+                          size_t count);
 
 /* Fills in, for each event, the most that is alive from then until the next. */
-void pl_replay_curve(pl_replay *replay, uint32_t space, const pl_fix *fixes, size_t count,
-                     uint64_t *curve);
+void pl_simulator_curve(pl_simulator *simulator, uint32_t space, const pl_fix *fixes, size_t count,
+                        uint64_t *curve);
 
 /* The bytes that an edit, with nothing else changed, would take away at one tick. */
-uint64_t pl_replay_relief(const pl_replay *replay, uint32_t space, const pl_edit *edit,
-                          uint32_t tick);
+uint64_t pl_simulator_relief(const pl_simulator *simulator, uint32_t space, const pl_edit *edit,
+                             uint32_t tick);
 
-/* The first gap after a tick. */
-uint32_t pl_replay_gap(const pl_replay *replay, uint32_t tick);
+/* The first position after a tick. */
+uint32_t pl_simulator_position(const pl_simulator *simulator, uint32_t tick);
 
 #endif

@@ -33,8 +33,8 @@ static const char *worst_lines(pl_run *run, uint64_t (*time_of)(const pl_site *)
     stalls lines = {0};
     pl_map numbers = {0};
     uint64_t total = 0;
-    PL_EACH (process, &run->processes) {
-        PL_EACH (site, &process->sites) {
+    PL_EACH (heap, &run->heaps) {
+        PL_EACH (site, &heap->sites) {
             const pl_place *place = pl_user_line(site->stack);
             if (!place || !time_of(site))
                 continue;

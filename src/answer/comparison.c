@@ -100,14 +100,14 @@ static void compare_holdings(pl_comparison *comparison, pl_compared_space *space
         if (one)
             pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
         PL_EACH (holding, &holdings) {
-            const pl_process *process = one->analysis->process;
-            pl_shift *shift = count(&to, side, pl_made_at(process, holding), "", holding->bytes);
+            const pl_heap *heap = one->analysis->heap;
+            pl_shift *shift = count(&to, side, pl_made_at(heap, holding), "", holding->bytes);
             if (!shift)
                 continue;
             shift->error =
                 pl_error_of_difference(shift->error, pl_sampling_error(holding->sampled_bytes));
             count_part(&parts, (size_t)(shift - space->at_peak.items), side,
-                       pl_holding_words(&comparison->arena, process, holding), holding->bytes);
+                       pl_holding_words(&comparison->arena, heap, holding), holding->bytes);
         }
         pl_holdings_free(&holdings);
     }
@@ -212,7 +212,7 @@ static const char *why_either_cut_short(pl_comparison *comparison) {
 }
 
 static uint64_t error_of(const pl_ranked_space *one) {
-    return one ? pl_peak_error(one->analysis->process, one->space) : 0;
+    return one ? pl_peak_error(one->analysis->heap, one->space) : 0;
 }
 
 static pl_verdict judge(const pl_comparison *comparison, pl_compared_space *space) {
@@ -287,8 +287,8 @@ static bool can_compare_time(pl_comparison *comparison, bool on_device) {
                 : NULL;
         why = cause ? pl_intern_format(&comparison->arena, "only %s %s", run_names[side], cause)
                     : why;
-        PL_EACH (process, &run->processes)
-            has_any |= process->queues.count > 1;
+        PL_EACH (heap, &run->heaps)
+            has_any |= heap->queues.count > 1;
     }
     if (why && has_any)
         pl_push(&comparison->notes,

@@ -27,33 +27,34 @@ static void add_object(pl_holding *holding, const pl_object *object, uint32_t ev
 
 /* Tensors of one line are told apart by their role and their holder's variable. */
 static uint64_t key_of(const pl_analysis *analysis, const pl_holding *one) {
-    if (!analysis->process->tensors && !pl_is_array_part(analysis->process))
+    if (!analysis->heap->tensors && !pl_is_array_part(analysis->heap))
         return pl_hash(one->stack->key, (uintptr_t)one->group->name);
-    const pl_holder *holder = one->keeper.holder;
-    const pl_tensors *tensors = analysis->process->tensors;
+    const pl_holder *holder = one->holder_name.holder;
+    const pl_tensors *tensors = analysis->heap->tensors;
     unsigned flags = tensors ? tensors->all.items[one->first_object].flags &
                                    (PL_TENSOR_SCRATCH | PL_TENSOR_UPLOAD)
                              : 0;
-    uint64_t keeper = holder ? pl_hash((uintptr_t)holder->variable, holder->route & PL_ROUTE_GRAPH)
-                             : pl_hash_bytes(0, one->keeper.text ? one->keeper.text : "",
-                                             one->keeper.text ? strlen(one->keeper.text) : 0);
+    uint64_t holder_name =
+        holder ? pl_hash((uintptr_t)holder->variable, holder->route & PL_ROUTE_GRAPH)
+               : pl_hash_bytes(0, one->holder_name.text ? one->holder_name.text : "",
+                               one->holder_name.text ? strlen(one->holder_name.text) : 0);
     return pl_hash(pl_hash(one->stack->key, (flags * PL_ROLES + one->role) * 2U + one->in_backward),
-                   keeper);
+                   holder_name);
 }
 
 pl_holding pl_holding_of(const pl_analysis *analysis, uint32_t object, uint32_t event) {
-    const pl_process *process = analysis->process;
-    const pl_tensor *tensor = process->tensors ? &process->tensors->all.items[object] : NULL;
-    const pl_group *group = pl_group_of(&analysis->flow, object);
+    const pl_heap *heap = analysis->heap;
+    const pl_tensor *tensor = heap->tensors ? &heap->tensors->all.items[object] : NULL;
+    const pl_group *group = pl_group_of(&analysis->contexts, object);
     return (pl_holding){.group = group,
-                        .stack = tensor ? pl_origin_of(process, object) : group->stack,
-                        .label = pl_map_get_pointer(&process->labels, object),
+                        .stack = tensor ? pl_origin_of(heap, object) : group->stack,
+                        .label = pl_map_get_pointer(&heap->labels, object),
                         .first_object = object,
                         .last_use = PL_NONE,
-                        .unused = !(process->limits & PL_USES_MAY_BE_MISSING),
-                        .keeper = pl_keeper_at(analysis, object, event),
-                        .role = tensor ? pl_role_at(process, object, event) : 0,
-                        .form = pl_form_of(process, object),
+                        .unused = !(heap->limits & PL_USES_MAY_BE_MISSING),
+                        .holder_name = pl_holder_name_at(analysis, object, event),
+                        .role = tensor ? pl_role_at(heap, object, event) : 0,
+                        .spec = pl_spec_of(heap, object),
                         .in_backward = tensor && tensor->cause};
 }
 
@@ -64,11 +65,11 @@ uint64_t pl_holdings_at(pl_holdings *holdings, const pl_analysis *analysis, uint
 
 uint64_t pl_large_holdings_at(pl_holdings *holdings, const pl_analysis *analysis, uint32_t space,
                               uint32_t event, uint64_t least) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     pl_map numbers = {0};
     uint64_t total = 0;
-    for (uint32_t index = 0; index < process->objects.count; index++) {
-        const pl_object *object = &process->objects.items[index];
+    for (uint32_t index = 0; index < heap->objects.count; index++) {
+        const pl_object *object = &heap->objects.items[index];
         if (object->space != space || !pl_is_alive(object, event) || !pl_is_at_least(object, least))
             continue;
         pl_holding one = pl_holding_of(analysis, index, event);
@@ -79,49 +80,47 @@ uint64_t pl_large_holdings_at(pl_holdings *holdings, const pl_analysis *analysis
         }
         pl_holding *holding = &holdings->items[pl_map_get(&numbers, key) - 1];
         add_object(holding, object, event);
-        holding->form = holding->form == one.form ? one.form : NULL;
-        holding->kept_bytes += one.keeper.text ? object->bytes : 0;
-        if (one.keeper.text && object->bytes > holding->largest_kept) {
-            holding->keeper = one.keeper;
+        holding->spec = holding->spec == one.spec ? one.spec : NULL;
+        holding->kept_bytes += one.holder_name.text ? object->bytes : 0;
+        if (one.holder_name.text && object->bytes > holding->largest_kept) {
+            holding->holder_name = one.holder_name;
             holding->largest_kept = object->bytes;
         }
-        if (process->tensors || process->arrays)
+        if (heap->tensors || heap->arrays)
             pl_push(&holding->objects, index);
         total += object->bytes;
     }
     /* One sample among many says little about the rest. */
     PL_EACH (holding, holdings)
         if (holding->kept_bytes < holding->bytes / 2)
-            holding->keeper = (pl_keeper){0};
+            holding->holder_name = (pl_holder_name){0};
     pl_map_free(&numbers);
     pl_sort(holdings, largest_first);
     return total;
 }
 
-uint32_t pl_telling_event(const pl_process *process, const pl_object *object) {
-    uint32_t peak = process->spaces.items[object->space].peak_event;
-    uint32_t last =
-        PL_MAX(PL_MIN(object->ended, (uint32_t)process->events.count) - 1, object->made);
+uint32_t pl_telling_event(const pl_heap *heap, const pl_object *object) {
+    uint32_t peak = heap->spaces.items[object->space].peak_event;
+    uint32_t last = PL_MAX(PL_MIN(object->ended, (uint32_t)heap->events.count) - 1, object->made);
     return pl_is_alive(object, peak) ? peak : object->made + (last - object->made) / 2;
 }
 
-const pl_place *pl_made_at(const pl_process *process, const pl_holding *holding) {
+const pl_place *pl_made_at(const pl_heap *heap, const pl_holding *holding) {
     const pl_node *named = holding->group->named;
-    return !process->tensors && named->kind == PL_STATEMENT ? named->place
-                                                            : pl_user_line(holding->stack);
+    return !heap->tensors && named->kind == PL_STATEMENT ? named->place
+                                                         : pl_user_line(holding->stack);
 }
 
-const char *pl_holding_words(pl_arena *arena, const pl_process *process,
-                             const pl_holding *holding) {
+const char *pl_holding_words(pl_arena *arena, const pl_heap *heap, const pl_holding *holding) {
     if (holding->label)
         return holding->label;
-    const char *name = process->tensors ? NULL : holding->group->name;
-    if (pl_knows_roles(process, pl_space_of(process, holding)))
+    const char *name = heap->tensors ? NULL : holding->group->name;
+    if (pl_knows_roles(heap, pl_space_of(heap, holding)))
         name = pl_role_name(holding->role);
-    if (!holding->form)
+    if (!holding->spec)
         return name ? name : "";
-    const char *form = pl_form_text(arena, holding->form);
-    return name ? pl_intern_format(arena, "%s, %s", name, form) : form;
+    const char *spec = pl_spec_text(arena, holding->spec);
+    return name ? pl_intern_format(arena, "%s, %s", name, spec) : spec;
 }
 
 void pl_holdings_free(pl_holdings *holdings) {
@@ -136,38 +135,38 @@ static int largest_part_first(const void *left, const void *right) {
                                 : PL_ORDER(a->first_object, b->first_object);
 }
 
-void pl_parts_of(pl_tensor_parts *parts, const pl_process *process, const pl_holding *holding) {
+void pl_parts_of(pl_tensor_parts *parts, const pl_heap *heap, const pl_holding *holding) {
     pl_map numbers = {0};
     PL_EACH (index, &holding->objects) {
-        const pl_tensor array = {.form = pl_form_of(process, *index), .made_by = PL_NONE};
-        const pl_tensor *tensor = process->tensors ? &process->tensors->all.items[*index] : &array;
-        const pl_operator *maker = pl_operator_at(process, tensor->made_by);
+        const pl_tensor array = {.spec = pl_spec_of(heap, *index), .made_by = PL_NONE};
+        const pl_tensor *tensor = heap->tensors ? &heap->tensors->all.items[*index] : &array;
+        const pl_operator *maker = pl_operator_at(heap, tensor->made_by);
         pl_tensor_part part = {maker ? maker->name : NULL,
-                               tensor->layer,
-                               tensor->form,
+                               tensor->nn_module,
+                               tensor->spec,
                                *index,
                                0,
                                0,
                                tensor->sharding};
-        uint64_t key = pl_hash(pl_hash((uintptr_t)part.maker, (uintptr_t)part.layer),
-                               pl_hash((uintptr_t)part.form, (uintptr_t)part.sharding));
+        uint64_t key = pl_hash(pl_hash((uintptr_t)part.maker, (uintptr_t)part.nn_module),
+                               pl_hash((uintptr_t)part.spec, (uintptr_t)part.sharding));
         if (!pl_map_get(&numbers, key)) {
             pl_push(parts, part);
             pl_map_put(&numbers, key, parts->count);
         }
         pl_tensor_part *known = &parts->items[pl_map_get(&numbers, key) - 1];
-        known->bytes += process->objects.items[*index].bytes;
+        known->bytes += heap->objects.items[*index].bytes;
         known->count++;
     }
     pl_map_free(&numbers);
     pl_sort(parts, largest_part_first);
 }
 
-uint32_t pl_event_at(const pl_run *run, const pl_process *process, uint32_t space, pl_moment at) {
+uint32_t pl_event_at(const pl_run *run, const pl_heap *heap, uint32_t space, pl_moment at) {
     if (at.kind == PL_AT_PEAK)
-        return process->spaces.items[space].peak_event;
+        return heap->spaces.items[space].peak_event;
     size_t count = at.kind == PL_AT_TIME
-                       ? pl_count_events_by(process, run->start_time + at.nanoseconds)
-                       : process->events.count;
+                       ? pl_count_events_by(heap, run->start_time + at.nanoseconds)
+                       : heap->events.count;
     return count ? (uint32_t)count - 1 : PL_NONE;
 }

@@ -15,22 +15,22 @@ typedef struct {
     uint64_t python_bytes, page_bytes; /* The second are of a library's own allocator. */
     uint64_t sampled_bytes;
     bool sampled, pooled, escaped;
-    uint32_t last_use; /* The latest of any of them, or PL_NONE. */
-    bool unused;       /* None is ever used, and that is certain. */
-    pl_keeper keeper;  /* That of the largest which has one. */
+    uint32_t last_use;          /* The latest of any of them, or PL_NONE. */
+    bool unused;                /* None is ever used, and that is certain. */
+    pl_holder_name holder_name; /* That of the largest which has one. */
     uint64_t kept_bytes, largest_kept;
 
     /* Tensors and arrays. */
     pl_indexes objects;
-    const pl_form *form; /* NULL unless all have the same. */
+    const pl_spec *spec; /* NULL unless all have the same. */
     pl_role role;
     bool in_backward;
 } pl_holding;
 
 typedef PL_ARRAY(pl_holding) pl_holdings;
 
-static inline uint32_t pl_space_of(const pl_process *process, const pl_holding *holding) {
-    return process->objects.items[holding->first_object].space;
+static inline uint32_t pl_space_of(const pl_heap *heap, const pl_holding *holding) {
+    return heap->objects.items[holding->first_object].space;
 }
 
 /* Lists what is alive just after an event, the largest first, and returns the total. */
@@ -46,21 +46,21 @@ uint64_t pl_large_holdings_at(pl_holdings *holdings, const pl_analysis *analysis
 pl_holding pl_holding_of(const pl_analysis *analysis, uint32_t object, uint32_t event);
 
 /* The event at which to describe an object once for its whole life: the peak, or its middle. */
-uint32_t pl_telling_event(const pl_process *process, const pl_object *object);
+uint32_t pl_telling_event(const pl_heap *heap, const pl_object *object);
 
 /* The line that a user knows its objects by, which may be a helper's caller, or NULL. */
-const pl_place *pl_made_at(const pl_process *process, const pl_holding *holding);
+const pl_place *pl_made_at(const pl_heap *heap, const pl_holding *holding);
 
 /* Its label, or else its name, form and role, as far as they are known. It may be empty. */
-const char *pl_holding_words(pl_arena *arena, const pl_process *process, const pl_holding *holding);
+const char *pl_holding_words(pl_arena *arena, const pl_heap *heap, const pl_holding *holding);
 
 void pl_holdings_free(pl_holdings *holdings);
 
 /* The tensors of a holding that one operator made in one layer, with one form. Any may be NULL. */
 typedef struct {
     const char *maker;
-    const pl_layer *layer;
-    const pl_form *form;
+    const pl_nn_module *nn_module;
+    const pl_spec *spec;
     uint32_t first_object;
     uint64_t bytes, count;
     const char *sharding;
@@ -69,9 +69,9 @@ typedef struct {
 typedef PL_ARRAY(pl_tensor_part) pl_tensor_parts;
 
 /* Lists them, the largest first. */
-void pl_parts_of(pl_tensor_parts *parts, const pl_process *process, const pl_holding *holding);
+void pl_parts_of(pl_tensor_parts *parts, const pl_heap *heap, const pl_holding *holding);
 
 /* The last event at or before a moment, or PL_NONE. */
-uint32_t pl_event_at(const pl_run *run, const pl_process *process, uint32_t space, pl_moment at);
+uint32_t pl_event_at(const pl_run *run, const pl_heap *heap, uint32_t space, pl_moment at);
 
 #endif

@@ -63,12 +63,12 @@ static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run
     builder to = {arena,
                   .profile = {.name = "device",
                               .meaning = "Time on the devices, at the lines that asked for it"}};
-    PL_EACH (process, &run->processes) {
-        for (uint32_t i = 0; i < process->details.count && !pl_is_array_part(process); i++) {
-            const pl_event *event = &process->events.items[i];
+    PL_EACH (heap, &run->heaps) {
+        for (uint32_t i = 0; i < heap->details.count && !pl_is_array_part(heap); i++) {
+            const pl_event *event = &heap->events.items[i];
             if (pl_is_operation(event) && !pl_was_paused(&run->times, event->time))
-                add(&to, pl_stack_of(process, i), pl_detail_of(process, i).name,
-                    process->details.items[i].device_ns);
+                add(&to, pl_stack_of(heap, i), pl_detail_of(heap, i).name,
+                    heap->details.items[i].device_ns);
         }
     }
     finish(profiles, &to);
@@ -83,7 +83,7 @@ static void add_peak(pl_profiles *profiles, pl_arena *arena, const pl_run *run,
     pl_holdings holdings = {0};
     pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
     PL_EACH (holding, &holdings)
-        add(&to, holding->stack, pl_holding_words(arena, one->analysis->process, holding),
+        add(&to, holding->stack, pl_holding_words(arena, one->analysis->heap, holding),
             holding->bytes);
     pl_holdings_free(&holdings);
     finish(profiles, &to);

@@ -19,7 +19,7 @@ typedef PL_ARRAY(pl_ranked_space) pl_ranked_spaces;
 void pl_rank_spaces(pl_ranked_spaces *spaces, const pl_answer *answer);
 
 static inline const pl_space *pl_ranked(const pl_ranked_space *one) {
-    return &one->analysis->process->spaces.items[one->space];
+    return &one->analysis->heap->spaces.items[one->space];
 }
 
 /* Its name, and its process if that is not the one that was started. */

@@ -36,11 +36,11 @@ typedef struct {
     native_call calls[KNOWN_CALLS];
     char text[256];
     /* What the searching thread has walked of itself is kept here meanwhile. */
-    pl_peeker spare_peeker;
+    pl_safe_reader spare_safe_reader;
     __typeof__(((pl_thread *)0)->native_frames) spare_native_frames;
     __typeof__(((pl_thread *)0)->python_frames) spare_python_frames;
     char copies[PL_PEEK_PAGES][PL_PEEK_PAGE];
-    candidate candidates[PL_MOST_THREADS]; /* By their entries in the beacon. */
+    candidate candidates[PL_MOST_THREADS]; /* By their entries in the control block. */
 } table;
 
 static PL_THREAD_LOCAL struct {
@@ -86,7 +86,7 @@ static bool read_registers(table *all, uint32_t tid, pl_registers *registers, lo
 
 /* A package also waits by sleeping and polling, as joblib does. Blocked on a bare futex, it is more
  * likely waiting for the GIL. */
-static void read_python_thread(table *all, pl_thread *thread, const pl_beacon_thread *entry,
+static void read_python_thread(table *all, pl_thread *thread, const pl_control_block_thread *entry,
                                candidate *one) {
     one->python_state = pl_find_thread_state(thread, entry->pthread, one->python_state);
     uint64_t hash = one->python_state ? pl_walk_python_stack(thread, one->python_state, 0) : 0;
@@ -135,10 +135,10 @@ static void exchange_frames(table *all, pl_thread *thread) {
 
 /* Another thread's frames can be unmapped at any moment, so they are read through the kernel, as
  * those of another process are. */
-static void read_candidate(table *all, pl_thread *thread, const pl_beacon_thread *entry,
+static void read_candidate(table *all, pl_thread *thread, const pl_control_block_thread *entry,
                            candidate *one) {
     bool native_cut = thread->native_cut, python_cut = thread->python_cut;
-    all->spare_peeker = thread->memory;
+    all->spare_safe_reader = thread->memory;
     thread->memory.pid = getpid();
     thread->memory.copies = all->copies;
     pl_peek_afresh(&thread->memory);
@@ -148,13 +148,13 @@ static void read_candidate(table *all, pl_thread *thread, const pl_beacon_thread
     else
         read_native_thread(all, thread, one);
     exchange_frames(all, thread);
-    thread->memory = all->spare_peeker;
+    thread->memory = all->spare_safe_reader;
     thread->native_cut = native_cut;
     thread->python_cut = python_cut;
 }
 
-static candidate *candidate_for(table *all, const pl_beacon_thread *entry) {
-    candidate *one = &all->candidates[entry - pl_own_beacon.threads];
+static candidate *candidate_for(table *all, const pl_control_block_thread *entry) {
+    candidate *one = &all->candidates[entry - pl_own_control_block.threads];
     uint32_t tid = entry->tid;
     if (one->tid != tid)
         *one = (candidate){.tid = tid};
@@ -162,7 +162,8 @@ static candidate *candidate_for(table *all, const pl_beacon_thread *entry) {
 }
 
 /* Without Python, nothing tells the user's threads from a pool's, so only the first is asked. */
-static const candidate *examine(table *all, pl_thread *thread, const pl_beacon_thread *entry) {
+static const candidate *examine(table *all, pl_thread *thread,
+                                const pl_control_block_thread *entry) {
     candidate *one = candidate_for(all, entry);
     if (!one->tid || one->is_native_worker || entry->waits_for_device ||
         (!pl_python_address() && one->tid != (uint32_t)getpid()))
@@ -181,12 +182,12 @@ static const candidate *examine(table *all, pl_thread *thread, const pl_beacon_t
  * thread that called for them does too, so there a single running thread must be the caller. */
 static const candidate *search(table *all, pl_thread *thread, const pl_libraries *works_in,
                                bool is_for_python, bool *is_unsure) {
-    size_t count = pl_own_beacon.thread_count, running_count = 0;
+    size_t count = pl_own_control_block.thread_count, running_count = 0;
     uint32_t own_tid = pl_own_tid();
     const candidate *running = NULL;
     for (size_t step = 1; step <= count; step++) {
         size_t index = (all->turn + step) % count;
-        const pl_beacon_thread *entry = &pl_own_beacon.threads[index];
+        const pl_control_block_thread *entry = &pl_own_control_block.threads[index];
         if (entry->tid == own_tid || (is_for_python && candidate_for(all, entry)->is_python_worker))
             continue;
         const candidate *one = examine(all, thread, entry);
@@ -243,7 +244,7 @@ static bool update_caller(table *all, pl_thread *thread, const pl_libraries *wor
 /* The thread's own frames go on top of its caller's, except native ones under Python. */
 static uint32_t joint_stack(pl_thread *thread, uint32_t stack, const pl_anchor *anchor) {
     bool has_python = thread->python_frames.count > 0;
-    bool wants_native = thread->landmarks->wants_native || !pl_python_address();
+    bool wants_native = thread->runtime_addresses->wants_native || !pl_python_address();
     if (!stack || !(has_python || wants_native))
         return own.caller.stack;
     uint64_t key = pl_hash(pl_hash((uintptr_t)&slot, own.caller.stack), stack);

@@ -7,41 +7,41 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-pl_beacon pl_own_beacon;
-PL_THREAD_LOCAL pl_beacon_thread *pl_own_entry;
+pl_control_block pl_own_control_block;
+PL_THREAD_LOCAL pl_control_block_thread *pl_own_entry;
 
 static atomic_bool taken[PL_MOST_THREADS];
 static bool is_guest[PL_MOST_THREADS]; /* The thread does not know of its entry. */
 
 static void publish(pl_thread *thread) {
-    pl_own_beacon.size = sizeof pl_own_beacon;
+    pl_own_control_block.size = sizeof pl_own_control_block;
     pl_file_header *header = thread->stream.writer->header;
-    header->cookie = pl_own_beacon.cookie = pl_hash(thread->time, (uint64_t)getpid());
-    header->beacon = (uintptr_t)&pl_own_beacon;
+    header->cookie = pl_own_control_block.cookie = pl_hash(thread->time, (uint64_t)getpid());
+    header->control_block = (uintptr_t)&pl_own_control_block;
 }
 
-void pl_empty_beacon(void) {
-    for (size_t i = 0; i < pl_own_beacon.thread_count; i++) {
-        pl_own_beacon.threads[i].tid = 0;
+void pl_empty_control_block(void) {
+    for (size_t i = 0; i < pl_own_control_block.thread_count; i++) {
+        pl_own_control_block.threads[i].tid = 0;
         taken[i] = is_guest[i] = false;
     }
     pl_own_entry = NULL;
-    pl_own_beacon.thread_count = 0;
+    pl_own_control_block.thread_count = 0;
 }
 
-void pl_light_beacon(pl_thread *thread) {
-    pl_empty_beacon();
+void pl_publish_control_block(pl_thread *thread) {
+    pl_empty_control_block();
     publish(thread);
 }
 
-static void give_birth(pl_beacon_thread *entry, uint32_t tid) {
+static void give_birth(pl_control_block_thread *entry, uint32_t tid) {
     entry->born = pl_now();
     entry->cpu_at_birth = pl_thread_cpu_ns(tid);
 }
 
-void pl_relight_beacon(pl_thread *thread) {
-    for (size_t i = 0; i < pl_own_beacon.thread_count; i++) {
-        pl_beacon_thread *entry = &pl_own_beacon.threads[i];
+void pl_republish_control_block(pl_thread *thread) {
+    for (size_t i = 0; i < pl_own_control_block.thread_count; i++) {
+        pl_control_block_thread *entry = &pl_own_control_block.threads[i];
         if (is_guest[i]) {
             entry->tid = 0;
             taken[i] = is_guest[i] = false;
@@ -52,22 +52,22 @@ void pl_relight_beacon(pl_thread *thread) {
     publish(thread);
 }
 
-static pl_beacon_thread *add_entry(uint32_t tid, uintptr_t pthread) {
+static pl_control_block_thread *add_entry(uint32_t tid, uintptr_t pthread) {
     size_t index = 0;
     while (index < PL_MOST_THREADS && (taken[index] || atomic_exchange(&taken[index], true)))
         index++;
     if (index == PL_MOST_THREADS)
         return NULL;
-    pl_beacon_thread *entry = &pl_own_beacon.threads[index];
-    *entry = (pl_beacon_thread){.pthread = pthread};
+    pl_control_block_thread *entry = &pl_own_control_block.threads[index];
+    *entry = (pl_control_block_thread){.pthread = pthread};
     give_birth(entry, tid);
     entry->tid = tid;
-    for (size_t count = pl_own_beacon.thread_count; count <= index;)
-        atomic_compare_exchange_weak(&pl_own_beacon.thread_count, &count, index + 1);
+    for (size_t count = pl_own_control_block.thread_count; count <= index;)
+        atomic_compare_exchange_weak(&pl_own_control_block.thread_count, &count, index + 1);
     return entry;
 }
 
-bool pl_join_beacon(void) {
+bool pl_join_control_block(void) {
     pl_own_entry = add_entry((uint32_t)syscall(SYS_gettid), pthread_self());
     return pl_own_entry != NULL;
 }
@@ -76,33 +76,33 @@ uint32_t pl_own_tid(void) {
     return pl_own_entry ? pl_own_entry->tid : (uint32_t)syscall(SYS_gettid);
 }
 
-bool pl_beacon_has(uint32_t tid) {
-    for (size_t i = 0; i < pl_own_beacon.thread_count; i++)
-        if (pl_own_beacon.threads[i].tid == tid)
+bool pl_control_block_has(uint32_t tid) {
+    for (size_t i = 0; i < pl_own_control_block.thread_count; i++)
+        if (pl_own_control_block.threads[i].tid == tid)
             return true;
     return false;
 }
 
-bool pl_invite_to_beacon(uint32_t tid, uintptr_t pthread) {
-    if (pl_beacon_has(tid))
+bool pl_invite_to_control_block(uint32_t tid, uintptr_t pthread) {
+    if (pl_control_block_has(tid))
         return true;
-    const pl_beacon_thread *entry = add_entry(tid, pthread);
+    const pl_control_block_thread *entry = add_entry(tid, pthread);
     if (entry)
-        is_guest[entry - pl_own_beacon.threads] = true;
+        is_guest[entry - pl_own_control_block.threads] = true;
     return entry != NULL;
 }
 
-void pl_leave_beacon(void) {
-    pl_beacon_thread *entry = pl_own_entry;
+void pl_leave_control_block(void) {
+    pl_control_block_thread *entry = pl_own_entry;
     pl_own_entry = NULL;
     if (entry) {
         entry->tid = 0;
-        taken[entry - pl_own_beacon.threads] = false;
+        taken[entry - pl_own_control_block.threads] = false;
     }
 }
 
 /* A file says so even where the launcher may not read this process. */
-void pl_beacon_add_device(const char *uuid) {
+void pl_control_block_add_device(const char *uuid) {
     struct utsname system = {0};
     uname(&system);
     char *path = pl_allocate(PATH_MAX);

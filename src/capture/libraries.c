@@ -54,10 +54,10 @@ static module module_at(pl_known_modules *known, pl_thread *thread, uintptr_t ad
         if (known->items[i].start <= address && address < known->items[i].end)
             return known->items[i];
     pl_loaded_module loaded;
-    if (!pl_module_around(&thread->memory, thread->landmarks, address, &loaded))
+    if (!pl_module_around(&thread->memory, thread->runtime_addresses, address, &loaded))
         return (module){.kind = RUNTIME};
     module found = {loaded.start, loaded.end, PROGRAM};
-    if (loaded.name && !pl_module_spans(&loaded, thread->landmarks->interpreter)) {
+    if (loaded.name && !pl_module_spans(&loaded, thread->runtime_addresses->interpreter)) {
         pl_peek_string(&thread->memory, loaded.name, known->path, sizeof known->path);
         found.kind = (int)kind_of_module(known->path);
     }
@@ -112,8 +112,8 @@ static uint64_t package_of(pl_thread *thread, const pl_python_frame *frame) {
     char *path = package ? NULL : pl_allocate(LONGEST_PATH);
     if (!path)
         return package ? package : PROGRAM;
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     unsigned width;
     uintptr_t string = pl_peek_word(memory, (uintptr_t)frame->code + is->code.file);
     uintptr_t data = pl_string_data(memory, is, string, &width);

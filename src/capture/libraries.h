@@ -18,7 +18,7 @@ typedef struct {
     bool has_own_line; /* Or it is a device's thread, whose probe knows its line. */
 } pl_libraries;
 
-/* All zeros is empty. One thread may use it at a time, with a guarded peeker. */
+/* All zeros is empty. One thread may use it at a time, with a guarded safe reader. */
 typedef struct {
     size_t count;
     struct pl_known_module {

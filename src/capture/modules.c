@@ -70,6 +70,6 @@ bool pl_folder_around(const void *address, char folder[static PATH_MAX]) {
 
 bool pl_installed_file(const char *name, char path[static PATH_MAX]) {
     char folder[PATH_MAX];
-    return pl_folder_around(&pl_own_beacon, folder) &&
+    return pl_folder_around(&pl_own_control_block, folder) &&
            (size_t)snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }

@@ -13,7 +13,7 @@ enum {
     LONGEST_WAIT_NS = 100 * 1000 * 1000,
 };
 
-static pl_landmarks *const landmarks = &pl_own_beacon.landmarks;
+static pl_runtime_addresses *const runtime_addresses = &pl_own_control_block.runtime_addresses;
 static const char *(*main_interpreter)(void);
 static const void *(*first_thread_state)(const char *);
 static const char *(*this_thread_state)(void);
@@ -51,28 +51,28 @@ static void count_death(void *code) {
 
 /* A code object without a serial number is known by its contents, which are slow to read. */
 static void watch_code_deaths(void) {
-    void (**slot)(void *) = (void *)(landmarks->code_type + TYPE_DEALLOCATOR);
+    void (**slot)(void *) = (void *)(runtime_addresses->code_type + TYPE_DEALLOCATOR);
     deallocate_code = *slot;
     atomic_thread_fence(memory_order_release);
     *slot = count_death;
-    landmarks->code_deaths = &code_deaths;
+    runtime_addresses->code_deaths = &code_deaths;
 }
 
-static void set_landmarks(const pl_python_layout *layout) {
+static void set_runtime_addresses(const pl_python_layout *layout) {
     *(void **)&main_interpreter = pl_find_export("PyInterpreterState_Main");
     *(void **)&first_thread_state = pl_find_export("PyInterpreterState_ThreadHead");
-    landmarks->code_type = (uintptr_t)pl_find_export("PyCode_Type");
-    landmarks->coroutine_type = (uintptr_t)pl_find_export("PyCoro_Type");
-    landmarks->generator_type = (uintptr_t)pl_find_export("PyAsyncGen_Type");
-    landmarks->sender_type = (uintptr_t)pl_find_export("_PyAsyncGenASend_Type");
-    landmarks->runtime = (uintptr_t)pl_find_export("_PyRuntime");
-    landmarks->runtime_size = pl_export_size("_PyRuntime");
-    landmarks->minor = layout->minor;
-    landmarks->free_threaded = layout->free_threaded;
-    if (landmarks->code_type && !layout->code.version && pl_recording_wanted())
+    runtime_addresses->code_type = (uintptr_t)pl_find_export("PyCode_Type");
+    runtime_addresses->coroutine_type = (uintptr_t)pl_find_export("PyCoro_Type");
+    runtime_addresses->generator_type = (uintptr_t)pl_find_export("PyAsyncGen_Type");
+    runtime_addresses->sender_type = (uintptr_t)pl_find_export("_PyAsyncGenASend_Type");
+    runtime_addresses->runtime = (uintptr_t)pl_find_export("_PyRuntime");
+    runtime_addresses->runtime_size = pl_export_size("_PyRuntime");
+    runtime_addresses->minor = layout->minor;
+    runtime_addresses->free_threaded = layout->free_threaded;
+    if (runtime_addresses->code_type && !layout->code.version && pl_recording_wanted())
         watch_code_deaths();
     atomic_thread_fence(memory_order_release);
-    landmarks->layout = main_interpreter && first_thread_state ? layout : NULL;
+    runtime_addresses->layout = main_interpreter && first_thread_state ? layout : NULL;
 }
 
 /* Returns whether an interpreter was found just now. */
@@ -92,9 +92,9 @@ static bool search_modules(void) {
     const char *version = get_version();
     const pl_python_layout *layout = is_finalizing ? choose_layout(version) : NULL;
     unknown_version = layout ? NULL : version;
-    landmarks->interpreter = (uintptr_t)get_state;
+    runtime_addresses->interpreter = (uintptr_t)get_state;
     if (layout)
-        set_landmarks(layout);
+        set_runtime_addresses(layout);
     return true;
 }
 
@@ -130,12 +130,12 @@ bool pl_py_is_installed(const char *file) {
 }
 
 bool pl_python_is_understood(void) {
-    return landmarks->layout != NULL;
+    return runtime_addresses->layout != NULL;
 }
 
 static atomic_uint *count_of_readers(void) {
     static void *_Atomic slot;
-    return landmarks->layout ? pl_process_state(&slot, sizeof(atomic_uint)) : NULL;
+    return runtime_addresses->layout ? pl_process_state(&slot, sizeof(atomic_uint)) : NULL;
 }
 
 void pl_count_python_reader(int change) {
@@ -145,7 +145,7 @@ void pl_count_python_reader(int change) {
 }
 
 void pl_wait_for_python_readers(void) {
-    atomic_uint *readers = landmarks->layout && is_finalizing() ? count_of_readers() : NULL;
+    atomic_uint *readers = runtime_addresses->layout && is_finalizing() ? count_of_readers() : NULL;
     uint64_t limit = readers ? pl_now() + LONGEST_WAIT_NS : 0;
     while (readers && (int)*readers > 0 && pl_now() < limit)
         sched_yield();
@@ -157,13 +157,13 @@ uintptr_t pl_python_address(void) {
 
 /* Where the interpreter keeps its list differs even between the releases of one version. */
 void pl_find_thread_states(void) {
-    const char *state = landmarks->layout && !is_finalizing() ? main_interpreter() : NULL;
+    const char *state = runtime_addresses->layout && !is_finalizing() ? main_interpreter() : NULL;
     const void *first = state ? first_thread_state(state) : NULL;
-    const void *const *known = (const void *const *)landmarks->thread_states;
+    const void *const *known = (const void *const *)runtime_addresses->thread_states;
     for (size_t at = 0; first && !(known && *known == first) && at < SEARCHED_BYTES;
          at += sizeof first) {
         if (*(const void *const *)(state + at) == first) {
-            landmarks->thread_states = (uintptr_t)(state + at);
+            runtime_addresses->thread_states = (uintptr_t)(state + at);
             break;
         }
     }
@@ -172,12 +172,12 @@ void pl_find_thread_states(void) {
 bool pl_python_has_one_thread(void) {
     const void *(*next_thread_state)(const void *);
     *(void **)&next_thread_state = pl_find_export("PyThreadState_Next");
-    return landmarks->layout && next_thread_state &&
+    return runtime_addresses->layout && next_thread_state &&
            !next_thread_state(first_thread_state(main_interpreter()));
 }
 
 bool pl_python_is_readable(bool in_first_thread) {
-    return landmarks->layout && (in_first_thread || !is_finalizing());
+    return runtime_addresses->layout && (in_first_thread || !is_finalizing());
 }
 
 uint64_t pl_read_python_stack(pl_thread *thread, uint64_t hash) {
@@ -185,7 +185,7 @@ uint64_t pl_read_python_stack(pl_thread *thread, uint64_t hash) {
     const char *state = pl_python_is_readable(!thread->memory.guarded) ? this_thread_state() : NULL;
     if (!state)
         return hash;
-    if (!landmarks->thread_states)
+    if (!runtime_addresses->thread_states)
         pl_find_thread_states();
     thread->memory.failed = false;
     return pl_walk_python_stack(thread, (uintptr_t)state, hash);

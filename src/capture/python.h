@@ -11,7 +11,8 @@ void pl_find_python(pl_thread *thread);
 void pl_note_unknown_python(pl_thread *thread);
 bool pl_python_is_understood(void);
 
-/* Whether a file is a library's. The report has the last word, since a user can move the border. */
+/* Whether a file is a library's. The report has the last word, since a user can move the user-code
+ * filter. */
 bool pl_py_is_installed(const char *file);
 
 /* For a thread that is running Python code. */
@@ -29,7 +30,7 @@ uintptr_t pl_python_address(void);
 /* Fills thread->python_frames, innermost first, and folds them into `hash`. */
 uint64_t pl_read_python_stack(pl_thread *thread, uint64_t hash);
 
-/* Completes the landmarks, once the interpreter has started. Safe in a signal handler. */
+/* Completes the runtime addresses, once the interpreter has started. Safe in a signal handler. */
 void pl_find_thread_states(void);
 
 #endif

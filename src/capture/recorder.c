@@ -173,7 +173,7 @@ static pl_thread *new_thread(recorder *state) {
         return NULL;
     }
     pl_stream_open(&thread->stream, &state->writer);
-    thread->landmarks = &pl_own_beacon.landmarks;
+    thread->runtime_addresses = &pl_own_control_block.runtime_addresses;
     thread->next = state->all;
     state->all = thread;
     return thread;
@@ -197,11 +197,11 @@ static void stamp(pl_thread *thread, uint64_t now) {
 }
 
 static void start(recorder *state) {
-    pl_landmarks *landmarks = &pl_own_beacon.landmarks;
-    landmarks->loader = (uintptr_t)&_r_debug;
-    landmarks->headers = getauxval(AT_PHDR);
-    landmarks->header_count = getauxval(AT_PHNUM);
-    landmarks->wants_native = options & PL_OPTION_NATIVE;
+    pl_runtime_addresses *runtime_addresses = &pl_own_control_block.runtime_addresses;
+    runtime_addresses->loader = (uintptr_t)&_r_debug;
+    runtime_addresses->headers = getauxval(AT_PHDR);
+    runtime_addresses->header_count = getauxval(AT_PHNUM);
+    runtime_addresses->wants_native = options & PL_OPTION_NATIVE;
     map_manifest(state->writer.path);
     struct utsname system = {0};
     uname(&system);

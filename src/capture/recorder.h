@@ -13,7 +13,7 @@
 #define PL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 /* What the launcher, and this process's own signal handler, know of the process. */
-extern pl_beacon pl_own_beacon;
+extern pl_control_block pl_own_control_block;
 
 /* Whether a launcher asked for this process to be recorded. Callable anywhere. */
 bool pl_recording_wanted(void);

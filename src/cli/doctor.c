@@ -159,10 +159,10 @@ static bool can_read_a_child(void) {
     if (child < 0)
         return false;
     char copies[PL_PEEK_PAGES][PL_PEEK_PAGE];
-    pl_peeker memory = {.guarded = true, .pid = child, .copies = copies};
+    pl_safe_reader memory = {.guarded = true, .pid = child, .copies = copies};
     pl_task task;
     bool can = pl_task_open(&task, (uint32_t)child, (uint32_t)child) == 0 &&
-               pl_task_activity(&task, &(pl_landmarks){0}, &(pl_registers){0}) &&
+               pl_task_activity(&task, &(pl_runtime_addresses){0}, &(pl_registers){0}) &&
                pl_peek_byte(&memory, (uintptr_t)help);
     pl_task_close(&task);
     kill(child, SIGKILL);

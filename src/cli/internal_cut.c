@@ -210,8 +210,8 @@ static void take_record(cut *state, const pl_record *record) {
         pl_record reading = *record;
         reading.field_count = PL_MIN(reading.field_count, 5);
         put(state, reading);
-    } else if (kind == PL_RECORD_ARGUMENT || kind == PL_RECORD_FOLDER || kind == PL_RECORD_BORDER ||
-               (kind == PL_RECORD_UNWATCHED && is_own) ||
+    } else if (kind == PL_RECORD_ARGUMENT || kind == PL_RECORD_FOLDER ||
+               kind == PL_RECORD_USER_CODE_FILTER || (kind == PL_RECORD_UNWATCHED && is_own) ||
                (kind == PL_RECORD_COMBINED && is_within && state->is_late)) {
         put(state, *record);
     }

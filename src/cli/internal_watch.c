@@ -79,7 +79,7 @@ static bool follow(watch *state) {
     pl_monitor_start(&monitor, &state->stream, state->folder, state->system.nodename, false, false);
     while (!header->closing && kill(state->pid, 0) == 0 &&
            access(state->manifest.path, F_OK) == 0) {
-        uint64_t pause = pl_monitor_look(&monitor);
+        uint64_t pause = pl_monitor_sample(&monitor);
         nanosleep(&(struct timespec){0, (long)PL_MIN(pause, LONGEST_SLEEP_NS)}, NULL);
     }
     /* The program goes on, so nothing is waited for. */

@@ -27,13 +27,13 @@ bool pl_take_value(pl_options_reader *reader, const char *short_name, const char
     return true;
 }
 
-bool pl_take_border(pl_options_reader *reader, pl_border *border) {
+bool pl_take_user_code_filter(pl_options_reader *reader, pl_user_code_filter *user_code_filter) {
     pl_options_reader ahead = *reader;
     const char *pattern = "";
     if (pl_take_value(&ahead, NULL, "--include", &pattern) && *pattern)
-        pl_push(&border->includes, pattern);
+        pl_push(&user_code_filter->includes, pattern);
     else if (pl_take_value(&ahead, NULL, "--exclude", &pattern) && *pattern)
-        pl_push(&border->excludes, pattern);
+        pl_push(&user_code_filter->excludes, pattern);
     else
         return false;
     *reader = ahead;

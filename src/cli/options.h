@@ -18,6 +18,6 @@ bool pl_take_value(pl_options_reader *reader, const char *short_name, const char
                    const char **value);
 
 /* Takes `--include PATTERN` or `--exclude PATTERN`, unless the pattern is missing. */
-bool pl_take_border(pl_options_reader *reader, pl_border *border);
+bool pl_take_user_code_filter(pl_options_reader *reader, pl_user_code_filter *user_code_filter);
 
 #endif

@@ -25,7 +25,7 @@ static int read_option(pl_request *request, const pl_usage *usage, pl_options_re
     const char *value = NULL;
     if (pl_take_flag(reader, "-h", "--help"))
         return fputs(usage->help, stdout) < 0;
-    if (pl_take_border(reader, &request->border))
+    if (pl_take_user_code_filter(reader, &request->user_code_filter))
         return -1;
     const pl_option *option = take_option(reader, usage->options, usage->option_count, &value);
     option = option ? option : take_option(reader, common, PL_COUNT(common), &value);
@@ -47,8 +47,8 @@ static int read_option(pl_request *request, const pl_usage *usage, pl_options_re
 int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments) {
     pl_options_reader reader = {arguments};
     int status = -1;
-    *request =
-        (pl_request){.reading = {.border = &request->border, .progress = pl_start_progress()}};
+    *request = (pl_request){.reading = {.user_code_filter = &request->user_code_filter,
+                                        .progress = pl_start_progress()}};
     for (bool only_names = false; status < 0 && *reader.next;) {
         if (!only_names && pl_take_flag(&reader, "--", NULL))
             only_names = true;
@@ -64,7 +64,7 @@ int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments
 }
 
 void pl_request_free(pl_request *request) {
-    pl_border_free(&request->border);
+    pl_user_code_filter_free(&request->user_code_filter);
     pl_array_free(&request->folders);
 }
 

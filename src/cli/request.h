@@ -33,7 +33,7 @@ typedef struct {
     const char *rank;
     bool is_glance;      /* It has no use for a comparison of the ranks in one run. */
     bool wants_one_rank; /* Even where one run has them all. */
-    pl_border border;
+    pl_user_code_filter user_code_filter;
     pl_read_options reading;
 } pl_request;
 

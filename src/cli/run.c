@@ -62,7 +62,7 @@ typedef struct {
     pl_team team;
     bool quiet;
     unsigned recording_options;
-    pl_border border;
+    pl_user_code_filter user_code_filter;
     pl_depth depth;
     PL_ARRAY(const char *) command; /* The last item, which is not counted, is NULL. */
     pl_program_traits traits;
@@ -95,7 +95,7 @@ static int read_options(launch *state, pl_options_reader *reader) {
             state->recording_options |= PL_OPTION_NO_SOURCE;
         else if (pl_take_flag(reader, NULL, "--paused"))
             state->recording_options |= PL_OPTION_PAUSED;
-        else if (!pl_take_border(reader, &state->border) &&
+        else if (!pl_take_user_code_filter(reader, &state->user_code_filter) &&
                  !pl_take_value(reader, NULL, "--every", &state->depth.every) &&
                  !pl_take_value(reader, NULL, "--max-size", &state->max_size) &&
                  !pl_take_value(reader, "-o", "--output", &state->output))
@@ -161,9 +161,10 @@ static int write_text(launch *state, pl_record_kind kind, const char *text) {
                            &(pl_record){.kind = kind, .text = text, .text_size = strlen(text)});
 }
 
-static int write_border(launch *state, bool includes, const char *pattern) {
-    return pl_stream_write(&state->stream, &(pl_record){PL_RECORD_BORDER, 0, PL_FIELDS(includes),
-                                                        pattern, strlen(pattern)});
+static int write_user_code_filter(launch *state, bool includes, const char *pattern) {
+    return pl_stream_write(
+        &state->stream,
+        &(pl_record){PL_RECORD_USER_CODE_FILTER, 0, PL_FIELDS(includes), pattern, strlen(pattern)});
 }
 
 /* Creating the manifest is what claims the folder. */
@@ -185,10 +186,10 @@ static bool start_manifest(launch *state, pl_error *error) {
     for (size_t i = 0; !cause && i < state->command.count; i++)
         cause = write_text(state, PL_RECORD_ARGUMENT,
                            pl_masked_argument(&state->arena, state->command.items, i));
-    PL_EACH (pattern, &state->border.includes)
-        cause = cause ? cause : write_border(state, true, *pattern);
-    PL_EACH (pattern, &state->border.excludes)
-        cause = cause ? cause : write_border(state, false, *pattern);
+    PL_EACH (pattern, &state->user_code_filter.includes)
+        cause = cause ? cause : write_user_code_filter(state, true, *pattern);
+    PL_EACH (pattern, &state->user_code_filter.excludes)
+        cause = cause ? cause : write_user_code_filter(state, false, *pattern);
     if (!cause && getcwd(working, sizeof working))
         cause = write_text(state, PL_RECORD_FOLDER, working);
     if (!cause && (state->traits.is_static || state->traits.is_setuid))
@@ -242,19 +243,19 @@ static int run_program(launch *state, pl_ending *ending) {
                                  system.nodename, strlen(system.nodename)});
     if (state->team.job_folder)
         pl_count_as_started(&state->team, &state->folder, &state->arena);
-    pl_run_keeper keeper = {state->absolute_folder, system.nodename, state->manifest.header,
-                            child.pid, .began = start_time};
+    pl_run_compactor compactor = {state->absolute_folder, system.nodename, state->manifest.header,
+                                  child.pid, .began = start_time};
     pl_monitor monitor;
     pl_monitor_start(&monitor, &state->stream, state->absolute_folder, system.nodename,
                      !(state->recording_options & PL_OPTION_CPU_ONLY),
                      state->recording_options & PL_OPTION_PAUSED);
-    *ending = pl_child_wait(&child, &monitor, &keeper);
+    *ending = pl_child_wait(&child, &monitor, &compactor);
     pl_stream_write(&state->stream, &(pl_record){PL_RECORD_RESULT, ending->time,
                                                  PL_FIELDS(ending->code, ending->signal,
                                                            ending->cpu_ns, ending->peak_rss_bytes),
                                                  NULL, 0});
     pl_monitor_finish(&monitor);
-    pl_keeper_finish(&keeper);
+    pl_compactor_finish(&compactor);
     pl_write_inventory(&state->stream, state->absolute_folder);
     return -1;
 }
@@ -297,7 +298,7 @@ int pl_command_run(char **arguments) {
     if (ending.known)
         pl_sum_up(&(pl_finished){&state.folder, state.absolute_folder, &state.team, state.quiet,
                                  !state.output, ending.code || ending.signal});
-    pl_border_free(&state.border);
+    pl_user_code_filter_free(&state.user_code_filter);
     pl_array_free(&state.depth.kernels);
     pl_array_free(&state.command);
     pl_arena_free(&state.arena);

@@ -116,7 +116,7 @@ static uint64_t nanoseconds_of(struct timeval time) {
     return pl_nanoseconds((struct timespec){time.tv_sec, time.tv_usec * 1000});
 }
 
-pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_keeper *keeper) {
+pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_compactor *compactor) {
     sigset_t watched = watched_signals();
     int status = 0;
     struct rusage usage = {0};
@@ -125,8 +125,8 @@ pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_keeper *kee
         int number = sigtimedwait(
             &watched, &details,
             &(struct timespec){(time_t)(pause / 1000000000), (long)(pause % 1000000000)});
-        pl_keeper_attend(keeper);
-        pause = pl_monitor_look(monitor);
+        pl_compactor_attend(compactor);
+        pause = pl_monitor_sample(monitor);
         if (number <= 0 || number == SIGCHLD)
             continue;
         bool has_it = went_to_the_group(child, number) && getpgid(child->pid) == getpgrp();

@@ -5,7 +5,7 @@
 
 #include "launch/compactor/compactor.h"
 #include "launch/monitor/monitor.h"
-#include "model/process.h"
+#include "model/heap.h"
 
 #include <signal.h>
 
@@ -19,7 +19,7 @@ typedef struct {
 int pl_child_start(pl_child *child, char *const *command);
 
 /* Passes signals on, and lets the monitor look, until the program has ended. */
-pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_keeper *keeper);
+pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_compactor *compactor);
 
 /* Ends the launcher by the program's signal, or else returns the program's status. */
 int pl_end_likewise(const pl_ending *ending);

@@ -7,7 +7,7 @@
 static void borrow(pl_array_loader *loader) {
     const pl_loader *base = loader->base;
     pl_loader *own = &loader->own;
-    own->process = &loader->part;
+    own->heap = &loader->part;
     own->notes = base->notes;
     own->times = base->times;
     own->texts = base->texts;
@@ -27,7 +27,7 @@ static void load_space(pl_array_loader *loader, const pl_record *record, uint32_
         return;
     replay(loader, record, stream);
     pl_last(&loader->part.spaces)->name = pl_intern_format(loader->base->texts.arena, "py%s", name);
-    pl_define_id(&loader->spaces, loader->base->process->spaces.count - 1,
+    pl_define_id(&loader->spaces, loader->base->heap->spaces.count - 1,
                  loader->part.spaces.count - 1);
 }
 
@@ -35,10 +35,10 @@ static uint32_t array_of(const pl_array_loader *loader, uint64_t id) {
     return pl_look_up(&loader->own.objects, id);
 }
 
-static void set_form(pl_process *part, uint32_t object, const pl_form *form) {
-    while (part->arrays->forms.count <= object)
-        pl_push(&part->arrays->forms, NULL);
-    part->arrays->forms.items[object] = form;
+static void set_spec(pl_heap *part, uint32_t object, const pl_spec *spec) {
+    while (part->arrays->specs.count <= object)
+        pl_push(&part->arrays->specs, NULL);
+    part->arrays->specs.items[object] = spec;
 }
 
 static void add_change(pl_array_loader *loader, const pl_record *record, uint32_t segment,
@@ -51,7 +51,7 @@ static void add_change(pl_array_loader *loader, const pl_record *record, uint32_
 
 static void hand_out(pl_array_loader *loader, const pl_record *record, uint32_t segment) {
     pl_arrays *arrays = loader->part.arrays;
-    uint64_t size = loader->base->process->objects.items[segment].bytes;
+    uint64_t size = loader->base->heap->objects.items[segment].bytes;
     uint64_t key = pl_hash(pl_field(record, 4), size);
     bool is_new = !pl_map_get(&loader->bin_of_segment, segment);
     if (is_new && !pl_map_get(&loader->bins, key)) {
@@ -79,7 +79,7 @@ static void end_array(pl_array_loader *loader, const pl_record *record, uint32_t
 }
 
 static void load_array(pl_array_loader *loader, const pl_record *record, uint32_t stream) {
-    pl_process *part = &loader->part, *devices = loader->base->process;
+    pl_heap *part = &loader->part, *devices = loader->base->heap;
     uint32_t beneath = pl_look_up(&loader->base->objects, pl_field(record, 0));
     pl_object *host = beneath == PL_NONE ? NULL : &devices->objects.items[beneath];
     loader->has_missed |= !host;
@@ -109,16 +109,16 @@ static void load_array(pl_array_loader *loader, const pl_record *record, uint32_
     array.is_plain_array = host->is_plain_array = !pl_field(record, 4);
     pl_push(&part->objects, array);
     pl_push(&loader->beneath, beneath);
-    const pl_form *form = pl_map_get_pointer(&loader->forms, pl_field(record, 3));
-    set_form(part, index, form);
+    const pl_spec *spec = pl_map_get_pointer(&loader->specs, pl_field(record, 3));
+    set_spec(part, index, spec);
     if (array.is_plain_array)
-        set_form(devices, beneath, form);
+        set_spec(devices, beneath, spec);
     else
         hand_out(loader, record, beneath);
 }
 
-void pl_load_array_filler(pl_array_loader *loader, uint64_t time, uint64_t id, uint64_t space,
-                          uint64_t bytes) {
+void pl_load_array_aggregate(pl_array_loader *loader, uint64_t time, uint64_t id, uint64_t space,
+                             uint64_t bytes) {
     end_array(loader, &(pl_record){.time = time, PL_FIELDS(id)}, PL_NONE);
     if (!bytes)
         return;
@@ -148,7 +148,7 @@ static bool is_programs_command(const pl_array_loader *loader, const pl_record *
 
 static void load_search(pl_array_loader *loader, const pl_record *record) {
     pl_load_search(loader->searches, &loader->part, record);
-    pl_load_search(loader->searches, loader->base->process, record);
+    pl_load_search(loader->searches, loader->base->heap, record);
 }
 
 /* A user knows an array by its own name, not by its buffer's. */
@@ -167,7 +167,7 @@ static void load_held(pl_array_loader *loader, const pl_record *record) {
         return;
     pl_load_sighting(loader->searches, &loader->part, index, record);
     if (loader->part.objects.items[index].is_plain_array)
-        pl_load_sighting(loader->searches, loader->base->process, loader->beneath.items[index],
+        pl_load_sighting(loader->searches, loader->base->heap, loader->beneath.items[index],
                          record);
 }
 
@@ -213,15 +213,15 @@ void pl_load_array_record(pl_array_loader *loader, const pl_record *record, uint
         replay(loader, record, stream);
     else if (record->kind == (pl_record_kind)PL_RECORD_ARRAY)
         load_array(loader, record, stream);
-    else if (record->kind == (pl_record_kind)PL_RECORD_ARRAY_FORM)
-        pl_load_form(loader->base->texts.arena, &loader->forms, record);
+    else if (record->kind == (pl_record_kind)PL_RECORD_ARRAY_SPEC)
+        pl_load_spec(loader->base->texts.arena, &loader->specs, record);
     else if (loader->part.arrays)
         load_once_there_are_arrays(loader, record, stream);
 }
 
 /* A pool hands a block out again at once, whatever is pending. Only one queue that keeps order
  * makes that safe without a wait. */
-static bool needs_waits(const pl_process *part) {
+static bool needs_waits(const pl_heap *part) {
     size_t busy = 0;
     PL_EACH (queue, &part->queues)
         busy += !queue->commands.count ? 0 : queue->in_order ? 1 : 2;
@@ -230,7 +230,7 @@ static bool needs_waits(const pl_process *part) {
 
 /* Only now is it known on which device each object lies. */
 static void settle(pl_array_loader *loader) {
-    pl_process *part = &loader->part, *devices = loader->base->process;
+    pl_heap *part = &loader->part, *devices = loader->base->heap;
     unsigned unguarded = needs_waits(part) ? PL_ALLOCATION_UNGUARDED : 0;
     for (size_t i = 0; i < part->objects.count; i++) {
         if (loader->beneath.items[i] == PL_NONE)
@@ -254,7 +254,7 @@ static void settle(pl_array_loader *loader) {
     name_as_arrays(loader->base->texts.arena, devices->holders);
 }
 
-pl_process pl_array_loader_finish(pl_array_loader *loader) {
+pl_heap pl_array_loader_finish(pl_array_loader *loader) {
     if (loader->part.arrays)
         settle(loader);
     loader->own.texts = (pl_texts){0};
@@ -263,7 +263,7 @@ pl_process pl_array_loader_finish(pl_array_loader *loader) {
     pl_loader_free(&loader->own);
     pl_ids_free(&loader->spaces);
     pl_array_free(&loader->beneath);
-    pl_map_free(&loader->forms);
+    pl_map_free(&loader->specs);
     pl_map_free(&loader->bins);
     pl_map_free(&loader->bin_of_segment);
     return loader->part;

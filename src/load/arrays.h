@@ -12,20 +12,20 @@ typedef struct {
     pl_loader *base; /* These have seen each record first. */
     pl_tensor_loader *searches;
     pl_loader own;
-    pl_process part;
+    pl_heap part;
     pl_ids spaces;      /* From the devices' part's to this one's. */
     pl_indexes beneath; /* For each array, the object that it lies in. */
-    pl_map forms, bins, bin_of_segment;
+    pl_map specs, bins, bin_of_segment;
     bool has_missed; /* Some arrays lie in objects that are not known. */
 } pl_array_loader;
 
 void pl_load_array_record(pl_array_loader *loader, const pl_record *record, uint32_t stream);
 
 /* Replaces what stands for a space's untold arrays. `space` is the id of the device's. */
-void pl_load_array_filler(pl_array_loader *loader, uint64_t time, uint64_t id, uint64_t space,
-                          uint64_t bytes);
+void pl_load_array_aggregate(pl_array_loader *loader, uint64_t time, uint64_t id, uint64_t space,
+                             uint64_t bytes);
 
 /* Frees the loader, and returns the part. It has no objects if there were no arrays. */
-pl_process pl_array_loader_finish(pl_array_loader *loader);
+pl_heap pl_array_loader_finish(pl_array_loader *loader);
 
 #endif

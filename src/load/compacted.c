@@ -9,21 +9,21 @@ enum {
     LENT_PIECES = 64
 };
 
-static pl_process *part_of(pl_loaders *all, uint64_t part) {
-    pl_process *const parts[PL_PARTS] = {&all->devices, &all->tensors.part, &all->arrays.part,
-                                         &all->host};
+static pl_heap *part_of(pl_loaders *all, uint64_t part) {
+    pl_heap *const parts[PL_PARTS] = {&all->devices, &all->tensors.part, &all->arrays.part,
+                                      &all->host};
     return parts[part % PL_PARTS];
 }
 
-static void load_thinned(pl_loaders *all, const pl_record *record) {
+static void load_compacted(pl_loaders *all, const pl_record *record) {
     pl_run *run = all->run;
-    run->thinned.gone_until = PL_MAX(run->thinned.gone_until, pl_field(record, 4));
-    run->thinned.pending_bytes = PL_MAX(run->thinned.pending_bytes, pl_field(record, 5));
+    run->compacted.gone_until = PL_MAX(run->compacted.gone_until, pl_field(record, 4));
+    run->compacted.pending_bytes = PL_MAX(run->compacted.pending_bytes, pl_field(record, 5));
     if (pl_field(record, 3) == PL_FOR_RANGE || all->base.has_ended)
         return;
-    run->thinned.until = PL_MAX(run->thinned.until, pl_field(record, 0));
-    run->thinned.records += pl_field(record, 1);
-    run->thinned.failures += pl_field(record, 2);
+    run->compacted.until = PL_MAX(run->compacted.until, pl_field(record, 0));
+    run->compacted.records += pl_field(record, 1);
+    run->compacted.failures += pl_field(record, 2);
 }
 
 /* Another range of the run may need any frame's lines, and they can be found only here and now. */
@@ -31,18 +31,18 @@ static void load_detail(pl_loaders *all) {
     if (all->run->symbols.live)
         pl_stacks_get_all(&all->base.stacks);
     for (pl_part number = 0; number < PL_PARTS && !all->base.has_ended; number++) {
-        pl_process *part = part_of(all, number);
+        pl_heap *part = part_of(all, number);
         part->first_detailed = (uint32_t)part->events.count;
         PL_EACH (site, &part->sites)
             site->is_old = true;
         PL_EACH (object, &part->objects)
-            object->escape = object->escape ? object->escape : PL_ESCAPE_THINNED;
+            object->escape = object->escape ? object->escape : PL_ESCAPE_COMPACTED;
     }
 }
 
-static void load_filler(pl_loaders *all, const pl_record *record) {
+static void load_aggregate(pl_loaders *all, const pl_record *record) {
     pl_part number = pl_field(record, 0) % PL_PARTS;
-    pl_process *part = part_of(all, number);
+    pl_heap *part = part_of(all, number);
     uint64_t space = pl_field(record, 1), bytes = pl_field(record, 2),
              id = ~(space * PL_PARTS + number);
     uint64_t time = record->time;
@@ -54,7 +54,7 @@ static void load_filler(pl_loaders *all, const pl_record *record) {
         pl_load_block(&all->base,
                       &(pl_record){PL_RECORD_BLOCK, time, PL_FIELDS(id, 0, bytes), NULL, 0});
     } else if (number == PL_PART_ARRAYS) {
-        pl_load_array_filler(&all->arrays, time, id, space, bytes);
+        pl_load_array_aggregate(&all->arrays, time, id, space, bytes);
     } else if (number == PL_PART_TENSORS) {
         end.kind = (pl_record_kind)PL_RECORD_TENSOR_RELEASE;
         start.kind = (pl_record_kind)PL_RECORD_TENSOR;
@@ -70,8 +70,7 @@ static void load_filler(pl_loaders *all, const pl_record *record) {
                        pl_intern(&all->run->arena, "objects whose detail was dropped"));
 }
 
-static pl_site *old_site(pl_loader *loader, pl_process *part, unsigned kind,
-                         const pl_record *record) {
+static pl_site *old_site(pl_loader *loader, pl_heap *part, unsigned kind, const pl_record *record) {
     uint32_t index = pl_load_site(loader, part, kind, pl_field(record, PL_TOTAL_STACK));
     pl_site *site = &part->sites.items[index];
     site->is_old = true;
@@ -80,7 +79,7 @@ static pl_site *old_site(pl_loader *loader, pl_process *part, unsigned kind,
 }
 
 static void load_samples(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
-    uint64_t pieces = loader->may_lend && pl_may_be_lent(stack) ? LENT_PIECES : 1;
+    uint64_t pieces = loader->may_attribute && pl_may_be_lent(stack) ? LENT_PIECES : 1;
     for (uint64_t i = 0; i < pieces; i++)
         pl_load_sample(
             loader, stack,
@@ -94,21 +93,22 @@ static void load_samples(pl_loader *loader, const pl_stack *stack, const pl_reco
 
 /* All the lines that were worked for share one stretch, which is just long enough for those pieces.
  */
-static void load_lending(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
-    pl_lending *lending = &loader->lending;
-    if (!lending->stretches.count || pl_last(&lending->stretches)->to != record->time)
-        pl_push(&lending->stretches,
-                (pl_stretch){record->time - PL_MIN(record->time, LENT_PIECES), record->time,
-                             (uint32_t)lending->borrowers.count, 0});
-    pl_push(&lending->borrowers, (pl_borrower){stack, (pl_field(record, PL_TOTAL_NS) >> 16) + 1});
-    pl_last(&lending->stretches)->count++;
+static void load_attribution(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
+    pl_attribution *attribution = &loader->attribution;
+    if (!attribution->stretches.count || pl_last(&attribution->stretches)->to != record->time)
+        pl_push(&attribution->stretches,
+                (pl_attributed_span){record->time - PL_MIN(record->time, LENT_PIECES), record->time,
+                                     (uint32_t)attribution->callers.count, 0});
+    pl_push(&attribution->callers,
+            (pl_attributed_caller){stack, (pl_field(record, PL_TOTAL_NS) >> 16) + 1});
+    pl_last(&attribution->stretches)->count++;
 }
 
 static void load_work(pl_loader *loader, const pl_record *record) {
     uint64_t kind = pl_field(record, PL_TOTAL_KIND), variant = pl_field(record, PL_TOTAL_VARIANT);
     unsigned command =
         variant >= PL_LAUNCH && variant <= PL_BARRIER ? (unsigned)variant : PL_LAUNCH;
-    pl_site *site = old_site(loader, loader->process,
+    pl_site *site = old_site(loader, loader->heap,
                              kind == PL_RECORD_COMMAND ? command
                              : kind == PL_RECORD_WAIT  ? PL_EVENT_WAIT
                                                        : PL_EVENT_RELEASE,
@@ -126,7 +126,7 @@ static void load_total(pl_loader *loader, const pl_record *record) {
     const pl_stack *stack = pl_stacks_get(&loader->stacks, pl_field(record, PL_TOTAL_STACK));
     uint64_t kind = pl_field(record, PL_TOTAL_KIND), variant = pl_field(record, PL_TOTAL_VARIANT);
     uint64_t tid = pl_field(record, PL_TOTAL_TID), waited = pl_field(record, PL_TOTAL_WAITED);
-    pl_process *host = loader->host;
+    pl_heap *host = loader->host;
     if (kind == PL_RECORD_SAMPLE) {
         load_samples(loader, stack, record);
     } else if (loader->has_ended) {
@@ -143,15 +143,15 @@ static void load_total(pl_loader *loader, const pl_record *record) {
     } else if (kind == PL_RECORD_COPY) {
         old_site(loader, host, PL_EVENT_HOST_COPY, record)->bytes +=
             pl_field(record, PL_TOTAL_BYTES);
-    } else if (kind == PL_RECORD_LEND) {
-        load_lending(loader, stack, record);
+    } else if (kind == PL_RECORD_ATTRIBUTION) {
+        load_attribution(loader, stack, record);
     } else if (kind == PL_RECORD_COMMAND || kind == PL_RECORD_WAIT || kind == PL_RECORD_RELEASE) {
         load_work(loader, record);
     }
     if (kind == PL_RECORD_COLLECTIVE)
         loader->times->collective_ns += waited;
     else if (waited)
-        pl_times_add_device_wait(loader->times, loader->process->pid, (uint32_t)tid, stack, waited);
+        pl_times_add_device_wait(loader->times, loader->heap->pid, (uint32_t)tid, stack, waited);
 }
 
 static void load_step_total(pl_loaders *all, const pl_record *record) {
@@ -172,7 +172,7 @@ static void load_step_total(pl_loaders *all, const pl_record *record) {
             pl_push(&total.peaks, (pl_step_peak){part_of(all, part)->spaces.items[space].name,
                                                  record->fields[at + 2]});
     }
-    pl_push(&all->run->steps.thinned, total);
+    pl_push(&all->run->steps.compacted, total);
 }
 
 static void load_old_use(pl_loaders *all, const pl_record *record) {
@@ -184,7 +184,7 @@ static void load_old_use(pl_loaders *all, const pl_record *record) {
 
 void pl_spare_rarely_used(pl_loaders *all) {
     for (pl_part number = 0; number < PL_PARTS; number++) {
-        pl_process *part = part_of(all, number);
+        pl_heap *part = part_of(all, number);
         pl_map seen = {0}, spared = {0};
         if (!all->old_uses[number].count)
             continue;
@@ -209,24 +209,24 @@ void pl_spare_rarely_used(pl_loaders *all) {
     }
 }
 
-void pl_load_thin_record(pl_loaders *all, const pl_record *record) {
+void pl_load_compact_record(pl_loaders *all, const pl_record *record) {
     unsigned kind = record->kind;
     all->base.thread = 0;
-    if (kind == PL_RECORD_THINNED)
-        load_thinned(all, record);
+    if (kind == PL_RECORD_COMPACTED)
+        load_compacted(all, record);
     else if (kind == PL_RECORD_DETAIL)
         load_detail(all);
     else if (kind == PL_RECORD_OLD_USE)
         load_old_use(all, record);
     else if (kind == PL_RECORD_TOTAL)
         load_total(&all->base, record);
-    else if (kind == PL_RECORD_FILLER && !all->base.has_ended)
-        load_filler(all, record);
+    else if (kind == PL_RECORD_AGGREGATE && !all->base.has_ended)
+        load_aggregate(all, record);
     else if (kind == PL_RECORD_STEP_TOTAL && !all->base.has_ended)
         load_step_total(all, record);
 }
 
-void pl_forget_old_graphs(pl_process *tensors) {
+void pl_forget_old_graphs(pl_heap *tensors) {
     if (!tensors->tensors || !tensors->first_detailed)
         return;
     PL_EACH (one, &tensors->tensors->operators)
@@ -237,10 +237,10 @@ void pl_forget_old_graphs(pl_process *tensors) {
             node->made_by = PL_NONE;
 }
 
-bool pl_tell_of_thinning(pl_run *run, pl_error *error) {
-    uint64_t gone = run->thinned.gone_until, start = run->from ? run->from : run->to;
+bool pl_note_compaction(pl_run *run, pl_error *error) {
+    uint64_t gone = run->compacted.gone_until, start = run->from ? run->from : run->to;
     pl_figure gone_for = pl_duration(pl_run_time(run, gone)),
-              until = pl_duration(pl_run_time(run, run->thinned.until));
+              until = pl_duration(pl_run_time(run, run->compacted.until));
     if (gone && start < gone)
         return pl_fail(
             error,
@@ -254,24 +254,24 @@ bool pl_tell_of_thinning(pl_run *run, pl_error *error) {
         run->complete &= gone <= run->start_time;
         return true;
     }
-    if (!run->thinned.until)
+    if (!run->compacted.until)
         return true;
     if (gone && !run->from)
         PL_ADD_NOTE(
             run,
             "To stay within --max-size, the detail of the first %s was dropped. Its totals, its curve and what was alive at the peak remain",
             gone_for.text);
-    if (run->thinned.until > gone)
+    if (run->compacted.until > gone)
         PL_ADD_NOTE(run,
                     "The run is too long to analyse in full, so %" PRIu64
                     " events up to %s are only summed up: --from and --to look into %s",
-                    run->thinned.records, until.text,
+                    run->compacted.records, until.text,
                     gone && !run->from ? "those that remain" : "them");
     PL_ADD_NOTE(run,
                 "Advice rests on what came after %s, and none is given for what was made before",
                 until.text);
-    if (run->thinned.failures)
-        PL_ADD_NOTE(run, "%" PRIu64 " %s failed before %s", run->thinned.failures,
-                    run->thinned.failures == 1 ? "allocation" : "allocations", until.text);
+    if (run->compacted.failures)
+        PL_ADD_NOTE(run, "%" PRIu64 " %s failed before %s", run->compacted.failures,
+                    run->compacted.failures == 1 ? "allocation" : "allocations", until.text);
     return true;
 }

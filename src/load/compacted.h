@@ -1,4 +1,4 @@
-/* Loads the records that stand for a thinned stretch. */
+/* Loads the records that stand for a compacted stretch. */
 #ifndef PL_LOAD_COMPACTED_H
 #define PL_LOAD_COMPACTED_H
 
@@ -14,7 +14,7 @@ typedef struct {
 /* All that one trace is loaded into. It must not move. */
 typedef struct {
     pl_run *run;
-    pl_process devices, host;
+    pl_heap devices, host;
     pl_loader base;
     pl_tensor_loader tensors;
     pl_array_loader arrays;
@@ -23,15 +23,15 @@ typedef struct {
 } pl_loaders;
 
 /* The other loaders have seen the record first. */
-void pl_load_thin_record(pl_loaders *all, const pl_record *record);
+void pl_load_compact_record(pl_loaders *all, const pl_record *record);
 
 /* Keeps advice away from objects whose like had a use that the detail lacks. */
 void pl_spare_rarely_used(pl_loaders *all);
 
 /* Whether an old operator's nodes ran is not known, so nothing must be concluded from them. */
-void pl_forget_old_graphs(pl_process *tensors);
+void pl_forget_old_graphs(pl_heap *tensors);
 
-/* Notes what was thinned. Fails if the range that was asked for lies in what is gone. */
-bool pl_tell_of_thinning(pl_run *run, pl_error *error);
+/* Notes what was compacted. Fails if the range that was asked for lies in what is gone. */
+bool pl_note_compaction(pl_run *run, pl_error *error);
 
 #endif

@@ -4,40 +4,43 @@
 #define TIMED ((uint64_t)1 << 62)
 #define EARLY ((uint64_t)1 << 63)
 
-static void charge(pl_loader *loader, uint64_t ticket, uint64_t entry, uint64_t ns,
+static void charge(pl_loader *loader, uint64_t correlation_id, uint64_t entry, uint64_t ns,
                    uint64_t ended) {
     uint32_t command = (uint32_t)entry - 1;
-    pl_site *site = pl_site_of(loader->process, command);
+    pl_site *site = pl_site_of(loader->heap, command);
     site->timed_count += !(entry & TIMED);
-    if (!pl_was_paused(loader->times, loader->process->events.items[command].time))
+    if (!pl_was_paused(loader->times, loader->heap->events.items[command].time))
         site->device_ns += ns;
     if (ns)
-        pl_steps_add_work(loader->steps, (pl_step_work){loader->process->events.items[command].time,
-                                                        ns, loader->process->pid});
+        pl_steps_add_work(loader->steps, (pl_step_work){loader->heap->events.items[command].time,
+                                                        ns, loader->heap->pid});
     pl_detail *detail = pl_load_detail(loader, command);
     if (ns && !detail->started)
         detail->started = ended - PL_MIN(ns, ended - 1);
     detail->device_ns += ns;
-    pl_map_put(&loader->tickets, ticket, entry | TIMED);
+    pl_map_put(&loader->correlation_ids, correlation_id, entry | TIMED);
 }
 
-void pl_load_ticket(pl_loader *loader, const pl_record *record) {
-    uint64_t ticket = pl_field(record, 0), old = pl_map_get(&loader->tickets, ticket);
+void pl_load_correlation_id(pl_loader *loader, const pl_record *record) {
+    uint64_t correlation_id = pl_field(record, 0),
+             old = pl_map_get(&loader->correlation_ids, correlation_id);
     uint32_t command = pl_look_up(&loader->commands, pl_field(record, 1));
     if (command == PL_NONE)
         return;
     /* One call of the user's may make several commands, whose times then go to the last. */
-    if (old && !(old & EARLY) && ticket)
-        charge(loader, ticket, old, 0, 0);
-    pl_map_put(&loader->tickets, ticket, command + (uint64_t)1);
+    if (old && !(old & EARLY) && correlation_id)
+        charge(loader, correlation_id, old, 0, 0);
+    pl_map_put(&loader->correlation_ids, correlation_id, command + (uint64_t)1);
     if (old & EARLY)
-        charge(loader, ticket, command + (uint64_t)1, old & ~EARLY, record->time);
+        charge(loader, correlation_id, command + (uint64_t)1, old & ~EARLY, record->time);
 }
 
-void pl_load_ticket_timing(pl_loader *loader, const pl_record *record) {
-    uint64_t ticket = pl_field(record, 0), entry = pl_map_get(&loader->tickets, ticket);
-    if (ticket && entry && !(entry & EARLY))
-        charge(loader, ticket, entry, pl_field(record, 1), record->time - pl_field(record, 2));
-    else if (ticket)
-        pl_map_put(&loader->tickets, ticket, EARLY | (entry + pl_field(record, 1)));
+void pl_load_correlation_id_timing(pl_loader *loader, const pl_record *record) {
+    uint64_t correlation_id = pl_field(record, 0),
+             entry = pl_map_get(&loader->correlation_ids, correlation_id);
+    if (correlation_id && entry && !(entry & EARLY))
+        charge(loader, correlation_id, entry, pl_field(record, 1),
+               record->time - pl_field(record, 2));
+    else if (correlation_id)
+        pl_map_put(&loader->correlation_ids, correlation_id, EARLY | (entry + pl_field(record, 1)));
 }

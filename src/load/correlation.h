@@ -5,7 +5,7 @@
 
 #include "load/load.h"
 
-void pl_load_ticket(pl_loader *loader, const pl_record *record);
-void pl_load_ticket_timing(pl_loader *loader, const pl_record *record);
+void pl_load_correlation_id(pl_loader *loader, const pl_record *record);
+void pl_load_correlation_id_timing(pl_loader *loader, const pl_record *record);
 
 #endif

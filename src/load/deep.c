@@ -7,13 +7,13 @@ enum {
     LONGEST_SEARCH = 4096,
 };
 
-static pl_deep *deep_of(pl_process *part) {
+static pl_deep *deep_of(pl_heap *part) {
     if (!part->deep)
         part->deep = pl_allocate(sizeof *part->deep);
     return part->deep;
 }
 
-pl_inside *pl_make_inside(pl_process *part, uint32_t object) {
+pl_inside *pl_make_inside(pl_heap *part, uint32_t object) {
     pl_deep *deep = deep_of(part);
     while (deep->insides.count <= object)
         pl_push(&deep->insides, (pl_inside){0});
@@ -21,7 +21,7 @@ pl_inside *pl_make_inside(pl_process *part, uint32_t object) {
 }
 
 static void load_observation(pl_deep_loader *loader, const pl_record *record) {
-    pl_process *part = loader->part;
+    pl_heap *part = loader->part;
     pl_loader *base = loader->base;
     uint32_t event = loader->commands ? pl_look_up(loader->commands, pl_field(record, 0))
                                       : (uint32_t)part->events.count;
@@ -50,15 +50,15 @@ static bool load_half(pl_deep *deep, pl_access *access, int half, const pl_recor
         access->halves[half].heat[i] = (float)pl_field(record, (*at)++);
     access->halves[half].first_run = (uint32_t)deep->runs.count;
     for (uint64_t left = pl_field(record, (*at)++), end = 0; left; left--, *at += 4) {
-        uint64_t gap = pl_field(record, *at), length = pl_field(record, *at + 1),
+        uint64_t position = pl_field(record, *at), length = pl_field(record, *at + 1),
                  repeats = pl_field(record, *at + 2), stride = pl_field(record, *at + 3);
-        if (PL_MAX(PL_MAX(gap, length), PL_MAX(repeats, stride)) > PL_MOST_BUCKETS || !length ||
-            !repeats || (repeats > 1 && stride < length))
+        if (PL_MAX(PL_MAX(position, length), PL_MAX(repeats, stride)) > PL_MOST_BUCKETS ||
+            !length || !repeats || (repeats > 1 && stride < length))
             return false;
-        pl_push(&deep->runs, (pl_bucket_run){(uint32_t)(end + gap), (uint32_t)length,
+        pl_push(&deep->runs, (pl_bucket_run){(uint32_t)(end + position), (uint32_t)length,
                                              (uint32_t)repeats, (uint32_t)stride});
         access->halves[half].run_count++;
-        end += gap + (repeats - 1) * stride + length;
+        end += position + (repeats - 1) * stride + length;
         if (end > PL_MOST_BUCKETS)
             return false;
     }
@@ -128,7 +128,7 @@ void pl_load_deep_record(pl_deep_loader *loader, const pl_record *record) {
 }
 
 /* An operator is recorded when it ends, so it comes after its kernels and before what it wrote. */
-static uint32_t operator_of(const pl_process *part, const pl_observation *seen) {
+static uint32_t operator_of(const pl_heap *part, const pl_observation *seen) {
     bool is_ahead = seen->flags & PL_OBSERVATION_WITHIN;
     for (uint32_t i = 0, at = seen->event - !is_ahead;
          i < LONGEST_SEARCH && at < part->events.count; i++, at += is_ahead ? 1 : -1U)

@@ -8,7 +8,7 @@
 
 typedef struct {
     pl_loader *base; /* For texts, stacks and the thread. */
-    pl_process *part;
+    pl_heap *part;
     const pl_ids *objects;
     const pl_ids *commands; /* NULL in the part for tensors. */
     pl_map latest;          /* By thread: its observation, from 1. */
@@ -18,6 +18,6 @@ void pl_load_deep_record(pl_deep_loader *loader, const pl_record *record);
 void pl_deep_loader_finish(pl_deep_loader *loader);
 
 /* Makes it if need be. */
-pl_inside *pl_make_inside(pl_process *part, uint32_t object);
+pl_inside *pl_make_inside(pl_heap *part, uint32_t object);
 
 #endif

@@ -1,7 +1,7 @@
 #include "load/load.h"
 
 void pl_load_block(pl_loader *loader, const pl_record *record) {
-    pl_process *host = loader->host;
+    pl_heap *host = loader->host;
     uint64_t size = pl_field(record, 2), weight = pl_field(record, 4);
     uint64_t bytes = weight ? weight : size;
     if (!size || bytes > PL_LARGEST_OBJECT)
@@ -17,7 +17,7 @@ void pl_load_block(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_block_release(pl_loader *loader, const pl_record *record) {
-    pl_process *host = loader->host;
+    pl_heap *host = loader->host;
     uint64_t number = pl_map_get(&loader->blocks, pl_field(record, 0));
     if (!number)
         return;
@@ -33,7 +33,7 @@ void pl_load_copy(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_await(pl_loader *loader, const pl_record *record) {
-    pl_process *host = loader->host;
+    pl_heap *host = loader->host;
     uint32_t site = pl_load_site(loader, host, PL_EVENT_WAIT, pl_field(record, 0));
     for (size_t at = 2; at < record->field_count; at++) {
         uint32_t other = pl_load_site(loader, host, PL_EVENT_OPERATOR, record->fields[at]);
@@ -41,6 +41,6 @@ void pl_load_await(pl_loader *loader, const pl_record *record) {
     }
     if (loader->thread && !pl_was_paused(loader->times, record->time))
         pl_times_add_device_wait(
-            loader->times, loader->process->pid, loader->tids.items[loader->thread - 1],
+            loader->times, loader->heap->pid, loader->tids.items[loader->thread - 1],
             host->sites.items[site].stack, PL_MIN(pl_field(record, 1), record->time));
 }

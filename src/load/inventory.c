@@ -147,7 +147,7 @@ static bool tell(stocktaking *stock, pl_run *run, pl_read_options options, pl_er
         return true;
     pl_fail(error, "%s lacks %s, so its peaks are unknown: " REMEDY, run->folder,
             list_of(stock, &stock->missing_traces));
-    return pl_excuse(run, options, error);
+    return pl_downgrade_to_warning(run, options, error);
 }
 
 bool pl_check_inventory(pl_run *run, pl_read_options options, pl_error *error) {

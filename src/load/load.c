@@ -2,59 +2,59 @@
 
 #include "load/correlation.h"
 
-uint32_t pl_load_site(pl_loader *loader, pl_process *process, unsigned kind, uint64_t stack) {
+uint32_t pl_load_site(pl_loader *loader, pl_heap *heap, unsigned kind, uint64_t stack) {
     const pl_stack *own = pl_stacks_get(&loader->stacks, stack);
     /* A device's backward pass has a thread of its own, on which no line of the user's runs. */
-    const pl_stack *lent =
-        process->is_host || own->count ? NULL : pl_map_get_pointer(&loader->lent, loader->thread);
-    uint64_t key = pl_hash(lent ? (uintptr_t)lent : stack,
-                           (uint64_t)loader->thread << 9 | (unsigned)process->is_host << 8 | kind);
+    const pl_stack *attributed = heap->is_host || own->count
+                                     ? NULL
+                                     : pl_map_get_pointer(&loader->attributed, loader->thread);
+    uint64_t key = pl_hash(attributed ? (uintptr_t)attributed : stack,
+                           (uint64_t)loader->thread << 9 | (unsigned)heap->is_host << 8 | kind);
     uint64_t site = pl_map_get(&loader->sites, key);
     if (!site) {
-        pl_push(
-            &process->sites,
-            (pl_site){.stack = lent ? lent : own, .thread = loader->thread, .kind = (uint8_t)kind});
-        site = process->sites.count;
+        pl_push(&heap->sites, (pl_site){.stack = attributed ? attributed : own,
+                                        .thread = loader->thread,
+                                        .kind = (uint8_t)kind});
+        site = heap->sites.count;
         pl_map_put(&loader->sites, key, site);
     }
-    process->sites.items[site - 1].count++;
+    heap->sites.items[site - 1].count++;
     return (uint32_t)site - 1;
 }
 
-uint32_t pl_load_event(pl_loader *loader, pl_process *process, const pl_record *record,
-                       unsigned kind, uint64_t stack) {
-    uint32_t site = pl_load_site(loader, process, kind, stack);
-    pl_push(&process->events,
-            (pl_event){.time = record->time, .site = site, .kind = (uint8_t)kind});
-    if (!process->is_host) {
-        pl_push(&process->covered, PL_NONE);
-        loader->order.covered = process->covered.items;
+uint32_t pl_load_event(pl_loader *loader, pl_heap *heap, const pl_record *record, unsigned kind,
+                       uint64_t stack) {
+    uint32_t site = pl_load_site(loader, heap, kind, stack);
+    pl_push(&heap->events, (pl_event){.time = record->time, .site = site, .kind = (uint8_t)kind});
+    if (!heap->is_host) {
+        pl_push(&heap->covered, PL_NONE);
+        loader->order.covered = heap->covered.items;
     }
-    return (uint32_t)process->events.count - 1;
+    return (uint32_t)heap->events.count - 1;
 }
 
 pl_detail *pl_load_detail(pl_loader *loader, uint32_t event) {
     if (!loader->keeps_details)
         return &loader->unkept;
-    while (loader->process->details.count <= event)
-        pl_push(&loader->process->details, (pl_detail){0});
-    return &loader->process->details.items[event];
+    while (loader->heap->details.count <= event)
+        pl_push(&loader->heap->details, (pl_detail){0});
+    return &loader->heap->details.items[event];
 }
 
 static void note_handling(const pl_loader *loader, pl_object *object) {
-    object->shared |= pl_site_of(loader->process, object->made)->thread != loader->thread;
-    object->needed_until = (uint32_t)loader->process->events.count;
+    object->shared |= pl_site_of(loader->heap, object->made)->thread != loader->thread;
+    object->needed_until = (uint32_t)loader->heap->events.count;
 }
 
 void pl_load_use(pl_loader *loader, pl_object *object, pl_use use) {
-    pl_process *process = loader->process;
-    uint32_t index = (uint32_t)process->uses.count;
+    pl_heap *heap = loader->heap;
+    uint32_t index = (uint32_t)heap->uses.count;
     use.next = PL_NONE;
-    pl_push(&process->uses, use);
+    pl_push(&heap->uses, use);
     if (object->last_entry == PL_NONE)
         object->uses = index;
     else
-        process->uses.items[object->last_entry].next = index;
+        heap->uses.items[object->last_entry].next = index;
     object->last_entry = index;
     object->held_twice = object->references > 1;
     note_handling(loader, object);
@@ -62,7 +62,7 @@ void pl_load_use(pl_loader *loader, pl_object *object, pl_use use) {
 
 static pl_object *object_of(const pl_loader *loader, const pl_record *record) {
     uint32_t index = pl_look_up(&loader->objects, pl_field(record, 0));
-    return index == PL_NONE ? NULL : &loader->process->objects.items[index];
+    return index == PL_NONE ? NULL : &loader->heap->objects.items[index];
 }
 
 static void load_space(pl_loader *loader, const pl_record *record) {
@@ -73,36 +73,35 @@ static void load_space(pl_loader *loader, const pl_record *record) {
                       .python_hint = pl_text_field(texts, record, 4)};
     if (!space.name)
         return;
-    pl_define_id(&loader->spaces, pl_field(record, 0), loader->process->spaces.count);
-    pl_push(&loader->process->spaces, space);
+    pl_define_id(&loader->spaces, pl_field(record, 0), loader->heap->spaces.count);
+    pl_push(&loader->heap->spaces, space);
 }
 
 static void load_device(pl_loader *loader, const pl_record *record) {
     uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
     if (space != PL_NONE)
-        loader->process->spaces.items[space].uuid = pl_own_text(loader->texts.arena, record);
+        loader->heap->spaces.items[space].uuid = pl_own_text(loader->texts.arena, record);
 }
 
 static void load_allocation(pl_loader *loader, const pl_record *record) {
-    pl_process *process = loader->process;
+    pl_heap *heap = loader->heap;
     uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
     if (space == PL_NONE || pl_field(record, 3) > PL_LARGEST_OBJECT)
         return;
     uint32_t event =
-        pl_load_event(loader, loader->process, record, PL_EVENT_ALLOCATE, pl_field(record, 2));
-    process->events.items[event].subject = (uint32_t)process->objects.count;
-    pl_define_id(&loader->objects, pl_field(record, 0), process->objects.count);
+        pl_load_event(loader, loader->heap, record, PL_EVENT_ALLOCATE, pl_field(record, 2));
+    heap->events.items[event].subject = (uint32_t)heap->objects.count;
+    pl_define_id(&loader->objects, pl_field(record, 0), heap->objects.count);
     pl_object object = pl_object_made(event, space, pl_field(record, 3));
     object.flags = (uint8_t)pl_field(record, 4);
     object.reuse_class = (uint32_t)pl_field(record, 5);
-    pl_push(&process->objects, object);
+    pl_push(&heap->objects, object);
 }
 
 static uint32_t add_object_event(pl_loader *loader, const pl_record *record,
                                  const pl_object *object, pl_event_kind kind, uint64_t stack) {
-    uint32_t event = pl_load_event(loader, loader->process, record, kind, stack);
-    loader->process->events.items[event].subject =
-        (uint32_t)(object - loader->process->objects.items);
+    uint32_t event = pl_load_event(loader, loader->heap, record, kind, stack);
+    loader->heap->events.items[event].subject = (uint32_t)(object - loader->heap->objects.items);
     return event;
 }
 
@@ -112,14 +111,14 @@ static void load_release(pl_loader *loader, const pl_record *record) {
         return;
     object->released =
         add_object_event(loader, record, object, PL_EVENT_RELEASE, pl_field(record, 1));
-    pl_site *site = pl_site_of(loader->process, object->released);
+    pl_site *site = pl_site_of(loader->heap, object->released);
     if (!pl_was_paused(loader->times, record->time))
         site->hidden_wait_ns = site->wait_ns += pl_field(record, 2);
 }
 
 static void note_binding(pl_loader *loader, const pl_object *object, bool is_binding,
                          uint64_t before) {
-    uint64_t index = (uint64_t)(object - loader->process->objects.items),
+    uint64_t index = (uint64_t)(object - loader->heap->objects.items),
              earlier = pl_map_get(&loader->bindings, index);
     if (is_binding)
         pl_map_put(&loader->bindings, index,
@@ -137,7 +136,7 @@ static void load_mention(pl_loader *loader, const pl_record *record) {
     object->references += kind == PL_MENTION_VIEW || kind == PL_MENTION_RETAIN;
     object->references -= kind == PL_MENTION_DROP;
     /* A reference that goes straight after a use was only taken for that call. */
-    if (kind == PL_MENTION_DROP && object->needed_until == loader->process->events.count)
+    if (kind == PL_MENTION_DROP && object->needed_until == loader->heap->events.count)
         object->held_twice = object->references > 1;
     if (stack && object->first_use == PL_NONE) {
         bool moves = kind == PL_MENTION_BIND || kind == PL_MENTION_VIEW;
@@ -149,7 +148,7 @@ static void load_mention(pl_loader *loader, const pl_record *record) {
         uint64_t before = object->needed_until;
         note_handling(loader, object);
         object->needed_until++;
-        if (loader->process->deep)
+        if (loader->heap->deep)
             note_binding(loader, object, kind == PL_MENTION_BIND, before);
     }
 }
@@ -166,31 +165,31 @@ static void load_failure(pl_loader *loader, const pl_record *record) {
     if (space == PL_NONE)
         return;
     uint32_t event =
-        pl_load_event(loader, loader->process, record, PL_EVENT_FAILURE, pl_field(record, 1));
-    pl_push(&loader->process->failures, (pl_failure){event, space, pl_field(record, 2),
-                                                     pl_own_text(loader->texts.arena, record)});
+        pl_load_event(loader, loader->heap, record, PL_EVENT_FAILURE, pl_field(record, 1));
+    pl_push(&loader->heap->failures, (pl_failure){event, space, pl_field(record, 2),
+                                                  pl_own_text(loader->texts.arena, record)});
 }
 
 static void start(pl_loader *loader, const pl_record *record) {
-    pl_process *process = loader->process;
-    process->first_time = record->time;
+    pl_heap *heap = loader->heap;
+    heap->first_time = record->time;
     /* The first of each stands for none. */
-    pl_push(&process->queues, (pl_queue){.in_order = true});
-    pl_push(&process->ranges, (pl_range){0});
-    loader->order.process = process;
+    pl_push(&heap->queues, (pl_queue){.in_order = true});
+    pl_push(&heap->ranges, (pl_range){0});
+    loader->order.heap = heap;
 }
 
 void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream) {
-    pl_process *process = loader->process;
-    if (!loader->order.process)
+    pl_heap *heap = loader->heap;
+    if (!loader->order.heap)
         start(loader, record);
-    process->last_time = record->time;
+    heap->last_time = record->time;
     loader->thread = (uint32_t)pl_map_get(&loader->thread_of_stream, stream);
     switch (record->kind) {
     case PL_RECORD_PROCESS:
-        process->pid = (uint32_t)pl_field(record, 0);
-        process->parent = (uint32_t)pl_field(record, 1);
-        process->host = pl_own_text(loader->texts.arena, record);
+        heap->pid = (uint32_t)pl_field(record, 0);
+        heap->parent = (uint32_t)pl_field(record, 1);
+        heap->host = pl_own_text(loader->texts.arena, record);
         break;
     case PL_RECORD_THREAD:
         pl_push(&loader->tids, (uint32_t)pl_field(record, 0));
@@ -226,19 +225,19 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
     case PL_RECORD_TIMING:
         pl_load_timing(loader, record);
         break;
-    case PL_RECORD_TICKET:
-        pl_load_ticket(loader, record);
+    case PL_RECORD_CORRELATION_ID:
+        pl_load_correlation_id(loader, record);
         break;
-    case PL_RECORD_TICKET_TIMING:
-        pl_load_ticket_timing(loader, record);
+    case PL_RECORD_CORRELATION_ID_TIMING:
+        pl_load_correlation_id_timing(loader, record);
         break;
     case PL_RECORD_STEP:
     case PL_RECORD_STEP_END:
-        pl_steps_load(loader->steps, &loader->texts, process->pid,
+        pl_steps_load(loader->steps, &loader->texts, heap->pid,
                       loader->thread ? loader->tids.items[loader->thread - 1] : 0, record);
         break;
-    case PL_RECORD_LEND:
-        pl_lending_load(&loader->lending, &loader->stacks, record);
+    case PL_RECORD_ATTRIBUTION:
+        pl_attribution_load(&loader->attribution, &loader->stacks, record);
         break;
     case PL_RECORD_AWAIT:
         pl_load_await(loader, record);
@@ -251,17 +250,17 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
         load_failure(loader, record);
         break;
     case PL_RECORD_LIMITS:
-        process->limits |= (unsigned)pl_field(record, 0);
+        heap->limits |= (unsigned)pl_field(record, 0);
         break;
     case PL_RECORD_EXIT:
-        process->ending = (pl_ending){.known = true,
-                                      .code = (int)(pl_field(record, 0) & 0xff),
-                                      .time = record->time,
-                                      .cpu_ns = pl_field(record, 1),
-                                      .peak_rss_bytes = pl_field(record, 2)};
+        heap->ending = (pl_ending){.known = true,
+                                   .code = (int)(pl_field(record, 0) & 0xff),
+                                   .time = record->time,
+                                   .cpu_ns = pl_field(record, 1),
+                                   .peak_rss_bytes = pl_field(record, 2)};
         break;
     case PL_RECORD_EXEC:
-        process->replaced = pl_field(record, 0);
+        heap->replaced = pl_field(record, 0);
         break;
     case PL_RECORD_BLOCK:
         pl_load_block(loader, record);
@@ -283,8 +282,8 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
 
 void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
     uint64_t activity = pl_field(record, 2);
-    bool may_be_lent = loader->may_lend && record->kind != PL_RECORD_CLOCK &&
-                       activity <= PL_RUNNING && pl_field(record, 0) != loader->process->pid &&
+    bool may_be_lent = loader->may_attribute && record->kind != PL_RECORD_CLOCK &&
+                       activity <= PL_RUNNING && pl_field(record, 0) != loader->heap->pid &&
                        pl_may_be_lent(stack);
     if (may_be_lent && !loader->has_ended) {
         pl_push(&loader->held_samples,
@@ -296,8 +295,10 @@ void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *r
         return;
     }
     pl_times_load(loader->times,
-                  may_be_lent ? pl_borrower_at(&loader->lending, stack, record->time, true) : stack,
-                  loader->process->pid, record);
+                  may_be_lent
+                      ? pl_attributed_caller_at(&loader->attribution, stack, record->time, true)
+                      : stack,
+                  loader->heap->pid, record);
 }
 
 void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
@@ -314,9 +315,9 @@ void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_end_of_trace(pl_loader *loader) {
-    PL_EACH (site, &loader->process->sites)
+    PL_EACH (site, &loader->heap->sites)
         if (site->wait_ns && site->thread)
-            pl_times_add_device_wait(loader->times, loader->process->pid,
+            pl_times_add_device_wait(loader->times, loader->heap->pid,
                                      loader->tids.items[site->thread - 1], site->stack,
                                      site->wait_ns);
     loader->has_ended = true;
@@ -324,7 +325,7 @@ void pl_load_end_of_trace(pl_loader *loader) {
         pl_load_sample(loader, held->stack,
                        &(pl_record){held->kind, held->time, held->fields,
                                     .field_count = PL_COUNT(held->fields)});
-    pl_lend_blocks(&loader->lending, loader->host);
+    pl_attribute_blocks(&loader->attribution, loader->host);
     /* The launcher has ids of its own. */
     pl_map_free(&loader->texts.by_id);
     pl_stacks_free(&loader->stacks);
@@ -334,10 +335,10 @@ void pl_loader_free(pl_loader *loader) {
     pl_map_free(&loader->texts.by_id);
     pl_stacks_free(&loader->stacks);
     pl_order_free(&loader->order);
-    pl_lending_free(&loader->lending);
+    pl_attribution_free(&loader->attribution);
     pl_array_free(&loader->held_samples);
     pl_array_free(&loader->tids);
-    pl_map_free(&loader->lent);
+    pl_map_free(&loader->attributed);
     pl_ids_free(&loader->spaces);
     pl_ids_free(&loader->queues);
     pl_ids_free(&loader->objects);
@@ -346,7 +347,7 @@ void pl_loader_free(pl_loader *loader) {
     pl_map_free(&loader->sites);
     pl_map_free(&loader->ranges);
     pl_map_free(&loader->waits);
-    pl_map_free(&loader->tickets);
+    pl_map_free(&loader->correlation_ids);
     pl_map_free(&loader->names);
     pl_map_free(&loader->bindings);
     pl_map_free(&loader->blocks);

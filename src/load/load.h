@@ -17,10 +17,10 @@ typedef struct {
     uint64_t time, fields[5];
 } pl_held_sample;
 
-/* All zeros, apart from `process`, `host`, `notes`, `times`, `steps`, the arena of `texts` and the
+/* All zeros, apart from `heap`, `host`, `notes`, `times`, `steps`, the arena of `texts` and the
  * first five members of `stacks`, is ready for the first record. */
 typedef struct {
-    pl_process *process, *host;
+    pl_heap *heap, *host;
     pl_notes *notes;
     pl_times *times;
     pl_step_runs *steps;
@@ -28,15 +28,15 @@ typedef struct {
     pl_stacks stacks;
     pl_order order;
     pl_ids spaces, queues, objects, commands;
-    pl_map thread_of_stream, sites, ranges, waits, blocks, tickets, names;
-    pl_map bindings; /* In deep mode, by object: `needed_until` after and before its latest
-                        bindings. */
-    uint32_t thread; /* Counted from 1. */
-    pl_map lent;     /* By thread: the stack of the call that it works for. */
-    pl_indexes tids; /* Of those threads. */
-    pl_lending lending;
+    pl_map thread_of_stream, sites, ranges, waits, blocks, correlation_ids, names;
+    pl_map bindings;   /* In deep mode, by object: `needed_until` after and before its latest
+                          bindings. */
+    uint32_t thread;   /* Counted from 1. */
+    pl_map attributed; /* By thread: the stack of the call that it works for. */
+    pl_indexes tids;   /* Of those threads. */
+    pl_attribution attribution;
     PL_ARRAY(pl_held_sample) held_samples;
-    bool may_lend, has_ended, keeps_details;
+    bool may_attribute, has_ended, keeps_details;
     pl_detail unkept;
 } pl_loader;
 
@@ -59,9 +59,9 @@ void pl_load_block_release(pl_loader *loader, const pl_record *record);
 void pl_load_await(pl_loader *loader, const pl_record *record);
 void pl_load_copy(pl_loader *loader, const pl_record *record);
 
-uint32_t pl_load_site(pl_loader *loader, pl_process *process, unsigned kind, uint64_t stack);
-uint32_t pl_load_event(pl_loader *loader, pl_process *process, const pl_record *record,
-                       unsigned kind, uint64_t stack);
+uint32_t pl_load_site(pl_loader *loader, pl_heap *heap, unsigned kind, uint64_t stack);
+uint32_t pl_load_event(pl_loader *loader, pl_heap *heap, const pl_record *record, unsigned kind,
+                       uint64_t stack);
 
 /* Where to put an event's details, whether they are kept or not. */
 pl_detail *pl_load_detail(pl_loader *loader, uint32_t event);

@@ -53,10 +53,10 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
             pl_push(&run->command, pl_own_text(&run->arena, record));
         } else if (record->kind == PL_RECORD_FOLDER) {
             run->working_folder = pl_own_text(&run->arena, record);
-        } else if (record->kind == PL_RECORD_BORDER && pl_field(record, 0)) {
-            pl_push(&run->border.includes, pl_own_text(&run->arena, record));
-        } else if (record->kind == PL_RECORD_BORDER) {
-            pl_push(&run->border.excludes, pl_own_text(&run->arena, record));
+        } else if (record->kind == PL_RECORD_USER_CODE_FILTER && pl_field(record, 0)) {
+            pl_push(&run->user_code_filter.includes, pl_own_text(&run->arena, record));
+        } else if (record->kind == PL_RECORD_USER_CODE_FILTER) {
+            pl_push(&run->user_code_filter.excludes, pl_own_text(&run->arena, record));
         } else if (record->kind == PL_RECORD_TITLE) {
             run->title = pl_own_text(&run->arena, record);
         } else if (record->kind == PL_RECORD_ALIAS) {

@@ -2,7 +2,7 @@
 
 #include "trace/format_marks.h"
 
-static void give_label(pl_process *part, uint32_t object, const char *label) {
+static void give_label(pl_heap *part, uint32_t object, const char *label) {
     if (object != PL_NONE && *label)
         pl_map_put_pointer(&part->labels, object, label);
 }
@@ -14,7 +14,7 @@ static void load_label(pl_array_loader *arrays, const pl_record *record) {
     uint32_t array = pl_look_up(&arrays->own.objects, pl_field(record, 0));
     give_label(&arrays->part, array, label);
     if (array == PL_NONE || arrays->part.objects.items[array].is_plain_array)
-        give_label(base->process, pl_look_up(&base->objects, pl_field(record, 0)), label);
+        give_label(base->heap, pl_look_up(&base->objects, pl_field(record, 0)), label);
     give_label(&loader->part, pl_look_up(&loader->objects, pl_field(record, 0)), label);
     give_label(base->host, (uint32_t)pl_map_get(&base->blocks, pl_field(record, 1)) - 1, label);
 }

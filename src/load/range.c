@@ -33,8 +33,8 @@ static void follow_steps(wanted_step *step, step_search *search, const pl_record
     if (kind == PL_RECORD_TEXT && record->text_size == strlen(step->name) &&
         memcmp(record->text, step->name, record->text_size) == 0)
         pl_map_put(&search->names, pl_field(record, 0), 1);
-    if (kind == PL_RECORD_THINNED || kind == PL_RECORD_DETAIL)
-        search->is_old = kind == PL_RECORD_THINNED;
+    if (kind == PL_RECORD_COMPACTED || kind == PL_RECORD_DETAIL)
+        search->is_old = kind == PL_RECORD_COMPACTED;
     if (kind == PL_RECORD_STEP_TOTAL && pl_map_get(&search->names, pl_field(record, PL_STEP_NAME)))
         search->count += pl_field(record, PL_STEP_COUNT);
     if (kind == PL_RECORD_STEP && !pl_field(record, 3) &&
@@ -57,7 +57,7 @@ static void search_trace(wanted_step *step, const pl_trace_file *file) {
     for (const pl_record *record;
          reader && !step->end && (record = pl_reader_next(reader, &stream));)
         if (record->kind == PL_RECORD_TEXT || record->kind == PL_RECORD_STEP ||
-            record->kind == PL_RECORD_STEP_END || record->kind >= (int)PL_RECORD_THINNED)
+            record->kind == PL_RECORD_STEP_END || record->kind >= (int)PL_RECORD_COMPACTED)
             follow_steps(step, &search, record, stream);
     step->most = PL_MAX(step->most, search.count);
     step->is_gone |= !step->begin && search.count >= step->number;
@@ -145,8 +145,9 @@ static void write_excerpt(void *context, size_t index) {
     pl_packer_start(&packer, dup(file->excerpt));
     pl_packer_describe(&packer, &pl_reader_state(reader)->header);
     if (work->run->from)
-        pl_thin(reader, &(pl_thinning){PL_FOR_RANGE, work->run->from, 0, &work->run->times,
-                                       pl_packer_put, &packer, NULL, NULL});
+        pl_compact(reader,
+                   &(pl_compaction_request){PL_FOR_RANGE, work->run->from, 0, &work->run->times,
+                                            pl_packer_put, &packer, NULL, NULL});
     uint32_t stream;
     pl_clipped room;
     /* A sample stands for the time before it, so the first ones after the end count too. */

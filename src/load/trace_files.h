@@ -36,7 +36,7 @@ static inline const char *pl_path_in(pl_run *run, const char *name) {
 bool pl_read_manifest(pl_run *run, pl_error *error);
 
 /* Turns the failure to read one file into a note, if the user asked for that. */
-bool pl_excuse(pl_run *run, pl_read_options options, pl_error *error);
+bool pl_downgrade_to_warning(pl_run *run, pl_read_options options, pl_error *error);
 
 /* Sets the run's `from` and `to`. */
 bool pl_choose_range(pl_run *run, pl_read_options options, pl_error *error);

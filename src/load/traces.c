@@ -13,14 +13,14 @@ enum {
     NOTABLE_NS = 500 * 1000 * 1000,
 };
 
-static void keep_if(pl_run *run, pl_process *part, bool wanted) {
+static void keep_if(pl_run *run, pl_heap *part, bool wanted) {
     if (wanted)
-        pl_push(&run->processes, *part);
+        pl_push(&run->heaps, *part);
     else
-        pl_process_free(part);
+        pl_heap_free(part);
 }
 
-static void copy_identity(pl_process *part, const pl_process *devices) {
+static void copy_identity(pl_heap *part, const pl_heap *devices) {
     part->pid = devices->pid;
     part->parent = devices->parent;
     part->rank = devices->rank;
@@ -33,7 +33,7 @@ static void copy_identity(pl_process *part, const pl_process *devices) {
     part->lost_events = devices->lost_events;
 }
 
-static void add_parts(pl_run *run, pl_process *devices, pl_process *tensors, pl_process *host) {
+static void add_parts(pl_run *run, pl_heap *devices, pl_heap *tensors, pl_heap *host) {
     copy_identity(host, devices);
     copy_identity(tensors, devices);
     host->was_paused = run->times.pauses.count > 0;
@@ -43,21 +43,21 @@ static void add_parts(pl_run *run, pl_process *devices, pl_process *tensors, pl_
 }
 
 /* A brief process may come and go between two looks. */
-static void note_missing_waits(pl_run *run, const pl_process *process) {
-    if (process->last_time - process->first_time < NOTABLE_NS || run->times.pauses.count ||
+static void note_missing_waits(pl_run *run, const pl_heap *heap) {
+    if (heap->last_time - heap->first_time < NOTABLE_NS || run->times.pauses.count ||
         !run->times.waits_known)
         return;
-    if (!pl_map_get(&run->times.unwatched, process->pid))
+    if (!pl_map_get(&run->times.unwatched, heap->pid))
         PL_ADD_NOTE(
             run,
             "The waits of some processes were not sampled, as happens to those with process ids of their own");
-    pl_map_put(&run->times.unwatched, process->pid, 1);
+    pl_map_put(&run->times.unwatched, heap->pid, 1);
 }
 
 static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, pl_error *error) {
     pl_load_end_of_trace(&loaders->base);
     if (!waits->path) {
-        note_missing_waits(run, loaders->base.process);
+        note_missing_waits(run, loaders->base.heap);
         return true;
     }
     pl_reader *reader = pl_open_trace_file(waits, error);
@@ -69,8 +69,8 @@ static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, p
             continue;
         pl_load_launchers_record(&loaders->base, record);
         pl_load_line_sighting(&loaders->tensors, record);
-        if (record->kind >= (int)PL_RECORD_THINNED)
-            pl_load_thin_record(loaders, record);
+        if (record->kind >= (int)PL_RECORD_COMPACTED)
+            pl_load_compact_record(loaders, record);
     }
     return reader && pl_reader_finish(reader, error);
 }
@@ -124,7 +124,7 @@ static void start_loaders(pl_loaders *all, pl_run *run, pl_read_options options)
     *all = (pl_loaders){.run = run, .host = {.is_host = true, .limits = PL_LIMIT_HIDDEN_USES}};
     pl_push(&all->host.spaces, (pl_space){.name = pl_intern(&run->arena, "host")});
     pl_loader *base = &all->base;
-    *base = (pl_loader){.process = &all->devices,
+    *base = (pl_loader){.heap = &all->devices,
                         .host = &all->host,
                         .notes = &run->notes,
                         .times = &run->times,
@@ -133,7 +133,7 @@ static void start_loaders(pl_loaders *all, pl_run *run, pl_read_options options)
                         .keeps_details = options.details};
     base->stacks = (pl_stacks){.symbols = &run->symbols,
                                .texts = &base->texts,
-                               .border = &run->border,
+                               .user_code_filter = &run->user_code_filter,
                                .folder = run->working_folder,
                                .started_at = run->started_at};
     all->tensors.base = all->arrays.base = base;
@@ -157,7 +157,7 @@ static inline void load(pl_loaders *all, const pl_record *record, uint32_t strea
     pl_load_mark(all->run, &all->arrays, record);
     for (size_t i = 0; record->kind >= (int)PL_RECORD_OBSERVATION && i < PL_COUNT(all->deep); i++)
         pl_load_deep_record(&all->deep[i], record);
-    pl_load_thin_record(all, record);
+    pl_load_compact_record(all, record);
 }
 
 static bool read_trace(pl_run *run, pl_trace *trace, pl_read_options options, pl_error *error) {
@@ -166,7 +166,7 @@ static bool read_trace(pl_run *run, pl_trace *trace, pl_read_options options, pl
         return false;
     const pl_reader_status *status = pl_reader_state(reader);
     pl_loaders all;
-    pl_process *process = &all.devices;
+    pl_heap *heap = &all.devices;
     start_loaders(&all, run, options);
     bool is_clipped = pl_run_is_window(run) || pl_run_has_range(run);
     uint32_t stream, count = 0;
@@ -187,20 +187,20 @@ static bool read_trace(pl_run *run, pl_trace *trace, pl_read_options options, pl
             run,
             "Arrays in blocks that their pool had before the recording are missing: call free_held() first");
     }
-    pl_close_window(run, process, &all.tensors.part);
-    bool waits_read = !process->host || read_waits(run, &all, &trace->waits, error);
-    pl_steps_end_trace(&run->steps, process->last_time);
+    pl_close_window(run, heap, &all.tensors.part);
+    bool waits_read = !heap->host || read_waits(run, &all, &trace->waits, error);
+    pl_steps_end_trace(&run->steps, heap->last_time);
     pl_spare_rarely_used(&all);
     pl_forget_old_graphs(&all.tensors.part);
-    pl_process arrays = pl_array_loader_finish(&all.arrays),
-               tensors = pl_tensor_loader_finish(&all.tensors);
+    pl_heap arrays = pl_array_loader_finish(&all.arrays),
+            tensors = pl_tensor_loader_finish(&all.tensors);
     pl_loader_free(&all.base);
     note_losses(run, &status->header);
-    process->rank = status->header.ranks ? status->header.rank : run->rank;
-    process->lost_events = status->header.lost || status->damaged;
-    run->complete &= !process->lost_events && !(process->limits & PL_LIMIT_BROKEN_OFF);
-    copy_identity(&arrays, process);
-    add_parts(run, process, &tensors, &all.host);
+    heap->rank = status->header.ranks ? status->header.rank : run->rank;
+    heap->lost_events = status->header.lost || status->damaged;
+    run->complete &= !heap->lost_events && !(heap->limits & PL_LIMIT_BROKEN_OFF);
+    copy_identity(&arrays, heap);
+    add_parts(run, heap, &tensors, &all.host);
     keep_if(run, &arrays, arrays.host && arrays.arrays && arrays.objects.count);
     return pl_reader_finish(reader, error) && waits_read;
 }
@@ -214,9 +214,10 @@ bool pl_read_traces(pl_run *run, pl_read_options options, pl_error *error) {
         pl_make_digests(&traces, run, options.progress);
     for (size_t i = 0; ok && i < traces.count; i++) {
         pl_digest_if_bundled(&traces.items[i], run);
-        ok = read_trace(run, &traces.items[i], options, error) || pl_excuse(run, options, error);
+        ok = read_trace(run, &traces.items[i], options, error) ||
+             pl_downgrade_to_warning(run, options, error);
         pl_trace_close(&traces.items[i]);
     }
     pl_traces_free(&traces);
-    return ok && pl_tell_of_thinning(run, error);
+    return ok && pl_note_compaction(run, error);
 }

@@ -26,13 +26,18 @@ static const pl_record *clip(const pl_run *run, const pl_record *sample, pl_clip
 }
 
 bool pl_is_event(unsigned kind) {
-    static const uint8_t kinds[] = {
-        PL_RECORD_ALLOCATE, PL_RECORD_COMMAND,     PL_RECORD_WAIT,     PL_RECORD_FAILURE,
-        PL_RECORD_BLOCK,    PL_RECORD_COPY,        PL_RECORD_STEP,     PL_RECORD_TICKET_TIMING,
-        PL_RECORD_TENSOR,   PL_RECORD_OPERATOR,    PL_RECORD_OPERANDS, PL_RECORD_TENSOR_FAILURE,
-        PL_RECORD_NODE,     PL_RECORD_NODE_END,    PL_RECORD_SEARCH,   PL_RECORD_SEGMENT,
-        PL_RECORD_CALL,     PL_RECORD_COMPILATION, PL_RECORD_LEND,     PL_RECORD_AWAIT,
-        PL_RECORD_ARRAY,    PL_RECORD_COLLECTIVE,  PL_RECORD_FILLER,   PL_RECORD_STEP_TOTAL};
+    static const uint8_t kinds[] = {PL_RECORD_ALLOCATE,    PL_RECORD_COMMAND,
+                                    PL_RECORD_WAIT,        PL_RECORD_FAILURE,
+                                    PL_RECORD_BLOCK,       PL_RECORD_COPY,
+                                    PL_RECORD_STEP,        PL_RECORD_CORRELATION_ID_TIMING,
+                                    PL_RECORD_TENSOR,      PL_RECORD_OPERATOR,
+                                    PL_RECORD_OPERANDS,    PL_RECORD_TENSOR_FAILURE,
+                                    PL_RECORD_NODE,        PL_RECORD_NODE_END,
+                                    PL_RECORD_SEARCH,      PL_RECORD_SEGMENT,
+                                    PL_RECORD_CALL,        PL_RECORD_COMPILATION,
+                                    PL_RECORD_ATTRIBUTION, PL_RECORD_AWAIT,
+                                    PL_RECORD_ARRAY,       PL_RECORD_COLLECTIVE,
+                                    PL_RECORD_AGGREGATE,   PL_RECORD_STEP_TOTAL};
     return memchr(kinds, (int)kind, sizeof kinds) != NULL;
 }
 
@@ -60,10 +65,10 @@ const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clip
     return &room->record;
 }
 
-void pl_close_window(const pl_run *run, pl_process *process, pl_process *tensors) {
-    process->goes_on = end_of(run) != UINT64_MAX && !process->ending.known && !process->replaced;
-    if (process->goes_on)
-        process->last_time = end_of(run);
+void pl_close_window(const pl_run *run, pl_heap *heap, pl_heap *tensors) {
+    heap->goes_on = end_of(run) != UINT64_MAX && !heap->ending.known && !heap->replaced;
+    if (heap->goes_on)
+        heap->last_time = end_of(run);
     /* Blocks from before would pass for a pool's free memory. */
     if (tensors->tensors && pl_run_is_window(run))
         pl_array_free(&tensors->tensors->pool_levels);

@@ -1,15 +1,15 @@
 #include "model/arrays.h"
 
-const pl_form *pl_form_of(const pl_process *process, uint32_t object) {
-    if (process->tensors)
-        return process->tensors->all.items[object].form;
-    const pl_arrays *arrays = process->arrays;
-    return arrays && object < arrays->forms.count ? arrays->forms.items[object] : NULL;
+const pl_spec *pl_spec_of(const pl_heap *heap, uint32_t object) {
+    if (heap->tensors)
+        return heap->tensors->all.items[object].spec;
+    const pl_arrays *arrays = heap->arrays;
+    return arrays && object < arrays->specs.count ? arrays->specs.items[object] : NULL;
 }
 
-bool pl_has_array_pool(const pl_process *process, uint32_t space) {
-    if (process->arrays)
-        PL_EACH (change, &process->arrays->changes)
+bool pl_has_array_pool(const pl_heap *heap, uint32_t space) {
+    if (heap->arrays)
+        PL_EACH (change, &heap->arrays->changes)
             if (change->space == space)
                 return true;
     return false;
@@ -20,8 +20,8 @@ static bool is_same_device(const char *name, const char *other) {
     return pl_ends_with(name, other) || pl_ends_with(other, name);
 }
 
-const pl_process *pl_other_part(const pl_run *run, const pl_process *part, uint32_t *space) {
-    PL_EACH (other, &run->processes) {
+const pl_heap *pl_other_part(const pl_run *run, const pl_heap *part, uint32_t *space) {
+    PL_EACH (other, &run->heaps) {
         if (other == part || !part->arrays || !other->arrays || other->pid != part->pid ||
             other->first_time != part->first_time)
             continue;
@@ -59,8 +59,8 @@ static void apply(pl_pool *pool, uint64_t *cached, const pl_arrays *arrays,
     }
 }
 
-bool pl_array_pools_at(pl_pool *pool, const pl_process *process, uint32_t space, uint64_t time) {
-    const pl_arrays *arrays = process->arrays;
+bool pl_array_pools_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint64_t time) {
+    const pl_arrays *arrays = heap->arrays;
     uint64_t *cached = pl_allocate((arrays->bins.count + 1) * sizeof *cached);
     *pool = (pl_pool){.segments_known = true};
     PL_EACH (change, &arrays->changes)
@@ -73,8 +73,8 @@ bool pl_array_pools_at(pl_pool *pool, const pl_process *process, uint32_t space,
     return pool->reserved_bytes > 0;
 }
 
-uint32_t pl_array_pools_peak(const pl_process *process, uint32_t space) {
-    const pl_arrays *arrays = process->arrays;
+uint32_t pl_array_pools_peak(const pl_heap *heap, uint32_t space) {
+    const pl_arrays *arrays = heap->arrays;
     uint64_t *cached = pl_allocate((arrays->bins.count + 1) * sizeof *cached), time = 0;
     pl_pool pool = {0}, largest = {0};
     PL_EACH (change, &arrays->changes) {
@@ -90,15 +90,15 @@ uint32_t pl_array_pools_peak(const pl_process *process, uint32_t space) {
     }
     pl_free(cached, 0);
     uint32_t event = 0;
-    while (event < process->events.count && process->events.items[event].time < time)
+    while (event < heap->events.count && heap->events.items[event].time < time)
         event++;
-    return largest.reserved_bytes && event < process->events.count ? event : PL_NONE;
+    return largest.reserved_bytes && event < heap->events.count ? event : PL_NONE;
 }
 
 void pl_arrays_free(pl_arrays *arrays) {
     if (!arrays)
         return;
-    pl_array_free(&arrays->forms);
+    pl_array_free(&arrays->specs);
     pl_array_free(&arrays->bins);
     pl_array_free(&arrays->changes);
     pl_free(arrays, sizeof *arrays);

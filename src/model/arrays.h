@@ -29,30 +29,30 @@ typedef struct {
 /* Both parts have this, if the process has arrays. */
 typedef struct pl_arrays {
     bool is_own_part;
-    PL_ARRAY(const pl_form *) forms; /* By object, up to the last that is an array. */
+    PL_ARRAY(const pl_spec *) specs; /* By object, up to the last that is an array. */
     PL_ARRAY(uint64_t) bins;         /* The size of each one's segments. */
     PL_ARRAY(pl_pool_change) changes;
 } pl_arrays;
 
-static inline bool pl_is_array_part(const pl_process *process) {
-    return process->arrays && process->arrays->is_own_part;
+static inline bool pl_is_array_part(const pl_heap *heap) {
+    return heap->arrays && heap->arrays->is_own_part;
 }
 
 /* The shape and dtype of a tensor or an array, or NULL. */
-const pl_form *pl_form_of(const pl_process *process, uint32_t object);
+const pl_spec *pl_spec_of(const pl_heap *heap, uint32_t object);
 
 /* Whether a pool hands out arrays in this space, or takes its segments from it. */
-bool pl_has_array_pool(const pl_process *process, uint32_t space);
+bool pl_has_array_pool(const pl_heap *heap, uint32_t space);
 
 /* The other of the two parts, and there the space on the same device. NULL if there is none. */
-const pl_process *pl_other_part(const pl_run *run, const pl_process *part, uint32_t *space);
+const pl_heap *pl_other_part(const pl_run *run, const pl_heap *part, uint32_t *space);
 
 /* The sum of a space's pools at a time. Returns false if they have nothing. There are no pins, and
  * what is fragmented is what the pools round sizes up by. */
-bool pl_array_pools_at(pl_pool *pool, const pl_process *process, uint32_t space, uint64_t time);
+bool pl_array_pools_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint64_t time);
 
 /* As pl_pool_peak. */
-uint32_t pl_array_pools_peak(const pl_process *process, uint32_t space);
+uint32_t pl_array_pools_peak(const pl_heap *heap, uint32_t space);
 
 void pl_arrays_free(pl_arrays *arrays);
 

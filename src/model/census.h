@@ -2,7 +2,7 @@
 #ifndef PL_MODEL_CENSUS_H
 #define PL_MODEL_CENSUS_H
 
-#include "model/process.h"
+#include "model/heap.h"
 
 /* What is large, unless the user says otherwise. */
 #define PL_LARGE_BYTES ((uint64_t)1 << 20)
@@ -20,7 +20,7 @@ typedef struct {
 /* Both count only the objects of at least a size. The first is of those alive just after an event.
  * The second is from the first event at which there are most, which is PL_NONE if there are none.
  */
-pl_census pl_census_at(const pl_process *process, uint32_t space, uint64_t least, uint32_t event);
-pl_census pl_largest_census(const pl_process *process, uint32_t space, uint64_t least);
+pl_census pl_census_at(const pl_heap *heap, uint32_t space, uint64_t least, uint32_t event);
+pl_census pl_largest_census(const pl_heap *heap, uint32_t space, uint64_t least);
 
 #endif

@@ -1,17 +1,16 @@
 #include "model/deep.h"
 
-pl_inside pl_inside_of(const pl_process *process, uint32_t object) {
-    const pl_deep *deep = process->deep;
+pl_inside pl_inside_of(const pl_heap *heap, uint32_t object) {
+    const pl_deep *deep = heap->deep;
     return deep && object < deep->insides.count ? deep->insides.items[object] : (pl_inside){0};
 }
 
-void pl_add_extents(pl_extents *extents, const pl_process *process, const pl_access *access,
-                    int half) {
-    uint64_t size = process->objects.items[access->object].bytes;
+void pl_add_extents(pl_extents *extents, const pl_heap *heap, const pl_access *access, int half) {
+    uint64_t size = heap->objects.items[access->object].bytes;
     if (!access->is_placed && access->mode & (half == PL_READ_HALF ? PL_USE_READ : PL_USE_WRITE))
         pl_push(extents, (pl_extent){0, size});
     for (uint32_t i = 0; i < access->halves[half].run_count; i++) {
-        const pl_bucket_run *run = &process->deep->runs.items[access->halves[half].first_run + i];
+        const pl_bucket_run *run = &heap->deep->runs.items[access->halves[half].first_run + i];
         for (uint64_t repeat = 0, start = run->start;
              repeat < run->repeats && start << access->shift < size; repeat++, start += run->stride)
             pl_push(extents, (pl_extent){start << access->shift,
@@ -20,16 +19,16 @@ void pl_add_extents(pl_extents *extents, const pl_process *process, const pl_acc
 }
 
 /* Which tensors a kernel was given is not recorded, so any that was alive may have been. */
-bool pl_was_within_unseen_reach(const pl_process *process, const pl_object *object) {
-    if (object->escape || process->limits & PL_USES_MAY_BE_MISSING || process->lost_events)
+bool pl_was_within_unseen_reach(const pl_heap *heap, const pl_object *object) {
+    if (object->escape || heap->limits & PL_USES_MAY_BE_MISSING || heap->lost_events)
         return true;
-    if (process->tensors) {
-        const pl_indexes *skipped = &process->deep->skipped;
+    if (heap->tensors) {
+        const pl_indexes *skipped = &heap->deep->skipped;
         size_t next = pl_count_below(skipped->items, skipped->count, object->made);
         return next < skipped->count && skipped->items[next] <= object->released;
     }
-    PL_EACH_USE (use, process, object)
-        if (use->mode && process->events.items[use->event].kind == PL_LAUNCH &&
+    PL_EACH_USE (use, heap, object)
+        if (use->mode && heap->events.items[use->event].kind == PL_LAUNCH &&
             !(use->mode & PL_USE_OBSERVED))
             return true;
     return false;

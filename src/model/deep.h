@@ -3,7 +3,7 @@
 #ifndef PL_MODEL_DEEP_H
 #define PL_MODEL_DEEP_H
 
-#include "model/process.h"
+#include "model/heap.h"
 #include "trace/format_deep.h"
 
 typedef struct {
@@ -62,26 +62,25 @@ typedef struct pl_deep {
     uint64_t launch_count;
 } pl_deep;
 
-pl_inside pl_inside_of(const pl_process *process, uint32_t object);
+pl_inside pl_inside_of(const pl_heap *heap, uint32_t object);
 
-#define PL_EACH_ACCESS(access, process, object)                                                    \
-    for (const pl_access *access =                                                                 \
-             pl_access_at(process, pl_inside_of(process, object).first_access);                    \
-         access; access = pl_access_at(process, access->next))
-#define PL_EACH_VALUES(one, process, object)                                                       \
-    for (const pl_values *one = pl_values_at(process, pl_inside_of(process, object).first_values); \
-         one; one = pl_values_at(process, one->next))
+#define PL_EACH_ACCESS(access, heap, object)                                                       \
+    for (const pl_access *access = pl_access_at(heap, pl_inside_of(heap, object).first_access);    \
+         access; access = pl_access_at(heap, access->next))
+#define PL_EACH_VALUES(one, heap, object)                                                          \
+    for (const pl_values *one = pl_values_at(heap, pl_inside_of(heap, object).first_values); one;  \
+         one = pl_values_at(heap, one->next))
 
-static inline const pl_access *pl_access_at(const pl_process *process, uint32_t number) {
-    return number ? &process->deep->accesses.items[number - 1] : NULL;
+static inline const pl_access *pl_access_at(const pl_heap *heap, uint32_t number) {
+    return number ? &heap->deep->accesses.items[number - 1] : NULL;
 }
 
-static inline const pl_values *pl_values_at(const pl_process *process, uint32_t number) {
-    return number ? &process->deep->values.items[number - 1] : NULL;
+static inline const pl_values *pl_values_at(const pl_heap *heap, uint32_t number) {
+    return number ? &heap->deep->values.items[number - 1] : NULL;
 }
 
-static inline const pl_observation *pl_observation_at(const pl_process *process, uint32_t index) {
-    return &process->deep->observations.items[index];
+static inline const pl_observation *pl_observation_at(const pl_heap *heap, uint32_t index) {
+    return &heap->deep->observations.items[index];
 }
 
 typedef struct {
@@ -91,11 +90,10 @@ typedef struct {
 typedef PL_ARRAY(pl_extent) pl_extents;
 
 /* Appends the bytes that an access read, or wrote, in order. They end within the object. */
-void pl_add_extents(pl_extents *extents, const pl_process *process, const pl_access *access,
-                    int half);
+void pl_add_extents(pl_extents *extents, const pl_heap *heap, const pl_access *access, int half);
 
 /* Whether a launch that was not observed could have reached an object. */
-bool pl_was_within_unseen_reach(const pl_process *process, const pl_object *object);
+bool pl_was_within_unseen_reach(const pl_heap *heap, const pl_object *object);
 
 void pl_deep_free(pl_deep *deep);
 

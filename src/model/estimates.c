@@ -11,12 +11,12 @@ uint64_t pl_sampling_error(uint64_t sampled_bytes) {
     return (uint64_t)(STANDARD_ERRORS * sqrt((double)sampled_bytes * (double)PL_SAMPLE_BYTES));
 }
 
-uint64_t pl_peak_error(const pl_process *process, uint32_t space) {
-    uint32_t peak = process->spaces.items[space].peak_event;
+uint64_t pl_peak_error(const pl_heap *heap, uint32_t space) {
+    uint32_t peak = heap->spaces.items[space].peak_event;
     uint64_t sampled = 0;
-    if (!process->is_host || peak == PL_NONE)
+    if (!heap->is_host || peak == PL_NONE)
         return 0;
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         sampled += object->sampled && pl_is_alive(object, peak) ? object->bytes : 0;
     return pl_sampling_error(sampled);
 }

@@ -9,11 +9,11 @@ enum {
 };
 
 /* Returns PL_UNREAD if the level changed around the reading. */
-static uint64_t level_during(const pl_process *process, const uint64_t *curve,
+static uint64_t level_during(const pl_heap *heap, const uint64_t *curve,
                              const pl_gauge_reading *reading) {
     uint64_t start = reading->time - PL_MIN(reading->time, reading->span_ns + SETTLING_NS);
-    size_t first = pl_count_events_by(process, start),
-           end = pl_count_events_by(process, reading->time + SETTLING_NS);
+    size_t first = pl_count_events_by(heap, start),
+           end = pl_count_events_by(heap, reading->time + SETTLING_NS);
     uint64_t level = first ? curve[first - 1] : 0;
     for (size_t event = first; event < end; event++)
         if (curve[event] != level)
@@ -21,16 +21,16 @@ static uint64_t level_during(const pl_process *process, const uint64_t *curve,
     return level;
 }
 
-static uint64_t context_near(const pl_monitored *device, const pl_process *process,
-                             const uint64_t *curve, uint64_t peak_time) {
+static uint64_t context_near(const pl_monitored *device, const pl_heap *heap, const uint64_t *curve,
+                             uint64_t peak_time) {
     uint64_t context = PL_UNREAD, nearest = UINT64_MAX;
     PL_EACH (reading, &device->readings) {
         uint64_t bytes = reading->values[PL_GAUGE_BYTES];
         uint64_t distance = PL_MAX(reading->time, peak_time) - PL_MIN(reading->time, peak_time);
-        if (reading->pid != process->pid || bytes == PL_UNREAD || distance >= nearest)
+        if (reading->pid != heap->pid || bytes == PL_UNREAD || distance >= nearest)
             continue;
         /* With nothing allocated, the context may not have been made yet, or be on its way out. */
-        uint64_t level = level_during(process, curve, reading);
+        uint64_t level = level_during(heap, curve, reading);
         if (level && level <= bytes) {
             context = bytes - level;
             nearest = distance;
@@ -40,10 +40,10 @@ static uint64_t context_near(const pl_monitored *device, const pl_process *proce
 }
 
 /* `torch:cuda:0` and `cupy:0` are carved out of `cuda:0`. Returns NULL if that was not recorded. */
-static const pl_process *find_base(const pl_run *run, const pl_process *part, uint32_t *space) {
+static const pl_heap *find_base(const pl_run *run, const pl_heap *part, uint32_t *space) {
     const char *name = strchr(part->spaces.items[*space].name, ':');
     bool is_cupys = pl_starts_with(part->spaces.items[*space].name, "cupy:");
-    PL_EACH (other, &run->processes) {
+    PL_EACH (other, &run->heaps) {
         for (uint32_t i = 0; name && other->pid == part->pid &&
                              other->first_time == part->first_time && i < other->spaces.count;
              i++) {
@@ -59,11 +59,11 @@ static const pl_process *find_base(const pl_run *run, const pl_process *part, ui
 }
 
 /* Not all of a space's arrays need be in its pools. */
-static pl_footprint footprint_of_arrays(const pl_run *run, const pl_process *part, uint32_t space) {
+static pl_footprint footprint_of_arrays(const pl_run *run, const pl_heap *part, uint32_t space) {
     pl_footprint has = {NULL, PL_UNREAD, PL_UNREAD};
     const pl_space *of = &part->spaces.items[space];
     pl_pool pool;
-    const pl_process *base =
+    const pl_heap *base =
         pl_pool_at(&pool, part, space, of->peak_event) ? pl_other_part(run, part, &space) : NULL;
     size_t after = base ? pl_count_events_by(base, part->events.items[of->peak_event].time) : 0;
     if (!after)
@@ -75,18 +75,18 @@ static pl_footprint footprint_of_arrays(const pl_run *run, const pl_process *par
     return has;
 }
 
-pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_process *process, uint32_t space) {
-    if (pl_is_array_part(process))
-        return footprint_of_arrays(run, process, space);
+pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_heap *heap, uint32_t space) {
+    if (pl_is_array_part(heap))
+        return footprint_of_arrays(run, heap, space);
     pl_footprint has = {NULL, PL_UNREAD, PL_UNREAD};
-    uint32_t peak = process->spaces.items[space].peak_event;
-    uint64_t reserved = pl_reserved_at(process, space, peak);
-    const pl_process *base = reserved ? find_base(run, process, &space) : process;
+    uint32_t peak = heap->spaces.items[space].peak_event;
+    uint64_t reserved = pl_reserved_at(heap, space, peak);
+    const pl_heap *base = reserved ? find_base(run, heap, &space) : heap;
     has.uuid = base ? base->spaces.items[space].uuid : NULL;
     const pl_monitored *device = pl_monitored_device(&run->gauges, has.uuid);
     if (!base || peak == PL_NONE || (!device && !reserved))
         return has;
-    uint64_t *curve = pl_space_curve(base, space), time = process->events.items[peak].time;
+    uint64_t *curve = pl_space_curve(base, space), time = heap->events.items[peak].time;
     size_t after = pl_count_events_by(base, time);
     if (reserved && after && curve[after - 1] >= reserved)
         has.other_bytes = curve[after - 1] - reserved;

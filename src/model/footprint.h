@@ -14,6 +14,6 @@ typedef struct {
     uint64_t context_bytes;
 } pl_footprint;
 
-pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_process *process, uint32_t space);
+pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_heap *heap, uint32_t space);
 
 #endif

@@ -3,7 +3,7 @@
 
 /* Events are in order of time, so one running total for each line gives its peak and timeline. */
 void pl_lines_add_host(pl_lines *lines, const pl_indexes *line_of_site, const pl_run *run,
-                       const pl_process *host) {
+                       const pl_heap *host) {
     uint64_t *held = pl_allocate(lines->count * sizeof *held);
     uint64_t(*levels)[PL_TIMELINE_STEPS] = pl_allocate(lines->count * sizeof *levels);
     uint64_t share = pl_run_time(run, pl_run_end_time(run)) / PL_TIMELINE_STEPS + 1;
@@ -15,7 +15,7 @@ void pl_lines_add_host(pl_lines *lines, const pl_indexes *line_of_site, const pl
                 levels[i][step + 1] = held[i];
         const pl_object *object = &host->objects.items[event->subject];
         uint32_t index = line_of_site->items[host->events.items[object->made].site];
-        if (index == PL_NONE || pl_is_filler(object))
+        if (index == PL_NONE || pl_is_aggregate(object))
             continue;
         pl_line *line = &lines->items[index];
         if (event->kind == PL_EVENT_RELEASE) {

@@ -77,9 +77,9 @@ static void add_times(pl_lines *lines, pl_map *numbers, const pl_run *run) {
         PL_EACH (at, &thread->stacks)
             if (at->stack->count && pl_user_line(at->stack)->file)
                 pl_map_put(&has_lines, thread->pid, 1);
-    PL_EACH (process, &run->processes)
-        if (process->parent)
-            pl_map_put(&parents, process->pid, process->parent);
+    PL_EACH (heap, &run->heaps)
+        if (heap->parent)
+            pl_map_put(&parents, heap->pid, heap->parent);
     uint64_t main_wait_ns = 0;
     bool has_main = false;
     for (uint32_t i = 0; i < run->times.threads.count; i++) {
@@ -130,12 +130,12 @@ static int costliest_first(const void *left, const void *right) {
 
 /* `pairs` has the lines that are known to wait for one another. */
 static void add_waits(pl_lines *lines, pl_map *numbers, pl_map *pairs, const pl_run *run,
-                      const pl_process *process) {
-    PL_EACH (site, &process->sites) {
+                      const pl_heap *heap) {
+    PL_EACH (site, &heap->sites) {
         if (!site->stack->count && !site->wait_ns)
             continue;
         PL_EACH (covered, &site->waited_for) {
-            pl_line *other = line_of(lines, numbers, run, &process->sites.items[*covered]);
+            pl_line *other = line_of(lines, numbers, run, &heap->sites.items[*covered]);
             pl_line *line = line_of(lines, numbers, run, site);
             uint64_t pair = pl_hash((uintptr_t)line, (uintptr_t)other);
             if (!line || !other || other == line || pl_map_get(pairs, pair))
@@ -168,10 +168,10 @@ static void sort_waits(const pl_lines *lines, pl_indexes *waits) {
     pl_array_free(&sorted);
 }
 
-static bool has_a_line(const pl_process *process, const pl_site *site) {
-    if (pl_is_array_part(process))
+static bool has_a_line(const pl_heap *heap, const pl_site *site) {
+    if (pl_is_array_part(heap))
         return false; /* Its commands are those of the devices' part. */
-    if (process->is_host)
+    if (heap->is_host)
         return site->kind != PL_EVENT_RELEASE;
     return site->kind <= PL_MIGRATE || (site->hidden_wait_ns && site->stack->count) ||
            (site->kind == PL_EVENT_WAIT &&
@@ -181,16 +181,16 @@ static bool has_a_line(const pl_process *process, const pl_site *site) {
 void pl_lines_collect(pl_lines *lines, const pl_run *run) {
     pl_map numbers = {0};
     pl_indexes line_of_site = {0};
-    PL_EACH (process, &run->processes) {
+    PL_EACH (heap, &run->heaps) {
         line_of_site.count = 0;
-        PL_EACH (site, &process->sites) {
-            pl_line *line = has_a_line(process, site) ? line_of(lines, &numbers, run, site) : NULL;
+        PL_EACH (site, &heap->sites) {
+            pl_line *line = has_a_line(heap, site) ? line_of(lines, &numbers, run, site) : NULL;
             if (line)
                 add_site(line, site);
             pl_push(&line_of_site, line ? (uint32_t)(line - lines->items) : PL_NONE);
         }
-        if (process->is_host && process->events.count)
-            pl_lines_add_host(lines, &line_of_site, run, process);
+        if (heap->is_host && heap->events.count)
+            pl_lines_add_host(lines, &line_of_site, run, heap);
     }
     pl_array_free(&line_of_site);
     add_times(lines, &numbers, run);
@@ -198,9 +198,9 @@ void pl_lines_collect(pl_lines *lines, const pl_run *run) {
     for (size_t i = 0; i < lines->count; i++)
         pl_map_put(&numbers, key_of(lines->items[i].place, lines->items[i].whole_function), i + 1);
     pl_map pairs = {0};
-    PL_EACH (process, &run->processes)
-        if (!pl_is_array_part(process))
-            add_waits(lines, &numbers, &pairs, run, process);
+    PL_EACH (heap, &run->heaps)
+        if (!pl_is_array_part(heap))
+            add_waits(lines, &numbers, &pairs, run, heap);
     pl_map_free(&pairs);
     PL_EACH (line, lines)
         sort_waits(lines, &line->waits_for);

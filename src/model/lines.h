@@ -54,6 +54,6 @@ static inline uint64_t pl_line_cost(const pl_line *line) {
 
 /* For pl_lines_collect. */
 void pl_lines_add_host(pl_lines *lines, const pl_indexes *line_of_site, const pl_run *run,
-                       const pl_process *host);
+                       const pl_heap *host);
 
 #endif

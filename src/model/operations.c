@@ -10,28 +10,27 @@ const char *pl_operation_kind(unsigned kind) {
     return names[kind];
 }
 
-pl_detail pl_detail_of(const pl_process *process, uint32_t event) {
-    pl_detail detail =
-        event < process->details.count ? process->details.items[event] : (pl_detail){0};
-    const pl_operator *called = pl_operator_at(process, event);
+pl_detail pl_detail_of(const pl_heap *heap, uint32_t event) {
+    pl_detail detail = event < heap->details.count ? heap->details.items[event] : (pl_detail){0};
+    const pl_operator *called = pl_operator_at(heap, event);
     if (!detail.name)
         detail.name = called && called->name ? called->name
-                                             : pl_operation_kind(process->events.items[event].kind);
+                                             : pl_operation_kind(heap->events.items[event].kind);
     return detail;
 }
 
-pl_span pl_span_of(const pl_process *process, uint32_t event) {
-    const pl_event *asked = &process->events.items[event];
-    pl_detail detail = pl_detail_of(process, event);
+pl_span pl_span_of(const pl_heap *heap, uint32_t event) {
+    const pl_event *asked = &heap->events.items[event];
+    pl_detail detail = pl_detail_of(heap, event);
     if (detail.started)
         return (pl_span){detail.started, detail.device_ns};
     return (pl_span){asked->time - detail.waited_ns, asked->queue ? 0 : detail.waited_ns};
 }
 
-const char *pl_queue_name(pl_arena *arena, const pl_process *process, uint32_t queue) {
+const char *pl_queue_name(pl_arena *arena, const pl_heap *heap, uint32_t queue) {
     if (!queue)
-        return process->tensors ? "operators" : "waits and calls";
-    uint32_t space = process->queues.items[queue].space;
+        return heap->tensors ? "operators" : "waits and calls";
+    uint32_t space = heap->queues.items[queue].space;
     return pl_intern_format(arena, "%s queue %u",
-                            space == PL_NONE ? "device" : process->spaces.items[space].name, queue);
+                            space == PL_NONE ? "device" : heap->spaces.items[space].name, queue);
 }

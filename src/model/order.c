@@ -8,34 +8,33 @@ static void cover(pl_order *order, uint32_t command, uint32_t moment) {
 }
 
 static void cover_queue(pl_order *order, uint32_t queue, uint32_t count, uint32_t moment) {
-    const pl_process *process = order->process;
+    const pl_heap *heap = order->heap;
     while (order->drained.count <= queue)
         pl_push(&order->drained, 0);
     uint32_t drained = order->drained.items[queue];
     order->drained.items[queue] = PL_MAX(drained, count);
     while (count > drained) {
-        uint32_t command = process->queues.items[queue].commands.items[--count];
+        uint32_t command = heap->queues.items[queue].commands.items[--count];
         /* One that this very wait covered may not have had its own predecessors covered yet. */
-        if (order->covered[command] < moment &&
-            (process->events.items[command].flags & PL_AFTER_ALL))
+        if (order->covered[command] < moment && (heap->events.items[command].flags & PL_AFTER_ALL))
             break;
         cover(order, command, moment);
     }
 }
 
 static void cover_predecessors(pl_order *order, uint32_t moment) {
-    const pl_process *process = order->process;
-    const pl_indexes *later = &process->later;
+    const pl_heap *heap = order->heap;
+    const pl_indexes *later = &heap->later;
     for (size_t i = 0; i < order->newly.count; i++) {
         uint32_t command = order->newly.items[i];
-        const pl_event *event = &process->events.items[command];
+        const pl_event *event = &heap->events.items[command];
         if (event->flags & PL_AFTER_ALL)
             cover_queue(order, event->queue, event->subject, moment);
         if (!(event->flags & PL_AFTER_SOME))
             continue;
         for (size_t at = pl_count_below(later->items, later->count, command);
              at < later->count && later->items[at] == command; at++)
-            cover(order, process->earlier.items[at], moment);
+            cover(order, heap->earlier.items[at], moment);
     }
 }
 
@@ -56,15 +55,15 @@ void pl_order_free(pl_order *order) {
     pl_array_free(&order->newly);
 }
 
-bool pl_precedes(const pl_process *process, uint32_t first, uint32_t second) {
-    const pl_event *event = &process->events.items[second];
-    if (process->covered.items[first] < second ||
-        (event->queue == process->events.items[first].queue && (event->flags & PL_AFTER_ALL)))
+bool pl_precedes(const pl_heap *heap, uint32_t first, uint32_t second) {
+    const pl_event *event = &heap->events.items[second];
+    if (heap->covered.items[first] < second ||
+        (event->queue == heap->events.items[first].queue && (event->flags & PL_AFTER_ALL)))
         return true;
-    const pl_indexes *later = &process->later;
+    const pl_indexes *later = &heap->later;
     for (size_t at = pl_count_below(later->items, later->count, second);
          at < later->count && later->items[at] == second; at++)
-        if (process->earlier.items[at] == first)
+        if (heap->earlier.items[at] == first)
             return true;
     return false;
 }

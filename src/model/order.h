@@ -3,12 +3,12 @@
 #ifndef PL_MODEL_ORDER_H
 #define PL_MODEL_ORDER_H
 
-#include "model/process.h"
+#include "model/heap.h"
 
 /* Waits must be given in the order in which they happen. Their moments may be in any unit, as long
  * as it is that of `covered`. */
 typedef struct {
-    const pl_process *process;
+    const pl_heap *heap;
     uint32_t *covered;  /* For each event. */
     pl_indexes drained; /* For each queue, how many of its commands are known to be covered. */
     pl_indexes newly;   /* The commands that the latest wait was the first to cover. */
@@ -24,6 +24,6 @@ void pl_order_free(pl_order *order);
 
 /* Whether one command is sure to have finished before a later one starts. It may say no where a
  * chain of several events would prove it. */
-bool pl_precedes(const pl_process *process, uint32_t first, uint32_t second);
+bool pl_precedes(const pl_heap *heap, uint32_t first, uint32_t second);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 };
 
 /* Turns the failure to read one file into a note, if the user asked for that. */
-bool pl_excuse(pl_run *run, pl_read_options options, pl_error *error) {
+bool pl_downgrade_to_warning(pl_run *run, pl_read_options options, pl_error *error) {
     if (!options.salvage) {
         pl_error cause = *error;
         return pl_fail(error, "%.4096s; --salvage reports the rest of the run", cause.message);
@@ -39,7 +39,7 @@ static bool read_symbols(pl_run *run, pl_read_options options, pl_error *error) 
     bool may_read_files = run->symbols.live || (options.is_launchers && run->is_own);
     run->symbols.live = false;
     if (!pl_symbols_read(&run->symbols, path, error))
-        return pl_excuse(run, options, error);
+        return pl_downgrade_to_warning(run, options, error);
     if (run->symbols.omitted.count && may_read_files)
         pl_symbols_borrow_sources(&run->symbols);
     if (run->symbols.omitted.count && !run->symbols.has_borrowed)
@@ -55,7 +55,7 @@ static bool read_gauges(pl_run *run, pl_read_options options, pl_error *error) {
         const char *path = pl_path_in(run, names[i]);
         if (access(path, F_OK) == 0 &&
             !pl_gauges_read(&run->gauges, &run->arena, &run->notes, path, error) &&
-            !pl_excuse(run, options, error))
+            !pl_downgrade_to_warning(run, options, error))
             return false;
     }
     run->times.neuron = pl_monitored_device(&run->gauges, PL_NEURON);
@@ -63,34 +63,34 @@ static bool read_gauges(pl_run *run, pl_read_options options, pl_error *error) {
 }
 
 static int devices_first_by_start(const void *left, const void *right) {
-    const pl_process *a = left, *b = right;
+    const pl_heap *a = left, *b = right;
     return a->is_host != b->is_host ? PL_ORDER(a->is_host, b->is_host)
                                     : PL_ORDER(a->first_time, b->first_time);
 }
 
-static uint64_t process_key(const pl_process *process) {
-    return pl_hash((uintptr_t)process->host, process->pid);
+static uint64_t process_key(const pl_heap *heap) {
+    return pl_hash((uintptr_t)heap->host, heap->pid);
 }
 
 /* The launcher saw how its own child ended, but the child knew better what it alone had used. */
-static void take_launchers_word(const pl_run *run, pl_process *process) {
-    pl_ending own = process->ending;
-    process->ending = run->ending;
+static void take_launchers_word(const pl_run *run, pl_heap *heap) {
+    pl_ending own = heap->ending;
+    heap->ending = run->ending;
     if (own.known) {
-        process->ending.cpu_ns = own.cpu_ns;
-        process->ending.peak_rss_bytes = own.peak_rss_bytes;
+        heap->ending.cpu_ns = own.cpu_ns;
+        heap->ending.peak_rss_bytes = own.peak_rss_bytes;
     }
 }
 
 /* A pool ends its workers with SIGTERM, and they have recorded all that they did by then. */
-static void check_ending(pl_run *run, const pl_process *process) {
-    if (process->ending.known || process->replaced || process->goes_on || !process->is_last ||
-        pl_was_terminated(&run->signals, process))
+static void check_ending(pl_run *run, const pl_heap *heap) {
+    if (heap->ending.known || heap->replaced || heap->goes_on || !heap->is_last ||
+        pl_was_terminated(&run->signals, heap))
         return;
     run->complete = false;
-    if (!run->unfinished.pid && process->pid != run->pid) {
-        run->unfinished.pid = process->pid;
-        run->unfinished.signal = pl_fatal_signal(&run->signals, process);
+    if (!run->unfinished.pid && heap->pid != run->pid) {
+        run->unfinished.pid = heap->pid;
+        run->unfinished.signal = pl_fatal_signal(&run->signals, heap);
     }
 }
 
@@ -98,48 +98,45 @@ static void check_ending(pl_run *run, const pl_process *process) {
  * used again. A shell that merely became the
  * program is left out. */
 static void settle_processes(pl_run *run) {
-    pl_sort(&run->processes, devices_first_by_start);
+    pl_sort(&run->heaps, devices_first_by_start);
     pl_map last_start = {0};
-    PL_EACH (process, &run->processes)
-        if (process->is_host)
-            pl_map_put(&last_start, process_key(process), process->first_time | 1);
+    PL_EACH (heap, &run->heaps)
+        if (heap->is_host)
+            pl_map_put(&last_start, process_key(heap), heap->first_time | 1);
     run->complete &= run->ending.known && !run->ending.signal;
     size_t kept = 0;
-    PL_EACH (process, &run->processes) {
-        process->is_last =
-            pl_map_get(&last_start, process_key(process)) == (process->first_time | 1) ||
-            (process->ending.known && process->pid != run->pid);
-        run->process_count += process->is_host && process->is_last;
-        if (process->is_last && process->pid == run->pid && process->host == run->host &&
-            run->ending.known && !process->replaced && !process->goes_on)
-            take_launchers_word(run, process);
-        check_ending(run, process);
-        pl_process_settle(process);
+    PL_EACH (heap, &run->heaps) {
+        heap->is_last = pl_map_get(&last_start, process_key(heap)) == (heap->first_time | 1) ||
+                        (heap->ending.known && heap->pid != run->pid);
+        run->process_count += heap->is_host && heap->is_last;
+        if (heap->is_last && heap->pid == run->pid && heap->host == run->host &&
+            run->ending.known && !heap->replaced && !heap->goes_on)
+            take_launchers_word(run, heap);
+        check_ending(run, heap);
+        pl_heap_settle(heap);
         /* The readings can miss a short peak, which the kernel's mark for one process does not. */
         run->residents.combined_peak_bytes =
-            PL_MAX(run->residents.combined_peak_bytes, pl_peak_resident(run, process));
-        if (process->is_host && (!process->is_last || pl_run_is_imported(run)) &&
-            process->spaces.items[0].peak_bytes < NOTABLE_BYTES)
-            pl_process_free(process);
+            PL_MAX(run->residents.combined_peak_bytes, pl_peak_resident(run, heap));
+        if (heap->is_host && (!heap->is_last || pl_run_is_imported(run)) &&
+            heap->spaces.items[0].peak_bytes < NOTABLE_BYTES)
+            pl_heap_free(heap);
         else
-            run->processes.items[kept++] = *process;
+            run->heaps.items[kept++] = *heap;
     }
-    run->processes.count = kept;
+    run->heaps.count = kept;
     pl_map_free(&last_start);
 }
 
 /* Where one launcher has several ranks, the first process of a rank stands for its program, unless
  * its parent started the rank again. */
 static void narrow_to_rank(pl_run *run, uint32_t rank) {
-    const pl_process *first = NULL, *last = NULL;
-    PL_EACH (process, &run->processes)
-        first = process->is_host && (!first || process->first_time < first->first_time) ? process
-                                                                                        : first;
-    PL_EACH (process, &run->processes)
-        if (process->is_host && first &&
-            (process->pid == first->pid || process->parent == first->parent) &&
-            (!last || process->first_time > last->first_time))
-            last = process;
+    const pl_heap *first = NULL, *last = NULL;
+    PL_EACH (heap, &run->heaps)
+        first = heap->is_host && (!first || heap->first_time < first->first_time) ? heap : first;
+    PL_EACH (heap, &run->heaps)
+        if (heap->is_host && first && (heap->pid == first->pid || heap->parent == first->parent) &&
+            (!last || heap->first_time > last->first_time))
+            last = heap;
     if (last && last->pid != first->pid)
         PL_ADD_NOTE(
             run,
@@ -159,11 +156,10 @@ static void narrow_to_rank(pl_run *run, uint32_t rank) {
 static void find_unplaced_time(pl_run *run) {
     uint64_t used = 0, sampled = 0;
     pl_map counted = {0};
-    PL_EACH (process, &run->processes) {
-        if (process->is_host && process->is_last && process->ending.known &&
-            !process->ending.signal) {
-            used += process->ending.cpu_ns;
-            pl_map_put(&counted, process->pid, 1);
+    PL_EACH (heap, &run->heaps) {
+        if (heap->is_host && heap->is_last && heap->ending.known && !heap->ending.signal) {
+            used += heap->ending.cpu_ns;
+            pl_map_put(&counted, heap->pid, 1);
         }
     }
     PL_EACH (thread, &run->times.threads)
@@ -185,9 +181,9 @@ static void find_unplaced_time(pl_run *run) {
             pl_duration(unplaced).text, pl_duration(used).text);
 }
 
-uint64_t pl_peak_resident(const pl_run *run, const pl_process *process) {
-    const pl_residence *seen = pl_residence_of(&run->residents, process->pid);
-    return PL_MAX(pl_run_has_range(run) ? 0 : process->ending.peak_rss_bytes,
+uint64_t pl_peak_resident(const pl_run *run, const pl_heap *heap) {
+    const pl_residence *seen = pl_residence_of(&run->residents, heap->pid);
+    return PL_MAX(pl_run_has_range(run) ? 0 : heap->ending.peak_rss_bytes,
                   seen ? seen->peak_bytes : 0);
 }
 
@@ -195,11 +191,11 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
     *run = (pl_run){.complete = true, .to = UINT64_MAX, .rank = PL_NONE};
     run->folder = pl_intern(&run->arena, folder);
     run->symbols.arena = &run->arena;
-    if (options.border) {
-        PL_EACH (pattern, &options.border->includes)
-            pl_push(&run->border.includes, *pattern);
-        PL_EACH (pattern, &options.border->excludes)
-            pl_push(&run->border.excludes, *pattern);
+    if (options.user_code_filter) {
+        PL_EACH (pattern, &options.user_code_filter->includes)
+            pl_push(&run->user_code_filter.includes, *pattern);
+        PL_EACH (pattern, &options.user_code_filter->excludes)
+            pl_push(&run->user_code_filter.excludes, *pattern);
     }
     for (size_t i = 0; options.given && i < options.given->count; i++)
         pl_map_put_pointer(&run->symbols.given,
@@ -214,8 +210,8 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
     pl_trim_to_range(run);
     settle_processes(run);
     bool gets_edits = false;
-    PL_EACH (process, &run->processes)
-        gets_edits |= process->tensors || (!process->is_host && process->objects.count);
+    PL_EACH (heap, &run->heaps)
+        gets_edits |= heap->tensors || (!heap->is_host && heap->objects.count);
     if (gets_edits)
         pl_keep_imported_sources(run);
     pl_times_settle(&run->times);
@@ -258,8 +254,8 @@ const char *pl_program_name(const char *const *command, size_t count) {
 
 uint64_t pl_run_end_time(const pl_run *run) {
     uint64_t end = PL_MAX(run->start_time, run->ending.known ? run->ending.time : run->heard_at);
-    PL_EACH (process, &run->processes)
-        end = PL_MAX(end, process->last_time);
+    PL_EACH (heap, &run->heaps)
+        end = PL_MAX(end, heap->last_time);
     return PL_MIN(end, run->to);
 }
 
@@ -283,14 +279,14 @@ void pl_run_free(pl_run *run) {
     pl_steps_free(&run->steps);
     pl_array_free(&run->focus);
     pl_map_free(&run->aliases);
-    PL_EACH (process, &run->processes)
-        pl_process_free(process);
-    pl_array_free(&run->processes);
+    PL_EACH (heap, &run->heaps)
+        pl_heap_free(heap);
+    pl_array_free(&run->heaps);
     pl_array_free(&run->command);
     pl_array_free(&run->notes);
     pl_residents_free(&run->residents);
     pl_signals_free(&run->signals);
-    pl_border_free(&run->border);
+    pl_user_code_filter_free(&run->user_code_filter);
     pl_symbols_free(&run->symbols);
     pl_arena_free(&run->arena);
 }

@@ -2,7 +2,7 @@
 #ifndef PL_MODEL_RUN_H
 #define PL_MODEL_RUN_H
 
-#include "model/process.h"
+#include "model/heap.h"
 #include "model/resident.h"
 #include "model/signals.h"
 #include "model/steps.h"
@@ -33,7 +33,7 @@ typedef struct {
         uint64_t until, gone_until; /* The detail begins at the first, and could at the second. */
         uint64_t records, failures;
         uint64_t pending_bytes; /* Released with commands pending, and counted only up to a cut. */
-    } thinned;
+    } compacted;
     pl_ending ending;
     bool is_own;      /* It belongs to this user. */
     bool is_narrowed; /* To one of the ranks that its launcher had. */
@@ -46,7 +46,7 @@ typedef struct {
     } unfinished;   /* The first child that makes it incomplete, if one does. */
     pl_signals signals;
     pl_notes notes;
-    pl_border border;
+    pl_user_code_filter user_code_filter;
     pl_symbols symbols;
     pl_residents residents;
     pl_times times;
@@ -58,8 +58,8 @@ typedef struct {
     bool has_older_threads;    /* Native ones, which a late recording could not sample. */
     pl_gauges gauges;
     unsigned options; /* pl_recording_option */
-    PL_ARRAY(pl_process)
-    processes;            /* The devices' parts and then the hosts', each by their start. */
+    PL_ARRAY(pl_heap)
+    heaps;                /* The devices' parts and then the hosts', each by their start. */
     size_t process_count; /* Of different pids. */
 } pl_run;
 
@@ -71,11 +71,11 @@ typedef struct {
     bool hides_source; /* As if the run had been made with --no-source. */
     bool is_launchers; /* The reader is one of the launchers that made the run's job. */
     pl_progress *progress;
-    const pl_border *border;       /* In addition to the run's own. May be NULL. */
-    const pl_given_sources *given; /* Source that is in no file. May be NULL. */
-    bool details;                  /* Keep each command's, as a timeline needs. */
-    const char *from, *to;         /* A time, or a step's name and number. Either may be NULL. */
-    uint32_t rank, ranks;          /* Unless the second is 0, read only that rank of so many. */
+    const pl_user_code_filter *user_code_filter; /* In addition to the run's own. May be NULL. */
+    const pl_given_sources *given;               /* Source that is in no file. May be NULL. */
+    bool details;                                /* Keep each command's, as a timeline needs. */
+    const char *from, *to; /* A time, or a step's name and number. Either may be NULL. */
+    uint32_t rank, ranks;  /* Unless the second is 0, read only that rank of so many. */
 } pl_read_options;
 
 /* Whether this succeeds or not, free the run afterwards. */
@@ -88,12 +88,12 @@ bool pl_run_seal(pl_run *run, pl_error *error);
 const char *pl_program_name(const char *const *command, size_t count);
 
 /* The most that a process had resident, or 0 if that is unknown. */
-uint64_t pl_peak_resident(const pl_run *run, const pl_process *process);
+uint64_t pl_peak_resident(const pl_run *run, const pl_heap *heap);
 
 /* For how long a process ran. Its ending must be known. */
-static inline uint64_t pl_wall_ns(const pl_run *run, const pl_process *process) {
-    uint64_t start = process->pid == run->pid ? run->start_time : process->first_time;
-    return process->ending.time - PL_MIN(start, process->ending.time);
+static inline uint64_t pl_wall_ns(const pl_run *run, const pl_heap *heap) {
+    uint64_t start = heap->pid == run->pid ? run->start_time : heap->first_time;
+    return heap->ending.time - PL_MIN(start, heap->ending.time);
 }
 
 /* Nanoseconds from the start of the run to a time on its clock. */
@@ -139,8 +139,8 @@ static inline const char *pl_run_name(const pl_run *run) {
 }
 
 static inline bool pl_run_saw_inside(const pl_run *run) {
-    PL_EACH (process, &run->processes)
-        if (process->deep)
+    PL_EACH (heap, &run->heaps)
+        if (heap->deep)
             return true;
     return false;
 }

@@ -2,7 +2,7 @@
 #ifndef PL_MODEL_SIGNALS_H
 #define PL_MODEL_SIGNALS_H
 
-#include "model/process.h"
+#include "model/heap.h"
 #include "trace/reader.h"
 
 /* All zeros means that none was seen. */
@@ -12,13 +12,13 @@ typedef struct {
 } pl_signals;
 
 /* Takes a signal's record from the trace of `witness`. */
-void pl_signals_load(pl_signals *signals, const pl_process *witness, const pl_record *record);
+void pl_signals_load(pl_signals *signals, const pl_heap *witness, const pl_record *record);
 void pl_signals_free(pl_signals *signals);
 
 /* Returns 0 if none is known. */
-int pl_fatal_signal(const pl_signals *signals, const pl_process *process);
+int pl_fatal_signal(const pl_signals *signals, const pl_heap *heap);
 
 /* Whether it died of a SIGTERM that the program itself sent. */
-bool pl_was_terminated(const pl_signals *signals, const pl_process *process);
+bool pl_was_terminated(const pl_signals *signals, const pl_heap *heap);
 
 #endif

@@ -44,12 +44,12 @@ void pl_steps_end_trace(pl_step_runs *steps, uint64_t time) {
 void pl_steps_free(pl_step_runs *steps) {
     pl_array_free(&steps->runs);
     pl_array_free(&steps->work);
-    pl_step_totals_free(&steps->thinned);
+    pl_step_totals_free(&steps->compacted);
 }
 
-static bool is_of(const pl_step_run *run, const pl_process *process) {
-    return run->name && run->pid == process->pid && run->begin >= process->first_time &&
-           run->begin <= process->last_time;
+static bool is_of(const pl_step_run *run, const pl_heap *heap) {
+    return run->name && run->pid == heap->pid && run->begin >= heap->first_time &&
+           run->begin <= heap->last_time;
 }
 
 static void raise_peak(pl_step_total *total, const char *space, uint64_t bytes) {
@@ -63,21 +63,21 @@ static void raise_peak(pl_step_total *total, const char *space, uint64_t bytes) 
 }
 
 static void add_peaks(pl_step_totals *totals, const pl_map *numbers, const pl_step_runs *steps,
-                      const pl_process *process, uint32_t space) {
-    uint64_t *curve = pl_space_curve(process, space);
+                      const pl_heap *heap, uint32_t space) {
+    uint64_t *curve = pl_space_curve(heap, space);
     /* Runs of one name may overlap, and no event is looked at twice for them. */
     size_t *seen = pl_allocate(totals->count * sizeof *seen);
     PL_EACH (run, &steps->runs) {
-        if (!is_of(run, process))
+        if (!is_of(run, heap))
             continue;
         size_t index = pl_map_get(numbers, (uintptr_t)run->name) - 1;
-        size_t first = pl_count_events_by(process, run->begin),
-               end = pl_count_events_by(process, run->end);
+        size_t first = pl_count_events_by(heap, run->begin),
+               end = pl_count_events_by(heap, run->end);
         uint64_t peak = first ? curve[first - 1] : 0;
         for (size_t event = PL_MAX(first, seen[index]); event < end; event++)
             peak = PL_MAX(peak, curve[event]);
         seen[index] = PL_MAX(seen[index], end);
-        raise_peak(&totals->items[index], process->spaces.items[space].name, peak);
+        raise_peak(&totals->items[index], heap->spaces.items[space].name, peak);
     }
     pl_free(seen, 0);
     pl_free(curve, 0);
@@ -96,21 +96,20 @@ static size_t count_work_by(const pl_step_runs *steps, uint32_t pid, uint64_t ti
 }
 
 static void add_work(pl_step_totals *totals, const pl_map *numbers, const pl_step_runs *steps,
-                     const pl_process *process) {
+                     const pl_heap *heap) {
     uint64_t *reached = pl_allocate(totals->count * sizeof *reached);
     PL_EACH (run, &steps->runs) {
-        if (!is_of(run, process))
+        if (!is_of(run, heap))
             continue;
         size_t index = pl_map_get(numbers, (uintptr_t)run->name) - 1;
         pl_step_total *total = &totals->items[index];
         uint64_t from = PL_MAX(run->begin, reached[index]);
         reached[index] = PL_MAX(reached[index], run->end);
         total->has_queues = true;
-        for (size_t i = pl_count_events_by(process, from),
-                    end = pl_count_events_by(process, run->end);
+        for (size_t i = pl_count_events_by(heap, from), end = pl_count_events_by(heap, run->end);
              i < end; i++)
             total->operations +=
-                process->events.items[i].queue && pl_is_operation(&process->events.items[i]);
+                heap->events.items[i].queue && pl_is_operation(&heap->events.items[i]);
         for (size_t i = count_work_by(steps, run->pid, from),
                     end = count_work_by(steps, run->pid, run->end);
              i < end; i++) {
@@ -136,7 +135,7 @@ static pl_step_total *total_named(pl_step_totals *totals, pl_map *numbers, const
     return &totals->items[pl_map_get(numbers, (uintptr_t)name) - 1];
 }
 
-static void add_thinned(pl_step_total *total, const pl_step_total *old) {
+static void add_compacted(pl_step_total *total, const pl_step_total *old) {
     pl_spread_join(&total->runs, old->runs);
     total->operations += old->operations;
     total->device_ns += old->device_ns;
@@ -152,21 +151,21 @@ static int longest_first(const void *left, const void *right) {
                                                 : strcmp(a->name, b->name);
 }
 
-void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_process *processes,
+void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_heap *heaps,
                     size_t count) {
     pl_map numbers = {0};
     PL_EACH (run, &steps->runs)
         if (run->name)
             pl_spread_join(&total_named(totals, &numbers, run->name)->runs,
                            pl_spread_of(run->end - PL_MIN(run->begin, run->end)));
-    PL_EACH (old, &steps->thinned)
+    PL_EACH (old, &steps->compacted)
         if (old->runs.count || pl_map_get(&numbers, (uintptr_t)old->name))
-            add_thinned(total_named(totals, &numbers, old->name), old);
+            add_compacted(total_named(totals, &numbers, old->name), old);
     for (size_t i = 0; totals->count && i < count; i++) {
-        for (uint32_t space = 0; space < processes[i].spaces.count; space++)
-            add_peaks(totals, &numbers, steps, &processes[i], space);
-        if (processes[i].queues.count > 1 && !pl_is_array_part(&processes[i]))
-            add_work(totals, &numbers, steps, &processes[i]);
+        for (uint32_t space = 0; space < heaps[i].spaces.count; space++)
+            add_peaks(totals, &numbers, steps, &heaps[i], space);
+        if (heaps[i].queues.count > 1 && !pl_is_array_part(&heaps[i]))
+            add_work(totals, &numbers, steps, &heaps[i]);
     }
     pl_map_free(&numbers);
     pl_sort(totals, longest_first);

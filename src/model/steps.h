@@ -3,7 +3,7 @@
 #define PL_MODEL_STEPS_H
 
 #include "base/spread.h"
-#include "model/process.h"
+#include "model/heap.h"
 #include "trace/format_compact.h"
 
 typedef struct {
@@ -38,7 +38,7 @@ typedef struct {
 typedef PL_ARRAY(pl_step_total) pl_step_totals;
 
 typedef struct {
-    pl_step_totals thinned;     /* What stands for the runs in old stretches. Names may repeat. */
+    pl_step_totals compacted;   /* What stands for the runs in old stretches. Names may repeat. */
     PL_ARRAY(pl_step_run) runs; /* Each trace's together, by their beginnings. */
     size_t closed;              /* How many belong to traces that have been read. */
     pl_map open;
@@ -60,7 +60,7 @@ static inline bool pl_step_is_timed(const pl_step_total *total) {
 }
 
 /* The longest first. */
-void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_process *processes,
+void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_heap *heaps,
                     size_t count);
 void pl_step_totals_free(pl_step_totals *totals);
 

@@ -55,7 +55,7 @@ static void add_sample(pl_stack_time *to, uint64_t activity, uint64_t ns, uint64
         to->time.kinds[activity == PL_IN_PYTHON ? PL_PYTHON : PL_NATIVE] += ns - PL_MIN(added, ns);
     } else if (activity == PL_RUNNING) {
         to->steady_ns += ns;
-        to->steady_looks += added;
+        to->steady_samples += added;
     } else if (activity == PL_SUSPENDED) {
         to->time.awaited += ns;
         to->time.tasks += added;

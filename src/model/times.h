@@ -49,7 +49,7 @@ typedef struct {
     bool starting; /* It is start-up or an import. */
     pl_time time;
     uint64_t shutdown_ns; /* Of the main thread's ticks, those after the last line of the user's. */
-    uint64_t steady_ns, steady_looks; /* For which the launcher saw it running. */
+    uint64_t steady_ns, steady_samples; /* For which the launcher saw it running. */
 } pl_stack_time;
 
 /* A sample of a running thread: a tick from inside, or some looks from outside. */

@@ -39,12 +39,12 @@ static bool checks_tick(const pl_thread_time *thread, const pl_glimpse *one, uin
 }
 
 /* Many looks stand for all the time of the ticks that they check, and a few only for their own. */
-static double weight_of_looks(const pl_stack_time *ticked, const verdict *of) {
+static double weight_of_samples(const pl_stack_time *ticked, const verdict *of) {
     double weight = (double)ticked->time.cpu / PL_MAX(of->checked, 1);
     return of->looks >= FEWEST_LOOKS ? weight : PL_MIN(weight, 1);
 }
 
-static void weigh_looks(const pl_thread_time *thread, verdict *verdicts) {
+static void weigh_samples(const pl_thread_time *thread, verdict *verdicts) {
     const pl_stack_time *stacks = thread->stacks.items;
     uint32_t ticked = PL_NONE;
     PL_EACH (one, &thread->glimpses) {
@@ -56,8 +56,8 @@ static void weigh_looks(const pl_thread_time *thread, verdict *verdicts) {
     ticked = PL_NONE;
     PL_EACH (one, &thread->glimpses) {
         if (checks_tick(thread, one, &ticked) && one->at != PL_NONE &&
-            stacks[one->at].steady_looks >= FEWEST_LOOKS) {
-            double ns = (double)one->ns * weight_of_looks(&stacks[ticked], &verdicts[ticked]);
+            stacks[one->at].steady_samples >= FEWEST_LOOKS) {
+            double ns = (double)one->ns * weight_of_samples(&stacks[ticked], &verdicts[ticked]);
             verdicts[one->at].seen += ns;
             verdicts[ticked].elsewhere += one->at == ticked ? 0 : ns;
         }
@@ -79,7 +79,7 @@ static void correct_shares(pl_thread_time *thread) {
         return;
     verdict *verdicts = pl_allocate(count * sizeof *verdicts);
     pl_sort(&thread->glimpses, earliest_first);
-    weigh_looks(thread, verdicts);
+    weigh_samples(thread, verdicts);
     double lacking = 0, spare = 0;
     for (size_t i = 0; i < count; i++) {
         lacking += lacking_ns(&stacks[i], &verdicts[i]);

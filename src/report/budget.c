@@ -33,8 +33,8 @@ static bool is_on_resident(const pl_limit *limit) {
 static pl_ranked_space find_fullest(const pl_answer *answer, const pl_limit *limit) {
     pl_ranked_space fullest = {0};
     PL_EACH_ANALYSIS (analysis, answer) {
-        for (uint32_t i = 0; i < analysis->process->spaces.count; i++) {
-            const pl_space *space = &analysis->process->spaces.items[i];
+        for (uint32_t i = 0; i < analysis->heap->spaces.count; i++) {
+            const pl_space *space = &analysis->heap->spaces.items[i];
             if (pl_is_limited(limit, space->name) &&
                 (!fullest.analysis || space->peak_bytes > fullest.peak_bytes))
                 fullest = (pl_ranked_space){analysis, i, .peak_bytes = space->peak_bytes};
@@ -159,21 +159,21 @@ static const char *why_unexplained(checking *state, uint64_t bytes) {
 }
 
 /* Even a peak without samples may hide the small blocks between two of them. */
-static uint64_t margin_of(const pl_run *run, const pl_process *process, uint32_t space) {
+static uint64_t margin_of(const pl_run *run, const pl_heap *heap, uint32_t space) {
     bool is_sampled =
-        process->is_host && !(run->options & PL_OPTION_EXACT) && !pl_run_is_imported(run);
-    return PL_MAX(pl_peak_error(process, space), is_sampled ? PL_SAMPLE_BYTES : 0);
+        heap->is_host && !(run->options & PL_OPTION_EXACT) && !pl_run_is_imported(run);
+    return PL_MAX(pl_peak_error(heap, space), is_sampled ? PL_SAMPLE_BYTES : 0);
 }
 
 /* Says whether a space that is not surely over its limit is surely within it. */
-static bool is_surely_within(checking *state, const pl_limit *limit, const pl_process *process,
+static bool is_surely_within(checking *state, const pl_limit *limit, const pl_heap *heap,
                              uint32_t index) {
     pl_run *run = state->answer->run;
-    const pl_space *space = &process->spaces.items[index];
-    uint64_t margin = margin_of(run, process, index);
-    uint64_t unexplained = process->is_host ? pl_unexplained_resident(run) : 0;
+    const pl_space *space = &heap->spaces.items[index];
+    uint64_t margin = margin_of(run, heap, index);
+    uint64_t unexplained = heap->is_host ? pl_unexplained_resident(run) : 0;
     const char *why = pl_why_peak_unseen(run, space->name);
-    if (process->was_paused) {
+    if (heap->was_paused) {
         doubt(state, space->name, why);
         return false;
     }
@@ -189,8 +189,8 @@ static bool is_surely_within(checking *state, const pl_limit *limit, const pl_pr
     }
     if (!why && unexplained > limit->bytes)
         why = why_unexplained(state, unexplained);
-    if (!why && !process->is_host && !process->tensors &&
-        space->peak_bytes + run->thinned.pending_bytes > limit->bytes)
+    if (!why && !heap->is_host && !heap->tensors &&
+        space->peak_bytes + run->compacted.pending_bytes > limit->bytes)
         why =
             "what was released with commands pending is not counted across the thinned stretch: raise --max-size";
     return accept_unseen(state, space->name, why);
@@ -222,14 +222,14 @@ static void check_resident(checking *state, const pl_limit *limit) {
 }
 
 /* The hosts differ only in how high their peaks may be, so one stands for them all. */
-static const pl_process *host_that_may_be_fullest(const pl_run *run) {
-    const pl_process *fullest = NULL;
+static const pl_heap *host_that_may_be_fullest(const pl_run *run) {
+    const pl_heap *fullest = NULL;
     uint64_t most = 0;
-    PL_EACH (process, &run->processes) {
+    PL_EACH (heap, &run->heaps) {
         uint64_t bound =
-            process->is_host ? process->spaces.items[0].peak_bytes + margin_of(run, process, 0) : 0;
-        if (process->is_host && (!fullest || bound > most)) {
-            fullest = process;
+            heap->is_host ? heap->spaces.items[0].peak_bytes + margin_of(run, heap, 0) : 0;
+        if (heap->is_host && (!fullest || bound > most)) {
+            fullest = heap;
             most = bound;
         }
     }
@@ -241,19 +241,19 @@ static void check_limit(checking *state, const pl_limit *limit) {
     pl_ranked_space one = find_fullest(state->answer, limit);
     if (!one.analysis)
         return; /* pl_can_check has refused such a limit. */
-    uint64_t error = pl_peak_error(one.analysis->process, one.space);
+    uint64_t error = pl_peak_error(one.analysis->heap, one.space);
     if (!accept_unseen(state, limit->space, why_distorted(screen->run, pl_ranked(&one)->name)))
         return;
     bool is_over = one.peak_bytes - PL_MIN(one.peak_bytes, error) > limit->bytes;
     if (!is_over && one.peak_bytes > limit->bytes &&
-        !is_surely_within(state, limit, one.analysis->process, one.space))
+        !is_surely_within(state, limit, one.analysis->heap, one.space))
         return;
-    const pl_process *host = host_that_may_be_fullest(screen->run);
-    PL_EACH (process, &screen->run->processes)
-        for (uint32_t i = 0; !is_over && i < process->spaces.count; i++)
-            if ((!process->is_host || process == host) &&
-                pl_is_limited(limit, process->spaces.items[i].name) &&
-                !is_surely_within(state, limit, process, i))
+    const pl_heap *host = host_that_may_be_fullest(screen->run);
+    PL_EACH (heap, &screen->run->heaps)
+        for (uint32_t i = 0; !is_over && i < heap->spaces.count; i++)
+            if ((!heap->is_host || heap == host) &&
+                pl_is_limited(limit, heap->spaces.items[i].name) &&
+                !is_surely_within(state, limit, heap, i))
                 return;
     say_peak(state, pl_space_title(&screen->arena, screen->run, &one), one.peak_bytes, error,
              limit);
@@ -271,11 +271,11 @@ static bool check_pattern(checking *state, pl_pattern pattern) {
     size_t count = 0;
     PL_EACH_ANALYSIS (analysis, state->answer) {
         PL_EACH (finding, &analysis->findings) {
-            pl_place place = pl_spot_place(finding->fix.edit->spot);
+            pl_place place = pl_insertion_place(finding->fix.edit->insertion);
             if (finding->pattern == pattern && count++ < MOST_FINDINGS)
                 say(state, false,
                     PL_SAY(screen, "%s in %s at %s: %s", pl_pattern_name(pattern),
-                           analysis->process->spaces.items[finding->space].name,
+                           analysis->heap->spaces.items[finding->space].name,
                            pl_place_text(&screen->arena, &place), finding->summary));
         }
     }

@@ -40,16 +40,16 @@ static void put_strings(pl_json *json, const char *name, const char *const *stri
     pl_json_close(json, ']');
 }
 
-static void put_process(pl_json *json, const pl_run *run, const pl_process *process) {
-    const pl_ending *ending = &process->ending;
+static void put_process(pl_json *json, const pl_run *run, const pl_heap *heap) {
+    const pl_ending *ending = &heap->ending;
     pl_json_open(json, NULL, '{');
-    pl_json_number(json, "pid", process->pid);
-    pl_json_number(json, "parent", process->parent);
-    pl_json_string(json, "host", process->host);
-    pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
-    uint64_t peak = pl_peak_resident(run, process);
-    const pl_residence *residence = pl_residence_of(&run->residents, process->pid);
-    pl_json_seconds(json, "wall_s", ending->known, pl_wall_ns(run, process));
+    pl_json_number(json, "pid", heap->pid);
+    pl_json_number(json, "parent", heap->parent);
+    pl_json_string(json, "host", heap->host);
+    pl_json_maybe(json, "rank", heap->rank != PL_NONE, heap->rank);
+    uint64_t peak = pl_peak_resident(run, heap);
+    const pl_residence *residence = pl_residence_of(&run->residents, heap->pid);
+    pl_json_seconds(json, "wall_s", ending->known, pl_wall_ns(run, heap));
     pl_json_seconds(json, "cpu_s", ending->known, ending->cpu_ns);
     pl_json_maybe(json, "peak_rss_bytes", peak, peak);
     if (residence) {
@@ -66,16 +66,16 @@ static void put_process(pl_json *json, const pl_run *run, const pl_process *proc
 }
 
 static void put_processes(pl_json *json, const pl_run *run, const pl_contrast *job) {
-    pl_process launched = {run->pid, run->parent, run->rank, run->host, .ending = run->ending};
-    PL_EACH (process, &run->processes)
-        if (process->is_host && process->pid == run->pid && process->ending.known)
-            launched = *process;
+    pl_heap launched = {run->pid, run->parent, run->rank, run->host, .ending = run->ending};
+    PL_EACH (heap, &run->heaps)
+        if (heap->is_host && heap->pid == run->pid && heap->ending.known)
+            launched = *heap;
     pl_json_open(json, "processes", '[');
     if (!pl_run_is_imported(run))
         put_process(json, run, &launched);
-    PL_EACH (process, &run->processes)
-        if (process->is_host && process->is_last && process->pid != run->pid)
-            put_process(json, run, process);
+    PL_EACH (heap, &run->heaps)
+        if (heap->is_host && heap->is_last && heap->pid != run->pid)
+            put_process(json, run, heap);
     if (job)
         pl_json_other_processes(json, job, run);
     pl_json_close(json, ']');
@@ -118,52 +118,52 @@ static uint64_t put_holdings(pl_json *json, const char *name, const pl_analysis 
 
 static void put_space(pl_json *json, const pl_run *run, const pl_analysis *analysis, uint32_t index,
                       const pl_report_options *options) {
-    const pl_process *process = analysis->process;
-    const pl_space *space = &process->spaces.items[index];
+    const pl_heap *heap = analysis->heap;
+    const pl_space *space = &heap->spaces.items[index];
     bool filled = space->peak_event != PL_NONE;
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "name", space->name);
-    pl_json_number(json, "pid", process->pid);
-    pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
+    pl_json_number(json, "pid", heap->pid);
+    pl_json_maybe(json, "rank", heap->rank != PL_NONE, heap->rank);
     pl_json_string(json, "device", space->device);
     pl_json_number(json, "peak_bytes", space->peak_bytes);
-    uint64_t error = pl_peak_error(process, index);
+    uint64_t error = pl_peak_error(heap, index);
     pl_json_bool(json, "estimated", error > 0);
     pl_json_number(json, "peak_error_bytes", error);
     pl_json_seconds(json, "peak_s", filled && !pl_run_is_one_moment(run),
-                    filled ? pl_run_time(run, process->events.items[space->peak_event].time) : 0);
+                    filled ? pl_run_time(run, heap->events.items[space->peak_event].time) : 0);
     pl_json_maybe(json, "floor_bytes", space->floor_known, space->floor_bytes);
     pl_json_number(json, "planned_peak_bytes", analysis->outlooks.items[index].planned_peak_bytes);
     pl_json_number(json, "offloaded_peak_bytes",
                    analysis->outlooks.items[index].offloaded_peak_bytes);
     pl_json_number(json, "checked_peak_bytes", analysis->outlooks.items[index].checked_peak_bytes);
-    pl_json_footprint_members(json, run, process, index);
+    pl_json_footprint_members(json, run, heap, index);
     pl_json_tensor_space_members(json, analysis, index);
     put_holdings(json, "at_peak", analysis, index, space->peak_event, 0);
-    pl_json_census_members(json, run, process, index, options);
+    pl_json_census_members(json, run, heap, index, options);
     if (options->at.kind != PL_AT_PEAK || options->lists) {
-        uint32_t event = pl_event_at(run, process, index, options->at);
+        uint32_t event = pl_event_at(run, heap, index, options->at);
         put_holdings(json, "at", analysis, index, event, options->least_bytes);
-        pl_json_pool_at(json, run, process, index, options->at);
+        pl_json_pool_at(json, run, heap, index, options->at);
     }
     pl_json_close(json, '}');
 }
 
 static void put_failure(pl_json *json, const pl_run *run, const pl_analysis *analysis,
                         const pl_failure *failure) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     pl_json_open(json, NULL, '{');
-    pl_json_string(json, "space", process->spaces.items[failure->space].name);
-    pl_json_number(json, "pid", process->pid);
+    pl_json_string(json, "space", heap->spaces.items[failure->space].name);
+    pl_json_number(json, "pid", heap->pid);
     pl_json_seconds(json, "time_s", !pl_run_is_one_moment(run),
-                    pl_run_time(run, process->events.items[failure->event].time));
-    pl_json_place(json, "asked_at", pl_user_line(pl_stack_of(process, failure->event)));
+                    pl_run_time(run, heap->events.items[failure->event].time));
+    pl_json_place(json, "asked_at", pl_user_line(pl_stack_of(heap, failure->event)));
     pl_json_maybe(json, "bytes", failure->bytes, failure->bytes);
     pl_json_string(json, "error", failure->reason);
     pl_json_number(json, "alive_bytes",
                    put_holdings(json, "alive", analysis, failure->space, failure->event, 0));
-    pl_json_pool(json, "pool", process, failure->space, failure->event);
-    pl_json_number(json, "count", process->failures.count);
+    pl_json_pool(json, "pool", heap, failure->space, failure->event);
+    pl_json_number(json, "count", heap->failures.count);
     pl_json_close(json, '}');
 }
 
@@ -203,10 +203,10 @@ static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, co
 static void put_stretch(pl_json *json, const pl_run *run) {
     pl_json_seconds(json, "from_s", run->from, pl_run_time(run, run->from));
     pl_json_seconds(json, "to_s", run->to != UINT64_MAX, pl_run_time(run, run->to));
-    pl_json_seconds(json, "detail_from_s", run->thinned.until,
-                    pl_run_time(run, run->thinned.until));
-    pl_json_seconds(json, "dropped_until_s", run->thinned.gone_until,
-                    pl_run_time(run, run->thinned.gone_until));
+    pl_json_seconds(json, "detail_from_s", run->compacted.until,
+                    pl_run_time(run, run->compacted.until));
+    pl_json_seconds(json, "dropped_until_s", run->compacted.gone_until,
+                    pl_run_time(run, run->compacted.gone_until));
 }
 
 void pl_report_json(FILE *out, const pl_answer *answer, const pl_report_options *options) {
@@ -231,12 +231,12 @@ void pl_report_json(FILE *out, const pl_answer *answer, const pl_report_options 
 
     pl_json_open(json, "failures", '[');
     PL_EACH_ANALYSIS (analysis, answer)
-        if (pl_reports_failures(analysis->process))
-            put_failure(json, run, analysis, pl_last(&analysis->process->failures));
+        if (pl_reports_failures(analysis->heap))
+            put_failure(json, run, analysis, pl_last(&analysis->heap->failures));
     pl_json_close(json, ']');
     pl_json_open(json, "spaces", '[');
     PL_EACH_ANALYSIS (analysis, answer)
-        for (uint32_t space = 0; pl_run_has_memory(run) && space < analysis->process->spaces.count;
+        for (uint32_t space = 0; pl_run_has_memory(run) && space < analysis->heap->spaces.count;
              space++)
             put_space(json, run, analysis, space, options);
     if (options->job)

@@ -8,7 +8,7 @@ static void put_statement(pl_json *json, const char *name, const pl_node *statem
         pl_json_null(json, name);
         return;
     }
-    pl_place first = pl_spot_place((pl_spot){statement, false});
+    pl_place first = pl_insertion_place((pl_insertion_point){statement, false});
     pl_json_open(json, name, '{');
     pl_json_place_members(json, &first);
     pl_json_maybe(json, "last_line", first.file, statement->last_line);
@@ -47,21 +47,21 @@ static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
     pl_json_open(json, "edit", '{');
     pl_json_string(json, "action", actions[edit->action]);
     pl_json_string(json, "side",
-                   edit->spot.after          ? "after"
+                   edit->insertion.after     ? "after"
                    : edit->action == PL_MAKE ? "before"
                                              : NULL);
-    put_statement(json, "statement", edit->spot.statement);
+    put_statement(json, "statement", edit->insertion.statement);
     put_statement(json, "allocation", edit->group->named);
     put_statements(json, "moves", edit->moves.items, edit->moves.count);
     pl_statements releases = {0};
     if (edit->action == PL_RELEASE || edit->action == PL_REMOVE)
-        pl_old_releases(&analysis->flow, edit, &releases);
+        pl_old_releases(&analysis->contexts, edit, &releases);
     put_statements(json, "old_releases", releases.items, releases.count);
     pl_array_free(&releases);
     pl_json_open(json, "wait_for", '[');
     PL_EACH (queue, &edit->queues)
         if (fix.waits && (edit->must_wait || !edit->wait_moves))
-            pl_json_place(json, NULL, pl_user_line(analysis->process->queues.items[*queue].stack));
+            pl_json_place(json, NULL, pl_user_line(analysis->heap->queues.items[*queue].stack));
     pl_json_close(json, ']');
     pl_json_bool(json, "keep_wait", edit->keep_wait);
     pl_json_bool(json, "loop_ran_once", edit->loop);
@@ -70,7 +70,7 @@ static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
     if (edit->action == PL_REUSE)
         put_statement(json, "donor", edit->donor->named);
     if (edit->action == PL_OFFLOAD) {
-        uint64_t time = pl_transfer_ns(analysis->process, edit);
+        uint64_t time = pl_transfer_ns(analysis->heap, edit);
         put_statement(json, "resume_before", edit->resume.statement);
         pl_json_number(json, "transfer_bytes", edit->transfer_bytes);
         pl_json_seconds(json, "transfer_s", time, time);
@@ -92,11 +92,11 @@ static void put_doubts(pl_json *json, const pl_edit *edit) {
 
 static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_finding *finding) {
     const pl_edit *edit = finding->fix.edit;
-    pl_place change = pl_spot_place(edit->spot);
+    pl_place change = pl_insertion_place(edit->insertion);
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));
-    pl_json_string(json, "space", analysis->process->spaces.items[finding->space].name);
-    pl_json_number(json, "pid", analysis->process->pid);
+    pl_json_string(json, "space", analysis->heap->spaces.items[finding->space].name);
+    pl_json_number(json, "pid", analysis->heap->pid);
     pl_json_place(json, "made_at", pl_user_line(edit->group->stack));
     pl_json_place(json, "change_at", &change);
     pl_json_string(json, "held_by", edit->held_by);
@@ -108,7 +108,7 @@ static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_fin
     pl_json_string(json, "safety", pl_safety_name(edit));
     put_doubts(json, edit);
     pl_json_string(json, "evidence", pl_evidence_name(finding->evidence));
-    pl_json_string(json, "advice", pl_full_advice(analysis->flow.arena, finding));
+    pl_json_string(json, "advice", pl_full_advice(analysis->contexts.arena, finding));
     if (finding->pattern == PL_GROWTH)
         pl_json_number(json, "bytes_per_s", edit->bytes_per_second);
     if (finding->pattern == PL_RECOMPILATION)
@@ -125,8 +125,8 @@ static void put_plan(pl_json *json, const pl_answer *answer, bool to_check) {
         const pl_plan *plan = to_check ? &analysis->checks : &analysis->plan;
         PL_EACH (step, plan) {
             pl_json_open(json, NULL, '{');
-            pl_json_string(json, "space", analysis->process->spaces.items[step->space].name);
-            pl_json_number(json, "pid", analysis->process->pid);
+            pl_json_string(json, "space", analysis->heap->spaces.items[step->space].name);
+            pl_json_number(json, "pid", analysis->heap->pid);
             pl_json_open(json, "findings", '[');
             PL_EACH (index, &step->findings)
                 pl_json_number(json, NULL, earlier_findings + *index);
@@ -141,8 +141,8 @@ static void put_plan(pl_json *json, const pl_answer *answer, bool to_check) {
 
 static void put_withheld(pl_json *json, const pl_analysis *analysis, const pl_withheld *withheld) {
     pl_json_open(json, NULL, '{');
-    pl_json_string(json, "space", analysis->process->spaces.items[withheld->space].name);
-    pl_json_number(json, "pid", analysis->process->pid);
+    pl_json_string(json, "space", analysis->heap->spaces.items[withheld->space].name);
+    pl_json_number(json, "pid", analysis->heap->pid);
     pl_json_place(json, "at", &withheld->at);
     pl_json_number(json, "bytes", withheld->bytes);
     pl_json_string(json, "reason", withheld->reason);

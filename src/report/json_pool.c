@@ -30,32 +30,32 @@ static void put_pool(pl_json *json, const char *name, bool is_pool, pl_pool pool
     pl_array_free(&pool.pins);
 }
 
-void pl_json_pool(pl_json *json, const char *name, const pl_process *process, uint32_t space,
+void pl_json_pool(pl_json *json, const char *name, const pl_heap *heap, uint32_t space,
                   uint32_t event) {
     pl_pool pool;
-    bool is_pool = pl_pool_at(&pool, process, space, event);
+    bool is_pool = pl_pool_at(&pool, heap, space, event);
     put_pool(json, name, is_pool, pool);
 }
 
 /* A pool of arrays also shrinks between their events. */
-void pl_json_pool_at(pl_json *json, const pl_run *run, const pl_process *process, uint32_t space,
+void pl_json_pool_at(pl_json *json, const pl_run *run, const pl_heap *heap, uint32_t space,
                      pl_moment at) {
-    if (!pl_is_array_part(process) || at.kind == PL_AT_PEAK) {
-        pl_json_pool(json, "at_pool", process, space, pl_event_at(run, process, space, at));
+    if (!pl_is_array_part(heap) || at.kind == PL_AT_PEAK) {
+        pl_json_pool(json, "at_pool", heap, space, pl_event_at(run, heap, space, at));
         return;
     }
     pl_pool pool;
     uint64_t time = at.kind == PL_AT_EXIT ? UINT64_MAX : run->start_time + at.nanoseconds;
-    bool is_pool = pl_array_pools_at(&pool, process, space, time);
+    bool is_pool = pl_array_pools_at(&pool, heap, space, time);
     put_pool(json, "at_pool", is_pool, pool);
 }
 
-void pl_json_footprint_members(pl_json *json, const pl_run *run, const pl_process *process,
+void pl_json_footprint_members(pl_json *json, const pl_run *run, const pl_heap *heap,
                                uint32_t space) {
-    pl_footprint has = pl_footprint_at_peak(run, process, space);
+    pl_footprint has = pl_footprint_at_peak(run, heap, space);
     pl_json_string(json, "device_id", has.uuid);
     pl_json_maybe(json, "context_bytes", has.context_bytes != PL_UNREAD, has.context_bytes);
     pl_json_maybe(json, "other_libraries_bytes", has.other_bytes != PL_UNREAD, has.other_bytes);
-    pl_json_pool(json, "pool", process, space, process->spaces.items[space].peak_event);
-    pl_json_pool(json, "largest_pool", process, space, pl_pool_peak(process, space));
+    pl_json_pool(json, "pool", heap, space, heap->spaces.items[space].peak_event);
+    pl_json_pool(json, "largest_pool", heap, space, pl_pool_peak(heap, space));
 }

@@ -18,47 +18,47 @@ static void put_maybe_place(pl_json *json, const char *name, const pl_place *pla
     pl_json_close(json, '}');
 }
 
-static void put_layer(pl_json *json, const pl_layer *layer) {
-    pl_json_string(json, "module", layer ? layer->name : NULL);
-    pl_json_string(json, "module_type", layer ? layer->type : NULL);
+static void put_nn_module(pl_json *json, const pl_nn_module *nn_module) {
+    pl_json_string(json, "module", nn_module ? nn_module->name : NULL);
+    pl_json_string(json, "module_type", nn_module ? nn_module->type : NULL);
 }
 
 static void put_part(pl_json *json, const pl_tensor_part *part) {
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "bytes", part->bytes);
     pl_json_number(json, "count", part->count);
-    pl_json_string(json, "dtype", part->form ? part->form->type : NULL);
-    if (part->form) {
+    pl_json_string(json, "dtype", part->spec ? part->spec->type : NULL);
+    if (part->spec) {
         pl_json_open(json, "shape", '[');
-        for (size_t i = 0; i < part->form->rank; i++)
-            pl_json_number(json, NULL, part->form->sizes[i]);
+        for (size_t i = 0; i < part->spec->rank; i++)
+            pl_json_number(json, NULL, part->spec->sizes[i]);
         pl_json_close(json, ']');
     } else {
         pl_json_null(json, "shape");
     }
     pl_json_string(json, "sharding", part->sharding);
     pl_json_string(json, "operator", part->maker);
-    put_layer(json, part->layer);
+    put_nn_module(json, part->nn_module);
     pl_json_close(json, '}');
 }
 
 void pl_json_holding_members(pl_json *json, const pl_analysis *analysis,
                              const pl_holding *holding) {
-    const pl_keeper *keeper = &holding->keeper;
-    pl_place place = pl_holder_place(analysis, keeper->holder, holding->stack);
-    pl_json_string(json, "held_by", keeper->text);
+    const pl_holder_name *holder_name = &holding->holder_name;
+    pl_place place = pl_holder_place(analysis, holder_name->holder, holding->stack);
+    pl_json_string(json, "held_by", holder_name->text);
     put_maybe_place(json, "held_at", &place);
-    pl_json_bool(json, "inferred", keeper->text && keeper->inferred);
-    if (!analysis->process->tensors && !analysis->process->arrays)
+    pl_json_bool(json, "inferred", holder_name->text && holder_name->inferred);
+    if (!analysis->heap->tensors && !analysis->heap->arrays)
         return;
     pl_json_string(json, "kind",
-                   pl_knows_roles(analysis->process, pl_space_of(analysis->process, holding))
+                   pl_knows_roles(analysis->heap, pl_space_of(analysis->heap, holding))
                        ? role_keys[holding->role]
                        : NULL);
     put_maybe_place(json, "backward_at",
                     holding->in_backward ? pl_user_line(holding->group->stack) : NULL);
     pl_tensor_parts parts = {0};
-    pl_parts_of(&parts, analysis->process, holding);
+    pl_parts_of(&parts, analysis->heap, holding);
     pl_json_open(json, "tensors", '[');
     PL_EACH (part, &parts)
         put_part(json, part);
@@ -67,29 +67,27 @@ void pl_json_holding_members(pl_json *json, const pl_analysis *analysis,
 }
 
 void pl_json_tensor_space_members(pl_json *json, const pl_analysis *analysis, uint32_t space) {
-    const pl_process *process = analysis->process;
-    if (!process->tensors)
+    const pl_heap *heap = analysis->heap;
+    if (!heap->tensors)
         return;
-    uint32_t peak = process->spaces.items[space].peak_event;
+    uint32_t peak = heap->spaces.items[space].peak_event;
     uint64_t bytes[PL_ROLES] = {0};
-    for (uint32_t i = 0; i < process->objects.count; i++)
-        if (process->objects.items[i].space == space &&
-            pl_is_alive(&process->objects.items[i], peak))
-            bytes[pl_role_at(process, i, peak)] += process->objects.items[i].bytes;
+    for (uint32_t i = 0; i < heap->objects.count; i++)
+        if (heap->objects.items[i].space == space && pl_is_alive(&heap->objects.items[i], peak))
+            bytes[pl_role_at(heap, i, peak)] += heap->objects.items[i].bytes;
     pl_json_open(json, "kinds", '{');
     for (int role = PL_ROLES; role-- > 0;)
-        pl_json_maybe(
-            json, role_keys[role],
-            pl_knows_roles(process, space) &&
-                (role != PL_ROLE_ACTIVATION || process->tensors->flags & PL_FRAMEWORK_GRAPHS),
-            bytes[role]);
+        pl_json_maybe(json, role_keys[role],
+                      pl_knows_roles(heap, space) && (role != PL_ROLE_ACTIVATION ||
+                                                      heap->tensors->flags & PL_FRAMEWORK_GRAPHS),
+                      bytes[role]);
     pl_json_close(json, '}');
     pl_json_open(json, "checkpointing", '[');
     PL_EACH (one, &analysis->recomputes) {
         if (one->space != space)
             continue;
         pl_json_open(json, NULL, '{');
-        put_layer(json, one->first);
+        put_nn_module(json, one->first);
         pl_json_number(json, "count", one->count);
         pl_json_number(json, "saves_bytes",
                        analysis->outlooks.items[space].planned_peak_bytes - one->peak_bytes_after);
@@ -112,16 +110,16 @@ static void put_lines(pl_json *json, const char *name, const pl_node *statement)
 void pl_json_holder_edit(pl_json *json, const pl_edit *edit) {
     static const struct {
         const char *action, *side;
-    } forms[] = {
+    } specs[] = {
         [PL_DELETE] = {"delete", "after"},        [PL_NO_GRAPH] = {"no_graph", "around"},
         [PL_DETACH] = {"detach", NULL},           [PL_MOVE_CALL] = {"move_call", "before"},
         [PL_REPEAT_CALL] = {"add_call", "after"}, [PL_DROP_STORE] = {"drop_store", NULL},
         [PL_DONATE] = {"donate", NULL},
     };
     pl_json_open(json, "edit", '{');
-    pl_json_string(json, "action", forms[edit->action].action);
-    pl_json_string(json, "side", forms[edit->action].side);
-    put_lines(json, "statement", edit->spot.statement);
+    pl_json_string(json, "action", specs[edit->action].action);
+    pl_json_string(json, "side", specs[edit->action].side);
+    put_lines(json, "statement", edit->insertion.statement);
     pl_json_string(json, "code", edit->code);
     pl_json_string(json, "replaces", edit->replaces);
     pl_json_open(json, "moves", '[');

@@ -74,7 +74,7 @@ static void put_source(writer *to, const pl_place *place) {
 
 /* The path is the one to edit, from where the program was started. */
 static void put_finding(writer *to, const pl_finding *finding) {
-    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
     const char *where = pl_place_text(&to->arena, &place);
     if (place.file) {
         const char *folder = pl_intern_format(
@@ -90,7 +90,7 @@ static void put_finding(writer *to, const pl_finding *finding) {
 }
 
 static void put_holdings(writer *to, const pl_ranked_space *one) {
-    const pl_process *process = one->analysis->process;
+    const pl_heap *heap = one->analysis->heap;
     pl_holdings holdings = {0};
     uint64_t rest =
         pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
@@ -101,10 +101,10 @@ static void put_holdings(writer *to, const pl_ranked_space *one) {
         const pl_holding *holding = &holdings.items[i];
         fprintf(to->out, "| %s%s | %" PRIu64 " | %s | %s | %s%s |\n",
                 holding->sampled ? "about " : "", pl_size(holding->bytes).text, holding->count,
-                place_words(to, pl_made_at(process, holding)),
-                plain(to, pl_holding_words(&to->arena, process, holding)),
-                holding->keeper.text ? plain(to, holding->keeper.text) : "",
-                holding->keeper.text && holding->keeper.inferred ? " (inferred)" : "");
+                place_words(to, pl_made_at(heap, holding)),
+                plain(to, pl_holding_words(&to->arena, heap, holding)),
+                holding->holder_name.text ? plain(to, holding->holder_name.text) : "",
+                holding->holder_name.text && holding->holder_name.inferred ? " (inferred)" : "");
         rest -= holding->bytes;
     }
     if (shown < holdings.count)
@@ -169,17 +169,17 @@ static void put_space(writer *to, const pl_ranked_space *one) {
     uint64_t peak = one->peak_bytes,
              planned = analysis->outlooks.items[one->space].planned_peak_bytes;
     fprintf(to->out, "## %s: peak %s%s", plain(to, pl_space_title(&to->arena, to->run, one)),
-            pl_size(peak).text, pl_rss_beside(&to->arena, to->run, analysis->process));
+            pl_size(peak).text, pl_rss_beside(&to->arena, to->run, analysis->heap));
     if (planned < peak)
         fprintf(to->out, ", or %s with the plan", pl_size(planned).text);
     fputs("\n\n", to->out);
-    const char *difference = pl_rss_words(&to->arena, to->run, analysis->process);
+    const char *difference = pl_rss_words(&to->arena, to->run, analysis->heap);
     if (difference)
         fprintf(to->out, "%s\n\n", difference);
-    PL_EACH (failure, &analysis->process->failures)
-        if (failure == pl_last(&analysis->process->failures) && failure->space == one->space)
+    PL_EACH (failure, &analysis->heap->failures)
+        if (failure == pl_last(&analysis->heap->failures) && failure->space == one->space)
             fprintf(to->out, "An allocation failed at %s (%s).\n\n",
-                    place_words(to, pl_user_line(pl_stack_of(analysis->process, failure->event))),
+                    place_words(to, pl_user_line(pl_stack_of(analysis->heap, failure->event))),
                     plain(to, failure->reason));
     put_holdings(to, one);
     put_steps(to, one, &analysis->plan, "Change", peak);
@@ -187,7 +187,7 @@ static void put_space(writer *to, const pl_ranked_space *one) {
     put_others(to, one, true);
     put_others(to, one, false);
     put_withheld(to, one);
-    if (!analysis->process->is_host)
+    if (!analysis->heap->is_host)
         fprintf(to->out, "%s\n\n",
                 plain(to, pl_verdict_words(&to->arena, to->run, analysis, one->space, false)));
 }

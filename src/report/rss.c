@@ -10,42 +10,40 @@ enum {
 };
 
 /* A recording from inside has measured its own stretch. */
-static uint64_t recorders_rss(const pl_run *run, const pl_process *process) {
-    bool is_recorder = pl_run_is_window(run) && !pl_run_has_range(run) && process->pid == run->pid;
+static uint64_t recorders_rss(const pl_run *run, const pl_heap *heap) {
+    bool is_recorder = pl_run_is_window(run) && !pl_run_has_range(run) && heap->pid == run->pid;
     return is_recorder ? run->ending.peak_rss_bytes : 0;
 }
 
 /* Returns 0 if it is unknown. */
-static uint64_t highest_rss(const pl_run *run, const pl_process *process) {
-    return process->is_host ? PL_MAX(pl_peak_resident(run, process), recorders_rss(run, process))
-                            : 0;
+static uint64_t highest_rss(const pl_run *run, const pl_heap *heap) {
+    return heap->is_host ? PL_MAX(pl_peak_resident(run, heap), recorders_rss(run, heap)) : 0;
 }
 
 /* Without the kernel's mark from its end, as for a killed child, a process may have grown by any
  * amount after the last reading from outside. */
-static bool is_lower_bound(const pl_run *run, const pl_process *process) {
-    return pl_run_has_range(run) ||
-           !(process->ending.peak_rss_bytes || recorders_rss(run, process));
+static bool is_lower_bound(const pl_run *run, const pl_heap *heap) {
+    return pl_run_has_range(run) || !(heap->ending.peak_rss_bytes || recorders_rss(run, heap));
 }
 
-const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_process *process) {
-    uint64_t rss = highest_rss(run, process);
-    const char *mark = process->is_host && pl_peak_error(process, 0) ? ", estimated" : "";
-    const char *bound = is_lower_bound(run, process) ? "at least " : "";
+const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_heap *heap) {
+    uint64_t rss = highest_rss(run, heap);
+    const char *mark = heap->is_host && pl_peak_error(heap, 0) ? ", estimated" : "";
+    const char *bound = is_lower_bound(run, heap) ? "at least " : "";
     return rss ? pl_intern_format(arena, "%s (RSS %s%s)", mark, bound, pl_size(rss).text) : mark;
 }
 
-uint64_t pl_rss_difference(const pl_run *run, const pl_process *process) {
-    uint64_t rss = highest_rss(run, process);
+uint64_t pl_rss_difference(const pl_run *run, const pl_heap *heap) {
+    uint64_t rss = highest_rss(run, heap);
     if (!rss)
         return 0;
-    uint64_t peak = process->spaces.items[0].peak_bytes;
+    uint64_t peak = heap->spaces.items[0].peak_bytes;
     uint64_t difference = PL_MAX(rss, peak) - PL_MIN(rss, peak);
     return difference > PL_MAX(peak / NOTABLE_SHARE, NOTABLE_BYTES) ? difference : 0;
 }
 
 /* What is resident and was not measured by itself. */
-static const char *remainder_words(const pl_run *run, const pl_process *host,
+static const char *remainder_words(const pl_run *run, const pl_heap *host,
                                    const pl_residence *residence, uint64_t excess) {
     bool knows_files = residence != NULL;
     if (pl_run_is_window(run) || pl_run_has_range(run))
@@ -63,7 +61,7 @@ static const char *remainder_words(const pl_run *run, const pl_process *host,
                        : "code, mapped files, freed memory that malloc or Python keeps, or stacks";
 }
 
-static void add_excess(pl_text *text, const pl_run *run, const pl_process *host, uint64_t excess) {
+static void add_excess(pl_text *text, const pl_run *run, const pl_heap *host, uint64_t excess) {
     const pl_residence *residence = pl_residence_of(&run->residents, host->pid);
     const struct {
         uint64_t bytes;
@@ -87,18 +85,18 @@ static void add_excess(pl_text *text, const pl_run *run, const pl_process *host,
     }
 }
 
-const char *pl_rss_words(pl_arena *arena, const pl_run *run, const pl_process *process) {
-    uint64_t difference = pl_rss_difference(run, process);
+const char *pl_rss_words(pl_arena *arena, const pl_run *run, const pl_heap *heap) {
+    uint64_t difference = pl_rss_difference(run, heap);
     if (!difference)
         return NULL;
-    bool is_higher = highest_rss(run, process) > process->spaces.items[0].peak_bytes;
-    if (!is_higher && is_lower_bound(run, process))
+    bool is_higher = highest_rss(run, heap) > heap->spaces.items[0].peak_bytes;
+    if (!is_higher && is_lower_bound(run, heap))
         return "The highest RSS is unknown: it may have risen after its last reading.";
     pl_text text = {0};
     pl_text_add(&text, "RSS is %s %s the peak", pl_size(difference).text,
                 is_higher ? "above" : "below");
     if (is_higher)
-        add_excess(&text, run, process, difference);
+        add_excess(&text, run, heap, difference);
     else
         pl_text_add(&text,
                     ": memory that is allocated but untouched, or swapped out, is not resident");

@@ -47,8 +47,7 @@ void pl_show_ending(pl_screen *screen);
 void pl_show_failure(pl_screen *screen, const pl_analysis *analysis);
 void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
 void pl_show_footprint(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
-void pl_show_pool_at_failure(pl_screen *screen, const pl_process *process,
-                             const pl_failure *failure);
+void pl_show_pool_at_failure(pl_screen *screen, const pl_heap *heap, const pl_failure *failure);
 void pl_show_holdings(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
 void pl_show_growth(pl_screen *screen, const pl_analysis *analysis, uint32_t space);
 void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device);

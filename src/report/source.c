@@ -78,27 +78,26 @@ static annotation *at(annotations *notes, const pl_source *source, const pl_plac
 }
 
 static void add_memory(annotations *notes, const pl_source *source, const pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    for (uint32_t space = 0; !process->is_host && space < process->spaces.count; space++) {
+    const pl_heap *heap = analysis->heap;
+    for (uint32_t space = 0; !heap->is_host && space < heap->spaces.count; space++) {
         pl_holdings holdings = {0};
-        pl_holdings_at(&holdings, analysis, space, process->spaces.items[space].peak_event);
+        pl_holdings_at(&holdings, analysis, space, heap->spaces.items[space].peak_event);
         PL_EACH (holding, &holdings) {
             annotation *note = at(notes, source, holding->group->named->place);
             /* Arrays count in their own space only if they are in a pool. */
             bool is_counted_elsewhere =
-                pl_is_array_part(process)
-                    ? process->objects.items[holding->first_object].is_plain_array
-                    : holding->pooled && pl_has_array_pool(process, space);
+                pl_is_array_part(heap) ? heap->objects.items[holding->first_object].is_plain_array
+                                       : holding->pooled && pl_has_array_pool(heap, space);
             if (note && !is_counted_elsewhere)
                 note->peak_bytes += holding->bytes;
         }
         pl_holdings_free(&holdings);
     }
     PL_EACH (finding, &analysis->findings) {
-        pl_place place = pl_spot_place(finding->fix.edit->spot);
+        pl_place place = pl_insertion_place(finding->fix.edit->insertion);
         annotation *note = at(notes, source, &place);
         if (note)
-            pl_notes_add(&note->advice, pl_full_advice(analysis->flow.arena, finding));
+            pl_notes_add(&note->advice, pl_full_advice(analysis->contexts.arena, finding));
     }
 }
 
@@ -169,7 +168,7 @@ bool pl_report_source(FILE *out, const pl_answer *answer, const pl_report_option
         if (note)
             note->cost = line;
     }
-    for (size_t i = 0; i < answer->run->processes.count; i++)
+    for (size_t i = 0; i < answer->run->heaps.count; i++)
         add_memory(&notes, source, &answer->analyses[i]);
     pl_screen screen = {.out = out, .options = options, .run = answer->run};
     show_file(&screen, source, &notes);

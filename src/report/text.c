@@ -27,7 +27,7 @@ static void show_spaces(pl_screen *screen, const pl_answer *answer) {
     pl_rank_spaces(&spaces, answer);
     size_t kept = 0;
     PL_EACH (one, &spaces)
-        if (!one->analysis->process->is_host && (screen->options->all || !one->is_minor))
+        if (!one->analysis->heap->is_host && (screen->options->all || !one->is_minor))
             spaces.items[kept++] = *one;
     spaces.count = kept;
     size_t shown = pl_rows_shown(screen, spaces.count, MOST_SPACES);
@@ -60,8 +60,8 @@ static void show_answer(pl_screen *screen, const pl_answer *answer) {
         pl_show_job(screen, options->job);
     pl_show_ending(screen);
     bool failure_shown = false;
-    for (size_t i = 0; i < run->processes.count; i++) {
-        if (pl_reports_failures(&run->processes.items[i]) && (options->all || !failure_shown)) {
+    for (size_t i = 0; i < run->heaps.count; i++) {
+        if (pl_reports_failures(&run->heaps.items[i]) && (options->all || !failure_shown)) {
             pl_show_failure(screen, &answer->analyses[i]);
             failure_shown = true;
         }

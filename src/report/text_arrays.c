@@ -12,28 +12,26 @@ enum {
     NOTABLE_SHARE = 10
 };
 
-static const pl_analysis *analysis_of(const pl_answer *answer, const pl_process *part) {
-    return &answer->analyses[part - answer->run->processes.items];
+static const pl_analysis *analysis_of(const pl_answer *answer, const pl_heap *part) {
+    return &answer->analyses[part - answer->run->heaps.items];
 }
 
 /* The bytes at a space's peak that are arrays outside a pool, and that are neither those nor a
  * pool's. */
-static uint64_t bytes_at_peak(const pl_process *process, uint32_t space, bool plain_arrays) {
+static uint64_t bytes_at_peak(const pl_heap *heap, uint32_t space, bool plain_arrays) {
     uint64_t bytes = 0;
-    PL_EACH (object, &process->objects)
+    PL_EACH (object, &heap->objects)
         if (object->space == space && object->escape != PL_ESCAPE_POOL &&
             object->is_plain_array == plain_arrays &&
-            pl_is_alive(object, process->spaces.items[space].peak_event))
+            pl_is_alive(object, heap->spaces.items[space].peak_event))
             bytes += object->bytes;
     return bytes;
 }
 
-bool pl_is_listed_by_other_part(const pl_screen *screen, const pl_process *process,
-                                uint32_t space) {
-    return !screen->options->all && !pl_is_array_part(process) &&
-           pl_has_array_pool(process, space) &&
-           bytes_at_peak(process, space, false) <=
-               process->spaces.items[space].peak_bytes / NOTABLE_SHARE;
+bool pl_is_listed_by_other_part(const pl_screen *screen, const pl_heap *heap, uint32_t space) {
+    return !screen->options->all && !pl_is_array_part(heap) && pl_has_array_pool(heap, space) &&
+           bytes_at_peak(heap, space, false) <=
+               heap->spaces.items[space].peak_bytes / NOTABLE_SHARE;
 }
 
 static void show_remark(pl_screen *screen, pl_style style, const char *text) {
@@ -42,7 +40,7 @@ static void show_remark(pl_screen *screen, pl_style style, const char *text) {
     pl_end_line(screen);
 }
 
-static const char *census_text(pl_screen *screen, const pl_process *part, uint32_t space) {
+static const char *census_text(pl_screen *screen, const pl_heap *part, uint32_t space) {
     pl_census alive = pl_census_at(part, space, 0, part->spaces.items[space].peak_event);
     pl_census large = pl_largest_census(part, space, PL_LARGE_BYTES);
     const char *text =
@@ -59,7 +57,7 @@ static void add_part(pl_text *text, const char *name, uint64_t bytes) {
         pl_text_add(text, " + %s %s", name, pl_size(bytes).text);
 }
 
-static void show_pools(pl_screen *screen, const pl_process *part, uint32_t space,
+static void show_pools(pl_screen *screen, const pl_heap *part, uint32_t space,
                        const pl_space *device) {
     const pl_space *of = &part->spaces.items[space];
     pl_pool pool;
@@ -88,21 +86,21 @@ static void show_slack(pl_screen *screen, const pl_analysis *devices, uint32_t s
 
 void pl_show_arrays(pl_screen *screen, const pl_answer *answer, const pl_analysis *analysis,
                     uint32_t space) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     uint32_t other_space = space;
-    const pl_process *other = pl_other_part(screen->run, process, &other_space);
+    const pl_heap *other = pl_other_part(screen->run, heap, &other_space);
     if (!other)
         return;
-    if (pl_is_array_part(process)) {
-        show_remark(screen, PL_NORMAL, census_text(screen, process, space));
-        show_pools(screen, process, space, &other->spaces.items[other_space]);
+    if (pl_is_array_part(heap)) {
+        show_remark(screen, PL_NORMAL, census_text(screen, heap, space));
+        show_pools(screen, heap, space, &other->spaces.items[other_space]);
         if (!screen->options->all)
             show_slack(screen, analysis_of(answer, other), other_space);
         return;
     }
     const pl_space *arrays = &other->spaces.items[other_space];
     if (!screen->options->all && !screen->tightness && arrays->peak_bytes &&
-        !pl_has_array_pool(process, space))
+        !pl_has_array_pool(heap, space))
         show_remark(screen, PL_DIM,
                     PL_SAY(screen, "%s peaks at %s, with %s", arrays->name,
                            pl_size(arrays->peak_bytes).text,
@@ -111,27 +109,26 @@ void pl_show_arrays(pl_screen *screen, const pl_answer *answer, const pl_analysi
 
 const char *pl_array_words(pl_screen *screen, const pl_analysis *analysis,
                            const pl_holding *holding, const char *fate) {
-    const pl_holder *holder = holding->keeper.holder;
-    const char *keeper = pl_keeper_words(screen, analysis, holding);
+    const pl_holder *holder = holding->holder_name.holder;
+    const char *holder_name = pl_holder_name_words(screen, analysis, holding);
     /* The column before has that name already. */
     bool is_known = holder && holder->path == holding->group->name && pl_is_users(holder);
-    if (keeper && !is_known && holding->lingering_bytes * 2 <= holding->bytes)
-        fate = PL_SAY(screen, "kept by %s", keeper);
-    if (!holding->form)
+    if (holder_name && !is_known && holding->lingering_bytes * 2 <= holding->bytes)
+        fate = PL_SAY(screen, "kept by %s", holder_name);
+    if (!holding->spec)
         return fate;
-    return PL_SAY(screen, "%s, %s", pl_form_text(&screen->arena, holding->form), fate);
+    return PL_SAY(screen, "%s, %s", pl_spec_text(&screen->arena, holding->spec), fate);
 }
 
-const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_process *process,
+const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_heap *heap,
                                uint32_t space) {
     uint32_t other_space = space;
-    const pl_process *other = pl_other_part(run, process, &other_space);
+    const pl_heap *other = pl_other_part(run, heap, &other_space);
     const char *name = other ? other->spaces.items[other_space].name : NULL;
-    if (name && !pl_is_array_part(process) && pl_has_array_pool(process, space))
+    if (name && !pl_is_array_part(heap) && pl_has_array_pool(heap, space))
         return pl_intern_format(arena, "What is in the pools has its advice under %s.", name);
-    if (name && pl_is_array_part(process) &&
-        bytes_at_peak(process, space, true) >
-            process->spaces.items[space].peak_bytes / NOTABLE_SHARE)
+    if (name && pl_is_array_part(heap) &&
+        bytes_at_peak(heap, space, true) > heap->spaces.items[space].peak_bytes / NOTABLE_SHARE)
         return pl_intern_format(arena, "Arrays outside a pool have their advice under %s.", name);
     return NULL;
 }

@@ -7,7 +7,7 @@
 #include "report/screen.h"
 
 /* Whether the first screen leaves out a space's list of objects. */
-bool pl_is_listed_by_other_part(const pl_screen *screen, const pl_process *process, uint32_t space);
+bool pl_is_listed_by_other_part(const pl_screen *screen, const pl_heap *heap, uint32_t space);
 
 /* The lines under the heading of either space: counts, the pools' parts, and their slack. */
 void pl_show_arrays(pl_screen *screen, const pl_answer *answer, const pl_analysis *analysis,
@@ -18,7 +18,7 @@ const char *pl_array_words(pl_screen *screen, const pl_analysis *analysis,
                            const pl_holding *holding, const char *fate);
 
 /* A sentence that says where the rest of a space's advice is, or NULL. */
-const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_process *process,
+const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_heap *heap,
                                uint32_t space);
 
 #endif

@@ -10,7 +10,7 @@ static bool has_growth(const pl_analysis *analysis) {
     return analysis->findings.count > 0;
 }
 
-static void show_highest_reading(pl_screen *screen, const pl_process *host) {
+static void show_highest_reading(pl_screen *screen, const pl_heap *host) {
     const pl_residence *residence = pl_residence_of(&screen->run->residents, host->pid);
     if (!residence)
         return;
@@ -24,7 +24,7 @@ static void show_highest_reading(pl_screen *screen, const pl_process *host) {
     pl_end_line(screen);
 }
 
-static void explain_rss(pl_screen *screen, const pl_process *host) {
+static void explain_rss(pl_screen *screen, const pl_heap *host) {
     const char *words = pl_rss_words(&screen->arena, screen->run, host);
     if (!words)
         return;
@@ -35,7 +35,7 @@ static void explain_rss(pl_screen *screen, const pl_process *host) {
 
 /* Beside a device, the host gets little more than its heading. */
 static void show_process(pl_screen *screen, const pl_analysis *analysis, bool brief) {
-    const pl_process *host = analysis->process;
+    const pl_heap *host = analysis->heap;
     pl_show_peak(screen, analysis, 0);
     if (!brief ||
         (!screen->tightness && pl_rss_difference(screen->run, host) > NOTABLE_BESIDE_DEVICE))
@@ -49,16 +49,16 @@ static void show_process(pl_screen *screen, const pl_analysis *analysis, bool br
 
 void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device) {
     const pl_run *run = answer->run;
-    const pl_analysis *fullest = NULL, *end = answer->analyses + run->processes.count;
+    const pl_analysis *fullest = NULL, *end = answer->analyses + run->heaps.count;
     for (const pl_analysis *one = answer->analyses; one < end; one++)
-        if (one->process->is_host && (!fullest || one->process->spaces.items[0].peak_bytes >
-                                                      fullest->process->spaces.items[0].peak_bytes))
+        if (one->heap->is_host && (!fullest || one->heap->spaces.items[0].peak_bytes >
+                                                   fullest->heap->spaces.items[0].peak_bytes))
             fullest = one;
-    if (fullest && fullest->process->spaces.items[0].peak_bytes)
+    if (fullest && fullest->heap->spaces.items[0].peak_bytes)
         show_process(screen, fullest, beside_device && !screen->options->all);
     bool growth_shown = fullest && has_growth(fullest);
     for (const pl_analysis *one = answer->analyses; one < end; one++) {
-        if (one == fullest || !one->process->is_host || !one->process->spaces.items[0].peak_bytes ||
+        if (one == fullest || !one->heap->is_host || !one->heap->spaces.items[0].peak_bytes ||
             !(screen->options->all || (has_growth(one) && !growth_shown)))
             continue;
         show_process(screen, one, !screen->options->all);
@@ -67,7 +67,7 @@ void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device
     /* Beside a device, short-lived helpers such as a kernel's linker are not worth a line. */
     uint64_t together = run->residents.combined_peak_bytes;
     bool matters = !beside_device || screen->options->all ||
-                   (fullest && together > pl_peak_resident(run, fullest->process) / 2 * 3);
+                   (fullest && together > pl_peak_resident(run, fullest->heap) / 2 * 3);
     if (run->process_count > 1 && together && matters) {
         pl_end_line(screen);
         pl_put_wrapped(

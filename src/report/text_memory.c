@@ -23,7 +23,7 @@ static const char *made_text(pl_screen *screen, const pl_analysis *analysis,
                              const pl_group *group) {
     if (group->named->kind != PL_STATEMENT)
         return place_text(screen, pl_user_line(group->stack));
-    return pl_statement_via(&analysis->flow, group->named);
+    return pl_statement_via(&analysis->contexts, group->named);
 }
 
 /* Its label, or the variable that the line assigns to, or else its function. */
@@ -39,17 +39,17 @@ static const char *name_text(pl_screen *screen, const pl_holding *holding) {
 
 static const char *fate_text(pl_screen *screen, const pl_analysis *analysis,
                              const pl_holding *holding) {
-    const char *keeper = pl_keeper_words(screen, analysis, holding);
-    if (keeper && !analysis->process->arrays)
-        return PL_SAY(screen, "%skept by %s", holding->sampled ? "estimated; " : "", keeper);
-    if (analysis->process->is_host && holding->page_bytes * 2 > holding->bytes)
+    const char *holder_name = pl_holder_name_words(screen, analysis, holding);
+    if (holder_name && !analysis->heap->arrays)
+        return PL_SAY(screen, "%skept by %s", holding->sampled ? "estimated; " : "", holder_name);
+    if (analysis->heap->is_host && holding->page_bytes * 2 > holding->bytes)
         return holding->sampled ? "pages of a library's allocator, estimated"
                                 : "pages of a library's allocator";
-    if (analysis->process->is_host)
+    if (analysis->heap->is_host)
         return PL_SAY(screen, "%s%s",
                       holding->python_bytes * 2 > holding->bytes ? "Python objects" : "native",
                       holding->sampled ? ", estimated from samples" : "");
-    if (analysis->process->tensors)
+    if (analysis->heap->tensors)
         return "";
     if (holding->lingering_bytes * 2 > holding->bytes)
         return "released, but its commands are pending";
@@ -60,8 +60,8 @@ static const char *fate_text(pl_screen *screen, const pl_analysis *analysis,
     if (holding->last_use == PL_NONE)
         return holding->unused ? "never used" : "no use seen";
     /* A line in a helper says less than the call of it. */
-    const pl_node *statement = pl_leaf_of(&analysis->flow, holding->last_use)->parent;
-    const pl_stack *stack = pl_stack_of(analysis->process, holding->last_use);
+    const pl_node *statement = pl_leaf_of(&analysis->contexts, holding->last_use)->parent;
+    const pl_stack *stack = pl_stack_of(analysis->heap, holding->last_use);
     const pl_place *place = pl_user_line(stack);
     for (const char *name = holding->group->name; name && statement->kind == PL_STATEMENT;
          statement = pl_enclosing(statement, PL_BODY)->parent) {
@@ -91,13 +91,13 @@ void pl_show_other_places(pl_screen *screen, size_t places, uint64_t bytes, uint
 }
 
 /* An imported snapshot has neither roles nor holders. */
-static bool has_tensors_table(const pl_process *process, uint32_t space) {
-    return pl_knows_roles(process, space) || process->spaces.items[space].is_bare;
+static bool has_tensors_table(const pl_heap *heap, uint32_t space) {
+    return pl_knows_roles(heap, space) || heap->spaces.items[space].is_bare;
 }
 
 static void show_holdings(pl_screen *screen, const pl_analysis *analysis,
                           const pl_holdings *holdings, const char *heading) {
-    if (has_tensors_table(analysis->process, pl_space_of(analysis->process, holdings->items))) {
+    if (has_tensors_table(analysis->heap, pl_space_of(analysis->heap, holdings->items))) {
         pl_show_tensors(screen, analysis, holdings, heading);
         return;
     }
@@ -128,7 +128,7 @@ static void show_holdings(pl_screen *screen, const pl_analysis *analysis,
         if (name_width)
             pl_tab(screen, fate_column);
         const char *fate = fate_text(screen, analysis, holding);
-        if (analysis->process->arrays)
+        if (analysis->heap->arrays)
             fate = pl_array_words(screen, analysis, holding, fate);
         pl_put_clipped(screen, PL_DIM, fate, screen->options->width);
         pl_end_line(screen);
@@ -138,19 +138,19 @@ static void show_holdings(pl_screen *screen, const pl_analysis *analysis,
 }
 
 /* A driver's compiler or a wrapper's helpers are no reason to number the program itself. */
-const char *pl_space_text(pl_screen *screen, const pl_process *process, uint32_t space) {
-    const char *name = process->spaces.items[space].name;
-    bool has_rivals = process->is_host && process->pid != screen->run->pid;
-    PL_EACH (other, &screen->run->processes)
-        has_rivals |= other->pid != process->pid && other->is_host == process->is_host &&
-                      !other->tensors == !process->tensors &&
+const char *pl_space_text(pl_screen *screen, const pl_heap *heap, uint32_t space) {
+    const char *name = heap->spaces.items[space].name;
+    bool has_rivals = heap->is_host && heap->pid != screen->run->pid;
+    PL_EACH (other, &screen->run->heaps)
+        has_rivals |= other->pid != heap->pid && other->is_host == heap->is_host &&
+                      !other->tensors == !heap->tensors &&
                       (!other->is_host || screen->options->all);
-    return has_rivals ? PL_SAY(screen, "%s in process %u", name, process->pid) : name;
+    return has_rivals ? PL_SAY(screen, "%s in process %u", name, heap->pid) : name;
 }
 
-static const char *when_and_where(pl_screen *screen, const pl_process *process, uint32_t event,
+static const char *when_and_where(pl_screen *screen, const pl_heap *heap, uint32_t event,
                                   const pl_place *place) {
-    pl_figure time = pl_duration(pl_run_time(screen->run, process->events.items[event].time));
+    pl_figure time = pl_duration(pl_run_time(screen->run, heap->events.items[event].time));
     const char *when = pl_run_is_one_moment(screen->run)
                            ? ""
                            : PL_SAY(screen, "at %s%s", time.text, place ? ", " : "");
@@ -162,26 +162,26 @@ static const char *when_and_where(pl_screen *screen, const pl_process *process, 
 }
 
 void pl_show_failure(pl_screen *screen, const pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    const pl_failure *failure = pl_last(&process->failures);
+    const pl_heap *heap = analysis->heap;
+    const pl_failure *failure = pl_last(&heap->failures);
     pl_holdings holdings = {0};
     uint64_t alive = pl_holdings_at(&holdings, analysis, failure->space, failure->event);
-    const pl_stack *stack = pl_stack_of(process, failure->event);
+    const pl_stack *stack = pl_stack_of(heap, failure->event);
     pl_end_line(screen);
     pl_put(screen, PL_BAD, "Allocation failed: ");
     pl_text text = {0};
     pl_text_add(&text, "%s asked for on %s %s",
                 failure->bytes ? pl_size(failure->bytes).text : "memory",
-                pl_space_text(screen, process, failure->space),
-                when_and_where(screen, process, failure->event, pl_user_line(stack)));
+                pl_space_text(screen, heap, failure->space),
+                when_and_where(screen, heap, failure->event, pl_user_line(stack)));
     if (stack->count > 1)
         pl_text_add(&text, " via %s", place_text(screen, pl_frame_at(stack, stack->count - 2)));
     pl_text_add(&text, " (%s), with %s alive.", failure->reason, pl_size(alive).text);
-    if (process->failures.count > 1)
-        pl_text_add(&text, " It is the last of %zu failures.", process->failures.count);
+    if (heap->failures.count > 1)
+        pl_text_add(&text, " It is the last of %zu failures.", heap->failures.count);
     pl_put_wrapped(screen, PL_NORMAL, text.items, 2, screen->options->width);
     pl_end_line(screen);
-    pl_show_pool_at_failure(screen, process, failure);
+    pl_show_pool_at_failure(screen, heap, failure);
     if (holdings.count)
         show_holdings(screen, analysis, &holdings, "Alive then");
     pl_array_free(&text);
@@ -189,16 +189,16 @@ void pl_show_failure(pl_screen *screen, const pl_analysis *analysis) {
 }
 
 /* Each bar is the most that was alive in its share of the run's time. */
-static void show_sparkline(pl_screen *screen, const pl_process *process, uint32_t space) {
+static void show_sparkline(pl_screen *screen, const pl_heap *heap, uint32_t space) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    uint64_t *curve = pl_space_curve(process, space);
-    uint64_t peak = process->spaces.items[space].peak_bytes, level = 0;
+    uint64_t *curve = pl_space_curve(heap, space);
+    uint64_t peak = heap->spaces.items[space].peak_bytes, level = 0;
     uint64_t share = pl_run_time(screen->run, pl_run_end_time(screen->run)) / SPARK_WIDTH + 1;
     pl_text line = {0};
     for (size_t bar = 0, event = 0; bar < SPARK_WIDTH; bar++) {
         uint64_t most = level;
-        for (; event < process->events.count &&
-               pl_run_time(screen->run, process->events.items[event].time) / share <= bar;
+        for (; event < heap->events.count &&
+               pl_run_time(screen->run, heap->events.items[event].time) / share <= bar;
              event++) {
             level = curve[event];
             most = PL_MAX(most, level);
@@ -212,36 +212,36 @@ static void show_sparkline(pl_screen *screen, const pl_process *process, uint32_
 }
 
 static bool failure_showed_the_peak(const pl_analysis *analysis, uint32_t space) {
-    const pl_process *process = analysis->process;
-    if (!pl_reports_failures(process) || pl_last(&process->failures)->space != space)
+    const pl_heap *heap = analysis->heap;
+    if (!pl_reports_failures(heap) || pl_last(&heap->failures)->space != space)
         return false;
-    uint32_t peak = process->spaces.items[space].peak_event;
-    PL_EACH (object, &process->objects)
+    uint32_t peak = heap->spaces.items[space].peak_event;
+    PL_EACH (object, &heap->objects)
         if (object->space == space &&
-            pl_is_alive(object, peak) != pl_is_alive(object, pl_last(&process->failures)->event))
+            pl_is_alive(object, peak) != pl_is_alive(object, pl_last(&heap->failures)->event))
             return false;
     return true;
 }
 
 void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index) {
-    const pl_process *process = analysis->process;
-    const pl_space *space = &process->spaces.items[index];
-    const pl_flow *flow = &analysis->flow;
-    const pl_group *last = pl_group_of(flow, process->events.items[space->peak_event].subject);
+    const pl_heap *heap = analysis->heap;
+    const pl_space *space = &heap->spaces.items[index];
+    const pl_context_tree *contexts = &analysis->contexts;
+    const pl_group *last = pl_group_of(contexts, heap->events.items[space->peak_event].subject);
     pl_end_line(screen);
     pl_put(screen, PL_BOLD,
-           PL_SAY(screen, "%s   peak %s%s ", pl_space_text(screen, process, index),
+           PL_SAY(screen, "%s   peak %s%s ", pl_space_text(screen, heap, index),
                   pl_size(space->peak_bytes).text,
-                  pl_rss_beside(&screen->arena, screen->run, process)));
+                  pl_rss_beside(&screen->arena, screen->run, heap)));
     /* In a file of one moment, no allocation came last. */
     if (!pl_run_is_one_moment(screen->run)) {
-        const char *where = when_and_where(screen, process, space->peak_event, last->named->place);
+        const char *where = when_and_where(screen, heap, space->peak_event, last->named->place);
         unsigned end = screen->options->width - SPARK_WIDTH - 1;
         /* The host's figures are longer, and its line matters more than its curve. */
-        bool has_curve = !process->is_host || screen->column + pl_text_width(where) <= end;
+        bool has_curve = !heap->is_host || screen->column + pl_text_width(where) <= end;
         pl_put_clipped(screen, PL_NORMAL, where, has_curve ? end : screen->options->width);
         if (has_curve)
-            show_sparkline(screen, process, index);
+            show_sparkline(screen, heap, index);
     }
     pl_end_line(screen);
     if (screen->options->all && space->device) {
@@ -251,21 +251,21 @@ void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index
 }
 
 void pl_show_holdings(pl_screen *screen, const pl_analysis *analysis, uint32_t index) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     pl_moment at = screen->options->at;
     if (at.kind == PL_AT_PEAK && (failure_showed_the_peak(analysis, index) ||
-                                  pl_is_listed_by_other_part(screen, process, index)))
+                                  pl_is_listed_by_other_part(screen, heap, index)))
         return;
     pl_holdings holdings = {0};
     uint64_t total =
-        pl_holdings_at(&holdings, analysis, index, pl_event_at(screen->run, process, index, at));
+        pl_holdings_at(&holdings, analysis, index, pl_event_at(screen->run, heap, index, at));
     const char *heading = at.kind == PL_AT_PEAK ? "At the peak"
                           : at.kind == PL_AT_TIME
                               ? PL_SAY(screen, "At %s", pl_duration(at.nanoseconds).text)
                           : !screen->run->is_running ? "At exit"
                           : total                    ? PL_SAY(screen, "Now %s", pl_size(total).text)
                                                      : "Now";
-    if (!has_tensors_table(process, index))
+    if (!has_tensors_table(heap, index))
         pl_end_line(screen);
     if (holdings.count) {
         show_holdings(screen, analysis, &holdings, heading);

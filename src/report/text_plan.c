@@ -29,7 +29,7 @@ typedef struct {
 } table;
 
 static const char *place_of(pl_screen *screen, const pl_finding *finding) {
-    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
     return pl_place_text(&screen->arena, &place);
 }
 
@@ -67,11 +67,11 @@ static void show_row(table *state, const char *label, const pl_finding *finding,
         text = PL_SAY(screen, "%s (%s, %s ×%" PRIu64 ", %s)", text,
                       pl_pattern_name(finding->pattern), pl_size(finding->bytes).text,
                       finding->count, pl_evidence_name(finding->evidence));
-    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
     put_row(state, label, &place, text, figure);
     pl_action action = finding->fix.edit->action;
     state->needs_hint |= (action == PL_RELEASE && !finding->by_owner) || action == PL_WAIT;
-    state->python |= pl_place_or_blank(finding->fix.edit->spot.statement)->python;
+    state->python |= pl_place_or_blank(finding->fix.edit->insertion.statement)->python;
 }
 
 static void show_heading(const table *state, const char *left, const char *right) {
@@ -105,7 +105,7 @@ static void show_steps(table *state, bool to_check) {
     const pl_analysis *analysis = state->analysis;
     const pl_plan *plan = to_check ? &analysis->checks : &analysis->plan;
     uint64_t peak = to_check ? analysis->outlooks.items[state->space].planned_peak_bytes
-                             : analysis->process->spaces.items[state->space].peak_bytes;
+                             : analysis->heap->spaces.items[state->space].peak_bytes;
     size_t number = 0, changes = 0, hidden = 0;
     size_t excess = PL_MAX(screen->tightness, TIGHT) - TIGHT;
     size_t most = to_check ? MOST_CHECKS - excess : MOST_CHANGES - 2 * excess;
@@ -326,7 +326,7 @@ void pl_show_plan(pl_screen *screen, const pl_analysis *analysis, uint32_t index
     pl_end_line(screen);
     for (size_t i = 0; i < state.footnotes.count; i++)
         show_remark(&state, PL_NORMAL, PL_SAY(screen, "[%zu] %s", i + 1, state.footnotes.items[i]));
-    const pl_space *space = &analysis->process->spaces.items[index];
+    const pl_space *space = &analysis->heap->spaces.items[index];
     const char *hint = state.python ? space->python_hint : space->native_hint;
     if (state.needs_hint && hint && screen->tightness < TIGHT)
         show_remark(&state, PL_DIM, hint);

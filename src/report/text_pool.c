@@ -25,13 +25,13 @@ static void show_text(pl_screen *screen, pl_text *text) {
 }
 
 void pl_show_footprint(pl_screen *screen, const pl_analysis *analysis, uint32_t space) {
-    const pl_process *process = analysis->process;
-    const pl_space *of = &process->spaces.items[space];
-    if (pl_is_array_part(process) || pl_has_array_pool(process, space))
+    const pl_heap *heap = analysis->heap;
+    const pl_space *of = &heap->spaces.items[space];
+    if (pl_is_array_part(heap) || pl_has_array_pool(heap, space))
         return; /* pl_show_arrays has said it. */
-    pl_footprint has = pl_footprint_at_peak(screen->run, process, space);
+    pl_footprint has = pl_footprint_at_peak(screen->run, heap, space);
     pl_pool pool;
-    bool is_pool = pl_pool_at(&pool, process, space, of->peak_event);
+    bool is_pool = pl_pool_at(&pool, heap, space, of->peak_event);
     pl_text text = {0};
     if (is_pool || has.context_bytes != PL_UNREAD) {
         uint64_t total = is_pool ? pool.reserved_bytes : of->peak_bytes;
@@ -58,10 +58,9 @@ void pl_show_footprint(pl_screen *screen, const pl_analysis *analysis, uint32_t 
     pl_array_free(&pool.pins);
 }
 
-void pl_show_pool_at_failure(pl_screen *screen, const pl_process *process,
-                             const pl_failure *failure) {
+void pl_show_pool_at_failure(pl_screen *screen, const pl_heap *heap, const pl_failure *failure) {
     pl_pool pool;
-    if (!pl_pool_at(&pool, process, failure->space, failure->event))
+    if (!pl_pool_at(&pool, heap, failure->space, failure->event))
         return;
     pl_text text = {0};
     pl_text_add(&text, "The pool had %s, of which %s was free", pl_size(pool.reserved_bytes).text,

@@ -37,9 +37,9 @@ uint64_t pl_resident_peak(const pl_run *run) {
 }
 
 /* Shared memory counts, and so does a peak that fell between two readings. Files do not. */
-static uint64_t resident_data(const pl_run *run, const pl_process *process,
+static uint64_t resident_data(const pl_run *run, const pl_heap *heap,
                               const pl_residence *residence) {
-    uint64_t peak = pl_peak_resident(run, process);
+    uint64_t peak = pl_peak_resident(run, heap);
     return PL_MAX(peak - PL_MIN(peak, residence->file_bytes),
                   residence->anonymous_bytes + residence->shared_bytes);
 }
@@ -47,11 +47,11 @@ static uint64_t resident_data(const pl_run *run, const pl_process *process,
 /* A forked child also has its parent's pages, so each process is held against all the peaks. */
 uint64_t pl_unexplained_resident(const pl_run *run) {
     uint64_t counted = 0, own = 0;
-    PL_EACH (process, &run->processes) {
-        const pl_residence *residence = pl_residence_of(&run->residents, process->pid);
-        counted += process->is_host ? process->spaces.items[0].peak_bytes : 0;
-        if (residence && process->is_host)
-            own = PL_MAX(own, resident_data(run, process, residence));
+    PL_EACH (heap, &run->heaps) {
+        const pl_residence *residence = pl_residence_of(&run->residents, heap->pid);
+        counted += heap->is_host ? heap->spaces.items[0].peak_bytes : 0;
+        if (residence && heap->is_host)
+            own = PL_MAX(own, resident_data(run, heap, residence));
     }
     bool is_unexplained = !pl_run_is_window(run) && own > 2 * counted + USUAL_OVERHEAD;
     return PL_MAX(is_unexplained ? own : 0, largest_unrecorded(run));
@@ -90,13 +90,13 @@ const char *pl_why_peak_unseen(pl_run *run, const char *space) {
     const char *note = telling_note(run, space);
     if (note || !is_host(space) || pl_run_is_window(run) || pl_run_has_range(run))
         return note;
-    PL_EACH (process, &run->processes)
-        if (process->is_host && process->is_last && process->replaced)
+    PL_EACH (heap, &run->heaps)
+        if (heap->is_host && heap->is_last && heap->replaced)
             return pl_intern_format(
                 &run->arena,
                 "process %u became a program that cannot be recorded, such as a "
                 "static one: use " PL_RESIDENT " instead",
-                process->pid);
+                heap->pid);
     return NULL;
 }
 
@@ -124,8 +124,8 @@ const char *pl_why_incomparable(pl_run *const runs[2], const char *const names[2
 }
 
 static bool has_device(const pl_run *run) {
-    PL_EACH (process, &run->processes)
-        if (!process->is_host)
+    PL_EACH (heap, &run->heaps)
+        if (!heap->is_host)
             return true;
     return false;
 }
@@ -136,9 +136,9 @@ bool pl_pattern_applies(const pl_run *run, pl_pattern pattern) {
 }
 
 /* The patterns of tensors are found in the source. */
-static const char *file_without_source(const pl_run *run, const pl_process *process) {
-    PL_EACH (site, &process->sites) {
-        const pl_place *place = process->tensors ? pl_user_line(site->stack) : NULL;
+static const char *file_without_source(const pl_run *run, const pl_heap *heap) {
+    PL_EACH (site, &heap->sites) {
+        const pl_place *place = heap->tensors ? pl_user_line(site->stack) : NULL;
         if (place && place->python && !site->stack->importing &&
             !pl_python_file_is_installed(place->file) &&
             !pl_symbols_source(&run->symbols, place->file))
@@ -147,12 +147,12 @@ static const char *file_without_source(const pl_run *run, const pl_process *proc
     return NULL;
 }
 
-static const char *why_uses_unseen(pl_run *run, const pl_process *process, pl_pattern pattern) {
-    if (process->limits & PL_USES_MAY_BE_MISSING)
+static const char *why_uses_unseen(pl_run *run, const pl_heap *heap, pl_pattern pattern) {
+    if (heap->limits & PL_USES_MAY_BE_MISSING)
         return "some of the run's uses were not recorded";
-    if (pl_is_deep_pattern(pattern) && process->deep && process->deep->skipped.count)
+    if (pl_is_deep_pattern(pattern) && heap->deep && heap->deep->skipped.count)
         return "some launches were not observed: make the run without --kernel and --every";
-    const char *file = file_without_source(run, process);
+    const char *file = file_without_source(run, heap);
     return file
                ? pl_intern_format(&run->arena, "the run lacks the source of %s", pl_base_name(file))
                : NULL;
@@ -165,14 +165,14 @@ const char *pl_why_pattern_unseen(pl_run *run, pl_pattern pattern) {
         return "the run has no device's or framework's memory";
     if (!pl_pattern_applies(run, pattern))
         return "that takes `peakline run --deep`";
-    if (run->thinned.until && pattern != PL_RECOMPILATION)
+    if (run->compacted.until && pattern != PL_RECOMPILATION)
         return "only the end of so long a run has the detail for it: check a shorter one, or choose the end with --from";
     if (run->has_unexamined_lines && pattern != PL_MEMORY_LEAK && pattern != PL_POOL_SLACK &&
         pattern != PL_RECOMPILATION)
         return "so many lines make objects that only those that hold most were examined";
     const char *why = telling_note(run, "");
-    PL_EACH (process, &run->processes)
-        if (!why && !process->is_host && pattern != PL_POOL_SLACK && pattern != PL_RECOMPILATION)
-            why = why_uses_unseen(run, process, pattern);
+    PL_EACH (heap, &run->heaps)
+        if (!why && !heap->is_host && pattern != PL_POOL_SLACK && pattern != PL_RECOMPILATION)
+            why = why_uses_unseen(run, heap, pattern);
     return why;
 }

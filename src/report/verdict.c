@@ -19,12 +19,12 @@ static bool donates(const pl_analysis *analysis, uint32_t space) {
 
 bool pl_has_changes(const pl_analysis *analysis, uint32_t space) {
     return analysis->outlooks.items[space].checked_peak_bytes <
-               analysis->process->spaces.items[space].peak_bytes ||
+               analysis->heap->spaces.items[space].peak_bytes ||
            donates(analysis, space);
 }
 
-static bool some_escaped(const pl_process *process, uint32_t space) {
-    PL_EACH (object, &process->objects)
+static bool some_escaped(const pl_heap *heap, uint32_t space) {
+    PL_EACH (object, &heap->objects)
         if (object->space == space && object->escape)
             return true;
     return false;
@@ -37,10 +37,10 @@ static bool some_withheld(const pl_analysis *analysis, uint32_t space) {
     return false;
 }
 
-static bool deep_mode_may_help(const pl_process *process) {
-    if (process->deep || process->tensors)
+static bool deep_mode_may_help(const pl_heap *heap) {
+    if (heap->deep || heap->tensors)
         return false;
-    PL_EACH (site, &process->sites)
+    PL_EACH (site, &heap->sites)
         if (site->kind == PL_LAUNCH)
             return true;
     return false;
@@ -48,13 +48,13 @@ static bool deep_mode_may_help(const pl_process *process) {
 
 /* Returns NULL unless all that is alive at the peak is still needed then. */
 static const char *all_is_needed(pl_arena *arena, const pl_analysis *analysis, uint32_t index) {
-    const pl_process *process = analysis->process;
-    const pl_space *space = &process->spaces.items[index];
+    const pl_heap *heap = analysis->heap;
+    const pl_space *space = &heap->spaces.items[index];
     if (!space->floor_known || pl_has_changes(analysis, index) || some_withheld(analysis, index))
         return NULL;
-    bool at_floor = space->floor_bytes >= space->peak_bytes && !some_escaped(process, index);
-    bool is_tight = process->tensors && analysis->outlooks.items[index].idle_bytes <=
-                                            space->peak_bytes / 100 * TIGHT_PERCENT;
+    bool at_floor = space->floor_bytes >= space->peak_bytes && !some_escaped(heap, index);
+    bool is_tight = heap->tensors && analysis->outlooks.items[index].idle_bytes <=
+                                         space->peak_bytes / 100 * TIGHT_PERCENT;
     if (!at_floor && !is_tight)
         return NULL;
     return pl_intern_format(
@@ -63,25 +63,25 @@ static const char *all_is_needed(pl_arena *arena, const pl_analysis *analysis, u
         "objects, as with a smaller batch or work in chunks, which was not examined.%s",
         at_floor ? "all that is alive"
                  : pl_intern_format(arena, "at least %d%% of what is alive", 100 - TIGHT_PERCENT),
-        deep_mode_may_help(process)
+        deep_mode_may_help(heap)
             ? " `peakline run --deep` shows which bytes the kernels really touch."
             : "");
 }
 
 static const char *floor_words(pl_arena *arena, const pl_analysis *analysis, uint32_t index) {
-    const pl_space *space = &analysis->process->spaces.items[index];
+    const pl_space *space = &analysis->heap->spaces.items[index];
     if (!space->floor_known)
         return "How low freeing objects sooner could take the peak is unknown.";
     return pl_intern_format(
         arena, "Floor %s%s: the peak if each object lived only from its first use to its last%s.",
-        pl_size(space->floor_bytes).text, some_escaped(analysis->process, index) ? " or less" : "",
+        pl_size(space->floor_bytes).text, some_escaped(analysis->heap, index) ? " or less" : "",
         donates(analysis, index) ? ", without donation" : "");
 }
 
 const char *pl_verdict_words(pl_arena *arena, const pl_run *run, const pl_analysis *analysis,
                              uint32_t space, bool is_brief) {
     const char *floor = floor_words(arena, analysis, space);
-    const char *elsewhere = pl_where_advice_is(arena, run, analysis->process, space);
+    const char *elsewhere = pl_where_advice_is(arena, run, analysis->heap, space);
     if (elsewhere)
         return pl_intern_format(arena, "%s %s", elsewhere, floor);
     const char *needed = all_is_needed(arena, analysis, space);

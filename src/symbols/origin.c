@@ -19,19 +19,20 @@ static bool matches(const char *path, const char *pattern) {
     return strstr(path, pattern) || fnmatch(pattern, path, 0) == 0;
 }
 
-bool pl_border_admits(const pl_border *border, const char *path, bool otherwise) {
-    PL_EACH (pattern, &border->excludes)
+bool pl_user_code_filter_admits(const pl_user_code_filter *user_code_filter, const char *path,
+                                bool otherwise) {
+    PL_EACH (pattern, &user_code_filter->excludes)
         if (matches(path, *pattern))
             return false;
-    PL_EACH (pattern, &border->includes)
+    PL_EACH (pattern, &user_code_filter->includes)
         if (matches(path, *pattern))
             return true;
     return otherwise;
 }
 
-void pl_border_free(pl_border *border) {
-    pl_array_free(&border->includes);
-    pl_array_free(&border->excludes);
+void pl_user_code_filter_free(pl_user_code_filter *user_code_filter) {
+    pl_array_free(&user_code_filter->includes);
+    pl_array_free(&user_code_filter->excludes);
 }
 
 size_t pl_python_package_length(const char *path) {

@@ -8,11 +8,12 @@
  * wildcards for the whole of one. */
 typedef struct {
     PL_ARRAY(const char *) includes, excludes;
-} pl_border;
+} pl_user_code_filter;
 
 /* Whether a file is the user's, given whether it would otherwise be. Excluding wins. */
-bool pl_border_admits(const pl_border *border, const char *path, bool otherwise);
-void pl_border_free(pl_border *border);
+bool pl_user_code_filter_admits(const pl_user_code_filter *user_code_filter, const char *path,
+                                bool otherwise);
+void pl_user_code_filter_free(pl_user_code_filter *user_code_filter);
 
 /* Looks at this machine's folders, so it is asked once, and the run keeps the answer. */
 bool pl_module_is_installed(const char *path);

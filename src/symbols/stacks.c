@@ -21,7 +21,7 @@ enum {
     FILE_IMPORTS = 8,
     FILE_OF_DDP = 16,
     FILE_OF_FSDP = 32,
-    FILE_OF_LAYERS = 64,
+    FILE_OF_NN_MODULES = 64,
     FILE_FORKS = 128,
     PACKAGE_SHIFT = 8, /* The other bits are a hash of its installed package, if it has one. */
 };
@@ -86,7 +86,7 @@ static unsigned traits_of(pl_stacks *stacks, const char *file) {
     traits |= pl_starts_with(file, "<frozen importlib._bootstrap") ? FILE_IMPORTS : 0;
     traits |= pl_ends_with(file, "/torch/nn/parallel/distributed.py") ? FILE_OF_DDP : 0;
     traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
-    traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_LAYERS : 0;
+    traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_NN_MODULES : 0;
     traits |= pl_ends_with(file, "/popen_fork.py") ? FILE_FORKS : 0;
     size_t package = pl_python_package_length(file);
     if (package && !strstr(file, "-packages/torch/"))
@@ -136,7 +136,8 @@ static bool is_mpi(const char *module) {
 
 static const pl_symbol *symbol_at(pl_stacks *stacks, const loaded_module *in, uint64_t offset) {
     bool wanted = in->is_main || is_mpi(in->module->path) ||
-                  pl_border_admits(stacks->border, in->module->path, !in->module->installed);
+                  pl_user_code_filter_admits(stacks->user_code_filter, in->module->path,
+                                             !in->module->installed);
     return pl_symbols_at(stacks->symbols, in->module, offset, wanted);
 }
 
@@ -238,13 +239,14 @@ static void rank_cuda(ranked_places *places) {
             entry->rank = FOREIGN;
 }
 
-static void move_border(const pl_border *border, ranked_places *places) {
+static void move_user_code_filter(const pl_user_code_filter *user_code_filter,
+                                  ranked_places *places) {
     PL_EACH (entry, places) {
         const char *paths[] = {entry->place->file, entry->place->module};
         bool included = false, excluded = false;
         for (size_t i = 0; i < PL_COUNT(paths); i++) {
-            included |= paths[i] && pl_border_admits(border, paths[i], false);
-            excluded |= paths[i] && !pl_border_admits(border, paths[i], true);
+            included |= paths[i] && pl_user_code_filter_admits(user_code_filter, paths[i], false);
+            excluded |= paths[i] && !pl_user_code_filter_admits(user_code_filter, paths[i], true);
         }
         entry->rank = excluded ? FOREIGN : included ? OWN : entry->rank;
     }
@@ -281,7 +283,7 @@ static const char *purpose_of(const ranked_places *places, rank users) {
             purpose = "DDP's buffers";
         else if (entry->traits & FILE_OF_FSDP)
             purpose = "FSDP's buffers";
-        else if (entry->rank == users || (entry->traits & FILE_OF_LAYERS))
+        else if (entry->rank == users || (entry->traits & FILE_OF_NN_MODULES))
             purpose = NULL;
     }
     return purpose;
@@ -393,8 +395,8 @@ static const pl_stack *stack_ending_at(pl_stacks *stacks, uint32_t index) {
         stack->library.module = library_of(&calls);
     rank_python(stacks, &places);
     rank_cuda(&places);
-    if (stacks->border->includes.count || stacks->border->excludes.count)
-        move_border(stacks->border, &places);
+    if (stacks->user_code_filter->includes.count || stacks->user_code_filter->excludes.count)
+        move_user_code_filter(stacks->user_code_filter, &places);
     keep_users_frames(stacks, &places, stack);
     pl_array_free(&places);
     pl_array_free(&calls);

@@ -47,7 +47,7 @@ static inline const pl_place *pl_user_line(const pl_stack *stack) {
 typedef struct {
     pl_symbols *symbols;
     const pl_texts *texts;
-    const pl_border *border;
+    const pl_user_code_filter *user_code_filter;
     const char *folder;  /* What a relative Python path is relative to. */
     uint64_t started_at; /* Nanoseconds since 1970. */
     const char *package; /* The folder of the installed Python package that was started, if any. */

@@ -34,7 +34,7 @@ typedef struct pl_guess {
 } guess;
 
 /* A letter for each field: `-` is plain and `~` noise; o, c, b, n and t are the id of an object,
- * command, block, node or ticket, in capitals where it is new. */
+ * command, block, node or correlation id, in capitals where it is new. */
 typedef struct {
     const char *first, *repeated;
     bool is_coarse;  /* Its time is rounded. */
@@ -53,9 +53,9 @@ static const layout layouts[UINT8_MAX + 1] = {
     [PL_RECORD_BLOCK_RELEASE] = {"b", "-", true, true},
     [PL_RECORD_COPY] = {"", "-", true, true},
     [PL_RECORD_SAMPLE] = {"---", "~", true, true},
-    [PL_RECORD_TICKET] = {"Tc", "-", true, false},
-    [PL_RECORD_TICKET_TIMING] = {"t", "~", false, true},
-    [PL_RECORD_LEND] = {"~", "-", false, true},
+    [PL_RECORD_CORRELATION_ID] = {"Tc", "-", true, false},
+    [PL_RECORD_CORRELATION_ID_TIMING] = {"t", "~", false, true},
+    [PL_RECORD_ATTRIBUTION] = {"~", "-", false, true},
     [PL_RECORD_AWAIT] = {"-~", "-", false, false},
     [PL_RECORD_COLLECTIVE] = {"~", "-", true, false},
     [PL_RECORD_TENSOR] = {"O", "-", true, false},
@@ -64,7 +64,7 @@ static const layout layouts[UINT8_MAX + 1] = {
     [PL_RECORD_OPERATOR] = {"-----N", "o-", true, false},
     [PL_RECORD_OPERANDS] = {"", "o-", true, false},
     [PL_RECORD_SAVE] = {"on", "-", true, false},
-    [PL_RECORD_LOOSE] = {"o", "-", true, false},
+    [PL_RECORD_AUTOGRAD_ONLY] = {"o", "-", true, false},
     [PL_RECORD_NODE] = {"n", "-", true, false},
     [PL_RECORD_NODE_END] = {"", "-", true, false},
     [PL_RECORD_ROLE] = {"o-o", "-", true, false},
@@ -105,7 +105,7 @@ static inline char next_role(roles *state, const uint64_t *fields, size_t at) {
     return role;
 }
 
-static inline struct pl_ids_seen *ids_of(pl_block *block, char role) {
+static inline struct pl_ids_seen *ids_of(pl_packed_block *block, char role) {
     static const uint8_t classes[32] = {
         ['c' % 32] = 1, ['b' % 32] = 2, ['n' % 32] = 3, ['t' % 32] = 4};
     return &block->ids[classes[role % 32]];
@@ -120,7 +120,7 @@ static inline void note_id(struct pl_ids_seen *seen, char role, uint64_t id) {
 
 /* What is older than the block is likely to stay, so it keeps its number. The first byte has a flag
  * for that, six bits of the number, and whether a varint has more. */
-static uint8_t *put_id(pl_block *block, uint8_t *at, char role, uint64_t id) {
+static uint8_t *put_id(pl_packed_block *block, uint8_t *at, char role, uint64_t id) {
     struct pl_ids_seen *seen = ids_of(block, role);
     bool is_near = seen->first && id >= seen->first;
     uint64_t distance = seen->newest - id, value = is_near ? distance << 1 ^ -(distance >> 63) : id;
@@ -129,7 +129,7 @@ static uint8_t *put_id(pl_block *block, uint8_t *at, char role, uint64_t id) {
     return value > 63 ? pl_put_varint(at, value >> 6) : at;
 }
 
-static inline const uint8_t *get_id(pl_block *block, const uint8_t *at, const uint8_t *end,
+static inline const uint8_t *get_id(pl_packed_block *block, const uint8_t *at, const uint8_t *end,
                                     char role, uint64_t *id) {
     struct pl_ids_seen *seen = ids_of(block, role);
     uint64_t value = 0;
@@ -143,7 +143,7 @@ static inline const uint8_t *get_id(pl_block *block, const uint8_t *at, const ui
     return at;
 }
 
-static guess *guess_for(pl_block *block) {
+static guess *guess_for(pl_packed_block *block) {
     if (!block->guesses)
         block->guesses = pl_allocate(GUESSES * sizeof *block->guesses);
     return &block
@@ -151,7 +151,7 @@ static guess *guess_for(pl_block *block) {
 }
 
 /* `size` is 0 for a record that was guessed. */
-static void learn(pl_block *block, guess *guessed, const uint8_t *literal, size_t size) {
+static void learn(pl_packed_block *block, guess *guessed, const uint8_t *literal, size_t size) {
     if (size && (layouts[*literal].is_erratic || size > LONGEST_GUESS))
         return;
     if (size)
@@ -166,7 +166,7 @@ static void add_number(pl_bytes *to, uint64_t value) {
         to->count = (size_t)(pl_put_varint(to->items + to->count, value) - to->items);
 }
 
-static void pass_time(pl_block *block, bool is_coarse, uint64_t amount) {
+static void pass_time(pl_packed_block *block, bool is_coarse, uint64_t amount) {
     if (!is_coarse)
         block->time += amount;
     else if (amount)
@@ -175,7 +175,7 @@ static void pass_time(pl_block *block, bool is_coarse, uint64_t amount) {
         block->time++;
 }
 
-static unsigned add_time(pl_block *block, bool is_coarse, uint64_t time) {
+static unsigned add_time(pl_packed_block *block, bool is_coarse, uint64_t time) {
     uint64_t elapsed = time - PL_MIN(time, block->true_time);
     block->true_time += elapsed;
     uint64_t behind = block->true_time - block->time, step = is_coarse ? elapsed : behind;
@@ -189,10 +189,10 @@ static unsigned add_time(pl_block *block, bool is_coarse, uint64_t time) {
     return LATER;
 }
 
-void pl_block_add(pl_block *block, const pl_record *record, uint32_t stream) {
+void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stream) {
     pl_bytes *choices = &block->sections[PL_SECTION_CHOICES],
              *literals = &block->sections[PL_SECTION_LITERALS];
-    const layout *form = &layouts[(uint8_t)record->kind];
+    const layout *spec = &layouts[(uint8_t)record->kind];
     if (stream != block->stream) {
         pl_push(choices, OTHER_STREAM);
         add_number(choices, block->stream = stream);
@@ -203,7 +203,7 @@ void pl_block_add(pl_block *block, const pl_record *record, uint32_t stream) {
     uint8_t *start = literals->items + literals->count, *at = start;
     *at++ = (uint8_t)record->kind;
     at = pl_put_varint(at, record->field_count * 2 + (record->text_size > 0));
-    roles state = roles_of(form);
+    roles state = roles_of(spec);
     for (size_t i = 0; i < record->field_count; i++) {
         char role = next_role(&state, record->fields, i);
         if (role == '~')
@@ -221,17 +221,17 @@ void pl_block_add(pl_block *block, const pl_record *record, uint32_t stream) {
     learn(block, guessed, start, is_right ? 0 : size);
     literals->count += is_right ? 0 : size;
     pl_push(choices,
-            (uint8_t)(add_time(block, form->is_coarse, record->time) + (is_right ? GUESSED : 0)));
+            (uint8_t)(add_time(block, spec->is_coarse, record->time) + (is_right ? GUESSED : 0)));
     block->count++;
 }
 
-bool pl_block_is_full(const pl_block *block) {
+bool pl_block_is_full(const pl_packed_block *block) {
     return block->count == PL_MOST_BLOCK_RECORDS ||
            block->sections[PL_SECTION_LITERALS].count + block->sections[PL_SECTION_NOISE].count >
                FULL_BYTES;
 }
 
-static void empty(pl_block *block) {
+static void empty(pl_packed_block *block) {
     for (size_t i = 0; i < PL_SECTIONS; i++)
         block->sections[i].count = 0;
     block->count = block->stream = 0;
@@ -258,7 +258,7 @@ static uint32_t add_deflated(pl_bytes *out, const pl_bytes *plain, bool has_repe
     return (uint32_t)stream.total_out;
 }
 
-void pl_block_finish(pl_block *block, pl_bytes *out) {
+void pl_block_finish(pl_packed_block *block, pl_bytes *out) {
     pl_block_header header = {.magic = PL_BLOCK_MAGIC, .count = block->count};
     size_t start = out->count;
     if (!pl_reserve(out, sizeof header))
@@ -273,7 +273,7 @@ void pl_block_finish(pl_block *block, pl_bytes *out) {
     empty(block);
 }
 
-bool pl_block_open(pl_block *block, const pl_block_header *header, const uint8_t *bytes) {
+bool pl_block_open(pl_packed_block *block, const pl_block_header *header, const uint8_t *bytes) {
     size_t left = header->size - sizeof *header;
     empty(block);
     for (size_t i = 0; i < PL_SECTIONS; i++) {
@@ -292,14 +292,14 @@ bool pl_block_open(pl_block *block, const pl_block_header *header, const uint8_t
     return true;
 }
 
-static inline bool get_number(pl_block *block, pl_section section, uint64_t *value) {
+static inline bool get_number(pl_packed_block *block, pl_section section, uint64_t *value) {
     const pl_bytes *of = &block->sections[section];
     block->at[section] = pl_get_varint(block->at[section], of->items + of->count, value);
     return block->at[section] != NULL;
 }
 
 /* Returns where the literal ends, or NULL. */
-static const uint8_t *read_literal(pl_block *block, const uint8_t *at, const uint8_t *end) {
+static const uint8_t *read_literal(pl_packed_block *block, const uint8_t *at, const uint8_t *end) {
     pl_record *record = &block->record;
     uint64_t shape, text_size = 0;
     if (at == end)
@@ -327,7 +327,7 @@ static const uint8_t *read_literal(pl_block *block, const uint8_t *at, const uin
     return at + text_size;
 }
 
-const pl_record *pl_block_next(pl_block *block, uint32_t *stream) {
+const pl_record *pl_block_next(pl_packed_block *block, uint32_t *stream) {
     const pl_bytes *literals = &block->sections[PL_SECTION_LITERALS];
     uint64_t choice, number = 0;
     while (get_number(block, PL_SECTION_CHOICES, &choice) && choice == OTHER_STREAM &&
@@ -356,10 +356,10 @@ const pl_record *pl_block_next(pl_block *block, uint32_t *stream) {
     return &block->record;
 }
 
-void pl_block_free(pl_block *block) {
+void pl_block_free(pl_packed_block *block) {
     for (size_t i = 0; i < PL_SECTIONS; i++)
         pl_array_free(&block->sections[i]);
     pl_array_free(&block->fields);
     pl_free(block->guesses, 0);
-    *block = (pl_block){0};
+    *block = (pl_packed_block){0};
 }

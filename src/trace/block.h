@@ -24,19 +24,19 @@ typedef struct {
     struct pl_guess *guesses;
     PL_ARRAY(uint64_t) fields;
     pl_record record;
-} pl_block;
+} pl_packed_block;
 
 /* The times of the commonest events come back up to a microsecond early, in the same order. */
-void pl_block_add(pl_block *block, const pl_record *record, uint32_t stream);
-bool pl_block_is_full(const pl_block *block);
+void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stream);
+bool pl_block_is_full(const pl_packed_block *block);
 /* Appends the header and the sections, and empties the block. */
-void pl_block_finish(pl_block *block, pl_bytes *out);
+void pl_block_finish(pl_packed_block *block, pl_bytes *out);
 
 /* `bytes` are those after the header. Returns false if they are damaged. */
-bool pl_block_open(pl_block *block, const pl_block_header *header, const uint8_t *bytes);
+bool pl_block_open(pl_packed_block *block, const pl_block_header *header, const uint8_t *bytes);
 /* Call it while `count` is not 0. Returns NULL if the block is damaged. */
-const pl_record *pl_block_next(pl_block *block, uint32_t *stream);
+const pl_record *pl_block_next(pl_packed_block *block, uint32_t *stream);
 
-void pl_block_free(pl_block *block);
+void pl_block_free(pl_packed_block *block);
 
 #endif

@@ -42,7 +42,7 @@ int pl_lock_for_bundling(const char *folder) {
     return lock_folder(folder, LOCK_EX | LOCK_NB);
 }
 
-/* A keeper that has been stopped while it had the lock must not hold a reader up for good. */
+/* A compactor that has been stopped while it had the lock must not hold a reader up for good. */
 static int lock_for_reading(const char *path) {
     const int most_milliseconds = 2000;
     int folder = lock_folder(path, LOCK_SH | LOCK_NB);

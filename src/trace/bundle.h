@@ -1,5 +1,5 @@
-/* The bundle: one file in which the keeper gathers the traces of brief processes. A file of its own
- * takes at least two blocks of the disk, so a shell loop would fill a run with next to nothing.
+/* The bundle: one file in which the compactor gathers the traces of brief processes. A file of its
+ * own takes at least two blocks of the disk, so a shell loop would fill a run with next to nothing.
  *
  * It is a sequence of members. Each has a process's trace and its waits, byte for byte, deflated.
  */
@@ -42,8 +42,8 @@ typedef struct {
     pl_map checksums;
 } pl_bundle;
 
-/* Lists the whole members, if there is a bundle. Until it is closed, the keeper moves no file into
- * it, so that a listing of the folder stays true. */
+/* Lists the whole members, if there is a bundle. Until it is closed, the compactor moves no file
+ * into it, so that a listing of the folder stays true. */
 pl_bundle *pl_bundle_open(const char *folder);
 void pl_bundle_close(pl_bundle *bundle);
 
@@ -53,12 +53,12 @@ pl_text pl_member_name(const pl_bundle *bundle, const pl_member *member);
 /* Returns a descriptor of a copy of one of a member's files, or -1 with errno set. */
 int pl_member_extract(const pl_bundle *bundle, const pl_member *member, pl_bundled_file which);
 
-/* Whether a trace in the folder is a member too, as when the keeper was killed before it could
+/* Whether a trace in the folder is a member too, as when the compactor was killed before it could
  * remove the file. A later process with the same pid may have the same name. */
 bool pl_bundle_has(const pl_bundle *bundle, const char *path);
 
-/* For the keeper: returns a descriptor that keeps readers waiting until it is closed, or -1 if one
- * is at work. */
+/* For the compactor: returns a descriptor that keeps readers waiting until it is closed, or -1 if
+ * one is at work. */
 int pl_lock_for_bundling(const char *folder);
 
 /* Appends a member to `to`. `waits` may be NULL. Returns false if a file cannot be read whole. */

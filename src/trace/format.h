@@ -54,8 +54,8 @@ typedef struct {
     _Atomic uint32_t unrecorded; /* Children that could not write a trace. */
     _Atomic uint64_t unhooked;   /* Programs that were started without what makes them record. */
     /* The rest matters only while the program runs. */
-    _Atomic uint64_t beacon, cookie; /* In a trace: see walk/landmarks.h. */
-    _Atomic uint64_t switched_at;    /* In the manifest: when `paused` last changed. */
+    _Atomic uint64_t control_block, cookie; /* In a trace: see walk/landmarks.h. */
+    _Atomic uint64_t switched_at;           /* In the manifest: when `paused` last changed. */
     _Atomic uint32_t paused;
     _Atomic uint32_t closing; /* One of the next two, or 0. */
     uint32_t rank, ranks; /* The process is this one of so many in a job, if `ranks` is not 0. */
@@ -69,8 +69,8 @@ typedef struct {
     uint64_t stamp;           /* In the manifest: see stamp.h. */
     _Atomic uint32_t has_pack;
     uint32_t is_packed; /* It has blocks instead of chunks. */
-    /* A process that may no longer open its trace says how long it needs it to be, and the keeper
-     * says how long it has made it. */
+    /* A process that may no longer open its trace says how long it needs it to be, and the
+     * compactor says how long it has made it. */
     _Atomic uint64_t wanted_size, reserved_size;
 } pl_file_header;
 
@@ -148,17 +148,18 @@ typedef enum {
     PL_RECORD_EXIT = 18,    /* status, CPU nanoseconds, peak resident bytes */
     PL_RECORD_EXEC = 19,    /* 1 before an exec, or 0 after one that failed */
     PL_RECORD_BLOCK = 20,   /* block, stack, bytes, pl_block_flags, the bytes it stands for or 0 */
-    PL_RECORD_BLOCK_RELEASE = 21, /* block */
-    PL_RECORD_COPY = 22,          /* stack, bytes */
-    PL_RECORD_CLOCK = 23,         /* tid: its CPU time is sampled from here on */
-    PL_RECORD_DEVICE = 25,        /* space; the device's UUID as NVML spells it */
-    PL_RECORD_TICKET = 26,        /* the number under which a command's times will come, command */
-    PL_RECORD_TICKET_TIMING = 27, /* ticket, nanoseconds on the device, and since they ended */
-    PL_RECORD_STEP = 28,          /* 1 if it nests within its thread, key, name, 1 if paused */
-    PL_RECORD_STEP_END = 29,      /* the same two: it ends the latest that has them */
+    PL_RECORD_BLOCK_RELEASE = 21,  /* block */
+    PL_RECORD_COPY = 22,           /* stack, bytes */
+    PL_RECORD_CLOCK = 23,          /* tid: its CPU time is sampled from here on */
+    PL_RECORD_DEVICE = 25,         /* space; the device's UUID as NVML spells it */
+    PL_RECORD_CORRELATION_ID = 26, /* the number under which a command's times will come, command */
+    PL_RECORD_CORRELATION_ID_TIMING =
+        27,                  /* correlation id, nanoseconds on the device, and since they ended */
+    PL_RECORD_STEP = 28,     /* 1 if it nests within its thread, key, name, 1 if paused */
+    PL_RECORD_STEP_END = 29, /* the same two: it ends the latest that has them */
     /* nanoseconds for which a framework's threads have worked, then each stack that they did so for
      * and its weight */
-    PL_RECORD_LEND = 30,
+    PL_RECORD_ATTRIBUTION = 30,
     PL_RECORD_AWAIT = 31,      /* stack, nanoseconds, the stacks whose work it waited for */
     PL_RECORD_COLLECTIVE = 43, /* nanoseconds for which a thread waited for the other ranks */
     PL_RECORD_SIGNAL = 46,     /* pid, signal, 1 if that child died of it or 0 if it was sent */
@@ -169,10 +170,10 @@ typedef enum {
     /* The manifest. */
     /* pid, parent, nanoseconds since 1970, options, 1 plus their error or 0 if unknown; host */
     PL_RECORD_LAUNCH = 32,
-    PL_RECORD_ARGUMENT = 33, /* ; one word of the command */
-    PL_RECORD_RESULT = 34,   /* status, signal, CPU nanoseconds, peak resident bytes */
-    PL_RECORD_FOLDER = 35,   /* ; the working directory */
-    PL_RECORD_BORDER = 36,   /* 1 to include or 0 to exclude; the pattern */
+    PL_RECORD_ARGUMENT = 33,         /* ; one word of the command */
+    PL_RECORD_RESULT = 34,           /* status, signal, CPU nanoseconds, peak resident bytes */
+    PL_RECORD_FOLDER = 35,           /* ; the working directory */
+    PL_RECORD_USER_CODE_FILTER = 36, /* 1 to include or 0 to exclude; the pattern */
     PL_RECORD_RESIDENT = 37, /* pid, anonymous, file-backed and shared bytes, address space, peak */
     PL_RECORD_COMBINED = 38, /* the bytes resident in all processes together */
     PL_RECORD_PAUSE = 39,    /* 1 for a pause or 0 for its end, the time of that */
@@ -294,7 +295,7 @@ typedef enum {
     PL_ESCAPE_PINNED = 11,     /* It is the host's own memory, which is worth no note. */
     PL_ESCAPE_LIBRARY = 12,    /* A library made it for itself, which is worth none either. */
     PL_ESCAPE_UNREPORTED = 13, /* It is in the program's own pool, which tells of no uses. */
-    PL_ESCAPE_THINNED = 14,    /* Never recorded: it was made before the run's detail begins. */
+    PL_ESCAPE_COMPACTED = 14,  /* Never recorded: it was made before the run's detail begins. */
     PL_ESCAPE_RARE_USE = 15, /* Nor this: before then, its like had a use that is not seen since. */
 } pl_escape;
 

@@ -12,7 +12,7 @@ typedef enum {
     PL_RECORD_ARRAY = 100, /* object or 0, stack, bytes, form or 0, pool or 0, pl_escape or 0 */
     /* object, stack: it goes back to its pool. Any other array ends with its object. */
     PL_RECORD_ARRAY_RETURN = 101,
-    PL_RECORD_ARRAY_FORM = 102, /* id, the size of each dimension; the element's type */
+    PL_RECORD_ARRAY_SPEC = 102, /* id, the size of each dimension; the element's type */
 } pl_array_record_kind;
 
 #endif

@@ -3,30 +3,30 @@
 #ifndef PL_TRACE_FORMAT_COMPACT_H
 #define PL_TRACE_FORMAT_COMPACT_H
 
-/* After the name of a trace or its waits: its old stretch, thinned, as a cache. */
+/* After the name of a trace or its waits: its old stretch, compacted, as a cache. */
 #define PL_DIGEST_SUFFIX ".digest"
 
 typedef enum {
     /* The time at which the detail begins, how many records and failed allocations came before it,
-     * a pl_thinning_cause, the time before which the run itself has no detail, or 0, and the bytes
-     * that were released with commands pending at the end. Until then only some objects are told
-     * of. */
-    PL_RECORD_THINNED = 130,
+     * a pl_compaction_cause, the time before which the run itself has no detail, or 0, and the
+     * bytes that were released with commands pending at the end. Until then only some objects are
+     * told of. */
+    PL_RECORD_COMPACTED = 130,
     PL_RECORD_DETAIL = 131,
     /* pl_part, space, the bytes that objects which are not told of hold at most, from now on */
-    PL_RECORD_FILLER = 132,
+    PL_RECORD_AGGREGATE = 132,
     PL_RECORD_TOTAL = 133,      /* see pl_total_field */
     PL_RECORD_STEP_TOTAL = 134, /* see pl_step_field */
     /* pl_part, the stack that made some objects, and one more than a stack that used one of them,
      * or 0 if one escaped */
     PL_RECORD_OLD_USE = 135,
-} pl_thin_record_kind;
+} pl_compact_record_kind;
 
 typedef enum {
     PL_FOR_SIZE = 1,     /* The rest is gone. */
     PL_FOR_ANALYSIS = 2, /* It is still in the run. */
     PL_FOR_RANGE = 3,    /* It was not asked for, and has no totals. */
-} pl_thinning_cause;
+} pl_compaction_cause;
 
 typedef enum {
     PL_PART_DEVICES,

@@ -21,15 +21,15 @@ typedef enum {
     PL_RECORD_TENSOR_RELEASE = 67, /* object, stack, and in a pool its reserved bytes */
     /* space, stack, bytes, and in a pool its allocated and reserved bytes; the error */
     PL_RECORD_TENSOR_FAILURE = 68,
-    PL_RECORD_TENSOR_ESCAPE = 69, /* object */
-    PL_RECORD_OPERATOR = 70,      /* see pl_operator_field */
-    PL_RECORD_OPERANDS = 71,      /* operands that belong to the thread's next operator */
-    PL_RECORD_FORM = 72,          /* id, the size of each dimension; the element's type */
-    PL_RECORD_LAYER = 73,         /* id, the layer that called it, instance; its class */
-    PL_RECORD_LAYER_NAME = 74,    /* instance; a path to it */
-    PL_RECORD_SAVE = 75,          /* object, the node that it is saved for */
-    PL_RECORD_LOOSE = 76,         /* object: nothing but nodes holds it any longer */
-    PL_RECORD_NODE = 77,          /* node or 0, stack, 1 if it keeps what it saved: it starts */
+    PL_RECORD_TENSOR_ESCAPE = 69,  /* object */
+    PL_RECORD_OPERATOR = 70,       /* see pl_operator_field */
+    PL_RECORD_OPERANDS = 71,       /* operands that belong to the thread's next operator */
+    PL_RECORD_SPEC = 72,           /* id, the size of each dimension; the element's type */
+    PL_RECORD_NN_MODULE = 73,      /* id, the layer that called it, instance; its class */
+    PL_RECORD_NN_MODULE_NAME = 74, /* instance; a path to it */
+    PL_RECORD_SAVE = 75,           /* object, the node that it is saved for */
+    PL_RECORD_AUTOGRAD_ONLY = 76,  /* object: nothing but nodes holds it any longer */
+    PL_RECORD_NODE = 77,           /* node or 0, stack, 1 if it keeps what it saved: it starts */
     PL_RECORD_NODE_END = 78,
     PL_RECORD_ROLE = 79,  /* object, pl_role, for a gradient whose it is */
     PL_RECORD_PHASE = 80, /* the pl_role of what the thread makes from here on */
@@ -85,7 +85,7 @@ typedef enum {
  * object and then a pl_use_mode plus a form times PL_FORM_FACTOR. A mode of 0 only gives a form. */
 typedef enum {
     PL_OPERATOR_STACK,
-    PL_OPERATOR_LAYER,
+    PL_OPERATOR_NN_MODULE,
     PL_OPERATOR_NAME,
     PL_OPERATOR_FLAGS,
     PL_OPERATOR_NODE_COUNT,

@@ -1,5 +1,5 @@
-/* From a trace's ids to indexes. Ids mostly come one after another, but a thinned trace starts with
- * a scattered few, and a damaged one may have any. All zeros is an empty table. */
+/* From a trace's ids to indexes. Ids mostly come one after another, but a compacted trace starts
+ * with a scattered few, and a damaged one may have any. All zeros is an empty table. */
 #ifndef PL_TRACE_IDS_H
 #define PL_TRACE_IDS_H
 

@@ -53,7 +53,7 @@ static void flush(pl_packer *packer) {
 }
 
 void pl_packer_put(void *packer, const pl_record *record, uint32_t stream) {
-    pl_block *block = &((pl_packer *)packer)->block;
+    pl_packed_block *block = &((pl_packer *)packer)->block;
     pl_block_add(block, record, stream);
     if (pl_block_is_full(block))
         flush(packer);

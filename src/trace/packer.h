@@ -9,7 +9,7 @@ typedef struct {
     int error;             /* The first errno. Nothing is written after it. */
     pl_file_header header; /* The caller may set what it says of the trace. */
     uint64_t end;          /* Readers see only up to the header's extent. */
-    pl_block block;
+    pl_packed_block block;
 } pl_packer;
 
 /* Takes over a descriptor of an empty file, which is -1 if opening it failed. */

@@ -25,7 +25,7 @@ struct pl_reader {
     pl_text path;
     pl_reader_status status;
     source digest, pack, live;
-    pl_block block;
+    pl_packed_block block;
     pl_chunks chunks;
     uint64_t to_skip, time;
     bool is_in_digest;

@@ -12,7 +12,7 @@ enum {
     FIRST_CHUNK = 4 * 1024,
     ALWAYS_MAPPED = 2 * PL_USUAL_CHUNK,
     LEAST_LIMIT = 64 << 20,
-    /* Of room that the keeper reserves. */
+    /* Of room that the compactor reserves. */
     LEAST_AHEAD = 2 * PL_USUAL_CHUNK,
     MOST_AHEAD = 8 << 20,
     LONGEST_WAIT_MS = 1000,
@@ -182,7 +182,8 @@ static pl_chunk_header *map_spare(const pl_writer *writer, uint64_t offset) {
 }
 
 /* For a process that has given up the right to open its trace, as a server does that starts as
- * root. The keeper stays ahead once it has been asked, so as a rule only the first call waits. */
+ * root. The compactor stays ahead once it has been asked, so as a rule only the first call waits.
+ */
 static pl_chunk_header *map_reserved_part(const pl_writer *writer, size_t size) {
     pl_file_header *header = writer->header;
     uint64_t wanted = header->extent + size;

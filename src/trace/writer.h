@@ -46,7 +46,8 @@ void pl_writer_close(pl_writer *writer);
  * pl_unmap_pages undoes it. */
 pl_file_header *pl_map_header(const char *path, bool writable);
 
-/* For the keeper: lengthens a trace whose process has asked for that, since it may not itself. */
+/* For the compactor: lengthens a trace whose process has asked for that, since it may not itself.
+ */
 void pl_reserve_for_writer(const char *path, pl_file_header *header);
 
 /* Tells apart the namespaces of process ids. */

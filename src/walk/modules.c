@@ -8,13 +8,13 @@ enum {
     NOTE_OWNER_GNU = 0x554e47,
 };
 
-static ElfW(Phdr) segment_of(pl_peeker *memory, const pl_loaded_module *module, size_t index) {
+static ElfW(Phdr) segment_of(pl_safe_reader *memory, const pl_loaded_module *module, size_t index) {
     ElfW(Phdr) segment;
     pl_peek(memory, module->headers + index * sizeof segment, &segment, sizeof segment);
     return segment;
 }
 
-static bool measure(pl_peeker *memory, pl_loaded_module *module, uintptr_t address) {
+static bool measure(pl_safe_reader *memory, pl_loaded_module *module, uintptr_t address) {
     module->start = UINTPTR_MAX;
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = segment_of(memory, module, i);
@@ -30,7 +30,7 @@ static bool measure(pl_peeker *memory, pl_loaded_module *module, uintptr_t addre
 }
 
 /* A library starts at its bias, and its code as a rule ends before its dynamic section. */
-static struct link_map nearest_library(pl_peeker *memory, uintptr_t first, uintptr_t address) {
+static struct link_map nearest_library(pl_safe_reader *memory, uintptr_t first, uintptr_t address) {
     struct link_map nearest = {0}, entry = {.l_next = (struct link_map *)first};
     for (size_t i = 0; entry.l_next && i < MOST_MODULES; i++) {
         pl_peek(memory, (uintptr_t)entry.l_next, &entry, sizeof entry);
@@ -42,12 +42,13 @@ static struct link_map nearest_library(pl_peeker *memory, uintptr_t first, uintp
     return nearest;
 }
 
-bool pl_module_around(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t address,
-                      pl_loaded_module *module) {
-    uintptr_t first = pl_peek_word(memory, landmarks->loader + offsetof(struct r_debug, r_map));
+bool pl_module_around(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
+                      uintptr_t address, pl_loaded_module *module) {
+    uintptr_t first =
+        pl_peek_word(memory, runtime_addresses->loader + offsetof(struct r_debug, r_map));
     *module = (pl_loaded_module){.bias = pl_peek_word(memory, first),
-                                 .headers = landmarks->headers,
-                                 .header_count = landmarks->header_count};
+                                 .headers = runtime_addresses->headers,
+                                 .header_count = runtime_addresses->header_count};
     if (measure(memory, module, address))
         return true;
     struct link_map library = nearest_library(memory, first, address);
@@ -62,7 +63,7 @@ bool pl_module_around(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_
     return measure(memory, module, address);
 }
 
-static size_t read_build_id(pl_peeker *memory, const pl_loaded_module *module, char *id) {
+static size_t read_build_id(pl_safe_reader *memory, const pl_loaded_module *module, char *id) {
     for (size_t i = 0; i < module->header_count; i++) {
         ElfW(Phdr) segment = segment_of(memory, module, i);
         uintptr_t notes = module->bias + segment.p_vaddr;
@@ -81,7 +82,7 @@ static size_t read_build_id(pl_peeker *memory, const pl_loaded_module *module, c
     return 0;
 }
 
-static size_t read_process_link(const pl_peeker *memory, const char *name, char *target) {
+static size_t read_process_link(const pl_safe_reader *memory, const char *name, char *target) {
     char link[32];
     char *at = stpcpy(link, "/proc/");
     at = memory->pid ? pl_put_number(at, (unsigned)memory->pid) : stpcpy(at, "thread-self");
@@ -91,7 +92,7 @@ static size_t read_process_link(const pl_peeker *memory, const char *name, char 
 }
 
 /* The linker's name for a module may be empty or relative. `path` has room for two paths. */
-static void read_path(pl_peeker *memory, const pl_loaded_module *module, char *path) {
+static void read_path(pl_safe_reader *memory, const pl_loaded_module *module, char *path) {
     char *name = path + PATH_MAX;
     if (!module->name) {
         read_process_link(memory, "/exe", path);
@@ -113,7 +114,7 @@ static bool is_still_loaded(pl_thread *thread, const pl_loaded_module *module) {
         return true;
     pl_loaded_module now;
     pl_peek_afresh(&thread->memory);
-    return pl_module_around(&thread->memory, thread->landmarks, module->start, &now) &&
+    return pl_module_around(&thread->memory, thread->runtime_addresses, module->start, &now) &&
            now.bias == module->bias && now.name == module->name && now.end == module->end;
 }
 
@@ -133,7 +134,8 @@ static uint32_t module_id(pl_thread *thread, const pl_loaded_module *module) {
         id = pl_new_id(PL_ID_MODULE);
         uint64_t flags =
             (module->name ? 0 : PL_MODULE_MAIN) |
-            (pl_module_spans(module, thread->landmarks->interpreter) ? PL_MODULE_INTERPRETER : 0);
+            (pl_module_spans(module, thread->runtime_addresses->interpreter) ? PL_MODULE_INTERPRETER
+                                                                             : 0);
         pl_record_text(thread, PL_RECORD_MODULE, PL_FIELDS(id, flags, pl_text_id(thread, path)),
                        build_id, size);
         pl_map_put(&thread->modules, key, id);
@@ -149,7 +151,7 @@ pl_code_address pl_locate_code(pl_thread *thread, uintptr_t address) {
     thread->memory.guarded = true;
     pl_loaded_module module;
     pl_code_address code = {.offset = address};
-    if (pl_module_around(&thread->memory, thread->landmarks, address, &module)) {
+    if (pl_module_around(&thread->memory, thread->runtime_addresses, address, &module)) {
         uint32_t id = module_id(thread, &module);
         code = (pl_code_address){id, address - module.bias, !id};
     }

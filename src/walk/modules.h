@@ -1,6 +1,6 @@
 /* Says which executable or library a code address lies in, and describes each one in the trace
  * well enough for its symbols to be found later. It follows the dynamic linker's list without a
- * lock, so the peeker must be a guarded one. */
+ * lock, so the safe reader must be a guarded one. */
 #ifndef PL_WALK_MODULES_H
 #define PL_WALK_MODULES_H
 
@@ -14,8 +14,8 @@ typedef struct {
     uintptr_t unwind_index; /* .eh_frame_hdr, or 0. */
 } pl_loaded_module;
 
-bool pl_module_around(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t address,
-                      pl_loaded_module *module);
+bool pl_module_around(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
+                      uintptr_t address, pl_loaded_module *module);
 
 static inline bool pl_module_spans(const pl_loaded_module *module, uintptr_t address) {
     return module->start <= address && address < module->end;
@@ -27,7 +27,7 @@ typedef struct {
     bool is_torn; /* Its library was unloaded while it was read, so the rest means nothing. */
 } pl_code_address;
 
-/* This guards the thread's peeker for as long as it needs. */
+/* This guards the thread's safe reader for as long as it needs. */
 pl_code_address pl_locate_code(pl_thread *thread, uintptr_t address);
 
 #endif

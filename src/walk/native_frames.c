@@ -40,7 +40,7 @@ pl_registers pl_registers_of(const mcontext_t *context) {
 
 static pl_unwind_rule read_rule(pl_thread *thread, uintptr_t address, uintptr_t *function) {
     pl_loaded_module module;
-    if (!pl_module_around(&thread->memory, thread->landmarks, address, &module))
+    if (!pl_module_around(&thread->memory, thread->runtime_addresses, address, &module))
         return (pl_unwind_rule){.top = PL_TOP_UNKNOWN};
     return pl_read_unwind_rule(&thread->memory, &module, address, function);
 }
@@ -58,7 +58,7 @@ static pl_unwind_rule rule_at(pl_thread *thread, uintptr_t address) {
 }
 
 /* Where a direct call that returns to `address` goes, past a linkage table; or 0. */
-static uintptr_t direct_callee(pl_peeker *memory, uintptr_t address) {
+static uintptr_t direct_callee(pl_safe_reader *memory, uintptr_t address) {
     if (pl_peek_byte(memory, address - 5) != CALL_DIRECT)
         return 0;
     uintptr_t callee = address + (uintptr_t)pl_peek_int(memory, address - 4), at = callee;
@@ -69,7 +69,7 @@ static uintptr_t direct_callee(pl_peeker *memory, uintptr_t address) {
     return pl_peek_word(memory, at + 6 + (uintptr_t)pl_peek_int(memory, at + 2));
 }
 
-static bool follows_indirect_call(pl_peeker *memory, uintptr_t address) {
+static bool follows_indirect_call(pl_safe_reader *memory, uintptr_t address) {
     static const uint8_t lengths[] = {2, 3, 4, 6, 7};
     for (size_t i = 0; i < PL_COUNT(lengths); i++)
         if (pl_peek_byte(memory, address - lengths[i]) == INDIRECT &&
@@ -86,7 +86,7 @@ static bool is_just_above(uintptr_t address, uintptr_t stack) {
  * frame, so the one wanted is that of a call to this very function. Failing that, it is the first
  * that follows an indirect call and has a frame pointer saved beside it. Returns 0 without one. */
 static uintptr_t search_for_frame(pl_thread *thread, const pl_registers *registers) {
-    pl_peeker *memory = &thread->memory;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t function = 0, likely = 0, pair[2];
     read_rule(thread, registers->instruction - registers->has_called, &function);
     for (uintptr_t at = (registers->stack + 15) & ~(uintptr_t)15;
@@ -105,14 +105,14 @@ static uintptr_t search_for_frame(pl_thread *thread, const pl_registers *registe
 }
 
 /* Generated and hand-written code has no rules, but may keep a frame pointer. */
-static bool keeps_frame_pointer(pl_peeker *memory, const pl_registers *registers) {
+static bool keeps_frame_pointer(pl_safe_reader *memory, const pl_registers *registers) {
     if (!IS_X86 || !is_just_above(registers->frame, registers->stack))
         return false;
     uintptr_t address = pl_peek_word(memory, registers->frame + WORD);
     return direct_callee(memory, address) || follows_indirect_call(memory, address);
 }
 
-static bool step_out_of_signal(pl_peeker *memory, pl_registers *registers) {
+static bool step_out_of_signal(pl_safe_reader *memory, pl_registers *registers) {
 #if defined(__x86_64__)
     uintptr_t saved = registers->stack + offsetof(ucontext_t, uc_mcontext.gregs);
     *registers = (pl_registers){.instruction = pl_peek_word(memory, saved + (size_t)REG_RIP * WORD),
@@ -126,7 +126,7 @@ static bool step_out_of_signal(pl_peeker *memory, pl_registers *registers) {
 }
 
 static bool apply(pl_thread *thread, pl_unwind_rule rule, pl_registers *registers) {
-    pl_peeker *memory = &thread->memory;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t frame = registers->frame;
     if (rule.top == PL_TOP_FROM_FRAME && !frame)
         frame = search_for_frame(thread, registers);

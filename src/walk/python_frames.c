@@ -14,16 +14,16 @@ enum {
     NEXT_STATE = 8,
 };
 
-static uintptr_t object_at(pl_peeker *memory, uintptr_t address) {
+static uintptr_t object_at(pl_safe_reader *memory, uintptr_t address) {
     return pl_peek_word(memory, address) & ~(uintptr_t)POINTER_TAGS;
 }
 
-static bool has_type(pl_peeker *memory, const pl_python_layout *is, uintptr_t object,
+static bool has_type(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t object,
                      uintptr_t type) {
     return object && type && pl_peek_word(memory, object + is->object.type) == type;
 }
 
-uintptr_t pl_string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_t string,
+uintptr_t pl_string_data(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t string,
                          unsigned *width) {
     uint32_t state =
         (uint32_t)pl_peek_int(memory, string + is->string.state) >> is->string.kind_shift;
@@ -34,7 +34,7 @@ uintptr_t pl_string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_
     return string + (ascii ? is->string.ascii_data : is->string.compact_data);
 }
 
-static uint64_t hash_part(pl_peeker *memory, uint64_t hash, uintptr_t bytes, size_t size) {
+static uint64_t hash_part(pl_safe_reader *memory, uint64_t hash, uintptr_t bytes, size_t size) {
     char copy[HASHED_END];
     size = PL_MIN(size, sizeof copy);
     if (memory->guarded)
@@ -42,13 +42,13 @@ static uint64_t hash_part(pl_peeker *memory, uint64_t hash, uintptr_t bytes, siz
     return pl_hash_bytes(hash, memory->guarded ? copy : (const char *)bytes, size);
 }
 
-static uint64_t hash_end(pl_peeker *memory, uint64_t hash, uintptr_t bytes, size_t size) {
+static uint64_t hash_end(pl_safe_reader *memory, uint64_t hash, uintptr_t bytes, size_t size) {
     return hash_part(memory, hash + size, bytes + size - PL_MIN(size, HASHED_END), size);
 }
 
 /* Code objects die and others take their addresses. From 3.12 each has a serial number, and before
  * that its contents have to tell. */
-uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t code) {
+uint64_t pl_identify_code(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code) {
     if (is->code.version)
         return code ^ (uint64_t)pl_peek_int(memory, code + is->code.version) << 40;
     uintptr_t file = pl_peek_word(memory, code + is->code.file);
@@ -66,24 +66,24 @@ uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr
     return hash_end(memory, hash, table + is->string.bytes, size);
 }
 
-/* What a guarded peeker reads may be changing, so that is not remembered. */
+/* What a guarded safe reader reads may be changing, so that is not remembered. */
 static uint64_t identify_quickly(pl_thread *thread, uintptr_t code) {
-    const pl_landmarks *landmarks = thread->landmarks;
-    bool may_remember = !thread->memory.guarded && landmarks->code_deaths;
+    const pl_runtime_addresses *runtime_addresses = thread->runtime_addresses;
+    bool may_remember = !thread->memory.guarded && runtime_addresses->code_deaths;
     if (may_remember && !thread->known_codes)
         thread->known_codes = pl_allocate(PL_KNOWN_CODES * sizeof *thread->known_codes);
     if (!may_remember || !thread->known_codes)
-        return pl_identify_code(&thread->memory, landmarks->layout, code);
-    uint64_t deaths = *landmarks->code_deaths;
+        return pl_identify_code(&thread->memory, runtime_addresses->layout, code);
+    uint64_t deaths = *runtime_addresses->code_deaths;
     pl_known_code *known = &thread->known_codes[pl_hash(0, code) % PL_KNOWN_CODES];
     if (known->code != code || known->deaths != deaths)
-        *known = (pl_known_code){code, pl_identify_code(&thread->memory, landmarks->layout, code),
-                                 deaths};
+        *known = (pl_known_code){
+            code, pl_identify_code(&thread->memory, runtime_addresses->layout, code), deaths};
     return known->identity;
 }
 
 /* Returns -1 for a frame that has not started to run its own code. */
-static int64_t instruction_of(pl_peeker *memory, const pl_python_layout *is, uintptr_t frame,
+static int64_t instruction_of(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t frame,
                               uintptr_t code) {
     if (is->minor == 10) {
         int32_t last = pl_peek_int(memory, frame + is->frame.instruction);
@@ -105,10 +105,10 @@ static int64_t instruction_of(pl_peeker *memory, const pl_python_layout *is, uin
 }
 
 static uint64_t add_frame(pl_thread *thread, uintptr_t frame, uintptr_t evaluator, uint64_t hash) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t code = object_at(memory, frame + is->frame.code);
-    if (memory->guarded && !has_type(memory, is, code, thread->landmarks->code_type)) {
+    if (memory->guarded && !has_type(memory, is, code, thread->runtime_addresses->code_type)) {
         memory->failed = true;
         return hash;
     }
@@ -121,7 +121,7 @@ static uint64_t add_frame(pl_thread *thread, uintptr_t frame, uintptr_t evaluato
     return pl_hash(hash ^ found.identity, found.instruction);
 }
 
-uintptr_t pl_current_frame(pl_peeker *memory, const pl_python_layout *is, uintptr_t state) {
+uintptr_t pl_current_frame(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t state) {
     if (is->thread.frame)
         return pl_peek_word(memory, state + is->thread.frame);
     uintptr_t cframe = pl_peek_word(memory, state + is->thread.cframe);
@@ -130,7 +130,7 @@ uintptr_t pl_current_frame(pl_peeker *memory, const pl_python_layout *is, uintpt
 
 /* The user's line is at one end or the other of a deep recursion, so the middle is left out. */
 static uintptr_t skip_middle(pl_thread *thread, uintptr_t frame) {
-    size_t previous = thread->landmarks->layout->frame.previous, steps = 0;
+    size_t previous = thread->runtime_addresses->layout->frame.previous, steps = 0;
     for (uintptr_t ahead = frame; ahead && steps < LONGEST_SKIP; steps++) {
         ahead = pl_peek_word(&thread->memory, ahead + previous);
         frame = steps < OUTER_FRAMES ? frame : pl_peek_word(&thread->memory, frame + previous);
@@ -140,8 +140,8 @@ static uintptr_t skip_middle(pl_thread *thread, uintptr_t frame) {
 }
 
 uint64_t pl_walk_python_stack(pl_thread *thread, uintptr_t state, uint64_t hash) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t cframe = is->thread.cframe ? pl_peek_word(memory, state + is->thread.cframe) : 0;
     size_t placed = 0, steps = 0;
     bool skipped = thread->python_cut = false;
@@ -168,8 +168,8 @@ uint64_t pl_walk_python_stack(pl_thread *thread, uintptr_t state, uint64_t hash)
 }
 
 pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uint64_t calls = 0, innermost = 0;
     uintptr_t frame = pl_current_frame(memory, is, state);
     for (size_t depth = 0; frame && depth < PL_DEEPEST_STACK; depth++) {
@@ -184,14 +184,14 @@ pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state) {
 }
 
 static bool runs_on(pl_thread *thread, uintptr_t state, uintptr_t pthread) {
-    const pl_python_layout *is = thread->landmarks->layout;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
     return pl_peek_word(&thread->memory, state + is->thread.id) == pthread &&
            pl_current_frame(&thread->memory, is, state);
 }
 
 uintptr_t pl_find_thread_state(pl_thread *thread, uintptr_t pthread, uintptr_t last) {
-    pl_peeker *memory = &thread->memory;
-    uintptr_t list = thread->landmarks->thread_states;
+    pl_safe_reader *memory = &thread->memory;
+    uintptr_t list = thread->runtime_addresses->thread_states;
     uintptr_t found = last && runs_on(thread, last, pthread) ? last : 0;
     for (size_t link = PREVIOUS_STATE; list && link <= NEXT_STATE; link += NEXT_STATE) {
         uintptr_t state = found ? 0 : pl_peek_word(memory, list);
@@ -205,24 +205,26 @@ uintptr_t pl_find_thread_state(pl_thread *thread, uintptr_t pthread, uintptr_t l
 }
 
 bool pl_is_coroutine_frame(pl_thread *thread, const pl_python_frame *frame) {
-    uintptr_t flags = (uintptr_t)frame->code + thread->landmarks->layout->object.code_flags;
+    uintptr_t flags = (uintptr_t)frame->code + thread->runtime_addresses->layout->object.code_flags;
     return pl_peek_int(&thread->memory, flags) & IS_COROUTINE;
 }
 
-static uintptr_t frame_of(pl_peeker *memory, const pl_python_layout *is, uintptr_t coroutine) {
+static uintptr_t frame_of(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t coroutine) {
     uintptr_t member = coroutine + is->coroutine.frame;
     return is->minor == 10 ? pl_peek_word(memory, member) : member;
 }
 
-uintptr_t pl_coroutine_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t coroutine) {
+uintptr_t pl_coroutine_code(pl_safe_reader *memory, const pl_python_layout *is,
+                            uintptr_t coroutine) {
     uintptr_t frame = frame_of(memory, is, coroutine);
     return frame ? object_at(memory, frame + is->frame.code) : 0;
 }
 
-static bool is_awaiting(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t object) {
-    const pl_python_layout *is = landmarks->layout;
-    if (!has_type(memory, is, object, landmarks->coroutine_type) &&
-        !has_type(memory, is, object, landmarks->generator_type))
+static bool is_awaiting(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
+                        uintptr_t object) {
+    const pl_python_layout *is = runtime_addresses->layout;
+    if (!has_type(memory, is, object, runtime_addresses->coroutine_type) &&
+        !has_type(memory, is, object, runtime_addresses->generator_type))
         return false;
     uintptr_t holder = is->minor == 10 ? frame_of(memory, is, object) : object;
     return holder &&
@@ -230,7 +232,7 @@ static bool is_awaiting(pl_peeker *memory, const pl_landmarks *landmarks, uintpt
 }
 
 /* What a frame awaits is on top of its value stack, and from 3.15 one below. */
-static uintptr_t awaited_by(pl_peeker *memory, const pl_python_layout *is, uintptr_t frame) {
+static uintptr_t awaited_by(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t frame) {
     uintptr_t values = frame + is->coroutine.values, depth = frame + is->coroutine.depth;
     values = is->minor == 10 ? pl_peek_word(memory, values) : values;
     uintptr_t top = is->minor >= 14 ? pl_peek_word(memory, depth)
@@ -238,29 +240,31 @@ static uintptr_t awaited_by(pl_peeker *memory, const pl_python_layout *is, uintp
     return object_at(memory, top - sizeof(void *) * (is->minor >= 15 ? 2 : 1));
 }
 
-uintptr_t pl_awaited_object(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t object) {
-    if (!is_awaiting(memory, landmarks, object))
+uintptr_t pl_awaited_object(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
+                            uintptr_t object) {
+    if (!is_awaiting(memory, runtime_addresses, object))
         return 0;
-    const pl_python_layout *is = landmarks->layout;
+    const pl_python_layout *is = runtime_addresses->layout;
     uintptr_t awaited = awaited_by(memory, is, frame_of(memory, is, object));
     /* `async for` awaits an object whose first member is the generator. */
-    if (has_type(memory, is, awaited, landmarks->sender_type))
+    if (has_type(memory, is, awaited, runtime_addresses->sender_type))
         return pl_peek_word(memory, awaited + is->object.type + sizeof(void *));
     return awaited;
 }
 
 uint64_t pl_walk_awaits(pl_thread *thread, pl_suspended task) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uint64_t hash = 0;
     thread->python_frames.count = 0;
     thread->python_cut = false;
     uintptr_t object = pl_coroutine_code(memory, is, task.address) == task.code ? task.address : 0;
     for (size_t steps = 0;
-         steps < PL_DEEPEST_STACK && is_awaiting(memory, thread->landmarks, object); steps++) {
+         steps < PL_DEEPEST_STACK && is_awaiting(memory, thread->runtime_addresses, object);
+         steps++) {
         uintptr_t frame = frame_of(memory, is, object);
         hash = add_frame(thread, frame, UINTPTR_MAX, hash);
-        object = pl_awaited_object(memory, thread->landmarks, object);
+        object = pl_awaited_object(memory, thread->runtime_addresses, object);
     }
     pl_python_frame *frames = thread->python_frames.items;
     for (size_t low = 0, high = thread->python_frames.count; low + 1 < high; low++, high--) {

@@ -1,7 +1,7 @@
 /* Reads Python's frames straight from the interpreter's memory. It takes no lock and runs no
- * Python, so it works whether or not the thread holds the GIL. With a guarded peeker the frames may
- * be half made, and whatever makes no sense sets the peeker's `failed`. The landmarks must have a
- * layout. */
+ * Python, so it works whether or not the thread holds the GIL. With a guarded safe reader the
+ * frames may be half made, and whatever makes no sense sets the safe reader's `failed`. The runtime
+ * addresses must have a layout. */
 #ifndef PL_WALK_PYTHON_FRAMES_H
 #define PL_WALK_PYTHON_FRAMES_H
 
@@ -11,7 +11,7 @@
 uintptr_t pl_find_thread_state(pl_thread *thread, uintptr_t pthread, uintptr_t last);
 
 /* The innermost frame of a thread's state, which may be a shim, or 0. */
-uintptr_t pl_current_frame(pl_peeker *memory, const pl_python_layout *is, uintptr_t state);
+uintptr_t pl_current_frame(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t state);
 
 /* Both fill thread->python_frames and return their hash. The second follows what a coroutine
  * awaits, and finds no frames unless that coroutine is still suspended. */
@@ -27,15 +27,17 @@ typedef struct {
 pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state);
 
 bool pl_is_coroutine_frame(pl_thread *thread, const pl_python_frame *frame);
-uintptr_t pl_coroutine_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t coroutine);
+uintptr_t pl_coroutine_code(pl_safe_reader *memory, const pl_python_layout *is,
+                            uintptr_t coroutine);
 /* Returns 0 unless the object is a suspended coroutine. */
-uintptr_t pl_awaited_object(pl_peeker *memory, const pl_landmarks *landmarks, uintptr_t object);
+uintptr_t pl_awaited_object(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
+                            uintptr_t object);
 
 /* What a frame's `identity` is made from. */
-uint64_t pl_identify_code(pl_peeker *memory, const pl_python_layout *is, uintptr_t code);
+uint64_t pl_identify_code(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code);
 
 /* Where a string's characters lie, and how many bytes each has. */
-uintptr_t pl_string_data(pl_peeker *memory, const pl_python_layout *is, uintptr_t string,
+uintptr_t pl_string_data(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t string,
                          unsigned *width);
 
 #endif

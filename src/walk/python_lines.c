@@ -1,7 +1,7 @@
 #include "walk/python_lines.h"
 
 /* Returns 0 past the end. */
-static uint8_t byte_at(pl_peeker *memory, const pl_line_table *table, size_t offset) {
+static uint8_t byte_at(pl_safe_reader *memory, const pl_line_table *table, size_t offset) {
     return offset < table->size ? pl_peek_byte(memory, table->bytes + offset) : 0;
 }
 
@@ -10,14 +10,14 @@ static void add_lines(pl_line_cursor *cursor, int64_t change) {
 }
 
 /* 3.10: pairs of a length in bytes and a signed change of line. */
-static void take_pair(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor) {
+static void take_pair(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor) {
     cursor->reached += byte_at(memory, table, cursor->offset++) / 2U;
     uint8_t change = byte_at(memory, table, cursor->offset++);
     if (change != 0x80)
         add_lines(cursor, change < 0x80 ? change : change - 0x100);
 }
 
-static int64_t signed_number(pl_peeker *memory, const pl_line_table *table, size_t offset) {
+static int64_t signed_number(pl_safe_reader *memory, const pl_line_table *table, size_t offset) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 36; shift += 6) {
         uint8_t byte = byte_at(memory, table, offset++);
@@ -30,19 +30,19 @@ static int64_t signed_number(pl_peeker *memory, const pl_line_table *table, size
 
 /* From 3.11: entries whose first byte, the only one with the top bit set, has a form and a
  * length. Forms 10 to 12 move on by 0 to 2 lines, and 13 and 14 by a number that follows. */
-static void take_byte(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor) {
+static void take_byte(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor) {
     uint8_t byte = byte_at(memory, table, cursor->offset++);
     if (!(byte & 0x80))
         return;
-    unsigned form = byte >> 3 & 0xf;
+    unsigned spec = byte >> 3 & 0xf;
     cursor->reached += (byte & 7U) + 1;
-    if (form == 13 || form == 14)
+    if (spec == 13 || spec == 14)
         add_lines(cursor, signed_number(memory, table, cursor->offset));
-    else if (form >= 10 && form <= 12)
-        add_lines(cursor, form - 10);
+    else if (spec >= 10 && spec <= 12)
+        add_lines(cursor, spec - 10);
 }
 
-void pl_seek_instruction(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor,
+void pl_seek_instruction(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor,
                          uint32_t instruction) {
     while (cursor->offset < table->size && cursor->reached <= instruction && !memory->failed) {
         if (table->minor == 10)

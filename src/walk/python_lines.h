@@ -19,7 +19,7 @@ typedef struct {
 
 /* Moves on until `line` is that of an instruction, counted in code units. One that has no line of
  * its own is given the last line before it. */
-void pl_seek_instruction(pl_peeker *memory, const pl_line_table *table, pl_line_cursor *cursor,
+void pl_seek_instruction(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor,
                          uint32_t instruction);
 
 #endif

@@ -47,8 +47,8 @@ static char *put_character(char *at, uint32_t code) {
 }
 
 static bool read_string(pl_thread *thread, uintptr_t member, text *to) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t string = pl_peek_word(memory, member);
     unsigned width;
     uintptr_t data = pl_string_data(memory, is, string, &width);
@@ -97,8 +97,8 @@ static uint32_t recall_checkpoint(const pl_thread *thread, const pl_python_frame
  * would take quadratic time. So the decoder's state is kept at every 512th instruction: the line of
  * instruction 5,000 is found from checkpoint 9, at 4,608. */
 static bool read_line(pl_thread *thread, const pl_python_frame *frame, reading *to) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t code = (uintptr_t)frame->code;
     uintptr_t bytes = pl_peek_word(memory, code + is->code.line_table);
     pl_line_table table = {is->minor, bytes + is->string.bytes,
@@ -120,7 +120,7 @@ static bool read_line(pl_thread *thread, const pl_python_frame *frame, reading *
 
 /* A freed object keeps most of its bytes. But its count of references is 0, or the allocator has
  * put an address in its place, which unlike any count has some of the bits 32 to 47 set. */
-static bool has_references(pl_peeker *memory, const pl_python_layout *is, uintptr_t object) {
+static bool has_references(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t object) {
     if (is->free_threaded)
         return pl_peek_int(memory, object + LOCAL_REFERENCES) ||
                pl_peek_word(memory, object + SHARED_REFERENCES) >> SHARED_FLAG_BITS;
@@ -130,12 +130,12 @@ static bool has_references(pl_peeker *memory, const pl_python_layout *is, uintpt
 
 /* Whether the code that was walked is still alive now, and so has kept its names and its table. */
 static bool is_still_alive(pl_thread *thread, const pl_python_frame *frame) {
-    const pl_python_layout *is = thread->landmarks->layout;
-    pl_peeker *memory = &thread->memory;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
+    pl_safe_reader *memory = &thread->memory;
     uintptr_t code = (uintptr_t)frame->code;
     if (memory->pid)
         pl_peek_afresh(memory);
-    return pl_peek_word(memory, code + is->object.type) == thread->landmarks->code_type &&
+    return pl_peek_word(memory, code + is->object.type) == thread->runtime_addresses->code_type &&
            has_references(memory, is, code) &&
            has_references(memory, is, pl_peek_word(memory, code + is->code.file)) &&
            pl_identify_code(memory, is, code) == frame->identity && !memory->failed;
@@ -143,7 +143,7 @@ static bool is_still_alive(pl_thread *thread, const pl_python_frame *frame) {
 
 static bool take_reading(pl_thread *thread, const pl_python_frame *frame, bool with_names,
                          reading *to) {
-    const pl_python_layout *is = thread->landmarks->layout;
+    const pl_python_layout *is = thread->runtime_addresses->layout;
     uintptr_t code = (uintptr_t)frame->code;
     if (with_names && !(read_string(thread, code + is->code.file, &to->file) &&
                         read_string(thread, code + is->code.name, &to->function)))

@@ -13,8 +13,8 @@ typedef struct {
     uint32_t line;
 } pl_python_place;
 
-/* Unless the peeker is guarded, the frame must still be running. The peeker's `failed` is left as
- * it was. */
+/* Unless the safe reader is guarded, the frame must still be running. The safe reader's `failed` is
+ * left as it was. */
 pl_python_place pl_describe_python_frame(pl_thread *thread, const pl_python_frame *frame);
 
 #endif

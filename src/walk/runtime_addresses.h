@@ -1,6 +1,6 @@
 /* What a process tells about itself, so that its stacks can be walked without calling into it: from
  * a signal handler, or from the launcher. The launcher and the capture library come from one build,
- * and the beacon's size tells if they do not. */
+ * and the control block's size tells if they do not. */
 #ifndef PL_WALK_RUNTIME_ADDRESSES_H
 #define PL_WALK_RUNTIME_ADDRESSES_H
 
@@ -27,7 +27,7 @@ typedef struct {
     /* Before 3.12, and only within the process: it counts from 1 the code objects that have died.
      */
     const _Atomic uint64_t *code_deaths;
-} pl_landmarks;
+} pl_runtime_addresses;
 
 /* A coroutine that a task has left suspended. Its code tells it from a later one at its address. */
 typedef struct {
@@ -41,14 +41,14 @@ typedef struct {
     uint64_t born, cpu_at_birth;
     uintptr_t suspended; /* An array of pl_suspended. */
     size_t suspended_count;
-} pl_beacon_thread;
+} pl_control_block_thread;
 
 /* A trace's header has its address and its cookie. */
 typedef struct {
     uint64_t cookie, size;
-    pl_landmarks landmarks;
+    pl_runtime_addresses runtime_addresses;
     _Atomic size_t thread_count; /* No later entry has been used. */
-    pl_beacon_thread threads[PL_MOST_THREADS];
-} pl_beacon;
+    pl_control_block_thread threads[PL_MOST_THREADS];
+} pl_control_block;
 
 #endif

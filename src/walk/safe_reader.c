@@ -11,13 +11,13 @@ static bool is_readable(uintptr_t page) {
     return syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
 }
 
-static bool fetch(const pl_peeker *from, uintptr_t page, void *copy) {
+static bool fetch(const pl_safe_reader *from, uintptr_t page, void *copy) {
     return syscall(SYS_process_vm_readv, from->pid, &(struct iovec){copy, PL_PEEK_PAGE}, 1,
                    &(struct iovec){(void *)page, PL_PEEK_PAGE}, 1, 0) == PL_PEEK_PAGE;
 }
 
 /* Returns where the page's bytes can be read, or NULL. */
-static const char *view(pl_peeker *from, uintptr_t page) {
+static const char *view(pl_safe_reader *from, uintptr_t page) {
     unsigned entry = pl_peek_entry(page);
     uint64_t bit = (uint64_t)1 << entry;
     if (from->guarded && !pl_peek_knows(from, page)) {
@@ -30,7 +30,7 @@ static const char *view(pl_peeker *from, uintptr_t page) {
     return from->pid ? from->copies[entry] : (const char *)page;
 }
 
-bool pl_peek(pl_peeker *from, uintptr_t address, void *to, size_t size) {
+bool pl_peek(pl_safe_reader *from, uintptr_t address, void *to, size_t size) {
     size_t page_size = from->pid ? PL_PEEK_PAGE : PL_OWN_PAGE;
     for (size_t done = 0; done < size;) {
         size_t offset = (address + done) % page_size;
@@ -47,7 +47,7 @@ bool pl_peek(pl_peeker *from, uintptr_t address, void *to, size_t size) {
     return true;
 }
 
-void pl_peek_string(pl_peeker *from, uintptr_t address, char *to, size_t room) {
+void pl_peek_string(pl_safe_reader *from, uintptr_t address, char *to, size_t room) {
     size_t length = 0;
     while (length + 1 < room && (to[length] = (char)pl_peek_byte(from, address + length)))
         length++;

@@ -40,8 +40,8 @@ typedef struct pl_thread {
     uint64_t time; /* Of the event being recorded. */
     int saved_errno;
     volatile bool busy;
-    const pl_landmarks *landmarks;
-    pl_peeker memory;
+    const pl_runtime_addresses *runtime_addresses;
+    pl_safe_reader memory;
     pl_map texts, modules, frames, stacks; /* Ids that this stream has defined. */
     pl_map unwound, rules;
     pl_known_code *known_codes; /* PL_KNOWN_CODES of them, once one is needed. */
@@ -63,7 +63,7 @@ typedef enum {
     PL_ID_OBJECT,
     PL_ID_COMMAND,
     PL_ID_BLOCK,
-    PL_ID_FORM,
+    PL_ID_SPEC,
     PL_ID_KINDS,
 } pl_id_kind;
 

@@ -52,7 +52,7 @@ enum {
 };
 
 typedef struct {
-    pl_peeker *memory;
+    pl_safe_reader *memory;
     uintptr_t at, end;
 } cursor;
 
@@ -83,12 +83,12 @@ static uintptr_t take_pointer(cursor *in, unsigned encoding) {
     return base + (is_signed ? (value ^ sign) - sign : value);
 }
 
-static cursor open_entry(pl_peeker *memory, uintptr_t address) {
+static cursor open_entry(pl_safe_reader *memory, uintptr_t address) {
     uint32_t length = (uint32_t)pl_peek_int(memory, address);
     return (cursor){memory, address + 4, address + 4 + (length < LONGEST_ENTRY ? length : 0)};
 }
 
-static uintptr_t find_entry(pl_peeker *memory, uintptr_t index, uintptr_t address) {
+static uintptr_t find_entry(pl_safe_reader *memory, uintptr_t index, uintptr_t address) {
     if (!index || pl_peek_int(memory, index) != USUAL_INDEX)
         return 0;
     uintptr_t table = index + 12;
@@ -111,7 +111,7 @@ typedef struct {
     cursor instructions;
 } common_part;
 
-static common_part read_common_part(pl_peeker *memory, uintptr_t address) {
+static common_part read_common_part(pl_safe_reader *memory, uintptr_t address) {
     cursor in = open_entry(memory, address);
     char letters[8];
     in.at += 5;
@@ -261,7 +261,7 @@ static bool run(machine *state, cursor in) {
     return true;
 }
 
-pl_unwind_rule pl_read_unwind_rule(pl_peeker *memory, const pl_loaded_module *module,
+pl_unwind_rule pl_read_unwind_rule(pl_safe_reader *memory, const pl_loaded_module *module,
                                    uintptr_t address, uintptr_t *function) {
     const pl_unwind_rule unknown = {.top = PL_TOP_UNKNOWN};
     uintptr_t entry = find_entry(memory, module->unwind_index, address);

@@ -26,7 +26,7 @@ typedef union {
 } pl_unwind_rule;
 
 /* Also gives the address at which the function starts, if it has a rule. */
-pl_unwind_rule pl_read_unwind_rule(pl_peeker *memory, const pl_loaded_module *module,
+pl_unwind_rule pl_read_unwind_rule(pl_safe_reader *memory, const pl_loaded_module *module,
                                    uintptr_t address, uintptr_t *function);
 
 #endif

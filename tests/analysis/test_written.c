@@ -10,7 +10,7 @@ TEST(stretches_agree_with_a_table_of_single_bytes) {
     for (uint32_t step = 0; step < 20000; step++) {
         uint64_t start = next_random(&seed) % 63;
         uint64_t end = start + 1 + next_random(&seed) % PL_MIN(63 - start, 12);
-        pl_stretch stretch = {start, end, next_random(&seed) % 3 ? step : PL_NONE};
+        pl_written_range stretch = {start, end, next_random(&seed) % 3 ? step : PL_NONE};
         removed.count = 0;
         pl_replace_stretch(&written, stretch, &removed);
 

@@ -7,7 +7,7 @@
 #include "trace/block.h"
 
 enum {
-    THINS = 1,
+    COMPACTS = 1,
     HAS_RANGE = 2,
     HAS_DETAILS = 4,
     SALVAGES = 8,
@@ -18,7 +18,7 @@ enum {
 static const char mark[] = "\377NEXT\377";
 
 static void read_block(const uint8_t *data, size_t size) {
-    pl_block block = {.count = (uint32_t)size};
+    pl_packed_block block = {.count = (uint32_t)size};
     pl_bytes bytes = {0};
     uint32_t stream;
     for (size_t i = 0; i < size; i++)
@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             names[i], at, (size_t)((next ? next : end) - at));
         at = next ? next + strlen(mark) : end;
     }
-    setenv(PL_DETAIL_VARIABLE, choices & THINS ? "20" : "", 1);
+    setenv(PL_DETAIL_VARIABLE, choices & COMPACTS ? "20" : "", 1);
     report((pl_read_options){.salvage = choices & SALVAGES,
                              .details = choices & HAS_DETAILS,
                              .from = choices & HAS_RANGE ? "100ms" : NULL});

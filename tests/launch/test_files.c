@@ -101,7 +101,7 @@ static pl_record random_record(uint64_t *random, uint64_t *fields, uint64_t time
 }
 
 TEST(any_record_comes_back_from_a_block_in_order_and_under_a_microsecond_early) {
-    pl_block block = {0};
+    pl_packed_block block = {0};
     pl_bytes bytes = {0};
     uint64_t fields[20], time = 0, packed_time = 0;
     for (int is_reading = 0; is_reading <= 1; is_reading++, time = 0) {

@@ -27,7 +27,7 @@ typedef enum {
 
 static char *pages;
 static const pl_python_layout *is;
-static pl_landmarks landmarks;
+static pl_runtime_addresses runtime_addresses;
 static pl_thread walker;
 static char copies[PL_PEEK_PAGES][PL_PEEK_PAGE];
 static char texts[256]; /* All that were recorded, each followed by a semicolon. */
@@ -79,8 +79,8 @@ static int start(void **state) {
     (void)state;
     pages = pl_map_pages((size_t)OBJECTS * PAGE, -1, 0);
     is = pl_find_python_layout(13, false);
-    landmarks = (pl_landmarks){.layout = is, .code_type = CODE_TYPE};
-    walker = (pl_thread){.landmarks = &landmarks,
+    runtime_addresses = (pl_runtime_addresses){.layout = is, .code_type = CODE_TYPE};
+    walker = (pl_thread){.runtime_addresses = &runtime_addresses,
                          .memory = {.guarded = true, .pid = getpid(), .copies = copies}};
     memset(texts, 0, sizeof texts);
     frames = 0;

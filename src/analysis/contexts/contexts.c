@@ -10,28 +10,28 @@ static const pl_outline *outline_of(pl_outlines *outlines, const pl_place *place
     return pl_outline_of_file(outlines, place->file, place->python);
 }
 
-pl_node *pl_flow_child(const pl_flow *flow, const pl_node *parent, uint64_t key) {
-    return pl_map_get_pointer(&flow->children, pl_hash((uintptr_t)parent, key));
+pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *parent, uint64_t key) {
+    return pl_map_get_pointer(&contexts->children, pl_hash((uintptr_t)parent, key));
 }
 
-static pl_node *child(pl_flow *flow, pl_node *parent, pl_node wanted) {
-    /* Most of a thinned stretch's events are missing, so it is no context of the same code. */
+static pl_node *child(pl_context_tree *contexts, pl_node *parent, pl_node wanted) {
+    /* Most of a compacted stretch's events are missing, so it is no context of the same code. */
     wanted.is_old |= parent && parent->is_old;
     wanted.key = wanted.is_old ? pl_hash(wanted.key, 1) : wanted.key;
-    pl_node *node = pl_flow_child(flow, parent, wanted.key);
+    pl_node *node = pl_contexts_child(contexts, parent, wanted.key);
     if (node) {
         node->erratic |= wanted.erratic;
         return node;
     }
-    node = pl_arena_new(flow->arena, pl_node, 1);
+    node = pl_arena_new(contexts->arena, pl_node, 1);
     *node = wanted;
     node->parent = parent;
-    node->serial = (uint32_t)flow->nodes.count;
+    node->serial = (uint32_t)contexts->nodes.count;
     node->first_event = PL_NONE;
-    node->twin = pl_map_get_pointer(&flow->first_twin, node->key);
-    pl_map_put_pointer(&flow->first_twin, node->key, node);
-    pl_map_put_pointer(&flow->children, pl_hash((uintptr_t)parent, node->key), node);
-    pl_push(&flow->nodes, node);
+    node->other_context = pl_map_get_pointer(&contexts->first_other_context, node->key);
+    pl_map_put_pointer(&contexts->first_other_context, node->key, node);
+    pl_map_put_pointer(&contexts->children, pl_hash((uintptr_t)parent, node->key), node);
+    pl_push(&contexts->nodes, node);
     if (parent)
         pl_push(&parent->children, node);
     return node;
@@ -43,15 +43,15 @@ typedef struct {
     bool erratic;
 } position;
 
-static pl_node *enter_syntax(pl_flow *flow, position from, const pl_outline *outline,
+static pl_node *enter_syntax(pl_context_tree *contexts, position from, const pl_outline *outline,
                              const pl_syntax *syntax, const pl_place *place) {
     bool is_call = syntax->kind == PL_BODY;
     pl_node *parent =
-        is_call ? from.node : enter_syntax(flow, from, outline, syntax->parent, place);
-    bool in_parts = pl_is_in_parts(flow, outline, syntax);
-    const char *part = in_parts ? pl_part_name(flow, outline, syntax, place) : NULL;
+        is_call ? from.node : enter_syntax(contexts, from, outline, syntax->parent, place);
+    bool in_parts = pl_is_in_parts(contexts, outline, syntax);
+    const char *part = in_parts ? pl_part_name(contexts, outline, syntax, place) : NULL;
     return child(
-        flow, parent,
+        contexts, parent,
         (pl_node){.kind = syntax->kind,
                   .key = part ? pl_hash((uintptr_t)syntax, (uintptr_t)part) : (uintptr_t)syntax,
                   .in_parts = in_parts,
@@ -64,25 +64,25 @@ static pl_node *enter_syntax(pl_flow *flow, position from, const pl_outline *out
                   .erratic = is_call && from.erratic});
 }
 
-static position enter_frame(pl_flow *flow, position from, const pl_place *place) {
-    const pl_outline *outline = outline_of(flow->outlines, place);
+static position enter_frame(pl_context_tree *contexts, position from, const pl_place *place) {
+    const pl_outline *outline = outline_of(contexts->outlines, place);
     pl_outline_line line = outline ? pl_outline_at(outline, place->line) : (pl_outline_line){0};
     bool outlined = line.owner && !pl_outline_body(line.owner)->tangled &&
                     (place->python || !line.owner->defines);
     pl_node *node;
     if (outlined) {
-        node = enter_syntax(flow, from, outline, line.owner, place);
+        node = enter_syntax(contexts, from, outline, line.owner, place);
         if (node->kind == PL_STATEMENT)
             return (position){node, line.mixed || line.owner->erratic || line.owner->defines};
     } else {
         uint64_t key = pl_hash((uintptr_t)place->function,
                                (uintptr_t)(place->python ? place->file : place->module));
         node =
-            child(flow, from.node,
+            child(contexts, from.node,
                   (pl_node){.kind = PL_BODY, .key = key, .place = place, .erratic = from.erratic});
     }
     /* In an outline, this is a line between statements, such as a closing brace. */
-    node = child(flow, node,
+    node = child(contexts, node,
                  (pl_node){.kind = PL_STATEMENT,
                            .key = pl_hash(node->key, pl_place_key(place)),
                            .place = place,
@@ -97,57 +97,57 @@ static bool is_expression(const pl_place *place) {
            strcmp(place->function, "<module>") != 0;
 }
 
-static void note_allocating_calls(pl_flow *flow, const pl_stack *stack) {
+static void note_allocating_calls(pl_context_tree *contexts, const pl_stack *stack) {
     for (size_t i = 0; i < stack->count; i++) {
         const pl_place *place = pl_frame_at(stack, i);
-        const pl_outline *outline = outline_of(flow->outlines, place);
+        const pl_outline *outline = outline_of(contexts->outlines, place);
         const pl_syntax *owner = outline ? pl_outline_at(outline, place->line).owner : NULL;
         if (owner && owner->kind == PL_STATEMENT && !is_expression(place))
-            pl_note_allocating_call(flow, owner, place);
+            pl_note_allocating_call(contexts, owner, place);
     }
 }
 
-static bool lies_in_loop(pl_flow *flow, const pl_place *place) {
-    const pl_outline *outline = outline_of(flow->outlines, place);
+static bool lies_in_loop(pl_context_tree *contexts, const pl_place *place) {
+    const pl_outline *outline = outline_of(contexts->outlines, place);
     const pl_syntax *syntax = outline ? pl_outline_at(outline, place->line).owner : NULL;
     while (syntax && syntax->kind != PL_LOOP && syntax->kind != PL_BODY)
         syntax = syntax->parent;
     return syntax && syntax->kind == PL_LOOP;
 }
 
-/* The frames that an abridged flow keeps of a stack: the innermost that has statements, and the
- * innermost that lies in a loop. Either may be PL_NONE. */
+/* The frames that an abridged calling-context tree keeps of a stack: the innermost that has
+ * statements, and the innermost that lies in a loop. Either may be PL_NONE. */
 typedef struct {
     size_t statement, loop;
 } key_frames;
 
-static key_frames find_key_frames(pl_flow *flow, const pl_stack *stack) {
+static key_frames find_key_frames(pl_context_tree *contexts, const pl_stack *stack) {
     key_frames found = {PL_NONE, PL_NONE};
     for (size_t i = stack->count; i-- > 0 && found.loop == PL_NONE;) {
         if (is_expression(pl_frame_at(stack, i)))
             continue;
         found.statement = found.statement == PL_NONE ? i : found.statement;
-        found.loop = lies_in_loop(flow, pl_frame_at(stack, i)) ? i : PL_NONE;
+        found.loop = lies_in_loop(contexts, pl_frame_at(stack, i)) ? i : PL_NONE;
     }
     return found;
 }
 
-static pl_node *leaf_for(pl_flow *flow, const pl_site *site) {
+static pl_node *leaf_for(pl_context_tree *contexts, const pl_site *site) {
     const pl_stack *stack = site->stack;
-    position at = {child(flow, NULL,
+    position at = {child(contexts, NULL,
                          (pl_node){.kind = PL_THREAD, .key = site->thread, .is_old = site->is_old}),
                    true};
-    key_frames kept = flow->is_abridged ? find_key_frames(flow, stack) : (key_frames){0};
+    key_frames kept = contexts->is_abridged ? find_key_frames(contexts, stack) : (key_frames){0};
     for (size_t i = 0; i < stack->count && !stack->cut; i++) {
-        if (flow->is_abridged && i != kept.statement && i != kept.loop)
+        if (contexts->is_abridged && i != kept.statement && i != kept.loop)
             continue;
         at.erratic &= at.node->kind != PL_THREAD;
         if (is_expression(pl_frame_at(stack, i)))
             at.erratic = true;
         else
-            at = enter_frame(flow, at, pl_frame_at(stack, i));
+            at = enter_frame(contexts, at, pl_frame_at(stack, i));
     }
-    return child(flow, at.node,
+    return child(contexts, at.node,
                  (pl_node){.kind = PL_LEAF,
                            .key = pl_hash(pl_hash(at.node->key, stack->inner), site->kind),
                            .place = pl_user_line(stack),
@@ -174,9 +174,9 @@ static bool is_direct(const pl_node *call) {
 }
 
 /* Nodes are listed parents first, so two sweeps stand in for a recursive walk. */
-static void number_nodes(pl_flow *flow) {
-    for (size_t i = flow->nodes.count; i-- > 0;) {
-        pl_node *node = flow->nodes.items[i];
+static void number_nodes(pl_context_tree *contexts) {
+    for (size_t i = contexts->nodes.count; i-- > 0;) {
+        pl_node *node = contexts->nodes.items[i];
         node->close += 2; /* For now, the size of its subtree. */
         node->sure |= node->kind == PL_LEAF;
         if (node->parent) {
@@ -185,7 +185,7 @@ static void number_nodes(pl_flow *flow) {
         }
     }
     uint32_t next_thread = 0;
-    PL_EACH (entry, &flow->nodes) {
+    PL_EACH (entry, &contexts->nodes) {
         pl_node *node = *entry;
         if (node->kind == PL_THREAD) {
             node->open = next_thread;
@@ -204,8 +204,8 @@ static void number_nodes(pl_flow *flow) {
 }
 
 /* The second time, this spreads what check_order found. */
-static void find_what_runs_once(pl_flow *flow, bool first_time) {
-    PL_EACH (entry, &flow->nodes) {
+static void find_what_runs_once(pl_context_tree *contexts, bool first_time) {
+    PL_EACH (entry, &contexts->nodes) {
         pl_node *node = *entry;
         bool may_repeat = node->kind == PL_LOOP || (node->kind == PL_BODY && !node->direct) ||
                           (node->kind == PL_STATEMENT && !node->syntax);
@@ -235,12 +235,12 @@ static bool can_count(const pl_site *site) {
            (site->kind == PL_EVENT_WAIT && !site->stack->python);
 }
 
-static void follow_events(pl_flow *flow) {
-    const pl_process *process = flow->process;
+static void follow_events(pl_context_tree *contexts) {
+    const pl_heap *heap = contexts->heap;
     PL_ARRAY(pl_node *) latest = {0}; /* By thread. */
-    for (uint32_t event = 0; event < process->events.count; event++) {
-        const pl_site *site = pl_site_of(process, event);
-        pl_node *leaf = pl_leaf_of(flow, event);
+    for (uint32_t event = 0; event < heap->events.count; event++) {
+        const pl_site *site = pl_site_of(heap, event);
+        pl_node *leaf = pl_leaf_of(contexts, event);
         leaf->first_event = PL_MIN(leaf->first_event, event);
         leaf->last_event = event;
         if (!can_count(site))
@@ -260,8 +260,8 @@ static void follow_events(pl_flow *flow) {
             check_order(previous, leaf);
     }
     pl_array_free(&latest);
-    for (size_t i = flow->nodes.count; i-- > 0;) {
-        const pl_node *node = flow->nodes.items[i];
+    for (size_t i = contexts->nodes.count; i-- > 0;) {
+        const pl_node *node = contexts->nodes.items[i];
         if (node->parent) {
             node->parent->first_event = PL_MIN(node->parent->first_event, node->first_event);
             node->parent->last_event = PL_MAX(node->parent->last_event, node->last_event);
@@ -269,42 +269,43 @@ static void follow_events(pl_flow *flow) {
     }
 }
 
-void pl_flow_build(pl_flow *flow, const pl_process *process, pl_outlines *outlines) {
-    *flow = (pl_flow){.process = process, .outlines = outlines, .arena = outlines->symbols->arena};
+void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_outlines *outlines) {
+    *contexts =
+        (pl_context_tree){.heap = heap, .outlines = outlines, .arena = outlines->symbols->arena};
     size_t frames = 0;
-    PL_EACH (site, &process->sites) {
+    PL_EACH (site, &heap->sites) {
         frames += site->stack->count;
         if (site->kind == PL_EVENT_ALLOCATE)
-            note_allocating_calls(flow, site->stack);
+            note_allocating_calls(contexts, site->stack);
     }
-    flow->is_abridged = process->is_host && frames > MOST_HOST_FRAMES;
-    for (uint32_t i = 0; i < process->sites.count; i++) {
-        pl_node *leaf = leaf_for(flow, &process->sites.items[i]);
+    contexts->is_abridged = heap->is_host && frames > MOST_HOST_FRAMES;
+    for (uint32_t i = 0; i < heap->sites.count; i++) {
+        pl_node *leaf = leaf_for(contexts, &heap->sites.items[i]);
         pl_push(&leaf->sites, i);
-        pl_push(&flow->leaf_of_site, leaf);
+        pl_push(&contexts->leaf_of_site, leaf);
     }
-    number_nodes(flow);
-    find_what_runs_once(flow, true);
-    follow_events(flow);
-    find_what_runs_once(flow, false);
-    pl_flow_find_groups(flow);
+    number_nodes(contexts);
+    find_what_runs_once(contexts, true);
+    follow_events(contexts);
+    find_what_runs_once(contexts, false);
+    pl_contexts_find_groups(contexts);
 }
 
-void pl_flow_free(pl_flow *flow) {
-    PL_EACH (node, &flow->nodes) {
+void pl_contexts_free(pl_context_tree *contexts) {
+    PL_EACH (node, &contexts->nodes) {
         pl_array_free(&(*node)->children);
         pl_array_free(&(*node)->sites);
         pl_array_free(&(*node)->events);
     }
-    PL_EACH (group, &flow->groups)
+    PL_EACH (group, &contexts->groups)
         pl_array_free(&(*group)->objects);
-    pl_array_free(&flow->nodes);
-    pl_array_free(&flow->leaf_of_site);
-    pl_array_free(&flow->groups);
-    pl_array_free(&flow->group_of_object);
-    pl_map_free(&flow->allocating_calls);
-    pl_map_free(&flow->children);
-    pl_map_free(&flow->first_twin);
+    pl_array_free(&contexts->nodes);
+    pl_array_free(&contexts->leaf_of_site);
+    pl_array_free(&contexts->groups);
+    pl_array_free(&contexts->group_of_object);
+    pl_map_free(&contexts->allocating_calls);
+    pl_map_free(&contexts->children);
+    pl_map_free(&contexts->first_other_context);
 }
 
 const pl_node *pl_enclosing(const pl_node *node, unsigned kind) {
@@ -320,25 +321,25 @@ const pl_node *pl_statement_beside(const pl_node *node, const pl_node *beside) {
     return node;
 }
 
-const pl_node *pl_flow_twins(const pl_flow *flow, uint64_t key) {
-    return pl_map_get_pointer(&flow->first_twin, key);
+const pl_node *pl_contexts_other_contexts(const pl_context_tree *contexts, uint64_t key) {
+    return pl_map_get_pointer(&contexts->first_other_context, key);
 }
 
-size_t pl_count_twins(const pl_flow *flow, const pl_node *node) {
+size_t pl_count_other_contexts(const pl_context_tree *contexts, const pl_node *node) {
     size_t count = 0;
-    for (node = pl_flow_twins(flow, node->key); node; node = node->twin)
+    for (node = pl_contexts_other_contexts(contexts, node->key); node; node = node->other_context)
         count++;
     return count;
 }
 
-const pl_node *pl_flow_mirror(const pl_flow *flow, const pl_node *node, const pl_node *ancestor,
-                              const pl_node *twin) {
-    if (ancestor == twin)
+const pl_node *pl_contexts_mirror(const pl_context_tree *contexts, const pl_node *node,
+                                  const pl_node *ancestor, const pl_node *other_context) {
+    if (ancestor == other_context)
         return node;
     if (node == ancestor)
-        return twin;
-    const pl_node *parent = pl_flow_mirror(flow, node->parent, ancestor, twin);
-    return parent ? pl_flow_child(flow, parent, node->key) : NULL;
+        return other_context;
+    const pl_node *parent = pl_contexts_mirror(contexts, node->parent, ancestor, other_context);
+    return parent ? pl_contexts_child(contexts, parent, node->key) : NULL;
 }
 
 bool pl_all_leaves(const pl_node *node, pl_leaf_test *test, const void *argument) {

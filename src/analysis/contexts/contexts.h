@@ -1,5 +1,6 @@
-/* The flow of a process: the tree of the user's calls, loops, branches and statements through
- * which its events were made. A function that is called from two places is in the tree twice.
+/* The calling-context tree of a process: the tree of the user's calls, loops, branches and
+ * statements through which its events were made. A function that is called from two places is in
+ * the tree twice.
  *
  * Stacks give the calls, and the outlines of the source give the rest. A function without an
  * outline holds its statements directly, in the order in which they were first seen.
@@ -9,7 +10,7 @@
 #ifndef PL_ANALYSIS_CONTEXTS_CONTEXTS_H
 #define PL_ANALYSIS_CONTEXTS_CONTEXTS_H
 
-#include "model/process.h"
+#include "model/heap.h"
 #include "source/outline/outline.h"
 
 /* Those of pl_syntax_kind come first. A PL_BODY is a call of a function. */
@@ -22,15 +23,15 @@ typedef struct pl_node {
     unsigned kind;
     struct pl_node *parent;
     PL_ARRAY(struct pl_node *) children; /* In the order in which they run. */
-    uint64_t key;              /* The same wherever this piece of source is in the tree. */
-    struct pl_node *twin;      /* The next node with this key. */
-    const pl_place *place;     /* A line within it. */
-    const pl_outline *outline; /* These two are NULL without an outline. */
+    uint64_t key;                  /* The same wherever this piece of source is in the tree. */
+    struct pl_node *other_context; /* The next node with this key. */
+    const pl_place *place;         /* A line within it. */
+    const pl_outline *outline;     /* These two are NULL without an outline. */
     const pl_syntax *syntax;
     uint32_t first_line, last_line, serial;
     uint32_t open, close; /* When a walk of the tree enters and leaves it. */
     uint32_t first_event, last_event;
-    bool is_old;  /* It lies in a stretch that was thinned. */
+    bool is_old;  /* It lies in a stretch that was compacted. */
     bool erratic; /* A call or leaf that runs any number of times when its statement runs. */
     bool direct;  /* A call that runs exactly once when its statement runs. */
     bool once;    /* It cannot have run more than once. */
@@ -64,9 +65,9 @@ typedef struct pl_group {
     pl_indexes objects;
 } pl_group;
 
-#define PL_EACH_OBJECT(object, process, group)                                                     \
+#define PL_EACH_OBJECT(object, heap, group)                                                        \
     PL_EACH (index_##object, &(group)->objects)                                                    \
-        for (const pl_object *object = &(process)->objects.items[*index_##object]; object;         \
+        for (const pl_object *object = &(heap)->objects.items[*index_##object]; object;            \
              object = NULL)
 
 /* Outlines by file, shared by all processes of a run. All zeros but `symbols` is empty. */
@@ -77,23 +78,23 @@ typedef struct {
 } pl_outlines;
 
 typedef struct {
-    const pl_process *process;
+    const pl_heap *heap;
     pl_outlines *outlines;
     pl_arena *arena;
     PL_ARRAY(pl_node *) nodes; /* Parents come before their children. */
     PL_ARRAY(pl_node *) leaf_of_site;
     PL_ARRAY(pl_group *) groups; /* By their first object. */
     pl_indexes group_of_object;
-    pl_map children, first_twin, allocating_calls;
+    pl_map children, first_other_context, allocating_calls;
     bool is_abridged;
-} pl_flow;
+} pl_context_tree;
 
-void pl_flow_build(pl_flow *flow, const pl_process *process, pl_outlines *outlines);
-void pl_flow_free(pl_flow *flow);
+void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_outlines *outlines);
+void pl_contexts_free(pl_context_tree *contexts);
 void pl_outlines_free(pl_outlines *outlines);
 
-static inline pl_node *pl_leaf_of(const pl_flow *flow, uint32_t event) {
-    return flow->leaf_of_site.items[flow->process->events.items[event].site];
+static inline pl_node *pl_leaf_of(const pl_context_tree *contexts, uint32_t event) {
+    return contexts->leaf_of_site.items[contexts->heap->events.items[event].site];
 }
 
 /* What was made at no line of the user's belongs to a node that has no place. */
@@ -106,12 +107,12 @@ static inline bool pl_node_holds(const pl_node *outer, const pl_node *inner) {
     return outer->open <= inner->open && inner->open < outer->close;
 }
 
-static inline uint32_t pl_object_index(const pl_flow *flow, const pl_object *object) {
-    return (uint32_t)(object - flow->process->objects.items);
+static inline uint32_t pl_object_index(const pl_context_tree *contexts, const pl_object *object) {
+    return (uint32_t)(object - contexts->heap->objects.items);
 }
 
-static inline const pl_group *pl_group_of(const pl_flow *flow, uint32_t object) {
-    return flow->groups.items[flow->group_of_object.items[object]];
+static inline const pl_group *pl_group_of(const pl_context_tree *contexts, uint32_t object) {
+    return contexts->groups.items[contexts->group_of_object.items[object]];
 }
 
 /* The nearest node of a kind, from `node` itself outwards, or NULL. */
@@ -120,38 +121,40 @@ const pl_node *pl_enclosing(const pl_node *node, unsigned kind);
 /* The statement on the way to `node` that lies in the same call as `beside`, or NULL. */
 const pl_node *pl_statement_beside(const pl_node *node, const pl_node *beside);
 
-pl_node *pl_flow_child(const pl_flow *flow, const pl_node *parent, uint64_t key);
+pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *parent, uint64_t key);
 
-/* The first node with this key, or NULL. The others follow through `twin`. */
-const pl_node *pl_flow_twins(const pl_flow *flow, uint64_t key);
+/* The first node with this key, or NULL. The others follow through `other_context`. */
+const pl_node *pl_contexts_other_contexts(const pl_context_tree *contexts, uint64_t key);
 
-size_t pl_count_twins(const pl_flow *flow, const pl_node *node);
+size_t pl_count_other_contexts(const pl_context_tree *contexts, const pl_node *node);
 
-/* The node that lies under `twin` as `node` lies under `ancestor`, or NULL. */
-const pl_node *pl_flow_mirror(const pl_flow *flow, const pl_node *node, const pl_node *ancestor,
-                              const pl_node *twin);
+/* The node that lies under `other_context` as `node` lies under `ancestor`, or NULL. */
+const pl_node *pl_contexts_mirror(const pl_context_tree *contexts, const pl_node *node,
+                                  const pl_node *ancestor, const pl_node *other_context);
 
 typedef bool pl_leaf_test(const pl_node *leaf, const void *argument);
 bool pl_all_leaves(const pl_node *node, pl_leaf_test *test, const void *argument);
 
 /* In parts.c. Every allocating call must be noted before the other two are asked. */
-void pl_note_allocating_call(pl_flow *flow, const pl_syntax *statement, const pl_place *place);
-bool pl_is_in_parts(const pl_flow *flow, const pl_outline *outline, const pl_syntax *statement);
-const char *pl_part_name(const pl_flow *flow, const pl_outline *outline, const pl_syntax *statement,
-                         const pl_place *place);
+void pl_note_allocating_call(pl_context_tree *contexts, const pl_syntax *statement,
+                             const pl_place *place);
+bool pl_is_in_parts(const pl_context_tree *contexts, const pl_outline *outline,
+                    const pl_syntax *statement);
+const char *pl_part_name(const pl_context_tree *contexts, const pl_outline *outline,
+                         const pl_syntax *statement, const pl_place *place);
 
 /* In groups.c. */
-void pl_flow_find_groups(pl_flow *flow);
+void pl_contexts_find_groups(pl_context_tree *contexts);
 
 /* A pl_leaf_test: whether a leaf does nothing but prepare the group that is its argument. */
 bool pl_only_prepares(const pl_node *leaf, const void *group);
 
 /* The statement to move or remove in place of `statement`: itself, or the call of the helper that
  * it lies in. NULL unless all of its leaves pass the test. `name` is the object's, if known. */
-const pl_node *pl_flow_carrier(const pl_flow *flow, const pl_node *statement, const char *name,
-                               pl_leaf_test *test, const void *argument);
+const pl_node *pl_contexts_carrier(const pl_context_tree *contexts, const pl_node *statement,
+                                   const char *name, pl_leaf_test *test, const void *argument);
 
 /* Whether the statement that makes an object also releases it, as a library does its scratch. */
-bool pl_is_transient(const pl_flow *flow, const pl_object *object);
+bool pl_is_transient(const pl_context_tree *contexts, const pl_object *object);
 
 #endif

@@ -7,14 +7,15 @@ bool pl_only_prepares(const pl_node *leaf, const void *group) {
     return !leaf->works && (!leaf->prepares || leaf->prepares == group);
 }
 
-bool pl_is_transient(const pl_flow *flow, const pl_object *object) {
-    return object->released != PL_NONE &&
-           pl_leaf_of(flow, object->released)->parent == pl_leaf_of(flow, object->made)->parent;
+bool pl_is_transient(const pl_context_tree *contexts, const pl_object *object) {
+    return object->released != PL_NONE && pl_leaf_of(contexts, object->released)->parent ==
+                                              pl_leaf_of(contexts, object->made)->parent;
 }
 
-static bool has_other_callers(const pl_flow *flow, const pl_node *call) {
-    for (const pl_node *twin = pl_flow_twins(flow, call->key); twin; twin = twin->twin)
-        if (twin->parent->key != call->parent->key)
+static bool has_other_callers(const pl_context_tree *contexts, const pl_node *call) {
+    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, call->key);
+         other_context; other_context = other_context->other_context)
+        if (other_context->parent->key != call->parent->key)
             return true;
     return false;
 }
@@ -26,20 +27,20 @@ static const char *target_of(const pl_node *statement) {
 }
 
 /* A function is a helper if it is shared, or if its caller gives it the object or takes it. */
-static bool is_helper(const pl_flow *flow, const pl_node *call, const char *name) {
+static bool is_helper(const pl_context_tree *contexts, const pl_node *call, const char *name) {
     const pl_node *caller = call->parent;
     if (!caller->syntax)
-        return has_other_callers(flow, call);
+        return has_other_callers(contexts, call);
     if (name ? pl_find_mention(pl_passage_of(caller->outline, caller->syntax), name) != 0
              : target_of(caller) != NULL)
         return true;
     /* Where a compiler turned a last call into a jump, the caller is some other function's. */
-    return has_other_callers(flow, call) && call->place->function &&
+    return has_other_callers(contexts, call) && call->place->function &&
            pl_outline_calls(caller->outline, caller->syntax, call->place->function);
 }
 
-const pl_node *pl_flow_carrier(const pl_flow *flow, const pl_node *statement, const char *name,
-                               pl_leaf_test *test, const void *argument) {
+const pl_node *pl_contexts_carrier(const pl_context_tree *contexts, const pl_node *statement,
+                                   const char *name, pl_leaf_test *test, const void *argument) {
     if (statement->kind != PL_STATEMENT || !pl_all_leaves(statement, test, argument))
         return NULL;
     for (const pl_node *inner = statement;;) {
@@ -48,7 +49,7 @@ const pl_node *pl_flow_carrier(const pl_flow *flow, const pl_node *statement, co
         if (inner->kind != PL_STATEMENT || (loop && pl_node_holds(call, loop)) ||
             !pl_all_leaves(inner, test, argument))
             return statement;
-        if (is_helper(flow, call, name))
+        if (is_helper(contexts, call, name))
             statement = inner;
     }
 }
@@ -58,14 +59,14 @@ static bool makes_nothing_else(const pl_node *leaf, const void *group) {
 }
 
 /* A helper that also runs kernels cannot be moved, but its caller still names what it returns. */
-static const pl_node *naming_statement(const pl_flow *flow, const pl_group *group) {
+static const pl_node *naming_statement(const pl_context_tree *contexts, const pl_group *group) {
     const pl_node *statement = group->made;
     while (statement->kind == PL_STATEMENT) {
         const pl_node *call = pl_enclosing(statement, PL_BODY);
         bool outlives = true;
-        PL_EACH_OBJECT (object, flow->process, group)
+        PL_EACH_OBJECT (object, contexts->heap, group)
             outlives &= object->released == PL_NONE ||
-                        !pl_node_holds(call->parent, pl_leaf_of(flow, object->released));
+                        !pl_node_holds(call->parent, pl_leaf_of(contexts, object->released));
         if (!outlives || !target_of(call->parent) ||
             !pl_all_leaves(call->parent, makes_nothing_else, group))
             break;
@@ -79,67 +80,70 @@ static void note_preparing(pl_node *leaf, const pl_group *group) {
     leaf->prepares = group;
 }
 
-/* In an abridged flow, one statement stands for several stacks, which `by_stack` tells apart. */
-static pl_group *group_for(pl_flow *flow, pl_map *by_stack, pl_node *made, const pl_stack *stack) {
+/* In an abridged calling-context tree, one statement stands for several stacks, which `by_stack`
+ * tells apart. */
+static pl_group *group_for(pl_context_tree *contexts, pl_map *by_stack, pl_node *made,
+                           const pl_stack *stack) {
     uint64_t key = pl_hash((uintptr_t)made, stack->key);
-    pl_group *group = flow->is_abridged ? pl_map_get_pointer(by_stack, key) : made->makes;
+    pl_group *group = contexts->is_abridged ? pl_map_get_pointer(by_stack, key) : made->makes;
     if (group)
         return group;
-    made->makes = group = pl_arena_new(flow->arena, pl_group, 1);
-    *group = (pl_group){.index = (uint32_t)flow->groups.count, .made = made, .stack = stack};
-    pl_push(&flow->groups, group);
-    if (flow->is_abridged)
+    made->makes = group = pl_arena_new(contexts->arena, pl_group, 1);
+    *group = (pl_group){.index = (uint32_t)contexts->groups.count, .made = made, .stack = stack};
+    pl_push(&contexts->groups, group);
+    if (contexts->is_abridged)
         pl_map_put_pointer(by_stack, key, group);
     return group;
 }
 
-static void add_object(pl_flow *flow, pl_map *by_stack, const pl_object *object) {
-    const pl_process *process = flow->process;
-    pl_node *leaf = pl_leaf_of(flow, object->made);
-    pl_group *group = group_for(flow, by_stack, leaf->parent, pl_stack_of(process, object->made));
-    pl_push(&group->objects, pl_object_index(flow, object));
-    pl_push(&flow->group_of_object, group->index);
+static void add_object(pl_context_tree *contexts, pl_map *by_stack, const pl_object *object) {
+    const pl_heap *heap = contexts->heap;
+    pl_node *leaf = pl_leaf_of(contexts, object->made);
+    pl_group *group = group_for(contexts, by_stack, leaf->parent, pl_stack_of(heap, object->made));
+    pl_push(&group->objects, pl_object_index(contexts, object));
+    pl_push(&contexts->group_of_object, group->index);
     note_preparing(leaf, group);
-    PL_EACH_USE (use, process, object) {
+    PL_EACH_USE (use, heap, object) {
         if (use->event >= object->first_use)
             break;
-        note_preparing(pl_leaf_of(flow, use->event), group);
+        note_preparing(pl_leaf_of(contexts, use->event), group);
     }
 }
 
-static bool is_work(const pl_process *process, uint32_t index) {
-    const pl_event *event = &process->events.items[index];
+static bool is_work(const pl_heap *heap, uint32_t index) {
+    const pl_event *event = &heap->events.items[index];
     /* In Python a release is a side effect of whichever line drops the last reference. */
     if (event->kind == PL_EVENT_RELEASE)
-        return !pl_stack_of(process, index)->python;
+        return !pl_stack_of(heap, index)->python;
     return event->kind <= PL_BARRIER && !(event->flags & PL_INITIALISES);
 }
 
-void pl_flow_find_groups(pl_flow *flow) {
-    const pl_process *process = flow->process;
+void pl_contexts_find_groups(pl_context_tree *contexts) {
+    const pl_heap *heap = contexts->heap;
     pl_map by_stack = {0};
-    PL_EACH (object, &process->objects)
-        add_object(flow, &by_stack, object);
+    PL_EACH (object, &heap->objects)
+        add_object(contexts, &by_stack, object);
     pl_map_free(&by_stack);
-    for (uint32_t event = 0; event < process->events.count; event++)
-        if (is_work(process, event))
-            pl_leaf_of(flow, event)->works = true;
-    PL_EACH (entry, &flow->groups) {
+    for (uint32_t event = 0; event < heap->events.count; event++)
+        if (is_work(heap, event))
+            pl_leaf_of(contexts, event)->works = true;
+    PL_EACH (entry, &contexts->groups) {
         pl_group *group = *entry;
-        if (!flow->is_abridged)
-            group->named = pl_flow_carrier(flow, group->made, NULL, pl_only_prepares, group);
+        if (!contexts->is_abridged)
+            group->named =
+                pl_contexts_carrier(contexts, group->made, NULL, pl_only_prepares, group);
         group->movable = group->named != NULL;
         if (!group->named)
-            group->named = flow->is_abridged ? group->made : naming_statement(flow, group);
+            group->named = contexts->is_abridged ? group->made : naming_statement(contexts, group);
         bool lasts = false;
-        PL_EACH_OBJECT (object, process, group)
-            lasts = lasts || !pl_is_transient(flow, object);
+        PL_EACH_OBJECT (object, heap, group)
+            lasts = lasts || !pl_is_transient(contexts, object);
         const pl_node *named = group->named;
         group->name = lasts ? target_of(named) : NULL;
         /* Where the call itself stores an address, what it returns is a status. */
         bool is_stored =
             named == group->made &&
-            (process->objects.items[group->objects.items[0]].flags & PL_ALLOCATION_SCANNED) &&
+            (heap->objects.items[group->objects.items[0]].flags & PL_ALLOCATION_SCANNED) &&
             !pl_place_or_blank(named)->python;
         if (((!group->name && named != group->made) || is_stored) && lasts && named->syntax)
             group->name = pl_outline_out_parameter(named->outline, named->syntax);

@@ -1,31 +1,31 @@
 #include "analysis/contexts/insertions.h"
 
-const pl_node *pl_spot_context(const pl_flow *flow, pl_spot spot) {
-    const pl_node *statement = spot.statement, *block = statement->parent;
+const pl_node *pl_insertion_context(const pl_context_tree *contexts, pl_insertion_point insertion) {
+    const pl_node *statement = insertion.statement, *block = statement->parent;
     const pl_syntax *syntax = statement->syntax;
     if (!syntax)
         return block->syntax ? NULL : statement;
     const pl_node *outer = block->kind == PL_REST ? block->parent : block;
     /* The line would be shared with the block's opening or closing brace. */
     bool crowded =
-        !statement->outline->python && (spot.after ? syntax->last_line == outer->last_line
-                                                   : syntax->first_line == outer->first_line);
+        !statement->outline->python && (insertion.after ? syntax->last_line == outer->last_line
+                                                        : syntax->first_line == outer->first_line);
     if (outer->syntax->tight || crowded)
         return NULL;
-    if (!spot.after || !syntax->jumps)
+    if (!insertion.after || !syntax->jumps)
         return block;
-    for (const pl_node *rest = pl_flow_twins(flow, (uintptr_t)syntax->rest); syntax->rest && rest;
-         rest = rest->twin)
+    for (const pl_node *rest = pl_contexts_other_contexts(contexts, (uintptr_t)syntax->rest);
+         syntax->rest && rest; rest = rest->other_context)
         if (rest->parent == outer)
             return rest;
     return NULL;
 }
 
-pl_place pl_spot_place(pl_spot spot) {
-    if (!spot.statement->place)
+pl_place pl_insertion_place(pl_insertion_point insertion) {
+    if (!insertion.statement->place)
         return (pl_place){0};
-    pl_place place = *spot.statement->place;
-    place.line = spot.after ? spot.statement->last_line : spot.statement->first_line;
+    pl_place place = *insertion.statement->place;
+    place.line = insertion.after ? insertion.statement->last_line : insertion.statement->first_line;
     return place;
 }
 
@@ -45,7 +45,7 @@ typedef enum {
 typedef struct {
     reach reach;
     uint32_t slot;
-    const pl_node *witness;
+    const pl_node *proxy_event;
     uint32_t most_visits;
 } search;
 
@@ -55,66 +55,70 @@ static uint32_t distance(const search *state, const pl_node *leaf) {
 
 /* The call that ran most often is taken. Too many passes can only get an edit rejected, while too
  * few could get a harmful one accepted. */
-static void find_witness(search *state, const pl_node *node) {
-    const pl_node *best = state->witness;
+static void find_proxy_event(search *state, const pl_node *node) {
+    const pl_node *best = state->proxy_event;
     if (node->opens) {
         state->most_visits = PL_MAX(state->most_visits, node->parent->visits);
         if (!best || node->events.count > best->events.count ||
             (node->events.count == best->events.count &&
              distance(state, node) < distance(state, best)))
-            state->witness = node;
+            state->proxy_event = node;
     }
     PL_EACH (entry, &node->children) {
         const pl_node *inner = *entry;
         if (keeps_step(inner) || state->reach == ANYWHERE ||
             (state->reach == THROUGH_CALLS && inner->kind == PL_BODY && !inner->erratic))
-            find_witness(state, inner);
+            find_proxy_event(state, inner);
     }
 }
 
-static const pl_node *witness_for(const pl_node *context, uint32_t slot) {
+static const pl_node *proxy_event_for(const pl_node *context, uint32_t slot) {
     const pl_node *scope = context;
     while (keeps_step(scope))
         scope = scope->parent;
     if (scope->kind == PL_THREAD)
         return NULL;
     search state = {.reach = context->syntax ? IN_STEP : ANYWHERE, .slot = slot};
-    find_witness(&state, scope);
-    if (!state.witness) {
+    find_proxy_event(&state, scope);
+    if (!state.proxy_event) {
         state.reach = THROUGH_CALLS;
-        find_witness(&state, scope);
+        find_proxy_event(&state, scope);
     }
-    return state.witness && state.witness->events.count >= state.most_visits ? state.witness : NULL;
+    return state.proxy_event && state.proxy_event->events.count >= state.most_visits
+               ? state.proxy_event
+               : NULL;
 }
 
-/* Walks from one of the witness's events towards the spot, for as long as the thread's events lie
- * between the two. Returns the gap at which it stops. */
-static uint32_t walk(const pl_flow *flow, const pl_node *witness, uint32_t event, uint32_t slot) {
-    const pl_node *thread = pl_enclosing(witness, PL_THREAD);
-    bool forwards = witness->open < slot;
-    uint32_t low = forwards ? witness->parent->open : slot;
-    uint32_t high = forwards ? slot : witness->parent->close;
-    for (uint32_t at = event; (at += forwards ? 1 : PL_NONE) < flow->process->events.count;) {
-        const pl_node *leaf = pl_leaf_of(flow, at);
+/* Walks from one of the proxy event's events towards the insertion point, for as long as the
+ * thread's events lie between the two. Returns the position at which it stops. */
+static uint32_t walk(const pl_context_tree *contexts, const pl_node *proxy_event, uint32_t event,
+                     uint32_t slot) {
+    const pl_node *thread = pl_enclosing(proxy_event, PL_THREAD);
+    bool forwards = proxy_event->open < slot;
+    uint32_t low = forwards ? proxy_event->parent->open : slot;
+    uint32_t high = forwards ? slot : proxy_event->parent->close;
+    for (uint32_t at = event; (at += forwards ? 1 : PL_NONE) < contexts->heap->events.count;) {
+        const pl_node *leaf = pl_leaf_of(contexts, at);
         if (!pl_node_holds(thread, leaf))
             continue;
-        if (leaf == witness || leaf->open < low || leaf->open >= high)
+        if (leaf == proxy_event || leaf->open < low || leaf->open >= high)
             break;
         event = at;
     }
     return event + forwards;
 }
 
-static void add_pass(const pl_flow *flow, pl_spot spot, uint32_t slot, uint32_t gap,
-                     pl_passes *passes) {
+static void add_execution(const pl_context_tree *contexts, pl_insertion_point insertion,
+                          uint32_t slot, uint32_t position, pl_executions *executions) {
     /* Counting on from the last event, and wrapping around, is the order in which a loop runs. */
-    uint32_t previous = gap ? pl_leaf_of(flow, gap - 1)->open : 0;
-    pl_push(passes, (pl_pass){gap, (slot - previous) * 2 + !spot.after});
+    uint32_t previous = position ? pl_leaf_of(contexts, position - 1)->open : 0;
+    pl_push(executions, (pl_execution){position, (slot - previous) * 2 + !insertion.after});
 }
 
-/* The number of a block's children that come before the spot. */
-static size_t children_before(const pl_node *block, pl_spot spot) {
-    uint32_t line = spot.after ? spot.statement->last_line + 1 : spot.statement->first_line;
+/* The number of a block's children that come before the insertion point. */
+static size_t children_before(const pl_node *block, pl_insertion_point insertion) {
+    uint32_t line =
+        insertion.after ? insertion.statement->last_line + 1 : insertion.statement->first_line;
     size_t low = 0, high = block->children.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -126,11 +130,11 @@ static size_t children_before(const pl_node *block, pl_spot spot) {
     return low;
 }
 
-bool pl_spot_passes(const pl_flow *flow, pl_spot spot, const pl_node *context, size_t most,
-                    pl_passes *passes) {
-    uint32_t slot = spot.after ? context->close + 1 : context->open;
+bool pl_insertion_executions(const pl_context_tree *contexts, pl_insertion_point insertion,
+                             const pl_node *context, size_t most, pl_executions *executions) {
+    uint32_t slot = insertion.after ? context->close + 1 : context->open;
     if (context->syntax) {
-        size_t before = children_before(context, spot);
+        size_t before = children_before(context, insertion);
         const pl_node *next =
             before < context->children.count ? context->children.items[before] : NULL;
         const pl_node *previous = before ? context->children.items[before - 1] : NULL;
@@ -139,25 +143,26 @@ bool pl_spot_passes(const pl_flow *flow, pl_spot spot, const pl_node *context, s
         if (!context->sure && pl_enclosing(context, PL_BODY)->parent->kind != PL_THREAD)
             return false;
         if (context->once) {
-            uint32_t gap = previous && (spot.after || !next) ? previous->last_event + 1
-                           : next                            ? next->first_event
-                                                             : context->first_event;
-            add_pass(flow, spot, slot, gap, passes);
+            uint32_t position = previous && (insertion.after || !next) ? previous->last_event + 1
+                                : next                                 ? next->first_event
+                                                                       : context->first_event;
+            add_execution(contexts, insertion, slot, position, executions);
             return true;
         }
     }
-    const pl_node *witness = witness_for(context, slot);
-    if (!witness || witness->events.count > most)
+    const pl_node *proxy_event = proxy_event_for(context, slot);
+    if (!proxy_event || proxy_event->events.count > most)
         return false;
-    PL_EACH (event, &witness->events)
-        add_pass(flow, spot, slot, walk(flow, witness, *event, slot), passes);
+    PL_EACH (event, &proxy_event->events)
+        add_execution(contexts, insertion, slot, walk(contexts, proxy_event, *event, slot),
+                      executions);
     return true;
 }
 
-bool pl_nothing_repeats(const pl_node *context, size_t passes) {
+bool pl_nothing_repeats(const pl_node *context, size_t executions) {
     PL_EACH (inner, &context->children)
         if ((keeps_step(*inner) || (*inner)->kind == PL_BRANCH || (*inner)->kind == PL_REST) &&
-            !pl_nothing_repeats(*inner, passes))
+            !pl_nothing_repeats(*inner, executions))
             return false;
-    return context->events.count <= passes;
+    return context->events.count <= executions;
 }

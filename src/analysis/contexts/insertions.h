@@ -1,7 +1,9 @@
-/* Spots, where a line could be added to the source, and the moments at which the run passed them.
+/* Insertion points, where a line could be added to the source, and the moments at which the run
+ * passed them.
  *
- * The trace does not show every line that ran. So passes are counted by a witness: a call that runs
- * exactly when the spot does. Where there is none, the spot cannot be used. */
+ * The trace does not show every line that ran. So passes are counted by a proxy event: a call that
+ * runs exactly when the insertion point does. Where there is none, the insertion point cannot be
+ * used. */
 #ifndef PL_ANALYSIS_CONTEXTS_INSERTIONS_H
 #define PL_ANALYSIS_CONTEXTS_INSERTIONS_H
 
@@ -10,29 +12,29 @@
 typedef struct {
     const pl_node *statement;
     bool after;
-} pl_spot;
+} pl_insertion_point;
 
 typedef struct {
-    uint32_t gap;
-    uint32_t order; /* Among the passes of all spots within this gap. */
-} pl_pass;
+    uint32_t position;
+    uint32_t order; /* Among the passes of all insertion points within this position. */
+} pl_execution;
 
-typedef PL_ARRAY(pl_pass) pl_passes;
+typedef PL_ARRAY(pl_execution) pl_executions;
 
-/* The node within which a spot is passed, on the way to its statement: a block, or the statement
- * itself where there is no outline. Its twins are the spot's other contexts.
- * NULL if no line can be added there. */
-const pl_node *pl_spot_context(const pl_flow *flow, pl_spot spot);
+/* The node within which an insertion point is passed, on the way to its statement: a block, or the
+ * statement itself where there is no outline. Its other contexts are the insertion point's other
+ * contexts. NULL if no line can be added there. */
+const pl_node *pl_insertion_context(const pl_context_tree *contexts, pl_insertion_point insertion);
 
 /* Appends the passes in one context, in order. Returns false if they cannot be told, or if there
  * are more than `most`. */
-bool pl_spot_passes(const pl_flow *flow, pl_spot spot, const pl_node *context, size_t most,
-                    pl_passes *passes);
+bool pl_insertion_executions(const pl_context_tree *contexts, pl_insertion_point insertion,
+                             const pl_node *context, size_t most, pl_executions *executions);
 
 /* Whether nothing in a context was seen to run more often than its passes were counted. */
-bool pl_nothing_repeats(const pl_node *context, size_t passes);
+bool pl_nothing_repeats(const pl_node *context, size_t executions);
 
-/* The line before or after which the spot lies. */
-pl_place pl_spot_place(pl_spot spot);
+/* The line before or after which the insertion point lies. */
+pl_place pl_insertion_place(pl_insertion_point insertion);
 
 #endif

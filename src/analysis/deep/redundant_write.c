@@ -14,16 +14,16 @@ typedef struct {
 } tally;
 
 typedef struct {
-    const pl_flow *flow;
+    const pl_context_tree *contexts;
     PL_ARRAY(tally) tallies;
     pl_map numbers;
 } search;
 
 static void count(search *state, uint32_t object, const pl_use *use, bool is_idle) {
-    const pl_process *process = state->flow->process;
-    const pl_node *leaf = pl_leaf_of(state->flow, use->event);
-    const pl_group *group = pl_group_of(state->flow, object);
-    const pl_operator *called = pl_operator_at(process, use->event);
+    const pl_heap *heap = state->contexts->heap;
+    const pl_node *leaf = pl_leaf_of(state->contexts, use->event);
+    const pl_group *group = pl_group_of(state->contexts, object);
+    const pl_operator *called = pl_operator_at(heap, use->event);
     uint64_t key =
         pl_hash(pl_hash((uintptr_t)leaf, group->index), called ? (uintptr_t)called->name : 0);
     if (!pl_map_get(&state->numbers, key)) {
@@ -38,26 +38,25 @@ static void count(search *state, uint32_t object, const pl_use *use, bool is_idl
     if (!is_idle)
         return;
     total->idle_writes++;
-    total->bytes += use->range ? pl_range_bytes(&process->ranges.items[use->range])
-                               : process->objects.items[object].bytes;
+    total->bytes += use->range ? pl_range_bytes(&heap->ranges.items[use->range])
+                               : heap->objects.items[object].bytes;
     if (!total->objects.count || *pl_last(&total->objects) != object)
         pl_push(&total->objects, object);
 }
 
 /* An operator may have several kernels, and only what the last one leaves counts. */
 static void follow(search *state, uint32_t index) {
-    const pl_process *process = state->flow->process;
-    const pl_values *next = pl_values_at(process, pl_inside_of(process, index).first_values),
+    const pl_heap *heap = state->contexts->heap;
+    const pl_values *next = pl_values_at(heap, pl_inside_of(heap, index).first_values),
                     *before = NULL;
     uint32_t latest = PL_NONE;
-    PL_EACH_USE (use, process, &process->objects.items[index]) {
+    PL_EACH_USE (use, heap, &heap->objects.items[index]) {
         const pl_values *after = NULL;
         if (!(use->mode & PL_USE_WRITE) || use->event == latest)
             continue;
-        for (; next && pl_observation_at(process, next->observation)->event <= use->event;
-             next = pl_values_at(process, next->next)) {
-            after =
-                pl_observation_at(process, next->observation)->event == use->event ? next : NULL;
+        for (; next && pl_observation_at(heap, next->observation)->event <= use->event;
+             next = pl_values_at(heap, next->next)) {
+            after = pl_observation_at(heap, next->observation)->event == use->event ? next : NULL;
             before = after ? before : NULL;
         }
         count(state, index, use, before && after && before->hash == after->hash);
@@ -74,27 +73,28 @@ static bool is_worth_telling(const tally *total) {
 }
 
 void pl_find_redundant_write(pl_analysis *analysis) {
-    const pl_flow *flow = &analysis->flow;
-    search state = {.flow = flow};
-    PL_EACH (object, &flow->process->objects)
+    const pl_context_tree *contexts = &analysis->contexts;
+    search state = {.contexts = contexts};
+    PL_EACH (object, &contexts->heap->objects)
         if (!object->escape && !object->shared &&
-            !(flow->process->tensors && pl_was_within_unseen_reach(flow->process, object)))
-            follow(&state, pl_object_index(flow, object));
+            !(contexts->heap->tensors && pl_was_within_unseen_reach(contexts->heap, object)))
+            follow(&state, pl_object_index(contexts, object));
     PL_EACH (total, &state.tallies) {
         if (is_worth_telling(total) && total->leaf->parent->kind == PL_STATEMENT &&
             total->group->made->kind == PL_STATEMENT) {
-            pl_edit *edit = pl_deep_edit(flow, total->group, total->leaf);
+            pl_edit *edit = pl_deep_edit(contexts, total->group, total->leaf);
             PL_EACH (object, &total->objects)
                 pl_push(&edit->changes, (pl_change){*object, 0});
             edit->wasted_bytes = total->bytes;
-            edit->summary = pl_intern_format(
-                flow->arena, "this writes to %s what is there already%s", pl_subject_of(flow, edit),
-                total->idle_writes == total->writes
-                    ? ": drop that write"
-                    : pl_intern_format(flow->arena,
-                                       ", %" PRIu64 " times of %" PRIu64
-                                       ": only the first write to each is needed",
-                                       total->idle_writes, total->writes));
+            edit->summary =
+                pl_intern_format(contexts->arena, "this writes to %s what is there already%s",
+                                 pl_subject_of(contexts, edit),
+                                 total->idle_writes == total->writes
+                                     ? ": drop that write"
+                                     : pl_intern_format(contexts->arena,
+                                                        ", %" PRIu64 " times of %" PRIu64
+                                                        ": only the first write to each is needed",
+                                                        total->idle_writes, total->writes));
             pl_add_deep_finding(analysis, PL_REDUNDANT_WRITE, edit);
         }
         pl_array_free(&total->objects);

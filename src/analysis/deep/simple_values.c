@@ -30,12 +30,12 @@ static void add_range(verdict *all, const pl_values *values) {
                                   PL_MAX(all->range.greatest, range.greatest)};
 }
 
-static void add_object(verdict *all, const pl_process *process, uint32_t index) {
-    const pl_object *object = &process->objects.items[index];
-    all->is_unknown = all->is_unknown || !pl_are_values_complete(process, index);
-    all->is_read = all->is_read || pl_is_read_after(process, object, object->made);
+static void add_object(verdict *all, const pl_heap *heap, uint32_t index) {
+    const pl_object *object = &heap->objects.items[index];
+    all->is_unknown = all->is_unknown || !pl_are_values_complete(heap, index);
+    all->is_read = all->is_read || pl_is_read_after(heap, object, object->made);
     pl_push(&all->edit->changes, (pl_change){index, 0});
-    PL_EACH_VALUES (values, process, index) {
+    PL_EACH_VALUES (values, heap, index) {
         unsigned distinct = pl_count_distinct(values, all->type);
         all->most_distinct = PL_MAX(all->most_distinct, distinct ? distinct : PL_MOST_DISTINCT + 1);
         add_range(all, values);
@@ -110,64 +110,65 @@ static const char *range_text(pl_arena *arena, const verdict *all, pl_element_ty
 }
 
 /* Returns PL_PATTERNS if there is nothing to say. */
-static pl_pattern judge(const pl_flow *flow, const verdict *all) {
+static pl_pattern judge(const pl_context_tree *contexts, const verdict *all) {
     pl_edit *edit = all->edit;
-    const char *subject = pl_subject_of(flow, edit);
+    const char *subject = pl_subject_of(contexts, edit);
     pl_element_type narrower = narrower_type(all);
     if (all->is_unknown || !all->is_read)
         return PL_PATTERNS;
     if (all->most_distinct == 1) {
         edit->summary =
-            pl_intern_format(flow->arena, "%s only ever holds %s: use a scalar instead", subject,
-                             all->has_nonzero ? "one value at a time" : "zeros");
+            pl_intern_format(contexts->arena, "%s only ever holds %s: use a scalar instead",
+                             subject, all->has_nonzero ? "one value at a time" : "zeros");
         return PL_CONSTANT_VALUES;
     }
     if (follows_index(all)) {
         edit->summary = pl_intern_format(
-            flow->arena,
+            contexts->arena,
             "the values of %s rise or fall evenly with their index: compute them where they are needed",
             subject);
         return PL_INDEX_VALUES;
     }
     if (all->most_distinct <= PL_MOST_DISTINCT && narrower.width != 1) {
         edit->summary = pl_intern_format(
-            flow->arena, "%s holds at most %u different %s: store one byte for each, and a table",
-            subject, all->most_distinct, all->type.name ? "values" : "words of four bytes");
+            contexts->arena,
+            "%s holds at most %u different %s: store one byte for each, and a table", subject,
+            all->most_distinct, all->type.name ? "values" : "words of four bytes");
         return PL_FEW_VALUES;
     }
     if (!narrower.name)
         return PL_PATTERNS;
     edit->summary = pl_intern_format(
-        flow->arena,
+        contexts->arena,
         "every value of %s fits %s without loss (%s): store that instead of %s, for 1/%u of the size",
-        subject, narrower.name, range_text(flow->arena, all, narrower), all->type.name,
+        subject, narrower.name, range_text(contexts->arena, all, narrower), all->type.name,
         all->type.width / narrower.width);
-    edit->caution = pl_intern(flow->arena, "Keep computing in the wider type.");
+    edit->caution = pl_intern(contexts->arena, "Keep computing in the wider type.");
     return PL_WIDE_TYPE;
 }
 
-/* One line of Python makes tensors of many kinds, so those are judged by family. */
+/* One line of Python makes tensors of many kinds, so those are judged by allocation site. */
 static void look_at(pl_analysis *analysis, const pl_group *group) {
-    const pl_process *process = analysis->process;
+    const pl_heap *heap = analysis->heap;
     verdicts kinds = {0};
     pl_map numbers = {0};
     PL_EACH (index, &group->objects) {
-        const pl_object *object = &process->objects.items[*index];
-        if (!pl_is_witness(object) || object->bytes < PL_LEAST_NOTABLE)
+        const pl_object *object = &heap->objects.items[*index];
+        if (!pl_is_proxy_event(object) || object->bytes < PL_LEAST_NOTABLE)
             continue;
-        pl_element_type type = pl_element_type_of(process, *index);
-        uint64_t key = process->tensors ? process->tensors->all.items[*index].family : 0;
+        pl_element_type type = pl_element_type_of(heap, *index);
+        uint64_t key = heap->tensors ? heap->tensors->all.items[*index].allocation_site : 0;
         if (!pl_map_get(&numbers, key)) {
-            pl_push(&kinds, (verdict){type, .edit = pl_deep_edit(&analysis->flow, group, NULL),
+            pl_push(&kinds, (verdict){type, .edit = pl_deep_edit(&analysis->contexts, group, NULL),
                                       .traits = ~0U, .range = {INT64_MAX, INT64_MIN}});
             pl_map_put(&numbers, key, kinds.count);
         }
         verdict *all = &kinds.items[pl_map_get(&numbers, key) - 1];
         all->is_unknown |= all->type.name != type.name;
-        add_object(all, process, *index);
+        add_object(all, heap, *index);
     }
     PL_EACH (all, &kinds) {
-        pl_pattern pattern = judge(&analysis->flow, all);
+        pl_pattern pattern = judge(&analysis->contexts, all);
         if (pattern != PL_PATTERNS && !pl_is_settled(analysis, pattern, group))
             pl_add_deep_finding(analysis, pattern, all->edit);
         else
@@ -178,7 +179,7 @@ static void look_at(pl_analysis *analysis, const pl_group *group) {
 }
 
 void pl_find_simple_values(pl_analysis *analysis) {
-    PL_EACH (group, &analysis->flow.groups)
+    PL_EACH (group, &analysis->contexts.groups)
         if (pl_is_worth_a_look(analysis, PL_CONSTANT_VALUES, *group))
             look_at(analysis, *group);
 }

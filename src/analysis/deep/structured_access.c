@@ -113,11 +113,11 @@ static bool downloads_only_slices(const walk *state) {
 }
 
 /* Adds an object to what is known of its group, in bytes. */
-static bool is_structured(const pl_process *process, uint32_t object, walk *all) {
-    if (!pl_inside_of(process, object).first_access)
+static bool is_structured(const pl_heap *heap, uint32_t object, walk *all) {
+    if (!pl_inside_of(heap, object).first_access)
         return false;
-    walk state = {.buckets = pl_buckets_of(process, object)};
-    bool is_known = pl_each_need(process, object, visit, &state);
+    walk state = {.buckets = pl_buckets_of(heap, object)};
+    bool is_known = pl_each_need(heap, object, visit, &state);
     finish_slice(&state);
     /* A stride that is not seen twice is no pattern. */
     bool are_slices = !state.is_irregular && state.slices > 2 * (uint64_t)state.steps.count &&
@@ -134,25 +134,26 @@ static bool is_structured(const pl_process *process, uint32_t object, walk *all)
 }
 
 void pl_find_structured_access(pl_analysis *analysis) {
-    const pl_flow *flow = &analysis->flow;
-    PL_EACH (group, &flow->groups) {
+    const pl_context_tree *contexts = &analysis->contexts;
+    PL_EACH (group, &contexts->groups) {
         walk all = {0};
         bool holds = pl_is_worth_a_look(analysis, PL_STRUCTURED_ACCESS, *group);
-        PL_EACH_OBJECT (object, flow->process, *group)
-            holds = holds && (!pl_is_witness(object) ||
-                              is_structured(flow->process, pl_object_index(flow, object), &all));
+        PL_EACH_OBJECT (object, contexts->heap, *group)
+            holds =
+                holds && (!pl_is_proxy_event(object) ||
+                          is_structured(contexts->heap, pl_object_index(contexts, object), &all));
         if (!holds)
             continue;
-        pl_edit *edit = pl_deep_edit(flow, *group, NULL);
-        pl_shrink_to(flow, edit, all.largest);
+        pl_edit *edit = pl_deep_edit(contexts, *group, NULL);
+        pl_shrink_to(contexts, edit, all.largest);
         edit->summary = pl_intern_format(
-            flow->arena,
+            contexts->arena,
             "launches go through %s in %" PRIu64
             " slices of at most %s, and never come back: keep one slice at a time%s",
-            pl_subject_of(flow, edit), all.slices, pl_size(all.largest).text,
+            pl_subject_of(contexts, edit), all.slices, pl_size(all.largest).text,
             all.is_scattered ? ", packed" : "");
         edit->caution = pl_intern_format(
-            flow->arena,
+            contexts->arena,
             "Kernels must then index within the slice. Upload or fill each slice before its launches%s.",
             all.is_downloaded ? ", and download it after them" : "");
         pl_add_deep_finding(analysis, PL_STRUCTURED_ACCESS, edit);

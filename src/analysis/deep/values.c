@@ -2,7 +2,7 @@
 
 #include "model/arrays.h"
 
-pl_element_type pl_element_type_of(const pl_process *process, uint32_t object) {
+pl_element_type pl_element_type_of(const pl_heap *heap, uint32_t object) {
     static const struct {
         const char *in_kernels;
         pl_element_type is;
@@ -13,12 +13,12 @@ pl_element_type pl_element_type_of(const pl_process *process, uint32_t object) {
                  {"short", {"int16", 2, false, true}},   {"ushort", {"uint16", 2, false, false}},
                  {"char", {"int8", 1, false, true}},     {"uchar", {"uint8", 1, false, false}},
                  {"bool", {"bool", 1, false, false}}};
-    const pl_form *form = pl_form_of(process, object);
-    const char *declared = pl_inside_of(process, object).type;
+    const pl_spec *spec = pl_spec_of(heap, object);
+    const char *declared = pl_inside_of(heap, object).type;
     /* `float4*` is a pointer to vectors of floats. */
     size_t length = declared ? strcspn(declared, "0123456789*") : 0;
     for (size_t i = 0; i < PL_COUNT(types); i++)
-        if (form ? strcmp(form->type, types[i].is.name) == 0
+        if (spec ? strcmp(spec->type, types[i].is.name) == 0
                  : length && strlen(types[i].in_kernels) == length &&
                        strncmp(declared, types[i].in_kernels, length) == 0)
             return types[i].is;
@@ -31,8 +31,8 @@ unsigned pl_count_distinct(const pl_values *values, pl_element_type type) {
     return type.width == 1 ? 0 : values->distinct[type.width / 4];
 }
 
-bool pl_is_read_after(const pl_process *process, const pl_object *object, uint32_t event) {
-    PL_EACH_USE (use, process, object)
+bool pl_is_read_after(const pl_heap *heap, const pl_object *object, uint32_t event) {
+    PL_EACH_USE (use, heap, object)
         if (use->event > event && use->mode & PL_USE_READ)
             return true;
     return false;

@@ -10,12 +10,12 @@ typedef struct {
     bool is_real, is_signed;
 } pl_element_type;
 
-pl_element_type pl_element_type_of(const pl_process *process, uint32_t object);
+pl_element_type pl_element_type_of(const pl_heap *heap, uint32_t object);
 
 /* How many different elements there are, or 0 for many. */
 unsigned pl_count_distinct(const pl_values *values, pl_element_type type);
 
 /* Whether anything reads an object after an event. */
-bool pl_is_read_after(const pl_process *process, const pl_object *object, uint32_t event);
+bool pl_is_read_after(const pl_heap *heap, const pl_object *object, uint32_t event);
 
 #endif

@@ -10,7 +10,7 @@
 typedef struct {
     pl_review *review;
     const pl_node *statement;
-    const pl_spot *to;
+    const pl_insertion_point *to;
     pl_identifiers inputs;
     pl_map seen; /* The inputs, and the functions that were entered. */
 } effects;
@@ -198,7 +198,7 @@ static void doubt_input(effects *state, pl_identifier input) {
             pl_word_is_in(input, state->statement) &&
             pl_syntax_of(use->word)->parent == state->statement->syntax->parent)
             review->obstacle =
-                pl_intern_format(review->flow->arena, "line %u changes %.*s before that",
+                pl_intern_format(review->contexts->arena, "line %u changes %.*s before that",
                                  pl_line_of(use->word), SPELLING(input));
     }
 }
@@ -249,7 +249,7 @@ static void doubt_way(const effects *state) {
     }
 }
 
-void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_spot *to) {
+void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_insertion_point *to) {
     effects state = {.review = review, .statement = statement, .to = to};
     const pl_unit *unit = pl_unit_of(review->code, statement->outline);
     read_code(&state, unit, unit->tokens + statement->syntax->first_token,

@@ -158,6 +158,7 @@ void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding) {
         if (!pl_word_is_among(*call, &review->edit->moves) &&
             call->token != binding->callee.token &&
             sets(review, *call, (slot){binding->kernel, binding->slot}, PL_NONE, 0) &&
-            pl_may_lie_between(review, *call, pl_position_of(binding->outer), review->edit->spot))
+            pl_may_lie_between(review, *call, pl_position_of(binding->outer),
+                               review->edit->insertion))
             pl_doubt_word(review, *call, "which sets the same argument of the kernel");
 }

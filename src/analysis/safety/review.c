@@ -17,10 +17,10 @@ static void add_doubt(const pl_review *review, const char *file, uint32_t line, 
     PL_EACH (doubt, &review->edit->doubts)
         is_known |= file && doubt->file == file && doubt->line == line;
     if (!is_known && review->edit->doubts.count < MOST_DOUBTS)
-        pl_edit_doubt(review->edit, file, line, pl_intern(review->flow->arena, reason.items));
+        pl_edit_doubt(review->edit, file, line, pl_intern(review->contexts->arena, reason.items));
     else if (!is_known)
         pl_edit_doubt(review->edit, NULL, 0,
-                      pl_intern(review->flow->arena, "There are more such lines."));
+                      pl_intern(review->contexts->arena, "There are more such lines."));
     pl_array_free(&reason);
 }
 
@@ -42,10 +42,10 @@ void pl_doubt_node(const pl_review *review, const pl_node *node, const char *for
 /* Few runs have edits to review, so the index is made only for the first. */
 static pl_codebase *codebase_of(pl_analysis *analysis) {
     pl_codebase *code = analysis->codebase;
-    pl_outlines *outlines = analysis->flow.outlines;
+    pl_outlines *outlines = analysis->contexts.outlines;
     if (code->arena)
         return code;
-    code->arena = analysis->flow.arena;
+    code->arena = analysis->contexts.arena;
     PL_EACH (entry, &outlines->symbols->sources) {
         const pl_source *source = *entry;
         const pl_outline *outline =
@@ -57,9 +57,10 @@ static pl_codebase *codebase_of(pl_analysis *analysis) {
     return code;
 }
 
-static bool did_work(const void *flow, const pl_syntax *statement) {
-    for (const pl_node *twin = pl_flow_twins(flow, (uintptr_t)statement); twin; twin = twin->twin)
-        PL_EACH (inner, &twin->children)
+static bool did_work(const void *contexts, const pl_syntax *statement) {
+    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, (uintptr_t)statement);
+         other_context; other_context = other_context->other_context)
+        PL_EACH (inner, &other_context->children)
             if ((*inner)->kind == PL_LEAF && (*inner)->event_kind != PL_EVENT_RELEASE)
                 return true;
     return false;
@@ -67,7 +68,7 @@ static bool did_work(const void *flow, const pl_syntax *statement) {
 
 const pl_references *pl_review_references(const pl_review *review, pl_identifier name,
                                           pl_trace_mode mode) {
-    return pl_find_references(review->code, name, mode, (pl_work_test){did_work, review->flow});
+    return pl_find_references(review->code, name, mode, (pl_work_test){did_work, review->contexts});
 }
 
 /* Finds each of some names, such as `grid->cells[i], spare`, in the statement that spells them. */
@@ -150,7 +151,7 @@ static void doubt_decorators(const pl_review *review, const pl_unit *unit,
 
 /* A helper may keep the object that it returns, in a cache or a list of all that it has made. */
 static void add_what_helpers_keep(pl_review *review) {
-    const pl_flow *flow = review->flow;
+    const pl_context_tree *contexts = review->contexts;
     for (const pl_node *node = review->group->made; node && node->kind == PL_STATEMENT;
          node = pl_enclosing(node, PL_BODY)->parent) {
         const pl_unit *unit = node->syntax ? pl_unit_of(review->code, node->outline) : NULL;
@@ -165,7 +166,7 @@ static void add_what_helpers_keep(pl_review *review) {
         find_names(unit, node->syntax, pl_outline_target(node->outline, node->syntax), &names);
         /* Of the allocating calls, only CUDA's store through an argument. */
         if (node != review->group->made ||
-            flow->process->objects.items[review->group->objects.items[0]].flags &
+            contexts->heap->objects.items[review->group->objects.items[0]].flags &
                 PL_ALLOCATION_SCANNED)
             find_names(unit, node->syntax, pl_outline_out_parameter(node->outline, node->syntax),
                        &names);
@@ -178,9 +179,11 @@ static void add_what_helpers_keep(pl_review *review) {
 
 /* A file that could not be outlined may still name a global or a member. */
 static void doubt_unread_files(const pl_review *review, pl_identifier name) {
-    const char *spelling = pl_intern_bytes(review->flow->arena, name.token->text, name.token->size);
-    PL_EACH (source, &review->flow->outlines->symbols->sources) {
-        const pl_outline *outline = pl_outline_of_source(review->flow->outlines, *source, false);
+    const char *spelling =
+        pl_intern_bytes(review->contexts->arena, name.token->text, name.token->size);
+    PL_EACH (source, &review->contexts->outlines->symbols->sources) {
+        const pl_outline *outline =
+            pl_outline_of_source(review->contexts->outlines, *source, false);
         if (outline && !outline->nodes.count && strstr(pl_source_code(*source), spelling))
             pl_doubt_node(review, NULL, "%s may use it too, and its syntax was not understood.",
                           pl_base_name((*source)->path));
@@ -205,9 +208,9 @@ static void add_name(pl_review *review, pl_identifier name) {
 bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
                      const pl_group *group) {
     const pl_node *named = group->named;
-    *review =
-        (pl_review){.flow = &analysis->flow, .edit = edit, .group = group, .name = group->name};
-    bool has_source = named->syntax && edit->spot.statement->syntax &&
+    *review = (pl_review){
+        .contexts = &analysis->contexts, .edit = edit, .group = group, .name = group->name};
+    bool has_source = named->syntax && edit->insertion.statement->syntax &&
                       (!edit->resume.statement || edit->resume.statement->syntax);
     PL_EACH (moved, &edit->moves)
         has_source &= (*moved)->syntax != NULL;
@@ -229,7 +232,7 @@ bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
         add_name(review, *name);
     add_what_helpers_keep(review);
     review->making = pl_barriers_at(review, named, pl_position_of_node(review, named));
-    pl_old_releases(review->flow, edit, &review->releases);
+    pl_old_releases(review->contexts, edit, &review->releases);
     return true;
 }
 
@@ -258,9 +261,9 @@ pl_position pl_position_of_node(const pl_review *review, const pl_node *statemen
                                     statement->syntax);
 }
 
-pl_position pl_position_of_spot(const pl_review *review, pl_spot spot) {
-    return pl_position_beside(pl_unit_of(review->code, spot.statement->outline),
-                              spot.statement->syntax, spot.after);
+pl_position pl_position_of_insertion(const pl_review *review, pl_insertion_point insertion) {
+    return pl_position_beside(pl_unit_of(review->code, insertion.statement->outline),
+                              insertion.statement->syntax, insertion.after);
 }
 
 /* Whether a function may return before a block, other than to report a failure. */
@@ -291,23 +294,25 @@ const pl_node *pl_guard_of(const pl_node *node, const pl_node *other) {
 pl_positions pl_barriers_at(const pl_review *review, const pl_node *statement,
                             pl_position position) {
     pl_positions barriers = {0};
-    bool is_spot = position.first % 2 == 0;
+    bool is_insertion = position.first % 2 == 0;
     pl_push(&barriers, position);
     for (const pl_node *node = statement->parent; node && !is_guard(node); node = node->parent)
         if (node->kind == PL_STATEMENT && node->syntax)
-            pl_push(&barriers, is_spot ? pl_position_of_spot(review, (pl_spot){node, true})
-                                       : pl_position_of_node(review, node));
+            pl_push(&barriers, is_insertion ? pl_position_of_insertion(
+                                                  review, (pl_insertion_point){node, true})
+                                            : pl_position_of_node(review, node));
     return barriers;
 }
 
-bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from, pl_spot to) {
+bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from,
+                        pl_insertion_point to) {
     /* Within one call of a function that holds both ends, it does not matter who calls that. */
     const pl_routine *top = pl_routine_of(review->code, from.node);
     if (top != pl_routine_of(review->code, to.statement->syntax))
         top = NULL;
     pl_position middle = pl_position_of(word);
     pl_earlier start = pl_earlier_new(review->code, from, top);
-    pl_positions end = pl_barriers_at(review, to.statement, pl_position_of_spot(review, to));
+    pl_positions end = pl_barriers_at(review, to.statement, pl_position_of_insertion(review, to));
     bool is_between = pl_may_follow(&start, middle, &end);
     if (is_between) {
         pl_earlier earlier = pl_earlier_new(review->code, middle, top);

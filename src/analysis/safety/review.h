@@ -8,7 +8,7 @@
 
 /* One group of an edit, as the source has it. */
 typedef struct {
-    const pl_flow *flow;
+    const pl_context_tree *contexts;
     pl_codebase *code;
     pl_edit *edit;
     const pl_group *group;
@@ -39,11 +39,11 @@ bool pl_word_is_in(pl_identifier word, const pl_node *statement);
 bool pl_word_is_among(pl_identifier word, const pl_statements *statements);
 
 pl_position pl_position_of_node(const pl_review *review, const pl_node *statement);
-pl_position pl_position_of_spot(const pl_review *review, pl_spot spot);
+pl_position pl_position_of_insertion(const pl_review *review, pl_insertion_point insertion);
 
 /* A position at a statement, and the calls around it that cannot finish without passing there. For
- * a spot, those are the gaps after the calls, so that they also end a stretch that began within
- * them. */
+ * an insertion point, those are the positions after the calls, so that they also end a stretch that
+ * began within them. */
 pl_positions pl_barriers_at(const pl_review *review, const pl_node *statement,
                             pl_position position);
 
@@ -51,8 +51,10 @@ pl_positions pl_barriers_at(const pl_review *review, const pl_node *statement,
  * or conditional call that only the first lies in. NULL if there is none. */
 const pl_node *pl_guard_of(const pl_node *node, const pl_node *other);
 
-/* Whether a word can run after one position, and before the spot that ends the stretch. */
-bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from, pl_spot to);
+/* Whether a word can run after one position, and before the insertion point that ends the stretch.
+ */
+bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from,
+                        pl_insertion_point to);
 
 /* A stretch of the program, on all its paths, in which nothing may need the object. */
 typedef struct {
@@ -65,17 +67,17 @@ typedef struct {
 
 /* In uses.c. Adds a doubt for each line in the stretch that may reach the object. */
 void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch);
-/* Adds a doubt if the name may mean another object, or none, at a spot. */
-void pl_doubt_name(pl_review *review, pl_spot spot);
+/* Adds a doubt if the name may mean another object, or none, at an insertion point. */
+void pl_doubt_name(pl_review *review, pl_insertion_point insertion);
 
 /* In launches.c. The same for launches of a kernel whose argument is still the object. */
 void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
                        const pl_dead_stretch *stretch);
-/* For a binding that moves to the spot: lines on the way that set the same argument. */
+/* For a binding that moves to the insertion point: lines on the way that set the same argument. */
 void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding);
 
-/* In effects.c. Adds doubts about what else a statement does, if it moves to a spot or, with NULL,
- * is taken away. */
-void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_spot *to);
+/* In effects.c. Adds doubts about what else a statement does, if it moves to an insertion point or,
+ * with NULL, is taken away. */
+void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_insertion_point *to);
 
 #endif

@@ -14,26 +14,27 @@ static const pl_node *line_of_guard(const pl_node *guard) {
 static pl_identifier other_way_into(const pl_review *review, const pl_routine *routine) {
     PL_EACH (call, &routine->calls)
         if (call == pl_last(&routine->calls) ||
-            !pl_flow_twins(review->flow, (uintptr_t)pl_syntax_of(*call)))
+            !pl_contexts_other_contexts(review->contexts, (uintptr_t)pl_syntax_of(*call)))
             return *call;
     return pl_identifier_at(routine->unit, routine->unit->tokens + routine->body->first_token);
 }
 
 /* A line that is added must run exactly once for each object. */
-static void doubt_count(const pl_review *review, pl_spot spot) {
+static void doubt_count(const pl_review *review, pl_insertion_point insertion) {
     const pl_node *named = review->group->named,
-                  *guard = pl_guard_of(named, spot.statement->parent);
+                  *guard = pl_guard_of(named, insertion.statement->parent);
     bool fills_array = guard && guard->kind == PL_LOOP && strchr(review->name, '[') &&
-                       !pl_guard_of(guard->parent, spot.statement->parent);
+                       !pl_guard_of(guard->parent, insertion.statement->parent);
     if (guard && !fills_array)
         pl_doubt_node(review, line_of_guard(guard), "where it is decided whether %s is made at all",
                       review->name);
-    const pl_node *loop = pl_enclosing(spot.statement, PL_LOOP), *call = named;
+    const pl_node *loop = pl_enclosing(insertion.statement, PL_LOOP), *call = named;
     if (loop && !pl_node_holds(loop, named))
         return; /* That has a doubt of its own. */
-    while (call->parent && (call->kind != PL_BODY || !pl_node_holds(call, spot.statement->parent)))
+    while (call->parent &&
+           (call->kind != PL_BODY || !pl_node_holds(call, insertion.statement->parent)))
         call = call->parent;
-    pl_position position = pl_position_of_spot(review, spot);
+    pl_position position = pl_position_of_insertion(review, insertion);
     pl_earlier earlier = pl_earlier_new(
         review->code, position, call->syntax ? pl_routine_of(review->code, call->syntax) : NULL);
     if (!guard && pl_may_follow(&earlier, position, &review->making))
@@ -50,7 +51,8 @@ static void doubt_old_releases(const pl_review *review, const pl_node *instead) 
             pl_doubt_node(review, line_of_guard(guard),
                           "after which this line may not run, so that %s is never released",
                           review->name);
-        if (pl_count_twins(review->flow, *release) > PL_MAX(review->edit->bindings.count, 1))
+        if (pl_count_other_contexts(review->contexts, *release) >
+            PL_MAX(review->edit->bindings.count, 1))
             pl_doubt_node(review, *release, "which also releases other objects");
     }
 }
@@ -71,24 +73,26 @@ static void doubt_ownership(const pl_review *review) {
 
 static void review_release(pl_review *review) {
     const pl_edit *edit = review->edit;
-    pl_doubt_name(review, edit->spot);
-    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_spot(review, edit->spot),
-                                            .object_is_gone = true,
-                                            .spares_releases = true});
+    pl_doubt_name(review, edit->insertion);
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->insertion),
+                                    .object_is_gone = true,
+                                    .spares_releases = true});
     doubt_ownership(review);
-    doubt_count(review, edit->spot);
-    doubt_old_releases(review, edit->spot.statement->parent);
-    if (review->names.count > 1 && edit->changes.count != review->names.count * edit->passes.count)
+    doubt_count(review, edit->insertion);
+    doubt_old_releases(review, edit->insertion.statement->parent);
+    if (review->names.count > 1 &&
+        edit->changes.count != review->names.count * edit->executions.count)
         pl_doubt_node(review, review->group->named, "whose names are not all of such objects");
 }
 
 static void review_make(pl_review *review) {
     const pl_edit *edit = review->edit;
     const pl_node *named = review->group->named;
-    pl_positions until =
-        pl_barriers_at(review, edit->spot.statement, pl_position_of_spot(review, edit->spot));
+    pl_positions until = pl_barriers_at(review, edit->insertion.statement,
+                                        pl_position_of_insertion(review, edit->insertion));
     /* Its release, old or advised, may lie beyond the branch. */
-    const pl_node *guard = pl_guard_of(edit->spot.statement, named);
+    const pl_node *guard = pl_guard_of(edit->insertion.statement, named);
     if (guard && !edit->loop)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have been made",
                       review->name);
@@ -97,13 +101,14 @@ static void review_make(pl_review *review) {
                                             .spares_releases = true,
                                             .is_fatal = true});
     pl_array_free(&until);
-    doubt_count(review, edit->spot);
-    if (review->top && review->top != pl_routine_of(review->code, edit->spot.statement->syntax))
+    doubt_count(review, edit->insertion);
+    if (review->top &&
+        review->top != pl_routine_of(review->code, edit->insertion.statement->syntax))
         pl_doubt_node(review, named, "where %s is a local variable of another function",
                       review->name);
-    pl_doubt_effects(review, named, &edit->spot);
+    pl_doubt_effects(review, named, &edit->insertion);
     PL_EACH (moved, &edit->moves)
-        pl_doubt_effects(review, *moved, &edit->spot);
+        pl_doubt_effects(review, *moved, &edit->insertion);
     PL_EACH (use, &review->references)
         if (use->flags & PL_REF_BINDS && pl_word_is_among(use->outer, &edit->moves))
             pl_doubt_rebinding(review, use);
@@ -120,17 +125,18 @@ static void review_remove(pl_review *review) {
 
 static void review_offload(pl_review *review) {
     const pl_edit *edit = review->edit;
-    const pl_node *guard = pl_guard_of(edit->spot.statement, edit->resume.statement);
-    pl_positions until =
-        pl_barriers_at(review, edit->resume.statement, pl_position_of_spot(review, edit->resume));
+    const pl_node *guard = pl_guard_of(edit->insertion.statement, edit->resume.statement);
+    pl_positions until = pl_barriers_at(review, edit->resume.statement,
+                                        pl_position_of_insertion(review, edit->resume));
     /* It may come back only in the next call of the function. */
-    if (edit->resume.statement->open < edit->spot.statement->open)
+    if (edit->resume.statement->open < edit->insertion.statement->open)
         until.count = 1;
-    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_spot(review, edit->spot),
-                                            .until = &until,
-                                            .object_is_gone = true});
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->insertion),
+                                    .until = &until,
+                                    .object_is_gone = true});
     pl_array_free(&until);
-    pl_doubt_name(review, edit->spot);
+    pl_doubt_name(review, edit->insertion);
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have left",
                       review->name);
@@ -138,7 +144,7 @@ static void review_offload(pl_review *review) {
     PL_EACH (use, &review->references)
         if (use->is_alias && use->outer.token == use->word.token && use->flags & PL_REF_ASSIGNS)
             review->obstacle = pl_intern_format(
-                review->flow->arena, "line %u gives it a second name", pl_line_of(use->word));
+                review->contexts->arena, "line %u gives it a second name", pl_line_of(use->word));
 }
 
 static bool spells(const pl_node *statement, pl_identifier word) {
@@ -176,7 +182,7 @@ static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrit
         PL_EACH (use, &pl_review_references(review, word, PL_TRACE_INPUT)->all)
             if (use->flags & (PL_REF_RENAMES | PL_REF_WRITES | PL_REF_PASSES) &&
                 pl_may_lie_between(review, use->outer, review->making.items[0],
-                                   (pl_spot){overwrite, false}))
+                                   (pl_insertion_point){overwrite, false}))
                 pl_doubt_word(review, use->outer, "after which `%.*s` may give another size",
                               (int)word.token->size, word.token->text);
     }
@@ -184,10 +190,10 @@ static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrit
 
 /* The statement before which a reused object is first written or read, in the taker's function. */
 static const pl_node *first_touch_of(const pl_review *review) {
-    const pl_process *process = review->flow->process;
+    const pl_heap *heap = review->contexts->heap;
     const pl_node *named = review->group->named;
-    PL_EACH_USE (use, process, &process->objects.items[review->group->objects.items[0]]) {
-        const pl_node *node = use->mode ? pl_leaf_of(review->flow, use->event) : NULL;
+    PL_EACH_USE (use, heap, &heap->objects.items[review->group->objects.items[0]]) {
+        const pl_node *node = use->mode ? pl_leaf_of(review->contexts, use->event) : NULL;
         if (node && pl_statement_beside(node, named))
             return pl_statement_beside(node, named);
         if (node)
@@ -198,16 +204,16 @@ static const pl_node *first_touch_of(const pl_review *review) {
 
 static void review_reuse(pl_review *taker, pl_analysis *analysis) {
     const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
-    pl_spot handover = {touch->syntax ? touch : named, false};
+    pl_insertion_point handover = {touch->syntax ? touch : named, false};
     pl_review donor;
     if (pl_review_start(&donor, analysis, taker->edit, taker->edit->donor)) {
         pl_edit of_donors = {0};
         PL_EACH (change, &taker->edit->changes)
             pl_push(&of_donors.changes, (pl_change){change->other, 0});
         donor.releases.count = 0;
-        pl_old_releases(donor.flow, &of_donors, &donor.releases);
+        pl_old_releases(donor.contexts, &of_donors, &donor.releases);
         pl_array_free(&of_donors.changes);
-        pl_position position = pl_position_of_spot(taker, handover);
+        pl_position position = pl_position_of_insertion(taker, handover);
         pl_positions until = pl_barriers_at(taker, handover.statement, position);
         pl_doubt_uses(
             &donor,
@@ -217,8 +223,8 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
                                                    .until = &until,
                                                    .spares_releases = true});
         pl_array_free(&until);
-        pl_doubt_name(&donor, taker->edit->spot);
-        doubt_count(&donor, taker->edit->spot);
+        pl_doubt_name(&donor, taker->edit->insertion);
+        doubt_count(&donor, taker->edit->insertion);
         const pl_node *guard = pl_guard_of(named, donor.group->named);
         if (guard)
             pl_doubt_node(taker, line_of_guard(guard), "where it is decided how often %s is made",
@@ -226,7 +232,7 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
         doubt_sizes(taker, named, donor.group->named);
         doubt_sizes(taker, donor.group->named, named);
         pl_doubt_effects(taker, named, NULL);
-        pl_doubt_effects(&donor, donor.group->named, &taker->edit->spot);
+        pl_doubt_effects(&donor, donor.group->named, &taker->edit->insertion);
     }
     pl_review_end(&donor);
 }
@@ -234,22 +240,23 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
 /* A write is dead only if the overwrite always comes, before any use, and covers as much. */
 static void review_write(pl_review *review) {
     const pl_edit *edit = review->edit;
-    const pl_node *write = edit->spot.statement;
+    const pl_node *write = edit->insertion.statement;
     const pl_node *overwrite = edit->overwrite ? pl_statement_beside(edit->overwrite, write) : NULL;
     if (edit->action == PL_TRIM_WRITE || !overwrite || !overwrite->syntax || overwrite == write) {
-        pl_doubt_other_inputs(review->flow, review->edit);
+        pl_doubt_other_inputs(review->contexts, review->edit);
         return;
     }
     const pl_node *guard = pl_guard_of(edit->overwrite, write);
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which the overwrite may not come");
     pl_positions until =
-        pl_barriers_at(review, overwrite, pl_position_of_spot(review, (pl_spot){overwrite, false}));
-    pl_doubt_uses(review,
-                  (pl_dead_stretch){.from = pl_position_of_spot(review, (pl_spot){write, true}),
-                                    .until = &until,
-                                    .object_is_gone = true,
-                                    .spares_releases = true});
+        pl_barriers_at(review, overwrite,
+                       pl_position_of_insertion(review, (pl_insertion_point){overwrite, false}));
+    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_insertion(
+                                                review, (pl_insertion_point){write, true}),
+                                            .until = &until,
+                                            .object_is_gone = true,
+                                            .spares_releases = true});
     pl_array_free(&until);
     /* An array's own `set` and `fill` always write all of it. */
     const pl_token *first = &overwrite->outline->tokens.items[overwrite->syntax->first_token];
@@ -262,21 +269,21 @@ static void review_write(pl_review *review) {
     pl_doubt_effects(review, write, NULL);
 }
 
-void pl_doubt_other_inputs(const pl_flow *flow, pl_edit *edit) {
+void pl_doubt_other_inputs(const pl_context_tree *contexts, pl_edit *edit) {
     pl_edit_doubt(
         edit, NULL, 0,
-        pl_intern(flow->arena,
+        pl_intern(contexts->arena,
                   "This was seen with this run's input: check that it holds for any other."));
 }
 
 static void doubt_what_the_run_shows(const pl_review *review) {
     pl_edit *edit = review->edit;
-    const pl_node *caller = pl_enclosing(edit->spot.statement, PL_BODY)->parent;
+    const pl_node *caller = pl_enclosing(edit->insertion.statement, PL_BODY)->parent;
     bool rests_on_input = edit->rests_on_input;
     PL_EACH (change, &edit->changes)
-        rests_on_input |= pl_inside_of(review->flow->process, change->object).is_passed_idle;
+        rests_on_input |= pl_inside_of(review->contexts->heap, change->object).is_passed_idle;
     if (rests_on_input)
-        pl_doubt_other_inputs(review->flow, edit);
+        pl_doubt_other_inputs(review->contexts, edit);
     if (edit->loop)
         pl_doubt_node(review, NULL,
                       "This is in the loop at line %u, and ran only once: it must not run again.",
@@ -287,7 +294,7 @@ static void doubt_what_the_run_shows(const pl_review *review) {
 }
 
 const char *pl_review_edit(pl_analysis *analysis, pl_edit *edit) {
-    pl_review review = {.flow = &analysis->flow, .edit = edit};
+    pl_review review = {.contexts = &analysis->contexts, .edit = edit};
     /* To wait more often changes no result, and words alone are no edit. */
     if (edit->action == PL_WAIT || edit->action == PL_ADVISE)
         return NULL;

@@ -9,6 +9,6 @@
 const char *pl_review_edit(pl_analysis *analysis, pl_edit *edit);
 
 /* Says that the edit is right only for inputs on which kernels do as they were seen to. */
-void pl_doubt_other_inputs(const pl_flow *flow, pl_edit *edit);
+void pl_doubt_other_inputs(const pl_context_tree *contexts, pl_edit *edit);
 
 #endif

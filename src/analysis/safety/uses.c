@@ -71,8 +71,9 @@ static bool only_releases(const pl_review *review, const pl_reference *use) {
     const pl_syntax *statement = pl_syntax_of(use->word);
     if (use->outer.token != use->word.token)
         return statement->parent->kind != PL_BRANCH ||
-               pl_flow_twins(review->flow, (uintptr_t)statement);
-    return !statement->erratic && pl_flow_twins(review->flow, (uintptr_t)statement);
+               pl_contexts_other_contexts(review->contexts, (uintptr_t)statement);
+    return !statement->erratic &&
+           pl_contexts_other_contexts(review->contexts, (uintptr_t)statement);
 }
 
 /* Whether the edit itself deals with this mention. */
@@ -104,7 +105,7 @@ static void doubt_use(pl_review *review, const pl_dead_stretch *stretch, const p
     if (stretch->is_fatal && use->word.unit->python && !use->is_alias && !review->obstacle &&
         pl_routine_of(review->code, pl_syntax_of(use->word)) ==
             pl_routine_of(review->code, stretch->from.node))
-        review->obstacle = pl_intern_format(review->flow->arena, "line %u names it before that",
+        review->obstacle = pl_intern_format(review->contexts->arena, "line %u names it before that",
                                             pl_line_of(use->word));
 }
 
@@ -245,9 +246,9 @@ static bool is_visible_at(const pl_review *review, const pl_routine *routine) {
     return false;
 }
 
-void pl_doubt_name(pl_review *review, pl_spot spot) {
+void pl_doubt_name(pl_review *review, pl_insertion_point insertion) {
     const pl_node *named = review->group->named;
-    const pl_routine *routine = pl_routine_of(review->code, spot.statement->syntax);
+    const pl_routine *routine = pl_routine_of(review->code, insertion.statement->syntax);
     if (!is_visible_at(review, routine))
         pl_doubt_node(review, named, "where %s is a local variable of another function",
                       review->name);
@@ -255,7 +256,7 @@ void pl_doubt_name(pl_review *review, pl_spot spot) {
         bool is_namesake = is_namesake_in(review, use, routine);
         if (!(use->flags & (is_namesake ? PL_REF_RENAMES | PL_REF_ASSIGNS : PL_REF_RENAMES)) ||
             is_on_the_way_to(use->outer, named) ||
-            !pl_may_lie_between(review, use->outer, review->making.items[0], spot))
+            !pl_may_lie_between(review, use->outer, review->making.items[0], insertion))
             continue;
         review->edit->is_renamed = true;
         pl_doubt_node(review, NULL,

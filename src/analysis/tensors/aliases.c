@@ -116,7 +116,7 @@ pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds
             continue;
         pl_edit *own = pl_detaching_of(study, hold->holder);
         if (own ? edit && own != edit
-                : !is_alias(study, hold->holder, holds, pl_origin_of(study->process, object)))
+                : !is_alias(study, hold->holder, holds, pl_origin_of(study->heap, object)))
             return NULL;
         edit = own ? own : edit;
     }

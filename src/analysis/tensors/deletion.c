@@ -19,7 +19,7 @@ static pl_deletion *propose(pl_study *study, const pl_code *statement, const cha
     edit->summary = pl_intern_format(study->arena, "%s is not used after %s: %s%s", name,
                                      where_words(statement), edit->code,
                                      statement->kind == PL_LINE_SIMPLE ? "" : " after it");
-    pl_find_passes(&study->visits, statement, PL_AFTER, &deletion->passes);
+    pl_find_executions(&study->visits, statement, PL_AFTER, &deletion->executions);
     pl_push(&study->deletions, deletion);
     return deletion;
 }
@@ -85,7 +85,7 @@ const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable)
     static const pl_deletion none;
     if (!study->deletions_by_variable.count)
         study->analysis->has_passed_over |=
-            pl_mark_smaller_variables(study->process, &study->deletions_by_variable, &none);
+            pl_mark_smaller_variables(study->heap, &study->deletions_by_variable, &none);
     pl_deletion *list = pl_map_get_pointer(&study->deletions_by_variable, (uintptr_t)variable);
     if (list)
         return list->next;

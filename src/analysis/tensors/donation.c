@@ -19,15 +19,15 @@ typedef struct {
     uint32_t first, event;
 } run;
 
-static run run_of(const pl_process *process, const pl_call *call) {
-    for (uint32_t event = call->gap; event < process->events.count; event++) {
-        const pl_operator *made = pl_operator_at(process, event);
+static run run_of(const pl_heap *heap, const pl_call *call) {
+    for (uint32_t event = call->position; event < heap->events.count; event++) {
+        const pl_operator *made = pl_operator_at(heap, event);
         if (made && made->first_event < event)
             return (run){made->first_event, event};
-        if (pl_stack_of(process, event) != call->stack)
+        if (pl_stack_of(heap, event) != call->stack)
             break;
     }
-    return (run){call->gap, call->gap};
+    return (run){call->position, call->position};
 }
 
 static const pl_code *code_of(pl_study *study, const pl_stack *stack) {
@@ -36,21 +36,21 @@ static const pl_code *code_of(pl_study *study, const pl_stack *stack) {
 
 /* The first event after a call that is not its own statement's release of something. */
 static uint32_t end_of_statement(pl_study *study, const pl_call *call, run ran) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     const pl_code *code = code_of(study, call->stack);
     uint32_t event = ran.event + 1;
-    while (code && code->kind == PL_LINE_SIMPLE && event < process->events.count &&
-           process->events.items[event].kind == PL_EVENT_RELEASE &&
-           pl_stack_of(process, event)->count == call->stack->count &&
-           code_of(study, pl_stack_of(process, event)) == code)
+    while (code && code->kind == PL_LINE_SIMPLE && event < heap->events.count &&
+           heap->events.items[event].kind == PL_EVENT_RELEASE &&
+           pl_stack_of(heap, event)->count == call->stack->count &&
+           code_of(study, pl_stack_of(heap, event)) == code)
         event++;
     return event;
 }
 
 static uint64_t likeness(const pl_study *study, uint32_t object) {
-    const pl_object *of = &study->process->objects.items[object];
+    const pl_object *of = &study->heap->objects.items[object];
     return pl_hash(pl_hash(of->space, of->bytes),
-                   (uintptr_t)study->tensors->all.items[object].form);
+                   (uintptr_t)study->tensors->all.items[object].spec);
 }
 
 typedef struct {
@@ -60,15 +60,15 @@ typedef struct {
 } candidate;
 
 static void judge_call(pl_study *study, const pl_call *call, candidate *candidates) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     const pl_argument *first = study->tensors->arguments.items + call->first_argument;
-    run ran = run_of(process, call);
+    run ran = run_of(heap, call);
     uint32_t end = end_of_statement(study, call, ran);
     pl_map outputs = {0}, occurrences = {0};
     for (uint32_t event = ran.first; event < ran.event; event++) {
-        uint32_t object = process->events.items[event].subject;
-        if (process->events.items[event].kind == PL_EVENT_ALLOCATE &&
-            study->tensors->all.items[object].form)
+        uint32_t object = heap->events.items[event].subject;
+        if (heap->events.items[event].kind == PL_EVENT_ALLOCATE &&
+            study->tensors->all.items[object].spec)
             pl_map_put(&outputs, likeness(study, object),
                        pl_map_get(&outputs, likeness(study, object)) + 2);
     }
@@ -76,7 +76,7 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
         pl_map_put(&occurrences, one->object, pl_map_get(&occurrences, one->object) + 1);
         /* The counts are doubled, so that one that is used up is still there. */
         uint64_t key = one->object == PL_NONE ? 0 : likeness(study, one->object);
-        if (key && process->objects.items[one->object].released < ran.event &&
+        if (key && heap->objects.items[one->object].released < ran.event &&
             pl_map_get(&outputs, key) > 1)
             pl_map_put(&outputs, key, (pl_map_get(&outputs, key) - 2) | 1);
     }
@@ -86,8 +86,7 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
         if (one->position >= MOST_POSITIONS)
             continue;
         candidate *to = &candidates[one->position];
-        const pl_object *object =
-            one->object == PL_NONE ? NULL : &process->objects.items[one->object];
+        const pl_object *object = one->object == PL_NONE ? NULL : &heap->objects.items[one->object];
         to->is_donated |=
             object && object->released < ran.event && one->position < call->positional;
         to->is_unsafe |= !object || object->escape || object->released < ran.event ||
@@ -109,9 +108,9 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
 static bool is_worth_it(const pl_study *study, const candidate *one, size_t calls) {
     if (one->is_unsafe || !one->matched_bytes || one->matched_bytes < one->bytes / 2)
         return false;
-    const pl_object *object = &study->process->objects.items[one->edit->changes.items[0].object];
+    const pl_object *object = &study->heap->objects.items[one->edit->changes.items[0].object];
     return one->matched_bytes / calls >=
-           study->process->spaces.items[object->space].peak_bytes / LEAST_SHARE;
+           study->heap->spaces.items[object->space].peak_bytes / LEAST_SHARE;
 }
 
 static void describe(pl_study *study, pl_edit *edit, const candidate *candidates, uint32_t chosen,
@@ -145,9 +144,9 @@ static void judge(pl_study *study, const function *of) {
     if (!made)
         return;
     candidate candidates[MOST_POSITIONS] = {0};
-    pl_spot spot = pl_spot_at(study->arena, made, made, false);
+    pl_insertion_point insertion = pl_insertion_at(study->arena, made, made, false);
     for (size_t i = 0; i < MOST_POSITIONS; i++)
-        candidates[i].edit = pl_edit_new(PL_DONATE, NULL, spot);
+        candidates[i].edit = pl_edit_new(PL_DONATE, NULL, insertion);
     PL_EACH (index, &of->calls)
         judge_call(study, &study->tensors->calls.items[*index], candidates);
     pl_edit *edit = pl_propose(study, PL_DONATE, made, made, false);

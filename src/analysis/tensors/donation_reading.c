@@ -76,15 +76,15 @@ static const pl_token *call_around(const pl_code *code, const pl_token *token) {
     return NULL;
 }
 
-static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
-                                unsigned depth);
+static const pl_code *holder_name_in(pl_study *study, const pl_code *code, const char *name,
+                                     unsigned depth);
 
-static const pl_code *keeper_within(pl_study *study, const pl_code *function, const char *name,
-                                    unsigned depth) {
+static const pl_code *holder_name_within(pl_study *study, const pl_code *function, const char *name,
+                                         unsigned depth) {
     PL_EACH_CODE (line, name && depth <= DEEPEST_CALL ? function->body : NULL, function->end) {
-        const pl_code *keeper = keeper_in(study, line, name, depth);
-        if (keeper)
-            return keeper;
+        const pl_code *holder_name = holder_name_in(study, line, name, depth);
+        if (holder_name)
+            return holder_name;
     }
     return NULL;
 }
@@ -121,26 +121,27 @@ static bool may_be_hook(pl_study *study, const pl_code *code, const pl_token *ca
     return is_bound || (!pl_is_attribute(code, callee) && pl_owner_of(&study->index, code, name));
 }
 
-static const pl_code *keeper_in_hooks(pl_study *study, unsigned position, const pl_token *keyword,
-                                      unsigned depth) {
+static const pl_code *holder_name_in_hooks(pl_study *study, unsigned position,
+                                           const pl_token *keyword, unsigned depth) {
     const pl_codes *lists[] = {&study->index.forwards, &study->index.callbacks};
     for (size_t i = 0; i < PL_COUNT(lists); i++) {
         PL_EACH (hook, lists[i]) {
             if ((*hook)->kind != PL_LINE_DEF)
                 continue;
-            const pl_code *keeper = keeper_within(
+            const pl_code *holder_name = holder_name_within(
                 study, *hook,
                 pl_word_text(study->arena, pl_parameter_for(*hook, position, keyword)), depth);
-            if (keeper)
-                return keeper;
+            if (holder_name)
+                return holder_name;
         }
     }
     return NULL;
 }
 
 /* Follows an argument into the functions of the user's that a call may mean. */
-static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, const pl_token *open,
-                                       const pl_token *word, unsigned depth) {
+static const pl_code *holder_name_in_callee(pl_study *study, const pl_code *code,
+                                            const pl_token *open, const pl_token *word,
+                                            unsigned depth) {
     const pl_token *tokens = code->script->tokens.items, *item = open + 1;
     unsigned position = 0;
     for (const pl_token *end; (end = pl_item_end(tokens, item, tokens + open->partner)) < word;
@@ -154,15 +155,15 @@ static const pl_code *keeper_in_callee(pl_study *study, const pl_code *code, con
             pl_word_text(study->arena, pl_parameter_for(one->code, position, keyword));
         if (!name && pl_code_token(one->code, "*"))
             return one->code;
-        const pl_code *keeper = keeper_within(study, one->code, name, depth + 1);
-        if (!keeper && name && value_of(code) > code->first)
-            keeper = return_of(one->code, name);
-        if (keeper)
-            return keeper;
+        const pl_code *holder_name = holder_name_within(study, one->code, name, depth + 1);
+        if (!holder_name && name && value_of(code) > code->first)
+            holder_name = return_of(one->code, name);
+        if (holder_name)
+            return holder_name;
     }
     /* Hooks that call hooks are not followed, since each could be any of them. */
     return !named && !depth && may_be_hook(study, code, open - 1)
-               ? keeper_in_hooks(study, position, keyword, depth + 1)
+               ? holder_name_in_hooks(study, position, keyword, depth + 1)
                : NULL;
 }
 
@@ -187,8 +188,8 @@ static bool holds_arguments(const pl_code *code, const pl_token *callee) {
 
 /* The line that keeps a name's value, as `best = params`, `{"last": params["w"]}` and
  * `kept.append(params)` do: this one, or one of a function that it calls. Or else NULL. */
-static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char *name,
-                                unsigned depth) {
+static const pl_code *holder_name_in(pl_study *study, const pl_code *code, const char *name,
+                                     unsigned depth) {
     const pl_token *value = value_of(code);
     bool stores = value > code->first && !(depth && binds_locals(study, code));
     /* In a helper's branch that did not run, `self.best = copy(params)` may copy only the tree. */
@@ -207,14 +208,14 @@ static const pl_code *keeper_in(pl_study *study, const pl_code *code, const char
             continue;
         if (open ? holds_arguments(code, open - 1) : stores)
             return code;
-        const pl_code *keeper = NULL;
+        const pl_code *holder_name = NULL;
         if (open && depth < DEEPEST_CALL)
-            keeper = keeper_in_callee(study, code, open, token, depth);
+            holder_name = holder_name_in_callee(study, code, open, token, depth);
         else if (!open && value == code->first + 2 && !pl_token_is(code->first, name))
-            keeper = keeper_within(study, code->scope, pl_word_text(study->arena, code->first),
-                                   depth + 1);
-        if (keeper)
-            return keeper;
+            holder_name = holder_name_within(study, code->scope,
+                                             pl_word_text(study->arena, code->first), depth + 1);
+        if (holder_name)
+            return holder_name;
     }
     return NULL;
 }
@@ -247,11 +248,11 @@ static bool calls_library(pl_study *study, const pl_code *code) {
 static void read_line(const reading *state, const pl_code *code, const char *name) {
     pl_study *study = state->study;
     bool ran = pl_surely_ran(&study->index, code), repeats = shares_loop(state->site, code);
-    const pl_code *keeper = keeper_in(study, code, name, 0);
-    if (keeper == code && repeats)
+    const pl_code *holder_name = holder_name_in(study, code, name, 0);
+    if (holder_name == code && repeats)
         pl_withhold_for(study, state->edit, code, "which keeps the argument");
-    else if (keeper && (keeper != code || !ran))
-        pl_doubt_line(study, state->edit, keeper, "which may keep the argument");
+    else if (holder_name && (holder_name != code || !ran))
+        pl_doubt_line(study, state->edit, holder_name, "which may keep the argument");
     else if (!ran && !pl_code_works(&study->visits, code) && reads(study, code, name))
         pl_doubt_line(study, state->edit, code,
                       "which names the argument, was not seen to run, and must not keep it");

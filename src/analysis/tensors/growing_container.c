@@ -80,7 +80,7 @@ static void doubt_readers_of_owner(pl_study *study, pl_edit *edit, const pl_code
 
 static void propose(pl_study *study, const pl_holder *holder, uint32_t object) {
     pl_store store =
-        pl_find_store(study->visits.scripts, holder, pl_origin_of(study->process, object));
+        pl_find_store(study->visits.scripts, holder, pl_origin_of(study->heap, object));
     if (!store.code)
         return;
     /* Several variables may lead to one container. */
@@ -105,24 +105,25 @@ static void propose(pl_study *study, const pl_holder *holder, uint32_t object) {
 }
 
 void pl_propose_dropping_stores(pl_study *study) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map counts = {0}, latest = {0};
-    for (uint32_t object = 0; process->holders && object < process->objects.count; object++) {
-        if (!process->spaces.items[process->objects.items[object].space].is_bare)
+    for (uint32_t object = 0; heap->holders && object < heap->objects.count; object++) {
+        if (!heap->spaces.items[heap->objects.items[object].space].is_bare)
             continue;
-        PL_EACH_SIGHTING (sighting, process->holders, object) {
-            PL_EACH_HOLDER (holder, process->holders, sighting) {
+        PL_EACH_SIGHTING (sighting, heap->holders, object) {
+            PL_EACH_HOLDER (holder, heap->holders, sighting) {
                 if (!pl_is_users(holder) || !pl_is_container(holder))
                     continue;
-                /* The objects of one family count, as long as the first of them is still alive. */
+                /* The objects of one allocation site count, as long as the first of them is still
+                 * alive. */
                 uint64_t key = pl_hash(pl_container_key(study->arena, holder),
-                                       study->tensors->all.items[object].family);
+                                       study->tensors->all.items[object].allocation_site);
                 uint64_t previous = pl_map_get(&latest, key);
                 if (previous == object + 1ULL)
                     continue;
                 bool piles_up =
-                    previous && process->objects.items[previous - 1].released >
-                                    process->holders->searches.items[sighting->search].gap;
+                    previous && heap->objects.items[previous - 1].released >
+                                    heap->holders->searches.items[sighting->search].position;
                 pl_map_put(&latest, key, object + 1ULL);
                 pl_map_put(&counts, key, piles_up ? pl_map_get(&counts, key) + 1 : 1);
                 if (pl_map_get(&counts, key) == FEWEST_KEPT && !pl_detaching_of(study, holder))

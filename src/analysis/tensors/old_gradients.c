@@ -11,13 +11,13 @@ typedef struct {
 
 typedef struct {
     pl_edit *edit; /* NULL if the run rules it out. */
-    pl_indexes passes;
+    pl_indexes executions;
 } option;
 
 static const pl_code *releaser_of(pl_study *study, const pl_object *object) {
     if (object->released == PL_NONE)
         return NULL;
-    return pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->process, object->released)));
+    return pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, object->released)));
 }
 
 static bool is_plain_call(const pl_study *study, const pl_code *code) {
@@ -27,7 +27,7 @@ static bool is_plain_call(const pl_study *study, const pl_code *code) {
 }
 
 static bool lies_under(pl_study *study, const pl_code *statement, uint32_t event) {
-    const pl_path *path = pl_path_of(&study->visits, pl_stack_of(study->process, event));
+    const pl_path *path = pl_path_of(&study->visits, pl_stack_of(study->heap, event));
     for (size_t i = 0; i < path->count; i++)
         if (path->codes[i] && path->codes[i]->scope == statement->scope &&
             pl_code_holds(statement, path->codes[i]))
@@ -37,14 +37,14 @@ static bool lies_under(pl_study *study, const pl_code *statement, uint32_t event
 
 /* The first statement of the call's block in which a graph is built. */
 static const pl_code *forward_pass(const clearing *of) {
-    const pl_process *process = of->study->process;
+    const pl_heap *heap = of->study->heap;
     const pl_code *found = of->call;
     pl_map seen = {0};
-    for (uint32_t event = 0; event < process->events.count; event++) {
-        const pl_operator *one = pl_operator_at(process, event);
-        if (!one || !one->node_ran || pl_map_get(&seen, process->events.items[event].site))
+    for (uint32_t event = 0; event < heap->events.count; event++) {
+        const pl_operator *one = pl_operator_at(heap, event);
+        if (!one || !one->node_ran || pl_map_get(&seen, heap->events.items[event].site))
             continue;
-        pl_map_put(&seen, process->events.items[event].site, 1);
+        pl_map_put(&seen, heap->events.items[event].site, 1);
         for (const pl_code *code = of->call->parent->body; code != found; code = code->next) {
             if (lies_under(of->study, code, event)) {
                 found = code;
@@ -57,14 +57,14 @@ static const pl_code *forward_pass(const clearing *of) {
 }
 
 /* No gradient may be needed after the first pass that would release it. */
-static bool holds_for_run(const clearing *of, const pl_indexes *passes) {
+static bool holds_for_run(const clearing *of, const pl_indexes *executions) {
     PL_EACH (index, &of->gradients) {
-        const pl_object *object = &of->study->process->objects.items[*index];
-        size_t next = pl_count_below(passes->items, passes->count, object->made + 1);
-        if (next < passes->count && passes->items[next] < object->needed_until)
+        const pl_object *object = &of->study->heap->objects.items[*index];
+        size_t next = pl_count_below(executions->items, executions->count, object->made + 1);
+        if (next < executions->count && executions->items[next] < object->needed_until)
             return false;
     }
-    return passes->count > 0;
+    return executions->count > 0;
 }
 
 static void try_moving(const clearing *of, option *result) {
@@ -72,12 +72,12 @@ static void try_moving(const clearing *of, option *result) {
     const pl_code *forward = forward_pass(of);
     if (!forward)
         return;
-    pl_find_passes(&study->visits, forward, PL_BEFORE, &result->passes);
-    if (!holds_for_run(of, &result->passes))
+    pl_find_executions(&study->visits, forward, PL_BEFORE, &result->executions);
+    if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_MOVE_CALL, forward, forward, false);
     edit->code = of->text;
-    pl_push(&edit->moves, pl_spot_at(study->arena, of->call, of->call, false).statement);
+    pl_push(&edit->moves, pl_insertion_at(study->arena, of->call, of->call, false).statement);
     edit->summary = pl_intern_format(study->arena,
                                      "the old gradients are kept through the forward pass: move %s "
                                      "from line %u to before this line",
@@ -88,13 +88,13 @@ static void try_moving(const clearing *of, option *result) {
 static void try_repeating(const clearing *of, option *result) {
     pl_study *study = of->study;
     const pl_code *step = NULL;
-    uint32_t last_use = study->process->objects.items[of->gradients.items[0]].last_use;
+    uint32_t last_use = study->heap->objects.items[of->gradients.items[0]].last_use;
     for (const pl_code *code = of->call->next; code; code = code->next)
         step = lies_under(study, code, last_use) ? code : step;
     if (!step || step->kind != PL_LINE_SIMPLE)
         return;
-    pl_find_passes(&study->visits, step, PL_AFTER, &result->passes);
-    if (!holds_for_run(of, &result->passes))
+    pl_find_executions(&study->visits, step, PL_AFTER, &result->executions);
+    if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_REPEAT_CALL, step, step, true);
     edit->code = of->text;
@@ -103,33 +103,37 @@ static void try_repeating(const clearing *of, option *result) {
     pl_judge_repeated_clearing(study, edit, of->call, step);
 }
 
-static void add_grips(const clearing *of, const option options[static 2]) {
-    pl_grips *grips = &of->study->analysis->grips;
+static void add_intervals(const clearing *of, const option options[static 2]) {
+    pl_reference_intervals *intervals = &of->study->analysis->intervals;
     pl_indexes calls = {0};
-    pl_find_passes(&of->study->visits, of->call, PL_AFTER, &calls);
+    pl_find_executions(&of->study->visits, of->call, PL_AFTER, &calls);
     PL_EACH (index, &of->gradients) {
-        const pl_object *object = &of->study->process->objects.items[*index];
-        pl_grip grip = {*index, object->released, (uint32_t)grips->cuts.count, 0};
+        const pl_object *object = &of->study->heap->objects.items[*index];
+        pl_reference_interval interval = {*index, object->released,
+                                          (uint32_t)intervals->early_releases.count, 0};
         /* One that has outlived the call has some other holder. */
-        if (object->escape || (releaser_of(of->study, object) != of->call &&
-                               pl_last_pass(&calls, object->made, object->released) != PL_NONE))
+        if (object->escape ||
+            (releaser_of(of->study, object) != of->call &&
+             pl_last_execution(&calls, object->made, object->released) != PL_NONE))
             continue;
         for (const option *one = options; one < options + 2; one++) {
-            size_t next = pl_count_below(one->passes.items, one->passes.count, object->made + 1);
-            if (one->edit && next < one->passes.count)
-                pl_push(&grips->cuts, (pl_cut){one->edit, one->passes.items[next]});
+            size_t next =
+                pl_count_below(one->executions.items, one->executions.count, object->made + 1);
+            if (one->edit && next < one->executions.count)
+                pl_push(&intervals->early_releases,
+                        (pl_early_release){one->edit, one->executions.items[next]});
         }
-        grip.cut_count = (uint32_t)grips->cuts.count - grip.first_cut;
-        if (grip.cut_count)
-            pl_push(&grips->all, grip);
+        interval.early_count = (uint32_t)intervals->early_releases.count - interval.first_early;
+        if (interval.early_count)
+            pl_push(&intervals->all, interval);
     }
     pl_array_free(&calls);
 }
 
 static void propose(pl_study *study, const pl_code *call, pl_map *call_by_owner) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     clearing of = {study, call, pl_tokens_text(study->arena, call->first, call->limit), {0}};
-    for (uint32_t i = 0; i < process->objects.count; i++) {
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
         const pl_tensor *tensor = &study->tensors->all.items[i];
         if (tensor->owner != PL_NONE && pl_map_get_pointer(call_by_owner, tensor->owner) == call)
             pl_push(&of.gradients, i);
@@ -138,23 +142,23 @@ static void propose(pl_study *study, const pl_code *call, pl_map *call_by_owner)
     if (of.text && of.gradients.count) {
         try_moving(&of, &options[0]);
         try_repeating(&of, &options[1]);
-        add_grips(&of, options);
+        add_intervals(&of, options);
     }
     for (option *one = options; one < options + 2; one++) {
         if (one->edit)
             one->edit->held_by = "the parameters' gradients";
-        pl_array_free(&one->passes);
+        pl_array_free(&one->executions);
     }
     pl_array_free(&of.gradients);
 }
 
 void pl_propose_clearing(pl_study *study) {
     static const pl_code several;
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map call_by_owner = {0}, others = {0}, known = {0};
     pl_codes calls = {0};
-    for (uint32_t i = 0; i < process->objects.count; i++) {
-        const pl_code *code = releaser_of(study, &process->objects.items[i]);
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        const pl_code *code = releaser_of(study, &heap->objects.items[i]);
         uint32_t owner = study->tensors->all.items[i].owner;
         if (code && study->tensors->all.items[i].role != PL_ROLE_GRADIENT)
             pl_map_put(&others, (uintptr_t)code, 1);
@@ -167,10 +171,10 @@ void pl_propose_clearing(pl_study *study) {
         pl_map_put(&known, (uintptr_t)code, 1);
     }
     /* A call that serves some parameter together with another call is left where it is. */
-    for (uint32_t i = 0; i < process->objects.count; i++) {
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
         uint32_t owner = study->tensors->all.items[i].owner;
         if (owner != PL_NONE && pl_map_get_pointer(&call_by_owner, owner) == &several)
-            pl_map_put(&others, (uintptr_t)releaser_of(study, &process->objects.items[i]), 1);
+            pl_map_put(&others, (uintptr_t)releaser_of(study, &heap->objects.items[i]), 1);
     }
     PL_EACH (call, &calls)
         if (!pl_map_get(&others, (uintptr_t)*call))

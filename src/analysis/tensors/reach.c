@@ -64,17 +64,17 @@ static bool is_called_unseen(const pl_study *study, const pl_code *function) {
 }
 
 static void learn_graph_work(pl_study *study) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map seen = {0};
-    for (uint32_t event = 0; event < process->events.count; event++) {
-        const pl_operator *one = pl_operator_at(process, event);
+    for (uint32_t event = 0; event < heap->events.count; event++) {
+        const pl_operator *one = pl_operator_at(heap, event);
         if (!one || !(one->makes_nodes || one->in_backward))
             continue;
-        uint64_t key = process->events.items[event].site * 2ULL + one->in_backward;
+        uint64_t key = heap->events.items[event].site * 2ULL + one->in_backward;
         if (pl_map_get(&seen, key) || !pl_map_put(&seen, key, 1))
             continue;
         study->may_go_back |= one->in_backward;
-        const pl_path *path = pl_path_of(&study->visits, pl_stack_of(process, event));
+        const pl_path *path = pl_path_of(&study->visits, pl_stack_of(heap, event));
         for (size_t i = 0; i < path->count; i++) {
             bool is_innermost = i + 1 == path->count;
             unsigned work = one->in_backward
@@ -89,9 +89,9 @@ static void learn_graph_work(pl_study *study) {
 }
 
 static void learn_what_names_hold(pl_study *study) {
-    if (!study->process->holders)
+    if (!study->heap->holders)
         return;
-    PL_EACH (holder, &study->process->holders->all) {
+    PL_EACH (holder, &study->heap->holders->all) {
         uint64_t name = (uintptr_t)holder->variable->name;
         unsigned seen = (holder->route & PL_ROUTE_SCALAR ? 0 : PL_SEEN_MANY_VALUES) |
                         (pl_is_container(holder) ? PL_SEEN_CONTAINER : 0);

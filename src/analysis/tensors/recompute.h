@@ -5,7 +5,7 @@
 #include "analysis/findings.h"
 
 /* "each of the 4 Block from model.blocks[0] on" */
-const char *pl_recomputed_layers(pl_arena *arena, const pl_recompute *one);
+const char *pl_recomputed_nn_modules(pl_arena *arena, const pl_recompute *one);
 
 /* Checkpointing runs a forward pass twice. Returns why that changes results, as a clause, or NULL
  * if they stay the same. */

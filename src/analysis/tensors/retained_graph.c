@@ -32,8 +32,8 @@ const pl_code *pl_home_of(const pl_study *study, const pl_holder *holder) {
 /* A graph that runs only after the next iteration has begun is being collected for that. So may one
  * be that had not run when the program broke off. */
 static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t next_made) {
-    const pl_process *process = study->process;
-    const pl_operator *maker = pl_operator_at(process, study->tensors->all.items[object].made_by);
+    const pl_heap *heap = study->heap;
+    const pl_operator *maker = pl_operator_at(heap, study->tensors->all.items[object].made_by);
     bool ran = maker && maker->node_ran, waits = maker && maker->makes_nodes && !ran;
     PL_EACH_SAVE (save, study->tensors, object) {
         uint32_t began = study->tensors->nodes.items[save->node].began;
@@ -41,7 +41,7 @@ static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t nex
             return true;
         waits |= began == PL_NONE;
     }
-    return waits && process->objects.items[object].unknown_future && next_made != PL_NONE;
+    return waits && heap->objects.items[object].unknown_future && next_made != PL_NONE;
 }
 
 static bool is_expression_a_value(const pl_store *store) {
@@ -178,7 +178,7 @@ static bool is_differentiated(pl_study *study, const pl_store *store) {
         return false;
     PL_EACH (node, &study->tensors->nodes)
         if (node->began != PL_NONE && node->made_by != PL_NONE &&
-            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->process, node->made_by))) ==
+            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, node->made_by))) ==
                 store->code)
             return true;
     return false;
@@ -295,15 +295,15 @@ static void propose(pl_study *study, const collection *one) {
     pl_map_put_pointer(&study->collections, (uintptr_t)store.code, edit);
 }
 
-/* For each object, when the next of its family was made. */
+/* For each object, when the next of its allocation site was made. */
 static uint32_t *find_successors(const pl_study *study) {
-    const pl_process *process = study->process;
-    uint32_t *next_made = pl_allocate((process->objects.count + 1) * sizeof *next_made);
+    const pl_heap *heap = study->heap;
+    uint32_t *next_made = pl_allocate((heap->objects.count + 1) * sizeof *next_made);
     pl_map later = {0};
-    for (size_t i = process->objects.count; i-- > 0;) {
-        uint64_t family = study->tensors->all.items[i].family;
-        next_made[i] = (uint32_t)pl_map_get(&later, family) - 1;
-        pl_map_put(&later, family, process->objects.items[i].made + 1ULL);
+    for (size_t i = heap->objects.count; i-- > 0;) {
+        uint64_t allocation_site = study->tensors->all.items[i].allocation_site;
+        next_made[i] = (uint32_t)pl_map_get(&later, allocation_site) - 1;
+        pl_map_put(&later, allocation_site, heap->objects.items[i].made + 1ULL);
     }
     pl_map_free(&later);
     return next_made;
@@ -317,23 +317,23 @@ static void find_runs(const pl_study *study, pl_map *began) {
 }
 
 void pl_propose_detaching(pl_study *study) {
-    const pl_process *process = study->process;
-    if (!(study->tensors->flags & PL_FRAMEWORK_GRAPHS) || !process->holders)
+    const pl_heap *heap = study->heap;
+    if (!(study->tensors->flags & PL_FRAMEWORK_GRAPHS) || !heap->holders)
         return;
     PL_ARRAY(collection) all = {0};
     pl_map numbers = {0}, began = {0};
     uint32_t *next_made = find_successors(study);
     find_runs(study, &began);
-    for (uint32_t object = 0; object < process->objects.count; object++) {
+    for (uint32_t object = 0; object < heap->objects.count; object++) {
         const pl_tensor *tensor = &study->tensors->all.items[object];
-        const pl_operator *maker = pl_operator_at(process, tensor->made_by);
-        PL_EACH_SIGHTING (sighting, process->holders, object) {
-            PL_EACH_HOLDER (holder, process->holders, sighting) {
+        const pl_operator *maker = pl_operator_at(heap, tensor->made_by);
+        PL_EACH_SIGHTING (sighting, heap->holders, object) {
+            PL_EACH_HOLDER (holder, heap->holders, sighting) {
                 if (!pl_is_users(holder) || tensor->role >= PL_ROLE_STATE)
                     continue;
                 uint64_t key = pl_container_key(study->arena, holder);
                 if (!pl_map_get(&numbers, key)) {
-                    pl_push(&all, (collection){holder, pl_origin_of(process, object), 0, PL_NONE,
+                    pl_push(&all, (collection){holder, pl_origin_of(heap, object), 0, PL_NONE,
                                                .all_scalar = true});
                     pl_map_put(&numbers, key, all.count);
                 }
@@ -344,7 +344,7 @@ void pl_propose_detaching(pl_study *study) {
                 /* A batch of one has one element too, but the next batch may have more. */
                 one->all_scalar &=
                     (holder->route & PL_ROUTE_SCALAR) &&
-                    ((holder->route & PL_ROUTE_GRAPH) || !tensor->form || !tensor->form->rank);
+                    ((holder->route & PL_ROUTE_GRAPH) || !tensor->spec || !tensor->spec->rank);
                 uint64_t ran_at = pl_map_get(&began, tensor->made_by);
                 one->is_needed |= is_needed_later(study, object, next_made[object]) ||
                                   (ran_at && ran_at - 1 > next_made[object]);

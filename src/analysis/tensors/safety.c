@@ -31,7 +31,7 @@ static const char *edit_words(const pl_study *study, const pl_edit *edit) {
     case PL_MOVE_CALL:
     case PL_REPEAT_CALL:
         return pl_intern_format(study->arena, "%s %s this line", edit->code,
-                                edit->spot.after ? "after" : "before");
+                                edit->insertion.after ? "after" : "before");
     default:
         return edit->code ? edit->code : "storing less";
     }
@@ -40,8 +40,8 @@ static const char *edit_words(const pl_study *study, const pl_edit *edit) {
 /* Counts an object for an edit if it is alive at its space's peak, and would have gone by then. */
 static void count_saving(const pl_study *study, pl_map *savings, const pl_edit *edit,
                          uint32_t index, uint32_t end) {
-    const pl_object *object = &study->process->objects.items[index];
-    uint32_t peak = study->process->spaces.items[object->space].peak_event;
+    const pl_object *object = &study->heap->objects.items[index];
+    uint32_t peak = study->heap->spaces.items[object->space].peak_event;
     uint64_t key = pl_hash((uintptr_t)edit, object->space), counted = pl_hash(key, index);
     if (pl_is_alive(object, peak) && end <= peak && !pl_map_get(savings, counted)) {
         pl_map_put(savings, key, pl_map_get(savings, key) + object->bytes);
@@ -49,36 +49,39 @@ static void count_saving(const pl_study *study, pl_map *savings, const pl_edit *
     }
 }
 
-/* Takes the withheld edits' cuts out of the grips of one object. They are worth it only if the
- * other edits do not free it before the peak anyway. */
-static void withdraw_cuts(pl_study *study, pl_map *savings, size_t *at) {
-    const pl_process *process = study->process;
-    pl_grips *grips = &study->analysis->grips;
+/* Takes the withheld edits' cuts out of the reference intervals of one object. They are worth it
+ * only if the other edits do not free it before the peak anyway. */
+static void withdraw_early_releases(pl_study *study, pl_map *savings, size_t *at) {
+    const pl_heap *heap = study->heap;
+    pl_reference_intervals *intervals = &study->analysis->intervals;
     size_t first = *at;
-    uint32_t object = grips->all.items[first].object;
-    uint32_t end_with = pl_grips_end(grips, process, NULL, at);
-    PL_ARRAY(pl_cut) withdrawn = {0};
-    for (pl_grip *grip = grips->all.items + first; grip < grips->all.items + *at; grip++) {
-        for (uint32_t i = grip->cut_count; i-- > 0;) {
-            pl_cut *cuts = grips->cuts.items + grip->first_cut;
-            if (pl_is_withheld(study, cuts[i].edit)) {
-                pl_push(&withdrawn, cuts[i]);
-                cuts[i] = cuts[--grip->cut_count];
+    uint32_t object = intervals->all.items[first].object;
+    uint32_t end_with = pl_intervals_end(intervals, heap, NULL, at);
+    PL_ARRAY(pl_early_release) withdrawn = {0};
+    for (pl_reference_interval *interval = intervals->all.items + first;
+         interval < intervals->all.items + *at; interval++) {
+        for (uint32_t i = interval->early_count; i-- > 0;) {
+            pl_early_release *early_releases =
+                intervals->early_releases.items + interval->first_early;
+            if (pl_is_withheld(study, early_releases[i].edit)) {
+                pl_push(&withdrawn, early_releases[i]);
+                early_releases[i] = early_releases[--interval->early_count];
             }
         }
     }
-    uint32_t peak = process->spaces.items[process->objects.items[object].space].peak_event;
-    if (withdrawn.count && pl_grips_end(grips, process, NULL, &first) > peak)
-        PL_EACH (cut, &withdrawn)
-            count_saving(study, savings, cut->edit, object, PL_MAX(end_with, cut->gap));
+    uint32_t peak = heap->spaces.items[heap->objects.items[object].space].peak_event;
+    if (withdrawn.count && pl_intervals_end(intervals, heap, NULL, &first) > peak)
+        PL_EACH (early_release, &withdrawn)
+            count_saving(study, savings, early_release->edit, object,
+                         PL_MAX(end_with, early_release->position));
     pl_array_free(&withdrawn);
 }
 
 void pl_list_withheld(pl_study *study) {
     pl_analysis *analysis = study->analysis;
     pl_map savings = {0};
-    for (size_t at = 0; study->withheld.count && at < analysis->grips.all.count;)
-        withdraw_cuts(study, &savings, &at);
+    for (size_t at = 0; study->withheld.count && at < analysis->intervals.all.count;)
+        withdraw_early_releases(study, &savings, &at);
     size_t kept = 0;
     PL_EACH (proposal, &analysis->proposals) {
         pl_edit *edit = *proposal;
@@ -89,8 +92,8 @@ void pl_list_withheld(pl_study *study) {
         }
         PL_EACH (change, &edit->changes)
             count_saving(study, &savings, edit, change->object, change->other);
-        for (uint32_t space = 0; space < study->process->spaces.count; space++)
-            pl_withhold(analysis, space, pl_spot_place(edit->spot),
+        for (uint32_t space = 0; space < study->heap->spaces.count; space++)
+            pl_withhold(analysis, space, pl_insertion_place(edit->insertion),
                         pl_map_get(&savings, pl_hash((uintptr_t)edit, space)),
                         pl_intern_format(study->arena, "%s, because of %s", edit_words(study, edit),
                                          obstacle));

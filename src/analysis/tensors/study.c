@@ -5,7 +5,8 @@ enum {
     LEAST_SHARE = 200
 };
 
-pl_spot pl_spot_at(pl_arena *arena, const pl_code *first, const pl_code *last, bool after) {
+pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_code *first, const pl_code *last,
+                                   bool after) {
     pl_place *place = pl_arena_new(arena, pl_place, 1);
     *place = pl_code_place(arena, first);
     pl_node *statement = pl_arena_new(arena, pl_node, 1);
@@ -13,12 +14,12 @@ pl_spot pl_spot_at(pl_arena *arena, const pl_code *first, const pl_code *last, b
                            .place = place,
                            .first_line = first->first_line,
                            .last_line = last->last_line};
-    return (pl_spot){statement, after};
+    return (pl_insertion_point){statement, after};
 }
 
 pl_edit *pl_propose(pl_study *study, pl_action action, const pl_code *first, const pl_code *last,
                     bool after) {
-    pl_edit *edit = pl_edit_new(action, NULL, pl_spot_at(study->arena, first, last, after));
+    pl_edit *edit = pl_edit_new(action, NULL, pl_insertion_at(study->arena, first, last, after));
     edit->index = PL_NONE;
     pl_push(&study->analysis->proposals, edit);
     return edit;
@@ -58,55 +59,58 @@ static bool is_allocation(const pl_event *event) {
     return event->kind == PL_EVENT_ALLOCATE;
 }
 
-/* Gives each proposal the objects that it helps to free, with the gap at which they can go. */
+/* Gives each proposal the objects that it helps to free, with the position at which they can go. */
 static void share_out_objects(pl_study *study) {
-    const pl_grips *grips = &study->analysis->grips;
-    uint32_t *allocations = pl_count_events(study->process, is_allocation);
-    for (size_t at = 0; at < grips->all.count;) {
-        const pl_grip *grip = &grips->all.items[at];
-        uint32_t end = pl_grips_end(grips, study->process, NULL, &at);
-        for (; grip < grips->all.items + at; grip++) {
-            for (uint32_t i = 0; i < grip->cut_count; i++) {
-                const pl_cut *cut = &grips->cuts.items[grip->first_cut + i];
-                pl_edit *edit = cut->edit;
-                if (pl_events_between(study->process, allocations, PL_MAX(end, cut->gap),
-                                      grip->until) &&
-                    !(edit->changes.count && pl_last(&edit->changes)->object == grip->object))
-                    pl_push(&edit->changes, (pl_change){grip->object, PL_MAX(end, cut->gap)});
+    const pl_reference_intervals *intervals = &study->analysis->intervals;
+    uint32_t *allocations = pl_count_events(study->heap, is_allocation);
+    for (size_t at = 0; at < intervals->all.count;) {
+        const pl_reference_interval *interval = &intervals->all.items[at];
+        uint32_t end = pl_intervals_end(intervals, study->heap, NULL, &at);
+        for (; interval < intervals->all.items + at; interval++) {
+            for (uint32_t i = 0; i < interval->early_count; i++) {
+                const pl_early_release *early_release =
+                    &intervals->early_releases.items[interval->first_early + i];
+                pl_edit *edit = early_release->edit;
+                if (pl_events_between(study->heap, allocations,
+                                      PL_MAX(end, early_release->position), interval->until) &&
+                    !(edit->changes.count && pl_last(&edit->changes)->object == interval->object))
+                    pl_push(&edit->changes,
+                            (pl_change){interval->object, PL_MAX(end, early_release->position)});
             }
         }
     }
     pl_free(allocations, 0);
 }
 
-/* Each family counts once, which is what one pass frees, unless the edit stops them piling up. */
+/* Each allocation site counts once, which is what one pass frees, unless the edit stops them piling
+ * up. */
 static bool is_worth_telling(const pl_study *study, const pl_edit *edit) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map seen = {0};
     double share = 0;
     PL_EACH (change, &edit->changes) {
-        const pl_object *object = &process->objects.items[change->object];
-        const pl_space *space = &process->spaces.items[object->space];
-        uint64_t family = study->tensors->all.items[change->object].family;
-        if (!pl_map_get(&seen, family) || pl_is_alive(object, space->peak_event))
+        const pl_object *object = &heap->objects.items[change->object];
+        const pl_space *space = &heap->spaces.items[object->space];
+        uint64_t allocation_site = study->tensors->all.items[change->object].allocation_site;
+        if (!pl_map_get(&seen, allocation_site) || pl_is_alive(object, space->peak_event))
             share += (double)object->bytes / (double)PL_MAX(space->peak_bytes, 1);
-        pl_map_put(&seen, family, 1);
+        pl_map_put(&seen, allocation_site, 1);
     }
     pl_map_free(&seen);
     return share * LEAST_SHARE >= 1;
 }
 
 static void add_finding(pl_study *study, pl_edit *edit) {
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     uint32_t largest = edit->changes.items[0].object;
     PL_EACH (change, &edit->changes)
-        if (process->objects.items[change->object].bytes > process->objects.items[largest].bytes)
+        if (heap->objects.items[change->object].bytes > heap->objects.items[largest].bytes)
             largest = change->object;
-    edit->group = pl_group_of(&study->analysis->flow, largest);
+    edit->group = pl_group_of(&study->analysis->contexts, largest);
     if (!edit->held_by) {
-        const pl_object *object = &process->objects.items[largest];
-        uint32_t last = PL_MIN(object->released, (uint32_t)process->events.count) - 1;
-        edit->held_by = pl_keeper_at(study->analysis, largest, last).text;
+        const pl_object *object = &heap->objects.items[largest];
+        uint32_t last = PL_MIN(object->released, (uint32_t)heap->events.count) - 1;
+        edit->held_by = pl_holder_name_at(study->analysis, largest, last).text;
     }
     pl_doubt_streams(study, edit);
     bool is_graph = edit->action == PL_NO_GRAPH || edit->action == PL_DETACH;
@@ -119,10 +123,10 @@ static void add_finding(pl_study *study, pl_edit *edit) {
 
 /* What the statement that is running at the peak needs, or has made, is no use to the user. */
 static void find_idle_bytes(pl_study *study) {
-    const pl_process *process = study->process;
-    for (size_t i = 0; i < process->objects.count; i++) {
-        const pl_object *object = &process->objects.items[i];
-        uint32_t peak = process->spaces.items[object->space].peak_event;
+    const pl_heap *heap = study->heap;
+    for (size_t i = 0; i < heap->objects.count; i++) {
+        const pl_object *object = &heap->objects.items[i];
+        uint32_t peak = heap->spaces.items[object->space].peak_event;
         if (pl_is_alive(object, peak) && study->tensors->all.items[i].role != PL_ROLE_PARAMETER &&
             study->tensors->all.items[i].role != PL_ROLE_STATE &&
             (object->escape ||
@@ -134,12 +138,12 @@ static void find_idle_bytes(pl_study *study) {
 
 /* Its backward pass may come later, from code that has not even been written, as in a notebook. Or
  * it is rare, and came before the detail. */
-static bool may_have_unseen_backward(const pl_process *process) {
-    for (size_t i = 0; i < process->objects.count; i++) {
-        const pl_tensor *tensor = &process->tensors->all.items[i];
-        const pl_object *object = &process->objects.items[i];
+static bool may_have_unseen_backward(const pl_heap *heap) {
+    for (size_t i = 0; i < heap->objects.count; i++) {
+        const pl_tensor *tensor = &heap->tensors->all.items[i];
+        const pl_object *object = &heap->objects.items[i];
         if (tensor->saves && !tensor->role &&
-            ((process->goes_on && object->released == PL_NONE) ||
+            ((heap->goes_on && object->released == PL_NONE) ||
              object->escape == PL_ESCAPE_RARE_USE))
             return true;
     }
@@ -147,25 +151,25 @@ static bool may_have_unseen_backward(const pl_process *process) {
 }
 
 void pl_study_tensors(pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    pl_study study = {analysis, process, process->tensors, analysis->flow.arena, .visits = {0}};
-    if (!process->events.count || process->lost_events)
+    const pl_heap *heap = analysis->heap;
+    pl_study study = {analysis, heap, heap->tensors, analysis->contexts.arena, .visits = {0}};
+    if (!heap->events.count || heap->lost_events)
         return;
-    pl_visits_build(&study.visits, process, analysis->scripts);
-    for (size_t i = 0; i < process->objects.count; i++)
-        if (!process->objects.items[i].unknown_future)
-            pl_map_put(&study.completed, process->tensors->all.items[i].family, 1);
+    pl_visits_build(&study.visits, heap, analysis->scripts);
+    for (size_t i = 0; i < heap->objects.count; i++)
+        if (!heap->objects.items[i].unknown_future)
+            pl_map_put(&study.completed, heap->tensors->all.items[i].allocation_site, 1);
     pl_scripts_read_all(analysis->scripts);
     pl_source_index_build(&study.index, &study.visits, study.arena);
     pl_learn_effects(&study);
-    pl_learn_habits(&study);
-    if (!may_have_unseen_backward(process)) {
+    pl_learn_typical_holders(&study);
+    if (!may_have_unseen_backward(heap)) {
         pl_propose_no_graph(&study);
         pl_propose_detaching(&study);
     }
     pl_propose_dropping_stores(&study);
     pl_propose_clearing(&study);
-    pl_find_grips(&study);
+    pl_find_reference_intervals(&study);
     pl_propose_donation(&study);
     pl_list_withheld(&study);
     share_out_objects(&study);
@@ -174,9 +178,9 @@ void pl_study_tensors(pl_analysis *analysis) {
             add_finding(&study, *edit);
     find_idle_bytes(&study);
 
-    pl_forget_habits(&study);
+    pl_forget_typical_holders(&study);
     PL_EACH (deletion, &study.deletions)
-        pl_array_free(&(*deletion)->passes);
+        pl_array_free(&(*deletion)->executions);
     pl_array_free(&study.deletions);
     pl_map_free(&study.completed);
     pl_map_free(&study.effects);

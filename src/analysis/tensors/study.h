@@ -3,7 +3,8 @@
  *
  * 1. habits.c works out what holds each object, and for how long;
  * 2. deletion.c, unused_graph.c, collection.c, hoarding.c and old_gradients.c each propose edits;
- * 3. gripping.c says which grips each edit cuts, and keeps the edits that can free something.
+ * 3. gripping.c says which reference intervals each edit cuts, and keeps the edits that can free
+ * something.
  *
  * The run proposes an edit, and the source decides on it. A line that could make it wrong becomes a
  * doubt, or where it very likely would, has the edit withheld (safety.c). */
@@ -18,7 +19,7 @@
 typedef struct {
     const pl_holder *holder; /* NULL for anything but the user's variables. */
     bool through_graph;
-    uint32_t until; /* The gap by which it has let go, or the object's release. */
+    uint32_t until; /* The position by which it has let go, or the object's release. */
 } pl_hold;
 
 typedef PL_ARRAY(pl_hold) pl_holds;
@@ -38,19 +39,19 @@ typedef enum {
 /* A place for `del`, and when it is passed. */
 typedef struct pl_deletion {
     pl_edit *edit;
-    pl_indexes passes;
+    pl_indexes executions;
     struct pl_deletion *next; /* For the same variable. */
 } pl_deletion;
 
 typedef struct {
     pl_analysis *analysis;
-    const pl_process *process;
+    const pl_heap *heap;
     const pl_tensors *tensors;
     pl_arena *arena;
     pl_visits visits;
     pl_source_index index;
-    struct pl_habits *habits;
-    pl_map completed; /* The families of which some object's whole life was seen. */
+    struct pl_typical_holders *typical_holders;
+    pl_map completed; /* The allocation sites of which some object's whole life was seen. */
     PL_ARRAY(pl_deletion *) deletions;
     pl_map deletions_by_variable;
     pl_map no_graph_by_site; /* The edit under which a site's operators would make no nodes. */
@@ -70,7 +71,8 @@ void pl_study_tensors(pl_analysis *analysis);
 /* In study.c. A proposal becomes a finding if it turns out to free enough. */
 pl_edit *pl_propose(pl_study *study, pl_action action, const pl_code *first, const pl_code *last,
                     bool after);
-pl_spot pl_spot_at(pl_arena *arena, const pl_code *first, const pl_code *last, bool after);
+pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_code *first, const pl_code *last,
+                                   bool after);
 /* Whether a line has one of the framework's attributes, or one for the backward pass or its
  * results. */
 bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word);
@@ -78,7 +80,8 @@ bool pl_names_backward(const pl_study *study, const pl_code *code);
 
 /* In safety.c. A reason is a clause that follows the line: "which also reads x". */
 void pl_doubt_line(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason);
-/* The edit still gets its grips, to learn what it would have saved. The line may be NULL. */
+/* The edit still gets its reference intervals, to learn what it would have saved. The line may be
+ * NULL. */
 void pl_withhold_for(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason);
 static inline bool pl_is_withheld(const pl_study *study, const pl_edit *edit) {
     return pl_map_get(&study->withheld, (uintptr_t)edit);
@@ -112,9 +115,9 @@ unsigned pl_effects_of(const pl_study *study, const pl_code *code);
 const pl_code *pl_outside_reader(const pl_study *study, const pl_script *home, const char *name);
 
 /* In habits.c. */
-void pl_learn_habits(pl_study *study);
+void pl_learn_typical_holders(pl_study *study);
 void pl_holds_on(const pl_study *study, uint32_t object, pl_holds *holds);
-void pl_forget_habits(pl_study *study);
+void pl_forget_typical_holders(pl_study *study);
 
 /* In deletion.c. Returns the first of a list, or NULL. */
 const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable);
@@ -143,7 +146,7 @@ bool pl_is_name_character(char character);
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
                          const pl_holder *holder);
 
-/* In hoarding.c and donation.c. The second needs no grips. */
+/* In hoarding.c and donation.c. The second needs no reference intervals. */
 void pl_propose_dropping_stores(pl_study *study);
 void pl_propose_donation(pl_study *study);
 
@@ -154,7 +157,7 @@ void pl_read_for_donation(pl_study *study, pl_edit *edit, const pl_code *made,
 /* NULL if the function has none. */
 const char *pl_compiled_name(pl_study *study, const pl_code *made);
 
-/* In old_gradients.c, which also adds the gradients' grips. */
+/* In old_gradients.c, which also adds the gradients' reference intervals. */
 void pl_propose_clearing(pl_study *study);
 
 /* In gradient_readers.c. These doubt or withhold moving a call that releases gradients to before a
@@ -165,7 +168,7 @@ void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_code *c
                                 const pl_code *step);
 
 /* In gripping.c. */
-void pl_find_grips(pl_study *study);
+void pl_find_reference_intervals(pl_study *study);
 
 /* In module_state.c. A line of a module's `forward` that would not do the same if it ran a second
  * time, or NULL. */

@@ -1,10 +1,10 @@
 /* Says what holds each object. Searches see only some iterations, so what they saw of one object
- * is taken to be the habit of its family: the objects that the same call makes each time. That a
- * holder has let go is remembered as "by the k-th visit to this statement". */
+ * is taken to be the typical holder of its allocation site: the objects that the same call makes
+ * each time. That a holder has let go is remembered as "by the k-th visit to this statement". */
 #include "analysis/tensors/study.h"
 
 enum {
-    MOST_PARTINGS = 8
+    MOST_RELEASE_POINTS = 8
 };
 
 /* A holder as the searches saw it on one object. */
@@ -19,27 +19,27 @@ typedef PL_ARRAY(sighted) sighteds;
 typedef struct {
     const pl_path *path;
     uint32_t ordinal, age; /* Visits since the object was made: to the path, and in all. */
-} parting;
+} release_point;
 
-typedef struct habit {
+typedef struct typical_holder {
     pl_hold hold;
     uint32_t objects; /* On how many it was seen. */
-    uint32_t parting_count;
-    parting partings[MOST_PARTINGS]; /* The youngest first. */
-    struct habit *next;
-} habit;
+    uint32_t release_point_count;
+    release_point release_points[MOST_RELEASE_POINTS]; /* The youngest first. */
+    struct typical_holder *next;
+} typical_holder;
 
 typedef struct {
     uint32_t objects; /* How many of them a search saw. */
-    habit *habits;
-} family;
+    typical_holder *typical_holders;
+} allocation_site;
 
-typedef struct pl_habits {
-    pl_map families;
-    pl_map
-        oldest; /* By habit and place of release: 1 more than the greatest age at which it held. */
+typedef struct pl_typical_holders {
+    pl_map allocation_sites;
+    pl_map oldest; /* By typical holder and place of release: 1 more than the greatest age at which
+                      it held. */
     sighteds own;
-} habits;
+} typical_holders;
 
 static bool is_same(const pl_hold *left, const pl_hold *right) {
     return left->through_graph == right->through_graph &&
@@ -64,27 +64,27 @@ static void see(sighteds *list, const pl_holder *holder, bool through_graph, uin
 }
 
 static uint32_t visit_at(const pl_study *study, uint32_t search) {
-    uint32_t gap = study->process->holders->searches.items[search].gap;
-    return pl_visit_of(&study->visits, gap ? gap - 1 : 0);
+    uint32_t position = study->heap->holders->searches.items[search].position;
+    return pl_visit_of(&study->visits, position ? position - 1 : 0);
 }
 
 /* A variable lets go between statements, so one that is missing during a visit was gone at its
  * start. That does not follow if the previous search fell within the visit too. */
 static uint32_t visit_gone_by(const pl_study *study, uint32_t search) {
-    const pl_search *searches = study->process->holders->searches.items;
+    const pl_search *searches = study->heap->holders->searches.items;
     uint32_t visit = visit_at(study, search);
     const pl_visit *within = &study->visits.all.items[visit];
-    bool is_first = search && searches[search - 1].gap <= within->start;
+    bool is_first = search && searches[search - 1].position <= within->start;
     bool is_within = pl_map_get_pointer(&study->visits.path_by_stack,
                                         (uintptr_t)searches[search].stack) == within->path;
     return is_first && is_within ? visit : visit + 1;
 }
 
-static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uint32_t gap) {
+static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uint32_t position) {
     size_t low = from;
     for (size_t high = holders->searches.count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
-        if (holders->searches.items[middle].gap <= gap)
+        if (holders->searches.items[middle].position <= position)
             low = middle;
         else
             high = middle;
@@ -93,7 +93,7 @@ static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uin
 }
 
 static void read_sightings(const pl_study *study, uint32_t object, sighteds *list) {
-    const pl_holders *holders = study->process->holders;
+    const pl_holders *holders = study->heap->holders;
     /* Until it has a name, what holds a new object is the statement that is making it. */
     bool is_named = false;
     list->count = 0;
@@ -101,7 +101,7 @@ static void read_sightings(const pl_study *study, uint32_t object, sighteds *lis
         const pl_sighting *next = pl_sighting_at(holders, sighting->next);
         uint32_t last = next ? PL_MAX(next->search, sighting->search + 1) - 1
                              : last_search_before(holders, sighting->search,
-                                                  study->process->objects.items[object].released);
+                                                  study->heap->objects.items[object].released);
         PL_EACH_HOLDER (holder, holders, sighting)
             see(list, pl_is_users(holder) ? holder : NULL, holder->route & PL_ROUTE_GRAPH, last);
         if (sighting->others & PL_OTHERS_DIRECT)
@@ -122,38 +122,41 @@ static uint32_t visits_to(const pl_path *path, uint32_t up_to) {
     return (uint32_t)pl_count_below(path->visits.items, path->visits.count, up_to + 1);
 }
 
-static void add_parting(habit *of, parting new) {
+static void add_release_point(typical_holder *of, release_point new) {
     size_t at = 0;
-    for (size_t i = 0; i < of->parting_count; i++) {
+    for (size_t i = 0; i < of->release_point_count; i++) {
         /* A first iteration has fewer visits, since it has nothing old to release. */
-        if (of->partings[i].path == new.path && of->partings[i].ordinal == new.ordinal) {
-            of->partings[i].age = PL_MAX(of->partings[i].age, new.age);
+        if (of->release_points[i].path == new.path &&
+            of->release_points[i].ordinal == new.ordinal) {
+            of->release_points[i].age = PL_MAX(of->release_points[i].age, new.age);
             return;
         }
-        at += of->partings[i].age <= new.age;
+        at += of->release_points[i].age <= new.age;
     }
-    if (at == MOST_PARTINGS)
+    if (at == MOST_RELEASE_POINTS)
         return;
-    of->parting_count = PL_MIN(of->parting_count + 1, MOST_PARTINGS);
-    memmove(of->partings + at + 1, of->partings + at, (of->parting_count - 1 - at) * sizeof new);
-    of->partings[at] = new;
+    of->release_point_count = PL_MIN(of->release_point_count + 1, MOST_RELEASE_POINTS);
+    memmove(of->release_points + at + 1, of->release_points + at,
+            (of->release_point_count - 1 - at) * sizeof new);
+    of->release_points[at] = new;
 }
 
-static uint64_t fate_key(const pl_study *study, const habit *of, const pl_object *object) {
-    const pl_process *process = study->process;
+static uint64_t fate_key(const pl_study *study, const typical_holder *of, const pl_object *object) {
+    const pl_heap *heap = study->heap;
     return pl_hash((uintptr_t)of,
-                   object->released == PL_NONE ? 0 : pl_stack_of(process, object->released)->key);
+                   object->released == PL_NONE ? 0 : pl_stack_of(heap, object->released)->key);
 }
 
-static void learn(pl_study *study, family *kin, const pl_object *object, const sighted *one) {
-    habit **link = &kin->habits;
+static void learn(pl_study *study, allocation_site *kin, const pl_object *object,
+                  const sighted *one) {
+    typical_holder **link = &kin->typical_holders;
     while (*link && !is_same(&(*link)->hold, &one->hold))
         link = &(*link)->next;
     if (!*link) {
-        *link = pl_arena_new(study->arena, habit, 1);
+        *link = pl_arena_new(study->arena, typical_holder, 1);
         (*link)->hold = one->hold;
     }
-    habit *of = *link;
+    typical_holder *of = *link;
     of->objects++;
     uint32_t born = pl_visit_of(&study->visits, object->made);
     uint64_t key = fate_key(study, of, object);
@@ -162,50 +165,54 @@ static void learn(pl_study *study, family *kin, const pl_object *object, const s
     uint32_t last =
         makings->count > 1 && *pl_last(makings) == born ? born : visit_at(study, one->last_seen);
     uint64_t age = PL_MAX(last, born) - born + 1;
-    pl_map_put(&study->habits->oldest, key, PL_MAX(age, pl_map_get(&study->habits->oldest, key)));
+    pl_map_put(&study->typical_holders->oldest, key,
+               PL_MAX(age, pl_map_get(&study->typical_holders->oldest, key)));
     if (one->gone > born && one->gone < study->visits.all.count) {
         const pl_path *path = study->visits.all.items[one->gone].path;
-        add_parting(of, (parting){path, visits_to(path, one->gone) - visits_to(path, born),
-                                  one->gone - born});
+        add_release_point(of,
+                          (release_point){path, visits_to(path, one->gone) - visits_to(path, born),
+                                          one->gone - born});
     }
 }
 
-void pl_learn_habits(pl_study *study) {
-    const pl_process *process = study->process;
-    habits *all = study->habits = pl_arena_new(study->arena, habits, 1);
-    if (!process->holders)
+void pl_learn_typical_holders(pl_study *study) {
+    const pl_heap *heap = study->heap;
+    typical_holders *all = study->typical_holders = pl_arena_new(study->arena, typical_holders, 1);
+    if (!heap->holders)
         return;
-    PL_EACH (search, &process->holders->searches)
+    PL_EACH (search, &heap->holders->searches)
         pl_path_of(&study->visits, search->stack);
-    for (uint32_t object = 0; object < process->objects.count; object++) {
+    for (uint32_t object = 0; object < heap->objects.count; object++) {
         const pl_tensor *tensor = &study->tensors->all.items[object];
-        if (!pl_first_sighting(process->holders, object) || tensor->role >= PL_ROLE_STATE ||
-            process->objects.items[object].made < process->first_detailed)
+        if (!pl_first_sighting(heap->holders, object) || tensor->role >= PL_ROLE_STATE ||
+            heap->objects.items[object].made < heap->first_detailed)
             continue;
-        family *kin = pl_map_get_pointer(&all->families, tensor->family);
+        allocation_site *kin = pl_map_get_pointer(&all->allocation_sites, tensor->allocation_site);
         if (!kin) {
-            kin = pl_arena_new(study->arena, family, 1);
-            pl_map_put_pointer(&all->families, tensor->family, kin);
+            kin = pl_arena_new(study->arena, allocation_site, 1);
+            pl_map_put_pointer(&all->allocation_sites, tensor->allocation_site, kin);
         }
         kin->objects++;
         read_sightings(study, object, &all->own);
         PL_EACH (one, &all->own)
-            learn(study, kin, &process->objects.items[object], one);
+            learn(study, kin, &heap->objects.items[object], one);
     }
 }
 
-/* The first visit, later than one at which it is known to hold, by which a habit has let go. */
-static uint32_t expected_parting(const pl_study *study, const habit *of, const pl_object *object,
-                                 uint32_t still_holds) {
+/* The first visit, later than one at which it is known to hold, by which a typical holder has let
+ * go. */
+static uint32_t expected_release_point(const pl_study *study, const typical_holder *of,
+                                       const pl_object *object, uint32_t still_holds) {
     uint32_t born = pl_visit_of(&study->visits, object->made);
-    uint64_t youngest = pl_map_get(&study->habits->oldest, fate_key(study, of, object));
+    uint64_t youngest = pl_map_get(&study->typical_holders->oldest, fate_key(study, of, object));
     uint32_t first = PL_NONE;
-    for (const parting *one = of->partings; one < of->partings + of->parting_count; one++) {
+    for (const release_point *one = of->release_points;
+         one < of->release_points + of->release_point_count; one++) {
         size_t index = visits_to(one->path, born) + one->ordinal - 1;
         if (one->age < youngest || index >= one->path->visits.count)
             continue;
-        /* A branch that runs only now and then may come sooner than the usual parting. That counts
-         * if the object is by then older than any that was seen to be held. */
+        /* A branch that runs only now and then may come sooner than the usual release point. That
+         * counts if the object is by then older than any that was seen to be held. */
         uint32_t visit = one->path->visits.items[index];
         if (visit > still_holds && (first == PL_NONE || visit - born >= youngest))
             first = PL_MIN(first, visit);
@@ -214,20 +221,23 @@ static uint32_t expected_parting(const pl_study *study, const habit *of, const p
 }
 
 void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
-    const pl_object *object = &study->process->objects.items[index];
-    const family *kin =
-        pl_map_get_pointer(&study->habits->families, study->tensors->all.items[index].family);
+    const pl_object *object = &study->heap->objects.items[index];
+    const allocation_site *kin =
+        pl_map_get_pointer(&study->typical_holders->allocation_sites,
+                           study->tensors->all.items[index].allocation_site);
     holds->count = 0;
     if (!kin)
         return;
-    read_sightings(study, index, &study->habits->own);
-    for (const habit *of = kin->habits; of; of = of->next) {
-        const sighted *own = find_sighted(&study->habits->own, &of->hold);
-        /* A variable that held one object among many, as `first = out` does, is no habit. */
-        if (!own && of->hold.holder && of->objects == 1 && kin->objects > 2 && !of->parting_count)
+    read_sightings(study, index, &study->typical_holders->own);
+    for (const typical_holder *of = kin->typical_holders; of; of = of->next) {
+        const sighted *own = find_sighted(&study->typical_holders->own, &of->hold);
+        /* A variable that held one object among many, as `first = out` does, is no typical holder.
+         */
+        if (!own && of->hold.holder && of->objects == 1 && kin->objects > 2 &&
+            !of->release_point_count)
             continue;
         uint32_t gone =
-            expected_parting(study, of, object, own ? visit_at(study, own->last_seen) : 0);
+            expected_release_point(study, of, object, own ? visit_at(study, own->last_seen) : 0);
         gone = own ? PL_MIN(gone, own->gone) : gone;
         pl_hold hold = own ? own->hold : of->hold;
         hold.until = gone >= study->visits.all.count
@@ -237,8 +247,8 @@ void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
     }
 }
 
-void pl_forget_habits(pl_study *study) {
-    pl_map_free(&study->habits->families);
-    pl_map_free(&study->habits->oldest);
-    pl_array_free(&study->habits->own);
+void pl_forget_typical_holders(pl_study *study) {
+    pl_map_free(&study->typical_holders->allocation_sites);
+    pl_map_free(&study->typical_holders->oldest);
+    pl_array_free(&study->typical_holders->own);
 }

@@ -5,7 +5,7 @@
 typedef struct {
     uint32_t site;
     const pl_path *path;
-    const pl_layer *layer; /* The outermost. */
+    const pl_nn_module *nn_module; /* The outermost. */
 } wasteful;
 
 typedef PL_ARRAY(wasteful) wastefuls;
@@ -24,21 +24,21 @@ typedef struct {
 
 static void sort_operators(finder *state) {
     pl_study *study = state->study;
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map seen = {0};
-    for (uint32_t event = 0; event < process->events.count; event++) {
-        const pl_operator *one = pl_operator_at(process, event);
+    for (uint32_t event = 0; event < heap->events.count; event++) {
+        const pl_operator *one = pl_operator_at(heap, event);
         bool is_needed = one && (one->node_ran || one->in_backward);
-        uint32_t site = process->events.items[event].site;
+        uint32_t site = heap->events.items[event].site;
         if (!one || !(is_needed || one->saves) || pl_map_get(&seen, site * 2ULL + is_needed))
             continue;
         pl_map_put(&seen, site * 2ULL + is_needed, 1);
-        const pl_path *path = pl_path_of(&study->visits, pl_stack_of(process, event));
-        const pl_layer *layer = one->layer;
-        while (layer && layer->outer)
-            layer = layer->outer;
+        const pl_path *path = pl_path_of(&study->visits, pl_stack_of(heap, event));
+        const pl_nn_module *nn_module = one->nn_module;
+        while (nn_module && nn_module->outer)
+            nn_module = nn_module->outer;
         if (!is_needed)
-            pl_push(&state->all, (wasteful){site, path, layer});
+            pl_push(&state->all, (wasteful){site, path, nn_module});
         for (size_t i = 0; is_needed && i < path->count; i++)
             if (path->codes[i])
                 pl_map_put(&state->needed, (uintptr_t)path->codes[i], 1);
@@ -137,7 +137,7 @@ static range narrow(const finder *state, const wastefuls *waste, range wide) {
     const pl_code *block = depth < example->path->count ? example->path->codes[depth] : NULL;
     if (only->kind == PL_LINE_SIMPLE) {
         block = block ? block->scope : NULL;
-        if (block && example->layer && pl_code_token(block, "forward __call__"))
+        if (block && example->nn_module && pl_code_token(block, "forward __call__"))
             return wide;
     } else {
         while (block && (block->head != only || block == example->path->codes[depth]))
@@ -157,23 +157,25 @@ static range narrow(const finder *state, const wastefuls *waste, range wide) {
 /* A run that broke off says nothing of the graphs that it held then, unless earlier iterations made
  * the same ones and dropped them. */
 static bool is_shown_unused(const finder *state, const pl_map *sites) {
-    const pl_process *process = state->study->process;
-    const pl_tensors *tensors = process->tensors;
-    const pl_ending *ending = &process->ending;
-    bool broke_off = !ending->known || ending->code || ending->signal || process->failures.count ||
+    const pl_heap *heap = state->study->heap;
+    const pl_tensors *tensors = heap->tensors;
+    const pl_ending *ending = &heap->ending;
+    bool broke_off = !ending->known || ending->code || ending->signal || heap->failures.count ||
                      tensors->operator_failed;
-    pl_map dropped = {0}; /* By family: 1, or 2 once one has gone before a later one was made. */
+    pl_map dropped = {
+        0}; /* By allocation site: 1, or 2 once one has gone before a later one was made. */
     pl_map first_release = {0};
-    for (uint32_t i = 0; broke_off && i < process->objects.count; i++) {
+    for (uint32_t i = 0; broke_off && i < heap->objects.count; i++) {
         const pl_tensor *tensor = &tensors->all.items[i];
-        const pl_object *object = &process->objects.items[i];
+        const pl_object *object = &heap->objects.items[i];
         if (!tensor->saves || tensor->role || tensor->made_by == PL_NONE ||
-            !pl_map_get(sites, process->events.items[tensor->made_by].site))
+            !pl_map_get(sites, heap->events.items[tensor->made_by].site))
             continue;
-        uint64_t release = pl_map_get(&first_release, tensor->family);
-        pl_map_put(&dropped, tensor->family, release && release <= process->last_work ? 2 : 1);
+        uint64_t release = pl_map_get(&first_release, tensor->allocation_site);
+        pl_map_put(&dropped, tensor->allocation_site,
+                   release && release <= heap->last_work ? 2 : 1);
         if (!release)
-            pl_map_put(&first_release, tensor->family,
+            pl_map_put(&first_release, tensor->allocation_site,
                        object->unknown_future ? UINT64_MAX : object->released);
     }
     bool is_shown = !broke_off || dropped.count;
@@ -186,23 +188,25 @@ static bool is_shown_unused(const finder *state, const pl_map *sites) {
 
 /* Some layers compute in another way when no graph is built. */
 static const char *other_kernel_doubt(const pl_study *study, const pl_map *sites) {
-    const pl_process *process = study->process;
-    for (uint32_t event = 0; event < process->events.count; event++) {
-        const pl_operator *one = pl_operator_at(process, event);
-        if (!one || !pl_map_get(sites, process->events.items[event].site))
+    const pl_heap *heap = study->heap;
+    for (uint32_t event = 0; event < heap->events.count; event++) {
+        const pl_operator *one = pl_operator_at(heap, event);
+        if (!one || !pl_map_get(sites, heap->events.items[event].site))
             continue;
         if (one->name && strcmp(one->name, "aten::lstm") == 0)
             return pl_intern(
                 study->arena,
                 "Without graphs, an LSTM takes other kernels, which may change last digits.");
-        for (const pl_layer *layer = one->layer; layer; layer = layer->outer)
-            if (pl_token_is(&(pl_token){.text = layer->type, .size = (uint32_t)strlen(layer->type)},
-                            study->tensors->words[PL_WORD_FUSED]))
+        for (const pl_nn_module *nn_module = one->nn_module; nn_module;
+             nn_module = nn_module->outer)
+            if (pl_token_is(
+                    &(pl_token){.text = nn_module->type, .size = (uint32_t)strlen(nn_module->type)},
+                    study->tensors->words[PL_WORD_FUSED]))
                 return pl_intern_format(
                     study->arena,
                     "Without graphs, %s in eval mode takes a fused path, which changes padded "
                     "positions, last digits and the peak. To keep them, first call %s.",
-                    layer->type, study->tensors->words[PL_WORD_UNFUSE]);
+                    nn_module->type, study->tensors->words[PL_WORD_UNFUSE]);
     }
     return NULL;
 }
@@ -242,11 +246,11 @@ static void judge(pl_study *study, pl_edit *edit, range within, const pl_map *si
 
 static void propose(finder *state, range within) {
     pl_study *study = state->study;
-    const pl_process *process = study->process;
+    const pl_heap *heap = study->heap;
     pl_map sites = {0};
-    for (uint32_t site = 0; site < process->sites.count; site++) {
-        const pl_path *path = pl_path_of(&study->visits, process->sites.items[site].stack);
-        if (process->sites.items[site].kind == PL_EVENT_OPERATOR && covers(within, path))
+    for (uint32_t site = 0; site < heap->sites.count; site++) {
+        const pl_path *path = pl_path_of(&study->visits, heap->sites.items[site].stack);
+        if (heap->sites.items[site].kind == PL_EVENT_OPERATOR && covers(within, path))
             pl_map_put(&sites, site, 1);
     }
     pl_edit *edit = NULL;

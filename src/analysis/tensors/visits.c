@@ -35,7 +35,7 @@ static uint32_t point_in(const pl_path *path, size_t depth, bool leaves) {
 }
 
 /* Whether the first frame that differs can have got from one line to the other in one call. */
-static bool stays_in_call(const pl_run_step *step) {
+static bool stays_in_call(const pl_transition *step) {
     if (step->kept >= step->from->count || step->kept >= step->to->count)
         return false;
     const pl_code *from = step->from->codes[step->kept], *to = step->to->codes[step->kept];
@@ -60,7 +60,7 @@ static bool can_repeat_unseen(const pl_visits *visits, const pl_code *code) {
 
 typedef struct {
     pl_visits *visits;
-    pl_run_step latest;
+    pl_transition latest;
     /* For each frame, the first operator of its statement's present run, or 0. */
     PL_ARRAY(uint64_t) openings;
     uint32_t next_operator; /* The event of the first that has not started. */
@@ -75,22 +75,21 @@ static size_t common_frames(const pl_path *left, const pl_path *right) {
 
 /* Tells the operator that starts at an event from others of its statement. It is 0 if none does. */
 static uint64_t opening_at(builder *state, uint32_t event) {
-    const pl_process *process = state->visits->process;
-    uint32_t thread = pl_site_of(process, event)->thread, *next = &state->next_operator;
+    const pl_heap *heap = state->visits->heap;
+    uint32_t thread = pl_site_of(heap, event)->thread, *next = &state->next_operator;
     *next = PL_MAX(*next, event);
-    while (*next < process->events.count &&
-           (!pl_operator_at(process, *next) || pl_site_of(process, *next)->thread != thread))
+    while (*next < heap->events.count &&
+           (!pl_operator_at(heap, *next) || pl_site_of(heap, *next)->thread != thread))
         ++*next;
-    const pl_operator *starting =
-        *next < process->events.count ? pl_operator_at(process, *next) : NULL;
+    const pl_operator *starting = *next < heap->events.count ? pl_operator_at(heap, *next) : NULL;
     if (!starting || starting->first_event != event || starting->in_backward || starting->prepares)
         return 0;
-    uint64_t hash = pl_hash((uintptr_t)pl_stack_of(process, *next), (uintptr_t)starting->name);
-    return pl_hash(hash, (uintptr_t)starting->layer) | 1;
+    uint64_t hash = pl_hash((uintptr_t)pl_stack_of(heap, *next), (uintptr_t)starting->name);
+    return pl_hash(hash, (uintptr_t)starting->nn_module) | 1;
 }
 
 /* A statement that is all the work of its loop shows that it runs again by its first operator. */
-static void notice_repeat(const builder *state, pl_run_step *step, uint64_t opening) {
+static void notice_repeat(const builder *state, pl_transition *step, uint64_t opening) {
     for (size_t depth = PL_MIN(step->kept, state->openings.count);
          opening && state->openings.items && depth-- > 0;) {
         if (state->openings.items[depth] == opening &&
@@ -102,7 +101,7 @@ static void notice_repeat(const builder *state, pl_run_step *step, uint64_t open
     }
 }
 
-static void add_visit(builder *state, pl_run_step step, pl_path *path, uint32_t event) {
+static void add_visit(builder *state, pl_transition step, pl_path *path, uint32_t event) {
     pl_visits *visits = state->visits;
     uint64_t key = pl_hash(pl_hash((uintptr_t)step.from, (uintptr_t)step.to),
                            step.kept * 4 + (step.from_leaves ? 2U : 0U) + step.to_leaves);
@@ -120,16 +119,16 @@ static void add_visit(builder *state, pl_run_step step, pl_path *path, uint32_t 
 }
 
 static void follow_event(builder *state, uint32_t event) {
-    const pl_process *process = state->visits->process;
-    pl_path *path = pl_path_of(state->visits, pl_stack_of(process, event));
-    pl_run_step step = {state->latest.to, path, common_frames(state->latest.to, path),
-                        state->latest.to_leaves, false};
+    const pl_heap *heap = state->visits->heap;
+    pl_path *path = pl_path_of(state->visits, pl_stack_of(heap, event));
+    pl_transition step = {state->latest.to, path, common_frames(state->latest.to, path),
+                          state->latest.to_leaves, false};
     const pl_code *code = pl_innermost(path);
     const pl_code *before = code && step.kept + 1 == path->count && step.kept < step.from->count
                                 ? step.from->codes[step.kept]
                                 : NULL;
     step.to_leaves = before && code->kind == PL_LINE_WITH && pl_code_holds(code, before) &&
-                     process->events.items[event].kind == PL_EVENT_RELEASE;
+                     heap->events.items[event].kind == PL_EVENT_RELEASE;
     uint64_t opening = opening_at(state, event);
     notice_repeat(state, &step, opening);
     if (step.from != path || step.kept < path->count || !state->visits->all.count)
@@ -138,24 +137,24 @@ static void follow_event(builder *state, uint32_t event) {
         *first = *first ? *first : opening;
 }
 
-void pl_visits_build(pl_visits *visits, const pl_process *process, pl_scripts *scripts) {
+void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_scripts *scripts) {
     static const pl_path nowhere;
-    *visits = (pl_visits){.process = process, .scripts = scripts};
-    PL_EACH (site, &process->sites) {
+    *visits = (pl_visits){.heap = heap, .scripts = scripts};
+    PL_EACH (site, &heap->sites) {
         const pl_path *path = pl_path_of(visits, site->stack);
         for (size_t i = 0; site->kind == PL_EVENT_OPERATOR && i < path->count; i++)
             if (path->codes[i])
                 pl_map_put(&visits->working, (uintptr_t)path->codes[i], 1);
     }
-    const pl_holders *holders = process->holders;
-    uint32_t first = PL_MIN(process->first_detailed, (uint32_t)process->events.count - 1);
+    const pl_holders *holders = heap->holders;
+    uint32_t first = PL_MIN(heap->first_detailed, (uint32_t)heap->events.count - 1);
     const pl_search *search =
         holders && holders->searches.count ? pl_last(&holders->searches) : NULL;
     uint32_t thread =
-        search && search->gap >= first ? search->thread : pl_site_of(process, first)->thread;
+        search && search->position >= first ? search->thread : pl_site_of(heap, first)->thread;
     builder state = {.visits = visits, .latest = {.to = &nowhere}};
-    for (uint32_t event = first; event < process->events.count; event++)
-        if (event == first || pl_site_of(process, event)->thread == thread)
+    for (uint32_t event = first; event < heap->events.count; event++)
+        if (event == first || pl_site_of(heap, event)->thread == thread)
             follow_event(&state, event);
     pl_array_free(&state.openings);
 }
@@ -187,7 +186,7 @@ static bool must_pass(const pl_script *script, uint32_t from, uint32_t to, uint3
     return pl_can_reach(script, from, to, PL_NONE) && !pl_can_reach(script, from, to, point);
 }
 
-static bool step_passes(const pl_run_step *step, const pl_code *scope, uint32_t point) {
+static bool transition_executions(const pl_transition *step, const pl_code *scope, uint32_t point) {
     size_t first = step->kept;
     const pl_code *const *from = step->from->codes, *const *to = step->to->codes;
     if (stays_in_call(step)) {
@@ -216,28 +215,28 @@ static bool is_in_scope(const pl_path *path, size_t first, const pl_code *scope)
     return false;
 }
 
-void pl_find_passes(const pl_visits *visits, const pl_code *statement, pl_side side,
-                    pl_indexes *gaps) {
+void pl_find_executions(const pl_visits *visits, const pl_code *statement, pl_side side,
+                        pl_indexes *positions) {
     const pl_code *scope = statement->scope;
     /* A frame that is suspended cannot be told from one that has returned. */
     PL_EACH_CODE (code, scope->body, scope->end)
         if (code->scope == scope && pl_code_token(code, "yield await async"))
             return;
-    bool *passes = pl_allocate(visits->steps.count + 1);
+    bool *executions = pl_allocate(visits->steps.count + 1);
     for (size_t i = 0; i < visits->steps.count; i++) {
-        const pl_run_step *step = &visits->steps.items[i];
-        passes[i] = (is_in_scope(step->from, step->kept, scope) ||
-                     is_in_scope(step->to, step->kept, scope)) &&
-                    step_passes(step, scope, pl_point(statement, side));
+        const pl_transition *step = &visits->steps.items[i];
+        executions[i] = (is_in_scope(step->from, step->kept, scope) ||
+                         is_in_scope(step->to, step->kept, scope)) &&
+                        transition_executions(step, scope, pl_point(statement, side));
     }
     PL_EACH (visit, &visits->all)
-        if (passes[visit->step])
-            pl_push(gaps, visit->start);
-    pl_free(passes, 0);
+        if (executions[visit->step])
+            pl_push(positions, visit->start);
+    pl_free(executions, 0);
 }
 
-uint32_t pl_last_pass(const pl_indexes *gaps, uint32_t after, uint32_t until) {
-    size_t count =
-        until == PL_NONE ? gaps->count : pl_count_below(gaps->items, gaps->count, until + 1);
-    return count && gaps->items[count - 1] > after ? gaps->items[count - 1] : PL_NONE;
+uint32_t pl_last_execution(const pl_indexes *positions, uint32_t after, uint32_t until) {
+    size_t count = until == PL_NONE ? positions->count
+                                    : pl_count_below(positions->items, positions->count, until + 1);
+    return count && positions->items[count - 1] > after ? positions->items[count - 1] : PL_NONE;
 }

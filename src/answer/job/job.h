@@ -56,7 +56,7 @@ typedef struct {
     uint64_t key;        /* It changes if the rank's files do. */
     uint32_t job_size;   /* At the time of this attempt. 0 if unknown. */
     pl_rank_outcome outcome;
-    PL_ARRAY(pl_rank_process) processes;
+    PL_ARRAY(pl_rank_process) heaps;
     PL_ARRAY(pl_rank_space) spaces; /* The most telling first. */
     PL_ARRAY(pl_rank_line) lines;
     PL_ARRAY(pl_rank_finding) findings;

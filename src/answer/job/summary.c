@@ -40,7 +40,7 @@ static const struct {
 
 typedef union {
     pl_rank_outcome outcome;
-    pl_rank_process process;
+    pl_rank_process heap;
     pl_rank_space space;
     pl_rank_line line;
     pl_rank_finding finding;
@@ -81,7 +81,7 @@ static void take(pl_rank *rank, pl_arena *arena, const pl_record *record) {
     if (kind == OUTCOME)
         rank->outcome = one.outcome;
     else if (kind == PROCESS)
-        pl_push(&rank->processes, one.process);
+        pl_push(&rank->heaps, one.heap);
     else if (kind == SPACE && one.space.name && one.space.kind)
         pl_push(&rank->spaces, one.space);
     else if (kind == LINE && one.line.space < rank->spaces.count)
@@ -114,7 +114,7 @@ static void put_lines(pl_packer *to, const pl_ranked_space *one, uint64_t number
     pl_holdings holdings = {0};
     pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
     PL_EACH (holding, &holdings) {
-        pl_place place = place_of(pl_made_at(one->analysis->process, holding));
+        pl_place place = place_of(pl_made_at(one->analysis->heap, holding));
         size_t at = 0;
         while (at < lines.count &&
                (lines.items[at].file != place.file || lines.items[at].line != place.line))
@@ -123,7 +123,7 @@ static void put_lines(pl_packer *to, const pl_ranked_space *one, uint64_t number
             continue;
         if (at == lines.count)
             pl_push(&lines, (pl_rank_line){number, place.line, 0, 0, place.file, place.function,
-                                           holding->keeper.text});
+                                           holding->holder_name.text});
         lines.items[at].bytes += holding->bytes;
         lines.items[at].count += holding->count;
     }
@@ -139,13 +139,13 @@ static void put_spaces(pl_packer *to, const pl_answer *answer) {
     PL_EACH (one, &spaces) {
         const pl_space *space = pl_ranked(one);
         uint64_t last = 0;
-        PL_EACH (object, &one->analysis->process->objects)
+        PL_EACH (object, &one->analysis->heap->objects)
             last += object->space == one->space && object->ended == PL_NONE ? object->bytes : 0;
         put(to, SPACE,
-            (item){.space = {one->analysis->process->pid, space->peak_bytes,
+            (item){.space = {one->analysis->heap->pid, space->peak_bytes,
                              space->floor_known ? space->floor_bytes : PL_UNREAD,
                              one->analysis->outlooks.items[one->space].planned_peak_bytes, last,
-                             one->is_minor, pl_peak_error(one->analysis->process, one->space),
+                             one->is_minor, pl_peak_error(one->analysis->heap, one->space),
                              pl_why_peak_unseen(answer->run, space->name) != NULL, space->name,
                              kind_of(&answer->run->arena, space->name)}});
         put_lines(to, one, (uint64_t)(one - spaces.items));
@@ -154,38 +154,36 @@ static void put_spaces(pl_packer *to, const pl_answer *answer) {
 }
 
 static void put_part(pl_packer *to, pl_run *run, const pl_analysis *analysis) {
-    const pl_process *process = analysis->process;
-    const pl_ending *ending = &process->ending;
-    if (process->is_host && process->is_last)
+    const pl_heap *heap = analysis->heap;
+    const pl_ending *ending = &heap->ending;
+    if (heap->is_host && heap->is_last)
         put(to, PROCESS,
-            (item){.process = {process->pid, process->parent,
-                               ending->known ? pl_wall_ns(run, process) : PL_UNREAD,
-                               ending->known ? ending->cpu_ns : PL_UNREAD,
-                               pl_peak_resident(run, process)}});
+            (item){
+                .heap = {heap->pid, heap->parent, ending->known ? pl_wall_ns(run, heap) : PL_UNREAD,
+                         ending->known ? ending->cpu_ns : PL_UNREAD, pl_peak_resident(run, heap)}});
     PL_EACH (finding, &analysis->findings) {
-        pl_place place = pl_spot_place(finding->fix.edit->spot);
+        pl_place place = pl_insertion_place(finding->fix.edit->insertion);
         put(to, FINDING,
             (item){.finding = {place.line, finding->saves_bytes, finding->planned,
                                pl_pattern_name(finding->pattern),
-                               kind_of(&run->arena, process->spaces.items[finding->space].name),
+                               kind_of(&run->arena, heap->spaces.items[finding->space].name),
                                place.file, place.function, finding->summary,
                                pl_full_advice(&run->arena, finding)}});
     }
-    if (!pl_reports_failures(process))
+    if (!pl_reports_failures(heap))
         return;
-    const pl_failure *failure = pl_last(&process->failures);
-    pl_place place = place_of(pl_user_line(pl_stack_of(process, failure->event)));
+    const pl_failure *failure = pl_last(&heap->failures);
+    pl_place place = place_of(pl_user_line(pl_stack_of(heap, failure->event)));
     put(to, FAILURE,
-        (item){.failure = {moment_of(run, process->events.items[failure->event].time),
-                           failure->bytes, place.line, process->spaces.items[failure->space].name,
-                           place.file}});
+        (item){.failure = {moment_of(run, heap->events.items[failure->event].time), failure->bytes,
+                           place.line, heap->spaces.items[failure->space].name, place.file}});
 }
 
 /* On a GPU the host does not wait for a collective. Its kernel does. */
 static uint64_t collective_device_ns(const pl_run *run) {
     uint64_t ns = 0;
-    PL_EACH (process, &run->processes)
-        PL_EACH (site, &process->sites)
+    PL_EACH (heap, &run->heaps)
+        PL_EACH (site, &heap->sites)
             if (site->kernels.count && pl_starts_with(site->kernels.items[0], "nccl"))
                 ns += site->device_ns;
     return ns;
@@ -275,7 +273,7 @@ static bool read_summary(const summarising *work, pl_rank *rank, int file) {
     if (reader && pl_reader_finish(reader, &ignored) && fits &&
         (rank->outcome.program || rank->outcome.problem))
         return true;
-    rank->processes.count = rank->spaces.count = rank->lines.count = rank->findings.count =
+    rank->heaps.count = rank->spaces.count = rank->lines.count = rank->findings.count =
         rank->failures.count = 0;
     rank->outcome =
         (pl_rank_outcome){.problem = "it could not be analysed, perhaps for lack of memory"};
@@ -284,11 +282,12 @@ static bool read_summary(const summarising *work, pl_rank *rank, int file) {
 
 void pl_job_summarise(pl_job *job, pl_read_options options) {
     pl_progress *progress = options.progress;
-    const pl_border *border = options.border;
+    const pl_user_code_filter *user_code_filter = options.user_code_filter;
     summarising work = {job,
                         options,
                         !options.from && !options.to && !options.salvage &&
-                            !(border && (border->includes.count || border->excludes.count)),
+                            !(user_code_filter && (user_code_filter->includes.count ||
+                                                   user_code_filter->excludes.count)),
                         {0}};
     work.options.progress = NULL;
     work.options.details = false;

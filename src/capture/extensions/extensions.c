@@ -15,13 +15,13 @@ enum {
 
 static struct {
     const char *name;
-    pl_extension_greeter *greet;
-    bool greeted;
+    pl_import_hook *on_import;
+    bool is_hooked;
 } extensions[] = {
-    {"jaxlib._jax", pl_jax_greet, false},
-    {"jaxlib.xla_extension", pl_jax_greet, false},
-    {"pyopencl._cl", pl_greet_pyopencl, false},
-    {"torch._C", pl_torch_greet, false},
+    {"jaxlib._jax", pl_jax_on_import, false},
+    {"jaxlib.xla_extension", pl_jax_on_import, false},
+    {"pyopencl._cl", pl_pyopencl_on_import, false},
+    {"torch._C", pl_torch_on_import, false},
 };
 
 /* An entry of PyImport_Inittab. */
@@ -33,29 +33,29 @@ typedef struct {
 static pl_py_function *execute;
 static pl_py_object *(*initialise_imports)(void);
 
-static void greet(pl_py_object *module) {
+static void on_import(pl_py_object *module) {
     const char *name = pl_py_latin(pl_py_entry(pl_py_attributes(module), "__name__"));
     for (size_t i = 0; i < PL_COUNT(extensions); i++) {
-        if (extensions[i].greeted || strcmp(name, extensions[i].name) != 0 ||
+        if (extensions[i].is_hooked || strcmp(name, extensions[i].name) != 0 ||
             pl_py.PyInterpreterState_Get() != pl_py.PyInterpreterState_Main())
             continue;
-        extensions[i].greeted = true;
-        extensions[i].greet(module);
+        extensions[i].is_hooked = true;
+        extensions[i].on_import(module);
     }
 }
 
-static pl_py_object *execute_and_greet(pl_py_object *self, pl_py_object *module,
-                                       pl_py_object *unused) {
+static pl_py_object *execute_and_run_hooks(pl_py_object *self, pl_py_object *module,
+                                           pl_py_object *unused) {
     pl_py_object *result = execute(self, module, unused);
     if (result && pl_py_is(module, "module"))
-        greet(module);
+        on_import(module);
     return result;
 }
 
 static void watch(pl_py_definition *method) {
     if (strcmp(method->name, "exec_dynamic") == 0 && method->flags == TAKES_ONE && !execute) {
         execute = method->function;
-        method->function = execute_and_greet;
+        method->function = execute_and_run_hooks;
     }
 }
 
@@ -80,7 +80,7 @@ __attribute__((constructor)) static void watch_imports(void) {
     }
 }
 
-void pl_greet_imported_extensions(void) {
+void pl_run_import_hooks(void) {
     if (!pl_py.layout || !pl_memory_wanted())
         return;
     pl_py_object *function = pl_py_entry(pl_py_module("_imp"), "exec_dynamic");
@@ -89,6 +89,6 @@ void pl_greet_imported_extensions(void) {
     for (size_t i = 0; i < PL_COUNT(extensions); i++) {
         pl_py_object *module = pl_py_entry(pl_py.PyImport_GetModuleDict(), extensions[i].name);
         if (module && pl_py_is(module, "module"))
-            greet(module);
+            on_import(module);
     }
 }

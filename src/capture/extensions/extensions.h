@@ -7,10 +7,10 @@
 
 /* Called once, with the GIL, when a library's extension module has been initialised. Unless
  * recording began late, none of the library's Python code has seen the module yet. */
-typedef void pl_extension_greeter(pl_py_object *module);
+typedef void pl_import_hook(pl_py_object *module);
 
 /* For a recording that begins in a running interpreter: greets what it has imported, and watches
  * its later imports. It needs the GIL. */
-void pl_greet_imported_extensions(void);
+void pl_run_import_hooks(void);
 
 #endif

@@ -88,7 +88,7 @@ void pl_holders_forget_block(uint32_t id) {
     pl_release(&all->lock);
 }
 
-uint32_t pl_block_vertex(pl_search *search, const void *address) {
+uint32_t pl_block_vertex(pl_holder_search *search, const void *address) {
     table *all = lock_table();
     if (!all)
         return PL_NONE;
@@ -131,7 +131,7 @@ static uint64_t exchange_holders(uint32_t id, uint64_t holders) {
 }
 
 /* A holder stands until another is recorded, so one that is no longer seen must be taken back. */
-static void record_lost_holders(pl_search *search) {
+static void record_lost_holders(pl_holder_search *search) {
     table *all = lock_table();
     if (!all)
         return;
@@ -150,7 +150,7 @@ static void record_lost_holders(pl_search *search) {
     pl_array_free(&lost);
 }
 
-void pl_record_block_holders(pl_search *search, bool is_complete) {
+void pl_record_block_holders(pl_holder_search *search, bool is_complete) {
     for (uint32_t i = 0; i < search->vertices.count; i++) {
         const pl_vertex *vertex = &search->vertices.items[i];
         if (vertex->kind != PL_VERTEX_MEMORY || vertex->part != PL_HELD_BLOCK || !vertex->claims)

@@ -22,7 +22,7 @@ static unsigned route_into(const pl_vertex *from, const pl_vertex *to, unsigned 
     return route | (to->kind == PL_VERTEX_TRACEBACK ? PL_ROUTE_TRACEBACK : 0);
 }
 
-static void add_others(pl_search *search, uint32_t index, unsigned others) {
+static void add_others(pl_holder_search *search, uint32_t index, unsigned others) {
     pl_vertex *vertex = &search->vertices.items[index];
     others = vertex->kind == PL_VERTEX_NODE ? PL_OTHERS_GRAPH : others;
     if (others & ~vertex->others) {
@@ -32,7 +32,7 @@ static void add_others(pl_search *search, uint32_t index, unsigned others) {
 }
 
 /* A library's variable is named only where none of the user's is. */
-static void claim(pl_search *search, pl_claim wanted, bool is_users) {
+static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     pl_vertex *vertex = &search->vertices.items[wanted.vertex];
     bool through_graph = wanted.route & PL_ROUTE_GRAPH;
     if (!through_graph && (vertex->delicate || vertex->role >= PL_ROLE_STATE))
@@ -50,7 +50,7 @@ static void claim(pl_search *search, pl_claim wanted, bool is_users) {
     vertex->claim_count++;
 }
 
-static void claim_for(pl_search *search, uint32_t number) {
+static void claim_for(pl_holder_search *search, uint32_t number) {
     pl_root *variable = &search->variables.items[number];
     bool is_users = !(variable->flags & PL_VARIABLE_INSTALLED);
     size_t next = search->claims.count;
@@ -70,7 +70,7 @@ static void claim_for(pl_search *search, uint32_t number) {
     }
 }
 
-static void spread_others(pl_search *search) {
+static void spread_others(pl_holder_search *search) {
     for (uint32_t i = 0; i < search->vertices.count; i++)
         if (search->vertices.items[i].expected > search->vertices.items[i].found)
             add_others(search, i, PL_OTHERS_DIRECT);
@@ -83,7 +83,7 @@ static void spread_others(pl_search *search) {
 }
 
 /* What a container of some role holds has that role too, unless it has one of its own. */
-static void spread_role(pl_search *search, pl_role role) {
+static void spread_role(pl_holder_search *search, pl_role role) {
     for (uint32_t i = 0; i < search->vertices.count; i++)
         if (search->vertices.items[i].role == role)
             pl_push(&search->queue, i);
@@ -100,7 +100,7 @@ static void spread_role(pl_search *search, pl_role role) {
     }
 }
 
-void pl_stake_claims(pl_search *search) {
+void pl_stake_claims(pl_holder_search *search) {
     for (pl_role role = PL_ROLE_PARAMETER; role >= PL_ROLE_STATE; role--)
         spread_role(search, role);
     for (size_t i = search->claimed; i < search->variables.count; i++)
@@ -113,7 +113,7 @@ void pl_stake_claims(pl_search *search) {
     spread_others(search);
 }
 
-static uint32_t variable_id(pl_search *search, pl_root *variable) {
+static uint32_t variable_id(pl_holder_search *search, pl_root *variable) {
     if (variable->id)
         return variable->id;
     pl_thread *thread = search->thread;
@@ -134,7 +134,7 @@ static uint32_t variable_id(pl_search *search, pl_root *variable) {
 }
 
 /* A path ends where a graph begins, so all that lies beyond shares one. */
-static uint32_t path_id(pl_search *search, uint32_t number) {
+static uint32_t path_id(pl_holder_search *search, uint32_t number) {
     pl_claim *claims = search->claims.items;
     uint32_t end = number;
     while ((claims[end - 1].route & PL_ROUTE_GRAPH) && !claims[end - 1].path)
@@ -149,7 +149,7 @@ static uint32_t path_id(pl_search *search, uint32_t number) {
     return claims[end - 1].path;
 }
 
-void pl_record_holders(pl_search *search, pl_held_part part, uint32_t object, uint32_t index,
+void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t object, uint32_t index,
                        unsigned others, uint64_t *known) {
     const pl_vertex *vertex = index == PL_NONE ? &(pl_vertex){0} : &search->vertices.items[index];
     uint32_t claims[MOST_CLAIMS], count = 0;

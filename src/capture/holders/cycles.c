@@ -37,7 +37,8 @@ static const generation *find_generations(void) {
     return is_head ? first : NULL;
 }
 
-static void add_young_objects(pl_search *search, const generation *generations, size_t left) {
+static void add_young_objects(pl_holder_search *search, const generation *generations,
+                              size_t left) {
     for (const generation *one = generations; one < generations + GENERATIONS; one++) {
         for (const gc_link *at = previous_link(&one->head); at && at != &one->head && left;
              at = previous_link(at), left--) {
@@ -49,14 +50,14 @@ static void add_young_objects(pl_search *search, const generation *generations, 
     }
 }
 
-static void mark_live(pl_search *search, uint32_t index) {
+static void mark_live(pl_holder_search *search, uint32_t index) {
     if (!search->vertices.items[index].live) {
         search->vertices.items[index].live = true;
         pl_push(&search->queue, index);
     }
 }
 
-static void spread_life(pl_search *search) {
+static void spread_life(pl_holder_search *search) {
     while (search->queue.count) {
         pl_vertex vertex = search->vertices.items[search->queue.items[--search->queue.count]];
         for (uint32_t i = 0; i < vertex.edge_count; i++)
@@ -64,7 +65,7 @@ static void spread_life(pl_search *search) {
     }
 }
 
-static void name_garbage(pl_search *search, size_t first, bool instances_only) {
+static void name_garbage(pl_holder_search *search, size_t first, bool instances_only) {
     for (size_t i = first; i < search->vertices.count; i++) {
         const pl_vertex *vertex = &search->vertices.items[i];
         if (vertex->live || vertex->kind >= PL_VERTEX_MEMORY ||
@@ -82,7 +83,7 @@ static void name_garbage(pl_search *search, size_t first, bool instances_only) {
 }
 
 /* What no edge leads to is in no cycle, though an adapter may have accounted for its references. */
-static void mark_unreached(pl_search *search) {
+static void mark_unreached(pl_holder_search *search) {
     bool *is_reached = pl_allocate(search->vertices.count + 1);
     PL_EACH (to, &search->edges)
         if (is_reached)
@@ -93,7 +94,7 @@ static void mark_unreached(pl_search *search) {
     pl_free(is_reached, search->vertices.count + 1);
 }
 
-bool pl_find_cycles(pl_search *search, size_t objects) {
+bool pl_find_cycles(pl_holder_search *search, size_t objects) {
     const generation *generations = find_generations();
     size_t first = search->vertices.count;
     if (!generations || search->expanded < first)

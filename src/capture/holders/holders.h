@@ -30,7 +30,7 @@ typedef struct {
 } pl_visit_counts;
 
 /* Within a module the same lines run for every layer, so they have the smaller share. */
-void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_layer);
+void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_nn_module);
 void pl_forget_visits(pl_visit_counts *all);
 
 /* Tells of some work at the stack that the thread has just taken. It counts as a visit if the last

@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    pl_search *search;
+    pl_holder_search *search;
     char *text;
     size_t size;
     bool in_attributes; /* The next dictionary's keys read as attributes. */
@@ -134,7 +134,7 @@ static bool add_python_step(path *to, const pl_vertex *from, const pl_vertex *ne
            add_member(to, object, next->key);
 }
 
-void pl_write_path(pl_search *search, uint32_t claim, char text[static PL_LONGEST_PATH]) {
+void pl_write_path(pl_holder_search *search, uint32_t claim, char text[static PL_LONGEST_PATH]) {
     const pl_claim *claims = search->claims.items;
     uint32_t steps[MOST_STEPS] = {0};
     size_t count = 0;

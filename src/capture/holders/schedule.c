@@ -35,7 +35,7 @@ typedef struct {
     uint64_t position; /* Of the user's code at the search that a further one is to follow. */
     unsigned postponements;
     unsigned sweeps_to_skip, fruitless_sweeps;
-    pl_search search;
+    pl_holder_search search;
 } schedule;
 
 pl_holder_adapters pl_adapters;
@@ -51,7 +51,7 @@ void pl_add_holder_adapter(const pl_holder_adapter *adapter) {
 }
 
 static void forget_schedule(void *state) {
-    pl_search *search = &((schedule *)state)->search;
+    pl_holder_search *search = &((schedule *)state)->search;
     pl_array_free(&search->vertices);
     pl_array_free(&search->edges);
     pl_array_free(&search->queue);
@@ -108,7 +108,7 @@ static uint64_t user_position(void) {
 
 /* Sweeping for cycles is slow, so it is tried less often the more often it finds nothing. */
 static void sweep_if_much_is_missing(schedule *state, pl_search_reason reason) {
-    pl_search *search = &state->search;
+    pl_holder_search *search = &state->search;
     pl_held_part part = reason == PL_FOR_HOST ? PL_HELD_BLOCK : PL_HELD_TENSOR;
     int64_t objects = credit(state, reason == PL_FOR_STATEMENT ? PL_FOR_HIGH_WATER : reason) / 2 /
                       NANOSECONDS_PER_SWEPT;
@@ -127,7 +127,7 @@ static void sweep_if_much_is_missing(schedule *state, pl_search_reason reason) {
     state->spent[PL_FOR_STATEMENT] -= cost;
 }
 
-static void start_search(pl_search *search, pl_thread *thread, int64_t nanoseconds) {
+static void start_search(pl_holder_search *search, pl_thread *thread, int64_t nanoseconds) {
     search->thread = thread;
     search->vertices.count = search->edges.count = search->queue.count = 0;
     search->variables.count = search->claims.count = search->expanded = search->claimed = 0;
@@ -146,7 +146,7 @@ static void start_search(pl_search *search, pl_thread *thread, int64_t nanosecon
 }
 
 static void search_now(schedule *state, pl_thread *thread, pl_search_reason reason) {
-    pl_search *search = &state->search;
+    pl_holder_search *search = &state->search;
     /* Naming an attribute can allocate, and a collection would run the program's finalizers. */
     bool was_collecting = pl_py.PyGC_Disable();
     start_search(search, thread, reason == PL_FOR_FAILURE ? INT64_MAX : credit(state, reason));

@@ -67,7 +67,7 @@ typedef struct {
     unsigned route;        /* pl_route */
 } pl_claim;
 
-typedef struct pl_search pl_search;
+typedef struct pl_holder_search pl_holder_search;
 
 /* Lets a framework's probe lead the search through its own objects. */
 typedef struct {
@@ -75,14 +75,14 @@ typedef struct {
     /* The kind for a type that has a base of this name, or 0. */
     unsigned (*classify)(const char *base);
     /* Adds the edges of a vertex of one of the adapter's kinds, or of a node. */
-    void (*expand)(pl_search *search, uint32_t vertex);
+    void (*expand)(pl_holder_search *search, uint32_t vertex);
     /* What to add to a path for the step from such a vertex, or NULL if it is Python's. */
     const char *(*label)(const pl_vertex *from, const pl_vertex *to);
     /* Whether the keys of the dictionary under this attribute read as attributes themselves. It may
      * be NULL. */
     bool (*is_transparent)(const char *attribute);
-    void (*start)(pl_search *search);
-    void (*finish)(pl_search *search); /* Once the claims are known. */
+    void (*start)(pl_holder_search *search);
+    void (*finish)(pl_holder_search *search); /* Once the claims are known. */
 } pl_holder_adapter;
 
 #define PL_KINDS_FROM(first, count) ((((uint64_t)1 << (count)) - 1) << (first))
@@ -109,7 +109,7 @@ static inline const pl_holder_adapter *pl_adapter_for(unsigned kind) {
     return NULL;
 }
 
-struct pl_search {
+struct pl_holder_search {
     pl_thread *thread;
     PL_ARRAY(pl_vertex) vertices;
     pl_indexes edges, queue;
@@ -136,39 +136,39 @@ static inline void pl_map_clear(pl_map *map) {
 }
 
 /* In walk.c. The first two return PL_NONE for what is not worth a vertex. */
-uint32_t pl_vertex_for(pl_search *search, const void *key, unsigned kind, uint32_t expected);
-uint32_t pl_python_vertex(pl_search *search, pl_py_object *object);
-unsigned pl_kind_of(pl_search *search, pl_py_object *object);
+uint32_t pl_vertex_for(pl_holder_search *search, const void *key, unsigned kind, uint32_t expected);
+uint32_t pl_python_vertex(pl_holder_search *search, pl_py_object *object);
+unsigned pl_kind_of(pl_holder_search *search, pl_py_object *object);
 /* Adds an edge from the vertex being expanded. `to` may be PL_NONE. */
-void pl_add_edge(pl_search *search, uint32_t to);
-void pl_add_python_edges(pl_search *search, pl_py_object *object);
-void pl_walk(pl_search *search);
+void pl_add_edge(pl_holder_search *search, uint32_t to);
+void pl_add_python_edges(pl_holder_search *search, pl_py_object *object);
+void pl_walk(pl_holder_search *search);
 
 /* In variables.c. The second does nothing for a library's module, or one that is known. */
-void pl_find_variables(pl_search *search);
-void pl_add_globals(pl_search *search, pl_py_object *globals);
+void pl_find_variables(pl_holder_search *search);
+void pl_add_globals(pl_holder_search *search, pl_py_object *globals);
 
 /* In claims.c. The first serves the variables that have been added since it last ran. */
-void pl_stake_claims(pl_search *search);
+void pl_stake_claims(pl_holder_search *search);
 /* Records the holders of some memory, unless `*known` says that they are as they were. A vertex of
  * PL_NONE stands for memory that was not found, which `others` then describes. */
-void pl_record_holders(pl_search *search, pl_held_part part, uint32_t object, uint32_t vertex,
-                       unsigned others, uint64_t *known);
+void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t object,
+                       uint32_t vertex, unsigned others, uint64_t *known);
 
 /* In paths.c. */
 enum {
     PL_LONGEST_PATH = 240
 };
-void pl_write_path(pl_search *search, uint32_t claim, char path[static PL_LONGEST_PATH]);
+void pl_write_path(pl_holder_search *search, uint32_t claim, char path[static PL_LONGEST_PATH]);
 
 /* In cycles.c. Adds a variable for each cycle of garbage among the youngest objects, and returns
  * whether there was one. */
-bool pl_find_cycles(pl_search *search, size_t objects);
+bool pl_find_cycles(pl_holder_search *search, size_t objects);
 
 /* In blocks.c. */
-uint32_t pl_block_vertex(pl_search *search, const void *address);
+uint32_t pl_block_vertex(pl_holder_search *search, const void *address);
 /* Call it as a search starts. Returns the bytes of the large blocks that the last one met too. */
 uint64_t pl_settle_blocks(void);
-void pl_record_block_holders(pl_search *search, bool is_complete);
+void pl_record_block_holders(pl_holder_search *search, bool is_complete);
 
 #endif

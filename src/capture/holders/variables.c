@@ -6,7 +6,7 @@ enum {
     MOST_FRAMES = 256,
 };
 
-static void add_variable(pl_search *search, pl_root variable, pl_py_object *value) {
+static void add_variable(pl_holder_search *search, pl_root variable, pl_py_object *value) {
     if (!value || !variable.name || !variable.file)
         return;
     if (variable.vertex == PL_NONE)
@@ -18,14 +18,15 @@ static void add_variable(pl_search *search, pl_root variable, pl_py_object *valu
 }
 
 /* The attributes of a class are variables of the module that defines it. */
-static uint32_t own_class(pl_search *search, pl_py_object *value, pl_py_object *module_name) {
+static uint32_t own_class(pl_holder_search *search, pl_py_object *value,
+                          pl_py_object *module_name) {
     if (pl_kind_of(search, value) != PL_VERTEX_TYPE || !module_name ||
         pl_py_entry(pl_py_field(value, PL_PY_TYPE_DICT), "__module__") != module_name)
         return PL_NONE;
     return pl_vertex_for(search, value, PL_VERTEX_TYPE, pl_py_references(value));
 }
 
-void pl_add_globals(pl_search *search, pl_py_object *globals) {
+void pl_add_globals(pl_holder_search *search, pl_py_object *globals) {
     if (!globals || pl_map_get(&search->scopes, (uintptr_t)globals) ||
         !pl_map_put(&search->scopes, (uintptr_t)globals, 1))
         return;
@@ -47,7 +48,8 @@ void pl_add_globals(pl_search *search, pl_py_object *globals) {
     }
 }
 
-static void add_frame(pl_search *search, const char *frame, const char *code, unsigned flags) {
+static void add_frame(pl_holder_search *search, const char *frame, const char *code,
+                      unsigned flags) {
     const pl_python_layout *is = pl_py.layout;
     pl_root variable = {.vertex = PL_NONE,
                         .flags = flags,
@@ -66,7 +68,7 @@ static void add_frame(pl_search *search, const char *frame, const char *code, un
 }
 
 /* The outermost come first, since theirs are the names that a user knows things by. */
-static void add_frames(pl_search *search, const char *frame, size_t depth, unsigned *flags) {
+static void add_frames(pl_holder_search *search, const char *frame, size_t depth, unsigned *flags) {
     if (!frame || depth == MOST_FRAMES)
         return;
     add_frames(search, pl_py_outer_frame(frame), depth + 1, flags);
@@ -79,7 +81,7 @@ static void add_frames(pl_search *search, const char *frame, size_t depth, unsig
     add_frame(search, frame, code, *flags);
 }
 
-static void add_exceptions(pl_search *search) {
+static void add_exceptions(pl_holder_search *search) {
     pl_root variable = {.vertex = PL_NONE,
                         .flags = PL_VARIABLE_INSTALLED,
                         .name = "sys.last_value",
@@ -95,7 +97,7 @@ static void add_exceptions(pl_search *search) {
     add_variable(search, variable, parts[1]);
 }
 
-void pl_find_variables(pl_search *search) {
+void pl_find_variables(pl_holder_search *search) {
     pl_add_globals(search, pl_py_module("__main__"));
     const char *own = pl_py.PyThreadState_Get();
     add_frames(search, pl_py_innermost_frame(own), 0, &(unsigned){0});

@@ -41,7 +41,7 @@ static void search_again(pl_visit_counts *all) {
         pl_map_put(&all->repeats, all->position, PL_MAX(done, due - REPEATS_PER_ROUND) + 1);
 }
 
-void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_layer) {
+void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_nn_module) {
     all->calls++;
     if (position == all->position)
         return;
@@ -49,13 +49,13 @@ void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_layer
     uint64_t visits = pl_map_get(&all->counts, position) + 1;
     bool is_new = visits <= VISITS_ALWAYS_SEARCHED;
     /* What a statement makes has no name until the next one works, however often that has run. */
-    bool is_due = is_new || (!is_in_layer && (all->was_new || !(visits & (visits - 1))));
-    if (!is_in_layer)
+    bool is_due = is_new || (!is_in_nn_module && (all->was_new || !(visits & (visits - 1))));
+    if (!is_in_nn_module)
         all->was_new = is_new;
     /* A visit that could not be searched is made up for at the next. */
-    if (!is_due || pl_request_search(is_in_layer ? PL_FOR_HIGH_WATER : PL_FOR_STATEMENT))
+    if (!is_due || pl_request_search(is_in_nn_module ? PL_FOR_HIGH_WATER : PL_FOR_STATEMENT))
         pl_map_put(&all->counts, position, visits);
-    if (!is_due && !is_in_layer)
+    if (!is_due && !is_in_nn_module)
         search_again(all);
 }
 

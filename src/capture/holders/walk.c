@@ -65,7 +65,7 @@ static bool is_delicate(const pl_py_object *object, unsigned traits) {
                                     pl_py_field((const char *)object + weak_list, 0));
 }
 
-static unsigned traits_of(pl_search *search, pl_py_object *object) {
+static unsigned traits_of(pl_holder_search *search, pl_py_object *object) {
     uintptr_t type = (uintptr_t)pl_py_type(object);
     unsigned traits = (unsigned)pl_map_get(&search->kinds, type);
     if (!traits) {
@@ -75,11 +75,12 @@ static unsigned traits_of(pl_search *search, pl_py_object *object) {
     return traits - 1;
 }
 
-unsigned pl_kind_of(pl_search *search, pl_py_object *object) {
+unsigned pl_kind_of(pl_holder_search *search, pl_py_object *object) {
     return traits_of(search, object) & KIND;
 }
 
-uint32_t pl_vertex_for(pl_search *search, const void *key, unsigned kind, uint32_t expected) {
+uint32_t pl_vertex_for(pl_holder_search *search, const void *key, unsigned kind,
+                       uint32_t expected) {
     /* An object may have the address of its own block. Addresses leave the top bits free. */
     uint64_t tagged = (uintptr_t)key ^ (uint64_t)(kind >= PL_VERTEX_MEMORY ? kind : 0) << 56;
     uint32_t number = (uint32_t)pl_map_get(&search->by_key, tagged);
@@ -92,7 +93,7 @@ uint32_t pl_vertex_for(pl_search *search, const void *key, unsigned kind, uint32
     return (uint32_t)search->vertices.count - 1;
 }
 
-uint32_t pl_python_vertex(pl_search *search, pl_py_object *object) {
+uint32_t pl_python_vertex(pl_holder_search *search, pl_py_object *object) {
     unsigned traits = traits_of(search, object), kind = traits & KIND;
     if (kind == PL_VERTEX_LEAF)
         return pl_may_be_recorded(object) && pl_block_vertex(search, object) != PL_NONE
@@ -107,20 +108,20 @@ uint32_t pl_python_vertex(pl_search *search, pl_py_object *object) {
     return index;
 }
 
-void pl_add_edge(pl_search *search, uint32_t to) {
+void pl_add_edge(pl_holder_search *search, uint32_t to) {
     search->steps_left--;
     if (to != PL_NONE && pl_try_push(&search->edges, to))
         search->vertices.items[to].found++;
 }
 
 static int visit(pl_py_object *child, void *argument) {
-    pl_search *search = argument;
+    pl_holder_search *search = argument;
     pl_add_edge(search, pl_python_vertex(search, child));
     return --search->children_left == 0;
 }
 
 /* A module's globals, and the built-ins, start with these. */
-static bool is_namespace(pl_search *search, pl_py_object *object) {
+static bool is_namespace(pl_holder_search *search, pl_py_object *object) {
     pl_py_object *first, *value;
     ssize_t at = 0;
     return pl_kind_of(search, object) == PL_VERTEX_DICT &&
@@ -132,7 +133,7 @@ static int visit_from_code(pl_py_object *child, void *search) {
     return is_namespace(search, child) ? 0 : visit(child, search);
 }
 
-static void traverse(pl_search *search, pl_py_object *object, pl_py_visit *visitor) {
+static void traverse(pl_holder_search *search, pl_py_object *object, pl_py_visit *visitor) {
     int (*slot)(pl_py_object *, pl_py_visit *, void *);
     *(void **)&slot = pl_py.PyType_GetSlot(pl_py_type(object), SLOT_TRAVERSE);
     search->children_left = MOST_CHILDREN;
@@ -140,16 +141,16 @@ static void traverse(pl_search *search, pl_py_object *object, pl_py_visit *visit
         slot(object, visitor, search);
 }
 
-void pl_add_python_edges(pl_search *search, pl_py_object *object) {
+void pl_add_python_edges(pl_holder_search *search, pl_py_object *object) {
     traverse(search, object, visit);
 }
 
-static void add_block(pl_search *search, const void *address) {
+static void add_block(pl_holder_search *search, const void *address) {
     if (address && pl_may_be_recorded(address))
         pl_add_edge(search, pl_block_vertex(search, address));
 }
 
-static void expand_array(pl_search *search, pl_py_object *array) {
+static void expand_array(pl_holder_search *search, pl_py_object *array) {
     pl_py_object *base = pl_py_field(array, ARRAY_BASE);
     if (base)
         pl_add_edge(search, pl_python_vertex(search, base));
@@ -158,12 +159,12 @@ static void expand_array(pl_search *search, pl_py_object *array) {
 }
 
 /* From 3.15 its bytes lie within a bytes object. */
-static void expand_bytearray(pl_search *search, const char *bytes) {
+static void expand_bytearray(pl_holder_search *search, const char *bytes) {
     add_block(search,
               bytes && pl_py.layout->minor >= 15 ? bytes - pl_py.layout->string.bytes : bytes);
 }
 
-static void expand_python(pl_search *search, pl_py_object *object, unsigned kind) {
+static void expand_python(pl_holder_search *search, pl_py_object *object, unsigned kind) {
     for (size_t header = 0; header <= LONGEST_HEADER; header += HEADER_STEP)
         if (!header || kind != PL_VERTEX_LEAF)
             add_block(search, (const char *)object - header);
@@ -185,7 +186,7 @@ static void expand_python(pl_search *search, pl_py_object *object, unsigned kind
                  kind == PL_VERTEX_FUNCTION || kind == PL_VERTEX_FRAME ? visit_from_code : visit);
 }
 
-void pl_walk(pl_search *search) {
+void pl_walk(pl_holder_search *search) {
     for (; search->expanded < search->vertices.count && search->steps_left > 0;
          search->expanded++) {
         uint32_t index = (uint32_t)search->expanded, first = (uint32_t)search->edges.count;

@@ -69,7 +69,7 @@ int pl_start_late(const char *folder, pid_t watcher) {
     pl_settle_late_hooks();
     pl_find_old_mappings();
     pl_torch_start_late();
-    pl_greet_imported_extensions();
+    pl_run_import_hooks();
     if (pl_py.layout)
         pl_jax_start_late();
     if (!has_objects)
@@ -79,7 +79,8 @@ int pl_start_late(const char *folder, pid_t watcher) {
 }
 
 void pl_add_late_thread(uint32_t tid, uintptr_t pthread) {
-    if (is_started && tid != (uint32_t)syscall(SYS_gettid) && pl_invite_to_beacon(tid, pthread))
+    if (is_started && tid != (uint32_t)syscall(SYS_gettid) &&
+        pl_invite_to_control_block(tid, pthread))
         older_threads -= older_threads > 0;
 }
 

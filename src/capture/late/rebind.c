@@ -18,7 +18,7 @@ typedef struct {
     const char *name;
     void *own;
     void *next; /* What it passes its calls on to, or NULL while no module has that. */
-    pl_binding needed_from;
+    pl_hooked_function needed_from;
 } hook;
 
 typedef struct {
@@ -41,7 +41,7 @@ static size_t hook_count;
 static pl_map hook_by_name, module_by_key;
 static uint64_t first_letters[4];
 static PL_ARRAY(module *) modules;
-static pl_binding binding;
+static pl_hooked_function binding;
 static uint64_t modules_loaded;
 static void *(*look_up)(void *, const char *);
 static _Atomic pid_t busy_in; /* The process in which a thread is at work here, or 0. */
@@ -213,7 +213,7 @@ static void settle_all(bool only_new) {
     }
 }
 
-void pl_rebind(pl_binding wanted) {
+void pl_rebind(pl_hooked_function wanted) {
     pid_t own = getpid();
     if (!pl_is_loaded_late() || (wanted == binding && modules_loaded == pl_modules_loaded()) ||
         atomic_exchange(&busy_in, own) == own)

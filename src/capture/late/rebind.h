@@ -10,10 +10,10 @@ typedef enum {
     PL_BIND_NOTHING,
     PL_BIND_RELEASES, /* The functions that give host memory back. */
     PL_BIND_ALL,
-} pl_binding;
+} pl_hooked_function;
 
 /* It also holds for the modules that Python, ctypes and cffi load from then on. */
-void pl_rebind(pl_binding wanted);
+void pl_rebind(pl_hooked_function wanted);
 
 /* Counts the modules that other code has loaded since then, and names the first. */
 size_t pl_count_unbound(char *name, size_t size);

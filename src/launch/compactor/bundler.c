@@ -33,8 +33,8 @@ static bool append(pl_bundler *bundler, const char *folder, const pl_text *membe
     return is_written;
 }
 
-void pl_bundle_files(pl_bundler *bundler, const pl_run_keeper *keeper, const pl_run_files *files,
-                     uint64_t ended_by, uint64_t room) {
+void pl_bundle_files(pl_bundler *bundler, const pl_run_compactor *compactor,
+                     const pl_run_files *files, uint64_t ended_by, uint64_t room) {
     pl_map waits_of = {0};
     PL_EACH (file, files)
         if (!pl_run_file_is_trace(*file))
@@ -44,7 +44,7 @@ void pl_bundle_files(pl_bundler *bundler, const pl_run_keeper *keeper, const pl_
     uint32_t count = 0;
     PL_EACH (file, files) {
         pl_run_file *waits = pl_map_get_pointer(&waits_of, pl_run_file_stem(*file));
-        if (!pl_run_file_is_trace(*file) || (*file)->pid == keeper->program ||
+        if (!pl_run_file_is_trace(*file) || (*file)->pid == compactor->program ||
             !can_go(*file, ended_by) || (waits && !can_go(waits, UINT64_MAX)) ||
             bundler->bytes + members.count >= room || shows_its_rank(bundler, *file) ||
             !pl_member_make(&members, (*file)->path, waits ? waits->path : NULL))
@@ -54,7 +54,7 @@ void pl_bundle_files(pl_bundler *bundler, const pl_run_keeper *keeper, const pl_
         if (waits)
             pl_push(&taken, waits);
     }
-    if (count && append(bundler, keeper->folder, &members)) {
+    if (count && append(bundler, compactor->folder, &members)) {
         PL_EACH (file, &taken)
             (*file)->is_unwanted = true;
     }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Bundles what had ended by a time, for as long as the bundle has less than `room` bytes, and marks
  * those files as `is_unwanted`. The caller must have the lock for bundling, and removes them. */
-void pl_bundle_files(pl_bundler *bundler, const pl_run_keeper *keeper, const pl_run_files *files,
-                     uint64_t ended_by, uint64_t room);
+void pl_bundle_files(pl_bundler *bundler, const pl_run_compactor *compactor,
+                     const pl_run_files *files, uint64_t ended_by, uint64_t room);
 
 #endif

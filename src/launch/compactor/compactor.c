@@ -25,29 +25,29 @@ enum {
     DISK_BLOCK = 4096,
     FILES_PER_LIMIT = 64,
     WORTH_PACKING = 1 << 20,
-    WORTH_THINNING = PL_LARGEST_BUNDLED,
+    WORTH_COMPACTING = PL_LARGEST_BUNDLED,
     CROWD = 256, /* Files. */
     TIME_FOR_WAITS_NS = 100 * 1000 * 1000,
     LOW_FILES = 1024,
 };
 
-/* Shares of the limit. A thinned copy lies beside its original for a while, and the symbols come
+/* Shares of the limit. A compacted copy lies beside its original for a while, and the symbols come
  * last. */
 #define USABLE 0.9
-#define THINNED_AT 0.65
+#define COMPACTED_AT 0.65
 #define KEPT 0.4
 #define DROPPED_AT 0.75
 #define CROWDED_AT 0.1
 
 typedef struct {
-    pl_run_keeper *of;
+    pl_run_compactor *of;
     pl_arena arena;
     pl_run_files files;
     pl_bundler bundler;
     pl_map known;
     uint64_t other_bytes, listed_at;
     uint32_t files_made;
-    const pl_run_file *thinning;
+    const pl_run_file *compaction;
     int program; /* A descriptor that becomes readable when it ends, or -1. */
     bool is_orphan;
     bool is_crowded; /* So many processes have ended that their files are packed and bundled. */
@@ -120,8 +120,8 @@ static bool rest(store *state, int milliseconds) {
     if (state->of->manifest->closing)
         return false;
     if (state->is_orphan && (has_news || (kill(state->of->program, 0) != 0 && errno == ESRCH))) {
-        if (state->thinning)
-            unlink(state->thinning->part_path);
+        if (state->compaction)
+            unlink(state->compaction->part_path);
         _exit(0);
     }
     state->is_orphan |= has_news;
@@ -144,25 +144,26 @@ static uint64_t count_bytes(const store *state, uint64_t *packed) {
     return bytes;
 }
 
-static void thin_files(store *state) {
+static void compact_files(store *state) {
     pl_run run = {.folder = state->of->folder};
     pl_read_manifest(&run, &(pl_error){0});
     PL_EACH (file, &state->files) {
-        state->thinning = *file;
+        state->compaction = *file;
         if (pl_run_file_packed_bytes(*file) >
-            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_THINNING))
-            pl_run_file_thin(
-                *file, KEPT,
-                (pl_thinning){.times = &run.times, .meanwhile = go_on_meanwhile, .context = state});
+            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_COMPACTING))
+            pl_run_file_compact(*file, KEPT,
+                                (pl_compaction_request){.times = &run.times,
+                                                        .meanwhile = go_on_meanwhile,
+                                                        .context = state});
     }
-    state->thinning = NULL;
+    state->compaction = NULL;
     pl_run_free(&run);
 }
 
-static bool can_thin(const store *state) {
+static bool can_compact(const store *state) {
     PL_EACH (file, &state->files)
         if (pl_run_file_packed_bytes(*file) >
-            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_THINNING))
+            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_COMPACTING))
             return true;
     return false;
 }
@@ -241,8 +242,8 @@ static bool bundle_files(store *state) {
 static void keep_within_limit(store *state) {
     double dropped_at = bundle_files(state) ? DROPPED_AT : 1, limit = usable_bytes(state);
     uint64_t packed, bytes = count_bytes(state, &packed);
-    if ((double)packed > (limit - (double)(bytes - packed)) * THINNED_AT && can_thin(state))
-        thin_files(state);
+    if ((double)packed > (limit - (double)(bytes - packed)) * COMPACTED_AT && can_compact(state))
+        compact_files(state);
     uint64_t ended = count_ended_bytes(state);
     if ((double)count_bytes(state, &packed) > limit * dropped_at &&
         (double)(ended + state->bundler.bytes) > limit * KEPT)
@@ -265,17 +266,18 @@ static void finish(store *state) {
 
 /* Whoever reads the program's output, or asks whether the launcher lives, must not wait for this.
  */
-static void serve(pl_run_keeper *keeper) {
+static void serve(pl_run_compactor *compactor) {
     setpgid(0, 0);
     signal(SIGXFSZ, SIG_IGN);
     for (int file = 0; file < LOW_FILES; file++)
-        if (file != keeper->line)
+        if (file != compactor->line)
             close(file);
     for (int file = 0; file <= STDERR_FILENO; file++)
         open("/dev/null", O_RDWR);
-    store state = {.of = keeper, .program = (int)syscall(SYS_pidfd_open, keeper->program, 0)};
+    store state = {.of = compactor, .program = (int)syscall(SYS_pidfd_open, compactor->program, 0)};
     for (int pause = 0; rest(&state, pause);) {
-        if (keeper->manifest->files != state.files_made || pl_now() - state.listed_at > LISTING_NS)
+        if (compactor->manifest->files != state.files_made ||
+            pl_now() - state.listed_at > LISTING_NS)
             list_files(&state);
         pause =
             pack_files(&state) || !pause ? SHORTEST_PAUSE_MS : PL_MIN(pause + 1, LONGEST_PAUSE_MS);
@@ -286,29 +288,29 @@ static void serve(pl_run_keeper *keeper) {
     _exit(0);
 }
 
-void pl_keeper_attend(pl_run_keeper *keeper) {
+void pl_compactor_attend(pl_run_compactor *compactor) {
     int line[2];
-    if (keeper->process || pl_now() - keeper->began < FIRST_PAUSE_NS)
+    if (compactor->process || pl_now() - compactor->began < FIRST_PAUSE_NS)
         return;
-    keeper->process = -1;
-    if (madvise(keeper->manifest, sizeof *keeper->manifest, MADV_DOFORK) != 0 ||
+    compactor->process = -1;
+    if (madvise(compactor->manifest, sizeof *compactor->manifest, MADV_DOFORK) != 0 ||
         pipe2(line, O_CLOEXEC) != 0)
         return;
-    keeper->process = fork();
-    keeper->line = line[keeper->process != 0];
-    close(line[keeper->process == 0]);
-    if (!keeper->process)
-        serve(keeper);
+    compactor->process = fork();
+    compactor->line = line[compactor->process != 0];
+    close(line[compactor->process == 0]);
+    if (!compactor->process)
+        serve(compactor);
 }
 
-void pl_keeper_finish(pl_run_keeper *keeper) {
-    keeper->manifest->closing = PL_CLOSING;
+void pl_compactor_finish(pl_run_compactor *compactor) {
+    compactor->manifest->closing = PL_CLOSING;
     signal(SIGXFSZ, SIG_IGN);
-    if (keeper->process <= 0) {
-        finish(&(store){.of = keeper, .program = -1});
+    if (compactor->process <= 0) {
+        finish(&(store){.of = compactor, .program = -1});
         return;
     }
-    close(keeper->line);
-    while (waitpid(keeper->process, NULL, 0) < 0 && errno == EINTR)
+    close(compactor->line);
+    while (waitpid(compactor->process, NULL, 0) < 0 && errno == EINTR)
         continue;
 }

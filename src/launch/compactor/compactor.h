@@ -1,5 +1,5 @@
 /* Keeps a run small while its program runs: it packs finished chunks and hands them back to be
- * written again, and at the limit it thins the oldest records. That takes a while, so it has a
+ * written again, and at the limit it compacts the oldest records. That takes a while, so it has a
  * process of its own, which goes on for as long as the program does even if the launcher is killed.
  */
 #ifndef PL_LAUNCH_COMPACTOR_COMPACTOR_H
@@ -17,12 +17,12 @@ typedef struct {
     uint64_t began;
     pid_t process; /* 0 until it has been started, and -1 if that failed. */
     int line;
-} pl_run_keeper;
+} pl_run_compactor;
 
 /* Call it now and then. A brief program needs no process. */
-void pl_keeper_attend(pl_run_keeper *keeper);
+void pl_compactor_attend(pl_run_compactor *compactor);
 
 /* Packs what is left, once the program has ended and the monitor has finished. */
-void pl_keeper_finish(pl_run_keeper *keeper);
+void pl_compactor_finish(pl_run_compactor *compactor);
 
 #endif

@@ -144,12 +144,12 @@ void pl_run_file_end(pl_run_file *file, uint64_t small) {
     pl_run_file_close(file);
 }
 
-static void write_thinned(pl_run_file *file, pl_packer *thinned, int old, double share,
-                          pl_thinning how) {
+static void write_compacted(pl_run_file *file, pl_packer *compacted, int old, double share,
+                            pl_compaction_request how) {
     pl_error ignored;
     pl_reader *reader = pl_reader_adopt(dup(old), file->path, &ignored);
     if (!reader) {
-        thinned->error = EBADMSG;
+        compacted->error = EBADMSG;
         return;
     }
     const pl_reader_status *status = pl_reader_state(reader);
@@ -157,40 +157,40 @@ static void write_thinned(pl_run_file *file, pl_packer *thinned, int old, double
     how.from = (uint64_t)((double)status->records * (1 - share));
     how.detail = status->records - how.from;
     how.take = pl_packer_put;
-    how.taker = thinned;
-    pl_thinned told = pl_thin(reader, &how);
-    pl_packer_describe(thinned, &status->header);
-    pl_packer_copy(thinned, old, told.block_offset, pl_run_file_packed_bytes(file));
+    how.taker = compacted;
+    pl_compacted told = pl_compact(reader, &how);
+    pl_packer_describe(compacted, &status->header);
+    pl_packer_copy(compacted, old, told.block_offset, pl_run_file_packed_bytes(file));
     if (!pl_reader_finish(reader, &ignored))
-        thinned->error = EBADMSG;
+        compacted->error = EBADMSG;
 }
 
-void pl_run_file_thin(pl_run_file *file, double share, pl_thinning how) {
+void pl_run_file_compact(pl_run_file *file, double share, pl_compaction_request how) {
     const char *path = file->is_packed ? file->path : file->pack_path;
     int old = pl_open_in_run(path);
-    pl_packer thinned;
-    pl_packer_start(
-        &thinned, open(file->part_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
-    write_thinned(file, &thinned, old, share, how);
+    pl_packer compacted;
+    pl_packer_start(&compacted, open(file->part_path,
+                                     O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
+    write_compacted(file, &compacted, old, share, how);
     uint64_t before = pl_run_file_packed_bytes(file);
-    bool is_done = !pl_packer_commit(&thinned, file->is_packed ? NULL : &file->cursors) &&
-                   thinned.end < before && rename(file->part_path, path) == 0;
+    bool is_done = !pl_packer_commit(&compacted, file->is_packed ? NULL : &file->cursors) &&
+                   compacted.end < before && rename(file->part_path, path) == 0;
     if (old >= 0)
         close(old);
-    if (!is_done || thinned.end > before - before / 8)
+    if (!is_done || compacted.end > before - before / 8)
         file->thinnest_bytes = before;
     if (is_done) {
         pl_text digest = {0};
         pl_text_add(&digest, "%s" PL_DIGEST_SUFFIX, file->path);
         unlink(digest.items);
         pl_array_free(&digest);
-        file->ended_bytes = thinned.end;
+        file->ended_bytes = compacted.end;
     } else {
         unlink(file->part_path);
     }
-    pl_packer_close(is_done && !file->is_packed ? &file->packer : &thinned);
+    pl_packer_close(is_done && !file->is_packed ? &file->packer : &compacted);
     if (is_done && !file->is_packed)
-        file->packer = thinned;
+        file->packer = compacted;
 }
 
 void pl_run_file_close(pl_run_file *file) {

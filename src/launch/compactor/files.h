@@ -1,4 +1,4 @@
-/* A trace or its waits, as the keeper looks after it. */
+/* A trace or its waits, as the compactor looks after it. */
 #ifndef PL_LAUNCH_COMPACTOR_FILES_H
 #define PL_LAUNCH_COMPACTOR_FILES_H
 
@@ -16,7 +16,7 @@ typedef struct {
     pl_map given;            /* By offset: the chunk that was last handed back from there. */
     uint64_t written;        /* What the header said when it was last packed. */
     uint64_t ended_bytes;    /* Its size, once it has no header. */
-    uint64_t thinnest_bytes; /* At this size, thinning gained nothing. */
+    uint64_t thinnest_bytes; /* At this size, compaction gained nothing. */
     uint64_t ended_at;
     uint32_t rank, ranks;
     bool stands_alone; /* It has ended, and has no pack beside it. */
@@ -45,7 +45,7 @@ void pl_run_file_end(pl_run_file *file, uint64_t small);
 
 /* Keeps the detail of this share of the packed records. `how` needs only its times and what to do
  * meanwhile, which may pack any file but must end none. */
-void pl_run_file_thin(pl_run_file *file, double share, pl_thinning how);
+void pl_run_file_compact(pl_run_file *file, double share, pl_compaction_request how);
 
 void pl_run_file_close(pl_run_file *file);
 

@@ -78,7 +78,7 @@ static void add_task(pl_thread *walker, pl_seen_thread *seen, size_t index, doub
 
 /* Of many tasks, one is taken from each equal part of the list. */
 static void find_tasks(pl_thread *walker, pl_seen_thread *seen) {
-    size_t count = walker->landmarks->layout ? (uint32_t)seen->entry.suspended_count : 0;
+    size_t count = walker->runtime_addresses->layout ? (uint32_t)seen->entry.suspended_count : 0;
     size_t parts = PL_MIN(count, MOST_TASKS_READ);
     for (size_t i = 0; i < parts; i++) {
         size_t first = i * count / parts, size = (i + 1) * count / parts - first;
@@ -89,7 +89,7 @@ static void find_tasks(pl_thread *walker, pl_seen_thread *seen) {
 static uintptr_t find_python_state(pl_thread *walker, pl_seen_thread *seen) {
     pl_peek_afresh(&walker->memory);
     walker->python_frames.count = walker->native_frames.count = 0;
-    if (walker->landmarks->layout)
+    if (walker->runtime_addresses->layout)
         seen->python_state = pl_find_thread_state(walker, seen->entry.pthread, seen->python_state);
     return seen->python_state;
 }
@@ -143,7 +143,7 @@ static void see_wait(pl_thread *walker, pl_seen_thread *seen, pl_activity activi
     uintptr_t state = find_python_state(walker, seen);
     uint64_t hash = state ? pl_walk_python_stack(walker, state, 0) : 0;
     bool readable = !walker->memory.failed;
-    if (!walker->python_frames.count || walker->landmarks->wants_native)
+    if (!walker->python_frames.count || walker->runtime_addresses->wants_native)
         hash = pl_walk_native_stack(walker, where, hash);
     bool may_be_loop = seen->entry.suspended_count && readable && is_idle_loop(walker, activity);
     activity = activity == PL_WAITS_AWAIT ? PL_WAITS_IO : activity;
@@ -166,10 +166,10 @@ static void see_wait(pl_thread *walker, pl_seen_thread *seen, pl_activity activi
 
 static int see_anew(pl_thread *walker, pl_seen_thread *seen) {
     pl_registers where;
-    pl_activity activity = pl_task_activity(&seen->task, walker->landmarks, &where);
+    pl_activity activity = pl_task_activity(&seen->task, walker->runtime_addresses, &where);
     if (activity == PL_RUNNING) {
         hold(walker, seen, activity,
-             walker->landmarks->wants_native ? 0 : running_stack(walker, seen));
+             walker->runtime_addresses->wants_native ? 0 : running_stack(walker, seen));
         find_tasks(walker, seen);
     } else if (activity) {
         see_wait(walker, seen, activity, where);
@@ -224,8 +224,7 @@ static int start_looking(pl_thread *walker, pl_seen_thread *seen) {
     return error;
 }
 
-int pl_look_at_thread(pl_thread *walker, pl_seen_thread *seen, bool paused,
-                      uint64_t mean_interval) {
+int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval) {
     if (seen->tid != seen->entry.tid || seen->born != seen->entry.born)
         pl_stop_looking(walker, seen);
     int error = seen->entry.tid && !seen->tid ? start_looking(walker, seen) : 0;
@@ -239,7 +238,7 @@ int pl_look_at_thread(pl_thread *walker, pl_seen_thread *seen, bool paused,
         return ESRCH;
     uint64_t ready = PL_MIN(now.ready - before.ready, before.turns ? UINT64_MAX : elapsed);
     seen->unplaced += (int64_t)(elapsed - (now.ran - before.ran) - ready);
-    bool was_away = !paused && seen->idle_looks < PL_IDLE_LOOKS &&
+    bool was_away = !paused && seen->idle_samples < PL_IDLE_SAMPLES &&
                     elapsed > LONGEST_GAP_NS + (uint64_t)2 * MOST_INTERVALS_UNSEEN * mean_interval;
     if (was_away)
         pl_record_note(
@@ -254,16 +253,16 @@ int pl_look_at_thread(pl_thread *walker, pl_seen_thread *seen, bool paused,
     seen->ran += now.ran - PL_MIN(before.ran, now.ran);
     resolve_doubt(walker, seen, before, now);
     if (seen->held.activity >= PL_WAITS_IO && has_not_run(before, now)) {
-        seen->idle_looks++;
+        seen->idle_samples++;
     } else {
         /* One that is seldom looked at has left its wait halfway through the gap, on average. */
-        if (seen->idle_looks >= PL_IDLE_LOOKS && seen->held.activity && seen->unplaced > 0) {
+        if (seen->idle_samples >= PL_IDLE_SAMPLES && seen->held.activity && seen->unplaced > 0) {
             uint64_t part = PL_MIN((uint64_t)seen->unplaced, elapsed / 2);
             seen->held.nanoseconds += part;
             seen->unplaced -= (int64_t)part;
             elapsed -= part;
         }
-        seen->idle_looks = 0;
+        seen->idle_samples = 0;
         error = see_anew(walker, seen);
     }
     add_time(seen, elapsed, mean_interval);

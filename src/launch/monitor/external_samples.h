@@ -5,7 +5,7 @@
 #include "launch/monitor/task.h"
 
 enum {
-    PL_IDLE_LOOKS = 3 /* A thread that has not run for this many may be looked at less often. */
+    PL_IDLE_SAMPLES = 3 /* A thread that has not run for this many may be looked at less often. */
 };
 
 typedef struct {
@@ -20,12 +20,12 @@ typedef struct {
 
 /* All zeros is an entry that has had no thread. */
 typedef struct {
-    pl_beacon_thread entry; /* As it is now. The caller reads it before each look. */
+    pl_control_block_thread entry; /* As it is now. The caller reads it before each look. */
     uint32_t tid;
     uint64_t born;
     pl_task task;
     pl_schedule schedule;
-    uint64_t looked_at, idle_looks, random;
+    uint64_t looked_at, idle_samples, random;
     uintptr_t python_state;
     /* Nanoseconds that the thread is known to have waited, and that no stack has been given yet. */
     int64_t unplaced;
@@ -42,7 +42,7 @@ typedef struct {
 } pl_seen_thread;
 
 /* Returns 0, or the errno with which the thread could not be read. */
-int pl_look_at_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval);
+int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval);
 
 /* Writes what is held, and clears all but the entry. */
 void pl_stop_looking(pl_thread *walker, pl_seen_thread *seen);

@@ -111,7 +111,7 @@ static void sample(pl_monitor *monitor, uint64_t now) {
     uint64_t began = pl_read_clock(CLOCK_THREAD_CPUTIME_ID), mean = mean_interval(monitor, now);
     for (size_t i = monitor->processes.count; i-- > 0;) {
         pl_watched *process = monitor->processes.items[i];
-        if (pl_watched_look(process, monitor->paused, mean))
+        if (pl_watched_sample(process, monitor->paused, mean))
             continue;
         if (process->refusal)
             pl_stream_write(monitor->manifest,
@@ -130,7 +130,7 @@ static void sample(pl_monitor *monitor, uint64_t now) {
     while (pl_random_below(&monitor->random, STEPS_PER_MEAN));
 }
 
-uint64_t pl_monitor_look(pl_monitor *monitor) {
+uint64_t pl_monitor_sample(pl_monitor *monitor) {
     uint64_t now = pl_now();
     note_pause(monitor);
     /* Sampling comes first, while the moment is still a random one. */
@@ -151,7 +151,7 @@ uint64_t pl_monitor_look(pl_monitor *monitor) {
                          LONGEST_LISTING_NS);
     }
     if (now >= monitor->next_resident)
-        monitor->next_resident = now + pl_resident_look(&monitor->resident);
+        monitor->next_resident = now + pl_resident_sample(&monitor->resident);
     uint64_t next = PL_MIN(monitor->next_sample, monitor->next_resident);
     now = pl_now();
     return next - PL_MIN(now, next);
@@ -179,7 +179,7 @@ void pl_monitor_finish(pl_monitor *monitor) {
     note_pause(monitor);
     for (int look = 0; look < LAST_LOOKS && !monitor->is_leaving_early; look++) {
         find_processes(monitor);
-        pl_resident_look(&monitor->resident);
+        pl_resident_sample(&monitor->resident);
         if (!monitor->resident.alive.count)
             break;
         nanosleep(&(struct timespec){0, LAST_PAUSE_NS}, NULL);

@@ -25,7 +25,7 @@ void pl_monitor_start(pl_monitor *monitor, pl_stream *manifest, const char *fold
                       const char *host, bool with_devices, bool starts_paused);
 
 /* Does what is due. Returns the nanoseconds to leave before the next call. */
-uint64_t pl_monitor_look(pl_monitor *monitor);
+uint64_t pl_monitor_sample(pl_monitor *monitor);
 
 /* Gives processes that are ending along with the program a moment to finish. */
 void pl_monitor_finish(pl_monitor *monitor);

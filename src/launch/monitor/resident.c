@@ -58,7 +58,7 @@ static bool look_at(pl_resident_monitor *monitor, pl_resident_process *process, 
     return true;
 }
 
-uint64_t pl_resident_look(pl_resident_monitor *monitor) {
+uint64_t pl_resident_sample(pl_resident_monitor *monitor) {
     uint64_t began = pl_read_clock(CLOCK_THREAD_CPUTIME_ID), total = 0;
     pl_text text = {0};
     bool steady = true;

@@ -22,7 +22,7 @@ typedef struct {
 void pl_resident_add(pl_resident_monitor *monitor, uint32_t pid);
 
 /* Records what has changed. Returns the nanoseconds to leave before the next look. */
-uint64_t pl_resident_look(pl_resident_monitor *monitor);
+uint64_t pl_resident_sample(pl_resident_monitor *monitor);
 
 void pl_resident_free(pl_resident_monitor *monitor);
 

@@ -49,11 +49,11 @@ pl_schedule pl_task_schedule(const pl_task *task) {
 }
 
 static pl_activity kind_of_wait(long call, const uint64_t *arguments,
-                                const pl_landmarks *landmarks) {
+                                const pl_runtime_addresses *runtime_addresses) {
     switch (call) {
     case SYS_futex:
-        return arguments[0] - landmarks->runtime < landmarks->runtime_size &&
-                       !landmarks->free_threaded
+        return arguments[0] - runtime_addresses->runtime < runtime_addresses->runtime_size &&
+                       !runtime_addresses->free_threaded
                    ? PL_WAITS_GIL
                    : PL_WAITS_LOCK;
     case SYS_flock:
@@ -104,7 +104,7 @@ static pl_activity kind_of_wait(long call, const uint64_t *arguments,
     }
 }
 
-pl_activity pl_task_activity(const pl_task *task, const pl_landmarks *landmarks,
+pl_activity pl_task_activity(const pl_task *task, const pl_runtime_addresses *runtime_addresses,
                              pl_registers *where) {
     uint64_t numbers[MOST_NUMBERS] = {0};
     int count = read_numbers(task->call_file, numbers);
@@ -112,5 +112,5 @@ pl_activity pl_task_activity(const pl_task *task, const pl_landmarks *landmarks,
         return count < 0 ? 0 : PL_RUNNING;
     *where = (pl_registers){.instruction = numbers[count - 1], .stack = numbers[count - 2]};
     errno = ESRCH; /* One that has ended is nowhere. */
-    return where->instruction ? kind_of_wait((long)numbers[0], numbers + 1, landmarks) : 0;
+    return where->instruction ? kind_of_wait((long)numbers[0], numbers + 1, runtime_addresses) : 0;
 }

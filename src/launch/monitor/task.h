@@ -23,7 +23,7 @@ pl_schedule pl_task_schedule(const pl_task *task);
 
 /* Returns PL_RUNNING, or what the thread waits for and where; or 0, with errno set. Any wait in
  * epoll is PL_WAITS_AWAIT. */
-pl_activity pl_task_activity(const pl_task *task, const pl_landmarks *landmarks,
+pl_activity pl_task_activity(const pl_task *task, const pl_runtime_addresses *runtime_addresses,
                              pl_registers *where);
 
 #endif

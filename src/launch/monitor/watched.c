@@ -9,7 +9,7 @@
 
 enum {
     PATIENCE_NS = 50 * 1000 * 1000,
-    MOST_IDLE_PER_LOOK = 32,
+    MOST_IDLE_PER_SAMPLE = 32,
 };
 
 uint32_t pl_new_id(pl_id_kind kind) {
@@ -46,23 +46,23 @@ pl_watched *pl_watched_new(const char *folder, const char *trace, uint32_t pid,
     pl_text_add(&path, "%s/%s", folder, trace);
     process->path = path.items;
     process->pid = pid;
-    process->walker.landmarks = &process->landmarks;
-    process->walker.memory = (pl_peeker){.guarded = true, .pid = (int)pid, .copies = copies};
+    process->walker.runtime_addresses = &process->runtime_addresses;
+    process->walker.memory = (pl_safe_reader){.guarded = true, .pid = (int)pid, .copies = copies};
     pl_stream_open(&process->walker.stream, &process->writer);
     return process;
 }
 
-static bool find_beacon(pl_watched *process) {
+static bool find_control_block(pl_watched *process) {
     pl_file_header *header = pl_map_header(process->path, false);
     if (!header)
         return false;
-    process->beacon = header->beacon;
+    process->control_block = header->control_block;
     process->cookie = header->cookie;
     pl_unmap_pages(header, sizeof *header);
     _Static_assert(sizeof PL_WAITS_SUFFIX == sizeof PL_TRACE_SUFFIX, "one replaces the other");
-    if (process->beacon)
+    if (process->control_block)
         memcpy(strrchr(process->path, '.'), PL_WAITS_SUFFIX, sizeof PL_WAITS_SUFFIX);
-    return process->beacon != 0;
+    return process->control_block != 0;
 }
 
 static bool is_refusal(int error) {
@@ -81,9 +81,9 @@ static bool goes_on_after(pl_watched *process, int error) {
 
 /* A process lives on after its first thread has ended, but must then be read through another. */
 static void choose_reader(pl_watched *process) {
-    pl_peeker *memory = &process->walker.memory;
+    pl_safe_reader *memory = &process->walker.memory;
     pl_peek_afresh(memory);
-    pl_peek_byte(memory, process->beacon);
+    pl_peek_byte(memory, process->control_block);
     if (!memory->failed || errno != ESRCH)
         return;
     char path[32];
@@ -95,42 +95,43 @@ static void choose_reader(pl_watched *process) {
             continue;
         memory->pid = (int)tid;
         pl_peek_afresh(memory);
-        pl_peek_byte(memory, process->beacon);
+        pl_peek_byte(memory, process->control_block);
     }
     if (threads)
         closedir(threads);
 }
 
-#define MEMBER(name) (process->beacon + offsetof(pl_beacon, name))
+#define MEMBER(name) (process->control_block + offsetof(pl_control_block, name))
 
-bool pl_watched_look(pl_watched *process, bool paused, uint64_t mean_interval) {
-    if (!process->beacon && !find_beacon(process))
+bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval) {
+    if (!process->control_block && !find_control_block(process))
         return kill((pid_t)process->pid, 0) == 0;
-    pl_peeker *memory = &process->walker.memory;
+    pl_safe_reader *memory = &process->walker.memory;
     choose_reader(process);
     if (pl_peek_word(memory, MEMBER(cookie)) != process->cookie ||
-        pl_peek_word(memory, MEMBER(size)) != sizeof(pl_beacon))
+        pl_peek_word(memory, MEMBER(size)) != sizeof(pl_control_block))
         return memory->failed && is_refusal(errno) && goes_on_after(process, errno);
-    pl_landmarks *landmarks = &process->landmarks;
-    pl_peek(memory, MEMBER(landmarks), landmarks, sizeof *landmarks);
-    if (landmarks->layout)
-        landmarks->layout = pl_find_python_layout(landmarks->minor, landmarks->free_threaded);
+    pl_runtime_addresses *runtime_addresses = &process->runtime_addresses;
+    pl_peek(memory, MEMBER(runtime_addresses), runtime_addresses, sizeof *runtime_addresses);
+    if (runtime_addresses->layout)
+        runtime_addresses->layout =
+            pl_find_python_layout(runtime_addresses->minor, runtime_addresses->free_threaded);
     size_t count = pl_peek_word(memory, MEMBER(thread_count));
     while (process->threads.count < PL_MIN(count, PL_MOST_THREADS))
         pl_push(&process->threads, (pl_seen_thread){0});
-    /* All are read first, since looking at a thread makes the peeker forget them. */
+    /* All are read first, since looking at a thread makes the safe reader forget them. */
     PL_EACH (seen, &process->threads)
         pl_peek(memory,
                 MEMBER(threads) + (size_t)(seen - process->threads.items) * sizeof seen->entry,
                 &seen->entry, sizeof seen->entry);
     int refusal = 0;
     /* Idle threads take turns, so that a pool of them does not slow the looks at the others. */
-    size_t rounds = process->threads.count / MOST_IDLE_PER_LOOK + 1, turn = process->looks++;
+    size_t rounds = process->threads.count / MOST_IDLE_PER_SAMPLE + 1, turn = process->looks++;
     PL_EACH (seen, &process->threads) {
-        if (turn++ % rounds && !paused && seen->idle_looks >= PL_IDLE_LOOKS &&
+        if (turn++ % rounds && !paused && seen->idle_samples >= PL_IDLE_SAMPLES &&
             seen->tid != process->pid && seen->tid == seen->entry.tid)
             continue;
-        int error = pl_look_at_thread(&process->walker, seen, paused, mean_interval);
+        int error = pl_sample_thread(&process->walker, seen, paused, mean_interval);
         if (is_refusal(error)) {
             refusal = error;
             pl_stop_looking(&process->walker, seen);

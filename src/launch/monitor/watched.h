@@ -11,20 +11,20 @@ typedef struct {
     uint64_t refused_since;
     char *path; /* Of the trace, and then of the samples. */
     pl_file_header *manifest;
-    uintptr_t beacon;
+    uintptr_t control_block;
     uint64_t cookie, looks;
-    pl_landmarks landmarks;
+    pl_runtime_addresses runtime_addresses;
     pl_writer writer;
     pl_thread walker;
-    PL_ARRAY(pl_seen_thread) threads; /* In the beacon's order. */
+    PL_ARRAY(pl_seen_thread) threads; /* In the control block's order. */
 } pl_watched;
 
-/* `copies` is room for a peeker, which processes may share. */
+/* `copies` is room for a safe reader, which processes may share. */
 pl_watched *pl_watched_new(const char *folder, const char *trace, uint32_t pid,
                            char (*copies)[PL_PEEK_PAGE]);
 
 /* Returns false once the process has ended, become another program, or cannot be read. */
-bool pl_watched_look(pl_watched *process, bool paused, uint64_t mean_interval);
+bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval);
 
 void pl_watched_free(pl_watched *process);
 

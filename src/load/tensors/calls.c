@@ -5,7 +5,7 @@ static void load_call(pl_tensor_loader *loader, const pl_record *record) {
     pl_stacks *stacks = &loader->base->stacks;
     pl_call call = {.function = pl_stacks_get(stacks, pl_field(record, 0)),
                     .stack = pl_stacks_get(stacks, pl_field(record, 1)),
-                    .gap = (uint32_t)loader->part.events.count,
+                    .position = (uint32_t)loader->part.events.count,
                     .positional = (uint32_t)pl_field(record, 2),
                     .first_argument = (uint32_t)tensors->arguments.count};
     for (size_t at = 3; at + 1 < record->field_count; at += 2, call.argument_count++)
@@ -17,13 +17,13 @@ static void load_call(pl_tensor_loader *loader, const pl_record *record) {
 static void load_compilation(pl_tensor_loader *loader, const pl_record *record) {
     pl_arena *arena = loader->base->texts.arena;
     size_t count = record->field_count - PL_MIN(record->field_count, 2);
-    const pl_form **forms = pl_arena_new(arena, const pl_form *, count + 1);
+    const pl_spec **specs = pl_arena_new(arena, const pl_spec *, count + 1);
     for (size_t i = 0; i < count; i++)
-        forms[i] = pl_map_get_pointer(&loader->forms, record->fields[2 + i]);
+        specs[i] = pl_map_get_pointer(&loader->specs, record->fields[2 + i]);
     pl_push(&loader->part.tensors->compilations,
             (pl_compilation){pl_stacks_get(&loader->base->stacks, pl_field(record, 0)),
                              pl_own_text(arena, record), (uint32_t)loader->part.objects.count,
-                             PL_MIN(pl_field(record, 1), record->time), forms, count});
+                             PL_MIN(pl_field(record, 1), record->time), specs, count});
 }
 
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record) {

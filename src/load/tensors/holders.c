@@ -1,12 +1,12 @@
 #include "load/tensors/tensors.h"
 
-static pl_holders *holders_of(pl_process *part) {
+static pl_holders *holders_of(pl_heap *part) {
     if (!part->holders)
         part->holders = pl_allocate(sizeof *part->holders);
     return part->holders;
 }
 
-void pl_load_search(const pl_tensor_loader *loader, pl_process *part, const pl_record *record) {
+void pl_load_search(const pl_tensor_loader *loader, pl_heap *part, const pl_record *record) {
     const pl_stack *stack = pl_stacks_get(&loader->base->stacks, pl_field(record, 0));
     pl_push(&holders_of(part)->searches,
             (pl_search){(uint32_t)part->events.count, loader->base->thread, stack});
@@ -27,7 +27,7 @@ static void load_variable(pl_tensor_loader *loader, const pl_record *record) {
         return;
     if (is.file[0] != '/' && is.file[0] != '<' && pl_ends_with(is.file, ".py") && stacks->folder)
         is.file = pl_intern_format(texts->arena, "%s/%s", stacks->folder, is.file);
-    if (!pl_border_admits(stacks->border, is.file, true))
+    if (!pl_user_code_filter_admits(stacks->user_code_filter, is.file, true))
         is.flags |= PL_VARIABLE_INSTALLED;
     uint64_t key =
         pl_hash(pl_hash(pl_hash((uintptr_t)is.name, (uintptr_t)is.file), (uintptr_t)is.function),
@@ -42,7 +42,7 @@ static void load_variable(pl_tensor_loader *loader, const pl_record *record) {
     pl_map_put_pointer(&loader->variables, pl_field(record, 0), variable);
 }
 
-void pl_load_sighting(const pl_tensor_loader *loader, pl_process *part, uint32_t object,
+void pl_load_sighting(const pl_tensor_loader *loader, pl_heap *part, uint32_t object,
                       const pl_record *record) {
     pl_holders *holders = holders_of(part);
     if (object == PL_NONE || !holders->searches.count)

@@ -19,11 +19,11 @@ static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
 }
 
 /* Data is what comes from outside the network, with no graph behind it, and goes into it. */
-static bool is_input(const pl_process *part, const pl_tensor *tensor, const pl_operator *user) {
+static bool is_input(const pl_heap *part, const pl_tensor *tensor, const pl_operator *user) {
     const pl_operator *maker = pl_operator_at(part, tensor->made_by);
-    return !tensor->role && !tensor->layer && !tensor->cause && !user->in_backward && maker &&
-           maker != user && !maker->makes_nodes && !maker->in_backward && tensor->form &&
-           tensor->form->rank && (user->layer || user->makes_nodes);
+    return !tensor->role && !tensor->nn_module && !tensor->cause && !user->in_backward && maker &&
+           maker != user && !maker->makes_nodes && !maker->in_backward && tensor->spec &&
+           tensor->spec->rank && (user->nn_module || user->makes_nodes);
 }
 
 /* Other operators also make views within themselves, as `embedding` does of one row. */
@@ -33,18 +33,18 @@ static bool is_reshaping(const pl_operator *user) {
 }
 
 static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, uint64_t how) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     uint32_t index = pl_look_up(&loader->objects, id);
     if (index == PL_NONE)
         return;
     pl_object *object = &part->objects.items[index];
     pl_tensor *tensor = &part->tensors->all.items[index];
-    const pl_form *form = pl_map_get_pointer(&loader->forms, how / PL_FORM_FACTOR);
+    const pl_spec *spec = pl_map_get_pointer(&loader->specs, how / PL_FORM_FACTOR);
     const pl_operator *user = pl_operator_at(part, event);
     bool reshapes_slice =
         (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);
-    if (form && (!tensor->form || tensor->made_by == event || reshapes_slice))
-        tensor->form = form;
+    if (spec && (!tensor->spec || tensor->made_by == event || reshapes_slice))
+        tensor->spec = spec;
     if (!(how & USE_BITS) || object->released != PL_NONE)
         return;
     bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
@@ -52,11 +52,11 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     if ((is_loading && !tensor->role) ||
         (is_input(part, tensor, user) && !pl_stack_of(part, object->made)->purpose))
         tensor->role = PL_ROLE_INPUT;
-    tensor->enters_layer |= user->layer && !tensor->layer;
+    tensor->enters_nn_module |= user->nn_module && !tensor->nn_module;
     pl_load_tensor_use(part, object, event, how & USE_BITS);
 }
 
-static void claim_fresh(pl_process *part, pl_tensor_thread *thread, uint32_t event) {
+static void claim_fresh(pl_heap *part, pl_tensor_thread *thread, uint32_t event) {
     pl_operator *made = pl_last(&part->tensors->operators);
     for (size_t i = 0; i < thread->fresh.count; i++) {
         const pl_object *object = &part->objects.items[thread->fresh.items[i]];
@@ -65,13 +65,14 @@ static void claim_fresh(pl_process *part, pl_tensor_thread *thread, uint32_t eve
             continue;
         made->first_event = PL_MIN(made->first_event, object->made);
         tensor->made_by = event;
-        tensor->family = pl_hash(pl_hash(tensor->family, (uintptr_t)made->name), i);
+        tensor->allocation_site =
+            pl_hash(pl_hash(tensor->allocation_site, (uintptr_t)made->name), i);
     }
     thread->fresh.count = 0;
 }
 
 static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     pl_tensors *tensors = part->tensors;
     uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_OPERATOR,
                                           pl_field(record, PL_OPERATOR_STACK));
@@ -79,13 +80,14 @@ static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
     uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES_OF_AN_OPERATOR);
     part->events.items[event].subject = (uint32_t)tensors->operators.count;
     pl_push(&tensors->operators,
-            (pl_operator){
-                .name = pl_text_field(&loader->base->texts, record, PL_OPERATOR_NAME),
-                .layer = pl_map_get_pointer(&loader->layers, pl_field(record, PL_OPERATOR_LAYER)),
-                .first_event = event,
-                .in_backward = thread->nodes.count || pl_stack_of(part, event) == thread->backward,
-                .prepares = pl_field(record, PL_OPERATOR_FLAGS) & PL_OPERATOR_PREPARES,
-                .makes_nodes = nodes > 0});
+            (pl_operator){.name = pl_text_field(&loader->base->texts, record, PL_OPERATOR_NAME),
+                          .nn_module = pl_map_get_pointer(&loader->nn_modules,
+                                                          pl_field(record, PL_OPERATOR_NN_MODULE)),
+                          .first_event = event,
+                          .in_backward =
+                              thread->nodes.count || pl_stack_of(part, event) == thread->backward,
+                          .prepares = pl_field(record, PL_OPERATOR_FLAGS) & PL_OPERATOR_PREPARES,
+                          .makes_nodes = nodes > 0});
     claim_fresh(part, thread, event);
     for (uint64_t i = 0; i < nodes; i++) {
         uint32_t index =
@@ -107,28 +109,29 @@ static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
     tensors->operator_failed |= (flags & PL_OPERATOR_FAILED) != 0;
 }
 
-void pl_load_form(pl_arena *arena, pl_map *forms, const pl_record *record) {
+void pl_load_spec(pl_arena *arena, pl_map *specs, const pl_record *record) {
     if (!record->field_count)
         return;
     uint64_t *sizes = pl_arena_new(arena, uint64_t, record->field_count);
     memcpy(sizes, record->fields, record->field_count * sizeof *sizes);
-    pl_form *form = pl_arena_new(arena, pl_form, 1);
-    *form = (pl_form){pl_own_text(arena, record), sizes + 1, record->field_count - 1};
-    pl_map_put_pointer(forms, pl_field(record, 0), form);
+    pl_spec *spec = pl_arena_new(arena, pl_spec, 1);
+    *spec = (pl_spec){pl_own_text(arena, record), sizes + 1, record->field_count - 1};
+    pl_map_put_pointer(specs, pl_field(record, 0), spec);
 }
 
-static void load_layer(pl_tensor_loader *loader, const pl_record *record) {
+static void load_nn_module(pl_tensor_loader *loader, const pl_record *record) {
     pl_arena *arena = loader->base->texts.arena;
-    pl_layer *layer = pl_arena_new(arena, pl_layer, 1);
-    *layer = (pl_layer){.outer = pl_map_get_pointer(&loader->layers, pl_field(record, 1)),
-                        .type = pl_own_text(arena, record),
-                        .instance = pl_field(record, 2),
-                        .index = (uint32_t)loader->part.tensors->layers.count};
-    pl_push(&loader->part.tensors->layers, layer);
-    pl_map_put_pointer(&loader->layers, pl_field(record, 0), layer);
+    pl_nn_module *nn_module = pl_arena_new(arena, pl_nn_module, 1);
+    *nn_module =
+        (pl_nn_module){.outer = pl_map_get_pointer(&loader->nn_modules, pl_field(record, 1)),
+                       .type = pl_own_text(arena, record),
+                       .instance = pl_field(record, 2),
+                       .index = (uint32_t)loader->part.tensors->nn_modules.count};
+    pl_push(&loader->part.tensors->nn_modules, nn_module);
+    pl_map_put_pointer(&loader->nn_modules, pl_field(record, 0), nn_module);
 }
 
-static pl_operator *maker_of(const pl_process *part, const pl_graph_node *node) {
+static pl_operator *maker_of(const pl_heap *part, const pl_graph_node *node) {
     if (node->made_by == PL_NONE)
         return NULL;
     return &part->tensors->operators.items[part->events.items[node->made_by].subject];
@@ -141,7 +144,7 @@ static void load_save(pl_tensor_loader *loader, uint32_t object, uint64_t number
     pl_tensor *tensor = &tensors->all.items[object];
     pl_push(&tensors->saves, (pl_save){object, index, now(loader), tensor->saves, node->saves});
     tensor->saves = node->saves = (uint32_t)tensors->saves.count;
-    tensor->loose = PL_NONE;
+    tensor->autograd_only = PL_NONE;
     if (maker_of(&loader->part, node))
         maker_of(&loader->part, node)->saves = true;
 }
@@ -160,7 +163,7 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
     node->began = now(loader);
     node->keeps = pl_field(record, 2);
     thread->cause = node->made_by;
-    pl_map_put_pointer(&loader->base->lent, loader->base->thread,
+    pl_map_put_pointer(&loader->base->attributed, loader->base->thread,
                        node->made_by == PL_NONE ? thread->backward
                                                 : pl_stack_of(&loader->part, node->made_by));
     if (maker_of(&loader->part, node))
@@ -180,7 +183,7 @@ static void load_node_end(pl_tensor_loader *loader) {
         loader->part.objects.items[save->object].last_use = now(loader) - 1;
 }
 
-/* In a thinned trace, the gradient itself may be gone. */
+/* In a compacted trace, the gradient itself may be gone. */
 static void load_role(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor *all = loader->part.tensors->all.items;
     uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
@@ -218,8 +221,8 @@ static void load_about_tensor(pl_tensor_loader *loader, const pl_record *record)
         return;
     if (record->kind == (pl_record_kind)PL_RECORD_SAVE)
         load_save(loader, object, pl_field(record, 1));
-    else if (record->kind == (pl_record_kind)PL_RECORD_LOOSE)
-        loader->part.tensors->all.items[object].loose = now(loader);
+    else if (record->kind == (pl_record_kind)PL_RECORD_AUTOGRAD_ONLY)
+        loader->part.tensors->all.items[object].autograd_only = now(loader);
 }
 
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
@@ -231,14 +234,14 @@ void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
         for (size_t i = 0; i < record->field_count / 2 * 2; i++)
             pl_push(&pl_tensor_thread_of(loader)->operands, record->fields[i]);
         break;
-    case PL_RECORD_FORM:
-        pl_load_form(loader->base->texts.arena, &loader->forms, record);
+    case PL_RECORD_SPEC:
+        pl_load_spec(loader->base->texts.arena, &loader->specs, record);
         break;
-    case PL_RECORD_LAYER:
-        load_layer(loader, record);
+    case PL_RECORD_NN_MODULE:
+        load_nn_module(loader, record);
         break;
-    case PL_RECORD_LAYER_NAME:
-        pl_map_put_pointer(&loader->layer_names, pl_field(record, 0),
+    case PL_RECORD_NN_MODULE_NAME:
+        pl_map_put_pointer(&loader->nn_module_names, pl_field(record, 0),
                            pl_own_text(loader->base->texts.arena, record));
         break;
     case PL_RECORD_NODE:

@@ -6,7 +6,7 @@
  * the program does with it. */
 #include "load/tensors/tensors.h"
 
-static bool is_updated(const pl_process *part, uint32_t index) {
+static bool is_updated(const pl_heap *part, uint32_t index) {
     const unsigned writes = PL_USE_DECLARED | PL_USE_WRITE;
     uint32_t first_gradient = part->tensors->all.items[index].first_gradient;
     PL_EACH_USE (use, part, &part->objects.items[index])
@@ -15,45 +15,48 @@ static bool is_updated(const pl_process *part, uint32_t index) {
     return false;
 }
 
-/* Finds the families that are made anew after one of them has had a gradient, as batches are. The
- * layers of a model may also come from one line, but all before the first backward pass. */
-static void find_remade(const pl_process *part, pl_map *remade) {
+/* Finds the allocation sites that are made anew after one of them has had a gradient, as batches
+ * are. The layers of a model may also come from one line, but all before the first backward pass.
+ */
+static void find_remade(const pl_heap *part, pl_map *remade) {
     pl_map earliest = {0};
     for (size_t i = 0; i < part->objects.count; i++) {
         const pl_tensor *tensor = &part->tensors->all.items[i];
-        uint64_t known = pl_map_get(&earliest, tensor->family);
+        uint64_t known = pl_map_get(&earliest, tensor->allocation_site);
         if (known && known - 1 <= part->objects.items[i].made)
-            pl_map_put(remade, tensor->family, 1);
+            pl_map_put(remade, tensor->allocation_site, 1);
         if (tensor->first_gradient != PL_NONE && (!known || tensor->first_gradient < known))
-            pl_map_put(&earliest, tensor->family, tensor->first_gradient + 1ULL);
+            pl_map_put(&earliest, tensor->allocation_site, tensor->first_gradient + 1ULL);
     }
     pl_map_free(&earliest);
 }
 
-static bool acts_as_parameter(const pl_process *part, uint32_t index, const pl_map *remade) {
+static bool acts_as_parameter(const pl_heap *part, uint32_t index, const pl_map *remade) {
     const pl_tensor *tensor = &part->tensors->all.items[index];
     /* A checkpoint's input gets a gradient too, but an operator within the network made it. */
     const pl_operator *maker = pl_operator_at(part, tensor->made_by);
-    if (tensor->layer || (maker && maker->makes_nodes))
+    if (tensor->nn_module || (maker && maker->makes_nodes))
         return false;
-    return is_updated(part, index) || !(tensor->enters_layer || pl_map_get(remade, tensor->family));
+    return is_updated(part, index) ||
+           !(tensor->enters_nn_module || pl_map_get(remade, tensor->allocation_site));
 }
 
-/* Searches see only some iterations, so what they saw of one object holds for its family. */
-static void find_leaves(const pl_process *part) {
-    pl_map families = {0};
+/* Searches see only some iterations, so what they saw of one object holds for its allocation site.
+ */
+static void find_leaves(const pl_heap *part) {
+    pl_map allocation_sites = {0};
     pl_tensor *all = part->tensors->all.items;
     for (uint32_t i = 0; i < part->objects.count; i++)
         PL_EACH_SIGHTING (sighting, part->holders, i)
             PL_EACH_HOLDER (holder, part->holders, sighting)
                 if (holder->route & PL_ROUTE_LEAF)
-                    pl_map_put(&families, all[i].family, 1);
-    for (size_t i = 0; families.count && i < part->objects.count; i++)
-        all[i].is_leaf = pl_map_get(&families, all[i].family);
-    pl_map_free(&families);
+                    pl_map_put(&allocation_sites, all[i].allocation_site, 1);
+    for (size_t i = 0; allocation_sites.count && i < part->objects.count; i++)
+        all[i].is_leaf = pl_map_get(&allocation_sites, all[i].allocation_site);
+    pl_map_free(&allocation_sites);
 }
 
-void pl_settle_roles(pl_process *part) {
+void pl_settle_roles(pl_heap *part) {
     pl_map remade = {0};
     pl_tensor *all = part->tensors->all.items;
     find_remade(part, &remade);

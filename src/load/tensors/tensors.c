@@ -8,7 +8,7 @@ pl_tensor_thread *pl_tensor_thread_of(pl_tensor_loader *loader) {
 
 uint32_t pl_load_tensor_event(pl_tensor_loader *loader, const pl_record *record, unsigned kind,
                               uint64_t stack) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     /* A device's backward pass has a thread of its own, while the one that asked for it waits. */
     if (stack)
         loader->last_stack = stack;
@@ -31,7 +31,7 @@ uint32_t pl_load_tensor_event(pl_tensor_loader *loader, const pl_record *record,
     return (uint32_t)part->events.count - 1;
 }
 
-void pl_load_tensor_use(pl_process *part, pl_object *object, uint32_t event, unsigned mode) {
+void pl_load_tensor_use(pl_heap *part, pl_object *object, uint32_t event, unsigned mode) {
     pl_push(&part->uses, (pl_use){.event = event, .next = PL_NONE, .mode = mode});
     uint32_t use = (uint32_t)part->uses.count - 1;
     *(object->uses == PL_NONE ? &object->uses : &part->uses.items[object->last_entry].next) = use;
@@ -62,7 +62,7 @@ static void load_space(pl_tensor_loader *loader, const pl_record *record) {
             (pl_space){.name = pl_own_text(loader->base->texts.arena, record),
                        .pool_hint = pl_text_field(&loader->base->texts, record, 2),
                        .is_bare = pl_field(record, 1) & PL_FRAMEWORK_BARE});
-    loader->base->may_lend |= pl_last(&loader->part.spaces)->is_bare;
+    loader->base->may_attribute |= pl_last(&loader->part.spaces)->is_bare;
     if (!loader->has_framework)
         loader->part.tensors->flags = (unsigned)pl_field(record, 1);
 }
@@ -76,7 +76,7 @@ static void note_pool_level(pl_tensor_loader *loader, uint32_t event, uint32_t s
 }
 
 static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
     if (space == PL_NONE || pl_field(record, 3) > PL_LARGEST_OBJECT)
         return;
@@ -88,27 +88,27 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
 
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     const pl_stack *stack = pl_stack_of(part, event);
-    pl_tensor tensor = {.layer = pl_map_get_pointer(&loader->layers, pl_field(record, 4)),
+    pl_tensor tensor = {.nn_module = pl_map_get_pointer(&loader->nn_modules, pl_field(record, 4)),
                         .sharding = pl_text_field(&loader->base->texts, record, 8),
                         .flags = (uint8_t)pl_field(record, 5),
                         .address = pl_field(record, 6),
                         .made_by = PL_NONE,
-                        .loose = PL_NONE,
+                        .autograd_only = PL_NONE,
                         .owner = PL_NONE,
                         .first_gradient = PL_NONE,
                         .role = thread->phase == PL_ROLE_INPUT ? PL_ROLE_INPUT : 0};
     /* Gradients are also added up between one node and the next. */
-    if (thread->cause != PL_NONE && !tensor.layer &&
+    if (thread->cause != PL_NONE && !tensor.nn_module &&
         (thread->nodes.count || stack == thread->backward)) {
         tensor.cause = pl_stack_of(part, thread->cause);
-        tensor.layer = pl_operator_at(part, thread->cause)->layer;
+        tensor.nn_module = pl_operator_at(part, thread->cause)->nn_module;
     }
     const pl_stack *origin = tensor.cause ? tensor.cause : stack;
-    tensor.family = pl_hash(pl_hash(pl_hash(stack->key, origin->key), origin->inner),
-                            tensor.layer ? tensor.layer->index + 1 : 0);
+    tensor.allocation_site = pl_hash(pl_hash(pl_hash(stack->key, origin->key), origin->inner),
+                                     tensor.nn_module ? tensor.nn_module->index + 1 : 0);
     /* One node may run the same operator twice: for its input's gradient, and for its weight's. */
     if (thread->nodes.count)
-        tensor.family = pl_hash(tensor.family, thread->made_in_node++);
+        tensor.allocation_site = pl_hash(tensor.allocation_site, thread->made_in_node++);
     pl_push(&part->tensors->all, tensor);
     if (stack->purpose)
         pl_map_put_pointer(&part->labels, index, stack->purpose);
@@ -116,7 +116,7 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
         pl_stack_of(part, part->objects.items[*pl_last(&thread->fresh)].made) != stack)
         thread->fresh.count = 0;
     pl_push(&thread->fresh, index);
-    if (thread->phase == PL_ROLE_STATE && !tensor.layer && !tensor.cause)
+    if (thread->phase == PL_ROLE_STATE && !tensor.nn_module && !tensor.cause)
         pl_push(&thread->made_in_phase, index);
     if (pl_field(record, 5) & PL_TENSOR_COMPILED)
         pl_push(&loader->hidden, event);
@@ -209,16 +209,17 @@ static void settle_uses(pl_tensor_loader *loader, pl_object *object) {
     object->needed_until = object->last_use + 1;
 }
 
-pl_process pl_tensor_loader_finish(pl_tensor_loader *loader) {
-    pl_process *part = &loader->part;
+pl_heap pl_tensor_loader_finish(pl_tensor_loader *loader) {
+    pl_heap *part = &loader->part;
     PL_EACH (object, &part->objects)
         settle_uses(loader, object);
     if (part->tensors) {
         pl_settle_workers(loader);
         pl_settle_roles(part);
         part->limits = part->tensors->flags & PL_FRAMEWORK_USES ? 0 : PL_LIMIT_HIDDEN_USES;
-        PL_EACH (layer, &part->tensors->layers)
-            (*layer)->name = pl_map_get_pointer(&loader->layer_names, (*layer)->instance);
+        PL_EACH (nn_module, &part->tensors->nn_modules)
+            (*nn_module)->name =
+                pl_map_get_pointer(&loader->nn_module_names, (*nn_module)->instance);
     }
     PL_EACH (thread, &loader->threads) {
         pl_array_free(&thread->fresh);
@@ -232,7 +233,7 @@ pl_process pl_tensor_loader_finish(pl_tensor_loader *loader) {
     pl_array_free(&loader->hidden);
     pl_array_free(&loader->samples);
     pl_map *const maps[] = {
-        &loader->sites, &loader->forms,     &loader->layers,           &loader->layer_names,
+        &loader->sites, &loader->specs,     &loader->nn_modules,       &loader->nn_module_names,
         &loader->nodes, &loader->variables, &loader->variables_by_name};
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);

@@ -31,10 +31,10 @@ typedef PL_ARRAY(pl_line_sighting) pl_line_sightings;
 /* All zeros, apart from `base`, is ready for the first record. */
 typedef struct {
     pl_loader *base; /* It has seen each record first. */
-    pl_process part;
+    pl_heap part;
     pl_ids spaces, objects;
     pl_indexes hidden; /* The events that may have used anything. */
-    pl_map sites, forms, layers, layer_names, nodes, variables, variables_by_name;
+    pl_map sites, specs, nn_modules, nn_module_names, nodes, variables, variables_by_name;
     PL_ARRAY(pl_tensor_thread) threads;
     pl_line_sightings samples; /* Of the main thread. */
     bool has_framework;
@@ -47,23 +47,23 @@ void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record);
 
 /* Frees the loader, and returns the part. It has no spaces if no framework was seen. */
-pl_process pl_tensor_loader_finish(pl_tensor_loader *loader);
+pl_heap pl_tensor_loader_finish(pl_tensor_loader *loader);
 
 /* The rest is shared by those files. */
 pl_tensor_thread *pl_tensor_thread_of(pl_tensor_loader *loader);
 uint32_t pl_load_tensor_event(pl_tensor_loader *loader, const pl_record *record, unsigned kind,
                               uint64_t stack);
-void pl_load_tensor_use(pl_process *part, pl_object *object, uint32_t event, unsigned mode);
+void pl_load_tensor_use(pl_heap *part, pl_object *object, uint32_t event, unsigned mode);
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_load_holder_record(pl_tensor_loader *loader, const pl_record *record);
 void pl_settle_workers(pl_tensor_loader *loader);
-void pl_settle_roles(pl_process *part);
+void pl_settle_roles(pl_heap *part);
 
-/* And these with the loader of arrays. `forms` is by id. */
-void pl_load_form(pl_arena *arena, pl_map *forms, const pl_record *record);
-void pl_load_search(const pl_tensor_loader *loader, pl_process *part, const pl_record *record);
-void pl_load_sighting(const pl_tensor_loader *loader, pl_process *part, uint32_t object,
+/* And these with the loader of arrays. `specs` is by id. */
+void pl_load_spec(pl_arena *arena, pl_map *specs, const pl_record *record);
+void pl_load_search(const pl_tensor_loader *loader, pl_heap *part, const pl_record *record);
+void pl_load_sighting(const pl_tensor_loader *loader, pl_heap *part, uint32_t object,
                       const pl_record *record);
 
 #endif

@@ -17,7 +17,7 @@ static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *
 
 void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
     if (record->kind != PL_RECORD_SAMPLE || !loader->part.tensors ||
-        pl_field(record, 0) != loader->base->process->pid || pl_field(record, 2) == PL_SUSPENDED)
+        pl_field(record, 0) != loader->base->heap->pid || pl_field(record, 2) == PL_SUSPENDED)
         return;
     /* A sample from outside is recorded once a later look finds the thread elsewhere. */
     bool is_tick = pl_field(record, 2) == PL_IN_PYTHON || pl_field(record, 2) == PL_IN_NATIVE;
@@ -29,7 +29,7 @@ void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
 static bool is_workers(const pl_tensor_loader *loader, const pl_site *site) {
     return site->kind == PL_EVENT_ALLOCATE && !site->stack->count && site->stack->packages[0] &&
            !site->stack->importing && site->thread &&
-           loader->base->tids.items[site->thread - 1] != loader->base->process->pid;
+           loader->base->tids.items[site->thread - 1] != loader->base->heap->pid;
 }
 
 static bool is_within(const pl_stack *line, uint32_t package) {
@@ -65,7 +65,7 @@ static const pl_stack *caller_among(neighbours events, neighbours samples, uint3
 
 /* The event stays on its own thread, so the analysis still sees that another thread is involved. */
 static void move_to_line(pl_tensor_loader *loader, pl_event *event, const pl_stack *line) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     pl_site *own = &part->sites.items[event->site];
     uint32_t thread = own->thread;
     own->count--;
@@ -77,7 +77,7 @@ static void move_to_line(pl_tensor_loader *loader, pl_event *event, const pl_sta
     event->site = (uint32_t)pl_map_get(&loader->sites, key) - 1;
     part->sites.items[event->site].count++;
     pl_tensor *tensor = &part->tensors->all.items[event->subject];
-    tensor->family = pl_hash(tensor->family, line->key);
+    tensor->allocation_site = pl_hash(tensor->allocation_site, line->key);
 }
 
 static int earliest_first(const void *left, const void *right) {
@@ -86,7 +86,7 @@ static int earliest_first(const void *left, const void *right) {
 }
 
 void pl_settle_workers(pl_tensor_loader *loader) {
-    pl_process *part = &loader->part;
+    pl_heap *part = &loader->part;
     bool has_workers = false;
     PL_EACH (site, &part->sites)
         has_workers |= is_workers(loader, site);

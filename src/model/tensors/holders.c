@@ -33,7 +33,7 @@ size_t pl_search_after(const pl_holders *holders, uint32_t event) {
     size_t low = 0;
     for (size_t high = holders->searches.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (holders->searches.items[middle].gap <= event)
+        if (holders->searches.items[middle].position <= event)
             low = middle + 1;
         else
             high = middle;
@@ -42,16 +42,16 @@ size_t pl_search_after(const pl_holders *holders, uint32_t event) {
 }
 
 /* No variable changes within one call, so a search as it returns shows them as they were. */
-static bool is_within_call(const pl_process *process, uint32_t event, const pl_search *search) {
-    for (uint32_t at = event + 1; at < search->gap; at++)
-        if (at - event > LONGEST_CALL || pl_stack_of(process, at) != pl_stack_of(process, event))
+static bool is_within_call(const pl_heap *heap, uint32_t event, const pl_search *search) {
+    for (uint32_t at = event + 1; at < search->position; at++)
+        if (at - event > LONGEST_CALL || pl_stack_of(heap, at) != pl_stack_of(heap, event))
             return false;
     return true;
 }
 
-const pl_holder *pl_holder_at(const pl_process *process, uint32_t object, uint32_t event,
+const pl_holder *pl_holder_at(const pl_heap *heap, uint32_t object, uint32_t event,
                               bool *inferred) {
-    const pl_holders *holders = process->holders;
+    const pl_holders *holders = heap->holders;
     if (!pl_first_sighting(holders, object))
         return NULL;
     size_t next = pl_search_after(holders, event);
@@ -64,15 +64,16 @@ const pl_holder *pl_holder_at(const pl_process *process, uint32_t object, uint32
         if (!named_later && sighting->search >= next && best && pl_is_users(best))
             named_later = best;
     }
-    uint32_t gap = next < holders->searches.count ? holders->searches.items[next].gap : PL_NONE;
+    uint32_t position =
+        next < holders->searches.count ? holders->searches.items[next].position : PL_NONE;
     const pl_holder *seen = best_of(holders, after), *earlier = best_of(holders, before);
-    bool is_direct = gap != PL_NONE && gap <= process->objects.items[object].released &&
-                     is_within_call(process, event, &holders->searches.items[next]);
+    bool is_direct = position != PL_NONE && position <= heap->objects.items[object].released &&
+                     is_within_call(heap, event, &holders->searches.items[next]);
     /* What is still being made has no name yet but that which it is about to get. */
     bool is_unwound = seen && !pl_is_users(seen) && (seen->route & PL_ROUTE_TRACEBACK);
     const pl_holder *chosen =
         (is_direct && !is_unwound) || rank_of(seen) >= rank_of(earlier) ? seen : earlier;
-    if (named_later && (!chosen || (!process->tensors && rank_of(chosen) < 3)))
+    if (named_later && (!chosen || (!heap->tensors && rank_of(chosen) < 3)))
         chosen = named_later;
     *inferred = !is_direct || chosen != seen;
     return chosen;

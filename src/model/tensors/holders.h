@@ -2,7 +2,7 @@
 #ifndef PL_MODEL_TENSORS_HOLDERS_H
 #define PL_MODEL_TENSORS_HOLDERS_H
 
-#include "model/process.h"
+#include "model/heap.h"
 #include "trace/format_tensors.h"
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 } pl_sighting;
 
 typedef struct {
-    uint32_t gap, thread;
+    uint32_t position, thread;
     const pl_stack *stack;
 } pl_search;
 
@@ -68,10 +68,9 @@ void pl_holders_add(pl_holders *holders, uint32_t object, pl_sighting sighting);
 
 /* The holder that a user would know an object by just after an event, or NULL. `inferred` is set
  * unless a search saw that as the call that made the event returned. */
-const pl_holder *pl_holder_at(const pl_process *process, uint32_t object, uint32_t event,
-                              bool *inferred);
+const pl_holder *pl_holder_at(const pl_heap *heap, uint32_t object, uint32_t event, bool *inferred);
 
-/* The index of the first search whose gap is after an event, or else their count. */
+/* The index of the first search whose position is after an event, or else their count. */
 size_t pl_search_after(const pl_holders *holders, uint32_t event);
 
 void pl_holders_free(pl_holders *holders);

@@ -20,8 +20,8 @@ static int worst_first(const void *left, const void *right) {
     return PL_ORDER(((const pl_pin *)right)->pinned_bytes, ((const pl_pin *)left)->pinned_bytes);
 }
 
-static void add_pin(pl_pool *pool, const pl_process *process, const block *one, uint64_t pinned) {
-    const pl_stack *stack = pl_origin_of(process, one->object);
+static void add_pin(pl_pool *pool, const pl_heap *heap, const block *one, uint64_t pinned) {
+    const pl_stack *stack = pl_origin_of(heap, one->object);
     pl_pin *pin = NULL;
     PL_EACH (known, &pool->pins)
         pin = known->stack->key == stack->key ? known : pin;
@@ -35,7 +35,7 @@ static void add_pin(pl_pool *pool, const pl_process *process, const block *one, 
 }
 
 /* Takes the blocks that lie in a segment from the front of a list, and returns their number. */
-static size_t divide(pl_pool *pool, const pl_process *process, const pl_segment *segment,
+static size_t divide(pl_pool *pool, const pl_heap *heap, const pl_segment *segment,
                      const block *blocks, size_t left) {
     uint64_t reached = segment->start, live = 0, size = segment->end - segment->start;
     size_t count = 0;
@@ -49,30 +49,30 @@ static size_t divide(pl_pool *pool, const pl_process *process, const pl_segment 
     pool->largest_free_bytes = PL_MAX(pool->largest_free_bytes, segment->end - reached);
     pool->fragmented_bytes += count ? size - live : 0;
     for (size_t i = 0; live < size / PINNED_SHARE && i < count; i++)
-        add_pin(pool, process, &blocks[i], (size - live) / count);
+        add_pin(pool, heap, &blocks[i], (size - live) / count);
     return count;
 }
 
-bool pl_pool_at(pl_pool *pool, const pl_process *process, uint32_t space, uint32_t event) {
-    if (pl_is_array_part(process) && event != PL_NONE)
-        return pl_array_pools_at(pool, process, space, process->events.items[event].time);
-    *pool = (pl_pool){.reserved_bytes = pl_reserved_at(process, space, event)};
+bool pl_pool_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint32_t event) {
+    if (pl_is_array_part(heap) && event != PL_NONE)
+        return pl_array_pools_at(pool, heap, space, heap->events.items[event].time);
+    *pool = (pl_pool){.reserved_bytes = pl_reserved_at(heap, space, event)};
     if (!pool->reserved_bytes)
         return false;
     PL_ARRAY(block) blocks = {0};
-    for (uint32_t i = 0; i < process->objects.count; i++) {
-        const pl_object *object = &process->objects.items[i];
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        const pl_object *object = &heap->objects.items[i];
         if (object->space == space && pl_is_alive(object, event)) {
-            pl_push(&blocks, (block){process->tensors->all.items[i].address, object->bytes, i});
+            pl_push(&blocks, (block){heap->tensors->all.items[i].address, object->bytes, i});
             pool->live_bytes += object->bytes;
         }
     }
     pl_sort(&blocks, by_address);
     pl_segments segments = {0};
-    pool->segments_known = pl_segments_at(&segments, process, space, event);
+    pool->segments_known = pl_segments_at(&segments, heap, space, event);
     size_t done = 0;
     PL_EACH (segment, &segments)
-        done += divide(pool, process, segment, blocks.items ? blocks.items + done : NULL,
+        done += divide(pool, heap, segment, blocks.items ? blocks.items + done : NULL,
                        blocks.count - done);
     if (!pool->segments_known || done < blocks.count) {
         pl_array_free(&pool->pins);
@@ -84,20 +84,20 @@ bool pl_pool_at(pl_pool *pool, const pl_process *process, uint32_t space, uint32
     return true;
 }
 
-uint32_t pl_pool_peak(const pl_process *process, uint32_t space) {
-    if (pl_is_array_part(process))
-        return pl_array_pools_peak(process, space);
-    if (!process->tensors || !process->tensors->pool_levels.count)
+uint32_t pl_pool_peak(const pl_heap *heap, uint32_t space) {
+    if (pl_is_array_part(heap))
+        return pl_array_pools_peak(heap, space);
+    if (!heap->tensors || !heap->tensors->pool_levels.count)
         return PL_NONE;
-    const pl_pool_level *level = process->tensors->pool_levels.items,
-                        *end = level + process->tensors->pool_levels.count;
-    uint64_t *curve = pl_space_curve(process, space), reserved = 0, most = 0;
+    const pl_pool_level *level = heap->tensors->pool_levels.items,
+                        *end = level + heap->tensors->pool_levels.count;
+    uint64_t *curve = pl_space_curve(heap, space), reserved = 0, most = 0;
     uint32_t peak = PL_NONE;
-    for (uint32_t event = 0; event < process->events.count; event++) {
+    for (uint32_t event = 0; event < heap->events.count; event++) {
         for (; level < end && level->event <= event; level++)
             reserved = level->space == space ? level->reserved_bytes : reserved;
-        /* A filler lies in no segment. */
-        if (event < process->first_detailed && event != process->spaces.items[space].peak_event)
+        /* An aggregate lies in no segment. */
+        if (event < heap->first_detailed && event != heap->spaces.items[space].peak_event)
             continue;
         if (reserved > most || (most && reserved == most && curve[event] > curve[peak])) {
             most = reserved;

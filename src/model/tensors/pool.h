@@ -21,7 +21,7 @@ typedef struct {
 } pl_pool;
 
 /* Returns false if the space is no pool. Otherwise the caller frees the pins. */
-bool pl_pool_at(pl_pool *pool, const pl_process *process, uint32_t space, uint32_t event);
+bool pl_pool_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint32_t event);
 
 /* What it could give back to the device. Unless the segments are known, all that is free. */
 static inline uint64_t pl_cached_bytes(const pl_pool *pool) {
@@ -30,6 +30,6 @@ static inline uint64_t pl_cached_bytes(const pl_pool *pool) {
 }
 
 /* Of the events at which the pool is largest, the one at which most of it is live; or PL_NONE. */
-uint32_t pl_pool_peak(const pl_process *process, uint32_t space);
+uint32_t pl_pool_peak(const pl_heap *heap, uint32_t space);
 
 #endif

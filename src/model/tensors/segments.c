@@ -2,10 +2,10 @@
 
 #define MIB ((uint64_t)1 << 20)
 
-uint64_t pl_reserved_at(const pl_process *process, uint32_t space, uint32_t event) {
+uint64_t pl_reserved_at(const pl_heap *heap, uint32_t space, uint32_t event) {
     uint64_t reserved = 0;
-    if (process->tensors && event != PL_NONE)
-        PL_EACH (level, &process->tensors->pool_levels)
+    if (heap->tensors && event != PL_NONE)
+        PL_EACH (level, &heap->tensors->pool_levels)
             reserved =
                 level->space == space && level->event <= event ? level->reserved_bytes : reserved;
     return reserved;
@@ -99,22 +99,21 @@ static bool fits(pl_segments *segments, uint64_t *total, uint64_t reserved, uint
 /* The allocator tells only of blocks, and of its total. A block outside every segment starts a new
  * one, and a total that has fallen means that the empty ones were given back. Other settings of the
  * allocator do not add up like that, and so are found out. */
-static bool work_out(pl_segments *segments, const pl_process *process, uint32_t space,
-                     uint32_t last) {
-    const pl_tensors *tensors = process->tensors;
+static bool work_out(pl_segments *segments, const pl_heap *heap, uint32_t space, uint32_t last) {
+    const pl_tensors *tensors = heap->tensors;
     uint64_t total = 0, reserved = 0;
     size_t level = 0;
     for (uint32_t i = 0; i <= last; i++) {
-        const pl_event *event = &process->events.items[i];
+        const pl_event *event = &heap->events.items[i];
         for (; level < tensors->pool_levels.count && tensors->pool_levels.items[level].event <= i;
              level++)
             if (tensors->pool_levels.items[level].space == space)
                 reserved = tensors->pool_levels.items[level].reserved_bytes;
         if ((event->kind != PL_EVENT_ALLOCATE && event->kind != PL_EVENT_RELEASE) ||
-            process->objects.items[event->subject].space != space)
+            heap->objects.items[event->subject].space != space)
             continue;
         uint64_t address = tensors->all.items[event->subject].address;
-        uint64_t bytes = process->objects.items[event->subject].bytes;
+        uint64_t bytes = heap->objects.items[event->subject].bytes;
         if (!fits(segments, &total, reserved, address, bytes)) {
             total = drop_empty(segments);
             if (!fits(segments, &total, reserved, address, bytes))
@@ -128,15 +127,14 @@ static bool work_out(pl_segments *segments, const pl_process *process, uint32_t 
     return total == reserved || drop_empty(segments) == reserved;
 }
 
-bool pl_segments_at(pl_segments *segments, const pl_process *process, uint32_t space,
-                    uint32_t event) {
-    if (!process->tensors->segment_events.count)
-        return work_out(segments, process, space, event);
-    PL_EACH (change, &process->tensors->segment_events)
-        if (change->space == space && change->gap <= event)
+bool pl_segments_at(pl_segments *segments, const pl_heap *heap, uint32_t space, uint32_t event) {
+    if (!heap->tensors->segment_events.count)
+        return work_out(segments, heap, space, event);
+    PL_EACH (change, &heap->tensors->segment_events)
+        if (change->space == space && change->position <= event)
             apply(segments, change);
     uint64_t total = 0;
     PL_EACH (segment, segments)
         total += segment->end - segment->start;
-    return total == pl_reserved_at(process, space, event);
+    return total == pl_reserved_at(heap, space, event);
 }

@@ -13,10 +13,9 @@ typedef struct {
 typedef PL_ARRAY(pl_segment) pl_segments;
 
 /* The bytes that it had reserved, or 0 if the space is no pool. */
-uint64_t pl_reserved_at(const pl_process *process, uint32_t space, uint32_t event);
+uint64_t pl_reserved_at(const pl_heap *heap, uint32_t space, uint32_t event);
 
 /* Lists them by address, and returns false if they are unknown. Either way, free the list. */
-bool pl_segments_at(pl_segments *segments, const pl_process *process, uint32_t space,
-                    uint32_t event);
+bool pl_segments_at(pl_segments *segments, const pl_heap *heap, uint32_t space, uint32_t event);
 
 #endif

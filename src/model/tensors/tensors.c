@@ -2,18 +2,18 @@
 
 #include <inttypes.h>
 
-const pl_stack *pl_origin_of(const pl_process *process, uint32_t object) {
-    const pl_stack *cause = process->tensors ? process->tensors->all.items[object].cause : NULL;
-    return cause ? cause : pl_stack_of(process, process->objects.items[object].made);
+const pl_stack *pl_origin_of(const pl_heap *heap, uint32_t object) {
+    const pl_stack *cause = heap->tensors ? heap->tensors->all.items[object].cause : NULL;
+    return cause ? cause : pl_stack_of(heap, heap->objects.items[object].made);
 }
 
-pl_role pl_role_at(const pl_process *process, uint32_t object, uint32_t event) {
-    const pl_tensors *tensors = process->tensors;
+pl_role pl_role_at(const pl_heap *heap, uint32_t object, uint32_t event) {
+    const pl_tensors *tensors = heap->tensors;
     if (tensors->all.items[object].role)
         return tensors->all.items[object].role;
     PL_EACH_SAVE (save, tensors, object) {
         const pl_graph_node *node = &tensors->nodes.items[save->node];
-        if (save->gap <= event && (node->keeps || node->ended > event))
+        if (save->position <= event && (node->keeps || node->ended > event))
             return PL_ROLE_ACTIVATION;
     }
     return PL_ROLE_TEMPORARY;
@@ -28,11 +28,11 @@ const char *pl_role_name(pl_role role) {
     return names[role];
 }
 
-const char *pl_form_text(pl_arena *arena, const pl_form *form) {
+const char *pl_spec_text(pl_arena *arena, const pl_spec *spec) {
     pl_text text = {0};
-    for (size_t i = 0; i < form->rank; i++)
-        pl_text_add(&text, "%s%" PRIu64, i ? ", " : "", form->sizes[i]);
-    const char *result = pl_intern_format(arena, "%s[%s]", form->type, pl_text_string(&text));
+    for (size_t i = 0; i < spec->rank; i++)
+        pl_text_add(&text, "%s%" PRIu64, i ? ", " : "", spec->sizes[i]);
+    const char *result = pl_intern_format(arena, "%s[%s]", spec->type, pl_text_string(&text));
     pl_array_free(&text);
     return result;
 }
@@ -48,7 +48,7 @@ void pl_tensors_free(pl_tensors *tensors) {
     pl_array_free(&tensors->calls);
     pl_array_free(&tensors->arguments);
     pl_array_free(&tensors->compilations);
-    pl_array_free(&tensors->layers);
+    pl_array_free(&tensors->nn_modules);
     pl_array_free(&tensors->pool_levels);
     pl_array_free(&tensors->segment_events);
     pl_free(tensors, sizeof *tensors);

@@ -7,24 +7,24 @@
 #include "model/tensors/holders.h"
 
 /* A module of a network, as one particular layer called it. */
-typedef struct pl_layer {
-    const struct pl_layer *outer;
+typedef struct pl_nn_module {
+    const struct pl_nn_module *outer;
     const char *type;
     const char *name; /* A path to it, or NULL. */
     uint64_t instance;
     uint32_t index;
-} pl_layer;
+} pl_nn_module;
 
 typedef struct {
     const char *type;
     const uint64_t *sizes;
     size_t rank;
-} pl_form;
+} pl_spec;
 
 /* The subject of a PL_EVENT_OPERATOR. */
 typedef struct {
     const char *name;
-    const pl_layer *layer;
+    const pl_nn_module *nn_module;
     uint32_t first_event; /* Its first allocation, or else itself. */
     bool in_backward : 1;
     bool prepares : 1; /* See PL_OPERATOR_PREPARES. */
@@ -35,32 +35,32 @@ typedef struct {
 
 typedef struct {
     uint32_t made_by;      /* An operator's event, or PL_NONE. */
-    uint32_t began, ended; /* The gaps around its latest run, or PL_NONE. */
+    uint32_t began, ended; /* The positions around its latest run, or PL_NONE. */
     uint32_t saves;        /* The latest, from 1. */
     bool keeps;            /* That run left what it had saved. */
 } pl_graph_node;
 
 typedef struct {
-    uint32_t object, node, gap;
+    uint32_t object, node, position;
     uint32_t next_of_object, next_of_node; /* From 1. */
 } pl_save;
 
 /* There is one for each object. Any pointer may be NULL. */
 typedef struct {
     const pl_stack *cause; /* In a backward pass, the stack of the forward operator. */
-    const pl_layer *layer;
-    const pl_form *form;
-    const char *sharding;    /* Only if it is one shard of an array, whose whole form that is. */
-    uint64_t family;         /* Equal for what one call makes in each iteration. */
-    uint64_t address;        /* In a pool. Otherwise 0. */
-    uint32_t made_by;        /* An operator's event, or PL_NONE. */
-    uint32_t saves;          /* The latest, from 1. */
-    uint32_t loose;          /* The gap from which only nodes held it, or PL_NONE. */
-    uint32_t owner;          /* A gradient's parameter, or PL_NONE. */
-    uint32_t first_gradient; /* The gap at which it first got a gradient, or PL_NONE. */
-    uint8_t role;            /* pl_role, but never an activation. */
-    uint8_t flags;           /* pl_tensor_flags */
-    bool enters_layer;       /* It was made outside every module, and used within one. */
+    const pl_nn_module *nn_module;
+    const pl_spec *spec;
+    const char *sharding;     /* Only if it is one shard of an array, whose whole form that is. */
+    uint64_t allocation_site; /* Equal for what one call makes in each iteration. */
+    uint64_t address;         /* In a pool. Otherwise 0. */
+    uint32_t made_by;         /* An operator's event, or PL_NONE. */
+    uint32_t saves;           /* The latest, from 1. */
+    uint32_t autograd_only;   /* The position from which only nodes held it, or PL_NONE. */
+    uint32_t owner;           /* A gradient's parameter, or PL_NONE. */
+    uint32_t first_gradient;  /* The position at which it first got a gradient, or PL_NONE. */
+    uint8_t role;             /* pl_role, but never an activation. */
+    uint8_t flags;            /* pl_tensor_flags */
+    bool enters_nn_module;    /* It was made outside every module, and used within one. */
     bool is_leaf; /* Or a leaf's gradient. A graph holds it even after the backward pass. */
 } pl_tensor;
 
@@ -71,7 +71,7 @@ typedef struct {
 } pl_pool_level;
 
 typedef struct {
-    uint32_t gap, space;
+    uint32_t position, space;
     uint64_t address, bytes;
     pl_segment_change change;
 } pl_segment_event;
@@ -83,7 +83,7 @@ typedef struct {
 /* A call of a function that the user's own code had compiled. */
 typedef struct {
     const pl_stack *function, *stack; /* Where that was done, and where it is called. */
-    uint32_t gap, positional;
+    uint32_t position, positional;
     uint32_t first_argument, argument_count;
 } pl_call;
 
@@ -92,8 +92,8 @@ typedef struct {
     const char *name;
     uint32_t next_object; /* The first to be made after it, if any is. */
     uint64_t ns;
-    const pl_form **forms; /* Any may be NULL. */
-    size_t form_count;
+    const pl_spec **specs; /* Any may be NULL. */
+    size_t spec_count;
 } pl_compilation;
 
 /* The times between which a DataLoader put one batch together. */
@@ -109,7 +109,7 @@ typedef struct pl_tensors {
     PL_ARRAY(pl_operator) operators;
     PL_ARRAY(pl_graph_node) nodes;
     PL_ARRAY(pl_save) saves;
-    PL_ARRAY(pl_layer *) layers;
+    PL_ARRAY(pl_nn_module *) nn_modules;
     PL_ARRAY(pl_batch_load) batch_loads; /* By their ends. */
     PL_ARRAY(pl_call) calls;
     PL_ARRAY(pl_argument) arguments;
@@ -127,27 +127,26 @@ static inline const pl_save *pl_save_at(const pl_tensors *tensors, uint32_t numb
          save = pl_save_at(tensors, save->next_of_object))
 
 /* NULL for PL_NONE, and for any other kind of event. */
-static inline const pl_operator *pl_operator_at(const pl_process *process, uint32_t event) {
-    if (!process->tensors || event == PL_NONE ||
-        process->events.items[event].kind != PL_EVENT_OPERATOR)
+static inline const pl_operator *pl_operator_at(const pl_heap *heap, uint32_t event) {
+    if (!heap->tensors || event == PL_NONE || heap->events.items[event].kind != PL_EVENT_OPERATOR)
         return NULL;
-    return &process->tensors->operators.items[process->events.items[event].subject];
+    return &heap->tensors->operators.items[heap->events.items[event].subject];
 }
 
-static inline bool pl_knows_roles(const pl_process *process, uint32_t space) {
-    return process->tensors && !process->spaces.items[space].is_bare &&
-           !(process->tensors->flags & PL_FRAMEWORK_BARE);
+static inline bool pl_knows_roles(const pl_heap *heap, uint32_t space) {
+    return heap->tensors && !heap->spaces.items[space].is_bare &&
+           !(heap->tensors->flags & PL_FRAMEWORK_BARE);
 }
 
 /* The stack that a user would say made an object. */
-const pl_stack *pl_origin_of(const pl_process *process, uint32_t object);
+const pl_stack *pl_origin_of(const pl_heap *heap, uint32_t object);
 
 /* An object's role just after an event. */
-pl_role pl_role_at(const pl_process *process, uint32_t object, uint32_t event);
+pl_role pl_role_at(const pl_heap *heap, uint32_t object, uint32_t event);
 const char *pl_role_name(pl_role role);
 
 /* `float32[64, 1000]` */
-const char *pl_form_text(pl_arena *arena, const pl_form *form);
+const char *pl_spec_text(pl_arena *arena, const pl_spec *spec);
 
 void pl_tensors_free(pl_tensors *tensors);
 

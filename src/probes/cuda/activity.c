@@ -23,7 +23,7 @@ _Static_assert(SAME_TIMES(CUpti_ActivityKernel9, CUpti_ActivityKernel10) &&
                "One reader serves CUDA 12 and 13.");
 
 typedef struct {
-    uint32_t ticket;
+    uint32_t correlation_id;
     uint64_t start, end;
 } span;
 
@@ -56,21 +56,21 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *most_re
     *most_records = 0;
 }
 
-/* Returns whether all had a ticket. */
+/* Returns whether all had a correlation id. */
 static bool record_spans(pl_thread *thread, uint8_t *buffer, size_t used) {
-    bool ticketed = true;
+    bool correlated = true;
     for (CUpti_Activity *record = NULL;
          used && pl_cu.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
         span took = span_of(record);
         /* A forced flush also delivers what has not finished. */
         if (!took.start || took.end < took.start)
             continue;
-        ticketed &= took.ticket != 0;
-        pl_record_fields(thread, PL_RECORD_TICKET_TIMING,
-                         PL_FIELDS(took.ticket, took.end - took.start,
+        correlated &= took.correlation_id != 0;
+        pl_record_fields(thread, PL_RECORD_CORRELATION_ID_TIMING,
+                         PL_FIELDS(took.correlation_id, took.end - took.start,
                                    thread->time - PL_MIN(took.end, thread->time)));
     }
-    return ticketed;
+    return correlated;
 }
 
 /* It takes no lock, since CUPTI waits for it, and a thread that exits may never give one back. */
@@ -80,12 +80,12 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     pl_cu.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
     pl_cu_call call = {.state = pl_cu_own_state()};
     if (call.state && (call.thread = pl_enter())) {
-        bool ticketed = record_spans(call.thread, buffer, used);
+        bool correlated = record_spans(call.thread, buffer, used);
         if (dropped)
             pl_cu_note_once(&call, PL_CU_NOTE_DROPPED,
                             "CUPTI dropped some of the device's times, so those shown are too low");
-        if (!ticketed)
-            pl_cu_note_once(&call, PL_CU_NOTE_UNTICKETED,
+        if (!correlated)
+            pl_cu_note_once(&call, PL_CU_NOTE_UNCORRELATED,
                             "CUPTI did not say which calls some of the device's times belong to: "
                             "set PEAKLINE_CUDA=api-records");
         pl_leave(call.thread);

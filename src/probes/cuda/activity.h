@@ -1,5 +1,5 @@
 /* The device's own times, which CUPTI delivers in buffers, late and in any order. Each carries the
- * ticket of the call that caused it. Call nothing here between pl_enter and pl_leave. */
+ * correlation id of the call that caused it. Call nothing here between pl_enter and pl_leave. */
 #ifndef PL_PROBES_CUDA_ACTIVITY_H
 #define PL_PROBES_CUDA_ACTIVITY_H
 

@@ -103,7 +103,7 @@ static bool visit_all(pl_cu_command *command, const pl_cu_arguments *arguments, 
 /* The driver has not yet checked them, so they are read with care. */
 static void note_words(pl_cu_command *command, const void *bytes, size_t size) {
     (void)command;
-    pl_peeker memory = {.guarded = true};
+    pl_safe_reader memory = {.guarded = true};
     for (size_t at = 0; at + sizeof(uint64_t) <= size && !memory.failed; at += sizeof(uint64_t))
         pl_push(&pl_cu_own_watch()->arguments, pl_peek_word(&memory, (uintptr_t)bytes + at));
 }

@@ -152,7 +152,7 @@ uint32_t pl_cu_finish_command(pl_cu_command *command) {
         watch->kind = command->kind;
         watch->name = command->name;
     } else if (command->kind <= PL_MIGRATE)
-        pl_record_fields(call->thread, PL_RECORD_TICKET,
+        pl_record_fields(call->thread, PL_RECORD_CORRELATION_ID,
                          PL_FIELDS(call->data->correlationId, queue->last));
     pl_cupy_record_operator(call, command->name, command->uses_everything);
     queue->enqueued_at = call->thread->time;

@@ -45,7 +45,7 @@ static bool is_renumbered(int ordinal) {
 
 static void identify(pl_thread *thread, uint32_t space, int ordinal, const char *uuid) {
     pl_record_text(thread, PL_RECORD_DEVICE, PL_FIELDS(space), uuid, strlen(uuid));
-    pl_beacon_add_device(uuid);
+    pl_control_block_add_device(uuid);
     if (!is_renumbered(ordinal))
         return;
     char note[160];

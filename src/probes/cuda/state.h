@@ -103,7 +103,7 @@ typedef enum {
     PL_CU_NOTE_FORMAT = 4,
     PL_CU_NOTE_FORK = 8,
     PL_CU_NOTE_DROPPED = 16,
-    PL_CU_NOTE_UNTICKETED = 32,
+    PL_CU_NOTE_UNCORRELATED = 32,
     PL_CU_NOTE_FOREIGN = 64,
     PL_CU_NOTE_CUPY_THREAD = 128,
 } pl_cu_note_kind;

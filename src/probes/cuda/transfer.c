@@ -21,7 +21,7 @@ typedef enum {
 
 /* Device memory that the probe does not know, such as a module's variables, cannot be read. */
 static bool is_readable(uint64_t address) {
-    pl_peeker memory = {.guarded = true};
+    pl_safe_reader memory = {.guarded = true};
     pl_peek_byte(&memory, address);
     return !memory.failed;
 }
@@ -64,7 +64,7 @@ bool pl_cu_transfer_may_wait(const pl_cu_call *call, const pl_cu_transfer *trans
  * be the host's, or pinned memory to which only the device has been given access. */
 typedef struct {
     pl_cu_call *call;
-    pl_peeker memory;
+    pl_safe_reader memory;
     bool found;
 } upload_search;
 

@@ -23,14 +23,14 @@ static unsigned classify(const char *base) {
 
 /* The owner keeps the field's value alive, and the reference that reading it took must not count.
  */
-static void follow(pl_search *search, pl_py_object *owner, pl_cupy_field field) {
+static void follow(pl_holder_search *search, pl_py_object *owner, pl_cupy_field field) {
     pl_py_object *value = pl_cupy_read(owner, field);
     pl_py.Py_DecRef(value);
     if (value)
         pl_add_edge(search, pl_python_vertex(search, value));
 }
 
-static void reach_memory(pl_search *search, pl_py_object *pooled) {
+static void reach_memory(pl_holder_search *search, pl_py_object *pooled) {
     pl_py_object *number = pl_cupy_read(pooled, PL_CUPY_ADDRESS);
     int overflow = 0;
     uint64_t start = number ? (uint64_t)pl_py.PyLong_AsLongLongAndOverflow(number, &overflow) : 0;
@@ -48,7 +48,7 @@ static void reach_memory(pl_search *search, pl_py_object *pooled) {
     pl_add_edge(search, vertex);
 }
 
-static void expand(pl_search *search, uint32_t index) {
+static void expand(pl_holder_search *search, uint32_t index) {
     pl_vertex vertex = search->vertices.items[index];
     pl_py_object *object = (pl_py_object *)vertex.key;
     if (vertex.kind == ARRAY) {
@@ -66,7 +66,7 @@ static const char *label(const pl_vertex *from, const pl_vertex *to) {
     return "";
 }
 
-static void start(pl_search *search) {
+static void start(pl_holder_search *search) {
     pl_cu_state *state = pl_cu_own_state();
     pl_acquire(&state->lock);
     PL_EACH (array, &state->carved) {
@@ -77,7 +77,7 @@ static void start(pl_search *search) {
 }
 
 /* Naming a path may allocate, so the state is not locked meanwhile. */
-static void finish(pl_search *search) {
+static void finish(pl_holder_search *search) {
     pl_cu_state *state = pl_cu_own_state();
     pl_acquire(&state->lock);
     for (pl_cu_block *array = pl_cu_block_from(&state->carved, 0); array;) {

@@ -118,7 +118,7 @@ __attribute__((destructor)) static void check_wrapping(void) {
 
 /* Without a GIL, another thread could call half of the old allocator and half of the new. */
 static bool may_exchange(void) {
-    return !pl_own_beacon.landmarks.free_threaded || pl_python_has_one_thread();
+    return !pl_own_control_block.runtime_addresses.free_threaded || pl_python_has_one_thread();
 }
 
 /* tracemalloc may have wrapped the wrappers, or put back what it had found before them. */

@@ -28,7 +28,7 @@ static bool leads_away(const pl_py_object *object) {
 
 static void add_leaf(pl_jax_arguments *found, pl_py_object *leaf) {
     bool is_value = pl_py_is(leaf, "int") || pl_py_is(leaf, "float") || pl_py_is(leaf, "str");
-    found->forms = pl_hash(found->forms, (uintptr_t)pl_py_type(leaf));
+    found->specs = pl_hash(found->specs, (uintptr_t)pl_py_type(leaf));
     found->values =
         pl_hash(found->values, is_value ? (uint64_t)pl_py.PyObject_Hash(leaf) : (uintptr_t)leaf);
 }
@@ -45,7 +45,7 @@ pl_jax_shape pl_jax_host_shape(const pl_py_object *array) {
 /* NumPy's arrays are uploaded by the call, and their shapes choose the executable. */
 static void add_host_array(pl_jax_arguments *found, pl_py_object *array) {
     pl_jax_shape shape = pl_jax_host_shape(array);
-    found->forms = pl_hash_bytes(found->forms, shape.lengths, shape.rank * sizeof *shape.lengths);
+    found->specs = pl_hash_bytes(found->specs, shape.lengths, shape.rank * sizeof *shape.lengths);
     pl_push(&found->host_arrays, array);
     found->host_bytes += pl_py_take_number(pl_py_get(array, "nbytes"));
 }
@@ -57,7 +57,7 @@ static int visit(pl_py_object *object, void *argument) {
         pl_jax_array *array = pl_jax_array_of(with->state, object);
         if (array && array->layout) {
             pl_push(&found->arrays, array);
-            found->forms = pl_hash(found->forms, (uintptr_t)array->layout);
+            found->specs = pl_hash(found->specs, (uintptr_t)array->layout);
         }
     } else if (pl_py_is(object, "numpy.ndarray")) {
         add_host_array(found, object);

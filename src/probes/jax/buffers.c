@@ -120,11 +120,11 @@ void pl_jax_escape(pl_jax_event *event, const pl_jax_array *array) {
 }
 
 void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsigned mode,
-                        uint32_t form) {
+                        uint32_t spec) {
     if (!buffer->object || !pl_reserve(&event->thread->fields, 2))
         return;
     pl_push(&event->thread->fields, buffer->object);
-    pl_push(&event->thread->fields, (mode | PL_USE_DECLARED) + (uint64_t)form * PL_FORM_FACTOR);
+    pl_push(&event->thread->fields, (mode | PL_USE_DECLARED) + (uint64_t)spec * PL_FORM_FACTOR);
 }
 
 void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsigned mode) {
@@ -132,7 +132,7 @@ void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsig
         PL_EACH (buffer, &(*array)->buffers)
             pl_jax_add_operand(
                 event, *buffer, mode,
-                (mode & PL_USE_WRITE) && (*buffer)->sharers == 1 ? (*array)->layout->form : 0);
+                (mode & PL_USE_WRITE) && (*buffer)->sharers == 1 ? (*array)->layout->spec : 0);
 }
 
 void pl_jax_record_operator(pl_jax_event *event, const char *name, unsigned flags) {

@@ -9,7 +9,7 @@
 enum {
     TYPE_CALL = 128,
     MOST_SIGNATURES = 1 << 16,
-    MOST_FORMS = 256,
+    MOST_SPECS = 256,
 };
 
 typedef struct {
@@ -78,11 +78,11 @@ static void scan_arguments(pl_jax_state *state, invocation *it, pl_py_object *ar
 /* A static argument's value chooses the executable, and a traced number's does not. Which is which
  * cannot be seen, so the closest match is taken. */
 static void match_program(pl_jax_state *state, invocation *it) {
-    uint64_t loose = pl_hash(it->found.forms, (uintptr_t)it->is.wrapped);
+    uint64_t autograd_only = pl_hash(it->found.specs, (uintptr_t)it->is.wrapped);
     PL_EACH (array, &it->made)
-        loose = pl_hash(loose, (uintptr_t)(*array)->layout);
-    uint64_t own = pl_hash(loose, (uintptr_t)it->callable);
-    const uint64_t keys[] = {pl_hash(own, it->found.values), own, loose};
+        autograd_only = pl_hash(autograd_only, (uintptr_t)(*array)->layout);
+    uint64_t own = pl_hash(autograd_only, (uintptr_t)it->callable);
+    const uint64_t keys[] = {pl_hash(own, it->found.values), own, autograd_only};
     pl_map *known = &state->programs_by_signature;
     if (it->call.program)
         for (size_t i = known->count >= MOST_SIGNATURES; i < PL_COUNT(keys); i++)
@@ -186,13 +186,13 @@ static void record_compilation(invocation *it, uint64_t began) {
     uint64_t ns = it->call.compiled_at - began;
     ns -= PL_MIN(ns, it->call.inner_compile_ns);
     pl_jax_own_call.inner_compile_ns += ns;
-    uint64_t fields[2 + MOST_FORMS] = {it->event.stack, ns};
-    size_t count = PL_MIN(it->found.arrays.count, MOST_FORMS);
+    uint64_t fields[2 + MOST_SPECS] = {it->event.stack, ns};
+    size_t count = PL_MIN(it->found.arrays.count, MOST_SPECS);
     for (size_t i = 0; i < count; i++)
-        fields[2 + i] = it->found.arrays.items[i]->layout->form;
+        fields[2 + i] = it->found.arrays.items[i]->layout->spec;
     PL_EACH (array, &it->found.host_arrays)
-        if (count < MOST_FORMS)
-            fields[2 + count++] = pl_jax_form(it->event.state, it->event.thread, "ndarray",
+        if (count < MOST_SPECS)
+            fields[2 + count++] = pl_jax_spec(it->event.state, it->event.thread, "ndarray",
                                               pl_jax_host_shape(*array));
     pl_record_text(it->event.thread, (pl_record_kind)PL_RECORD_COMPILATION, fields, 2 + count,
                    it->is.name, strlen(it->is.name));
@@ -349,7 +349,7 @@ static pl_py_object *compile(const pl_py_request *request) {
     pl_map_remove(&state->programs, (uintptr_t)executable);
     pl_jax_own_call.compiled_at = pl_now();
     if (pl_jax_enter(&event, state)) {
-        pl_jax_lend(&event, began);
+        pl_jax_attribute(&event, began);
         if (!pl_jax_own_call.is_compiled_call)
             pl_jax_record(event.thread, PL_RECORD_COMPILATION,
                           PL_FIELDS(event.stack, pl_now() - began));

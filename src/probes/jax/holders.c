@@ -11,7 +11,7 @@ static unsigned classify(const char *base) {
     return base == pl_py_field(pl_jax.array_type, PL_PY_TYPE_NAME) ? PL_VERTEX_JAX : 0;
 }
 
-static void start(pl_search *search) {
+static void start(pl_holder_search *search) {
     pl_jax_state *state = pl_jax_own_state();
     if (!state)
         return;
@@ -21,7 +21,7 @@ static void start(pl_search *search) {
     }
 }
 
-static uint32_t vertex_of(pl_search *search, pl_jax_buffer *buffer) {
+static uint32_t vertex_of(pl_holder_search *search, pl_jax_buffer *buffer) {
     if (!buffer->object || buffer->vertex != PL_NONE)
         return buffer->object ? buffer->vertex : PL_NONE;
     buffer->vertex = pl_vertex_for(search, buffer, PL_VERTEX_MEMORY, buffer->sharers);
@@ -32,7 +32,7 @@ static uint32_t vertex_of(pl_search *search, pl_jax_buffer *buffer) {
     return buffer->vertex;
 }
 
-static void expand(pl_search *search, uint32_t index) {
+static void expand(pl_holder_search *search, uint32_t index) {
     pl_py_object *object = (pl_py_object *)search->vertices.items[index].key;
     const pl_jax_state *state = pl_jax_own_state();
     const pl_jax_array *array = state ? pl_jax_array_of(state, object) : NULL;
@@ -50,7 +50,7 @@ static const char *label(const pl_vertex *from, const pl_vertex *to) {
     return to->kind == PL_VERTEX_JAX ? "" : NULL;
 }
 
-static void finish(pl_search *search) {
+static void finish(pl_holder_search *search) {
     pl_jax_state *state = pl_jax_own_state();
     if (!state)
         return;

@@ -62,18 +62,18 @@ static bool fill_spaces(pl_jax_state *state, pl_thread *thread, pl_py_object *an
     return true;
 }
 
-uint32_t pl_jax_form(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape) {
+uint32_t pl_jax_spec(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape) {
     uint64_t fields[1 + PL_JAX_HIGHEST_RANK] = {0};
     size_t count = 1 + shape.rank;
     memcpy(fields + 1, shape.lengths, sizeof shape.lengths);
     uint64_t key =
         pl_hash_bytes(pl_hash_bytes(0, type, strlen(type)), fields, count * sizeof *fields);
-    if (!pl_map_get(&state->forms, key)) {
-        fields[0] = pl_new_id(PL_ID_FORM);
-        pl_map_put(&state->forms, key, fields[0]);
-        pl_record_text(thread, (pl_record_kind)PL_RECORD_FORM, fields, count, type, strlen(type));
+    if (!pl_map_get(&state->specs, key)) {
+        fields[0] = pl_new_id(PL_ID_SPEC);
+        pl_map_put(&state->specs, key, fields[0]);
+        pl_record_text(thread, (pl_record_kind)PL_RECORD_SPEC, fields, count, type, strlen(type));
     }
-    return (uint32_t)pl_map_get(&state->forms, key);
+    return (uint32_t)pl_map_get(&state->specs, key);
 }
 
 static pl_jax_shape shape_in(pl_py_object *tuple) {
@@ -91,8 +91,8 @@ static const pl_jax_layout *intern_layout(pl_jax_state *state, pl_thread *thread
         return NULL;
     layout->count = count_spaces(answer);
     layout->bytes = number_in(answer, 1);
-    layout->form =
-        pl_jax_form(state, thread, text_in(answer, 2), shape_in(pl_py.PyTuple_GetItem(answer, 3)));
+    layout->spec =
+        pl_jax_spec(state, thread, text_in(answer, 2), shape_in(pl_py.PyTuple_GetItem(answer, 3)));
     const char *sharding = text_in(answer, 4);
     uint64_t key = pl_hash_bytes(pl_hash_bytes(0, layout, size), sharding, strlen(sharding));
     layout->sharding = *sharding ? pl_text_id(thread, sharding) : 0;

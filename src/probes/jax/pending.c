@@ -26,7 +26,7 @@ static void record_stretch(pl_jax_state *state, size_t count) {
         fields[1 + 2 * i] = state->pending.items[i].stack;
         fields[2 + 2 * i] = state->pending.items[i].work;
     }
-    pl_record_fields(thread, PL_RECORD_LEND, fields, 1 + 2 * count);
+    pl_record_fields(thread, PL_RECORD_ATTRIBUTION, fields, 1 + 2 * count);
     state->pending_since = thread->time;
     pl_leave(thread);
 }
@@ -64,10 +64,10 @@ void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array) {
             work->witness = NULL;
 }
 
-void pl_jax_lend(pl_jax_event *event, uint64_t since) {
+void pl_jax_attribute(pl_jax_event *event, uint64_t since) {
     if (!event->state->pending.count)
         pl_record_fields(
-            event->thread, PL_RECORD_LEND,
+            event->thread, PL_RECORD_ATTRIBUTION,
             PL_FIELDS(event->thread->time - PL_MIN(since, event->thread->time), event->stack, 1));
 }
 
@@ -126,7 +126,7 @@ void pl_jax_end_wait(pl_jax_state *state, const pl_jax_wait *wait) {
 }
 
 /* The work of a program's last calls may go on until it ends. */
-__attribute__((destructor)) static void lend_the_rest(void) {
+__attribute__((destructor)) static void attribute_the_rest(void) {
     pl_jax_state *state = pl_jax_last_state();
     if (state && state->pending.count)
         record_stretch(state, state->pending.count);

@@ -65,7 +65,7 @@ bool pl_jax_label(const pl_py_object *object, const char *name) {
 }
 
 /* Until everything has been found, the wrappers only pass calls on. */
-void pl_jax_greet(pl_py_object *module) {
+void pl_jax_on_import(pl_py_object *module) {
     if (pl_jax.array_type)
         return;
     extension = module;

@@ -37,7 +37,7 @@ typedef struct {
 
 /* Equal for arrays of one dtype, shape and sharding. It lasts for good. */
 typedef struct {
-    uint32_t form, sharding; /* Ids in the trace. */
+    uint32_t spec, sharding; /* Ids in the trace. */
     uint64_t bytes;          /* Of one shard. */
     size_t count;
     pl_jax_space *spaces[];
@@ -94,7 +94,7 @@ typedef struct {
 typedef struct {
     pl_map arrays, buffers; /* By the Python object, and by the id in the trace. */
     pl_jax_arrays unsettled;
-    pl_map spaces, forms, layouts, layouts_by_type, shardings;
+    pl_map spaces, specs, layouts, layouts_by_type, shardings;
     PL_ARRAY(pl_py_object *) types; /* The abstract values that `layouts_by_type` has keys of. */
     pl_map functions, programs, programs_by_signature;
     PL_ARRAY(pl_jax_work) pending;
@@ -139,7 +139,7 @@ static inline pl_jax_array *pl_jax_array_of(const pl_jax_state *state, const pl_
 }
 
 /* In startup.c. */
-void pl_jax_greet(pl_py_object *module);
+void pl_jax_on_import(pl_py_object *module);
 /* For a recording that begins late: learns of the arrays that there are. */
 void pl_jax_start_late(void);
 /* Returns whether the object is an array that is known. */
@@ -163,7 +163,7 @@ void pl_jax_describe(pl_jax_state *state, pl_jax_array *array);
 void pl_jax_forget_sharding(pl_jax_state *state, const pl_jax_array *array);
 pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable);
 /* This one runs none, and returns an id in the trace. */
-uint32_t pl_jax_form(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape);
+uint32_t pl_jax_spec(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape);
 
 /* In buffers.c. An event is the records of one moment, at one stack. */
 typedef struct {
@@ -188,7 +188,7 @@ void pl_jax_delete_buffers(pl_jax_event *event, pl_jax_array *array);
 void pl_jax_escape(pl_jax_event *event, const pl_jax_array *array);
 /* Operands are gathered until their operator is recorded. */
 void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsigned mode,
-                        uint32_t form);
+                        uint32_t spec);
 void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsigned mode);
 void pl_jax_record_operator(pl_jax_event *event, const char *name, unsigned flags);
 void pl_jax_count_visit(const pl_jax_event *event, bool is_new_call);
@@ -219,7 +219,7 @@ typedef struct {
     pl_jax_arrays arrays; /* The settled ones, in order, as often as they occur. */
     PL_ARRAY(const pl_py_object *) host_arrays;
     uint64_t host_bytes;
-    uint64_t forms;  /* A hash of their layouts and of the other leaves' types. */
+    uint64_t specs;  /* A hash of their layouts and of the other leaves' types. */
     uint64_t values; /* A hash of those other leaves. */
     bool has_tracers, is_cut;
     size_t steps, depth;
@@ -238,7 +238,7 @@ void pl_jax_expect(pl_jax_state *state, pl_jax_work work);
 void pl_jax_poll(pl_jax_state *state);
 void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array);
 /* XLA's threads have worked for a stack alone since some time. */
-void pl_jax_lend(pl_jax_event *event, uint64_t since);
+void pl_jax_attribute(pl_jax_event *event, uint64_t since);
 
 typedef struct {
     uint64_t began; /* 0 if nothing is pending. */

@@ -25,6 +25,6 @@ int32_t clInitLayer(void) {
     return INVALID_VALUE;
 }
 
-void pl_greet_pyopencl(pl_py_object *module) {
+void pl_pyopencl_on_import(pl_py_object *module) {
     (void)module;
 }

@@ -8,7 +8,7 @@ enum {
 };
 
 static pl_pyopencl_array *add(pl_cl_call *call, const pl_cl_memory *memory, uint64_t bytes,
-                              uint32_t form, uint64_t pool) {
+                              uint32_t spec, uint64_t pool) {
     pl_pyopencl_state *state = &call->state->pyopencl;
     pl_pyopencl_array *array = pl_allocate(sizeof *array);
     if (!pl_cl_require(array && pl_map_put_pointer(&state->arrays, memory->object, array)) ||
@@ -16,18 +16,18 @@ static pl_pyopencl_array *add(pl_cl_call *call, const pl_cl_memory *memory, uint
         return NULL;
     *array = (pl_pyopencl_array){.object = memory->object, .bytes = bytes, .is_pooled = pool != 0};
     pl_record_fields(call->thread, (pl_record_kind)PL_RECORD_ARRAY,
-                     PL_FIELDS(memory->object, call->stack, bytes, form, pool,
+                     PL_FIELDS(memory->object, call->stack, bytes, spec, pool,
                                memory->is_hosts ? PL_ESCAPE_HOST_POINTER : 0));
     pl_pyopencl_count_array(call, bytes);
     return array;
 }
 
 bool pl_pyopencl_made(pl_cl_call *call, const pl_cl_memory *memory) {
-    uint32_t form = 0;
+    uint32_t spec = 0;
     /* An allocator of the program's own has a frame, and may be a pool that cannot be seen. */
     return pl_pyopencl_is_watched && !pl_pyopencl_is_in_pool &&
-           pl_pyopencl_find_form(call, 1, memory->size, &form) &&
-           add(call, memory, memory->size, form, 0);
+           pl_pyopencl_find_spec(call, 1, memory->size, &spec) &&
+           add(call, memory, memory->size, spec, 0);
 }
 
 void pl_pyopencl_forget(pl_cl_call *call, uint32_t object) {
@@ -64,9 +64,9 @@ void pl_pyopencl_handed_out(pl_cl_call *call, pl_cl_memory *segment, uint64_t by
     /* What earlier arrays did with it is nothing to this one. */
     segment->escaped = segment->used = false;
     pl_pyopencl_forget(call, segment->object);
-    uint32_t form = 0;
-    pl_pyopencl_find_form(call, FRAMES_AROUND_A_POOL, bytes, &form);
-    if (add(call, segment, bytes, form, number_of(&call->state->pyopencl, pool)))
+    uint32_t spec = 0;
+    pl_pyopencl_find_spec(call, FRAMES_AROUND_A_POOL, bytes, &spec);
+    if (add(call, segment, bytes, spec, number_of(&call->state->pyopencl, pool)))
         pl_pyopencl_set_owner(call->state, segment->object, owner);
 }
 

@@ -27,7 +27,7 @@ static pl_pyopencl_array *array_in(const pl_cl_state *state, pl_py_object *buffe
                : NULL;
 }
 
-static void expand(pl_search *search, uint32_t index) {
+static void expand(pl_holder_search *search, uint32_t index) {
     pl_py_object *buffer = (pl_py_object *)search->vertices.items[index].key;
     pl_add_python_edges(search, buffer);
     cl_mem handle = pl_pyopencl_handle_of(buffer);
@@ -50,7 +50,7 @@ static const char *label(const pl_vertex *from, const pl_vertex *to) {
     return to->kind == PL_VERTEX_MEMORY ? "" : NULL;
 }
 
-static void start(pl_search *search) {
+static void start(pl_holder_search *search) {
     pl_cl_state *state = pl_cl_lock();
     if (!state)
         return;
@@ -62,7 +62,7 @@ static void start(pl_search *search) {
 }
 
 /* Naming a path may allocate, so the state is not locked meanwhile. */
-static void finish(pl_search *search) {
+static void finish(pl_holder_search *search) {
     PL_ARRAY(pl_pyopencl_array) copies = {0};
     pl_cl_state *state = pl_cl_lock();
     if (!state)

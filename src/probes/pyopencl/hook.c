@@ -255,7 +255,7 @@ static const char *watch(pl_py_object *module) {
     return NULL;
 }
 
-void pl_greet_pyopencl(pl_py_object *module) {
+void pl_pyopencl_on_import(pl_py_object *module) {
     const char *difference = watch(module);
     pl_pyopencl_is_watched = !difference;
     if (difference)

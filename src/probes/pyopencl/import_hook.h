@@ -5,6 +5,6 @@
 #include "capture/extensions/extensions.h"
 
 /* For `pyopencl._cl`. */
-pl_extension_greeter pl_greet_pyopencl;
+pl_import_hook pl_pyopencl_on_import;
 
 #endif

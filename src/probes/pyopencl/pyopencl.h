@@ -2,7 +2,7 @@
  * block out and take it back, and the driver's calls tell the rest.
  *
  * pyopencl_arrays.c keeps and records them, pyopencl_hook.c stands between the program and the
- * pools, pyopencl_form.c reads shapes, and pyopencl_holders.c leads the search for holders. */
+ * pools, pyopencl_spec.c reads shapes, and pyopencl_holders.c leads the search for holders. */
 #ifndef PL_PROBES_PYOPENCL_PYOPENCL_H
 #define PL_PROBES_PYOPENCL_PYOPENCL_H
 
@@ -46,10 +46,10 @@ bool pl_pyopencl_names_buffer(const char *type_name);
  * code. */
 cl_mem pl_pyopencl_handle_of(pl_py_object *object);
 
-/* In pyopencl_form.c. Looks among this many of the thread's innermost frames for an Array that is
+/* In pyopencl_spec.c. Looks among this many of the thread's innermost frames for an Array that is
  * asking for so many bytes. Returns whether there is one, and then sets the id of its form, which
  * is 0 if that is not understood. It needs no GIL. */
-bool pl_pyopencl_find_form(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *form);
+bool pl_pyopencl_find_spec(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *spec);
 
 /* In pyopencl_holders.c. It may ask for a search, and needs a call that has its stack. */
 void pl_pyopencl_count_array(pl_cl_call *call, uint64_t bytes);

@@ -70,28 +70,28 @@ static const char *kind_of(const pl_py_object *dtype) {
     return at && *at ? names[at - letters] : NULL;
 }
 
-static uint32_t form_id(pl_cl_call *call, const char *kind, uint64_t bits, uint64_t *fields,
+static uint32_t spec_id(pl_cl_call *call, const char *kind, uint64_t bits, uint64_t *fields,
                         size_t rank) {
     pl_pyopencl_state *state = &call->state->pyopencl;
     uint64_t key = pl_hash((uintptr_t)kind, bits);
     for (size_t i = 1; i <= rank; i++)
         key = pl_hash(key, fields[i]);
-    uint32_t id = (uint32_t)pl_map_get(&state->forms, key);
+    uint32_t id = (uint32_t)pl_map_get(&state->specs, key);
     if (id)
         return id;
-    if (state->forms.count > MOST_REMEMBERED)
-        pl_map_free(&state->forms);
-    fields[0] = ++state->form_count;
-    pl_map_put(&state->forms, key, fields[0]);
+    if (state->specs.count > MOST_REMEMBERED)
+        pl_map_free(&state->specs);
+    fields[0] = ++state->spec_count;
+    pl_map_put(&state->specs, key, fields[0]);
     char type[32] = "bool";
     if (strcmp(kind, type) != 0)
         snprintf(type, sizeof type, "%s%llu", kind, (unsigned long long)bits);
-    pl_record_text(call->thread, (pl_record_kind)PL_RECORD_ARRAY_FORM, fields, 1 + rank, type,
+    pl_record_text(call->thread, (pl_record_kind)PL_RECORD_ARRAY_SPEC, fields, 1 + rank, type,
                    strlen(type));
-    return state->form_count;
+    return state->spec_count;
 }
 
-static uint32_t read_form(pl_cl_call *call, const char *frame, uint64_t bytes) {
+static uint32_t read_spec(pl_cl_call *call, const char *frame, uint64_t bytes) {
     pl_py_object *shape = read_local(&call->state->pyopencl, frame, SHAPE);
     const char *kind = kind_of(read_local(&call->state->pyopencl, frame, DTYPE));
     if (!kind || !shape || !pl_py_is(shape, "tuple") || pl_py.PyTuple_Size(shape) > MOST_DIMENSIONS)
@@ -104,10 +104,10 @@ static uint32_t read_form(pl_cl_call *call, const char *frame, uint64_t bytes) {
             return 0;
         element_bytes /= size;
     }
-    return form_id(call, kind, element_bytes * 8, fields, rank);
+    return spec_id(call, kind, element_bytes * 8, fields, rank);
 }
 
-static bool search_frames(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *form) {
+static bool search_frames(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *spec) {
     const char *thread_state = pl_py.PyGILState_GetThisThreadState();
     for (const char *frame = thread_state ? pl_py_innermost_frame(thread_state) : NULL;
          frame && depth--; frame = pl_py_outer_frame(frame)) {
@@ -116,18 +116,18 @@ static bool search_frames(pl_cl_call *call, size_t depth, uint64_t bytes, uint32
         pl_py_object *asked = read_local(&call->state->pyopencl, frame, BYTES);
         if (asked && read_size(asked) != bytes)
             return false;
-        *form = read_form(call, frame, bytes);
+        *spec = read_spec(call, frame, bytes);
         return true;
     }
     return false;
 }
 
-bool pl_pyopencl_find_form(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *form) {
+bool pl_pyopencl_find_spec(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *spec) {
     if (!call->thread->python_frames.count)
         return false;
     pl_count_python_reader(1);
     bool found = pl_python_is_readable(!call->thread->memory.guarded) &&
-                 search_frames(call, depth, bytes, form);
+                 search_frames(call, depth, bytes, spec);
     pl_count_python_reader(-1);
     return found;
 }

@@ -16,7 +16,7 @@ static send_function *original;
 static PL_THREAD_LOCAL struct {
     PL_ARRAY(pl_suspended) list;
     pl_map positions; /* By address, from 1. */
-    pl_peeker *memory;
+    pl_safe_reader *memory;
     bool within_task;
 } own;
 
@@ -31,18 +31,19 @@ static void drop(uintptr_t coroutine) {
 }
 
 static void put(uintptr_t coroutine) {
-    const pl_landmarks *landmarks = &pl_own_beacon.landmarks;
+    const pl_runtime_addresses *runtime_addresses = &pl_own_control_block.runtime_addresses;
     own.memory = own.memory ? own.memory : pl_allocate(sizeof *own.memory);
     if (!own.memory)
         return;
     own.memory->guarded = true;
     /* A cancelled task ends unseen, and its address may by now be that of a part of this one. */
     uintptr_t inner = coroutine;
-    for (size_t depth = 0;
-         depth < PL_DEEPEST_STACK && (inner = pl_awaited_object(own.memory, landmarks, inner));
+    for (size_t depth = 0; depth < PL_DEEPEST_STACK &&
+                           (inner = pl_awaited_object(own.memory, runtime_addresses, inner));
          depth++)
         drop(inner);
-    pl_suspended task = {coroutine, pl_coroutine_code(own.memory, landmarks->layout, coroutine)};
+    pl_suspended task = {coroutine,
+                         pl_coroutine_code(own.memory, runtime_addresses->layout, coroutine)};
     size_t position = pl_map_get(&own.positions, coroutine);
     if (position)
         own.list.items[position - 1] = task;
@@ -71,11 +72,11 @@ static int send(void *coroutine, void *value, void **result) {
 }
 
 void pl_watch_awaits(void) {
-    const pl_landmarks *landmarks = &pl_own_beacon.landmarks;
-    if (!landmarks->layout || !landmarks->coroutine_type || original)
+    const pl_runtime_addresses *runtime_addresses = &pl_own_control_block.runtime_addresses;
+    if (!runtime_addresses->layout || !runtime_addresses->coroutine_type || original)
         return;
-    send_function **methods =
-        *(send_function ***)(landmarks->coroutine_type + landmarks->layout->object.async_methods);
+    send_function **methods = *(send_function ***)(runtime_addresses->coroutine_type +
+                                                   runtime_addresses->layout->object.async_methods);
     original = methods ? methods[SEND_SLOT] : NULL;
     if (original)
         methods[SEND_SLOT] = send;

@@ -46,9 +46,10 @@ void pl_find_system_libraries(void) {
     const uintptr_t within[PL_COUNT(system_libraries)] = {
         (uintptr_t)pl_find_export("gnu_get_libc_version"), (uintptr_t)pl_find_export("fegetround"),
         getauxval(AT_BASE), getauxval(AT_SYSINFO_EHDR), (uintptr_t)pl_on_tick};
-    pl_peeker memory = {.guarded = true};
+    pl_safe_reader memory = {.guarded = true};
     for (size_t i = 0; i < PL_COUNT(within); i++)
-        if (!pl_module_around(&memory, &pl_own_beacon.landmarks, within[i], &system_libraries[i]))
+        if (!pl_module_around(&memory, &pl_own_control_block.runtime_addresses, within[i],
+                              &system_libraries[i]))
             system_libraries[i] = (pl_loaded_module){0};
 }
 
@@ -65,8 +66,8 @@ static bool works_for_interpreter(pl_thread *thread, pl_registers registers) {
         if (!pl_step_out(thread, &registers))
             return false;
     pl_loaded_module interpreter;
-    return pl_module_around(&thread->memory, thread->landmarks, thread->landmarks->interpreter,
-                            &interpreter) &&
+    return pl_module_around(&thread->memory, thread->runtime_addresses,
+                            thread->runtime_addresses->interpreter, &interpreter) &&
            pl_module_spans(&interpreter, registers.instruction);
 }
 
@@ -77,7 +78,7 @@ static bool take_stack(pl_thread *thread, pl_registers registers, pl_charge *who
     thread->python_frames.count = thread->native_frames.count = 0;
     if (pl_python_is_readable(own.is_first)) {
         /* Only the first thread can be sure that the interpreter is not being freed. */
-        if (!thread->landmarks->thread_states || own.is_first)
+        if (!thread->runtime_addresses->thread_states || own.is_first)
             pl_find_thread_states();
         state = pl_find_thread_state(thread, pl_own_entry->pthread, state);
         hash = state ? pl_walk_python_stack(thread, state, 0) : 0;
@@ -85,12 +86,13 @@ static bool take_stack(pl_thread *thread, pl_registers registers, pl_charge *who
             return false;
     }
     uint64_t python_hash = hash;
-    if (!thread->python_frames.count || thread->landmarks->wants_native)
+    if (!thread->python_frames.count || thread->runtime_addresses->wants_native)
         hash = pl_walk_native_stack(thread, registers, hash);
     uint32_t stack = pl_join_stack(thread, hash);
     if (!stack)
         return false;
-    bool in_python = thread->landmarks->interpreter && works_for_interpreter(thread, registers);
+    bool in_python =
+        thread->runtime_addresses->interpreter && works_for_interpreter(thread, registers);
     own.last_activity = in_python ? PL_IN_PYTHON : PL_IN_NATIVE;
     *whose = pl_find_caller(thread, stack, NULL);
     if (thread->python_frames.count && !in_python)

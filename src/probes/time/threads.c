@@ -22,9 +22,9 @@ static bool watching, ticking;
 static pthread_key_t ending_key;
 static PL_THREAD_LOCAL unsigned begun_in; /* The generation of the recording. */
 
-static void join_beacon_unsampled(void) {
+static void join_control_block_unsampled(void) {
     static atomic_uint noted_in; /* The generation. */
-    pl_join_beacon();
+    pl_join_control_block();
     if (atomic_exchange(&noted_in, pl_recording_generation()) != pl_recording_generation())
         pl_enter_and_note(
             "To leave the program its `ulimit -v` or `-d`, some threads got no timer, so their CPU "
@@ -38,13 +38,13 @@ static void begin_thread(uint64_t delay) {
     begun_in = pl_recording_generation();
     pthread_setspecific(ending_key, &ending_key);
     if (ticking && !pl_provide_signal_stack()) {
-        join_beacon_unsampled();
+        join_control_block_unsampled();
         return;
     }
     pl_thread *thread = pl_enter();
     if (!thread)
         return;
-    if (!pl_join_beacon())
+    if (!pl_join_control_block())
         pl_record_note(thread, "A process has more than 4096 threads at once, and the time of the "
                                "rest is not measured");
     else if (ticking && pl_start_ticks(delay))
@@ -67,14 +67,14 @@ static void end_thread(void *unused) {
     (void)unused;
     end_samples();
     pl_stop_ticks();
-    pl_leave_beacon();
+    pl_leave_control_block();
     pl_forget_awaits();
 }
 
 static void begin_process(uint64_t delay) {
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_light_beacon(thread);
+        pl_publish_control_block(thread);
         pl_leave(thread);
         begin_thread(delay);
     }
@@ -84,7 +84,7 @@ static void after_fork(void) {
     pl_forget_awaits();
     /* Between two late recordings too, the parent's threads are gone. */
     if (!pl_recording_wanted())
-        pl_empty_beacon();
+        pl_empty_control_block();
     begin_process(DELAY_AFTER_FORK_NS);
 }
 
@@ -139,12 +139,12 @@ void pl_start_threads_late(void) {
     if (!thread)
         return;
     check_ticks(thread);
-    pl_relight_beacon(thread);
+    pl_republish_control_block(thread);
     pl_leave(thread);
     begin_thread(0);
 }
 
-/* One of Python's threads has been entered in the beacon for it, and stays as it is. */
+/* One of Python's threads has been entered in the control block for it, and stays as it is. */
 void pl_adopt_older_thread(void) {
     if (!(pl_recording_options() & PL_OPTION_LATE) || !watching || !ticking ||
         begun_in == pl_recording_generation())
@@ -155,7 +155,7 @@ void pl_adopt_older_thread(void) {
     pl_leave(thread);
     int saved_errno = errno;
     begun_in = pl_recording_generation();
-    if (pl_own_entry || !pl_beacon_has(pl_own_tid())) {
+    if (pl_own_entry || !pl_control_block_has(pl_own_tid())) {
         end_thread(NULL);
         begin_thread(0);
     }

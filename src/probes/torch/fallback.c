@@ -39,7 +39,7 @@ static bool learn_layout(pl_py_object *example) {
     return tensor_at && storage_at && data_at;
 }
 
-static uint64_t form_in(pl_py_object *operand) {
+static uint64_t spec_in(pl_py_object *operand) {
     const char *type = pl_py_text(pl_py.PyTuple_GetItem(operand, 2));
     pl_py_object *shape = pl_py.PyTuple_GetItem(operand, 3);
     int64_t sizes[HIGHEST_RANK];
@@ -48,7 +48,7 @@ static uint64_t form_in(pl_py_object *operand) {
         return 0;
     for (size_t i = 0; i < rank; i++)
         sizes[i] = (intptr_t)pointer_in(shape, (ssize_t)i);
-    return pl_torch_recording.form_of(type, sizes, rank);
+    return pl_torch_recording.spec_of(type, sizes, rank);
 }
 
 static void report_operator(const char *name, pl_py_object *operands) {
@@ -63,7 +63,7 @@ static void report_operator(const char *name, pl_py_object *operands) {
             count = 0;
         }
         fields[count] = pl_torch_recording.object_at(tensor.address);
-        fields[count + 1] = (uintptr_t)pointer_in(operand, 1) + form_in(operand) * PL_FORM_FACTOR;
+        fields[count + 1] = (uintptr_t)pointer_in(operand, 1) + spec_in(operand) * PL_FORM_FACTOR;
         count += fields[count] ? 2 : 0;
     }
     pl_torch_recording.operator_ended(&(pl_torch_operator){.name = name}, fields, count);

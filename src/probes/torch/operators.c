@@ -51,26 +51,26 @@ static uint32_t operand_at(const void *address, size_t bytes, bool is_leaf) {
     return lacks_slice ? pl_torch_add_slice(address, bytes) : object;
 }
 
-static uint32_t form_of(const char *type, const int64_t *sizes, size_t rank) {
+static uint32_t spec_of(const char *type, const int64_t *sizes, size_t rank) {
     uint64_t key = pl_hash(rank, (uintptr_t)type);
     for (size_t i = 0; i < rank; i++)
         key = pl_hash(key, (uint64_t)sizes[i]);
     pl_torch_state *state = rank <= HIGHEST_RANK ? pl_torch_lock() : NULL;
     if (!state)
         return 0;
-    uint32_t id = (uint32_t)pl_map_get(&state->forms, key);
+    uint32_t id = (uint32_t)pl_map_get(&state->specs, key);
     uint64_t fields[1 + HIGHEST_RANK];
-    fields[0] = id ? id : pl_new_id(PL_ID_FORM);
+    fields[0] = id ? id : pl_new_id(PL_ID_SPEC);
     pl_torch_unlock(state);
     pl_thread *thread = id ? NULL : pl_enter();
     if (!thread)
         return id;
     for (size_t i = 0; i < rank; i++)
         fields[1 + i] = (uint64_t)sizes[i];
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_FORM, fields, 1 + rank, type, strlen(type));
+    pl_record_text(thread, (pl_record_kind)PL_RECORD_SPEC, fields, 1 + rank, type, strlen(type));
     pl_leave(thread);
     state = pl_torch_lock();
-    pl_map_put(&state->forms, key, fields[0]);
+    pl_map_put(&state->specs, key, fields[0]);
     pl_torch_unlock(state);
     return (uint32_t)fields[0];
 }
@@ -100,7 +100,7 @@ static void operator_ended(const pl_torch_operator *what, const uint64_t *pairs,
         pl_torch_unlock(state);
     uint64_t fields[PL_OPERATOR_FIELDS + MOST_OPERAND_FIELDS];
     fields[PL_OPERATOR_STACK] = own->stack;
-    fields[PL_OPERATOR_LAYER] = own->layer;
+    fields[PL_OPERATOR_NN_MODULE] = own->nn_module;
     fields[PL_OPERATOR_NAME] = name_id(thread, what->name);
     fields[PL_OPERATOR_FLAGS] =
         what->flags | (own->flags & PL_TENSOR_COMPILED ? PL_OPERATOR_HIDES_USES : 0);
@@ -149,8 +149,8 @@ static void wrapper_saved(const void *python, uint64_t node) {
         pl_py_visit_slots((pl_py_object *)python, save_inner_tensor, &node);
 }
 
-static void loose(uint32_t object) {
-    record(PL_RECORD_LOOSE, PL_FIELDS(object));
+static void autograd_only(uint32_t object) {
+    record(PL_RECORD_AUTOGRAD_ONLY, PL_FIELDS(object));
 }
 
 static void node_started(uint64_t node, bool keeps) {
@@ -199,8 +199,8 @@ static void phase(pl_role role) {
 }
 
 pl_torch_recorder pl_torch_recording = {
-    own_thread,    object_at, operand_at,   form_of,    operands,    operator_ended, saved,
-    wrapper_saved, loose,     node_started, node_ended, accumulated, phase,          NULL,
+    own_thread,    object_at,     operand_at,   spec_of,    operands,    operator_ended, saved,
+    wrapper_saved, autograd_only, node_started, node_ended, accumulated, phase,          NULL,
 };
 
 /* The two constructors of a SavedVariable. One may call the other. */

@@ -9,7 +9,7 @@
 
 enum {
     LEAST_WORTH_A_SEARCH = 256 * 1024,
-    MOST_LAYERS = 32,
+    MOST_NN_MODULES = 32,
     MOST_FRAMES = 256,
     MOST_REMEMBERED = 1 << 17,
     POINTER_TAGS = 7,
@@ -18,8 +18,8 @@ enum {
 
 typedef struct {
     uint64_t key; /* 0 if the frames cannot be summed up. */
-    size_t layer_count;
-    const pl_py_object *instances[MOST_LAYERS]; /* The innermost first. */
+    size_t nn_module_count;
+    const pl_py_object *instances[MOST_NN_MODULES]; /* The innermost first. */
 } glance;
 
 /* The code of the function through which every module is called. */
@@ -27,7 +27,7 @@ static const char *_Atomic module_call;
 
 /* Code objects die and others take their addresses. From 3.12 each has a serial number. Before
  * that, its names, first line and table of lines would all have to come back too. */
-static uint64_t identity_of(pl_peeker *memory, const pl_python_layout *is, uintptr_t code) {
+static uint64_t identity_of(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code) {
     if (is->code.version)
         return code ^ (uint64_t)pl_peek_int(memory, code + is->code.version) << 40;
     uintptr_t table = pl_peek_word(memory, code + is->code.line_table);
@@ -37,11 +37,11 @@ static uint64_t identity_of(pl_peeker *memory, const pl_python_layout *is, uintp
            (pl_peek_word(memory, table + is->string.size) << 52);
 }
 
-static uintptr_t object_at(pl_peeker *memory, uintptr_t address) {
+static uintptr_t object_at(pl_safe_reader *memory, uintptr_t address) {
     return pl_peek_word(memory, address) & ~(uintptr_t)POINTER_TAGS;
 }
 
-static uint64_t sum_up_frames(pl_peeker *memory, const pl_python_layout *is, uintptr_t frame,
+static uint64_t sum_up_frames(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t frame,
                               glance *seen) {
     uintptr_t wanted = (uintptr_t)module_call;
     uint64_t key = (uintptr_t)memory; /* Each thread has stacks of its own. */
@@ -54,21 +54,21 @@ static uint64_t sum_up_frames(pl_peeker *memory, const pl_python_layout *is, uin
         key = pl_hash(key ^ identity_of(memory, is, code),
                       (uint32_t)pl_peek_int(memory, frame + is->frame.instruction));
         uintptr_t instance = code == wanted ? object_at(memory, frame + pl_py.locals->locals) : 0;
-        if (instance && seen->layer_count < MOST_LAYERS) {
-            seen->instances[seen->layer_count++] = (const pl_py_object *)instance;
+        if (instance && seen->nn_module_count < MOST_NN_MODULES) {
+            seen->instances[seen->nn_module_count++] = (const pl_py_object *)instance;
             key = pl_hash(key ^ instance, pl_peek_word(memory, instance + PL_PY_TYPE));
         }
     }
     if (memory->failed)
-        seen->layer_count = 0;
+        seen->nn_module_count = 0;
     return frame || memory->failed ? 0 : key;
 }
 
 /* This thread's own frames hold all that is read here, so it needs no GIL. */
 static void take_glance(pl_thread *thread, glance *seen) {
     const pl_python_layout *is = pl_py.layout;
-    pl_peeker *memory = &thread->memory;
-    seen->key = seen->layer_count = 0;
+    pl_safe_reader *memory = &thread->memory;
+    seen->key = seen->nn_module_count = 0;
     if (!is)
         return;
     if (memory->guarded)
@@ -106,18 +106,18 @@ static pl_torch_place examine_stack(pl_thread *thread) {
     return place;
 }
 
-static uint32_t layer_within(pl_torch_state *state, pl_thread *thread, uint32_t outer,
-                             const pl_py_object *instance) {
+static uint32_t nn_module_within(pl_torch_state *state, pl_thread *thread, uint32_t outer,
+                                 const pl_py_object *instance) {
     uint64_t key = pl_hash(pl_hash(outer, (uintptr_t)instance), (uintptr_t)pl_py_type(instance));
-    uint32_t id = (uint32_t)pl_map_get(&state->layers, key);
+    uint32_t id = (uint32_t)pl_map_get(&state->nn_modules, key);
     if (id)
         return id;
     const char *name = pl_py_type_name(instance);
-    id = ++state->layer_count;
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_LAYER,
+    id = ++state->nn_module_count;
+    pl_record_text(thread, (pl_record_kind)PL_RECORD_NN_MODULE,
                    PL_FIELDS(id, outer, (uintptr_t)instance), name, strlen(name));
-    pl_map_put(&state->layers, key, id);
-    pl_map_put(&state->unnamed_layers, (uintptr_t)instance, 1);
+    pl_map_put(&state->nn_modules, key, id);
+    pl_map_put(&state->unnamed_nn_modules, (uintptr_t)instance, 1);
     return id;
 }
 
@@ -130,8 +130,9 @@ static pl_torch_place learn_place(pl_torch_state *state, pl_thread *thread) {
     pl_torch_lock();
     /* What other threads have defined meanwhile must come first in the trace. */
     pl_restamp(thread);
-    while (seen.layer_count)
-        place.layer = layer_within(state, thread, place.layer, seen.instances[--seen.layer_count]);
+    while (seen.nn_module_count)
+        place.nn_module = nn_module_within(state, thread, place.nn_module,
+                                           seen.instances[--seen.nn_module_count]);
     if (state->places.count > MOST_REMEMBERED) {
         pl_map_free(&state->place_numbers);
         state->places.count = 0;
@@ -153,10 +154,10 @@ pl_torch_state *pl_torch_lock_at_place(pl_thread *thread, bool is_work) {
     uint64_t number = seen.key ? pl_map_get(&state->place_numbers, seen.key) : 0;
     pl_torch_place place = number ? state->places.items[number - 1] : learn_place(state, thread);
     own->stack = place.stack;
-    own->layer = place.layer;
+    own->nn_module = place.nn_module;
     own->flags = place.flags;
     own->has_place = is_work && own->depth;
     if (is_work && place.position && state->live_bytes >= LEAST_WORTH_A_SEARCH)
-        pl_visit_position(&state->visits, place.position, place.layer);
+        pl_visit_position(&state->visits, place.position, place.nn_module);
     return state;
 }

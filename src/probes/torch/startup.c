@@ -64,7 +64,7 @@ static void watch_bindings(void) {
         pl_torch_watch_files();
 }
 
-void pl_torch_greet(pl_py_object *module) {
+void pl_torch_on_import(pl_py_object *module) {
     (void)module;
     watch_bindings();
 }

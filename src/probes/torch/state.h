@@ -50,7 +50,7 @@ typedef struct {
 } pl_torch_space;
 
 typedef struct {
-    uint32_t stack, layer;
+    uint32_t stack, nn_module;
     unsigned flags;    /* pl_tensor_flags */
     uint64_t position; /* A hash of how far the user's own frames have come, or 0. */
 } pl_torch_place;
@@ -65,9 +65,9 @@ typedef struct {
     PL_ARRAY(pl_torch_file) files; /* Those that count by their slices. */
     pl_torch_space spaces[PL_TORCH_SPACES];
     uint64_t live_bytes;
-    uint32_t epoch, layer_count;
-    pl_map forms, layers;
-    pl_map unnamed_layers; /* Their instances. */
+    uint32_t epoch, nn_module_count;
+    pl_map specs, nn_modules;
+    pl_map unnamed_nn_modules; /* Their instances. */
     PL_ARRAY(pl_torch_place) places;
     pl_map place_numbers;
     pl_visit_counts visits;
@@ -145,7 +145,7 @@ void pl_torch_note(const char *format, ...) __attribute__((format(printf, 1, 2))
 /* Has the rest of the set-up done at the interpreter's next safe point, if any is left. */
 void pl_torch_continue_set_up(void);
 /* With the GIL, once torch's extension has been imported. */
-void pl_torch_greet(pl_py_object *module);
+void pl_torch_on_import(pl_py_object *module);
 /* For a late recording, with the GIL. The first does nothing until torch has been imported. */
 void pl_torch_start_late(void);
 void pl_torch_stop_late(void);

@@ -52,8 +52,8 @@ static void forget_state(void *old) {
         pl_array_free(&file->slices);
     pl_array_free(&state->files);
     pl_array_free(&state->places);
-    pl_map *const maps[] = {&state->storages, &state->forms, &state->layers, &state->unnamed_layers,
-                            &state->place_numbers};
+    pl_map *const maps[] = {&state->storages, &state->specs, &state->nn_modules,
+                            &state->unnamed_nn_modules, &state->place_numbers};
     pl_forget_visits(&state->visits);
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);
@@ -116,7 +116,7 @@ pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
     const pl_torch_thread *own = &pl_torch_own;
     unsigned flags = own->flags | (what.file ? PL_TENSOR_SLICE : 0);
     uint64_t fields[] = {
-        storage->object,         space->id, own->stack, what.bytes, own->layer, flags,
+        storage->object,         space->id, own->stack, what.bytes, own->nn_module, flags,
         (uintptr_t)what.address, reserved};
     pl_torch_record(thread, PL_RECORD_TENSOR, fields, PL_COUNT(fields) - (what.space ? 0 : 2));
     pl_torch_own.newest_address = what.address;

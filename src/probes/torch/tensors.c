@@ -64,7 +64,7 @@ static const void *unwrap(const pl_py_object *object) {
     if (!tensor || !reader->owner_of)
         return tensor;
     if (!is_confirmed) {
-        pl_peeker memory = {.guarded = true};
+        pl_safe_reader memory = {.guarded = true};
         pl_peek_byte(&memory, (uintptr_t)tensor);
         pl_peek_byte(&memory, (uintptr_t)tensor + reader->tensor_size - 1);
         if (memory.failed)
@@ -84,7 +84,7 @@ const void *pl_torch_address_in(pl_py_object *object) {
     return tensor.address;
 }
 
-static void start(pl_search *search) {
+static void start(pl_holder_search *search) {
     survey *all = own_survey();
     pl_torch_state *state = all ? pl_torch_lock() : NULL;
     if (!state)
@@ -126,7 +126,7 @@ static snapshot *snapshot_at(const survey *all, const void *address) {
     return number ? &all->storages.items[number - 1] : NULL;
 }
 
-static uint32_t storage_vertex(pl_search *search, snapshot *one) {
+static uint32_t storage_vertex(pl_holder_search *search, snapshot *one) {
     if (one->vertex != PL_NONE)
         return one->vertex;
     /* Its address is also that of a block of the host's, so the key is the snapshot's. */
@@ -140,15 +140,15 @@ static uint32_t storage_vertex(pl_search *search, snapshot *one) {
     return one->vertex;
 }
 
-static uint32_t tensor_vertex(pl_search *search, const void *tensor) {
+static uint32_t tensor_vertex(pl_holder_search *search, const void *tensor) {
     return tensor ? pl_vertex_for(search, tensor, TENSOR, 0) : PL_NONE;
 }
 
-static uint32_t node_vertex(pl_search *search, const void *node) {
+static uint32_t node_vertex(pl_holder_search *search, const void *node) {
     return node ? pl_vertex_for(search, node, PL_VERTEX_NODE, 0) : PL_NONE;
 }
 
-static void give_role(pl_search *search, uint32_t vertex, pl_role role) {
+static void give_role(pl_holder_search *search, uint32_t vertex, pl_role role) {
     if (vertex != PL_NONE)
         search->vertices.items[vertex].role = PL_MAX(search->vertices.items[vertex].role, role);
 }
@@ -158,7 +158,7 @@ static int add_python_edge(pl_py_object *to, void *search) {
     return 0;
 }
 
-static void expand_python_tensor(pl_search *search, uint32_t index) {
+static void expand_python_tensor(pl_holder_search *search, uint32_t index) {
     pl_py_object *object = (pl_py_object *)search->vertices.items[index].key;
     const void *tensor = unwrap(object);
     pl_torch_tensor is = {0};
@@ -178,7 +178,7 @@ static void expand_python_tensor(pl_search *search, uint32_t index) {
 }
 
 /* A saved tensor has references from its nodes, which cannot be counted. */
-static void expand_tensor(pl_search *search, uint32_t index) {
+static void expand_tensor(pl_holder_search *search, uint32_t index) {
     survey *all = own_survey();
     pl_torch_tensor is = {0};
     reader->describe_tensor(search->vertices.items[index].key, &is);
@@ -208,7 +208,7 @@ static void expand_tensor(pl_search *search, uint32_t index) {
 
 /* A graph keeps its leaves and their gradients even after its backward pass. Every graph leads to
  * the parameters, which says nothing of who keeps those. */
-static void add_leaf(pl_search *search, const void *leaf) {
+static void add_leaf(pl_holder_search *search, const void *leaf) {
     pl_torch_tensor is = {0};
     reader->describe_tensor(leaf, &is);
     const snapshot *one = snapshot_at(own_survey(), is.address);
@@ -216,7 +216,7 @@ static void add_leaf(pl_search *search, const void *leaf) {
         pl_add_edge(search, tensor_vertex(search, leaf));
 }
 
-static void expand_node(pl_search *search, uint32_t index) {
+static void expand_node(pl_holder_search *search, uint32_t index) {
     survey *all = own_survey();
     const void *node = search->vertices.items[index].key;
     pl_torch_node is = reader->describe_node(node);
@@ -229,14 +229,14 @@ static void expand_node(pl_search *search, uint32_t index) {
         pl_add_edge(search, node_vertex(search, reader->next_node(node, i)));
 }
 
-static void mark_attribute(pl_search *search, pl_py_object *attributes, const char *name,
+static void mark_attribute(pl_holder_search *search, pl_py_object *attributes, const char *name,
                            pl_role role) {
     pl_py_object *value = pl_py_entry(attributes, name);
     if (value)
         give_role(search, pl_python_vertex(search, value), role);
 }
 
-static void expand(pl_search *search, uint32_t index) {
+static void expand(pl_holder_search *search, uint32_t index) {
     unsigned kind = search->vertices.items[index].kind;
     if (kind == PYTHON_TENSOR) {
         expand_python_tensor(search, index);
@@ -270,14 +270,14 @@ static bool is_transparent(const char *attribute) {
 
 static bool takes_name(uintptr_t instance) {
     pl_torch_state *state = pl_torch_lock();
-    bool is_unnamed = pl_map_get(&state->unnamed_layers, instance);
+    bool is_unnamed = pl_map_get(&state->unnamed_nn_modules, instance);
     if (is_unnamed)
-        pl_map_remove(&state->unnamed_layers, instance);
+        pl_map_remove(&state->unnamed_nn_modules, instance);
     pl_torch_unlock(state);
     return is_unnamed;
 }
 
-static void name_layers(pl_search *search) {
+static void name_nn_modules(pl_holder_search *search) {
     PL_EACH (vertex, &search->vertices) {
         if (vertex->kind != MODULE || !vertex->claims || !takes_name((uintptr_t)vertex->key))
             continue;
@@ -286,12 +286,12 @@ static void name_layers(pl_search *search) {
             first = search->claims.items[first - 1].next;
         char path[PL_LONGEST_PATH];
         pl_write_path(search, first, path);
-        pl_record_text(search->thread, (pl_record_kind)PL_RECORD_LAYER_NAME,
+        pl_record_text(search->thread, (pl_record_kind)PL_RECORD_NN_MODULE_NAME,
                        PL_FIELDS((uintptr_t)vertex->key), path, strlen(path));
     }
 }
 
-static uint64_t hash_of_holders(const pl_search *search, uint32_t vertex) {
+static uint64_t hash_of_holders(const pl_holder_search *search, uint32_t vertex) {
     uint64_t hash = 1;
     for (uint32_t at = search->vertices.items[vertex].claims; at;
          at = search->claims.items[at - 1].next)
@@ -301,7 +301,7 @@ static uint64_t hash_of_holders(const pl_search *search, uint32_t vertex) {
 
 /* A file is unmapped only when its last slice goes. If `a` and `b` each hold one, deleting `a`
  * frees nothing. So slices count as held by others unless all have the same holders. */
-static void compare_slices(const pl_search *search, survey *all) {
+static void compare_slices(const pl_holder_search *search, survey *all) {
     pl_map_clear(&all->holders_by_file);
     PL_EACH (index, &all->mapped) {
         const snapshot *one = &all->storages.items[*index];
@@ -322,13 +322,13 @@ static unsigned unseen_holders_of(const survey *all, const snapshot *one) {
                                                                                : 0;
 }
 
-static void finish(pl_search *search) {
+static void finish(pl_holder_search *search) {
     survey *all = own_survey();
     pl_torch_state *state = all ? pl_torch_lock() : NULL;
     if (!state)
         return;
     pl_torch_unlock(state);
-    name_layers(search);
+    name_nn_modules(search);
     compare_slices(search, all);
     PL_EACH (one, &all->storages)
         pl_record_holders(search, PL_HELD_TENSOR, one->storage.object, one->vertex,

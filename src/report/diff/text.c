@@ -125,7 +125,7 @@ static void show_findings(pl_screen *screen, const pl_compared_space *space) {
                 unshown++;
                 continue;
             }
-            pl_place place = pl_spot_place(finding->fix.edit->spot);
+            pl_place place = pl_insertion_place(finding->fix.edit->insertion);
             pl_put(screen, is_new ? PL_BAD : PL_GOOD, is_new ? "  new" : "  gone");
             pl_tab(screen, FINDING_COLUMN);
             pl_put(screen, PL_CODE, pl_place_text(&screen->arena, &place));
@@ -183,7 +183,7 @@ static void show_resident(pl_screen *screen, const pl_comparison *comparison, co
 }
 
 static bool is_host(const pl_compared_space *space) {
-    return space->sides[!space->sides[PL_EARLIER]]->analysis->process->is_host;
+    return space->sides[!space->sides[PL_EARLIER]]->analysis->heap->is_host;
 }
 
 static void show_space(pl_screen *screen, const pl_comparison *comparison,

@@ -54,7 +54,7 @@ typedef struct {
     pl_text bytes;
     size_t packet, contents; /* The messages that are open. */
     uint64_t track_count;
-    pl_map processes;
+    pl_map heaps;
 } encoder;
 
 /* Slices on one track must nest, so those that overlap get tracks of one name, which are shown as
@@ -110,18 +110,18 @@ static uint64_t add_track(encoder *state, uint64_t parent, const char *name, con
 }
 
 static uint64_t track_of_process(encoder *state, uint32_t pid) {
-    if (!pl_map_get(&state->processes, pid)) {
+    if (!pl_map_get(&state->heaps, pid)) {
         open_packet(state, DESCRIPTOR, 0);
         pl_proto_number(&state->bytes, UUID, ++state->track_count);
-        size_t process = pl_proto_open(&state->bytes, PROCESS);
+        size_t heap = pl_proto_open(&state->bytes, PROCESS);
         pl_proto_number(&state->bytes, PID, pid);
         pl_proto_string(&state->bytes, PROCESS_NAME,
                         pid == state->run->pid ? pl_run_name(state->run) : "process");
-        pl_proto_close(&state->bytes, process);
+        pl_proto_close(&state->bytes, heap);
         close_packet(state);
-        pl_map_put(&state->processes, pid, state->track_count);
+        pl_map_put(&state->heaps, pid, state->track_count);
     }
-    return pl_map_get(&state->processes, pid);
+    return pl_map_get(&state->heaps, pid);
 }
 
 static void open_event(encoder *state, event_type type, uint64_t track, uint64_t time,
@@ -198,53 +198,53 @@ static void put_slice(encoder *state, lanes *among, slice one) {
     close_packet(state);
 }
 
-static void put_operations(encoder *state, const pl_process *process) {
-    size_t count = PL_MAX(process->queues.count, 1);
+static void put_operations(encoder *state, const pl_heap *heap) {
+    size_t count = PL_MAX(heap->queues.count, 1);
     lanes *queues = pl_arena_new(&state->arena, lanes, count);
-    for (uint32_t i = 0; i < process->events.count; i++) {
-        const pl_event *event = &process->events.items[i];
+    for (uint32_t i = 0; i < heap->events.count; i++) {
+        const pl_event *event = &heap->events.items[i];
         if (!pl_is_on_timeline(event))
             continue;
         lanes *queue = &queues[event->queue];
         if (!queue->name)
-            *queue = (lanes){track_of_process(state, process->pid),
-                             pl_queue_name(&state->arena, process, event->queue),
+            *queue = (lanes){track_of_process(state, heap->pid),
+                             pl_queue_name(&state->arena, heap, event->queue),
                              {0}};
-        pl_detail detail = pl_detail_of(process, i);
-        pl_span span = pl_span_of(process, i);
+        pl_detail detail = pl_detail_of(heap, i);
+        pl_span span = pl_span_of(heap, i);
         put_slice(state, queue,
                   (slice){detail.name, span.start, span.start + span.length,
-                          pl_user_line(pl_stack_of(process, i)), detail.bytes, NULL});
+                          pl_user_line(pl_stack_of(heap, i)), detail.bytes, NULL});
     }
     for (size_t i = 0; i < count; i++)
         pl_array_free(&queues[i].heap);
 }
 
 static void put_space(encoder *state, const pl_ranked_space *one) {
-    const pl_process *process = one->analysis->process;
-    const pl_event *events = process->events.items;
+    const pl_heap *heap = one->analysis->heap;
+    const pl_event *events = heap->events.items;
     const pl_space *space = pl_ranked(one);
-    uint64_t parent = track_of_process(state, process->pid), end = pl_run_end_time(state->run);
+    uint64_t parent = track_of_process(state, heap->pid), end = pl_run_end_time(state->run);
     uint64_t track = add_track(state, parent, space->name, "bytes"),
-             *curve = pl_space_curve(process, one->space);
-    for (size_t i = 0; i < process->events.count; i++)
+             *curve = pl_space_curve(heap, one->space);
+    for (size_t i = 0; i < heap->events.count; i++)
         if (curve[i] != (i ? curve[i - 1] : 0))
             put_count(state, track, events[i].time, curve[i], 1);
     pl_free(curve, 0);
     lanes objects = {parent, pl_intern_format(&state->arena, "%s objects", space->name), {0}};
-    for (uint32_t i = 0; i < process->objects.count; i++) {
-        const pl_object *object = &process->objects.items[i];
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        const pl_object *object = &heap->objects.items[i];
         if (object->space != one->space || object->sampled ||
             object->bytes < one->peak_bytes / LARGE_SHARE)
             continue;
-        pl_holding holding = pl_holding_of(one->analysis, i, pl_telling_event(process, object));
-        const pl_place *place = pl_made_at(process, &holding);
-        const char *words = pl_holding_words(&state->arena, process, &holding);
+        pl_holding holding = pl_holding_of(one->analysis, i, pl_telling_event(heap, object));
+        const pl_place *place = pl_made_at(heap, &holding);
+        const char *words = pl_holding_words(&state->arena, heap, &holding);
         put_slice(state, &objects,
                   (slice){*words ? words : pl_place_text(&state->arena, place),
                           events[object->made].time,
                           object->ended == PL_NONE ? end : events[object->ended].time, place,
-                          object->bytes, holding.keeper.text});
+                          object->bytes, holding.holder_name.text});
     }
     pl_array_free(&objects.heap);
 }
@@ -302,14 +302,14 @@ bool pl_export_perfetto(FILE *out, const pl_export *asked, pl_error *error) {
     put_steps(&state);
     PL_EACH (one, &spaces)
         put_space(&state, one);
-    PL_EACH (process, &state.run->processes)
-        if (!pl_is_array_part(process))
-            put_operations(&state, process);
+    PL_EACH (heap, &state.run->heaps)
+        if (!pl_is_array_part(heap))
+            put_operations(&state, heap);
     put_gauges(&state);
     flush(&state);
     pl_array_free(&spaces);
     pl_array_free(&state.bytes);
-    pl_map_free(&state.processes);
+    pl_map_free(&state.heaps);
     pl_arena_free(&state.arena);
     return true;
 }

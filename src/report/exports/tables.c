@@ -32,10 +32,10 @@ static pl_cell text(const char *value) {
     return (pl_cell){value && *value ? PL_CELL_TEXT : PL_CELL_NULL, 0, value};
 }
 
-static pl_cell time_of(const pl_rows *rows, const pl_process *process, uint32_t event) {
+static pl_cell time_of(const pl_rows *rows, const pl_heap *heap, uint32_t event) {
     return seconds(
         event != PL_NONE,
-        event == PL_NONE ? 0 : pl_run_time(rows->answer->run, process->events.items[event].time));
+        event == PL_NONE ? 0 : pl_run_time(rows->answer->run, heap->events.items[event].time));
 }
 
 /* Objects and operations are numbered through the whole run, so that tables can be joined. */
@@ -64,23 +64,23 @@ static void fill_lines(pl_rows *rows) {
 
 static void fill_processes(pl_rows *rows) {
     const pl_run *run = rows->answer->run;
-    PL_EACH (process, &run->processes) {
-        const pl_ending *ending = &process->ending;
-        uint64_t peak = pl_peak_resident(run, process);
-        if (process->is_host && process->is_last)
-            ROW(rows, number(process->pid), number(process->parent), text(process->host),
-                seconds(ending->known, pl_wall_ns(run, process)),
+    PL_EACH (heap, &run->heaps) {
+        const pl_ending *ending = &heap->ending;
+        uint64_t peak = pl_peak_resident(run, heap);
+        if (heap->is_host && heap->is_last)
+            ROW(rows, number(heap->pid), number(heap->parent), text(heap->host),
+                seconds(ending->known, pl_wall_ns(run, heap)),
                 seconds(ending->known, ending->cpu_ns), maybe(peak, peak));
     }
 }
 
 static void fill_spaces(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_process *process = analysis->process;
-        for (size_t i = 0; i < process->spaces.count && pl_run_has_memory(rows->answer->run); i++) {
-            const pl_space *space = &process->spaces.items[i];
-            ROW(rows, text(space->name), number(process->pid), number(space->peak_bytes),
-                time_of(rows, process, space->peak_event),
+        const pl_heap *heap = analysis->heap;
+        for (size_t i = 0; i < heap->spaces.count && pl_run_has_memory(rows->answer->run); i++) {
+            const pl_space *space = &heap->spaces.items[i];
+            ROW(rows, text(space->name), number(heap->pid), number(space->peak_bytes),
+                time_of(rows, heap, space->peak_event),
                 maybe(space->floor_known, space->floor_bytes),
                 number(analysis->outlooks.items[i].planned_peak_bytes));
         }
@@ -89,17 +89,16 @@ static void fill_spaces(pl_rows *rows) {
 
 static void fill_at_peak(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_process *process = analysis->process;
-        for (uint32_t space = 0; space < process->spaces.count; space++) {
+        const pl_heap *heap = analysis->heap;
+        for (uint32_t space = 0; space < heap->spaces.count; space++) {
             pl_holdings holdings = {0};
-            pl_holdings_at(&holdings, analysis, space, process->spaces.items[space].peak_event);
+            pl_holdings_at(&holdings, analysis, space, heap->spaces.items[space].peak_event);
             PL_EACH (holding, &holdings) {
-                const pl_place *place = pl_made_at(process, holding);
-                ROW(rows, text(process->spaces.items[space].name), number(process->pid),
-                    PLACE(place), number(holding->bytes), number(holding->count),
-                    number(holding->sampled),
-                    text(pl_holding_words(&rows->arena, process, holding)),
-                    text(holding->keeper.text));
+                const pl_place *place = pl_made_at(heap, holding);
+                ROW(rows, text(heap->spaces.items[space].name), number(heap->pid), PLACE(place),
+                    number(holding->bytes), number(holding->count), number(holding->sampled),
+                    text(pl_holding_words(&rows->arena, heap, holding)),
+                    text(holding->holder_name.text));
             }
             pl_holdings_free(&holdings);
         }
@@ -109,11 +108,12 @@ static void fill_at_peak(pl_rows *rows) {
 static void fill_findings(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
         PL_EACH (finding, &analysis->findings) {
-            const pl_place spot = pl_spot_place(finding->fix.edit->spot), *place = &spot;
-            ROW(rows, text(analysis->process->spaces.items[finding->space].name),
-                number(analysis->process->pid), text(pl_pattern_name(finding->pattern)),
-                PLACE(place), maybe(finding->planned, pl_step_number(analysis, finding)),
-                number(finding->bytes), number(finding->count), number(finding->saves_bytes),
+            const pl_place insertion = pl_insertion_place(finding->fix.edit->insertion),
+                           *place = &insertion;
+            ROW(rows, text(analysis->heap->spaces.items[finding->space].name),
+                number(analysis->heap->pid), text(pl_pattern_name(finding->pattern)), PLACE(place),
+                maybe(finding->planned, pl_step_number(analysis, finding)), number(finding->bytes),
+                number(finding->count), number(finding->saves_bytes),
                 text(pl_evidence_name(finding->evidence)),
                 text(pl_full_advice(&rows->arena, finding)),
                 text(pl_safety_name(finding->fix.edit)));
@@ -123,33 +123,34 @@ static void fill_findings(pl_rows *rows) {
 
 static void fill_objects(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_process *process = analysis->process;
-        for (uint32_t i = 0; i < process->objects.count; i++) {
-            const pl_object *object = &process->objects.items[i];
-            pl_holding holding = pl_holding_of(analysis, i, pl_telling_event(process, object));
-            const pl_place *place = pl_made_at(process, &holding);
-            ROW(rows, id_of(rows, analysis, i), text(process->spaces.items[object->space].name),
-                number(process->pid), PLACE(place), number(object->bytes), number(object->sampled),
-                time_of(rows, process, object->made), time_of(rows, process, object->first_use),
-                time_of(rows, process, object->last_use), time_of(rows, process, object->ended),
-                text(pl_holding_words(&rows->arena, process, &holding)), text(holding.keeper.text));
+        const pl_heap *heap = analysis->heap;
+        for (uint32_t i = 0; i < heap->objects.count; i++) {
+            const pl_object *object = &heap->objects.items[i];
+            pl_holding holding = pl_holding_of(analysis, i, pl_telling_event(heap, object));
+            const pl_place *place = pl_made_at(heap, &holding);
+            ROW(rows, id_of(rows, analysis, i), text(heap->spaces.items[object->space].name),
+                number(heap->pid), PLACE(place), number(object->bytes), number(object->sampled),
+                time_of(rows, heap, object->made), time_of(rows, heap, object->first_use),
+                time_of(rows, heap, object->last_use), time_of(rows, heap, object->ended),
+                text(pl_holding_words(&rows->arena, heap, &holding)),
+                text(holding.holder_name.text));
         }
     }
 }
 
 static void fill_operations(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_process *process = analysis->process;
-        for (uint32_t i = 0; i < process->events.count && !pl_is_array_part(process); i++) {
-            const pl_event *event = &process->events.items[i];
+        const pl_heap *heap = analysis->heap;
+        for (uint32_t i = 0; i < heap->events.count && !pl_is_array_part(heap); i++) {
+            const pl_event *event = &heap->events.items[i];
             if (!pl_is_on_timeline(event))
                 continue;
-            const pl_place *place = pl_user_line(pl_stack_of(process, i));
-            pl_detail detail = pl_detail_of(process, i);
-            ROW(rows, id_of(rows, analysis, i), number(process->pid),
-                text(event->queue ? pl_queue_name(&rows->arena, process, event->queue) : NULL),
+            const pl_place *place = pl_user_line(pl_stack_of(heap, i));
+            pl_detail detail = pl_detail_of(heap, i);
+            ROW(rows, id_of(rows, analysis, i), number(heap->pid),
+                text(event->queue ? pl_queue_name(&rows->arena, heap, event->queue) : NULL),
                 text(pl_operation_kind(event->kind)), text(detail.name), PLACE(place),
-                time_of(rows, process, i), seconds(detail.started, detail.device_ns),
+                time_of(rows, heap, i), seconds(detail.started, detail.device_ns),
                 seconds(true, detail.waited_ns), maybe(detail.bytes, detail.bytes));
         }
     }
@@ -157,9 +158,9 @@ static void fill_operations(pl_rows *rows) {
 
 static void fill_uses(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_process *process = analysis->process;
-        for (uint32_t i = 0; i < process->objects.count && !pl_is_array_part(process); i++)
-            PL_EACH_USE (use, process, &process->objects.items[i])
+        const pl_heap *heap = analysis->heap;
+        for (uint32_t i = 0; i < heap->objects.count && !pl_is_array_part(heap); i++)
+            PL_EACH_USE (use, heap, &heap->objects.items[i])
                 if (use->mode & (PL_USE_READ | PL_USE_WRITE))
                     ROW(rows, id_of(rows, analysis, i), id_of(rows, analysis, use->event),
                         number((use->mode & PL_USE_READ) != 0),
@@ -170,18 +171,18 @@ static void fill_uses(pl_rows *rows) {
 
 static void add_touches(pl_rows *rows, const pl_analysis *analysis, const pl_access *access,
                         int half) {
-    const pl_process *process = analysis->process;
-    const pl_observation *seen = pl_observation_at(process, access->observation);
+    const pl_heap *heap = analysis->heap;
+    const pl_observation *seen = pl_observation_at(heap, access->observation);
     const pl_cell start[] = {id_of(rows, analysis, access->object),
                              seen->event == PL_NONE ? text(NULL)
                                                     : id_of(rows, analysis, seen->event),
                              text(seen->name), text(half == PL_READ_HALF ? "read" : "write")},
                   none = text(NULL);
-    uint64_t size = process->objects.items[access->object].bytes;
+    uint64_t size = heap->objects.items[access->object].bytes;
     if (!access->is_placed && access->mode & (half == PL_READ_HALF ? PL_USE_READ : PL_USE_WRITE))
         ROW(rows, start[0], start[1], start[2], start[3], none, none, none, none, none, none);
     for (uint32_t i = 0; i < access->halves[half].run_count; i++) {
-        const pl_bucket_run *run = &process->deep->runs.items[access->halves[half].first_run + i];
+        const pl_bucket_run *run = &heap->deep->runs.items[access->halves[half].first_run + i];
         uint64_t offset = (uint64_t)run->start << access->shift;
         ROW(rows, start[0], start[1], start[2], start[3], number(access->halves[half].count),
             number((uint64_t)1 << access->shift), number(offset),
@@ -192,7 +193,7 @@ static void add_touches(pl_rows *rows, const pl_analysis *analysis, const pl_acc
 
 static void fill_touches(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_deep *deep = pl_is_array_part(analysis->process) ? NULL : analysis->process->deep;
+        const pl_deep *deep = pl_is_array_part(analysis->heap) ? NULL : analysis->heap->deep;
         for (size_t i = 0; deep && i < 2 * deep->accesses.count; i++)
             add_touches(rows, analysis, &deep->accesses.items[i / 2], (int)(i % 2));
     }

@@ -12,7 +12,7 @@ void pl_show_job(pl_screen *screen, const pl_contrast *contrast);
 /* The member `job`, which is null without a contrast. */
 void pl_json_job(pl_json *json, const pl_contrast *contrast);
 
-/* Items for `processes` and `spaces`, of the ranks that are not in the run. */
+/* Items for `heaps` and `spaces`, of the ranks that are not in the run. */
 void pl_json_other_processes(pl_json *json, const pl_contrast *contrast, const pl_run *run);
 void pl_json_other_spaces(pl_json *json, const pl_contrast *contrast, const pl_run *run);
 

@@ -130,16 +130,16 @@ static bool is_elsewhere(const pl_rank *rank, const pl_run *run) {
 
 void pl_json_other_processes(pl_json *json, const pl_contrast *contrast, const pl_run *run) {
     PL_EACH (rank, &contrast->job->ranks) {
-        for (size_t i = 0; is_elsewhere(rank, run) && i < rank->processes.count; i++) {
-            const pl_rank_process *process = &rank->processes.items[i];
+        for (size_t i = 0; is_elsewhere(rank, run) && i < rank->heaps.count; i++) {
+            const pl_rank_process *heap = &rank->heaps.items[i];
             pl_json_open(json, NULL, '{');
-            pl_json_number(json, "pid", process->pid);
-            pl_json_number(json, "parent", process->parent);
+            pl_json_number(json, "pid", heap->pid);
+            pl_json_number(json, "parent", heap->parent);
             pl_json_string(json, "host", rank->outcome.host);
             pl_json_number(json, "rank", rank->number);
-            pl_json_seconds(json, "wall_s", process->wall_ns != PL_UNREAD, process->wall_ns);
-            pl_json_seconds(json, "cpu_s", process->cpu_ns != PL_UNREAD, process->cpu_ns);
-            pl_json_maybe(json, "peak_rss_bytes", process->peak_rss_bytes, process->peak_rss_bytes);
+            pl_json_seconds(json, "wall_s", heap->wall_ns != PL_UNREAD, heap->wall_ns);
+            pl_json_seconds(json, "cpu_s", heap->cpu_ns != PL_UNREAD, heap->cpu_ns);
+            pl_json_maybe(json, "peak_rss_bytes", heap->peak_rss_bytes, heap->peak_rss_bytes);
             pl_json_null(json, "resident");
             pl_json_close(json, '}');
         }

@@ -57,18 +57,18 @@ void pl_page_row(pl_json *json, const int64_t *numbers, size_t count) {
 
 static void put_space(pl_page_data *data, const pl_ranked_space *one, size_t budget) {
     pl_json *json = &data->json;
-    const pl_process *process = one->analysis->process;
+    const pl_heap *heap = one->analysis->heap;
     const pl_space *space = pl_ranked(one);
-    const pl_failure *failure = process->failures.count ? pl_last(&process->failures) : NULL;
+    const pl_failure *failure = heap->failures.count ? pl_last(&heap->failures) : NULL;
     pl_page_space state = {data, one->analysis, one->space, .budget = budget};
     pl_json_open(json, NULL, '{');
     pl_json_string(
         json, "title",
         pl_intern_printable(&data->arena, pl_space_title(&data->arena, data->answer->run, one)));
     pl_json_number(json, "part", (uint64_t)(one->analysis - data->answer->analyses));
-    pl_json_number(json, "pid", process->pid);
-    pl_json_bool(json, "isHost", process->is_host);
-    pl_json_number(json, "eventCount", process->events.count);
+    pl_json_number(json, "pid", heap->pid);
+    pl_json_bool(json, "isHost", heap->is_host);
+    pl_json_number(json, "eventCount", heap->events.count);
     pl_json_number(json, "peak", space->peak_bytes);
     pl_json_number(json, "peakEvent", space->peak_event);
     pl_json_maybe(json, "floor", space->floor_known, space->floor_bytes);

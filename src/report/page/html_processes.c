@@ -8,7 +8,7 @@ enum {
     MOST_THREADS = 50,
 };
 
-static void put_process(pl_html *html, const pl_run *run, const pl_process *host) {
+static void put_process(pl_html *html, const pl_run *run, const pl_heap *host) {
     const pl_ending *ending = &host->ending;
     uint64_t start = host->pid == run->pid ? run->start_time : host->first_time,
              resident = pl_peak_resident(run, host);
@@ -60,14 +60,14 @@ void pl_html_processes(pl_html *html, const pl_run *run) {
         ">Started at",      ">Lasted", ">CPU", ">Allocated at most",
         ">Resident at most"};
     size_t count = 0;
-    PL_EACH (process, &run->processes) {
-        if (!process->is_host || !process->is_last || count == MOST_PROCESSES)
+    PL_EACH (heap, &run->heaps) {
+        if (!heap->is_host || !heap->is_last || count == MOST_PROCESSES)
             continue;
         if (!count++) {
             pl_html_element(html, "h2", "Processes");
             pl_html_open_table(html, headings, PL_COUNT(headings));
         }
-        put_process(html, run, process);
+        put_process(html, run, heap);
     }
     if (count)
         pl_html_close_table(html);

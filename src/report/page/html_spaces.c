@@ -15,7 +15,7 @@ enum {
 
 static void put_finding(pl_html *html, const char *number, const pl_analysis *analysis,
                         const pl_finding *finding) {
-    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
     fprintf(html->out, "<tr data-finding=%td>", finding - analysis->findings.items);
     pl_html_element(html, "td class=number", number);
     pl_html_place(html, &place);
@@ -30,7 +30,7 @@ static void put_plan(pl_html *html, const pl_analysis *analysis, uint32_t index,
     const char *const headings[] = {
         "", "At", to_check ? PL_CHECKS_HEADING : "Change, in this order", ">Peak after"};
     const pl_plan *plan = to_check ? &analysis->checks : &analysis->plan;
-    const pl_space *space = &analysis->process->spaces.items[index];
+    const pl_space *space = &analysis->heap->spaces.items[index];
     size_t number = 0;
     PL_EACH (step, plan) {
         if (step->space != index)
@@ -64,7 +64,7 @@ static void put_recomputes(pl_html *html, const pl_analysis *analysis, uint32_t 
             pl_html_open_table(html, headings, PL_COUNT(headings));
         pl_html_open(html, "tr");
         const char *effect = pl_recompute_effect(analysis, one);
-        pl_html_element(html, "td", pl_recomputed_layers(&html->arena, one));
+        pl_html_element(html, "td", pl_recomputed_nn_modules(&html->arena, one));
         pl_html_element(html, "td",
                         effect ? PL_HTML_SAY(html, "This changes results: %s.", effect) : "same");
         pl_html_size(html, one->peak_bytes_after);
@@ -142,8 +142,8 @@ static void put_findings(pl_html *html, const pl_analysis *analysis, uint32_t sp
 static void put_holdings(pl_html *html, const pl_analysis *analysis, uint32_t space) {
     static const char *const headings[] = {">Size", ">Objects", "Made at", "What", "Kept alive by"};
     pl_holdings holdings = {0};
-    uint64_t total = pl_holdings_at(&holdings, analysis, space,
-                                    analysis->process->spaces.items[space].peak_event);
+    uint64_t total =
+        pl_holdings_at(&holdings, analysis, space, analysis->heap->spaces.items[space].peak_event);
     uint64_t rest = total;
     pl_html_element(html, "h3", "At the peak");
     pl_html_open_table(html, headings, PL_COUNT(headings));
@@ -154,13 +154,14 @@ static void put_holdings(pl_html *html, const pl_analysis *analysis, uint32_t sp
         pl_html_bar(html, PL_HTML_SAY(html, "%s%s", about, pl_size(holding->bytes).text),
                     (double)holding->bytes / (double)total);
         pl_html_figure(html, PL_HTML_SAY(html, "%s%" PRIu64, about, holding->count));
-        pl_html_place(html, pl_made_at(analysis->process, holding));
+        pl_html_place(html, pl_made_at(analysis->heap, holding));
         pl_html_element(html, "td class=code",
-                        pl_holding_words(&html->arena, analysis->process, holding));
+                        pl_holding_words(&html->arena, analysis->heap, holding));
         pl_html_element(
             html, "td",
-            PL_HTML_SAY(html, "%s%s", holding->keeper.text ? holding->keeper.text : "",
-                        holding->keeper.text && holding->keeper.inferred ? " (inferred)" : ""));
+            PL_HTML_SAY(html, "%s%s", holding->holder_name.text ? holding->holder_name.text : "",
+                        holding->holder_name.text && holding->holder_name.inferred ? " (inferred)"
+                                                                                   : ""));
         pl_html_close(html, "tr");
         rest -= holding->bytes;
     }
@@ -174,21 +175,21 @@ static void put_holdings(pl_html *html, const pl_analysis *analysis, uint32_t sp
     pl_holdings_free(&holdings);
 }
 
-static void put_failure(pl_html *html, const pl_process *process, uint32_t space) {
-    const pl_failure *failure = process->failures.count ? pl_last(&process->failures) : NULL;
+static void put_failure(pl_html *html, const pl_heap *heap, uint32_t space) {
+    const pl_failure *failure = heap->failures.count ? pl_last(&heap->failures) : NULL;
     if (failure && failure->space == space)
         pl_html_element(html, "p class=bad",
                         PL_HTML_SAY(html, "An allocation of %s failed at %s (%s).",
                                     failure->bytes ? pl_size(failure->bytes).text : "unknown size",
-                                    pl_place_text(&html->arena, pl_user_line(pl_stack_of(
-                                                                    process, failure->event))),
+                                    pl_place_text(&html->arena,
+                                                  pl_user_line(pl_stack_of(heap, failure->event))),
                                     failure->reason));
 }
 
 static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *one) {
     const pl_analysis *analysis = one->analysis;
-    const pl_process *process = analysis->process;
-    uint64_t time = pl_run_time(run, process->events.items[pl_ranked(one)->peak_event].time);
+    const pl_heap *heap = analysis->heap;
+    uint64_t time = pl_run_time(run, heap->events.items[pl_ranked(one)->peak_event].time);
     uint64_t planned = analysis->outlooks.items[one->space].planned_peak_bytes;
     pl_html_open(html, one->is_minor ? "details class=space" : "details class=space open");
     pl_html_open(html, "summary");
@@ -196,22 +197,22 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
         html, "h2",
         PL_HTML_SAY(
             html, "%s: peak %s%s%s", pl_space_title(&html->arena, run, one),
-            pl_size(one->peak_bytes).text, pl_rss_beside(&html->arena, run, process),
+            pl_size(one->peak_bytes).text, pl_rss_beside(&html->arena, run, heap),
             pl_run_is_one_moment(run) ? "" : PL_HTML_SAY(html, " at %s", pl_duration(time).text)));
     if (planned < one->peak_bytes)
         pl_html_element(html, "span class=good",
                         PL_HTML_SAY(html, "→ %s with the plan", pl_size(planned).text));
     pl_html_close(html, "summary");
-    const char *difference = pl_rss_words(&html->arena, run, process);
+    const char *difference = pl_rss_words(&html->arena, run, heap);
     if (difference)
         pl_html_element(html, "p class=dim", difference);
-    put_failure(html, process, one->space);
+    put_failure(html, heap, one->space);
     fputs("<div class=pair><div class=advice>", html->out);
     put_plan(html, analysis, one->space, false);
     put_plan(html, analysis, one->space, true);
     put_recomputes(html, analysis, one->space);
     put_withheld(html, analysis, one->space);
-    if (!process->is_host)
+    if (!heap->is_host)
         pl_html_element(html, "p class=dim",
                         pl_verdict_words(&html->arena, run, analysis, one->space, false));
     for (finding_class which = BESIDE; which <= OTHER; which++)

@@ -1,4 +1,5 @@
-/* What deep mode saw, for the page: a heat map of each object, and the flow of data between lines.
+/* What deep mode saw, for the page: a heat map of each object, and the calling-context tree of data
+ * between lines.
  */
 #include "model/deep.h"
 #include "model/operations.h"
@@ -26,27 +27,27 @@ static int largest_first(const void *left, const void *right) {
 
 /* A column stands for `stride` launches, and has their sum. */
 static void put_map(pl_page_space *space, const candidate *one, size_t most_columns) {
-    const pl_process *process = space->analysis->process;
+    const pl_heap *heap = space->analysis->heap;
     pl_json *json = &space->data->json;
     uint64_t stride = (one->launches + most_columns - 1) / most_columns, number = 0;
     double sums[2][PL_SLICES] = {0};
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "kind",
                    pl_page_kind(space, one->object,
-                                pl_telling_event(process, &process->objects.items[one->object])));
+                                pl_telling_event(heap, &heap->objects.items[one->object])));
     pl_json_number(json, "bytes", one->bytes);
-    pl_json_number(json, "sliceBytes", pl_inside_of(process, one->object).slice_bytes);
+    pl_json_number(json, "sliceBytes", pl_inside_of(heap, one->object).slice_bytes);
     pl_json_number(json, "launches", one->launches);
     pl_json_number(json, "stride", stride);
     pl_json_bool(json, "isWhole",
-                 !pl_was_within_unseen_reach(process, &process->objects.items[one->object]));
+                 !pl_was_within_unseen_reach(heap, &heap->objects.items[one->object]));
     pl_json_open(json, "columns", '[');
-    PL_EACH_ACCESS (access, process, one->object) {
+    PL_EACH_ACCESS (access, heap, one->object) {
         for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
             sums[i / PL_SLICES][i % PL_SLICES] += access->halves[i / PL_SLICES].heat[i % PL_SLICES];
         if (!access->is_placed || (++number % stride && number < one->launches))
             continue;
-        const pl_observation *seen = pl_observation_at(process, access->observation);
+        const pl_observation *seen = pl_observation_at(heap, access->observation);
         PL_PAGE_ROW(json, pl_page_text(space->data, seen->name),
                     pl_page_place(space->data, pl_user_line(seen->stack)));
         for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
@@ -58,15 +59,15 @@ static void put_map(pl_page_space *space, const candidate *one, size_t most_colu
 }
 
 static void put_maps(pl_page_space *space) {
-    const pl_process *process = space->analysis->process;
+    const pl_heap *heap = space->analysis->heap;
     PL_ARRAY(candidate) chosen = {0};
     pl_map groups = {0};
-    for (uint32_t i = 0; i < process->objects.count; i++) {
-        candidate one = {i, process->objects.items[i].bytes, 0};
-        uint64_t key = pl_hash(space->analysis->flow.group_of_object.items[i], one.bytes);
-        PL_EACH_ACCESS (access, process, i)
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        candidate one = {i, heap->objects.items[i].bytes, 0};
+        uint64_t key = pl_hash(space->analysis->contexts.group_of_object.items[i], one.bytes);
+        PL_EACH_ACCESS (access, heap, i)
             one.launches += access->is_placed;
-        if (one.launches && process->objects.items[i].space == space->space &&
+        if (one.launches && heap->objects.items[i].space == space->space &&
             !pl_map_get(&groups, key)) {
             pl_map_put(&groups, key, 1);
             pl_push(&chosen, one);
@@ -97,17 +98,16 @@ typedef struct {
     pl_map node_numbers, edge_numbers;
 } graph;
 
-static uint64_t node_key(const pl_process *process, uint32_t event) {
-    return event == PL_NONE ? 0
-                            : pl_hash(process->events.items[event].site,
-                                      (uintptr_t)pl_detail_of(process, event).name);
+static uint64_t node_key(const pl_heap *heap, uint32_t event) {
+    return event == PL_NONE
+               ? 0
+               : pl_hash(heap->events.items[event].site, (uintptr_t)pl_detail_of(heap, event).name);
 }
 
 static void add_edge(graph *all, uint32_t from, uint32_t to, uint32_t object) {
     const pl_analysis *analysis = all->space->analysis;
-    uint64_t key =
-        pl_hash(pl_hash(node_key(analysis->process, from), node_key(analysis->process, to)),
-                analysis->flow.group_of_object.items[object]);
+    uint64_t key = pl_hash(pl_hash(node_key(analysis->heap, from), node_key(analysis->heap, to)),
+                           analysis->contexts.group_of_object.items[object]);
     if (!pl_map_get(&all->edge_numbers, key)) {
         pl_push(&all->edges, (edge){from, to, object, 0});
         pl_map_put(&all->edge_numbers, key, all->edges.count);
@@ -120,8 +120,8 @@ static uint32_t finding_about(const pl_analysis *analysis, uint32_t event, uint3
     PL_EACH (finding, &analysis->findings) {
         const pl_edit *edit = finding->fix.edit;
         if ((finding->pattern == PL_DEAD_WRITE || finding->pattern == PL_REDUNDANT_WRITE) &&
-            edit->group == pl_group_of(&analysis->flow, object) &&
-            pl_node_holds(edit->spot.statement, pl_leaf_of(&analysis->flow, event)))
+            edit->group == pl_group_of(&analysis->contexts, object) &&
+            pl_node_holds(edit->insertion.statement, pl_leaf_of(&analysis->contexts, event)))
             return (uint32_t)(finding - analysis->findings.items) + 1;
     }
     return 0;
@@ -131,8 +131,8 @@ static void follow(graph *all, uint32_t index) {
     const pl_analysis *analysis = all->space->analysis;
     uint32_t writer = PL_NONE;
     bool was_read = false;
-    PL_EACH_USE (use, analysis->process, &analysis->process->objects.items[index]) {
-        if (!use->mode || !pl_is_operation(&analysis->process->events.items[use->event]) ||
+    PL_EACH_USE (use, analysis->heap, &analysis->heap->objects.items[index]) {
+        if (!use->mode || !pl_is_operation(&analysis->heap->events.items[use->event]) ||
             use->event == writer)
             continue;
         /* A write that another follows unread may still have its own bytes read later. */
@@ -146,7 +146,7 @@ static void follow(graph *all, uint32_t index) {
 }
 
 static int64_t number_of(graph *all, uint32_t event) {
-    uint64_t key = node_key(all->space->analysis->process, event);
+    uint64_t key = node_key(all->space->analysis->heap, event);
     if (event != PL_NONE && !pl_map_get(&all->node_numbers, key)) {
         pl_push(&all->nodes, event);
         pl_map_put(&all->node_numbers, key, all->nodes.count);
@@ -155,28 +155,28 @@ static int64_t number_of(graph *all, uint32_t event) {
 }
 
 static void put_graph(pl_page_space *space) {
-    const pl_process *process = space->analysis->process;
+    const pl_heap *heap = space->analysis->heap;
     pl_json *json = &space->data->json;
     graph all = {.space = space};
     size_t shown = 0;
-    for (uint32_t i = 0; i < process->objects.count; i++)
-        if (process->objects.items[i].space == space->space &&
-            process->objects.items[i].bytes >= process->spaces.items[space->space].peak_bytes / 200)
+    for (uint32_t i = 0; i < heap->objects.count; i++)
+        if (heap->objects.items[i].space == space->space &&
+            heap->objects.items[i].bytes >= heap->spaces.items[space->space].peak_bytes / 200)
             follow(&all, i);
     pl_json_open(json, "edges", '[');
     for (; shown < PL_MIN(all.edges.count, MOST_EDGES) && all.nodes.count < MOST_NODES; shown++) {
         const edge *one = &all.edges.items[shown];
         int64_t from = number_of(&all, one->from), to = number_of(&all, one->to);
         PL_PAGE_ROW(json, from, to, pl_page_kind(space, one->object, one->from),
-                    (int64_t)process->objects.items[one->object].bytes, (int64_t)one->count,
+                    (int64_t)heap->objects.items[one->object].bytes, (int64_t)one->count,
                     (int64_t)finding_about(space->analysis, one->from, one->object) - 1);
     }
     pl_json_close(json, ']');
     pl_json_number(json, "edgesLeftOut", all.edges.count - shown);
     pl_json_open(json, "nodes", '[');
     PL_EACH (event, &all.nodes)
-        PL_PAGE_ROW(json, *event, pl_page_text(space->data, pl_detail_of(process, *event).name),
-                    pl_page_stack(space->data, pl_stack_of(process, *event)));
+        PL_PAGE_ROW(json, *event, pl_page_text(space->data, pl_detail_of(heap, *event).name),
+                    pl_page_stack(space->data, pl_stack_of(heap, *event)));
     pl_json_close(json, ']');
     pl_array_free(&all.edges);
     pl_array_free(&all.nodes);
@@ -185,7 +185,7 @@ static void put_graph(pl_page_space *space) {
 }
 
 void pl_page_inside(pl_page_space *space) {
-    if (!space->analysis->process->deep)
+    if (!space->analysis->heap->deep)
         return;
     pl_json_open(&space->data->json, "inside", '{');
     put_maps(space);

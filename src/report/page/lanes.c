@@ -30,12 +30,12 @@ static int weightiest_first(const void *left, const void *right) {
 }
 
 static size_t choose(lanes *chosen, const pl_page_space *state) {
-    const pl_process *process = state->analysis->process;
-    const pl_space *space = &process->spaces.items[state->space];
-    for (uint32_t i = 0; i < process->objects.count; i++) {
-        const pl_object *object = &process->objects.items[i];
-        bool is_large = object->bytes >= space->peak_bytes / LARGE_SHARE ||
-                        process->objects.count <= FEWEST_LANES;
+    const pl_heap *heap = state->analysis->heap;
+    const pl_space *space = &heap->spaces.items[state->space];
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        const pl_object *object = &heap->objects.items[i];
+        bool is_large =
+            object->bytes >= space->peak_bytes / LARGE_SHARE || heap->objects.count <= FEWEST_LANES;
         if (object->space == state->space && !object->sampled && is_large)
             pl_push(chosen, (lane){i, pl_is_alive(object, space->peak_event), object->bytes, 0});
     }
@@ -43,7 +43,7 @@ static size_t choose(lanes *chosen, const pl_page_space *state) {
     pl_sort(chosen, weightiest_first);
     chosen->count = PL_MIN(large, PL_MAX(state->budget / ITEMS_PER_LANE, FEWEST_LANES));
     PL_EACH (one, chosen)
-        PL_EACH_USE (use, process, &process->objects.items[one->object])
+        PL_EACH_USE (use, heap, &heap->objects.items[one->object])
             one->uses += use->mode != 0;
     return large;
 }
@@ -59,8 +59,8 @@ static uint64_t most_ticks(const lanes *chosen, size_t budget) {
     }
 }
 
-static knowledge knowledge_of(const pl_process *process, const pl_object *object) {
-    if (object->escape || object->shared || process->limits & PL_USES_MAY_BE_MISSING)
+static knowledge knowledge_of(const pl_heap *heap, const pl_object *object) {
+    if (object->escape || object->shared || heap->limits & PL_USES_MAY_BE_MISSING)
         return NONE_KNOWN;
     return object->unknown_future ? PAST_KNOWN : ALL_KNOWN;
 }
@@ -71,16 +71,16 @@ static int64_t or_minus_one(uint32_t event) {
 
 static void put_lane(pl_page_space *space, const lane *one, uint64_t most) {
     pl_json *json = &space->data->json;
-    const pl_process *process = space->analysis->process;
-    const pl_object *object = &process->objects.items[one->object];
+    const pl_heap *heap = space->analysis->heap;
+    const pl_object *object = &heap->objects.items[one->object];
     pl_json_open(json, NULL, '[');
-    PL_PAGE_ROW(json, pl_page_kind(space, one->object, pl_telling_event(process, object)),
+    PL_PAGE_ROW(json, pl_page_kind(space, one->object, pl_telling_event(heap, object)),
                 (int64_t)object->bytes, object->made, or_minus_one(object->ended),
                 or_minus_one(object->first_use), or_minus_one(object->last_use),
-                knowledge_of(process, object), (int64_t)one->uses);
+                knowledge_of(heap, object), (int64_t)one->uses);
     uint64_t number = 0, stride = (one->uses + most - 1) / most;
     int64_t previous = object->made;
-    PL_EACH_USE (use, process, object) {
+    PL_EACH_USE (use, heap, object) {
         if (!use->mode || (number++ % stride && number != one->uses))
             continue;
         bool only_reads = (use->mode & (PL_USE_READ | PL_USE_WRITE)) == PL_USE_READ;

@@ -27,26 +27,27 @@ typedef struct {
 
 uint32_t pl_page_kind(pl_page_space *space, uint32_t index, uint32_t event) {
     pl_page_data *data = space->data;
-    const pl_process *process = space->analysis->process;
-    const pl_object *object = &process->objects.items[index];
+    const pl_heap *heap = space->analysis->heap;
+    const pl_object *object = &heap->objects.items[index];
     pl_holding holding = pl_holding_of(space->analysis, index, event);
     const char *holder = object->released <= event          ? "its pending commands"
                          : object->escape == PL_ESCAPE_POOL ? "a pool"
-                                                            : holding.keeper.text;
+                                                            : holding.holder_name.text;
     unsigned flags =
-        (holder && holder == holding.keeper.text && holding.keeper.inferred) * IS_INFERRED |
+        (holder && holder == holding.holder_name.text && holding.holder_name.inferred) *
+            IS_INFERRED |
         object->sampled * IS_SAMPLED;
     uint64_t key = pl_hash(pl_hash(holding.stack->key, (uintptr_t)holding.group),
                            pl_hash((uintptr_t)holder, flags * PL_ROLES + holding.role));
-    key = pl_hash(key, pl_hash((uintptr_t)holding.form, (uintptr_t)holding.label));
+    key = pl_hash(key, pl_hash((uintptr_t)holding.spec, (uintptr_t)holding.label));
     uint32_t number = (uint32_t)pl_map_get(&space->kinds.numbers, key);
     if (number)
         return number - 1;
     kind *added = pl_arena_new(&data->arena, kind, 1);
-    *added = (kind){pl_page_place(data, pl_made_at(process, &holding)),
-                    pl_page_stack(data, holding.stack),
-                    pl_page_text(data, pl_holding_words(&data->arena, process, &holding)),
-                    pl_page_text(data, holder), flags};
+    *added =
+        (kind){pl_page_place(data, pl_made_at(heap, &holding)), pl_page_stack(data, holding.stack),
+               pl_page_text(data, pl_holding_words(&data->arena, heap, &holding)),
+               pl_page_text(data, holder), flags};
     return pl_page_number(&space->kinds, key, added) - 1;
 }
 
@@ -65,7 +66,7 @@ static uint32_t kind_at(const census *state, uint32_t moment) {
 }
 
 static void close_life(census *state, uint32_t end) {
-    const pl_object *object = &state->space->analysis->process->objects.items[state->object];
+    const pl_object *object = &state->space->analysis->heap->objects.items[state->object];
     uint64_t key = pl_hash(pl_hash(state->open.kind, state->open.first), end);
     if (!pl_map_get(&state->numbers, key)) {
         pl_push(&state->lives, (life){state->open.kind, state->open.first, end, 0, 0});
@@ -102,7 +103,7 @@ static uint32_t moment_from(const pl_page_space *space, uint32_t event) {
 
 /* Halving would miss a holder that comes and goes, so the peak is looked at for itself. */
 static void add_object(census *state, uint32_t peak) {
-    const pl_object *object = &state->space->analysis->process->objects.items[state->object];
+    const pl_object *object = &state->space->analysis->heap->objects.items[state->object];
     uint32_t first = moment_from(state->space, object->made),
              end = moment_from(state->space, object->ended);
     if (first >= end)
@@ -120,14 +121,14 @@ static void add_object(census *state, uint32_t peak) {
 
 static bool take_census(census *state, size_t most) {
     pl_page_space *space = state->space;
-    const pl_process *process = space->analysis->process;
-    uint32_t peak = moment_from(space, process->spaces.items[space->space].peak_event);
+    const pl_heap *heap = space->analysis->heap;
+    uint32_t peak = moment_from(space, heap->spaces.items[space->space].peak_event);
     state->lives.count = 0;
     pl_map_free(&state->numbers);
     pl_page_table_free(&space->kinds);
-    for (state->object = 0; state->object < process->objects.count && state->lives.count <= most;
+    for (state->object = 0; state->object < heap->objects.count && state->lives.count <= most;
          state->object++)
-        if (process->objects.items[state->object].space == space->space)
+        if (heap->objects.items[state->object].space == space->space)
             add_object(state, peak);
     return state->lives.count <= most;
 }
@@ -140,7 +141,7 @@ static int earliest_first(const void *left, const void *right) {
 void pl_page_lives(pl_page_space *space) {
     pl_json *json = &space->data->json;
     census state = {.space = space};
-    size_t most = PL_MIN(space->budget, space->analysis->process->events.count);
+    size_t most = PL_MIN(space->budget, space->analysis->heap->events.count);
     do {
         pl_page_choose_moments(space, most);
         most /= 3;

@@ -18,13 +18,13 @@ static void keep(pl_page_space *space, uint32_t event, uint32_t start) {
 /* A stretch gives its highest moment and its last. It ends before a long silence, which would
  * otherwise be drawn at the wrong height. */
 void pl_page_choose_moments(pl_page_space *space, size_t most) {
-    const pl_process *process = space->analysis->process;
-    const pl_event *events = process->events.items;
-    uint32_t count = (uint32_t)process->events.count;
-    uint32_t failure = process->failures.count ? pl_last(&process->failures)->event : PL_NONE;
+    const pl_heap *heap = space->analysis->heap;
+    const pl_event *events = heap->events.items;
+    uint32_t count = (uint32_t)heap->events.count;
+    uint32_t failure = heap->failures.count ? pl_last(&heap->failures)->event : PL_NONE;
     size_t stretches = most / 4 + 1, length = count <= most ? 1 : count / stretches + 1;
     uint64_t longest = (events[count - 1].time - events[0].time) / stretches + 1;
-    uint64_t *curve = pl_space_curve(process, space->space);
+    uint64_t *curve = pl_space_curve(heap, space->space);
     space->moments.count = space->starts.count = 0;
     for (uint32_t first = 0, highest = 0, event = 0; event < count; event++) {
         highest = curve[event] > curve[highest] ? event : highest;
@@ -41,14 +41,14 @@ void pl_page_choose_moments(pl_page_space *space, size_t most) {
 
 void pl_page_moments(pl_page_space *space) {
     pl_json *json = &space->data->json;
-    const pl_process *process = space->analysis->process;
+    const pl_heap *heap = space->analysis->heap;
     int64_t last_event = 0, last_time = 0;
     pl_json_open(json, "moments", '[');
     PL_EACH (event, &space->moments) {
         int64_t time =
-            (int64_t)pl_run_time(space->data->answer->run, process->events.items[*event].time);
+            (int64_t)pl_run_time(space->data->answer->run, heap->events.items[*event].time);
         PL_PAGE_ROW(json, *event - last_event, time - last_time,
-                    pl_page_place(space->data, pl_user_line(pl_stack_of(process, *event))));
+                    pl_page_place(space->data, pl_user_line(pl_stack_of(heap, *event))));
         last_event = *event;
         last_time = time;
     }
@@ -57,7 +57,7 @@ void pl_page_moments(pl_page_space *space) {
 
 typedef struct {
     pl_page_space *space;
-    pl_replay replay;
+    pl_simulator simulator;
     uint64_t *recorded, *replayed;
     pl_fixes fixes;
     pl_map numbers; /* By the set of edits, from 1. */
@@ -67,10 +67,10 @@ typedef struct {
 static void put_curve(painter *state) {
     const pl_page_space *space = state->space;
     pl_json *json = &space->data->json;
-    size_t count = space->moments.count, events = space->analysis->process->events.count, last = 0;
+    size_t count = space->moments.count, events = space->analysis->heap->events.count, last = 0;
     int64_t saved = 0;
-    pl_replay_curve(&state->replay, space->space, state->fixes.items, state->fixes.count,
-                    state->replayed);
+    pl_simulator_curve(&state->simulator, space->space, state->fixes.items, state->fixes.count,
+                       state->replayed);
     pl_json_open(json, NULL, '[');
     for (size_t i = 0; i < count; i++) {
         uint64_t most = 0;
@@ -90,7 +90,7 @@ static void put_curve(painter *state) {
 /* Returns the number of the curve with a finding's edit, from 1, or 0 if there is none. */
 static uint64_t curve_with(painter *state, const pl_finding *finding, bool may_add) {
     const pl_analysis *analysis = state->space->analysis;
-    uint64_t key = 0, events = analysis->process->events.count;
+    uint64_t key = 0, events = analysis->heap->events.count;
     pl_fixes_with(&state->fixes, analysis, state->space->space, finding);
     PL_EACH (fix, &state->fixes)
         key = pl_hash(key, (uintptr_t)fix->edit);
@@ -98,7 +98,7 @@ static uint64_t curve_with(painter *state, const pl_finding *finding, bool may_a
     if (may_add && state->fixes.count && !pl_map_get(&state->numbers, key) &&
         (!count || (count < MOST_CURVES && count * events < MOST_REPLAYED_EVENTS))) {
         if (!count)
-            pl_replay_start_fine(&state->replay, analysis);
+            pl_simulator_start_fine(&state->simulator, analysis);
         put_curve(state);
         pl_map_put(&state->numbers, key, count + 1);
     }
@@ -114,13 +114,14 @@ static void put_places_of(pl_page_space *space, const pl_edit *edit) {
         uint32_t object = edit->changes.count          ? edit->changes.items[i].object
                           : edit->group->objects.count ? edit->group->objects.items[0]
                                                        : PL_NONE;
-        if (object == PL_NONE || pl_map_get(&seen, analysis->flow.group_of_object.items[object]))
+        if (object == PL_NONE ||
+            pl_map_get(&seen, analysis->contexts.group_of_object.items[object]))
             continue;
-        pl_map_put(&seen, analysis->flow.group_of_object.items[object], 1);
+        pl_map_put(&seen, analysis->contexts.group_of_object.items[object], 1);
         pl_holding holding =
-            pl_holding_of(analysis, object, analysis->process->objects.items[object].made);
+            pl_holding_of(analysis, object, analysis->heap->objects.items[object].made);
         pl_indexes_include(&places,
-                           pl_page_place(space->data, pl_made_at(analysis->process, &holding)));
+                           pl_page_place(space->data, pl_made_at(analysis->heap, &holding)));
     }
     pl_json_open(&space->data->json, "madeAt", '[');
     PL_EACH (place, &places)
@@ -134,7 +135,7 @@ static void put_finding(painter *state, const pl_finding *finding) {
     pl_page_data *data = state->space->data;
     const pl_analysis *analysis = state->space->analysis;
     pl_json *json = &data->json;
-    pl_place place = pl_spot_place(finding->fix.edit->spot);
+    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "id", (uint64_t)(finding - analysis->findings.items));
     pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));
@@ -160,8 +161,8 @@ static unsigned urgency_of(const pl_finding *finding) {
 void pl_page_curves(pl_page_space *space) {
     const pl_analysis *analysis = space->analysis;
     pl_json *json = &space->data->json;
-    painter state = {space, .recorded = pl_space_curve(analysis->process, space->space),
-                     .replayed = pl_allocate(analysis->process->events.count * sizeof(uint64_t))};
+    painter state = {space, .recorded = pl_space_curve(analysis->heap, space->space),
+                     .replayed = pl_allocate(analysis->heap->events.count * sizeof(uint64_t))};
     pl_json_open(json, "curves", '[');
     uint64_t planned = curve_with(&state, NULL, true);
     for (unsigned urgency = 0; urgency < 4; urgency++)
@@ -175,7 +176,7 @@ void pl_page_curves(pl_page_space *space) {
         if (finding->space == space->space)
             put_finding(&state, finding);
     pl_json_close(json, ']');
-    pl_replay_free(&state.replay);
+    pl_simulator_free(&state.simulator);
     pl_array_free(&state.fixes);
     pl_map_free(&state.numbers);
     pl_free(state.recorded, 0);

@@ -68,11 +68,11 @@ static void put_figures(pl_html *html, const pl_run *run, const pl_ranked_spaces
         put_fact(html, "Total Time", pl_duration(pl_run_time(run, pl_run_end_time(run))).text);
     PL_EACH (one, spaces)
         if (pl_space_named(spaces, pl_ranked(one)->name) == one)
-            put_fact(html,
-                     PL_HTML_SAY(html, "Peak of %s%s", pl_ranked(one)->name,
-                                 pl_peak_error(one->analysis->process, one->space) ? " (estimated)"
-                                                                                   : ""),
-                     pl_size(one->peak_bytes).text);
+            put_fact(
+                html,
+                PL_HTML_SAY(html, "Peak of %s%s", pl_ranked(one)->name,
+                            pl_peak_error(one->analysis->heap, one->space) ? " (estimated)" : ""),
+                pl_size(one->peak_bytes).text);
     pl_html_close(html, "dl");
 }
 
@@ -124,7 +124,7 @@ static void put_run(pl_html *html, const pl_answer *answer, pl_ranked_spaces *sp
                     const pl_page_extras *extras) {
     const pl_run *run = answer->run;
     pl_step_totals totals = {0};
-    pl_steps_total(&totals, &run->steps, run->processes.items, run->processes.count);
+    pl_steps_total(&totals, &run->steps, run->heaps.items, run->heaps.count);
     size_t left_out = spaces->count - PL_MIN(spaces->count, MOST_SPACES);
     spaces->count -= left_out;
     if (extras->tallies.count)

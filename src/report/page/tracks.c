@@ -8,45 +8,45 @@ enum {
     MOST_GAUGES = 64,
 };
 
-static bool is_drawn(const pl_process *process, const pl_ranked_spaces *spaces) {
+static bool is_drawn(const pl_heap *heap, const pl_ranked_spaces *spaces) {
     bool is_wanted = false;
     PL_EACH (one, spaces)
-        is_wanted |= one->analysis->process->pid == process->pid;
-    return is_wanted && !process->is_host && !pl_is_array_part(process);
+        is_wanted |= one->analysis->heap->pid == heap->pid;
+    return is_wanted && !heap->is_host && !pl_is_array_part(heap);
 }
 
-static void put_operation(pl_page_data *data, const pl_process *process, uint32_t index,
+static void put_operation(pl_page_data *data, const pl_heap *heap, uint32_t index,
                           uint32_t previous) {
     const pl_run *run = data->answer->run;
-    const pl_event *event = &process->events.items[index];
-    pl_detail detail = pl_detail_of(process, index);
-    pl_span span = pl_span_of(process, index);
-    uint64_t before = previous ? pl_run_time(run, process->events.items[previous].time) : 0;
+    const pl_event *event = &heap->events.items[index];
+    pl_detail detail = pl_detail_of(heap, index);
+    pl_span span = pl_span_of(heap, index);
+    uint64_t before = previous ? pl_run_time(run, heap->events.items[previous].time) : 0;
     PL_PAGE_ROW(&data->json, index - previous, (int64_t)(pl_run_time(run, event->time) - before),
                 event->queue, event->kind, pl_page_text(data, detail.name),
-                pl_page_place(data, pl_user_line(pl_stack_of(process, index))),
+                pl_page_place(data, pl_user_line(pl_stack_of(heap, index))),
                 (int64_t)(span.start - event->time), (int64_t)span.length);
 }
 
-static void put_part(pl_page_data *data, const pl_process *process, size_t most) {
+static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
     pl_json *json = &data->json;
     size_t count = 0, number = 0;
-    PL_EACH (event, &process->events)
+    PL_EACH (event, &heap->events)
         count += pl_is_on_timeline(event);
     size_t stride = count / most + 1;
     pl_json_open(json, NULL, '{');
-    pl_json_number(json, "part", (uint64_t)(process - data->answer->run->processes.items));
-    pl_json_number(json, "pid", process->pid);
+    pl_json_number(json, "part", (uint64_t)(heap - data->answer->run->heaps.items));
+    pl_json_number(json, "pid", heap->pid);
     pl_json_number(json, "stride", stride);
     pl_json_open(json, "queues", '[');
-    for (uint32_t i = 0; i < PL_MAX(process->queues.count, 1); i++)
-        pl_json_number(json, NULL, pl_page_text(data, pl_queue_name(&data->arena, process, i)));
+    for (uint32_t i = 0; i < PL_MAX(heap->queues.count, 1); i++)
+        pl_json_number(json, NULL, pl_page_text(data, pl_queue_name(&data->arena, heap, i)));
     pl_json_close(json, ']');
     pl_json_open(json, "operations", '[');
-    for (uint32_t i = 0, previous = 0; i < process->events.count; i++) {
+    for (uint32_t i = 0, previous = 0; i < heap->events.count; i++) {
         /* A fixed stride could fall in step with a loop, and never show some of its kernels. */
-        if (pl_is_on_timeline(&process->events.items[i]) && pl_hash(0, number++) % stride == 0) {
-            put_operation(data, process, i, previous);
+        if (pl_is_on_timeline(&heap->events.items[i]) && pl_hash(0, number++) % stride == 0) {
+            put_operation(data, heap, i, previous);
             previous = i;
         }
     }
@@ -56,12 +56,12 @@ static void put_part(pl_page_data *data, const pl_process *process, size_t most)
 
 void pl_page_queues(pl_page_data *data, const pl_ranked_spaces *spaces) {
     size_t count = 0;
-    PL_EACH (process, &data->answer->run->processes)
-        count += is_drawn(process, spaces);
+    PL_EACH (heap, &data->answer->run->heaps)
+        count += is_drawn(heap, spaces);
     pl_json_open(&data->json, "parts", '[');
-    PL_EACH (process, &data->answer->run->processes)
-        if (is_drawn(process, spaces))
-            put_part(data, process, data->budget / 3 / PL_MAX(count, 1) + 1);
+    PL_EACH (heap, &data->answer->run->heaps)
+        if (is_drawn(heap, spaces))
+            put_part(data, heap, data->budget / 3 / PL_MAX(count, 1) + 1);
     pl_json_close(&data->json, ']');
 }
 

@@ -8,13 +8,13 @@ enum {
     LONGEST_LOOK = 1 << 19,
 };
 
-pl_kept *pl_keep_other(const pl_thinner *thinner, const pl_record *record) {
+pl_kept *pl_keep_other(const pl_compaction *compaction, const pl_record *record) {
     size_t size = record->field_count * sizeof(uint64_t);
     pl_kept *kept = pl_resize(NULL, 0, sizeof *kept + size + record->text_size);
     *kept = (pl_kept){1,
-                      thinner->thread->stream,
-                      thinner->order,
-                      thinner->record->time,
+                      compaction->thread->stream,
+                      compaction->order,
+                      compaction->record->time,
                       NULL,
                       NULL,
                       (uint32_t)record->field_count,
@@ -27,10 +27,10 @@ pl_kept *pl_keep_other(const pl_thinner *thinner, const pl_record *record) {
     return kept;
 }
 
-pl_kept *pl_keep(pl_thinner *thinner) {
-    if (!thinner->copy)
-        thinner->copy = pl_keep_other(thinner, thinner->record);
-    return pl_share(thinner->copy);
+pl_kept *pl_keep(pl_compaction *compaction) {
+    if (!compaction->copy)
+        compaction->copy = pl_keep_other(compaction, compaction->record);
+    return pl_share(compaction->copy);
 }
 
 void pl_let_go(pl_kept *kept) {
@@ -42,55 +42,55 @@ void pl_let_go(pl_kept *kept) {
     }
 }
 
-pl_thin_thread *pl_thin_thread_of(pl_thinner *thinner, uint32_t stream) {
-    pl_thin_thread *thread = pl_map_get_pointer(&thinner->threads_by_stream, stream);
+pl_compact_thread *pl_compact_thread_of(pl_compaction *compaction, uint32_t stream) {
+    pl_compact_thread *thread = pl_map_get_pointer(&compaction->threads_by_stream, stream);
     if (!thread) {
         thread = pl_allocate(sizeof *thread);
         thread->stream = stream;
-        pl_push(&thinner->threads, thread);
-        pl_map_put_pointer(&thinner->threads_by_stream, stream, thread);
+        pl_push(&compaction->threads, thread);
+        pl_map_put_pointer(&compaction->threads_by_stream, stream, thread);
     }
     return thread;
 }
 
-static void define(pl_thinner *thinner) {
-    pl_push(&thinner->definitions, pl_keep(thinner));
+static void define(pl_compaction *compaction) {
+    pl_push(&compaction->definitions, pl_keep(compaction));
 }
 
-static void define_once(pl_thinner *thinner) {
-    const pl_record *record = thinner->record;
+static void define_once(pl_compaction *compaction) {
+    const pl_record *record = compaction->record;
     uint64_t key =
         pl_hash_bytes(record->kind, record->fields, record->field_count * sizeof(uint64_t));
     key = pl_hash_bytes(key, record->text, record->text_size);
-    if (!pl_map_get(&thinner->defined, key))
-        define(thinner);
-    pl_map_put(&thinner->defined, key, 1);
+    if (!pl_map_get(&compaction->defined, key))
+        define(compaction);
+    pl_map_put(&compaction->defined, key, 1);
 }
 
-static void define_queue(pl_thinner *thinner) {
-    define(thinner);
-    pl_thin_queue_record(thinner);
+static void define_queue(pl_compaction *compaction) {
+    define(compaction);
+    pl_compact_queue_record(compaction);
 }
 
-static void take_thread(pl_thinner *thinner) {
-    thinner->thread->tid = pl_field(thinner->record, 0);
-    thinner->thread->shown_tid = pl_shown_tid(thinner, thinner->thread->tid);
+static void take_thread(pl_compaction *compaction) {
+    compaction->thread->tid = pl_field(compaction->record, 0);
+    compaction->thread->shown_tid = pl_shown_tid(compaction, compaction->thread->tid);
 }
 
-static void take_failure(pl_thinner *thinner) {
-    thinner->failures++;
+static void take_failure(pl_compaction *compaction) {
+    compaction->failures++;
 }
 
-static void take_border(pl_thinner *thinner) {
-    thinner->is_within_old = thinner->record->kind == (pl_record_kind)PL_RECORD_THINNED;
-    thinner->dropped += pl_field(thinner->record, 1);
-    thinner->failures += pl_field(thinner->record, 2);
-    thinner->gone_until = PL_MAX(thinner->gone_until, pl_field(thinner->record, 4));
-    thinner->drained_bytes = PL_MAX(thinner->drained_bytes, pl_field(thinner->record, 5));
+static void take_user_code_filter(pl_compaction *compaction) {
+    compaction->is_within_old = compaction->record->kind == (pl_record_kind)PL_RECORD_COMPACTED;
+    compaction->dropped += pl_field(compaction->record, 1);
+    compaction->failures += pl_field(compaction->record, 2);
+    compaction->gone_until = PL_MAX(compaction->gone_until, pl_field(compaction->record, 4));
+    compaction->drained_bytes = PL_MAX(compaction->drained_bytes, pl_field(compaction->record, 5));
 }
 
 /* A kind that is not here leaves nothing. */
-static void (*const takers[UINT8_MAX + 1])(pl_thinner *) = {
+static void (*const takers[UINT8_MAX + 1])(pl_compaction *) = {
     [PL_RECORD_TEXT] = define,
     [PL_RECORD_PROCESS] = define,
     [PL_RECORD_MODULE] = define,
@@ -102,76 +102,76 @@ static void (*const takers[UINT8_MAX + 1])(pl_thinner *) = {
     [PL_RECORD_SIGNAL] = define,
     [PL_RECORD_FRAMEWORK] = define,
     [PL_RECORD_TENSOR_SPACE] = define,
-    [PL_RECORD_FORM] = define,
-    [PL_RECORD_LAYER] = define,
+    [PL_RECORD_SPEC] = define,
+    [PL_RECORD_NN_MODULE] = define,
     [PL_RECORD_VARIABLE] = define,
     [PL_RECORD_COMPILATION] = define,
-    [PL_RECORD_ARRAY_FORM] = define,
+    [PL_RECORD_ARRAY_SPEC] = define,
     [PL_RECORD_LAZY_PAGES] = define,
     [PL_RECORD_NOTE] = define_once,
     [PL_RECORD_LIMITS] = define_once,
-    [PL_RECORD_LAYER_NAME] = define_once,
+    [PL_RECORD_NN_MODULE_NAME] = define_once,
     [PL_RECORD_FOCUS] = define_once,
     [PL_RECORD_OLDER_THREADS] = define_once,
     [PL_RECORD_QUEUE] = define_queue,
     [PL_RECORD_THREAD] = take_thread,
     [PL_RECORD_FAILURE] = take_failure,
     [PL_RECORD_TENSOR_FAILURE] = take_failure,
-    [PL_RECORD_THINNED] = take_border,
-    [PL_RECORD_DETAIL] = take_border,
-    [PL_RECORD_ALLOCATE] = pl_thin_object_record,
-    [PL_RECORD_RELEASE] = pl_thin_object_record,
-    [PL_RECORD_TENSOR] = pl_thin_object_record,
-    [PL_RECORD_TENSOR_RELEASE] = pl_thin_object_record,
-    [PL_RECORD_BLOCK] = pl_thin_object_record,
-    [PL_RECORD_BLOCK_RELEASE] = pl_thin_object_record,
-    [PL_RECORD_ARRAY] = pl_thin_object_record,
-    [PL_RECORD_ARRAY_RETURN] = pl_thin_object_record,
-    [PL_RECORD_SEGMENT] = pl_thin_object_record,
-    [PL_RECORD_FILLER] = pl_thin_object_record,
-    [PL_RECORD_ESCAPE] = pl_thin_fact_record,
-    [PL_RECORD_TENSOR_ESCAPE] = pl_thin_fact_record,
-    [PL_RECORD_LABEL] = pl_thin_fact_record,
-    [PL_RECORD_OPERATOR] = pl_thin_fact_record,
-    [PL_RECORD_SAVE] = pl_thin_fact_record,
-    [PL_RECORD_LOOSE] = pl_thin_fact_record,
-    [PL_RECORD_NODE] = pl_thin_fact_record,
-    [PL_RECORD_NODE_END] = pl_thin_fact_record,
-    [PL_RECORD_ROLE] = pl_thin_fact_record,
-    [PL_RECORD_PHASE] = pl_thin_fact_record,
-    [PL_RECORD_SEARCH] = pl_thin_fact_record,
-    [PL_RECORD_HELD] = pl_thin_fact_record,
-    [PL_RECORD_OPERANDS] = pl_thin_use_record,
-    [PL_RECORD_OLD_USE] = pl_thin_use_record,
-    [PL_RECORD_COMMAND] = pl_thin_queue_record,
-    [PL_RECORD_WAIT] = pl_thin_queue_record,
-    [PL_RECORD_TIMING] = pl_thin_queue_record,
-    [PL_RECORD_TICKET] = pl_thin_queue_record,
-    [PL_RECORD_TICKET_TIMING] = pl_thin_queue_record,
-    [PL_RECORD_CLOCK] = pl_thin_total_record,
-    [PL_RECORD_SAMPLE] = pl_thin_total_record,
-    [PL_RECORD_COPY] = pl_thin_total_record,
-    [PL_RECORD_LEND] = pl_thin_total_record,
-    [PL_RECORD_AWAIT] = pl_thin_total_record,
-    [PL_RECORD_COLLECTIVE] = pl_thin_total_record,
-    [PL_RECORD_TOTAL] = pl_thin_total_record,
-    [PL_RECORD_STEP] = pl_thin_step_record,
-    [PL_RECORD_STEP_END] = pl_thin_step_record,
-    [PL_RECORD_STEP_TOTAL] = pl_thin_step_record,
+    [PL_RECORD_COMPACTED] = take_user_code_filter,
+    [PL_RECORD_DETAIL] = take_user_code_filter,
+    [PL_RECORD_ALLOCATE] = pl_compact_object_record,
+    [PL_RECORD_RELEASE] = pl_compact_object_record,
+    [PL_RECORD_TENSOR] = pl_compact_object_record,
+    [PL_RECORD_TENSOR_RELEASE] = pl_compact_object_record,
+    [PL_RECORD_BLOCK] = pl_compact_object_record,
+    [PL_RECORD_BLOCK_RELEASE] = pl_compact_object_record,
+    [PL_RECORD_ARRAY] = pl_compact_object_record,
+    [PL_RECORD_ARRAY_RETURN] = pl_compact_object_record,
+    [PL_RECORD_SEGMENT] = pl_compact_object_record,
+    [PL_RECORD_AGGREGATE] = pl_compact_object_record,
+    [PL_RECORD_ESCAPE] = pl_compact_fact_record,
+    [PL_RECORD_TENSOR_ESCAPE] = pl_compact_fact_record,
+    [PL_RECORD_LABEL] = pl_compact_fact_record,
+    [PL_RECORD_OPERATOR] = pl_compact_fact_record,
+    [PL_RECORD_SAVE] = pl_compact_fact_record,
+    [PL_RECORD_AUTOGRAD_ONLY] = pl_compact_fact_record,
+    [PL_RECORD_NODE] = pl_compact_fact_record,
+    [PL_RECORD_NODE_END] = pl_compact_fact_record,
+    [PL_RECORD_ROLE] = pl_compact_fact_record,
+    [PL_RECORD_PHASE] = pl_compact_fact_record,
+    [PL_RECORD_SEARCH] = pl_compact_fact_record,
+    [PL_RECORD_HELD] = pl_compact_fact_record,
+    [PL_RECORD_OPERANDS] = pl_compact_use_record,
+    [PL_RECORD_OLD_USE] = pl_compact_use_record,
+    [PL_RECORD_COMMAND] = pl_compact_queue_record,
+    [PL_RECORD_WAIT] = pl_compact_queue_record,
+    [PL_RECORD_TIMING] = pl_compact_queue_record,
+    [PL_RECORD_CORRELATION_ID] = pl_compact_queue_record,
+    [PL_RECORD_CORRELATION_ID_TIMING] = pl_compact_queue_record,
+    [PL_RECORD_CLOCK] = pl_compact_total_record,
+    [PL_RECORD_SAMPLE] = pl_compact_total_record,
+    [PL_RECORD_COPY] = pl_compact_total_record,
+    [PL_RECORD_ATTRIBUTION] = pl_compact_total_record,
+    [PL_RECORD_AWAIT] = pl_compact_total_record,
+    [PL_RECORD_COLLECTIVE] = pl_compact_total_record,
+    [PL_RECORD_TOTAL] = pl_compact_total_record,
+    [PL_RECORD_STEP] = pl_compact_step_record,
+    [PL_RECORD_STEP_END] = pl_compact_step_record,
+    [PL_RECORD_STEP_TOTAL] = pl_compact_step_record,
 };
 
-static void take(pl_thinner *thinner, const pl_record *record, uint32_t stream) {
-    thinner->record = record;
-    thinner->origin = thinner->order++ ? thinner->origin : record->time;
-    thinner->dropped += !thinner->is_within_old;
-    if (!thinner->thread || thinner->thread->stream != stream)
-        thinner->thread = pl_thin_thread_of(thinner, stream);
-    while ((record->time - thinner->origin) >> thinner->shift >= PL_CURVE_POINTS)
-        pl_widen_curves(thinner);
+static void take(pl_compaction *compaction, const pl_record *record, uint32_t stream) {
+    compaction->record = record;
+    compaction->origin = compaction->order++ ? compaction->origin : record->time;
+    compaction->dropped += !compaction->is_within_old;
+    if (!compaction->thread || compaction->thread->stream != stream)
+        compaction->thread = pl_compact_thread_of(compaction, stream);
+    while ((record->time - compaction->origin) >> compaction->shift >= PL_CURVE_POINTS)
+        pl_widen_curves(compaction);
     if (takers[(uint8_t)record->kind])
-        takers[(uint8_t)record->kind](thinner);
-    pl_let_go(thinner->copy);
-    thinner->copy = NULL;
+        takers[(uint8_t)record->kind](compaction);
+    pl_let_go(compaction->copy);
+    compaction->copy = NULL;
 }
 
 /* An edit in a loop is accepted only if every pass finds its object. So the detail should begin
@@ -181,14 +181,14 @@ typedef struct {
     size_t most, deepest;
 } trough;
 
-static bool is_place_to_cut(const pl_thinner *thinner, trough *seen, const pl_record *next,
+static bool is_place_to_cut(const pl_compaction *compaction, trough *seen, const pl_record *next,
                             uint64_t done) {
-    uint64_t from = thinner->how->from;
-    if (thinner->how->cause == PL_FOR_RANGE)
-        return next->time >= from && !thinner->is_within_old;
-    if (done + seen->look < from || thinner->is_within_old || !thinner->order)
+    uint64_t from = compaction->how->from;
+    if (compaction->how->cause == PL_FOR_RANGE)
+        return next->time >= from && !compaction->is_within_old;
+    if (done + seen->look < from || compaction->is_within_old || !compaction->order)
         return false;
-    size_t alive = thinner->objects.count + thinner->lingering;
+    size_t alive = compaction->objects.count + compaction->lingering;
     seen->most = PL_MAX(seen->most, alive);
     size_t depth = seen->most - alive;
     bool makes = next->kind == PL_RECORD_ALLOCATE || next->kind == (pl_record_kind)PL_RECORD_TENSOR;
@@ -198,8 +198,8 @@ static bool is_place_to_cut(const pl_thinner *thinner, trough *seen, const pl_re
            (done >= from && (!seen->deepest || (makes && depth >= seen->deepest)));
 }
 
-static void free_threads(pl_thinner *thinner) {
-    PL_EACH (thread, &thinner->threads) {
+static void free_threads(pl_compaction *compaction) {
+    PL_EACH (thread, &compaction->threads) {
         pl_let_go((*thread)->phase);
         pl_let_go((*thread)->last_node);
         PL_EACH (node, &(*thread)->nodes)
@@ -210,123 +210,125 @@ static void free_threads(pl_thinner *thinner) {
         pl_free(*thread, 0);
     }
     for (size_t i = 0; i < PL_RECENT; i++) {
-        pl_let_go(thinner->nodes[i].maker);
+        pl_let_go(compaction->nodes[i].maker);
         for (size_t j = 0; j < PL_SAVES_KEPT; j++)
-            pl_let_go(thinner->nodes[i].saves[j]);
+            pl_let_go(compaction->nodes[i].saves[j]);
     }
-    pl_array_free(&thinner->threads);
-    pl_free(thinner->nodes, 0);
+    pl_array_free(&compaction->threads);
+    pl_free(compaction->nodes, 0);
 }
 
-static void free_thinner(pl_thinner *thinner) {
-    pl_map *const maps[] = {&thinner->objects,
-                            &thinner->blocks,
-                            &thinner->segments,
-                            &thinner->defined,
-                            &thinner->threads_by_stream,
-                            &thinner->levels_by_space,
-                            &thinner->tids,
-                            &thinner->queues_by_id,
-                            &thinner->known_uses,
-                            &thinner->totals_by_key};
+static void free_compaction(pl_compaction *compaction) {
+    pl_map *const maps[] = {&compaction->objects,
+                            &compaction->blocks,
+                            &compaction->segments,
+                            &compaction->defined,
+                            &compaction->threads_by_stream,
+                            &compaction->levels_by_space,
+                            &compaction->tids,
+                            &compaction->queues_by_id,
+                            &compaction->known_uses,
+                            &compaction->totals_by_key};
     for (size_t i = 0; i < PL_COUNT(maps); i++) {
         PL_EACH_ENTRY (entry, maps[i])
             if (i < 3)
-                pl_drop_object(thinner, (pl_thin_object *)(uintptr_t)entry->value);
+                pl_drop_object(compaction, (pl_compact_object *)(uintptr_t)entry->value);
         pl_map_free(maps[i]);
     }
-    PL_EACH (object, &thinner->nameless)
-        pl_drop_object(thinner, *object);
-    PL_EACH (level, &thinner->levels) {
+    PL_EACH (object, &compaction->nameless)
+        pl_drop_object(compaction, *object);
+    PL_EACH (level, &compaction->levels) {
         PL_EACH (object, &(*level)->gone)
-            pl_drop_object(thinner, *object);
+            pl_drop_object(compaction, *object);
         pl_array_free(&(*level)->gone);
         pl_free(*level, 0);
     }
-    PL_EACH (queue, &thinner->queues)
+    PL_EACH (queue, &compaction->queues)
         pl_array_free(&queue->pending);
-    PL_EACH (kept, &thinner->definitions)
+    PL_EACH (kept, &compaction->definitions)
         pl_let_go(*kept);
-    pl_let_go(thinner->search);
-    free_threads(thinner);
-    pl_free_steps(thinner);
-    pl_array_free(&thinner->nameless);
-    pl_array_free(&thinner->levels);
-    pl_array_free(&thinner->queues);
-    pl_array_free(&thinner->definitions);
-    pl_array_free(&thinner->totals);
-    pl_array_free(&thinner->uses);
-    pl_free(thinner->commands, 0);
-    pl_free(thinner->tickets, 0);
+    pl_let_go(compaction->search);
+    free_threads(compaction);
+    pl_free_steps(compaction);
+    pl_array_free(&compaction->nameless);
+    pl_array_free(&compaction->levels);
+    pl_array_free(&compaction->queues);
+    pl_array_free(&compaction->definitions);
+    pl_array_free(&compaction->totals);
+    pl_array_free(&compaction->uses);
+    pl_free(compaction->commands, 0);
+    pl_free(compaction->correlation_ids, 0);
 }
 
-static void call_meanwhile(const pl_thinner *thinner, const pl_reader *reader) {
+static void call_meanwhile(const pl_compaction *compaction, const pl_reader *reader) {
     const pl_reader_status *status = pl_reader_state(reader);
-    if (status->done % RECORDS_PER_CALL == 1 && thinner->how->meanwhile)
-        thinner->how->meanwhile(thinner->how->context,
-                                (double)status->done / (double)(status->records + 1));
+    if (status->done % RECORDS_PER_CALL == 1 && compaction->how->meanwhile)
+        compaction->how->meanwhile(compaction->how->context,
+                                   (double)status->done / (double)(status->records + 1));
 }
 
-static void take_if_late(pl_thinner *thinner, const pl_record *record, uint32_t stream) {
-    if (record->kind == PL_RECORD_TIMING || record->kind == PL_RECORD_TICKET_TIMING)
-        take(thinner, record, stream);
+static void take_if_late(pl_compaction *compaction, const pl_record *record, uint32_t stream) {
+    if (record->kind == PL_RECORD_TIMING || record->kind == PL_RECORD_CORRELATION_ID_TIMING)
+        take(compaction, record, stream);
 }
 
 /* The times of old commands may come much later, where nothing else will know whose they are. So
  * they are sought out now, for further totals. */
-static pl_thinned go_past_cut(pl_thinner *thinner, pl_reader *reader, const pl_record *record,
-                              uint32_t stream) {
-    const pl_thinning *how = thinner->how;
+static pl_compacted go_past_cut(pl_compaction *compaction, pl_reader *reader,
+                                const pl_record *record, uint32_t stream) {
+    const pl_compaction_request *how = compaction->how;
     uint64_t time = 0;
     for (; record; record = pl_reader_next(reader, &stream)) {
         time = record->time;
-        take_if_late(thinner, record, stream);
+        take_if_late(compaction, record, stream);
         how->take(how->taker, record, stream);
         if (how->cause != PL_FOR_SIZE || pl_reader_block_offset(reader))
             break;
     }
-    pl_thinned told = {pl_reader_state(reader)->done, pl_reader_block_offset(reader)};
-    while (how->cause != PL_FOR_RANGE && thinner->untimed &&
+    pl_compacted told = {pl_reader_state(reader)->done, pl_reader_block_offset(reader)};
+    while (how->cause != PL_FOR_RANGE && compaction->untimed &&
            (record = pl_reader_next(reader, &stream)) && record->time - time < LATEST_TIMING_NS) {
-        take_if_late(thinner, record, stream);
-        call_meanwhile(thinner, reader);
+        take_if_late(compaction, record, stream);
+        call_meanwhile(compaction, reader);
     }
     if (time) {
-        pl_tell_totals(thinner, time);
-        pl_tell_steps(thinner, time);
+        pl_tell_totals(compaction, time);
+        pl_tell_steps(compaction, time);
     }
     return told;
 }
 
-pl_thinned pl_thin(pl_reader *reader, const pl_thinning *how) {
+pl_compacted pl_compact(pl_reader *reader, const pl_compaction_request *how) {
     const pl_reader_status *status = pl_reader_state(reader);
-    pl_thinner thinner = {.how = how,
-                          .shift = FIRST_SHIFT,
-                          .commands = pl_allocate(PL_RECENT * sizeof(pl_thin_command)),
-                          .tickets = pl_allocate(PL_RECENT * sizeof(pl_thin_command)),
-                          .nodes = pl_allocate(PL_RECENT * sizeof(pl_thin_node))};
+    pl_compaction compaction = {.how = how,
+                                .shift = FIRST_SHIFT,
+                                .commands = pl_allocate(PL_RECENT * sizeof(pl_compact_command)),
+                                .correlation_ids =
+                                    pl_allocate(PL_RECENT * sizeof(pl_compact_command)),
+                                .nodes = pl_allocate(PL_RECENT * sizeof(pl_compact_node))};
     trough seen = {.look = PL_MIN(how->detail / 4, LONGEST_LOOK)};
     uint64_t time = 0;
     uint32_t stream = 0;
     bool has_ended = false;
     const pl_record *record;
     while ((record = pl_reader_next(reader, &stream)) &&
-           !is_place_to_cut(&thinner, &seen, record, status->done)) {
-        take(&thinner, record, stream);
+           !is_place_to_cut(&compaction, &seen, record, status->done)) {
+        take(&compaction, record, stream);
         time = record->time;
         has_ended |= record->kind == PL_RECORD_EXIT;
-        call_meanwhile(&thinner, reader);
+        call_meanwhile(&compaction, reader);
     }
     bool is_over = how->cause == PL_FOR_RANGE && has_ended;
-    if (thinner.order && thinner.thread) {
-        thinner.record = &(pl_record){.time = time};
-        thinner.order++;
-        pl_thin_drain_all(&thinner);
+    if (compaction.order && compaction.thread) {
+        compaction.record = &(pl_record){.time = time};
+        compaction.order++;
+        pl_compact_drain_all(&compaction);
         if (!is_over)
-            pl_retell(&thinner, how->cause == PL_FOR_RANGE ? PL_MAX(how->from, time) : time);
+            pl_compact_emit(&compaction,
+                            how->cause == PL_FOR_RANGE ? PL_MAX(how->from, time) : time);
     }
-    thinner.is_cut = true;
-    pl_thinned told = go_past_cut(&thinner, reader, is_over ? NULL : record, stream);
-    free_thinner(&thinner);
+    compaction.is_cut = true;
+    pl_compacted told = go_past_cut(&compaction, reader, is_over ? NULL : record, stream);
+    free_compaction(&compaction);
     return told;
 }

@@ -8,16 +8,16 @@ typedef struct {
 } shift;
 
 typedef struct {
-    pl_thinner *thinner;
-    pl_kepts records, fillers;
+    pl_compaction *compaction;
+    pl_kepts records, aggregates;
     PL_ARRAY(shift) shifts;
 } tale;
 
-void pl_tell(const pl_thinner *thinner, unsigned kind, uint64_t time, const uint64_t *fields,
+void pl_tell(const pl_compaction *compaction, unsigned kind, uint64_t time, const uint64_t *fields,
              size_t count) {
-    thinner->how->take(thinner->how->taker,
-                       &(pl_record){(pl_record_kind)kind, time, fields, count, NULL, 0},
-                       PL_NO_STREAM);
+    compaction->how->take(compaction->how->taker,
+                          &(pl_record){(pl_record_kind)kind, time, fields, count, NULL, 0},
+                          PL_NO_STREAM);
 }
 
 static void list(tale *told, pl_kept *kept) {
@@ -35,7 +35,7 @@ static void add_life(tale *told, const pl_level *level, const pl_kept *made, con
         pl_push(&told->shifts, (shift){ended->order, ended->time, -bytes, level->index});
 }
 
-static void list_object(tale *told, pl_thin_object *object) {
+static void list_object(tale *told, pl_compact_object *object) {
     if (object->is_listed)
         return;
     object->is_listed = true;
@@ -50,19 +50,19 @@ static void list_object(tale *told, pl_thin_object *object) {
 }
 
 static void list_all(tale *told) {
-    pl_thinner *thinner = told->thinner;
-    const pl_map *const live[] = {&thinner->objects, &thinner->blocks, &thinner->segments};
-    PL_EACH (kept, &thinner->definitions)
+    pl_compaction *compaction = told->compaction;
+    const pl_map *const live[] = {&compaction->objects, &compaction->blocks, &compaction->segments};
+    PL_EACH (kept, &compaction->definitions)
         list(told, *kept);
     for (size_t i = 0; i < PL_COUNT(live); i++)
         PL_EACH_ENTRY (entry, live[i])
-            list_object(told, (pl_thin_object *)(uintptr_t)entry->value);
-    PL_EACH (object, &thinner->nameless)
+            list_object(told, (pl_compact_object *)(uintptr_t)entry->value);
+    PL_EACH (object, &compaction->nameless)
         list_object(told, *object);
-    PL_EACH (level, &thinner->levels)
+    PL_EACH (level, &compaction->levels)
         PL_EACH (object, &(*level)->gone)
             list_object(told, *object);
-    PL_EACH_ENTRY (entry, &thinner->open_steps)
+    PL_EACH_ENTRY (entry, &compaction->open_steps)
         list(told, (pl_kept *)(uintptr_t)entry->value);
 }
 
@@ -71,40 +71,41 @@ static int earliest_shift_first(const void *left, const void *right) {
     return a->order != b->order ? PL_ORDER(a->order, b->order) : PL_ORDER(b->bytes, a->bytes);
 }
 
-static void add_filler(tale *told, const pl_level *level, uint64_t time, uint64_t order,
-                       uint64_t bytes) {
-    pl_kept *filler = pl_keep_other(
-        told->thinner, &(pl_record){(pl_record_kind)PL_RECORD_FILLER, 0,
-                                    PL_FIELDS(level->part, level->space, bytes), NULL, 0});
-    filler->stream = PL_NO_STREAM;
-    filler->time = PL_MAX(time, level->first_time);
-    filler->order = time <= level->first_time ? level->first_order : order;
-    pl_push(&told->fillers, filler);
-    pl_push(&told->records, filler);
+static void add_aggregate(tale *told, const pl_level *level, uint64_t time, uint64_t order,
+                          uint64_t bytes) {
+    pl_kept *aggregate = pl_keep_other(
+        told->compaction, &(pl_record){(pl_record_kind)PL_RECORD_AGGREGATE, 0,
+                                       PL_FIELDS(level->part, level->space, bytes), NULL, 0});
+    aggregate->stream = PL_NO_STREAM;
+    aggregate->time = PL_MAX(time, level->first_time);
+    aggregate->order = time <= level->first_time ? level->first_order : order;
+    pl_push(&told->aggregates, aggregate);
+    pl_push(&told->records, aggregate);
 }
 
-/* In each stretch, a filler makes up what the kept objects lack of its highest point. So the curve
- * never passes the true one's, and at the peak there is no filler. */
+/* In each stretch, an aggregate makes up what the kept objects lack of its highest point. So the
+ * curve never passes the true one's, and at the peak there is no aggregate. */
 static void fill(tale *told, pl_level *level, uint64_t end) {
-    const pl_thinner *thinner = told->thinner;
+    const pl_compaction *compaction = told->compaction;
     pl_curve *kept = pl_allocate(sizeof *kept);
     PL_EACH (one, &told->shifts)
         if (one->level == level->index)
-            pl_move_curve(thinner, kept, one->time, one->bytes);
-    pl_move_curve(thinner, kept, end, 0);
-    pl_move_curve(thinner, &level->curve, end, 0);
+            pl_move_curve(compaction, kept, one->time, one->bytes);
+    pl_move_curve(compaction, kept, end, 0);
+    pl_move_curve(compaction, &level->curve, end, 0);
     uint64_t bytes = 0;
     for (size_t i = 0; i < kept->count; i++) {
         uint64_t high = level->curve.highs[i], lacking = high - PL_MIN(high, kept->highs[i]);
         if (lacking != bytes)
-            add_filler(told, level, thinner->origin + (i << thinner->shift), 0, bytes = lacking);
+            add_aggregate(told, level, compaction->origin + (i << compaction->shift), 0,
+                          bytes = lacking);
     }
     if (bytes)
-        add_filler(told, level, end, UINT64_MAX, 0);
+        add_aggregate(told, level, end, UINT64_MAX, 0);
     pl_free(kept, 0);
 }
 
-/* Of two at one place, one ends what the other begins or is a filler. */
+/* Of two at one place, one ends what the other begins or is an aggregate. */
 static int earliest_first(const void *left, const void *right) {
     const pl_kept *a = *(const pl_kept *const *)left, *b = *(const pl_kept *const *)right;
     if (a->time != b->time || a->order != b->order)
@@ -112,66 +113,67 @@ static int earliest_first(const void *left, const void *right) {
     return a->kind != b->kind ? PL_ORDER(b->kind, a->kind) : PL_ORDER((uintptr_t)a, (uintptr_t)b);
 }
 
-static void tell_thread(const pl_thinner *thinner, pl_thin_thread *thread, uint64_t time) {
+static void tell_thread(const pl_compaction *compaction, pl_compact_thread *thread, uint64_t time) {
     thread->is_told = true;
     if (thread->stream != PL_NO_STREAM)
-        thinner->how->take(thinner->how->taker,
-                           &(pl_record){PL_RECORD_THREAD, time, PL_FIELDS(thread->tid), NULL, 0},
-                           thread->stream);
+        compaction->how->take(compaction->how->taker,
+                              &(pl_record){PL_RECORD_THREAD, time, PL_FIELDS(thread->tid), NULL, 0},
+                              thread->stream);
 }
 
-static void tell_kept(const pl_thinner *thinner, const pl_kept *kept, uint64_t time) {
-    thinner->how->take(thinner->how->taker,
-                       &(pl_record){kept->kind, time, kept->fields, kept->field_count,
-                                    (const char *)(kept->fields + kept->field_count),
-                                    kept->text_size},
-                       kept->stream);
+static void tell_kept(const pl_compaction *compaction, const pl_kept *kept, uint64_t time) {
+    compaction->how->take(compaction->how->taker,
+                          &(pl_record){kept->kind, time, kept->fields, kept->field_count,
+                                       (const char *)(kept->fields + kept->field_count),
+                                       kept->text_size},
+                          kept->stream);
 }
 
 static void tell_records(const tale *told, uint64_t end) {
-    pl_thinner *thinner = told->thinner;
+    pl_compaction *compaction = told->compaction;
     const pl_kept *previous = NULL;
     PL_EACH (kept, &told->records) {
         if (*kept == previous)
             continue;
-        uint64_t time = thinner->how->cause == PL_FOR_RANGE ? end : (*kept)->time;
-        pl_thin_thread *thread = pl_thin_thread_of(thinner, (*kept)->stream);
+        uint64_t time = compaction->how->cause == PL_FOR_RANGE ? end : (*kept)->time;
+        pl_compact_thread *thread = pl_compact_thread_of(compaction, (*kept)->stream);
         if (!thread->is_told && previous)
-            tell_thread(thinner, thread, time);
-        tell_kept(thinner, *kept, time);
+            tell_thread(compaction, thread, time);
+        tell_kept(compaction, *kept, time);
         if (!previous)
-            pl_tell(thinner, PL_RECORD_THINNED, time,
-                    PL_FIELDS(end, thinner->dropped, thinner->failures, thinner->how->cause,
-                              thinner->how->cause == PL_FOR_SIZE ? end : thinner->gone_until,
-                              thinner->drained_bytes));
+            pl_tell(compaction, PL_RECORD_COMPACTED, time,
+                    PL_FIELDS(end, compaction->dropped, compaction->failures,
+                              compaction->how->cause,
+                              compaction->how->cause == PL_FOR_SIZE ? end : compaction->gone_until,
+                              compaction->drained_bytes));
         previous = *kept;
     }
 }
 
 /* The detail has threads of its own, which keeps the old stretch out of its control flow. */
-void pl_retell(pl_thinner *thinner, uint64_t time) {
-    tale told = {.thinner = thinner};
+void pl_compact_emit(pl_compaction *compaction, uint64_t time) {
+    tale told = {.compaction = compaction};
     list_all(&told);
     pl_sort(&told.shifts, earliest_shift_first);
-    for (size_t i = 0; thinner->how->cause != PL_FOR_RANGE && i < thinner->levels.count; i++)
-        fill(&told, thinner->levels.items[i], time);
+    for (size_t i = 0; compaction->how->cause != PL_FOR_RANGE && i < compaction->levels.count; i++)
+        fill(&told, compaction->levels.items[i], time);
     pl_sort(&told.records, earliest_first);
     tell_records(&told, time);
-    pl_note_step_peaks(thinner);
-    pl_tell_totals(thinner, time);
-    pl_tell_steps(thinner, time);
-    pl_tell_uses(thinner, time);
-    pl_tell(thinner, PL_RECORD_DETAIL, time, NULL, 0);
-    PL_EACH (thread, &thinner->threads) {
-        tell_thread(thinner, *thread, time);
+    pl_note_step_peaks(compaction);
+    pl_tell_totals(compaction, time);
+    pl_tell_steps(compaction, time);
+    pl_tell_uses(compaction, time);
+    pl_tell(compaction, PL_RECORD_DETAIL, time, NULL, 0);
+    PL_EACH (thread, &compaction->threads) {
+        tell_thread(compaction, *thread, time);
         if ((*thread)->phase)
-            tell_kept(thinner, (*thread)->phase, time);
-        if (thinner->has_clock && (*thread)->tid && !(*thread)->shown_tid)
-            pl_tell(thinner, PL_RECORD_CLOCK, time, PL_FIELDS((*thread)->tid));
+            tell_kept(compaction, (*thread)->phase, time);
+        if (compaction->has_clock && (*thread)->tid && !(*thread)->shown_tid)
+            pl_tell(compaction, PL_RECORD_CLOCK, time, PL_FIELDS((*thread)->tid));
     }
-    PL_EACH (filler, &told.fillers)
-        pl_let_go(*filler);
-    pl_array_free(&told.fillers);
+    PL_EACH (aggregate, &told.aggregates)
+        pl_let_go(*aggregate);
+    pl_array_free(&told.aggregates);
     pl_array_free(&told.records);
     pl_array_free(&told.shifts);
 }

@@ -1,6 +1,7 @@
-/* What the thinner knows of the records so far. thin.c takes them in and chooses the cut; objects.c
- * follows lives and peaks, tensors.c what is known of an object, queues.c what is pending, and
- * totals.c and steps.c the sums, uses.c who uses whose objects; and retell.c gives out what stays.
+/* What the compactor knows of the records so far. thin.c takes them in and chooses the cut;
+ * objects.c follows lives and peaks, tensors.c what is known of an object, queues.c what is
+ * pending, and totals.c and steps.c the sums, uses.c who uses whose objects; and retell.c gives out
+ * what stays.
  */
 #ifndef PL_TRACE_COMPACT_STATE_H
 #define PL_TRACE_COMPACT_STATE_H
@@ -14,7 +15,8 @@
 
 enum {
     PL_CURVE_POINTS = 1024,
-    PL_RECENT = 1 << 16, /* Commands, tickets and nodes are remembered for this many more. */
+    PL_RECENT =
+        1 << 16, /* Commands, correlation ids and nodes are remembered for this many more. */
     PL_SAVES_KEPT = 4,
     PL_NO_STREAM = INT32_MAX,
 };
@@ -42,13 +44,13 @@ typedef struct {
     uint64_t space;
     size_t index;
     uint64_t first_time, first_order;
-    uint64_t peak, peak_order, filler;
+    uint64_t peak, peak_order, aggregate;
     uint64_t high; /* Since a step last began or ended. */
     pl_curve curve;
-    PL_ARRAY(struct pl_thin_object *) gone; /* Those that were alive at the peak. */
+    PL_ARRAY(struct pl_compact_object *) gone; /* Those that were alive at the peak. */
 } pl_level;
 
-typedef struct pl_thin_object {
+typedef struct pl_compact_object {
     uint32_t references;
     uint64_t bytes, array_bytes;
     pl_level *level, *array_level;
@@ -59,35 +61,35 @@ typedef struct pl_thin_object {
     uint64_t last_use, array_stack;
     uint8_t role;
     bool has_maker, has_user, makes_nodes, has_gradient, has_escaped, is_listed;
-} pl_thin_object;
+} pl_compact_object;
 
-typedef PL_ARRAY(pl_thin_object *) pl_thin_objects;
+typedef PL_ARRAY(pl_compact_object *) pl_compact_objects;
 
 /* Once a queue has got to a command, it has got to another queue's too, or is done with an object.
  */
 typedef struct {
     uint64_t order, other_order;
     uint32_t other_queue;
-    pl_thin_object *object;
+    pl_compact_object *object;
 } pl_consequence;
 
 typedef struct {
     uint64_t space, covered;
     PL_ARRAY(pl_consequence) pending;
     size_t first_pending;
-} pl_thin_queue;
+} pl_compact_queue;
 
 typedef struct {
     uint64_t id, order;
     uint32_t queue, total, steps; /* Each from 1. */
     bool is_timed, is_paused;
-    uint64_t early_ns; /* A ticket's time that came before the ticket. */
-} pl_thin_command;
+    uint64_t early_ns; /* A correlation id's time that came before the correlation id. */
+} pl_compact_command;
 
 typedef struct {
     uint64_t number;
     pl_kept *maker, *saves[PL_SAVES_KEPT];
-} pl_thin_node;
+} pl_compact_node;
 
 typedef struct {
     uint32_t stream;
@@ -96,7 +98,7 @@ typedef struct {
     pl_kepts nodes;
     PL_ARRAY(uint64_t) fresh, operands;
     bool is_told;
-} pl_thin_thread;
+} pl_compact_thread;
 
 typedef struct {
     uint64_t fields[PL_TOTAL_FIELDS], held;
@@ -112,7 +114,7 @@ typedef struct {
     pl_spread spread;
     uint32_t open;
     pl_step_work_done work;
-} pl_thin_step;
+} pl_compact_step;
 
 /* What was done while exactly these steps were open. */
 typedef struct {
@@ -121,10 +123,10 @@ typedef struct {
 } pl_step_set;
 
 typedef struct {
-    const pl_thinning *how;
-    const pl_record *record; /* The one in hand, */
-    pl_thin_thread *thread;  /* its thread, */
-    pl_kept *copy;           /* and its copy, once that has been needed. */
+    const pl_compaction_request *how;
+    const pl_record *record;   /* The one in hand, */
+    pl_compact_thread *thread; /* its thread, */
+    pl_kept *copy;             /* and its copy, once that has been needed. */
     uint64_t order, origin, dropped, failures, gone_until, untimed;
     uint64_t lingering, lingering_bytes, drained_bytes;
     unsigned shift; /* A point of a curve is 1 << shift nanoseconds. */
@@ -133,24 +135,24 @@ typedef struct {
     pl_kepts definitions;
     pl_map defined; /* Those that may be repeated. */
     pl_kept *search;
-    PL_ARRAY(pl_thin_thread *) threads;
+    PL_ARRAY(pl_compact_thread *) threads;
     PL_ARRAY(pl_level *) levels;
     pl_map threads_by_stream, levels_by_space, tids;
     pl_map objects, blocks, segments; /* The live ones, by id. */
-    pl_thin_objects nameless;         /* Those whose id has been taken by another. */
-    PL_ARRAY(pl_thin_queue) queues;
+    pl_compact_objects nameless;      /* Those whose id has been taken by another. */
+    PL_ARRAY(pl_compact_queue) queues;
     pl_map queues_by_id;
-    pl_thin_command *commands, *tickets;
-    pl_thin_node *nodes;
+    pl_compact_command *commands, *correlation_ids;
+    pl_compact_node *nodes;
     PL_ARRAY(pl_total) totals;
     pl_map totals_by_key, known_uses;
     PL_ARRAY(struct { uint64_t fields[3]; }) uses;
-    PL_ARRAY(pl_thin_step) steps;
+    PL_ARRAY(pl_compact_step) steps;
     PL_ARRAY(pl_step_set) step_sets;
     pl_map steps_by_name, step_sets_by_key, open_steps;
     pl_indexes open_names;
     uint32_t step_set; /* From 1. */
-} pl_thinner;
+} pl_compaction;
 
 static inline uint64_t pl_kept_field(const pl_kept *kept, size_t index) {
     return index < kept->field_count ? kept->fields[index] : 0;
@@ -164,53 +166,54 @@ static inline pl_kept *pl_share(pl_kept *kept) {
 
 /* thin.c. Each of the first two returns a reference. The first is to a copy of the record in hand
  * that is shared, and the second to a new one, with the time and place of that record. */
-pl_kept *pl_keep(pl_thinner *thinner);
-pl_kept *pl_keep_other(const pl_thinner *thinner, const pl_record *record);
+pl_kept *pl_keep(pl_compaction *compaction);
+pl_kept *pl_keep_other(const pl_compaction *compaction, const pl_record *record);
 void pl_let_go(pl_kept *kept);
-pl_thin_thread *pl_thin_thread_of(pl_thinner *thinner, uint32_t stream);
+pl_compact_thread *pl_compact_thread_of(pl_compaction *compaction, uint32_t stream);
 
 /* objects.c */
-pl_level *pl_level_of(pl_thinner *thinner, pl_part part, uint64_t space);
-void pl_move_curve(const pl_thinner *thinner, pl_curve *curve, uint64_t time, uint64_t change);
-void pl_widen_curves(pl_thinner *thinner);
-void pl_thin_object_record(pl_thinner *thinner);
-void pl_thin_place(pl_thinner *thinner, pl_thin_object *object, uint64_t space);
-void pl_thin_end(pl_thinner *thinner, pl_thin_object *object);
-void pl_drop_object(pl_thinner *thinner, pl_thin_object *object);
+pl_level *pl_level_of(pl_compaction *compaction, pl_part part, uint64_t space);
+void pl_move_curve(const pl_compaction *compaction, pl_curve *curve, uint64_t time,
+                   uint64_t change);
+void pl_widen_curves(pl_compaction *compaction);
+void pl_compact_object_record(pl_compaction *compaction);
+void pl_compact_place(pl_compaction *compaction, pl_compact_object *object, uint64_t space);
+void pl_compact_end(pl_compaction *compaction, pl_compact_object *object);
+void pl_drop_object(pl_compaction *compaction, pl_compact_object *object);
 
 /* tensors.c */
-void pl_add_fact(pl_thin_object *object, pl_kept *fact);
-void pl_thin_new_tensor(pl_thinner *thinner, pl_thin_object *object);
-void pl_thin_fact_record(pl_thinner *thinner);
+void pl_add_fact(pl_compact_object *object, pl_kept *fact);
+void pl_compact_new_tensor(pl_compaction *compaction, pl_compact_object *object);
+void pl_compact_fact_record(pl_compaction *compaction);
 
 /* queues.c */
-void pl_thin_queue_record(pl_thinner *thinner);
+void pl_compact_queue_record(pl_compaction *compaction);
 /* Returns whether the released object has been put aside until its commands are done. */
-bool pl_thin_lingers(pl_thinner *thinner, pl_thin_object *object);
-void pl_thin_drain_all(pl_thinner *thinner);
+bool pl_compact_lingers(pl_compaction *compaction, pl_compact_object *object);
+void pl_compact_drain_all(pl_compaction *compaction);
 
 /* totals.c */
-pl_total *pl_total_of(pl_thinner *thinner, uint64_t variant, uint64_t stack, uint64_t name);
-uint64_t pl_shown_tid(pl_thinner *thinner, uint64_t tid);
-uint64_t pl_unless_paused(const pl_thinner *thinner, uint64_t ns);
-void pl_thin_total_record(pl_thinner *thinner);
+pl_total *pl_total_of(pl_compaction *compaction, uint64_t variant, uint64_t stack, uint64_t name);
+uint64_t pl_shown_tid(pl_compaction *compaction, uint64_t tid);
+uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns);
+void pl_compact_total_record(pl_compaction *compaction);
 /* Gives out the sums so far, and starts them again. */
-void pl_tell_totals(pl_thinner *thinner, uint64_t time);
+void pl_tell_totals(pl_compaction *compaction, uint64_t time);
 
 /* uses.c. The user is as in PL_RECORD_OLD_USE. */
-void pl_thin_use(pl_thinner *thinner, const pl_thin_object *object, uint64_t user);
-void pl_thin_use_record(pl_thinner *thinner);
-void pl_tell_uses(const pl_thinner *thinner, uint64_t time);
+void pl_compact_use(pl_compaction *compaction, const pl_compact_object *object, uint64_t user);
+void pl_compact_use_record(pl_compaction *compaction);
+void pl_tell_uses(const pl_compaction *compaction, uint64_t time);
 
 /* steps.c */
-void pl_thin_step_record(pl_thinner *thinner);
-void pl_note_step_peaks(pl_thinner *thinner);
-void pl_tell_steps(pl_thinner *thinner, uint64_t time);
-void pl_free_steps(pl_thinner *thinner);
+void pl_compact_step_record(pl_compaction *compaction);
+void pl_note_step_peaks(pl_compaction *compaction);
+void pl_tell_steps(pl_compaction *compaction, uint64_t time);
+void pl_free_steps(pl_compaction *compaction);
 
 /* retell.c */
-void pl_retell(pl_thinner *thinner, uint64_t time);
-void pl_tell(const pl_thinner *thinner, unsigned kind, uint64_t time, const uint64_t *fields,
+void pl_compact_emit(pl_compaction *compaction, uint64_t time);
+void pl_tell(const pl_compaction *compaction, unsigned kind, uint64_t time, const uint64_t *fields,
              size_t count);
 
 #endif

@@ -6,14 +6,15 @@ enum {
     MOST_SETS = 1 << 16,
 };
 
-static uint32_t step_named(pl_thinner *thinner, uint64_t name) {
-    name =
-        pl_map_get(&thinner->steps_by_name, name) || thinner->steps.count < MOST_NAMES ? name : 0;
-    if (!pl_map_get(&thinner->steps_by_name, name)) {
-        pl_push(&thinner->steps, (pl_thin_step){.name = name});
-        pl_map_put(&thinner->steps_by_name, name, thinner->steps.count);
+static uint32_t step_named(pl_compaction *compaction, uint64_t name) {
+    name = pl_map_get(&compaction->steps_by_name, name) || compaction->steps.count < MOST_NAMES
+               ? name
+               : 0;
+    if (!pl_map_get(&compaction->steps_by_name, name)) {
+        pl_push(&compaction->steps, (pl_compact_step){.name = name});
+        pl_map_put(&compaction->steps_by_name, name, compaction->steps.count);
     }
-    return (uint32_t)pl_map_get(&thinner->steps_by_name, name) - 1;
+    return (uint32_t)pl_map_get(&compaction->steps_by_name, name) - 1;
 }
 
 static void raise_peak(pl_step_work_done *work, size_t level, uint64_t bytes) {
@@ -22,86 +23,86 @@ static void raise_peak(pl_step_work_done *work, size_t level, uint64_t bytes) {
     work->peaks.items[level] = PL_MAX(work->peaks.items[level], bytes);
 }
 
-void pl_note_step_peaks(pl_thinner *thinner) {
-    PL_EACH (level, &thinner->levels) {
-        if (thinner->step_set)
-            raise_peak(&thinner->step_sets.items[thinner->step_set - 1].work, (*level)->index,
+void pl_note_step_peaks(pl_compaction *compaction) {
+    PL_EACH (level, &compaction->levels) {
+        if (compaction->step_set)
+            raise_peak(&compaction->step_sets.items[compaction->step_set - 1].work, (*level)->index,
                        (*level)->high);
         (*level)->high = (*level)->curve.bytes;
     }
 }
 
-static void choose_set(pl_thinner *thinner) {
+static void choose_set(pl_compaction *compaction) {
     uint64_t key = 0;
-    PL_EACH (step, &thinner->open_names)
+    PL_EACH (step, &compaction->open_names)
         key ^= pl_hash(1, *step);
-    if (key && !pl_map_get(&thinner->step_sets_by_key, key) &&
-        thinner->step_sets.count < MOST_SETS) {
+    if (key && !pl_map_get(&compaction->step_sets_by_key, key) &&
+        compaction->step_sets.count < MOST_SETS) {
         pl_step_set set = {0};
-        PL_EACH (step, &thinner->open_names)
+        PL_EACH (step, &compaction->open_names)
             pl_push(&set.steps, *step);
-        pl_push(&thinner->step_sets, set);
-        pl_map_put(&thinner->step_sets_by_key, key, thinner->step_sets.count);
+        pl_push(&compaction->step_sets, set);
+        pl_map_put(&compaction->step_sets_by_key, key, compaction->step_sets.count);
     }
-    thinner->step_set = (uint32_t)pl_map_get(&thinner->step_sets_by_key, key);
+    compaction->step_set = (uint32_t)pl_map_get(&compaction->step_sets_by_key, key);
 }
 
 /* A run needs the one that it nests in. */
-static void begin(pl_thinner *thinner, uint64_t key, const pl_record *record) {
-    pl_kept *run = pl_keep(thinner);
-    run->needs = pl_map_get_pointer(&thinner->open_steps, key);
-    pl_map_put_pointer(&thinner->open_steps, key, run);
-    uint32_t step = step_named(thinner, pl_field(record, 2));
-    if (!pl_field(record, 3) && !thinner->steps.items[step].open++)
-        pl_push(&thinner->open_names, step);
+static void begin(pl_compaction *compaction, uint64_t key, const pl_record *record) {
+    pl_kept *run = pl_keep(compaction);
+    run->needs = pl_map_get_pointer(&compaction->open_steps, key);
+    pl_map_put_pointer(&compaction->open_steps, key, run);
+    uint32_t step = step_named(compaction, pl_field(record, 2));
+    if (!pl_field(record, 3) && !compaction->steps.items[step].open++)
+        pl_push(&compaction->open_names, step);
 }
 
-static void end(pl_thinner *thinner, uint64_t key, const pl_record *record) {
-    pl_kept *run = pl_map_get_pointer(&thinner->open_steps, key);
+static void end(pl_compaction *compaction, uint64_t key, const pl_record *record) {
+    pl_kept *run = pl_map_get_pointer(&compaction->open_steps, key);
     if (!run)
         return;
-    pl_map_remove(&thinner->open_steps, key);
+    pl_map_remove(&compaction->open_steps, key);
     if (run->needs)
-        pl_map_put_pointer(&thinner->open_steps, key, pl_share(run->needs));
-    uint32_t index = step_named(thinner, pl_kept_field(run, 2));
-    pl_thin_step *step = &thinner->steps.items[index];
+        pl_map_put_pointer(&compaction->open_steps, key, pl_share(run->needs));
+    uint32_t index = step_named(compaction, pl_kept_field(run, 2));
+    pl_compact_step *step = &compaction->steps.items[index];
     if (!pl_kept_field(run, 3)) {
         pl_spread_join(&step->spread, pl_spread_of(record->time - run->time));
         step->open--;
     }
-    for (size_t i = thinner->open_names.count; !step->open && i-- > 0;)
-        if (thinner->open_names.items[i] == index)
-            pl_remove(&thinner->open_names, i);
+    for (size_t i = compaction->open_names.count; !step->open && i-- > 0;)
+        if (compaction->open_names.items[i] == index)
+            pl_remove(&compaction->open_names, i);
     pl_let_go(run);
 }
 
-static void take_total(pl_thinner *thinner, const pl_record *record) {
-    uint32_t index = step_named(thinner, pl_field(record, PL_STEP_NAME));
-    pl_thin_step *step = &thinner->steps.items[index];
+static void take_total(pl_compaction *compaction, const pl_record *record) {
+    uint32_t index = step_named(compaction, pl_field(record, PL_STEP_NAME));
+    pl_compact_step *step = &compaction->steps.items[index];
     pl_spread_join(&step->spread, pl_spread_in(record));
     step->work.operations += pl_field(record, PL_STEP_OPERATIONS);
     step->work.timed += pl_field(record, PL_STEP_TIMED);
     step->work.device_ns += pl_field(record, PL_STEP_DEVICE_NS);
     for (size_t at = PL_STEP_FIELDS; at + 2 < record->field_count; at += 3) {
         const pl_level *level =
-            pl_level_of(thinner, record->fields[at] % PL_PARTS, record->fields[at + 1]);
+            pl_level_of(compaction, record->fields[at] % PL_PARTS, record->fields[at + 1]);
         if (level)
             raise_peak(&step->work, level->index, record->fields[at + 2]);
     }
 }
 
-void pl_thin_step_record(pl_thinner *thinner) {
-    const pl_record *record = thinner->record;
+void pl_compact_step_record(pl_compaction *compaction) {
+    const pl_record *record = compaction->record;
     uint64_t key =
-        pl_hash(pl_field(record, 0) ? thinner->thread->stream + 1ULL : 0, pl_field(record, 1));
-    pl_note_step_peaks(thinner);
+        pl_hash(pl_field(record, 0) ? compaction->thread->stream + 1ULL : 0, pl_field(record, 1));
+    pl_note_step_peaks(compaction);
     if (record->kind == PL_RECORD_STEP)
-        begin(thinner, key, record);
+        begin(compaction, key, record);
     else if (record->kind == PL_RECORD_STEP_END)
-        end(thinner, key, record);
+        end(compaction, key, record);
     else
-        take_total(thinner, record);
-    choose_set(thinner);
+        take_total(compaction, record);
+    choose_set(compaction);
 }
 
 static void empty(pl_step_work_done *work) {
@@ -109,7 +110,7 @@ static void empty(pl_step_work_done *work) {
     *work = (pl_step_work_done){0};
 }
 
-static void tell_step(const pl_thinner *thinner, const pl_thin_step *step, uint64_t time) {
+static void tell_step(const pl_compaction *compaction, const pl_compact_step *step, uint64_t time) {
     const pl_spread *spread = &step->spread;
     const uint64_t fixed[PL_STEP_FIELDS] = {
         step->name,          spread->count,        spread->total_ns,      spread->shortest_ns,
@@ -119,18 +120,18 @@ static void tell_step(const pl_thinner *thinner, const pl_thin_step *step, uint6
     for (size_t i = 0; i < PL_STEP_FIELDS; i++)
         pl_push(&fields, fixed[i]);
     for (size_t i = 0; i < step->work.peaks.count; i++) {
-        pl_push(&fields, thinner->levels.items[i]->part);
-        pl_push(&fields, thinner->levels.items[i]->space);
+        pl_push(&fields, compaction->levels.items[i]->part);
+        pl_push(&fields, compaction->levels.items[i]->space);
         pl_push(&fields, step->work.peaks.items[i]);
     }
-    pl_tell(thinner, PL_RECORD_STEP_TOTAL, time, fields.items, fields.count);
+    pl_tell(compaction, PL_RECORD_STEP_TOTAL, time, fields.items, fields.count);
     pl_array_free(&fields);
 }
 
-void pl_tell_steps(pl_thinner *thinner, uint64_t time) {
-    PL_EACH (set, &thinner->step_sets) {
+void pl_tell_steps(pl_compaction *compaction, uint64_t time) {
+    PL_EACH (set, &compaction->step_sets) {
         PL_EACH (index, &set->steps) {
-            pl_step_work_done *sum = &thinner->steps.items[*index].work;
+            pl_step_work_done *sum = &compaction->steps.items[*index].work;
             sum->operations += set->work.operations;
             sum->timed += set->work.timed;
             sum->device_ns += set->work.device_ns;
@@ -139,28 +140,29 @@ void pl_tell_steps(pl_thinner *thinner, uint64_t time) {
         }
         empty(&set->work);
     }
-    PL_EACH (step, &thinner->steps) {
-        if (thinner->how->cause != PL_FOR_RANGE && (step->spread.count || step->work.operations ||
-                                                    step->work.timed || step->work.peaks.count))
-            tell_step(thinner, step, time);
+    PL_EACH (step, &compaction->steps) {
+        if (compaction->how->cause != PL_FOR_RANGE &&
+            (step->spread.count || step->work.operations || step->work.timed ||
+             step->work.peaks.count))
+            tell_step(compaction, step, time);
         step->spread = (pl_spread){0};
         empty(&step->work);
     }
 }
 
-void pl_free_steps(pl_thinner *thinner) {
-    PL_EACH_ENTRY (entry, &thinner->open_steps)
+void pl_free_steps(pl_compaction *compaction) {
+    PL_EACH_ENTRY (entry, &compaction->open_steps)
         pl_let_go((pl_kept *)(uintptr_t)entry->value);
-    PL_EACH (set, &thinner->step_sets) {
+    PL_EACH (set, &compaction->step_sets) {
         pl_array_free(&set->steps);
         empty(&set->work);
     }
-    PL_EACH (step, &thinner->steps)
+    PL_EACH (step, &compaction->steps)
         empty(&step->work);
-    pl_array_free(&thinner->steps);
-    pl_array_free(&thinner->step_sets);
-    pl_array_free(&thinner->open_names);
-    pl_map_free(&thinner->steps_by_name);
-    pl_map_free(&thinner->step_sets_by_key);
-    pl_map_free(&thinner->open_steps);
+    pl_array_free(&compaction->steps);
+    pl_array_free(&compaction->step_sets);
+    pl_array_free(&compaction->open_names);
+    pl_map_free(&compaction->steps_by_name);
+    pl_map_free(&compaction->step_sets_by_key);
+    pl_map_free(&compaction->open_steps);
 }

@@ -1,5 +1,5 @@
 /* An object's *facts* are the records from which the model learns its form, role, label and
- * holders. They are kept with it, so that the model can learn the same from a thinned trace. */
+ * holders. They are kept with it, so that the model can learn the same from a compacted trace. */
 #include "trace/compact/state.h"
 
 enum {
@@ -10,7 +10,7 @@ enum {
 
 static bool changes_with_time(const pl_kept *fact) {
     return fact->kind == PL_RECORD_HELD || fact->kind == PL_RECORD_SAVE ||
-           fact->kind == PL_RECORD_LOOSE || fact->kind == PL_RECORD_ARRAY ||
+           fact->kind == PL_RECORD_AUTOGRAD_ONLY || fact->kind == PL_RECORD_ARRAY ||
            fact->kind == PL_RECORD_LABEL;
 }
 
@@ -23,7 +23,7 @@ static bool tells_of_peak(const pl_level *level, uint64_t before, const pl_kept 
 }
 
 /* Of a kind that changes, only the newest stays, and those that were true at a peak. */
-void pl_add_fact(pl_thin_object *object, pl_kept *fact) {
+void pl_add_fact(pl_compact_object *object, pl_kept *fact) {
     pl_kepts *facts = &object->facts;
     if (!fact)
         return;
@@ -45,167 +45,168 @@ void pl_add_fact(pl_thin_object *object, pl_kept *fact) {
     }
 }
 
-void pl_thin_new_tensor(pl_thinner *thinner, pl_thin_object *object) {
-    pl_thin_thread *thread = thinner->thread;
+void pl_compact_new_tensor(pl_compaction *compaction, pl_compact_object *object) {
+    pl_compact_thread *thread = compaction->thread;
     pl_kept *node = thread->nodes.count ? *pl_last(&thread->nodes) : thread->last_node;
-    if (node && (thread->nodes.count || pl_kept_field(node, 1) == pl_field(thinner->record, 2)))
+    if (node && (thread->nodes.count || pl_kept_field(node, 1) == pl_field(compaction->record, 2)))
         pl_add_fact(object, pl_share(node));
     pl_add_fact(object, pl_share(thread->phase));
     thread->fresh.count %= MOST_FRESH;
-    pl_push(&thread->fresh, pl_field(thinner->record, 0));
+    pl_push(&thread->fresh, pl_field(compaction->record, 0));
 }
 
-static pl_thin_node *node_numbered(const pl_thinner *thinner, uint64_t number) {
-    pl_thin_node *node =
-        &thinner->nodes[(number / PL_NODE_STRIDE + number % PL_NODE_STRIDE * 7919) % PL_RECENT];
+static pl_compact_node *node_numbered(const pl_compaction *compaction, uint64_t number) {
+    pl_compact_node *node =
+        &compaction->nodes[(number / PL_NODE_STRIDE + number % PL_NODE_STRIDE * 7919) % PL_RECENT];
     if (node->number == number)
         return node;
     pl_let_go(node->maker);
     for (size_t i = 0; i < PL_SAVES_KEPT; i++)
         pl_let_go(node->saves[i]);
-    *node = (pl_thin_node){.number = number};
+    *node = (pl_compact_node){.number = number};
     return node;
 }
 
-static void take_operator(pl_thinner *thinner, const pl_record *record) {
+static void take_operator(pl_compaction *compaction, const pl_record *record) {
     uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES);
     for (size_t at = PL_OPERATOR_FIELDS; at < record->field_count; at += 2) {
-        pl_thin_object *object = pl_map_get_pointer(&thinner->objects, record->fields[at]);
-        bool only_gives_form = pl_field(record, at + 1) % PL_FORM_FACTOR == 0;
+        pl_compact_object *object = pl_map_get_pointer(&compaction->objects, record->fields[at]);
+        bool only_gives_spec = pl_field(record, at + 1) % PL_FORM_FACTOR == 0;
         if (object && object->has_maker && !object->makes_nodes &&
-            (!object->has_user || only_gives_form)) {
-            object->has_user |= !only_gives_form;
-            pl_add_fact(object, pl_keep(thinner));
+            (!object->has_user || only_gives_spec)) {
+            object->has_user |= !only_gives_spec;
+            pl_add_fact(object, pl_keep(compaction));
         }
     }
-    PL_EACH (id, &thinner->thread->fresh) {
-        pl_thin_object *object = pl_map_get_pointer(&thinner->objects, *id);
+    PL_EACH (id, &compaction->thread->fresh) {
+        pl_compact_object *object = pl_map_get_pointer(&compaction->objects, *id);
         if (!object)
             continue;
         object->has_maker = true;
         object->makes_nodes = nodes > 0;
-        pl_add_fact(object, pl_keep(thinner));
+        pl_add_fact(object, pl_keep(compaction));
     }
-    thinner->thread->fresh.count = 0;
+    compaction->thread->fresh.count = 0;
     for (uint64_t i = 0; i < nodes; i++) {
-        pl_thin_node *node =
-            node_numbered(thinner, pl_field(record, PL_OPERATOR_FIRST_NODE) + i * PL_NODE_STRIDE);
-        node->maker = node->maker ? node->maker : pl_keep(thinner);
+        pl_compact_node *node = node_numbered(compaction, pl_field(record, PL_OPERATOR_FIRST_NODE) +
+                                                              i * PL_NODE_STRIDE);
+        node->maker = node->maker ? node->maker : pl_keep(compaction);
     }
 }
 
 /* A backward pass runs in reverse, so the first node that saved a tensor is the last to need it. */
-static void take_save(pl_thinner *thinner, pl_thin_object *object) {
+static void take_save(pl_compaction *compaction, pl_compact_object *object) {
     PL_EACH (fact, &object->facts)
         if ((*fact)->kind == PL_RECORD_SAVE && !(*fact)->needs)
             return;
-    pl_thin_node *node = node_numbered(thinner, pl_field(thinner->record, 1));
+    pl_compact_node *node = node_numbered(compaction, pl_field(compaction->record, 1));
     size_t at = 0;
     while (at < PL_SAVES_KEPT && node->saves[at])
         at++;
     if (at < PL_SAVES_KEPT)
-        node->saves[at] = pl_keep(thinner);
-    pl_add_fact(object, pl_keep(thinner));
+        node->saves[at] = pl_keep(compaction);
+    pl_add_fact(object, pl_keep(compaction));
 }
 
-static void take_node(pl_thinner *thinner, const pl_record *record) {
-    pl_thin_thread *thread = thinner->thread;
-    pl_thin_node *node = node_numbered(thinner, pl_field(record, 0));
+static void take_node(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_thread *thread = compaction->thread;
+    pl_compact_node *node = node_numbered(compaction, pl_field(record, 0));
     if (thread->nodes.count == DEEPEST_NODES)
         return;
-    pl_push(&thread->nodes, pl_keep(thinner));
-    thinner->copy->needs = pl_share(node->maker);
+    pl_push(&thread->nodes, pl_keep(compaction));
+    compaction->copy->needs = pl_share(node->maker);
     for (size_t i = 0; i < PL_SAVES_KEPT && node->saves[i]; i++)
         if (!node->saves[i]->needs)
-            node->saves[i]->needs = pl_keep(thinner);
+            node->saves[i]->needs = pl_keep(compaction);
 }
 
-static void take_node_end(pl_thinner *thinner) {
-    pl_thin_thread *thread = thinner->thread;
+static void take_node_end(pl_compaction *compaction) {
+    pl_compact_thread *thread = compaction->thread;
     if (!thread->nodes.count)
         return;
     pl_let_go(thread->last_node);
     thread->last_node = thread->nodes.items[--thread->nodes.count];
-    thread->last_node->closer = pl_keep(thinner);
+    thread->last_node->closer = pl_keep(compaction);
 }
 
 /* The closer is a copy of its own, or each phase would keep all the later ones. */
-static void take_phase(pl_thinner *thinner, const pl_record *record) {
-    pl_thin_thread *thread = thinner->thread;
+static void take_phase(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_thread *thread = compaction->thread;
     if (thread->phase)
         thread->phase->closer =
-            pl_keep_other(thinner, &(pl_record){record->kind, 0, PL_FIELDS(0), NULL, 0});
+            pl_keep_other(compaction, &(pl_record){record->kind, 0, PL_FIELDS(0), NULL, 0});
     pl_let_go(thread->phase);
-    thinner->order++;
-    thread->phase = pl_field(record, 0) ? pl_keep(thinner) : NULL;
+    compaction->order++;
+    thread->phase = pl_field(record, 0) ? pl_keep(compaction) : NULL;
 }
 
 /* A parameter may be known only by its gradient, which may not be kept. `object` may be NULL. */
-static void take_role(pl_thinner *thinner, pl_thin_object *object, const pl_record *record) {
+static void take_role(pl_compaction *compaction, pl_compact_object *object,
+                      const pl_record *record) {
     uint64_t role = pl_field(record, 1);
     if (object && role > object->role && role < PL_ROLES) {
         object->role = (uint8_t)role;
-        pl_add_fact(object, pl_keep(thinner));
+        pl_add_fact(object, pl_keep(compaction));
     }
-    pl_thin_object *owner = pl_map_get_pointer(&thinner->objects, pl_field(record, 2));
+    pl_compact_object *owner = pl_map_get_pointer(&compaction->objects, pl_field(record, 2));
     if (owner && owner->role != PL_ROLE_PARAMETER && !owner->has_gradient) {
         owner->has_gradient = true;
-        pl_add_fact(owner, pl_keep(thinner));
+        pl_add_fact(owner, pl_keep(compaction));
     }
 }
 
-static pl_thin_object *subject_of(const pl_thinner *thinner, const pl_record *record) {
+static pl_compact_object *subject_of(const pl_compaction *compaction, const pl_record *record) {
     if (record->kind == (pl_record_kind)PL_RECORD_HELD)
-        return pl_map_get_pointer(pl_field(record, 0) == PL_HELD_BLOCK ? &thinner->blocks
-                                                                       : &thinner->objects,
+        return pl_map_get_pointer(pl_field(record, 0) == PL_HELD_BLOCK ? &compaction->blocks
+                                                                       : &compaction->objects,
                                   pl_field(record, 1));
     if (record->kind == PL_RECORD_LABEL && !pl_field(record, 0))
-        return pl_map_get_pointer(&thinner->blocks, pl_field(record, 1));
-    return pl_map_get_pointer(&thinner->objects, pl_field(record, 0));
+        return pl_map_get_pointer(&compaction->blocks, pl_field(record, 1));
+    return pl_map_get_pointer(&compaction->objects, pl_field(record, 0));
 }
 
-static void take_about_object(pl_thinner *thinner, const pl_record *record) {
-    pl_thin_object *object = subject_of(thinner, record);
+static void take_about_object(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object = subject_of(compaction, record);
     unsigned kind = record->kind;
     bool escapes = kind == PL_RECORD_ESCAPE || kind == PL_RECORD_TENSOR_ESCAPE;
     if (!object || (escapes && object->has_escaped))
         return;
     object->has_escaped |= escapes;
     if (escapes)
-        pl_thin_use(thinner, object, 0);
+        pl_compact_use(compaction, object, 0);
     if (kind == PL_RECORD_SAVE)
-        take_save(thinner, object);
+        take_save(compaction, object);
     else
-        pl_add_fact(object, pl_keep(thinner));
+        pl_add_fact(object, pl_keep(compaction));
     if (kind == PL_RECORD_HELD)
-        thinner->copy->needs = pl_share(thinner->search);
+        compaction->copy->needs = pl_share(compaction->search);
 }
 
-void pl_thin_fact_record(pl_thinner *thinner) {
-    const pl_record *record = thinner->record;
+void pl_compact_fact_record(pl_compaction *compaction) {
+    const pl_record *record = compaction->record;
     switch ((unsigned)record->kind) {
     case PL_RECORD_OPERATOR:
-        pl_thin_use_record(thinner);
-        take_operator(thinner, record);
+        pl_compact_use_record(compaction);
+        take_operator(compaction, record);
         break;
     case PL_RECORD_NODE:
-        take_node(thinner, record);
+        take_node(compaction, record);
         break;
     case PL_RECORD_NODE_END:
-        take_node_end(thinner);
+        take_node_end(compaction);
         break;
     case PL_RECORD_PHASE:
-        take_phase(thinner, record);
+        take_phase(compaction, record);
         break;
     case PL_RECORD_SEARCH:
-        pl_let_go(thinner->search);
-        thinner->search = pl_keep(thinner);
+        pl_let_go(compaction->search);
+        compaction->search = pl_keep(compaction);
         break;
     case PL_RECORD_ROLE:
-        take_role(thinner, subject_of(thinner, record), record);
+        take_role(compaction, subject_of(compaction, record), record);
         break;
     default:
-        take_about_object(thinner, record);
+        take_about_object(compaction, record);
         break;
     }
 }

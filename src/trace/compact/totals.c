@@ -5,37 +5,37 @@ enum {
     MOST_TIDS = 256
 };
 
-uint64_t pl_shown_tid(pl_thinner *thinner, uint64_t tid) {
-    if (thinner->tids.count < MOST_TIDS)
-        pl_map_put(&thinner->tids, tid, 1);
-    return pl_map_get(&thinner->tids, tid) ? tid : 0;
+uint64_t pl_shown_tid(pl_compaction *compaction, uint64_t tid) {
+    if (compaction->tids.count < MOST_TIDS)
+        pl_map_put(&compaction->tids, tid, 1);
+    return pl_map_get(&compaction->tids, tid) ? tid : 0;
 }
 
-uint64_t pl_unless_paused(const pl_thinner *thinner, uint64_t ns) {
-    return pl_was_paused(thinner->how->times, thinner->record->time) ? 0 : ns;
+uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns) {
+    return pl_was_paused(compaction->how->times, compaction->record->time) ? 0 : ns;
 }
 
-static pl_total *total_for(pl_thinner *thinner, uint64_t kind, uint64_t variant, uint64_t tid,
+static pl_total *total_for(pl_compaction *compaction, uint64_t kind, uint64_t variant, uint64_t tid,
                            uint64_t stack, uint64_t name) {
     uint64_t key = pl_hash(pl_hash(tid << 32 | variant << 8 | kind, stack), name);
-    uint64_t number = pl_map_get(&thinner->totals_by_key, key);
+    uint64_t number = pl_map_get(&compaction->totals_by_key, key);
     if (!number) {
-        pl_push(&thinner->totals, (pl_total){{kind, variant, tid, stack, name}, 0});
-        pl_map_put(&thinner->totals_by_key, key, number = thinner->totals.count);
+        pl_push(&compaction->totals, (pl_total){{kind, variant, tid, stack, name}, 0});
+        pl_map_put(&compaction->totals_by_key, key, number = compaction->totals.count);
     }
-    return &thinner->totals.items[number - 1];
+    return &compaction->totals.items[number - 1];
 }
 
 /* That of the record in hand. It lasts until the next is made. */
-pl_total *pl_total_of(pl_thinner *thinner, uint64_t variant, uint64_t stack, uint64_t name) {
-    pl_record_kind kind = thinner->record->kind;
+pl_total *pl_total_of(pl_compaction *compaction, uint64_t variant, uint64_t stack, uint64_t name) {
+    pl_record_kind kind = compaction->record->kind;
     bool is_memory = kind == PL_RECORD_BLOCK || kind == PL_RECORD_COPY;
-    return total_for(thinner, kind, variant, is_memory ? 0 : thinner->thread->shown_tid, stack,
-                     name);
+    return total_for(compaction, kind, variant, is_memory ? 0 : compaction->thread->shown_tid,
+                     stack, name);
 }
 
-static void take_total(pl_thinner *thinner, const pl_record *record) {
-    uint64_t *sums = total_for(thinner, pl_field(record, PL_TOTAL_KIND),
+static void take_total(pl_compaction *compaction, const pl_record *record) {
+    uint64_t *sums = total_for(compaction, pl_field(record, PL_TOTAL_KIND),
                                pl_field(record, PL_TOTAL_VARIANT), pl_field(record, PL_TOTAL_TID),
                                pl_field(record, PL_TOTAL_STACK), pl_field(record, PL_TOTAL_NAME))
                          ->fields;
@@ -45,60 +45,60 @@ static void take_total(pl_thinner *thinner, const pl_record *record) {
         PL_MAX(sums[PL_TOTAL_MOST_HELD], pl_field(record, PL_TOTAL_MOST_HELD));
 }
 
-static void take_lending(pl_thinner *thinner, const pl_record *record) {
+static void take_attribution(pl_compaction *compaction, const pl_record *record) {
     double weights = 0;
     for (size_t at = 2; at < record->field_count; at += 2)
         weights += (double)PL_MAX(record->fields[at], 1);
     for (size_t at = 2; at < record->field_count; at += 2)
-        total_for(thinner, record->kind, 0, 0, record->fields[at - 1], 0)->fields[PL_TOTAL_NS] +=
+        total_for(compaction, record->kind, 0, 0, record->fields[at - 1], 0)->fields[PL_TOTAL_NS] +=
             (uint64_t)((double)PL_MIN(record->fields[0], record->time / 2) *
                        (double)PL_MAX(record->fields[at], 1) / weights);
 }
 
-void pl_thin_total_record(pl_thinner *thinner) {
-    const pl_record *record = thinner->record;
+void pl_compact_total_record(pl_compaction *compaction) {
+    const pl_record *record = compaction->record;
     uint64_t *sums;
     switch ((unsigned)record->kind) {
     case PL_RECORD_CLOCK:
     case PL_RECORD_SAMPLE:
-        thinner->has_clock |= record->kind == PL_RECORD_CLOCK;
-        sums = total_for(thinner, record->kind, pl_field(record, 2),
-                         pl_shown_tid(thinner, pl_field(record, 0)), pl_field(record, 1), 0)
+        compaction->has_clock |= record->kind == PL_RECORD_CLOCK;
+        sums = total_for(compaction, record->kind, pl_field(record, 2),
+                         pl_shown_tid(compaction, pl_field(record, 0)), pl_field(record, 1), 0)
                    ->fields;
         sums[PL_TOTAL_COUNT]++;
         sums[PL_TOTAL_NS] += pl_field(record, 3);
         sums[PL_TOTAL_BYTES] += pl_field(record, 4);
         break;
     case PL_RECORD_COPY:
-        pl_total_of(thinner, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_BYTES] +=
+        pl_total_of(compaction, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_BYTES] +=
             pl_field(record, 1);
         break;
     case PL_RECORD_AWAIT:
-        pl_total_of(thinner, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_WAITED] +=
-            pl_unless_paused(thinner, pl_field(record, 1));
+        pl_total_of(compaction, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_WAITED] +=
+            pl_unless_paused(compaction, pl_field(record, 1));
         break;
     case PL_RECORD_COLLECTIVE:
-        pl_total_of(thinner, 0, 0, 0)->fields[PL_TOTAL_WAITED] +=
-            pl_unless_paused(thinner, pl_field(record, 0));
+        pl_total_of(compaction, 0, 0, 0)->fields[PL_TOTAL_WAITED] +=
+            pl_unless_paused(compaction, pl_field(record, 0));
         break;
-    case PL_RECORD_LEND:
-        take_lending(thinner, record);
+    case PL_RECORD_ATTRIBUTION:
+        take_attribution(compaction, record);
         break;
     default:
-        thinner->has_clock |= pl_field(record, PL_TOTAL_KIND) == PL_RECORD_CLOCK;
-        take_total(thinner, record);
+        compaction->has_clock |= pl_field(record, PL_TOTAL_KIND) == PL_RECORD_CLOCK;
+        take_total(compaction, record);
         break;
     }
 }
 
-void pl_tell_totals(pl_thinner *thinner, uint64_t time) {
+void pl_tell_totals(pl_compaction *compaction, uint64_t time) {
     static const uint64_t nothing[PL_TOTAL_FIELDS - PL_TOTAL_COUNT];
-    PL_EACH (total, &thinner->totals) {
+    PL_EACH (total, &compaction->totals) {
         uint64_t *sums = total->fields + PL_TOTAL_COUNT;
         if (memcmp(sums, nothing, sizeof nothing) != 0 &&
-            (thinner->how->cause != PL_FOR_RANGE ||
+            (compaction->how->cause != PL_FOR_RANGE ||
              total->fields[PL_TOTAL_KIND] == PL_RECORD_CLOCK))
-            pl_tell(thinner, PL_RECORD_TOTAL, time, total->fields, PL_TOTAL_FIELDS);
+            pl_tell(compaction, PL_RECORD_TOTAL, time, total->fields, PL_TOTAL_FIELDS);
         memset(sums, 0, sizeof nothing);
     }
 }

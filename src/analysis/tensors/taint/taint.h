@@ -5,9 +5,10 @@
  *         loss = loss + extra     # This line did not run. It taints `loss`.
  *     loss.backward()             # So the edit would stop `aux` from learning.
  *
- * A function's variables are followed along its control flow, so binding a name again clears it.
- * Attributes, and what is shared between functions, are tainted by name and for the whole run.
- * A call is matched with every function of its name, and with any that was passed there as a value.
+ * A function's variables are followed along its control calling-context tree, so binding a name
+ * again clears it. Attributes, and what is shared between functions, are tainted by name and for
+ * the whole run. A call is matched with every function of its name, and with any that was passed
+ * there as a value.
  *
  * facts.c has what is known and the work list, and the other files read a line. Outside this folder
  * only pl_trace_graphs and pl_lines_under are used. */

@@ -27,7 +27,7 @@ typedef struct {
     const void *newest_address; /* The latest allocation, which an operator's output often is. */
     uint32_t newest_object;
     bool has_place; /* The outermost operator's place has been found. */
-    uint32_t stack, layer;
+    uint32_t stack, nn_module;
     unsigned flags; /* pl_tensor_flags */
 } pl_torch_thread;
 
@@ -45,7 +45,7 @@ typedef struct {
      * counts as allocated now. A leaf is a tensor that requires a gradient and has no node. */
     uint32_t (*operand_at)(const void *address, size_t bytes, bool is_leaf);
     /* A type's name is known by its address. */
-    uint32_t (*form_of)(const char *type, const int64_t *sizes, size_t rank);
+    uint32_t (*spec_of)(const char *type, const int64_t *sizes, size_t rank);
     /* `fields` holds pairs, as the records have them. */
     void (*operands)(const uint64_t *fields, size_t count);
     void (*operator_ended)(const pl_torch_operator *what, const uint64_t *fields, size_t count);
@@ -53,7 +53,7 @@ typedef struct {
     uint32_t (*saved)(const void *address, uint64_t node);
     /* The same for a tensor without a storage, by its Python object. */
     void (*wrapper_saved)(const void *python, uint64_t node);
-    void (*loose)(uint32_t object);
+    void (*autograd_only)(uint32_t object);
     void (*node_started)(uint64_t node, bool keeps);
     void (*node_ended)(void);
     void (*accumulated)(const void *gradient, const void *leaf);

@@ -157,7 +157,7 @@ const char *type_name(c10::ScalarType type) {
                                                : c10::toString(type);
 }
 
-void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, bool with_form) {
+void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, bool with_spec) {
     const void *address = address_of(tensor);
     const pl_torch_thread &thread = *state.thread;
     bool is_newest = address == thread.newest_address && state.allocations != thread.allocations;
@@ -171,11 +171,11 @@ void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, b
     if (recorder->written && (mode & writes) == writes &&
         state.written_count < std::size(state.written))
         state.written[state.written_count++] = address;
-    uint64_t form = 0;
-    if (with_form && !tensor.is_python_dispatch() && !tensor.is_nested() &&
+    uint64_t spec = 0;
+    if (with_spec && !tensor.is_python_dispatch() && !tensor.is_nested() &&
         !tensor.has_symbolic_sizes_strides()) {
         auto sizes = tensor.sizes();
-        form = recorder->form_of(type_name(c10::typeMetaToScalarType(tensor.dtype())), sizes.data(),
+        spec = recorder->spec_of(type_name(c10::typeMetaToScalarType(tensor.dtype())), sizes.data(),
                                  sizes.size());
     }
     if (state.count == std::size(state.fields)) {
@@ -183,7 +183,7 @@ void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, b
         state.count = 0;
     }
     state.fields[state.count++] = object;
-    state.fields[state.count++] = mode + form * PL_FORM_FACTOR;
+    state.fields[state.count++] = mode + spec * PL_FORM_FACTOR;
 }
 
 // Returns whether some input is a wrapper, whose own tensors only the operators within will show.
@@ -302,7 +302,7 @@ std::unique_ptr<at::ObserverContext> operator_starts(const at::RecordFunction &c
     const Schema &schema = *schema_of(call);
     if (state.is_watching && (!thread.depth || state.polled != thread.allocations)) {
         state.polled = thread.allocations;
-        state.is_watching = poll_watches(recorder->loose);
+        state.is_watching = poll_watches(recorder->autograd_only);
     }
     if (!schema.exists && (thread.depth || starts_with(call.name(), "autograd::engine")))
         return transparent(schema, true);
@@ -349,7 +349,7 @@ void operator_ends(const at::RecordFunction &call, at::ObserverContext *context)
 }
 
 std::unique_ptr<at::ObserverContext> node_starts(const at::RecordFunction &call) {
-    poll_watches(recorder->loose);
+    poll_watches(recorder->autograd_only);
     stop_watching();
     // A node that accumulates a gradient has no number, and nor has one that is called by hand.
     bool in_pass = torch::autograd::get_current_graph_task_id() >= 0;

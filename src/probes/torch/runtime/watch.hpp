@@ -150,12 +150,12 @@ inline Hold hold_on(const Watch &watch) {
 }
 
 // Returns whether any are left.
-inline bool poll_watches(void (*came_loose)(uint32_t object)) {
+inline bool poll_watches(void (*came_autograd_only)(uint32_t object)) {
     Watches &watches = own_watches;
     for (size_t i = watches.count; i-- > 0;) {
         Hold hold = hold_on(watches.items[i]);
         if (hold == Hold::by_graph)
-            came_loose(watches.items[i].object);
+            came_autograd_only(watches.items[i].object);
         if (hold != Hold::by_others)
             drop_watch(watches, i);
     }

@@ -4,9 +4,9 @@
  * A trace gives up to four of these: for the devices, for the arrays on them, for a framework's
  * tensors and for the host. So the host's many samples do not stand between the devices' events.
  *
- * An event is named by its index. A gap is the moment just before the event of that index. */
-#ifndef PL_MODEL_PROCESS_H
-#define PL_MODEL_PROCESS_H
+ * An event is named by its index. A position is the moment just before the event of that index. */
+#ifndef PL_MODEL_HEAP_H
+#define PL_MODEL_HEAP_H
 
 #include "symbols/stacks.h"
 
@@ -52,7 +52,7 @@ typedef struct {
     const pl_stack *stack;
     uint32_t thread;
     uint8_t kind;
-    bool is_old;      /* It lies in a stretch that was thinned. */
+    bool is_old;      /* It lies in a stretch that was compacted. */
     pl_notes kernels; /* The names of the first few that were launched here. */
     uint64_t count, timed_count, device_ns, wait_ns, bytes;
     uint64_t hidden_wait_ns, pageable_bytes; /* Parts of the last two. */
@@ -78,7 +78,7 @@ typedef struct {
     /* Events. An object that was released with commands pending has ended only once a wait covers
      * them. Initialisation is no use. Any but the first may be PL_NONE. */
     uint32_t made, released, ended, first_use, last_use;
-    uint32_t needed_until;      /* The first gap after every use and mention. */
+    uint32_t needed_until;      /* The first position after every use and mention. */
     uint32_t uses, last_entry;  /* The ends of its list, mentions and initialisation included. */
     uint32_t tails, tail_count; /* The commands that can still be pending after its last use. */
     uint32_t space, reuse_class;
@@ -93,8 +93,8 @@ typedef struct {
     bool is_plain_array : 1; /* It is an array outside a pool: see arrays/arrays.h. */
 } pl_object;
 
-/* It stands for all the objects that were thinned away at its time. */
-static inline bool pl_is_filler(const pl_object *object) {
+/* It stands for all the objects that were compacted away at its time. */
+static inline bool pl_is_aggregate(const pl_object *object) {
     return !object->blocks;
 }
 
@@ -120,9 +120,8 @@ static inline pl_object pl_object_made(uint32_t event, uint32_t space, uint64_t 
                        .blocks = 1};
 }
 
-#define PL_EACH_USE(use, process, object)                                                          \
-    for (const pl_use *use = pl_use_at(process, (object)->uses); use;                              \
-         use = pl_use_at(process, use->next))
+#define PL_EACH_USE(use, heap, object)                                                             \
+    for (const pl_use *use = pl_use_at(heap, (object)->uses); use; use = pl_use_at(heap, use->next))
 
 typedef struct {
     const pl_stack *stack;
@@ -140,7 +139,7 @@ typedef struct {
     uint64_t peak_bytes, floor_bytes;
     uint32_t peak_event; /* The first at which the peak is reached; PL_NONE if it stayed empty. */
     bool floor_known;
-    bool peak_is_old; /* Nothing near it comes after the stretch that was thinned. */
+    bool peak_is_old; /* Nothing near it comes after the stretch that was compacted. */
     bool is_bare;     /* Its objects have no roles, though those of another framework may. */
 } pl_space;
 
@@ -150,7 +149,7 @@ typedef struct {
     const char *reason;
 } pl_failure;
 
-/* The host's blocks of one site that were thinned away. */
+/* The host's blocks of one site that were compacted away. */
 typedef struct {
     uint32_t site;
     bool are_pythons, are_samples;
@@ -173,8 +172,8 @@ typedef struct {
     uint64_t first_time, last_time;
     pl_ending ending;
     uint32_t last_work; /* The last allocation or operation, or PL_NONE. */
-    /* The first event after the stretch that was thinned, and the first after what was left of that
-     * has gone. Both are 0 if there is none. */
+    /* The first event after the stretch that was compacted, and the first after what was left of
+     * that has gone. Both are 0 if there is none. */
     uint32_t first_detailed, first_judged;
     bool is_host;  /* This is the part with the one space `host`. */
     bool replaced; /* It became another program. */
@@ -205,22 +204,22 @@ typedef struct {
     struct pl_arrays *arrays;   /* NULL unless it is one of the two parts of arrays/arrays.h. */
     struct pl_deep *deep;       /* NULL unless deep mode saw something. */
     struct pl_holders *holders; /* NULL if there was no search. */
-} pl_process;
+} pl_heap;
 
-static inline const pl_use *pl_use_at(const pl_process *process, uint32_t index) {
-    return index == PL_NONE ? NULL : &process->uses.items[index];
+static inline const pl_use *pl_use_at(const pl_heap *heap, uint32_t index) {
+    return index == PL_NONE ? NULL : &heap->uses.items[index];
 }
 
-static inline pl_site *pl_site_of(const pl_process *process, uint32_t event) {
-    return &process->sites.items[process->events.items[event].site];
+static inline pl_site *pl_site_of(const pl_heap *heap, uint32_t event) {
+    return &heap->sites.items[heap->events.items[event].site];
 }
 
-static inline const pl_stack *pl_stack_of(const pl_process *process, uint32_t event) {
-    return pl_site_of(process, event)->stack;
+static inline const pl_stack *pl_stack_of(const pl_heap *heap, uint32_t event) {
+    return pl_site_of(heap, event)->stack;
 }
 
-static inline bool pl_reports_failures(const pl_process *process) {
-    return process->failures.count && !process->fails_in_other_part;
+static inline bool pl_reports_failures(const pl_heap *heap) {
+    return heap->failures.count && !heap->fails_in_other_part;
 }
 
 /* Whether the object counts just after this event. */
@@ -229,14 +228,14 @@ static inline bool pl_is_alive(const pl_object *object, uint32_t event) {
 }
 
 /* How many events there have been by a time. */
-size_t pl_count_events_by(const pl_process *process, uint64_t time);
+size_t pl_count_events_by(const pl_heap *heap, uint64_t time);
 
 /* Works out lifetimes, peaks and floors, once all records are in and the ending is settled. */
-void pl_process_settle(pl_process *process);
+void pl_heap_settle(pl_heap *heap);
 
 /* Returns the bytes alive in a space just after each event. The caller frees it with pl_free. */
-uint64_t *pl_space_curve(const pl_process *process, uint32_t space);
+uint64_t *pl_space_curve(const pl_heap *heap, uint32_t space);
 
-void pl_process_free(pl_process *process);
+void pl_heap_free(pl_heap *heap);
 
 #endif
