@@ -29,7 +29,8 @@ include(cmake/optional_parts.cmake)
 
 include_directories(src)
 add_compile_definitions(_GNU_SOURCE PL_VERSION="${PROJECT_VERSION}"
-                        PL_HAVE_OPENCL=$<BOOL:${PEAKLINE_HAS_OPENCL}>)
+                        PL_HAVE_OPENCL=$<BOOL:${PEAKLINE_HAS_OPENCL}>
+                        $<$<BOOL:${PEAKLINE_DEVELOPER}>:PL_CHECKS_INVARIANTS>)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     $<$<BOOL:${PEAKLINE_DEVELOPER}>:-Werror>)
 
@@ -88,7 +89,7 @@ include(cmake/deep.cmake)
 
 # Outside it: everything from reading a trace to printing the answer.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/trace/*.c src/walk/*.c src/source/*.c src/symbols/*.c src/model/*.c
+     src/base/*.c src/trace/*.c src/walk/*.c src/source/*.c src/frameworks/*.c src/symbols/*.c src/model/*.c
      src/load/*.c src/launch/*.c src/analysis/*.c src/answer/*.c src/report/*.c)
 if(PEAKLINE_HAS_ELFUTILS)
   list(FILTER core_sources EXCLUDE REGEX "/dwarf_absent\\.c$")
