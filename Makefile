@@ -40,6 +40,7 @@ lint: quick-lint slow-lint
 quick-lint: developer-build .venv/torch-ready
 	@scripts/install-packages lint
 	@clang-format --dry-run --Werror $(C_FILES) $(CUDA_FILES)
+	python3 scripts/check_layers.py
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
