@@ -2,7 +2,7 @@
 #ifndef PL_ANALYSIS_ANALYSE_H
 #define PL_ANALYSIS_ANALYSE_H
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "model/run.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "analysis/limits.h"
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "analysis/pools.h"
 #include "model/arrays.h"
 #include "model/deep.h"

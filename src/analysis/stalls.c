@@ -1,6 +1,6 @@
 #include "analysis/stalls.h"
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 
 enum {
     NOTABLE_SHARE = 20,

@@ -2,7 +2,7 @@
 #ifndef PL_ANSWER_HOLDINGS_H
 #define PL_ANSWER_HOLDINGS_H
 
-#include "analysis/holder_names.h"
+#include "analysis/holders/holder_names.h"
 #include "report/report.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "report/budget.h"
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "model/estimates.h"
 #include "report/diff/text.h"
 #include "report/ending.h"

@@ -1,6 +1,6 @@
 /* The JSON report's findings, plan, steps to check and withheld edits. */
-#include "analysis/advice.h"
-#include "analysis/reading.h"
+#include "analysis/edits/old_releases.h"
+#include "analysis/findings/advice.h"
 #include "report/json_tensors.h"
 
 static void put_statement(pl_json *json, const char *name, const pl_node *statement) {

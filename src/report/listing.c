@@ -1,6 +1,6 @@
 /* Lists the objects of at least some size that are alive at one moment, in every space, with the
  * whole stack that made them. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "model/census.h"
 #include "report/text_tensors.h"
 

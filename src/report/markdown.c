@@ -1,5 +1,5 @@
 /* The findings as Markdown, each with its source. Nothing that the run holds becomes markup. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/holdings.h"
 #include "answer/spaces.h"
 #include "report/ending.h"

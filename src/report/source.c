@@ -1,5 +1,5 @@
 /* One of the user's source files, with what each line made and cost beside it. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/holdings.h"
 #include "model/arrays.h"
 #include "model/lines.h"

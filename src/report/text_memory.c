@@ -1,5 +1,5 @@
 /* The text report's view of a space: its peak, and what filled it. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "report/rss.h"
 #include "report/text_arrays.h"
 #include "report/text_tensors.h"

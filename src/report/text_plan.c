@@ -1,6 +1,6 @@
 /* The text report's advice for a space: the plan, the offloads beside it, and the other findings.
  */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "report/text_tensors.h"
 #include "report/verdict.h"
 

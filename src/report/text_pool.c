@@ -1,5 +1,5 @@
 /* The text report's account of all that a process has of a device, beyond what is live. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "model/arrays.h"
 #include "model/footprint.h"
 #include "report/screen.h"

@@ -1,6 +1,6 @@
 /* The text report's view of a space of tensors: what kinds fill it, and what keeps them alive. */
 #include "report/text_tensors.h"
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "analysis/tensors/recompute.h"
 #include "answer/holdings.h"
 

@@ -1,6 +1,6 @@
 /* The text report's view of time: what each line, function and thread ran and waited for, as
  * shares of the run's length. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "model/functions.h"
 #include "model/lines.h"
 #include "report/screen.h"

@@ -2,7 +2,7 @@
 #ifndef PL_REPORT_VERDICT_H
 #define PL_REPORT_VERDICT_H
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "model/run.h"
 
 #define PL_CHECKS_HEADING "Not known to be safe: check first"

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "analysis/written.h"
+#include "analysis/buffers/written.h"
 
 TEST(stretches_agree_with_a_table_of_single_bytes) {
     uint32_t writers[64];

@@ -1,7 +1,7 @@
 #include "analysis/safety/review.h"
 
 #include "analysis/contexts/outlines.h"
-#include "analysis/reading.h"
+#include "analysis/edits/old_releases.h"
 #include "source/codebase/library.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What each kind of edit needs of the paths that the run did not take. */
 #include "analysis/safety/review.h"
 
-#include "analysis/reading.h"
+#include "analysis/edits/old_releases.h"
 #include "model/deep.h"
 #include "source/codebase/library.h"
 

@@ -3,7 +3,7 @@
 #ifndef PL_ANALYSIS_SAFETY_SAFETY_H
 #define PL_ANALYSIS_SAFETY_SAFETY_H
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 
 /* Adds the edit's doubts. Returns NULL, or else why it is sure to be wrong. */
 const char *pl_review_edit(pl_analysis *analysis, pl_edit *edit);

@@ -1,5 +1,5 @@
 /* Proposes `del` wherever a variable that holds tensors is dead. */
-#include "analysis/largest.h"
+#include "analysis/findings/largest.h"
 #include "analysis/tensors/study.h"
 
 static const char *where_words(const pl_code *statement) {

@@ -2,7 +2,7 @@
 #ifndef PL_ANALYSIS_TENSORS_RECOMPUTE_H
 #define PL_ANALYSIS_TENSORS_RECOMPUTE_H
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 
 /* "each of the 4 Block from model.blocks[0] on" */
 const char *pl_recomputed_nn_modules(pl_arena *arena, const pl_recompute *one);

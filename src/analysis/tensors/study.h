@@ -11,8 +11,8 @@
 #ifndef PL_ANALYSIS_TENSORS_STUDY_H
 #define PL_ANALYSIS_TENSORS_STUDY_H
 
-#include "analysis/findings.h"
-#include "analysis/holder_names.h"
+#include "analysis/findings/findings.h"
+#include "analysis/holders/holder_names.h"
 #include "analysis/tensors/source_index.h"
 
 /* One holder of one object. */

@@ -1,6 +1,6 @@
 /* Makes a rank's summary, as records. They go to the process that asked, and into the rank's folder
  * for next time. The cache is of one release's analysis, and any other makes it again. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/holdings.h"
 #include "answer/job/job.h"
 #include "answer/spaces.h"

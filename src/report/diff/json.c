@@ -1,5 +1,5 @@
 /* A comparison as JSON. docs/comparing.md describes the keys, which are a contract. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/comparison.h"
 #include "report/json_parts.h"
 

@@ -1,6 +1,6 @@
 #include "report/diff/text.h"
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "report/ending.h"
 #include "report/unseen.h"
 

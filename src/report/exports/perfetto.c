@@ -1,5 +1,5 @@
 /* Perfetto's trace of track events: queues, objects, steps and counters, under each process. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/holdings.h"
 #include "answer/spaces.h"
 #include "model/arrays.h"

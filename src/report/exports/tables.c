@@ -1,7 +1,7 @@
 #include "report/exports/tables.h"
 
-#include "analysis/advice.h"
-#include "analysis/plan.h"
+#include "analysis/findings/advice.h"
+#include "analysis/plan/plan.h"
 #include "answer/holdings.h"
 #include "model/arrays.h"
 #include "model/deep.h"

@@ -1,6 +1,6 @@
 #include "report/page/data.h"
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "answer/profiles.h"
 #include "base/gzip.h"
 #include "model/lines.h"

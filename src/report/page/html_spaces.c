@@ -1,5 +1,5 @@
 /* The page's view of each space: the plan, what filled the peak, and what grows. */
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "analysis/tensors/recompute.h"
 #include "answer/holdings.h"
 #include "report/page/html.h"

@@ -1,7 +1,7 @@
 /* The moments that the page keeps of a space, and its curves at them. */
-#include "analysis/advice.h"
-#include "analysis/plan.h"
-#include "analysis/simulator.h"
+#include "analysis/findings/advice.h"
+#include "analysis/plan/plan.h"
+#include "analysis/simulator/simulator.h"
 #include "report/page/data.h"
 
 enum {

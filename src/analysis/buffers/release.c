@@ -1,0 +1,106 @@
+#include "analysis/buffers/release.h"
+
+#include "analysis/edits/old_releases.h"
+
+enum {
+    EVENTS_AFTER_LAST_USE = 3
+};
+
+static bool is_allocation(const pl_event *event) {
+    return event->kind == PL_EVENT_ALLOCATE;
+}
+
+pl_release_search pl_release_search_new(const pl_heap *heap, bool needs_gain) {
+    return (pl_release_search){pl_count_events(heap, pl_is_operation),
+                               pl_count_events(heap, is_allocation), needs_gain};
+}
+
+void pl_release_search_free(pl_release_search *search) {
+    pl_free(search->operations, 0);
+    pl_free(search->allocations, 0);
+}
+
+uint32_t pl_work_while_held(const pl_heap *heap, const pl_release_search *search,
+                            const pl_object *object, uint32_t position) {
+    return pl_events_between(heap, search->operations, position, object->released) +
+           pl_events_between(heap, search->allocations, position, object->released);
+}
+
+uint32_t pl_work_while_lingering(const pl_heap *heap, const pl_release_search *search,
+                                 const pl_object *object, uint32_t position) {
+    return pl_events_between(heap, search->allocations, PL_MAX(position, object->released),
+                             object->ended);
+}
+
+/* Moving a release takes the old one away, so the insertion point must come for every object that
+ * has one. */
+static bool may_miss_the_insertion(const pl_context_tree *contexts, const pl_object *object) {
+    return object->unknown_future || pl_is_transient(contexts, object) ||
+           !pl_is_released_by_hand(contexts, object);
+}
+
+static bool release_object(const pl_context_tree *contexts, const pl_release_search *search,
+                           pl_edit *edit, const pl_binding *binding, const pl_object *object) {
+    const pl_heap *heap = contexts->heap;
+    uint32_t execution = pl_next_execution(edit, binding, object->made);
+    uint32_t position = execution == PL_NONE ? 0 : edit->executions.items[execution].position;
+    if (execution == PL_NONE || position > object->released)
+        return may_miss_the_insertion(contexts, object);
+    if (position < object->needed_until || object->escape || object->shared)
+        return false;
+    pl_push(&edit->changes, (pl_change){pl_object_index(contexts, object), execution});
+    pl_edit_add_pending(heap, edit, object, position);
+    edit->must_wait |= edit->queues.count && (object->flags & PL_ALLOCATION_UNGUARDED);
+    /* An object with an unknown future only follows the example of earlier ones. */
+    if (!object->unknown_future) {
+        uint32_t held = pl_work_while_held(heap, search, object, position);
+        edit->only_lingers &= !held;
+        edit->makes_room |=
+            pl_events_between(heap, search->allocations, position, object->ended) > 0;
+        edit->gain += (double)object->bytes *
+                      (held + pl_work_while_lingering(heap, search, object, position));
+    }
+    return true;
+}
+
+static bool release_all(const pl_context_tree *contexts, const pl_release_search *search,
+                        pl_edit *edit) {
+    edit->only_lingers = search->needs_gain;
+    PL_EACH (binding, &edit->bindings)
+        PL_EACH_OBJECT (object, contexts->heap, binding->group)
+            if (!release_object(contexts, search, edit, binding, object))
+                return false;
+    if (!pl_edit_can_wait(contexts->heap, edit))
+        edit->queues.count = 0;
+    return pl_edit_always_acts(edit) && (edit->gain > 0 || !search->needs_gain) &&
+           (edit->queues.count || !edit->must_wait);
+}
+
+static pl_edit *try_release(const pl_context_tree *contexts, const pl_group *group,
+                            pl_insertion_point insertion, const void *search) {
+    pl_edit *edit = pl_edit_new(PL_RELEASE, group, insertion);
+    if (!pl_edit_bind(contexts, edit, insertion, true) || !release_all(contexts, search, edit)) {
+        pl_edit_free(edit);
+        return NULL;
+    }
+    return edit;
+}
+
+pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,
+                             const pl_release_search *search) {
+    const pl_context_tree *contexts = &analysis->contexts;
+    pl_indexes events = {0};
+    uint32_t latest = 0;
+    PL_EACH_OBJECT (object, contexts->heap, group) {
+        if (pl_is_transient(contexts, object) && object->first_use == PL_NONE)
+            continue;
+        pl_suggest_event(contexts, &events, object->needed_until - 1);
+        latest = PL_MAX(latest, object->needed_until);
+    }
+    /* The line of the last use may leave no room for another, where the next one does. */
+    for (uint32_t i = 0; i < EVENTS_AFTER_LAST_USE; i++)
+        pl_suggest_event(contexts, &events, latest + i);
+    pl_options options = pl_choose_insertion(analysis, group, &events, true, try_release, search);
+    pl_array_free(&events);
+    return options;
+}

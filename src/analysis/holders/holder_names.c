@@ -1,0 +1,348 @@
+#include "analysis/holders/holder_names.h"
+
+#include "model/arrays.h"
+
+enum {
+    LONGEST_LINE = 256 /* In events. */
+};
+
+/* Whether an object is made and released with no other line of the user's at work in between. */
+static bool is_within_one_line(const pl_heap *heap, const pl_object *object) {
+    uint64_t line = pl_stack_of(heap, object->made)->key;
+    if (object->released == PL_NONE || pl_stack_of(heap, object->released)->key != line ||
+        object->released - object->made > LONGEST_LINE)
+        return false;
+    for (uint32_t event = object->made; event < object->released; event++)
+        if (pl_stack_of(heap, event)->key != line)
+            return false;
+    return true;
+}
+
+/* One call may make tensors with different fates. In an unrolled RNN, one of a weight's gradients
+ * becomes its `.grad`, and the rest are added to that. A ReLU that a model calls three times makes
+ * two temporaries, and then the output. The holder of one says nothing of the others. */
+static uint64_t allocation_site_of_tensor(const pl_heap *heap, uint32_t object) {
+    const pl_tensor *tensor = &heap->tensors->all.items[object];
+    unsigned fate = tensor->role >= PL_ROLE_STATE
+                        ? tensor->role
+                        : is_within_one_line(heap, &heap->objects.items[object]);
+    return pl_hash(tensor->allocation_site, fate);
+}
+
+static uint64_t allocation_site_of(const pl_analysis *analysis, uint32_t object) {
+    if (analysis->heap->tensors)
+        return allocation_site_of_tensor(analysis->heap, object);
+    const pl_object *block = &analysis->heap->objects.items[object];
+    /* Samples all have one size, and those of one line may be of anything. */
+    return pl_hash(pl_group_of(&analysis->contexts, object)->index,
+                   block->sampled ? ~(uint64_t)object : block->bytes);
+}
+
+/* What a loop has made passes from a name to a container as the next of its allocation site comes.
+ */
+typedef enum {
+    DIRECT,
+    THROUGH_GRAPH,
+    ONCE_SUCCEEDED,
+} typical_holder;
+
+static uint64_t typical_holder_key(const pl_analysis *analysis, uint32_t object,
+                                   typical_holder which) {
+    return pl_hash(allocation_site_of(analysis, object), which);
+}
+
+static void learn_successors(pl_analysis *analysis) {
+    pl_map latest = {0};
+    for (uint32_t object = 0; object < analysis->heap->objects.count; object++) {
+        uint64_t allocation_site = allocation_site_of(analysis, object),
+                 previous = pl_map_get(&latest, allocation_site);
+        uint32_t made = analysis->heap->objects.items[object].made;
+        if (previous && analysis->heap->objects.items[previous - 1].released > made)
+            pl_map_put(&analysis->successions, previous - 1, object);
+        pl_map_put(&latest, allocation_site, object + 1ULL);
+    }
+    pl_map_free(&latest);
+}
+
+/* The event that made the next of an object's allocation site while it was alive, or PL_NONE. */
+static uint32_t succession_of(const pl_analysis *analysis, uint32_t object) {
+    uint64_t next = pl_map_get(&analysis->successions, object);
+    return next ? analysis->heap->objects.items[next].made : PL_NONE;
+}
+
+/* Of an allocation site's holders, the one that is seen last in an object's life stands for all. */
+void pl_learn_holder_names(pl_analysis *analysis) {
+    const pl_holders *holders = analysis->heap->holders;
+    if (!holders)
+        return;
+    learn_successors(analysis);
+    for (uint32_t object = 0; object < analysis->heap->objects.count; object++) {
+        PL_EACH_SIGHTING (sighting, holders, object) {
+            bool is_known[2] = {false, false};
+            bool is_succeeded = succession_of(analysis, object) <
+                                holders->searches.items[sighting->search].position;
+            PL_EACH_HOLDER (holder, holders, sighting) {
+                typical_holder which = holder->route & PL_ROUTE_GRAPH ? THROUGH_GRAPH : DIRECT;
+                if (!is_known[which] && (pl_is_users(holder) || holder->route & PL_ROUTE_CYCLE)) {
+                    pl_map_put_pointer(&analysis->usual_holders,
+                                       typical_holder_key(analysis, object, which), holder);
+                    if (is_succeeded && which == DIRECT && sighting->holder_count == 1)
+                        pl_map_put_pointer(&analysis->usual_holders,
+                                           typical_holder_key(analysis, object, ONCE_SUCCEEDED),
+                                           holder);
+                }
+                is_known[which] = true;
+            }
+        }
+    }
+}
+
+static const pl_holder *usual_holder(const pl_analysis *analysis, uint32_t object,
+                                     typical_holder which) {
+    return pl_map_get_pointer(&analysis->usual_holders,
+                              typical_holder_key(analysis, object, which));
+}
+
+/* For an object that no search has seen since the next of its allocation site came. Otherwise NULL.
+ */
+static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object, uint32_t event) {
+    const pl_holders *holders = analysis->heap->holders;
+    uint32_t succession = succession_of(analysis, object);
+    if (succession >= event || succession == PL_NONE)
+        return NULL;
+    size_t next = pl_search_after(holders, succession);
+    bool is_seen =
+        next < holders->searches.count &&
+        holders->searches.items[next].position <= analysis->heap->objects.items[object].released;
+    const pl_holder *heir = is_seen ? NULL : usual_holder(analysis, object, ONCE_SUCCEEDED);
+    return pl_is_container(heir) ? heir : NULL;
+}
+
+/* A bare name has one object, and its last until the statement that makes the next has ended. So
+ * the name that its allocation site passes through cannot be what keeps a third. */
+static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
+                         uint32_t event) {
+    uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
+    return holder && !holder->route && holder->path == holder->variable->name && next &&
+           succession_of(analysis, next) <= event;
+}
+
+/* Whether a whole search has shown that a block is no longer at this path. It may have moved within
+ * a long container, of which only the end is searched, and cycles are not always looked for. */
+static bool is_taken_back(const pl_heap *heap, const pl_holder *holder, uint32_t object,
+                          uint32_t event) {
+    if (heap->tensors || !holder || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
+        return false;
+    size_t next = pl_search_after(heap->holders, event);
+    bool is_lost = false;
+    PL_EACH_SIGHTING (sighting, heap->holders, object)
+        is_lost = sighting->search <= next ? !sighting->holder_count : is_lost;
+    return is_lost;
+}
+
+const char *pl_holder_text(pl_arena *arena, const pl_holder *holder) {
+    const pl_variable *variable = holder->variable;
+    const char *text = holder->path;
+    const char *local = strstr(text, ".f_locals[\""), *end = local ? strstr(local, "\"]") : NULL;
+    /* The exception that is ending the program has the locals as they were when it was raised. */
+    if (end && !pl_is_users(holder) && !*variable->function && !(holder->route & PL_ROUTE_CYCLE)) {
+        local += strlen(".f_locals[\"");
+        return pl_intern_format(arena, "%.*s%s%s", (int)(end - PL_MIN(local, end)), local, end + 2,
+                                holder->route & PL_ROUTE_GRAPH ? ", through its graph"
+                                                               : ", in the exception's traceback");
+    }
+    if (holder->route & PL_ROUTE_CYCLE)
+        text = pl_intern_format(arena, "a reference cycle, through %s", text);
+    else if (!pl_is_users(holder) && *variable->function)
+        text = pl_intern_format(arena, "%s in %s() of %s", text, variable->function,
+                                pl_base_name(variable->file));
+    return pl_intern_format(arena, "%s%s", text,
+                            holder->route & PL_ROUTE_GRAPH       ? ", through its graph"
+                            : holder->route & PL_ROUTE_TRACEBACK ? ", through a traceback"
+                            : holder->route & PL_ROUTE_CLOSURE   ? ", through a closure"
+                                                                 : "");
+}
+
+static bool will_be_used_backward(const pl_tensors *tensors, uint32_t object, uint32_t event) {
+    PL_EACH_SAVE (save, tensors, object) {
+        uint32_t ended = tensors->nodes.items[save->node].ended;
+        if (save->position <= event && ended != PL_NONE && ended > event)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the line that is running at an event is also the one that lets go of an object. */
+static bool is_transient(const pl_heap *heap, uint32_t object, uint32_t event) {
+    uint32_t released = heap->objects.items[object].released;
+    return released != PL_NONE && pl_stack_of(heap, released)->key == pl_stack_of(heap, event)->key;
+}
+
+static bool is_temporary_array(const pl_heap *heap, uint32_t index, uint32_t event) {
+    const pl_object *object = &heap->objects.items[index];
+    return (object->is_plain_array || pl_is_array_part(heap)) && is_transient(heap, index, event) &&
+           pl_stack_of(heap, object->made)->key == pl_stack_of(heap, event)->key;
+}
+
+pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, uint32_t event) {
+    const pl_heap *heap = analysis->heap;
+    const pl_tensor *tensor = heap->tensors ? heap->tensors->all.items + object : NULL;
+    bool is_autograd_only = heap->tensors && tensor->autograd_only <= event;
+    if (heap->tensors && tensor->role <= PL_ROLE_INPUT &&
+        will_be_used_backward(heap->tensors, object, event) && (is_autograd_only || !tensor->role))
+        return (pl_holder_name){NULL, "the graph, for the backward pass", false};
+    pl_holder_name holder_name = {0};
+    holder_name.holder = pl_holder_at(heap, object, event, &holder_name.inferred);
+    bool is_stale =
+        holder_name.holder && is_autograd_only && !(holder_name.holder->route & PL_ROUTE_GRAPH);
+    /* What the running operator has just made is held by nothing yet. */
+    bool is_new = heap->tensors && tensor->made_by != PL_NONE && tensor->made_by >= event;
+    if (tensor && (tensor->flags & (PL_TENSOR_SCRATCH | PL_TENSOR_UPLOAD)))
+        return (pl_holder_name){NULL, "the compiled function that is running", false};
+    if (is_new)
+        return (pl_holder_name){NULL, "the operator that is running", false};
+    /* The slices of a file that no variable has stay for as long as any other does. */
+    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !holder_name.holder && !tensor->role)
+        return (pl_holder_name){NULL, "its file, which is still mapped", false};
+    const pl_holder *heir = is_autograd_only ? NULL : likely_heir(analysis, object, event);
+    if (heir && !(holder_name.holder && holder_name.holder->variable == heir->variable)) {
+        holder_name = (pl_holder_name){.holder = heir, .inferred = true};
+    } else if (!holder_name.holder || is_stale) {
+        holder_name.holder = is_autograd_only ? NULL : usual_holder(analysis, object, DIRECT);
+        if (has_moved_on(analysis, holder_name.holder, object, event) ||
+            is_taken_back(heap, holder_name.holder, object, event))
+            holder_name.holder = NULL;
+        holder_name.holder =
+            holder_name.holder ? holder_name.holder : usual_holder(analysis, object, THROUGH_GRAPH);
+        holder_name.inferred = true;
+    }
+    if (holder_name.holder && !pl_is_users(holder_name.holder) &&
+        (holder_name.holder->route & ~PL_ROUTE_SCALAR) == PL_ROUTE_GRAPH)
+        return (pl_holder_name){NULL, "the graph that is being built", holder_name.inferred};
+    if (!(holder_name.holder && pl_is_users(holder_name.holder)) &&
+        is_temporary_array(heap, object, event))
+        return (pl_holder_name){NULL, "the line that is running", false};
+    if (holder_name.holder)
+        holder_name.text = pl_holder_text(analysis->contexts.arena, holder_name.holder);
+    else if (is_autograd_only)
+        holder_name = (pl_holder_name){NULL, "an autograd graph", false};
+    else if (heap->tensors && is_transient(heap, object, event))
+        holder_name = (pl_holder_name){
+            NULL, tensor->cause ? "the backward pass" : "the line that is running", false};
+    return holder_name;
+}
+
+void pl_name_arrays_holders(pl_analysis *analysis) {
+    const pl_heap *heap = analysis->heap;
+    PL_EACH (edit, &analysis->edits) {
+        if (!heap->arrays || (*edit)->held_by || !(*edit)->changes.count ||
+            (*edit)->action == PL_ADVISE)
+            continue;
+        uint32_t object = (*edit)->changes.items[0].object;
+        uint32_t event =
+            PL_MIN(heap->objects.items[object].needed_until, (uint32_t)heap->events.count) - 1;
+        pl_holder_name holder_name = pl_holder_name_at(analysis, object, event);
+        (*edit)->held_by =
+            holder_name.holder && pl_is_users(holder_name.holder) ? holder_name.text : NULL;
+    }
+}
+
+const pl_code *pl_scope_of(pl_scripts *scripts, const pl_variable *variable) {
+    const pl_script *script = pl_script_of(scripts, variable->file);
+    return script ? pl_scope_named(script, variable->function, variable->first_line) : NULL;
+}
+
+const char *pl_container_of(pl_arena *arena, const pl_holder *holder) {
+    const char *path = holder->path, *end = path + strcspn(path, "["), *start = end;
+    while (start > path && start[-1] != '.')
+        start--;
+    return pl_intern_bytes(arena, start, (size_t)(end - start));
+}
+
+static pl_store store_in(const pl_code *code, const char *container) {
+    const pl_token *tokens = code->script->tokens.items, *at = pl_code_outer_token(code, container);
+    if (!at || code->kind != PL_LINE_SIMPLE || pl_code_token(code, ";"))
+        return (pl_store){0};
+    const pl_token *name = at++;
+    while (pl_token_is(at, "["))
+        at = tokens + at->partner + 1;
+    if (pl_token_is(at, ".") && pl_token_is(at + 1, "append extend add appendleft") &&
+        pl_token_is(at + 2, "(") && tokens + at[2].partner + 1 == code->limit)
+        return (pl_store){code, at + 3, code->limit - 1, pl_token_is(at + 1, "extend")};
+    if (pl_token_is(at, "+=") || (pl_token_is(at, "=") && at > name + 1))
+        return (pl_store){code, at + 1, code->limit, false};
+    if (pl_token_is(at, "=") && pl_token_is(at + 1, container) && pl_token_is(at + 2, "+"))
+        return (pl_store){code, at + 3, code->limit, false};
+    return (pl_store){0};
+}
+
+typedef struct {
+    pl_store best;
+    unsigned rank, rivals;
+} store_search;
+
+/* A store in the loop that made the object is likelier than one in its function, or elsewhere. */
+static unsigned nearness(pl_scripts *scripts, const pl_code *code, const pl_stack *made) {
+    unsigned best = 1;
+    for (size_t i = 0; i < made->count; i++) {
+        const pl_code *maker = pl_code_at(scripts, pl_frame_at(made, i));
+        unsigned shared = 1;
+        for (const pl_code *outer = maker; maker && maker->scope == code->scope && outer;
+             outer = outer->parent)
+            shared += pl_code_holds(outer, code);
+        best = PL_MAX(best, shared);
+    }
+    return best;
+}
+
+pl_store pl_find_store(pl_scripts *scripts, const pl_holder *holder, const pl_stack *made) {
+    const char *container = pl_container_of(scripts->symbols->arena, holder);
+    const pl_code *scope = pl_scope_of(scripts, holder->variable);
+    bool is_variable = container == holder->variable->name;
+    store_search search = {0};
+    pl_scripts_read_all(scripts);
+    PL_EACH (script, &scripts->all) {
+        const pl_code *within = is_variable ? scope : (*script)->codes.items[0];
+        if (!within || within->script != *script)
+            continue;
+        PL_EACH_CODE (code, within->body, within->end) {
+            pl_store store = store_in(code, container);
+            unsigned rank = store.code ? nearness(scripts, code, made) : 0;
+            search.rivals = rank > search.rank ? 0 : search.rivals + (rank && rank == search.rank);
+            if (rank > search.rank)
+                search = (store_search){store, rank, 0};
+        }
+    }
+    /* A skeleton's words are not the file's own, so no edit can be made in one. */
+    if (search.rivals || !search.best.code ||
+        !pl_script_of(scripts, search.best.code->script->path))
+        return (pl_store){0};
+    /* The path goes on beyond the subscripts that the line itself has. */
+    size_t steps = 0, written = 0;
+    for (const char *at = strchr(holder->path, '['); at && *at; at++)
+        steps += *at == '[' || (*at == '.' && at[-1] == ']');
+    const pl_code *code = search.best.code;
+    for (const pl_token *at = pl_code_outer_token(code, container) + 1; at < search.best.first;
+         at = pl_skip_token(code->script, at))
+        written += pl_token_is(at, "[ append add appendleft");
+    search.best.is_nested |= steps > written;
+    return search.best;
+}
+
+pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
+                         const pl_stack *made) {
+    if (!holder || !pl_is_users(holder))
+        return (pl_place){0};
+    const pl_code *code = pl_find_store(analysis->scripts, holder, made).code;
+    const pl_code *scope = pl_scope_of(analysis->scripts, holder->variable);
+    if (code || !scope)
+        return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
+    /* The name is bound where the object is made, or soon after. */
+    uint32_t line = 0;
+    for (size_t i = 0; i < made->count; i++) {
+        const pl_code *maker = pl_code_at(analysis->scripts, pl_frame_at(made, i));
+        line = maker && maker->scope == scope ? maker->first_line : line;
+    }
+    code = pl_binding_near(scope, holder->variable->name, line);
+    return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
+}

@@ -1,0 +1,62 @@
+/* The patterns of deep mode, and what they share. docs/deep.md defines them. */
+#ifndef PL_ANALYSIS_PATTERNS_DEEP_DEEP_H
+#define PL_ANALYSIS_PATTERNS_DEEP_DEEP_H
+
+#include "analysis/findings/findings.h"
+#include "model/deep.h"
+
+void pl_find_overallocation(pl_analysis *analysis);
+void pl_find_non_uniform_access(pl_analysis *analysis);
+void pl_find_structured_access(pl_analysis *analysis);
+void pl_find_redundant_write(pl_analysis *analysis);
+void pl_find_duplicate_values(pl_analysis *analysis);
+void pl_find_simple_values(pl_analysis *analysis);
+
+/* Smaller objects are not worth a finding. */
+enum {
+    PL_LEAST_NOTABLE = PL_LEAST_SUMMARISED
+};
+
+/* Words only, for the statement of a leaf, or else for the one that makes the group. */
+pl_edit *pl_deep_edit(const pl_context_tree *contexts, const pl_group *group, const pl_node *leaf);
+
+/* What the edit's objects are called, for a reader who is looking at its line. */
+const char *pl_subject_of(const pl_context_tree *contexts, const pl_edit *edit);
+
+/* Adds the finding, for all of the group's objects. */
+void pl_add_deep_finding(pl_analysis *analysis, pl_pattern pattern, pl_edit *edit);
+
+/* Makes the edit one that the plan can replay, where a line's size can simply be changed. */
+void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes);
+
+/* Whether a group is the user's own, of some size, not to be removed, and without this finding. */
+bool pl_is_worth_a_look(const pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
+
+/* Whether the whole life of an object has been seen. What has an unknown future is passed over, as
+ * long as an earlier iteration speaks for it. */
+static inline bool pl_is_proxy_event(const pl_object *object) {
+    return !object->unknown_future;
+}
+
+/* Something that needed some bytes of an object: a launch, a copy or a download.
+ * Uploads and fills only prepare it. */
+typedef void pl_need_visitor(void *argument, const pl_extents *extents, bool is_download);
+
+/* Visits them in order. Returns false unless all are known, and there is a launch among them. */
+bool pl_each_need(const pl_heap *heap, uint32_t object, pl_need_visitor *visit, void *argument);
+
+/* A byte for each bucket of an object. Free it with pl_free. */
+typedef struct {
+    uint8_t *marks;
+    uint64_t count;
+    unsigned shift;
+} pl_buckets;
+
+pl_buckets pl_buckets_of(const pl_heap *heap, uint32_t object);
+/* A pl_need_visitor, whose argument is the buckets. */
+void pl_mark_buckets(void *buckets, const pl_extents *extents, bool is_download);
+
+/* Whether there is a summary after each write to an object. */
+bool pl_are_values_complete(const pl_heap *heap, uint32_t object);
+
+#endif

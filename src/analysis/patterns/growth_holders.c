@@ -1,0 +1,212 @@
+/* Names the holder of what keeps growing. One holder gives one finding, however many lines make
+ * what it collects, and the line to change is the one that stores there. */
+#include "analysis/holders/holder_names.h"
+#include "analysis/patterns/patterns.h"
+#include "analysis/tensors/study.h"
+
+enum {
+    FEWEST_ITERATIONS = 6,
+    OLD_SHARE = 8, /* An object is old once this share of all the growth has come after it. */
+};
+
+static bool is_in_a_loop(const pl_code *code) {
+    for (const pl_code *outer = code; outer && outer != code->scope; outer = outer->parent)
+        if (outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE)
+            return true;
+    return false;
+}
+
+/* Whether a variable gets a new value in each pass of some loop, as `figure = Figure()` does in a
+ * loop's body or in a function that the loop calls. `kept = kept + [x]` does not count. */
+static bool starts_afresh(pl_scripts *scripts, const pl_variable *variable, const pl_stack *made) {
+    const pl_code *scope = pl_scope_of(scripts, variable);
+    if (!scope || pl_has_parameter(scope, variable->name))
+        return false;
+    bool is_in_loop = false, is_called_in_loop = false;
+    for (size_t i = 0; i < made->count; i++) {
+        const pl_code *code = pl_code_at(scripts, pl_frame_at(made, i));
+        is_called_in_loop |= is_in_loop && code && code->scope == scope;
+        is_in_loop |= is_in_a_loop(code);
+    }
+    PL_EACH_CODE (code, scope->body, scope->end)
+        if (code->scope == scope && (is_called_in_loop || is_in_a_loop(code)) &&
+            (pl_name_uses(code, variable->name) & (PL_BINDS | PL_READS)) == PL_BINDS)
+            return true;
+    return false;
+}
+
+/* A variable that starts afresh has held every object while that was new, whoever keeps it now. It
+ * counts only if a search saw it hold an old one. */
+static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t change,
+                            const pl_holder *holder, uint32_t seen) {
+    const pl_heap *heap = analysis->heap;
+    size_t later = PL_MIN(change + edit->changes.count / OLD_SHARE, edit->changes.count - 1);
+    return heap->is_host && !(holder->route & PL_ROUTE_CYCLE) &&
+           seen <= heap->objects.items[edit->changes.items[later].object].made &&
+           starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
+}
+
+static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *edit) {
+    /* The newest are also in the loop's own variables, so the search is among the older half. */
+    for (size_t i = edit->changes.count / 2 + 1; i-- > 0;) {
+        uint32_t object = edit->changes.items[i].object;
+        const pl_heap *heap = analysis->heap;
+        const pl_holder *last = NULL;
+        uint32_t seen = 0;
+        PL_EACH_SIGHTING (sighting, heap->holders, object) {
+            if (sighting->holder_count) {
+                last = &heap->holders->all.items[sighting->first_holder];
+                seen = heap->holders->searches.items[sighting->search].position;
+            }
+            PL_EACH_HOLDER (holder, heap->holders, sighting)
+                if (last && !pl_is_container(last) && pl_is_users(holder) &&
+                    pl_is_container(holder))
+                    last = holder;
+        }
+        /* A plain name holds one tensor at a time. */
+        if (last && !heap->is_host && last->path == last->variable->name &&
+            !(last->route & (PL_ROUTE_GRAPH | PL_ROUTE_CYCLE)))
+            continue;
+        if (last && (pl_is_users(last) || last->route & PL_ROUTE_CYCLE) &&
+            !may_have_let_go(analysis, edit, i, last, seen))
+            return last;
+    }
+    return NULL;
+}
+
+/* One forward pass through a deep network also rises, and so does an optimizer's first step. So
+ * only the objects count of which many iterations have left one. Returns whether there are any. */
+static bool keep_what_piles_up(const pl_analysis *analysis, pl_finding *finding, pl_edit *edit) {
+    const pl_heap *heap = analysis->heap;
+    pl_map counts = {0};
+    PL_EACH (change, &edit->changes) {
+        const pl_tensor *tensor = &heap->tensors->all.items[change->object];
+        if (tensor->role < PL_ROLE_STATE)
+            pl_map_put(&counts, tensor->allocation_site,
+                       pl_map_get(&counts, tensor->allocation_site) + 1);
+    }
+    uint64_t all_bytes = finding->bytes, first = UINT64_MAX, last = 0;
+    finding->bytes = finding->count = 0;
+    PL_EACH (change, &edit->changes) {
+        const pl_object *object = &heap->objects.items[change->object];
+        if (pl_map_get(&counts, heap->tensors->all.items[change->object].allocation_site) <
+            FEWEST_ITERATIONS)
+            continue;
+        edit->changes.items[finding->count++] = *change;
+        finding->bytes += object->bytes;
+        first = PL_MIN(first, heap->events.items[object->made].time);
+        last = PL_MAX(last, heap->events.items[object->made].time);
+    }
+    edit->changes.count = finding->count;
+    if (finding->count && finding->bytes < all_bytes / 2)
+        edit->bytes_per_second =
+            (uint64_t)PL_MIN((double)finding->bytes * 1e9 / (double)(last - first + 1), 1e18);
+    pl_map_free(&counts);
+    return finding->count > 0;
+}
+
+static pl_edit *remedy_at(const pl_analysis *analysis, const pl_code *store) {
+    PL_EACH (edit, &analysis->proposals)
+        if (((*edit)->action == PL_DETACH ||
+             ((*edit)->action == PL_DROP_STORE && (*edit)->index != PL_NONE)) &&
+            (*edit)->insertion.statement->first_line == store->first_line &&
+            pl_place_or_blank((*edit)->insertion.statement)->file == store->script->path)
+            return *edit;
+    return NULL;
+}
+
+/* Returns an edit that ends this growth and does nothing else, or NULL. */
+static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *holder) {
+    pl_arena *arena = analysis->contexts.arena;
+    const pl_code *store = pl_find_store(analysis->scripts, holder, edit->group->stack).code;
+    pl_edit *remedy = store ? remedy_at(analysis, store) : NULL;
+    const char *rate = pl_intern(arena, pl_size(edit->bytes_per_second).text);
+    edit->held_by = pl_holder_text(arena, holder);
+    for (size_t i = 0; remedy && i < remedy->doubts.count; i++)
+        pl_push(&edit->doubts, remedy->doubts.items[i]);
+    if (store)
+        edit->insertion = pl_insertion_at(arena, store, store, false);
+    if (holder->route & PL_ROUTE_CYCLE)
+        edit->summary =
+            pl_intern_format(arena, "garbage grows by %s a second: break %s", rate, edit->held_by);
+    else if (remedy)
+        edit->summary =
+            pl_intern_format(arena, "%s (it grows by %s a second)", remedy->summary, rate);
+    else
+        edit->summary = pl_intern_format(
+            arena, "%.*s keeps growing, by %s a second: %s", (int)strcspn(holder->path, "["),
+            holder->path, rate, store ? "keep less of what is stored here" : "let the old ones go");
+    return remedy && remedy->action == PL_DROP_STORE ? remedy : NULL;
+}
+
+/* No search enters a library's own variables, so its registries are known only from the stack. */
+static bool is_made_by_matplotlib(const pl_finding *finding) {
+    const char *file = finding->options.strongest->group->stack->callee_file;
+    return finding->pattern == PL_GROWTH && file && strstr(file, "/matplotlib/");
+}
+
+static void describe_figures(pl_arena *arena, pl_edit *edit) {
+    edit->summary = pl_intern_format(
+        arena,
+        "what matplotlib makes keeps growing, by %s a second: pyplot holds all open figures, so "
+        "end each with plt.close(figure)",
+        pl_size(edit->bytes_per_second).text);
+}
+
+/* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
+static void merge(pl_analysis *analysis, pl_finding *advice, pl_edit *remedy) {
+    if (!remedy->bytes_per_second) {
+        remedy->summary = advice->options.strongest->summary;
+        remedy->bytes_per_second = advice->options.strongest->bytes_per_second;
+    }
+    PL_EACH (finding, &analysis->findings)
+        if (finding->options.strongest == remedy)
+            finding->pattern = PL_GROWTH;
+    advice->count = 0;
+}
+
+void pl_name_growth(pl_analysis *analysis) {
+    pl_map first_of = {0};
+    PL_ARRAY(const pl_holder *) holders = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < analysis->findings.count; i++) {
+        pl_finding finding = analysis->findings.items[i];
+        pl_edit *edit = finding.options.strongest;
+        if (finding.pattern == PL_GROWTH && analysis->heap->tensors &&
+            !keep_what_piles_up(analysis, &finding, edit))
+            continue;
+        const pl_holder *holder = finding.pattern == PL_GROWTH ? holder_of(analysis, edit) : NULL;
+        uint64_t key = holder
+                           ? pl_hash(pl_hash((uintptr_t)holder->variable, finding.space),
+                                     (uintptr_t)pl_container_of(analysis->contexts.arena, holder))
+                           : is_made_by_matplotlib(&finding);
+        uint64_t number = key ? pl_map_get(&first_of, key) : 0;
+        if (number) {
+            pl_finding *first = &analysis->findings.items[number - 1];
+            first->bytes += finding.bytes;
+            first->count += finding.count;
+            first->options.strongest->bytes_per_second += edit->bytes_per_second;
+            continue;
+        }
+        analysis->findings.items[kept++] = finding;
+        pl_push(&holders, holder);
+        if (key)
+            pl_map_put(&first_of, key, kept);
+    }
+    analysis->findings.count = kept;
+    for (size_t i = 0; i < holders.count; i++) {
+        pl_finding *finding = &analysis->findings.items[i];
+        pl_edit *remedy = holders.items[i]
+                              ? describe(analysis, finding->options.strongest, holders.items[i])
+                              : NULL;
+        if (remedy)
+            merge(analysis, finding, remedy);
+        else if (!holders.items[i] && is_made_by_matplotlib(finding))
+            describe_figures(analysis->contexts.arena, finding->options.strongest);
+    }
+    for (size_t i = analysis->findings.count; i-- > 0;)
+        if (!analysis->findings.items[i].count)
+            pl_remove(&analysis->findings, i);
+    pl_array_free(&holders);
+    pl_map_free(&first_of);
+}
