@@ -8,7 +8,7 @@ SHIM := src/probes/torch/runtime/shim.cpp
 PLUGIN := src/capture/deep/runtime/plugin.cpp
 
 .PHONY: demo test lint format bench peers cpython-check conda-check clean developer-build installed
-.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills programs soak ports wheel
+.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills programs soak ports wheel syntax-check
 .NOTPARALLEL:
 
 demo:
@@ -117,6 +117,11 @@ wheel: installed
 PYTHON ?= python3
 cpython-check: installed
 	$(VENV)/python tests/cpython_suites.py $(PYTHON)
+
+# The syntax trees of the standard library against `ast`, in every Python. `make test` takes two.
+syntax-check: developer-build
+	scripts/install-pythons
+	PEAKLINE_EVERY_PYTHON=1 $(VENV)/pytest -q -rP -n $(JOBS) tests/source/test_against_ast.py
 
 # The PyTorch tests again, on conda-forge's build. It needs micromamba.
 conda-check: installed

@@ -11,6 +11,9 @@ endforeach()
 
 target_sources(test_summary PRIVATE ${PROJECT_SOURCE_DIR}/src/capture/deep/summary.c)
 
+add_executable(print_tree source/print_tree.c)
+target_link_libraries(print_tree PRIVATE core)
+
 # These are built elsewhere when they are needed. Here they get the same warnings and linters.
 file(GLOB others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c ${PROJECT_SOURCE_DIR}/bench/*.c
      ${PROJECT_SOURCE_DIR}/scripts/*.c programs/*.c)
@@ -32,7 +35,7 @@ if(PEAKLINE_FUZZ)
   target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
   target_link_options(fuzz_common PUBLIC -fsanitize=fuzzer)
 endif()
-foreach(name trace pprof snapshot neuron sizes)
+foreach(name trace pprof snapshot neuron sizes source)
   add_executable(fuzz_${name} fuzz/fuzz_${name}.c)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_common)
   file(GLOB inputs CONFIGURE_DEPENDS fuzz/inputs/${name}/*)

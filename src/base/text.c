@@ -25,6 +25,14 @@ void pl_text_add(pl_text *text, const char *format, ...) {
     va_end(arguments);
 }
 
+void pl_text_add_bytes(pl_text *text, const char *bytes, size_t size) {
+    if (size && pl_reserve(text, size + 1)) {
+        memcpy(text->items + text->count, bytes, size);
+        text->count += size;
+        text->items[text->count] = '\0';
+    }
+}
+
 const char *pl_text_string(const pl_text *text) {
     return text->count ? text->items : "";
 }

@@ -13,6 +13,7 @@ typedef PL_ARRAY(char) pl_text;
 void pl_text_add(pl_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void pl_text_add_list(pl_text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+void pl_text_add_bytes(pl_text *text, const char *bytes, size_t size);
 const char *pl_text_string(const pl_text *text);
 
 /* Appends a whole regular file of at most `limit` bytes, and says whether that worked. */

@@ -1,0 +1,270 @@
+#include "source/tree.h"
+
+#include "base/text.h"
+
+static const pl_ast *first_in_role(const pl_ast *node, pl_ast_role role) {
+    while (node && node->role != role)
+        node = node->next;
+    return node;
+}
+
+const pl_ast *pl_ast_child(const pl_ast *node, pl_ast_role role) {
+    return node ? first_in_role(node->first, role) : NULL;
+}
+
+const pl_ast *pl_ast_next(const pl_ast *node) {
+    return node ? first_in_role(node->next, node->role) : NULL;
+}
+
+const pl_ast *pl_ast_nth(const pl_ast *node, pl_ast_role role, unsigned position) {
+    PL_EACH_IN_ROLE (child, node, role)
+        if (!position--)
+            return child;
+    return NULL;
+}
+
+unsigned pl_ast_count(const pl_ast *node, pl_ast_role role) {
+    unsigned count = 0;
+    PL_EACH_IN_ROLE (child, node, role)
+        count++;
+    return count;
+}
+
+/* Matching. */
+
+bool pl_ast_is_among(const pl_ast *node, const pl_ast_kind *kinds) {
+    for (; node && *kinds; kinds++)
+        if (node->kind == *kinds)
+            return true;
+    return false;
+}
+
+const pl_ast *pl_ast_enclosing_among(const pl_ast *node, const pl_ast_kind *kinds) {
+    for (node = node ? node->parent : NULL; node && !pl_ast_is_among(node, kinds);)
+        node = node->parent;
+    return node;
+}
+
+const pl_ast *pl_ast_find_among(const pl_ast *node, const pl_ast_kind *kinds) {
+    for (const pl_ast *inner = node; node && inner < node->limit; inner++)
+        if (pl_ast_is_among(inner, kinds))
+            return inner;
+    return NULL;
+}
+
+bool pl_word_among(const char *word, const char *words) {
+    size_t size = word ? strlen(word) : 0;
+    for (const char *at = words; size && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (!at[size] || at[size] == ' '))
+            return !strchr(word, ' ');
+    return false;
+}
+
+bool pl_ast_matches(const pl_ast *node, pl_ast_kind kind, const char *words) {
+    return node && node->kind == kind && pl_word_among(node->text, words);
+}
+
+const pl_ast *pl_ast_parent_if(const pl_ast *node, pl_ast_kind kind, pl_ast_role role) {
+    return node && node->role == role && pl_ast_is(node->parent, kind) ? node->parent : NULL;
+}
+
+bool pl_same_syntax(const pl_ast *left, const pl_ast *right) {
+    const unsigned ignored =
+        PL_LOADED | PL_STORED | PL_DELETED | PL_PARENTHESIZED | PL_IS_STATEMENT;
+    if (!left || !right || left->limit - left != right->limit - right)
+        return false;
+    PL_EACH_NODE (one, left) {
+        const pl_ast *other = right + (one - left);
+        if (one->kind != other->kind || (one != left && one->role != other->role) ||
+            one->limit - one != other->limit - other || (one->flags ^ other->flags) & ~ignored ||
+            strcmp(one->text, other->text) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Places. */
+
+uint32_t pl_line_at(const pl_tree *tree, uint32_t offset) {
+    return (uint32_t)pl_count_below(tree->line_starts, tree->line_count, offset + 1);
+}
+
+const pl_ast *pl_ast_statement(const pl_ast *node) {
+    while (node && !(node->flags & PL_IS_STATEMENT))
+        node = node->parent;
+    return node;
+}
+
+/* How many nodes start before an offset. Source order sorts them by their starts. */
+static uint32_t count_before(const pl_tree *tree, uint32_t offset) {
+    uint32_t low = 0;
+    for (uint32_t high = tree->node_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (tree->nodes[middle].start < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const pl_ast *pl_ast_at(const pl_tree *tree, uint32_t offset) {
+    uint32_t count = tree ? count_before(tree, offset + 1) : 0;
+    const pl_ast *node = count ? &tree->nodes[count - 1] : NULL;
+    while (node && node->end <= offset)
+        node = node->parent;
+    return node;
+}
+
+const pl_ast *pl_statement_at(const pl_tree *tree, uint32_t line) {
+    if (!tree || !line || line > tree->line_count)
+        return NULL;
+    uint32_t start = tree->line_starts[line - 1];
+    for (uint32_t i = count_before(tree, start); i < tree->node_count; i++) {
+        const pl_ast *node = &tree->nodes[i];
+        if (node->line > line)
+            break;
+        if (!pl_ast_is(node, PL_AST_FILE, PL_AST_BLOCK))
+            return pl_ast_statement(node);
+    }
+    return pl_ast_statement(pl_ast_at(tree, start));
+}
+
+const pl_ast *pl_ast_scope(const pl_ast *node) {
+    for (; node && node->parent; node = node->parent)
+        if (node->parent->kind == PL_AST_FILE ||
+            (node->role == PL_ITS_BODY &&
+             pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_CLASS, PL_AST_MACRO)))
+            return node->parent;
+    return NULL;
+}
+
+const pl_ast *pl_common_ancestor(const pl_ast *left, const pl_ast *right) {
+    while (left && !pl_ast_within(right, left))
+        left = left->parent;
+    return left;
+}
+
+/* Names and calls. */
+
+const char *pl_ast_source(const pl_ast *node) {
+    return node ? pl_intern_bytes(node->tree->arena, node->tree->text + node->start,
+                                  node->end - node->start)
+                : NULL;
+}
+
+const char *pl_dotted_name(const pl_ast *node) {
+    if (!pl_ast_is(node, PL_AST_MEMBER))
+        return pl_ast_is(node, PL_AST_NAME) ? node->text : NULL;
+    const char *object = pl_dotted_name(pl_ast_child(node, PL_ITS_OBJECT));
+    return object ? pl_intern_format(node->tree->arena, "%s.%s", object, node->text) : NULL;
+}
+
+const pl_ast *pl_path_root(const pl_ast *node) {
+    if (pl_ast_is(node, PL_AST_MEMBER, PL_AST_INDEX))
+        return pl_path_root(pl_ast_child(node, PL_ITS_OBJECT));
+    if (pl_ast_is(node, PL_AST_ADDRESS, PL_AST_DEREFERENCE, PL_AST_CAST))
+        return pl_path_root(pl_ast_child(node, PL_ITS_VALUE));
+    return node;
+}
+
+static const pl_ast *callee_of(const pl_ast *call) {
+    return pl_ast_is(call, PL_AST_CALL) ? pl_ast_child(call, PL_ITS_CALLEE) : NULL;
+}
+
+const char *pl_called_name(const pl_ast *call) {
+    const pl_ast *callee = callee_of(call);
+    if (!pl_ast_is(callee, PL_AST_NAME, PL_AST_MEMBER))
+        return NULL;
+    const char *colon = strrchr(callee->text, ':');
+    return colon ? pl_intern(call->tree->arena, colon + 1) : callee->text;
+}
+
+bool pl_is_call_to(const pl_ast *node, const char *words) {
+    return pl_word_among(pl_called_name(node), words);
+}
+
+const pl_ast *pl_receiver(const pl_ast *call) {
+    const pl_ast *callee = callee_of(call);
+    return pl_ast_is(callee, PL_AST_MEMBER) ? pl_ast_child(callee, PL_ITS_OBJECT) : NULL;
+}
+
+const pl_ast *pl_call_argument(const pl_ast *call, unsigned position, const char *keyword) {
+    PL_EACH_IN_ROLE (argument, call, PL_ITS_ARGUMENT) {
+        if (argument->kind == PL_AST_KEYWORD) {
+            if (keyword && strcmp(argument->text, keyword) == 0)
+                return argument->first;
+        } else if (argument->kind == PL_AST_STARRED) {
+            position = PL_NONE;
+        } else if (position != PL_NONE && !position--) {
+            return argument;
+        }
+    }
+    return NULL;
+}
+
+static const pl_ast *parameter_named(const pl_ast *function, const char *name) {
+    PL_EACH_IN_ROLE (parameter, function, PL_ITS_PARAMETER)
+        if (parameter->flags & PL_VARIADIC_KEYWORDS ||
+            (!(parameter->flags & (PL_VARIADIC | PL_POSITIONAL_ONLY)) &&
+             strcmp(parameter->text, name) == 0))
+            return parameter;
+    return NULL;
+}
+
+const pl_ast *pl_parameter_taking(const pl_ast *function, const pl_ast *argument,
+                                  unsigned skipped) {
+    if (!argument || argument->role != PL_ITS_ARGUMENT)
+        return NULL;
+    if (argument->kind == PL_AST_KEYWORD)
+        return parameter_named(function, argument->text);
+    unsigned position = skipped;
+    for (const pl_ast *earlier = argument; earlier; earlier = earlier->previous) {
+        if (earlier->kind == PL_AST_STARRED)
+            return NULL;
+        position += earlier != argument && earlier->role == PL_ITS_ARGUMENT;
+    }
+    PL_EACH_IN_ROLE (parameter, function, PL_ITS_PARAMETER) {
+        if (parameter->flags & (PL_KEYWORD_ONLY | PL_VARIADIC_KEYWORDS))
+            break;
+        if (parameter->flags & PL_VARIADIC || !position--)
+            return parameter;
+    }
+    return NULL;
+}
+
+/* For tests and debugging. */
+
+#define X(name) #name,
+const char *pl_ast_kind_name(pl_ast_kind kind) {
+    static const char *const names[] = {"", PL_AST_KINDS(X)};
+    return names[kind];
+}
+
+const char *pl_ast_role_name(pl_ast_role role) {
+    static const char *const names[] = {"", PL_AST_ROLES(X)};
+    return names[role];
+}
+#undef X
+
+static void dump(pl_text *text, const pl_ast *node) {
+    pl_text_add(text, "(%s%s%s", pl_ast_kind_name(node->kind), *node->text ? " " : "", node->text);
+    PL_EACH_CHILD (child, node) {
+        pl_text_add(text, " ");
+        for (const char *letter = pl_ast_role_name(child->role); *letter; letter++)
+            pl_text_add(text, "%c", *letter - 'A' + 'a');
+        pl_text_add(text, ":");
+        dump(text, child);
+    }
+    pl_text_add(text, ")");
+}
+
+const char *pl_ast_dump(const pl_ast *node) {
+    if (!node)
+        return "()";
+    pl_text text = {0};
+    dump(&text, node);
+    const char *string = pl_intern(node->tree->arena, text.items);
+    pl_array_free(&text);
+    return string;
+}
