@@ -60,14 +60,14 @@ static void doubt_the_unread_end(pl_analysis *analysis) {
                           "What came after --to was not read: check that it has no other use."));
 }
 
-static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progress *progress) {
+static void analyse_heap(pl_analysis *analysis, const pl_run *run, pl_progress *progress) {
     const pl_heap *heap = analysis->heap;
     bool has_uses = !(heap->limits & PL_LIMIT_HIDDEN_USES);
-    if (pl_is_array_part(heap) && !heap->arrays->changes.count)
-        return; /* Without a pool, all advice is the devices' part's. */
-    if (has_uses && heap->tensors)
+    if (heap->kind == PL_HEAP_ARRAY && !heap->arrays->changes.count)
+        return; /* Without a pool, all advice is the device heap's. */
+    if (has_uses && heap->kind == PL_HEAP_TENSOR)
         pl_study_tensors(analysis);
-    const size_t count = has_uses && !heap->tensors ? PL_COUNT(patterns) : 0;
+    const size_t count = has_uses && heap->kind != PL_HEAP_TENSOR ? PL_COUNT(patterns) : 0;
     if (count)
         pl_mark_smaller_groups(&analysis->contexts, &analysis->smaller_groups, analysis);
     for (size_t i = 0; i < count; i++) {
@@ -84,7 +84,7 @@ static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progres
         if (heap->spaces.items[space].peak_is_old)
             continue;
         pl_make_plan(analysis, space, progress);
-        if (heap->tensors)
+        if (heap->kind == PL_HEAP_TENSOR)
             pl_find_recomputes(analysis, space);
     }
     drop_needless_waits(analysis);
@@ -103,12 +103,12 @@ static void analyse_process(pl_analysis *analysis, const pl_run *run, pl_progres
  * hosts. */
 static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
     pl_map stacks = {0};
-    for (const pl_analysis *device = first; !device->heap->is_host; device++) {
+    for (const pl_analysis *device = first; device->heap->kind != PL_HEAP_HOST; device++) {
         bool grows = false;
         PL_EACH (finding, &device->findings)
             grows |= finding->pattern == PL_GROWTH || finding->pattern == PL_MEMORY_LEAK ||
                      finding->pattern == PL_UNUSED_GRAPH;
-        if (grows && device->heap->pid == host->heap->pid)
+        if (grows && device->heap->process == host->heap->process)
             PL_EACH (site, &device->heap->sites)
                 pl_map_put(&stacks, site->stack->key, 1);
     }
@@ -124,7 +124,7 @@ void pl_survey(pl_answer *answer, pl_run *run) {
     answer->analyses = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
     for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
-        analysis->heap = &run->heaps.items[i];
+        analysis->heap = run->heaps.items[i];
         analysis->times = &run->times;
         analysis->codebase = &answer->codebase;
         analysis->scripts = &answer->scripts;
@@ -140,11 +140,10 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
     pl_survey(answer, run);
     for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &answer->analyses[i];
-        if (analysis->heap->is_host)
+        if (analysis->heap->kind == PL_HEAP_HOST)
             claim_drivers_growth(analysis, answer->analyses);
-        for (size_t part = i + 1; part-- && run->heaps.items[part].pid == analysis->heap->pid;)
-            pl_exclude_batches_from_growth(analysis, &run->heaps.items[part]);
-        analyse_process(analysis, run, progress);
+        pl_exclude_batches_from_growth(analysis);
+        analyse_heap(analysis, run, progress);
         run->has_unexamined_lines |= analysis->has_passed_over;
         if (analysis->has_passed_over)
             PL_ADD_NOTE(

@@ -32,9 +32,9 @@ static void note_escapes(pl_run *run, const pl_heap *heap) {
     uint64_t counts[PL_COUNT(reasons)] = {0};
     PL_EACH (object, &heap->objects)
         if ((object->escape || object->shared) && object->escape < PL_COUNT(reasons) &&
-            !(object->is_plain_array && pl_is_array_part(heap)))
+            !(object->is_plain_array && heap->kind == PL_HEAP_ARRAY))
             counts[object->escape]++;
-    if (pl_pools_are_seen_into(run, heap))
+    if (pl_pools_are_seen_into(heap))
         counts[PL_ESCAPE_POOL] = 0;
     for (size_t i = 0; i < PL_COUNT(reasons); i++)
         if (counts[i] && reasons[i])
@@ -80,7 +80,7 @@ static void note_compaction(pl_run *run, const pl_heap *heap) {
                         heap->events.items[space->peak_event].time > run->compacted.gone_until
                     ? "choose a range around it"
                     : "for one, make a shorter run or raise --max-size");
-        if (!heap->tensors && space->peak_bytes &&
+        if (heap->kind != PL_HEAP_TENSOR && space->peak_bytes &&
             run->compacted.pending_bytes > space->peak_bytes / NOTABLE_SHARE)
             PL_ADD_NOTE(
                 run,
@@ -93,10 +93,10 @@ static void note_unknown_futures(pl_run *run, const pl_heap *heap) {
     bool any = false;
     PL_EACH (object, &heap->objects)
         any |= object->unknown_future;
-    if (!any || heap->lost_events || pl_run_is_imported(run))
+    if (!any || heap->process->lost_events || pl_run_is_imported(run))
         return;
-    const pl_ending *ending = &heap->ending;
-    if (heap->goes_on && !heap->failures.count) {
+    const pl_ending *ending = &heap->process->ending;
+    if (heap->process->goes_on && !heap->failures.count) {
         PL_ADD_NOTE(run, "What was alive when the recording ended may be used later, so it gets "
                          "advice only from earlier iterations");
         return;
@@ -149,10 +149,10 @@ static void note_depth(pl_run *run, const pl_heap *heap) {
 
 /* A forked child also has its parent's pages, so only the first process is judged. */
 static void note_uncounted_memory(pl_run *run, const pl_heap *host) {
-    const pl_residence *residence = pl_residence_of(&run->residents, host->pid);
+    const pl_residence *residence = pl_residence_of(&run->residents, host->process->pid);
     uint64_t counted = host->spaces.items[0].peak_bytes;
-    if (host->pid == run->pid && host->is_last && residence && pl_run_has_memory(run) &&
-        !host->was_paused && !pl_run_is_window(run) &&
+    if (host->process->pid == run->pid && host->process->is_last && residence &&
+        pl_run_has_memory(run) && !host->was_paused && !pl_run_is_window(run) &&
         residence->anonymous_bytes > 2 * counted + USUAL_OVERHEAD)
         PL_ADD_NOTE(
             run,
@@ -162,14 +162,14 @@ static void note_uncounted_memory(pl_run *run, const pl_heap *host) {
 }
 
 void pl_note_limits(pl_run *run) {
-    PL_EACH (heap, &run->heaps) {
-        if (heap->is_host) {
+    PL_EACH_HEAP (heap, run) {
+        if (heap->kind == PL_HEAP_HOST) {
             note_uncounted_memory(run, heap);
             continue;
         }
         note_unknown_futures(run, heap);
         note_compaction(run, heap);
-        if (heap->tensors)
+        if (heap->kind == PL_HEAP_TENSOR)
             note_escaped_tensors(run, heap);
         else
             note_escapes(run, heap);
@@ -181,9 +181,9 @@ void pl_note_limits(pl_run *run) {
         if (heap->limits & PL_LIMIT_FAILED_COMMANDS)
             PL_ADD_NOTE(run, "Some commands failed, so no object is called unused and other advice "
                              "may not hold once they work: check their status");
-        if (!pl_is_array_part(heap))
+        if (heap->kind != PL_HEAP_ARRAY)
             note_untimed(run, heap);
-        if (!pl_is_array_part(heap) && !heap->tensors)
+        if (heap->kind != PL_HEAP_ARRAY && heap->kind != PL_HEAP_TENSOR)
             note_depth(run, heap);
     }
     if (run->times.pauses.count)

@@ -6,26 +6,18 @@ enum {
     NOTABLE_SHARE = 10
 };
 
-static bool is_same_process(const pl_heap *one, const pl_heap *other) {
-    return one->pid == other->pid && one->first_time == other->first_time;
-}
-
 static bool has_pool(const pl_heap *heap) {
-    return heap->tensors && heap->tensors->pool_levels.count;
+    return heap && heap->kind == PL_HEAP_TENSOR && heap->tensors->pool_levels.count;
 }
 
-bool pl_pools_are_seen_into(const pl_run *run, const pl_heap *devices) {
-    if (devices->arrays && devices->arrays->changes.count)
-        return true;
-    PL_EACH (heap, &run->heaps)
-        if (is_same_process(heap, devices) && has_pool(heap))
-            return true;
-    return false;
+bool pl_pools_are_seen_into(const pl_heap *devices) {
+    return (devices->arrays && devices->arrays->changes.count) ||
+           has_pool(devices->process->heaps[PL_HEAP_TENSOR]);
 }
 
-uint64_t pl_peak_beside_pools(const pl_run *run, const pl_heap *heap, uint32_t index) {
+uint64_t pl_peak_beside_pools(const pl_heap *heap, uint32_t index) {
     const pl_space *space = &heap->spaces.items[index];
-    if (heap->tensors || !pl_pools_are_seen_into(run, heap))
+    if (heap->kind == PL_HEAP_TENSOR || !pl_pools_are_seen_into(heap))
         return space->peak_bytes;
     uint64_t others = 0;
     PL_EACH (object, &heap->objects)
@@ -35,10 +27,10 @@ uint64_t pl_peak_beside_pools(const pl_run *run, const pl_heap *heap, uint32_t i
     return others;
 }
 
-bool pl_space_is_only_pools(const pl_run *run, const pl_analysis *analysis, uint32_t index) {
+bool pl_space_is_only_pools(const pl_analysis *analysis, uint32_t index) {
     uint64_t peak = analysis->heap->spaces.items[index].peak_bytes;
     return analysis->outlooks.items[index].planned_peak_bytes >= peak &&
-           pl_peak_beside_pools(run, analysis->heap, index) <= peak / NOTABLE_SHARE;
+           pl_peak_beside_pools(analysis->heap, index) <= peak / NOTABLE_SHARE;
 }
 
 static bool has_work(const pl_heap *heap, const pl_queue *queue) {
@@ -77,12 +69,10 @@ static void caution(pl_analysis *analysis) {
 }
 
 void pl_caution_about_queues(pl_answer *answer) {
-    const pl_run *run = answer->run;
-    for (size_t i = 0; i < run->heaps.count; i++) {
-        if (!has_pool(&run->heaps.items[i]))
-            continue;
-        PL_EACH (heap, &run->heaps)
-            if (is_same_process(heap, &run->heaps.items[i]) && works_on_several_queues(heap))
-                caution(&answer->analyses[i]);
+    PL_EACH_PROCESS (process, answer->run) {
+        const pl_heap *tensors = process->heaps[PL_HEAP_TENSOR],
+                      *devices = process->heaps[PL_HEAP_DEVICE];
+        if (has_pool(tensors) && devices && works_on_several_queues(devices))
+            caution(&answer->analyses[tensors->index]);
     }
 }

@@ -9,12 +9,12 @@
 void pl_caution_about_queues(pl_answer *answer);
 
 /* Whether a framework's space says what is in the pools of a process's devices. */
-bool pl_pools_are_seen_into(const pl_run *run, const pl_heap *devices);
+bool pl_pools_are_seen_into(const pl_heap *devices);
 
 /* A space's peak, without the segments of pools that have spaces of their own. */
-uint64_t pl_peak_beside_pools(const pl_run *run, const pl_heap *heap, uint32_t index);
+uint64_t pl_peak_beside_pools(const pl_heap *heap, uint32_t index);
 
 /* Whether such pools are nearly all that a space has at its peak, and the rest needs no change. */
-bool pl_space_is_only_pools(const pl_run *run, const pl_analysis *analysis, uint32_t space);
+bool pl_space_is_only_pools(const pl_analysis *analysis, uint32_t space);
 
 #endif

@@ -33,7 +33,7 @@ static const char *worst_lines(pl_run *run, uint64_t (*time_of)(const pl_site *)
     stalls lines = {0};
     pl_map numbers = {0};
     uint64_t total = 0;
-    PL_EACH (heap, &run->heaps) {
+    PL_EACH_HEAP (heap, run) {
         PL_EACH (site, &heap->sites) {
             const pl_place *place = pl_user_line(site->stack);
             if (!place || !time_of(site))

@@ -287,7 +287,7 @@ static bool can_compare_time(pl_comparison *comparison, bool on_device) {
                 : NULL;
         why = cause ? pl_intern_format(&comparison->arena, "only %s %s", run_names[side], cause)
                     : why;
-        PL_EACH (heap, &run->heaps)
+        PL_EACH_HEAP (heap, run)
             has_any |= heap->queues.count > 1;
     }
     if (why && has_any)

@@ -27,7 +27,7 @@ static void add_object(pl_holding *holding, const pl_object *object, uint32_t ev
 
 /* Tensors of one line are told apart by their role and their holder's variable. */
 static uint64_t key_of(const pl_analysis *analysis, const pl_holding *one) {
-    if (!analysis->heap->tensors && !pl_is_array_part(analysis->heap))
+    if (analysis->heap->kind != PL_HEAP_TENSOR && analysis->heap->kind != PL_HEAP_ARRAY)
         return pl_hash(one->stack->key, (uintptr_t)one->group->name);
     const pl_holder *holder = one->holder_name.holder;
     const pl_tensors *tensors = analysis->heap->tensors;
@@ -44,7 +44,8 @@ static uint64_t key_of(const pl_analysis *analysis, const pl_holding *one) {
 
 pl_holding pl_holding_of(const pl_analysis *analysis, uint32_t object, uint32_t event) {
     const pl_heap *heap = analysis->heap;
-    const pl_tensor *tensor = heap->tensors ? &heap->tensors->all.items[object] : NULL;
+    const pl_tensor *tensor =
+        heap->kind == PL_HEAP_TENSOR ? &heap->tensors->all.items[object] : NULL;
     const pl_group *group = pl_group_of(&analysis->contexts, object);
     return (pl_holding){.group = group,
                         .stack = tensor ? pl_origin_of(heap, object) : group->stack,
@@ -86,7 +87,7 @@ uint64_t pl_large_holdings_at(pl_holdings *holdings, const pl_analysis *analysis
             holding->holder_name = one.holder_name;
             holding->largest_kept = object->bytes;
         }
-        if (heap->tensors || heap->arrays)
+        if (heap->kind == PL_HEAP_TENSOR || heap->arrays)
             pl_push(&holding->objects, index);
         total += object->bytes;
     }
@@ -107,14 +108,15 @@ uint32_t pl_telling_event(const pl_heap *heap, const pl_object *object) {
 
 const pl_place *pl_made_at(const pl_heap *heap, const pl_holding *holding) {
     const pl_node *named = holding->group->named;
-    return !heap->tensors && named->kind == PL_STATEMENT ? named->place
-                                                         : pl_user_line(holding->stack);
+    return heap->kind != PL_HEAP_TENSOR && named->kind == PL_STATEMENT
+               ? named->place
+               : pl_user_line(holding->stack);
 }
 
 const char *pl_holding_words(pl_arena *arena, const pl_heap *heap, const pl_holding *holding) {
     if (holding->label)
         return holding->label;
-    const char *name = heap->tensors ? NULL : holding->group->name;
+    const char *name = heap->kind == PL_HEAP_TENSOR ? NULL : holding->group->name;
     if (pl_knows_roles(heap, pl_space_of(heap, holding)))
         name = pl_role_name(holding->role);
     if (!holding->spec)
@@ -139,7 +141,8 @@ void pl_parts_of(pl_tensor_parts *parts, const pl_heap *heap, const pl_holding *
     pl_map numbers = {0};
     PL_EACH (index, &holding->objects) {
         const pl_tensor array = {.spec = pl_spec_of(heap, *index), .made_by = PL_NONE};
-        const pl_tensor *tensor = heap->tensors ? &heap->tensors->all.items[*index] : &array;
+        const pl_tensor *tensor =
+            heap->kind == PL_HEAP_TENSOR ? &heap->tensors->all.items[*index] : &array;
         const pl_operator *maker = pl_operator_at(heap, tensor->made_by);
         pl_tensor_part part = {maker ? maker->name : NULL,
                                tensor->nn_module,

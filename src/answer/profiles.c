@@ -63,8 +63,8 @@ static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run
     builder to = {arena,
                   .profile = {.name = "device",
                               .meaning = "Time on the devices, at the lines that asked for it"}};
-    PL_EACH (heap, &run->heaps) {
-        for (uint32_t i = 0; i < heap->details.count && !pl_is_array_part(heap); i++) {
+    PL_EACH_HEAP (heap, run) {
+        for (uint32_t i = 0; i < heap->details.count && heap->kind != PL_HEAP_ARRAY; i++) {
             const pl_event *event = &heap->events.items[i];
             if (pl_is_operation(event) && !pl_was_paused(&run->times, event->time))
                 add(&to, pl_stack_of(heap, i), pl_detail_of(heap, i).name,

@@ -31,6 +31,12 @@ typedef PL_ARRAY(uint32_t) pl_indexes;
     for (__typeof__((array)->items + 0) item = (array)->items;                                     \
          item && item < (array)->items + (array)->count; item++)
 
+/* For an array of pointers, none of them NULL: `item` is each in turn. */
+#define PL_EACH_POINTER(type, item, array)                                                         \
+    for (type *const *item##_at = (array)->items, *item;                                           \
+         item##_at && item##_at < (array)->items + (array)->count && (item = *item##_at);          \
+         item##_at++)
+
 #define pl_item_size(array) sizeof(__typeof__(*(array)->items))
 
 /* Makes room for `more` further items. False only where pl_resize can fail. */

@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "load/import/captures.h"
 #include "load/import/snapshot.h"
+#include "load/run.h"
 
 static const char help[] =
     "Usage: peakline import [OPTION...] SNAPSHOT|FOLDER\n\n"

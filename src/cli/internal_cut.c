@@ -1,6 +1,7 @@
 /* Makes a run of one stretch of another: a manifest that says which, beside links to the traces. */
 #include "cli/internal.h"
 #include "load/inventory.h"
+#include "load/run.h"
 #include "load/window.h"
 #include "source/privacy/secrets.h"
 #include "trace/bundle.h"

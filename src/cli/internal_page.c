@@ -1,4 +1,5 @@
 #include "cli/internal.h"
+#include "load/run.h"
 #include "report/page/page.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #define PL_CLI_REQUEST_H
 
 #include "answer/job/compare.h"
+#include "load/run.h"
 
 /* The end of each such command's list of options. */
 #define PL_READING_HELP                                                                                     \

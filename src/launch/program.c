@@ -1,6 +1,7 @@
 #include "launch/program.h"
 
 #include "base/text.h"
+#include "frameworks/framework.h"
 #include "launch/environment.h"
 
 #include <elf.h>
@@ -104,8 +105,9 @@ static void read_imports(int file, const Elf64_Ehdr *header, pl_program_traits *
             symbols[i].st_name >= strings.sh_size)
             continue;
         const char *name = names + symbols[i].st_name;
-        traits->has_opencl |= pl_starts_with(name, "clCreateContext");
-        traits->has_cuda |= strcmp(name, "cuInit") == 0 || pl_starts_with(name, "cudaMalloc");
+        const pl_framework *started = pl_framework_of_name(PL_NAMES_START_UP, name, strlen(name));
+        traits->has_opencl |= started == &pl_opencl;
+        traits->has_cuda |= started == &pl_cuda;
     }
     traits->unversioned_opencl =
         traits->has_opencl && !memmem(names, strings.sh_size, "OPENCL_1.0", sizeof "OPENCL_1.0");

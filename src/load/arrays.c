@@ -89,7 +89,6 @@ static void load_array(pl_array_loader *loader, const pl_record *record, uint32_
     if (!part->arrays) {
         part->arrays = pl_allocate(sizeof *part->arrays);
         devices->arrays = pl_allocate(sizeof *devices->arrays);
-        part->arrays->is_own_part = true;
     }
     end_array(loader,
               &(pl_record){.time = record->time, .fields = record->fields, .field_count = 2},
@@ -249,7 +248,7 @@ static void settle(pl_array_loader *loader) {
     }
     part->limits = devices->limits;
     bool says_more = part->arrays->changes.count && part->failures.count == devices->failures.count;
-    (says_more ? devices : part)->fails_in_other_part = true;
+    (says_more ? devices : part)->fails_in_paired_heap = true;
     name_as_arrays(loader->base->texts.arena, part->holders);
     name_as_arrays(loader->base->texts.arena, devices->holders);
 }

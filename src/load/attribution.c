@@ -19,7 +19,8 @@ void pl_attribution_load(pl_attribution *attribution, pl_stacks *stacks, const p
 /* Compiled code lies in no module, and its frames cannot be unwound. */
 bool pl_may_be_lent(const pl_stack *stack) {
     return !stack->count && !stack->python &&
-           (!stack->library.module || strstr(stack->library.module, "/jaxlib/"));
+           (!stack->library.module ||
+            pl_framework_of_path(PL_PATHS_ASYNC_WORKER, stack->library.module));
 }
 
 static const pl_attributed_span *stretch_at(const pl_attribution *attribution, uint64_t time) {

@@ -1,5 +1,5 @@
 #include "load/deep.h"
-#include "symbols/cuda_names.h"
+#include "symbols/kernels.h"
 
 enum {
     MOST_RANGES = 1 << 28,
@@ -270,6 +270,7 @@ void pl_load_timing(pl_loader *loader, const pl_record *record) {
         loader->heap->events.items[command].time - detail->waited_ns + pl_field(record, 2);
     detail->device_ns = pl_field(record, 1);
     if (loader->steps)
-        pl_steps_add_work(loader->steps, (pl_step_work){loader->heap->events.items[command].time,
-                                                        pl_field(record, 1), loader->heap->pid});
+        pl_steps_add_work(loader->steps,
+                          (pl_step_work){loader->heap->events.items[command].time,
+                                         pl_field(record, 1), loader->heap->process->pid});
 }

@@ -151,7 +151,8 @@ static void load_total(pl_loader *loader, const pl_record *record) {
     if (kind == PL_RECORD_COLLECTIVE)
         loader->times->collective_ns += waited;
     else if (waited)
-        pl_times_add_device_wait(loader->times, loader->heap->pid, (uint32_t)tid, stack, waited);
+        pl_times_add_device_wait(loader->times, loader->heap->process->pid, (uint32_t)tid, stack,
+                                 waited);
 }
 
 static void load_step_total(pl_loaders *all, const pl_record *record) {

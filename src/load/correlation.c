@@ -13,7 +13,7 @@ static void charge(pl_loader *loader, uint64_t correlation_id, uint64_t entry, u
         site->device_ns += ns;
     if (ns)
         pl_steps_add_work(loader->steps, (pl_step_work){loader->heap->events.items[command].time,
-                                                        ns, loader->heap->pid});
+                                                        ns, loader->heap->process->pid});
     pl_detail *detail = pl_load_detail(loader, command);
     if (ns && !detail->started)
         detail->started = ended - PL_MIN(ns, ended - 1);

@@ -1,6 +1,6 @@
 #include "load/deep.h"
 
-#include "symbols/cuda_names.h"
+#include "symbols/kernels.h"
 
 enum {
     WIDEST_SHIFT = 40,

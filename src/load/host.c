@@ -41,6 +41,6 @@ void pl_load_await(pl_loader *loader, const pl_record *record) {
     }
     if (loader->thread && !pl_was_paused(loader->times, record->time))
         pl_times_add_device_wait(
-            loader->times, loader->heap->pid, loader->tids.items[loader->thread - 1],
+            loader->times, loader->heap->process->pid, loader->tids.items[loader->thread - 1],
             host->sites.items[site].stack, PL_MIN(pl_field(record, 1), record->time));
 }

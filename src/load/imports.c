@@ -25,7 +25,7 @@ static uint64_t line_key(const char *path, uint32_t line) {
 
 static void find_lines_run(search *state) {
     pl_map seen = {0};
-    PL_EACH (heap, &state->run->heaps) {
+    PL_EACH_HEAP (heap, state->run) {
         PL_EACH (site, &heap->sites) {
             for (const pl_stack *stack = site->stack; stack && !pl_map_get(&seen, (uintptr_t)stack);
                  stack = stack->outer) {

@@ -3,7 +3,7 @@
 #ifndef PL_LOAD_INVENTORY_H
 #define PL_LOAD_INVENTORY_H
 
-#include "model/run.h"
+#include "load/run.h"
 #include "trace/writer.h"
 
 /* Whether a name has this suffix and is not hidden. Copying through macOS adds a `._NAME` for each

@@ -5,11 +5,12 @@
 uint32_t pl_load_site(pl_loader *loader, pl_heap *heap, unsigned kind, uint64_t stack) {
     const pl_stack *own = pl_stacks_get(&loader->stacks, stack);
     /* A device's backward pass has a thread of its own, on which no line of the user's runs. */
-    const pl_stack *attributed = heap->is_host || own->count
+    const pl_stack *attributed = heap->kind == PL_HEAP_HOST || own->count
                                      ? NULL
                                      : pl_map_get_pointer(&loader->attributed, loader->thread);
-    uint64_t key = pl_hash(attributed ? (uintptr_t)attributed : stack,
-                           (uint64_t)loader->thread << 9 | (unsigned)heap->is_host << 8 | kind);
+    uint64_t key =
+        pl_hash(attributed ? (uintptr_t)attributed : stack,
+                (uint64_t)loader->thread << 9 | (unsigned)(heap->kind == PL_HEAP_HOST) << 8 | kind);
     uint64_t site = pl_map_get(&loader->sites, key);
     if (!site) {
         pl_push(&heap->sites, (pl_site){.stack = attributed ? attributed : own,
@@ -26,7 +27,7 @@ uint32_t pl_load_event(pl_loader *loader, pl_heap *heap, const pl_record *record
                        uint64_t stack) {
     uint32_t site = pl_load_site(loader, heap, kind, stack);
     pl_push(&heap->events, (pl_event){.time = record->time, .site = site, .kind = (uint8_t)kind});
-    if (!heap->is_host) {
+    if (heap->kind != PL_HEAP_HOST) {
         pl_push(&heap->covered, PL_NONE);
         loader->order.covered = heap->covered.items;
     }
@@ -172,7 +173,8 @@ static void load_failure(pl_loader *loader, const pl_record *record) {
 
 static void start(pl_loader *loader, const pl_record *record) {
     pl_heap *heap = loader->heap;
-    heap->first_time = record->time;
+    if (heap->kind == PL_HEAP_DEVICE)
+        heap->process->first_time = record->time;
     /* The first of each stands for none. */
     pl_push(&heap->queues, (pl_queue){.in_order = true});
     pl_push(&heap->ranges, (pl_range){0});
@@ -183,13 +185,13 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
     pl_heap *heap = loader->heap;
     if (!loader->order.heap)
         start(loader, record);
-    heap->last_time = record->time;
+    heap->process->last_time = record->time;
     loader->thread = (uint32_t)pl_map_get(&loader->thread_of_stream, stream);
     switch (record->kind) {
     case PL_RECORD_PROCESS:
-        heap->pid = (uint32_t)pl_field(record, 0);
-        heap->parent = (uint32_t)pl_field(record, 1);
-        heap->host = pl_own_text(loader->texts.arena, record);
+        heap->process->pid = (uint32_t)pl_field(record, 0);
+        heap->process->parent = (uint32_t)pl_field(record, 1);
+        heap->process->host = pl_own_text(loader->texts.arena, record);
         break;
     case PL_RECORD_THREAD:
         pl_push(&loader->tids, (uint32_t)pl_field(record, 0));
@@ -233,7 +235,7 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
         break;
     case PL_RECORD_STEP:
     case PL_RECORD_STEP_END:
-        pl_steps_load(loader->steps, &loader->texts, heap->pid,
+        pl_steps_load(loader->steps, &loader->texts, heap->process->pid,
                       loader->thread ? loader->tids.items[loader->thread - 1] : 0, record);
         break;
     case PL_RECORD_ATTRIBUTION:
@@ -253,14 +255,14 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
         heap->limits |= (unsigned)pl_field(record, 0);
         break;
     case PL_RECORD_EXIT:
-        heap->ending = (pl_ending){.known = true,
-                                   .code = (int)(pl_field(record, 0) & 0xff),
-                                   .time = record->time,
-                                   .cpu_ns = pl_field(record, 1),
-                                   .peak_rss_bytes = pl_field(record, 2)};
+        heap->process->ending = (pl_ending){.known = true,
+                                            .code = (int)(pl_field(record, 0) & 0xff),
+                                            .time = record->time,
+                                            .cpu_ns = pl_field(record, 1),
+                                            .peak_rss_bytes = pl_field(record, 2)};
         break;
     case PL_RECORD_EXEC:
-        heap->replaced = pl_field(record, 0);
+        heap->process->replaced = pl_field(record, 0);
         break;
     case PL_RECORD_BLOCK:
         pl_load_block(loader, record);
@@ -283,8 +285,8 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
 void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
     uint64_t activity = pl_field(record, 2);
     bool may_be_lent = loader->may_attribute && record->kind != PL_RECORD_CLOCK &&
-                       activity <= PL_RUNNING && pl_field(record, 0) != loader->heap->pid &&
-                       pl_may_be_lent(stack);
+                       activity <= PL_RUNNING &&
+                       pl_field(record, 0) != loader->heap->process->pid && pl_may_be_lent(stack);
     if (may_be_lent && !loader->has_ended) {
         pl_push(&loader->held_samples,
                 (pl_held_sample){stack,
@@ -298,7 +300,7 @@ void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *r
                   may_be_lent
                       ? pl_attributed_caller_at(&loader->attribution, stack, record->time, true)
                       : stack,
-                  loader->heap->pid, record);
+                  loader->heap->process->pid, record);
 }
 
 void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
@@ -317,7 +319,7 @@ void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
 void pl_load_end_of_trace(pl_loader *loader) {
     PL_EACH (site, &loader->heap->sites)
         if (site->wait_ns && site->thread)
-            pl_times_add_device_wait(loader->times, loader->heap->pid,
+            pl_times_add_device_wait(loader->times, loader->heap->process->pid,
                                      loader->tids.items[site->thread - 1], site->stack,
                                      site->wait_ns);
     loader->has_ended = true;

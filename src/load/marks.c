@@ -37,25 +37,3 @@ void pl_load_mark(pl_run *run, pl_array_loader *arrays, const pl_record *record)
     else if (record->kind == PL_RECORD_FOCUS)
         load_focus(run, &arrays->base->texts, record);
 }
-
-static bool is_in_focus(const pl_run *run, const pl_place *place) {
-    /* The module runs a function's decorators, which are on its first lines. */
-    if (!place->python || (place->function && strcmp(place->function, "<module>") == 0))
-        return false;
-    PL_EACH (focus, &run->focus)
-        if (focus->file == place->file && focus->first_line <= place->line &&
-            place->line <= focus->last_line)
-            return true;
-    return false;
-}
-
-const pl_place *pl_reported_line(const pl_run *run, const pl_stack *stack, bool *is_reported) {
-    *is_reported = true;
-    if (!run->focus.count)
-        return pl_user_line(stack);
-    for (size_t i = stack->count; i-- > 0;)
-        if (is_in_focus(run, pl_frame_at(stack, i)))
-            return pl_frame_at(stack, i);
-    *is_reported = false;
-    return NULL;
-}

@@ -2,7 +2,7 @@
 #ifndef PL_LOAD_TRACE_FILES_H
 #define PL_LOAD_TRACE_FILES_H
 
-#include "model/run.h"
+#include "load/run.h"
 #include "trace/bundle.h"
 
 /* How many records of a run are analysed in detail, if not the usual number. */

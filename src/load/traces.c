@@ -3,6 +3,7 @@
 #include "load/marks.h"
 #include "load/trace_files.h"
 #include "load/window.h"
+#include "model/builder.h"
 #include "trace/format_marks.h"
 
 #include <errno.h>
@@ -13,45 +14,29 @@ enum {
     NOTABLE_NS = 500 * 1000 * 1000,
 };
 
-static void keep_if(pl_run *run, pl_heap *part, bool wanted) {
-    if (wanted)
-        pl_push(&run->heaps, *part);
-    else
-        pl_heap_free(part);
-}
-
-static void copy_identity(pl_heap *part, const pl_heap *devices) {
-    part->pid = devices->pid;
-    part->parent = devices->parent;
-    part->rank = devices->rank;
-    part->host = devices->host;
-    part->first_time = devices->first_time;
-    part->last_time = devices->last_time;
-    part->ending = devices->ending;
-    part->replaced = devices->replaced;
-    part->goes_on = devices->goes_on;
-    part->lost_events = devices->lost_events;
-}
-
-static void add_parts(pl_run *run, pl_heap *devices, pl_heap *tensors, pl_heap *host) {
-    copy_identity(host, devices);
-    copy_identity(tensors, devices);
-    host->was_paused = run->times.pauses.count > 0;
-    keep_if(run, tensors, tensors->host && tensors->spaces.count);
-    keep_if(run, host, host->host != NULL);
-    keep_if(run, devices, devices->host && devices->spaces.count);
+static void keep_if(pl_run *run, pl_heap *heap, bool wanted) {
+    if (!wanted || !heap->process->host) {
+        pl_heap_free(heap);
+        return;
+    }
+    pl_heap *kept = heap->process->heaps[heap->kind] = pl_arena_new(&run->arena, pl_heap, 1);
+    *kept = *heap;
+    pl_builder builder = {.heap = kept};
+    kept->spaces.count = 0;
+    for (size_t i = 0; i < heap->spaces.count; i++)
+        pl_add_space(&builder, heap->spaces.items[i]);
 }
 
 /* A brief process may come and go between two looks. */
 static void note_missing_waits(pl_run *run, const pl_heap *heap) {
-    if (heap->last_time - heap->first_time < NOTABLE_NS || run->times.pauses.count ||
-        !run->times.waits_known)
+    if (heap->process->last_time - heap->process->first_time < NOTABLE_NS ||
+        run->times.pauses.count || !run->times.waits_known)
         return;
-    if (!pl_map_get(&run->times.unwatched, heap->pid))
+    if (!pl_map_get(&run->times.unwatched, heap->process->pid))
         PL_ADD_NOTE(
             run,
             "The waits of some processes were not sampled, as happens to those with process ids of their own");
-    pl_map_put(&run->times.unwatched, heap->pid, 1);
+    pl_map_put(&run->times.unwatched, heap->process->pid, 1);
 }
 
 static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, pl_error *error) {
@@ -121,7 +106,12 @@ static void note_losses(pl_run *run, const pl_file_header *status) {
 }
 
 static void start_loaders(pl_loaders *all, pl_run *run, pl_read_options options) {
-    *all = (pl_loaders){.run = run, .host = {.is_host = true, .limits = PL_LIMIT_HIDDEN_USES}};
+    pl_process *process = pl_add_process(run);
+    *all = (pl_loaders){.run = run,
+                        .devices = {process, PL_HEAP_DEVICE},
+                        .host = {process, PL_HEAP_HOST, .limits = PL_LIMIT_HIDDEN_USES},
+                        .tensors.part = {process, PL_HEAP_TENSOR},
+                        .arrays.part = {process, PL_HEAP_ARRAY}};
     pl_push(&all->host.spaces, (pl_space){.name = pl_intern(&run->arena, "host")});
     pl_loader *base = &all->base;
     *base = (pl_loader){.heap = &all->devices,
@@ -151,7 +141,7 @@ static inline void load(pl_loaders *all, const pl_record *record, uint32_t strea
     if (record->kind == PL_RECORD_SAMPLE)
         pl_load_line_sighting(&all->tensors, record);
     if (record->kind == PL_RECORD_SIGNAL)
-        pl_signals_load(&all->run->signals, &all->devices, record);
+        pl_signals_load(&all->run->signals, all->devices.process, record);
     if (record->kind < PL_RECORD_FOCUS)
         return;
     pl_load_mark(all->run, &all->arrays, record);
@@ -188,20 +178,23 @@ static bool read_trace(pl_run *run, pl_trace *trace, pl_read_options options, pl
             "Arrays in blocks that their pool had before the recording are missing: call free_held() first");
     }
     pl_close_window(run, heap, &all.tensors.part);
-    bool waits_read = !heap->host || read_waits(run, &all, &trace->waits, error);
-    pl_steps_end_trace(&run->steps, heap->last_time);
+    bool waits_read = !heap->process->host || read_waits(run, &all, &trace->waits, error);
+    pl_steps_end_trace(&run->steps, heap->process->last_time);
     pl_spare_rarely_used(&all);
     pl_forget_old_graphs(&all.tensors.part);
     pl_heap arrays = pl_array_loader_finish(&all.arrays),
             tensors = pl_tensor_loader_finish(&all.tensors);
     pl_loader_free(&all.base);
     note_losses(run, &status->header);
-    heap->rank = status->header.ranks ? status->header.rank : run->rank;
-    heap->lost_events = status->header.lost || status->damaged;
-    run->complete &= !heap->lost_events && !(heap->limits & PL_LIMIT_BROKEN_OFF);
-    copy_identity(&arrays, heap);
-    add_parts(run, heap, &tensors, &all.host);
-    keep_if(run, &arrays, arrays.host && arrays.arrays && arrays.objects.count);
+    heap->process->rank = status->header.ranks ? status->header.rank : run->rank;
+    heap->process->lost_events = status->header.lost || status->damaged;
+    run->complete &= !heap->process->lost_events && !(heap->limits & PL_LIMIT_BROKEN_OFF);
+    all.host.was_paused = run->times.pauses.count > 0;
+    keep_if(run, &tensors, tensors.spaces.count);
+    keep_if(run, &all.host, true);
+    keep_if(run, heap, heap->spaces.count);
+    keep_if(run, &arrays, arrays.arrays && arrays.objects.count);
+    run->processes.count -= !heap->process->host;
     return pl_reader_finish(reader, error) && waits_read;
 }
 

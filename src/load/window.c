@@ -1,6 +1,6 @@
 #include "load/window.h"
 
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 #include "trace/format_arrays.h"
 #include "trace/format_compact.h"
 #include "trace/format_marks.h"
@@ -66,9 +66,10 @@ const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clip
 }
 
 void pl_close_window(const pl_run *run, pl_heap *heap, pl_heap *tensors) {
-    heap->goes_on = end_of(run) != UINT64_MAX && !heap->ending.known && !heap->replaced;
-    if (heap->goes_on)
-        heap->last_time = end_of(run);
+    heap->process->goes_on =
+        end_of(run) != UINT64_MAX && !heap->process->ending.known && !heap->process->replaced;
+    if (heap->process->goes_on)
+        heap->process->last_time = end_of(run);
     /* Blocks from before would pass for a pool's free memory. */
     if (tensors->tensors && pl_run_is_window(run))
         pl_array_free(&tensors->tensors->pool_levels);

@@ -1,7 +1,7 @@
 #include "model/arrays.h"
 
 const pl_spec *pl_spec_of(const pl_heap *heap, uint32_t object) {
-    if (heap->tensors)
+    if (heap->kind == PL_HEAP_TENSOR)
         return heap->tensors->all.items[object].spec;
     const pl_arrays *arrays = heap->arrays;
     return arrays && object < arrays->specs.count ? arrays->specs.items[object] : NULL;
@@ -15,21 +15,16 @@ bool pl_has_array_pool(const pl_heap *heap, uint32_t space) {
     return false;
 }
 
-/* `pyopencl:0` lies on `opencl:0`. */
-static bool is_same_device(const char *name, const char *other) {
-    return pl_ends_with(name, other) || pl_ends_with(other, name);
-}
-
-const pl_heap *pl_other_part(const pl_run *run, const pl_heap *part, uint32_t *space) {
-    PL_EACH (other, &run->heaps) {
-        if (other == part || !part->arrays || !other->arrays || other->pid != part->pid ||
-            other->first_time != part->first_time)
-            continue;
-        for (uint32_t i = 0; i < other->spaces.count; i++) {
-            if (is_same_device(part->spaces.items[*space].name, other->spaces.items[i].name)) {
-                *space = i;
-                return other;
-            }
+const pl_heap *pl_paired_heap(const pl_heap *heap, uint32_t *space) {
+    const pl_space *own = &heap->spaces.items[*space];
+    const pl_heap *arrays = heap->process->heaps[PL_HEAP_ARRAY];
+    if (!arrays)
+        return NULL;
+    PL_EACH (child, &arrays->spaces) {
+        const pl_space *other = child == own ? child->parent : child->parent == own ? child : NULL;
+        if (other) {
+            *space = pl_space_index(other);
+            return other->heap;
         }
     }
     return NULL;

@@ -20,9 +20,9 @@ void pl_add_extents(pl_extents *extents, const pl_heap *heap, const pl_access *a
 
 /* Which tensors a kernel was given is not recorded, so any that was alive may have been. */
 bool pl_was_within_unseen_reach(const pl_heap *heap, const pl_object *object) {
-    if (object->escape || heap->limits & PL_USES_MAY_BE_MISSING || heap->lost_events)
+    if (object->escape || heap->limits & PL_USES_MAY_BE_MISSING || heap->process->lost_events)
         return true;
-    if (heap->tensors) {
+    if (heap->kind == PL_HEAP_TENSOR) {
         const pl_indexes *skipped = &heap->deep->skipped;
         size_t next = pl_count_below(skipped->items, skipped->count, object->made);
         return next < skipped->count && skipped->items[next] <= object->released;

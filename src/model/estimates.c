@@ -14,7 +14,7 @@ uint64_t pl_sampling_error(uint64_t sampled_bytes) {
 uint64_t pl_peak_error(const pl_heap *heap, uint32_t space) {
     uint32_t peak = heap->spaces.items[space].peak_event;
     uint64_t sampled = 0;
-    if (!heap->is_host || peak == PL_NONE)
+    if (heap->kind != PL_HEAP_HOST || peak == PL_NONE)
         return 0;
     PL_EACH (object, &heap->objects)
         sampled += object->sampled && pl_is_alive(object, peak) ? object->bytes : 0;

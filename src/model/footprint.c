@@ -1,7 +1,7 @@
 #include "model/footprint.h"
 
 #include "model/arrays.h"
-#include "model/tensors/segments.h"
+#include "model/segments.h"
 
 enum {
     /* An allocation is recorded after the driver has made it, and a release before. */
@@ -27,7 +27,7 @@ static uint64_t context_near(const pl_monitored *device, const pl_heap *heap, co
     PL_EACH (reading, &device->readings) {
         uint64_t bytes = reading->values[PL_GAUGE_BYTES];
         uint64_t distance = PL_MAX(reading->time, peak_time) - PL_MIN(reading->time, peak_time);
-        if (reading->pid != heap->pid || bytes == PL_UNREAD || distance >= nearest)
+        if (reading->pid != heap->process->pid || bytes == PL_UNREAD || distance >= nearest)
             continue;
         /* With nothing allocated, the context may not have been made yet, or be on its way out. */
         uint64_t level = level_during(heap, curve, reading);
@@ -39,32 +39,13 @@ static uint64_t context_near(const pl_monitored *device, const pl_heap *heap, co
     return context;
 }
 
-/* `torch:cuda:0` and `cupy:0` are carved out of `cuda:0`. Returns NULL if that was not recorded. */
-static const pl_heap *find_base(const pl_run *run, const pl_heap *part, uint32_t *space) {
-    const char *name = strchr(part->spaces.items[*space].name, ':');
-    bool is_cupys = pl_starts_with(part->spaces.items[*space].name, "cupy:");
-    PL_EACH (other, &run->heaps) {
-        for (uint32_t i = 0; name && other->pid == part->pid &&
-                             other->first_time == part->first_time && i < other->spaces.count;
-             i++) {
-            const char *base = other->spaces.items[i].name;
-            if (strcmp(base, name + 1) == 0 || (is_cupys && pl_starts_with(base, "cuda:") &&
-                                                strcmp(strchr(base, ':'), name) == 0)) {
-                *space = i;
-                return other;
-            }
-        }
-    }
-    return NULL;
-}
-
 /* Not all of a space's arrays need be in its pools. */
-static pl_footprint footprint_of_arrays(const pl_run *run, const pl_heap *part, uint32_t space) {
+static pl_footprint footprint_of_arrays(const pl_heap *part, uint32_t space) {
     pl_footprint has = {NULL, PL_UNREAD, PL_UNREAD};
     const pl_space *of = &part->spaces.items[space];
     pl_pool pool;
     const pl_heap *base =
-        pl_pool_at(&pool, part, space, of->peak_event) ? pl_other_part(run, part, &space) : NULL;
+        pl_pool_at(&pool, part, space, of->peak_event) ? pl_paired_heap(part, &space) : NULL;
     size_t after = base ? pl_count_events_by(base, part->events.items[of->peak_event].time) : 0;
     if (!after)
         return has;
@@ -76,17 +57,20 @@ static pl_footprint footprint_of_arrays(const pl_run *run, const pl_heap *part, 
 }
 
 pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_heap *heap, uint32_t space) {
-    if (pl_is_array_part(heap))
-        return footprint_of_arrays(run, heap, space);
+    if (heap->kind == PL_HEAP_ARRAY)
+        return footprint_of_arrays(heap, space);
     pl_footprint has = {NULL, PL_UNREAD, PL_UNREAD};
     uint32_t peak = heap->spaces.items[space].peak_event;
     uint64_t reserved = pl_reserved_at(heap, space, peak);
-    const pl_heap *base = reserved ? find_base(run, heap, &space) : heap;
-    has.uuid = base ? base->spaces.items[space].uuid : NULL;
+    const pl_space *driver =
+        reserved ? heap->spaces.items[space].parent : &heap->spaces.items[space];
+    has.uuid = driver ? driver->uuid : NULL;
     const pl_monitored *device = pl_monitored_device(&run->gauges, has.uuid);
-    if (!base || peak == PL_NONE || (!device && !reserved))
+    if (!driver || peak == PL_NONE || (!device && !reserved))
         return has;
-    uint64_t *curve = pl_space_curve(base, space), time = heap->events.items[peak].time;
+    const pl_heap *base = driver->heap;
+    uint64_t *curve = pl_space_curve(base, pl_space_index(driver)),
+             time = heap->events.items[peak].time;
     size_t after = pl_count_events_by(base, time);
     if (reserved && after && curve[after - 1] >= reserved)
         has.other_bytes = curve[after - 1] - reserved;

@@ -46,18 +46,18 @@ static uint32_t find_last_work(const pl_heap *heap) {
 /* A program that fails often releases everything on its way out, which says nothing about what it
  * would have done. So its run is taken to break off at the last work that it did. */
 static void mark_unknown_futures(pl_heap *heap) {
-    const pl_ending *ending = &heap->ending;
+    const pl_ending *ending = &heap->process->ending;
     pl_indexes breaks = {0};
     PL_EACH (failure, &heap->failures)
         pl_push(&breaks, failure->event);
-    if (ending->known ? ending->code || ending->signal : !heap->goes_on)
+    if (ending->known ? ending->code || ending->signal : !heap->process->goes_on)
         pl_push(&breaks, heap->last_work);
-    if (heap->goes_on)
+    if (heap->process->goes_on)
         pl_push(&breaks, (uint32_t)heap->events.count);
     PL_EACH (object, &heap->objects) {
         size_t next = pl_count_below(breaks.items, breaks.count, object->made);
-        object->unknown_future =
-            heap->lost_events || (next < breaks.count && breaks.items[next] < object->released);
+        object->unknown_future = heap->process->lost_events ||
+                                 (next < breaks.count && breaks.items[next] < object->released);
     }
     pl_array_free(&breaks);
 }

@@ -1,13 +1,12 @@
-/* One process, replayed from its trace: events in the order in which the host made them, and the
- * objects, uses, queues and spaces that they speak of.
- *
- * A trace gives up to four of these: for the devices, for the arrays on them, for a framework's
- * tensors and for the host. So the host's many samples do not stand between the devices' events.
+/* A heap: the memory that one kind of allocator gave a process. It has the events in the order in
+ * which the host made them, and the objects, uses, queues and spaces that they speak of.
  *
  * An event is named by its index. A position is the moment just before the event of that index. */
 #ifndef PL_MODEL_HEAP_H
 #define PL_MODEL_HEAP_H
 
+#include "frameworks/framework.h"
+#include "model/process.h"
 #include "symbols/stacks.h"
 
 /* The commands of pl_command_kind come first. */
@@ -90,7 +89,7 @@ typedef struct {
     bool shared : 1;     /* More than one thread has handled it. */
     bool unknown_future : 1;
     bool sampled : 1;
-    bool is_plain_array : 1; /* It is an array outside a pool: see arrays/arrays.h. */
+    bool is_plain_array : 1; /* It is an array outside a pool: see arrays.h. */
 } pl_object;
 
 /* It stands for all the objects that were compacted away at its time. */
@@ -131,8 +130,23 @@ typedef struct {
     pl_indexes commands;
 } pl_queue;
 
-typedef struct {
+typedef enum {
+    PL_SPACE_DRIVER,    /* What a driver allocates: `cuda:0`, `cuda:pinned`, `opencl:0`. */
+    PL_SPACE_USER_POOL, /* An allocator that the program itself reports: `pool:NAME`. */
+    PL_SPACE_FRAMEWORK, /* A library's tensors or arrays on one device: `torch:cuda:0`. */
+    PL_SPACE_HOST,
+} pl_space_kind;
+
+#define PL_HOST_SPACE "host"
+
+/* Objects that compete for the same memory, and so have one curve and one peak. */
+typedef struct pl_space {
     const char *name, *device;
+    pl_space_kind kind;
+    const pl_framework *framework; /* The library that it is named after, or NULL. */
+    const struct pl_heap *heap;
+    /* The driver's space that a framework's is carved out of, or NULL if none was recorded. */
+    const struct pl_space *parent;
     const char *uuid;                      /* By which a monitor knows the device, or NULL. */
     const char *native_hint, *python_hint; /* How to release and wait, in the vendor's words. */
     const char *pool_hint;                 /* Why its pool is mostly free, or NULL. */
@@ -158,31 +172,17 @@ typedef struct {
 
 #define PL_USES_MAY_BE_MISSING (PL_LIMIT_HIDDEN_USES | PL_LIMIT_FAILED_COMMANDS)
 
-/* How a process ended. Everything else means nothing unless `known` is set. */
-typedef struct {
-    bool known;
-    int code, signal;
-    uint64_t time, cpu_ns, peak_rss_bytes;
-} pl_ending;
-
-typedef struct {
-    uint32_t pid, parent;
-    uint32_t rank; /* PL_NONE outside a job. */
-    const char *host;
-    uint64_t first_time, last_time;
-    pl_ending ending;
+typedef struct pl_heap {
+    pl_process *process;
+    pl_heap_kind kind;
+    uint32_t index;     /* Among the run's heaps. */
     uint32_t last_work; /* The last allocation or operation, or PL_NONE. */
     /* The first event after the stretch that was compacted, and the first after what was left of
      * that has gone. Both are 0 if there is none. */
     uint32_t first_detailed, first_judged;
-    bool is_host;  /* This is the part with the one space `host`. */
-    bool replaced; /* It became another program. */
-    bool goes_on;  /* It outlasts the run, which is a window. */
-    bool is_last;  /* No later program with its pid left a trace. */
-    bool lost_events;
-    bool was_paused;          /* Some of the host's blocks were left out. */
-    unsigned limits;          /* pl_limits */
-    bool fails_in_other_part; /* That one has the same failures, and reports them. */
+    bool was_paused;           /* Some of the host's blocks were left out. */
+    unsigned limits;           /* pl_limits */
+    bool fails_in_paired_heap; /* That one has the same failures, and reports them. */
 
     PL_ARRAY(pl_event) events;
     PL_ARRAY(pl_site) sites;
@@ -192,19 +192,23 @@ typedef struct {
     PL_ARRAY(pl_queue) queues;
     PL_ARRAY(pl_space) spaces;
     PL_ARRAY(pl_failure) failures;
-    PL_ARRAY(pl_detail)
-    details;                   /* By event, up to the last that has any, if they were asked for. */
+    /* By event, up to the last that has any, if they were asked for. */
+    PL_ARRAY(pl_detail) details;
     pl_indexes covered;        /* For each command, the first event that waited for it. */
     pl_indexes later, earlier; /* Pairs of commands, sorted by the later one. */
     pl_indexes tails;
     PL_ARRAY(pl_old_blocks) old_blocks;
     uint64_t lazy_bytes;        /* On the host: see PL_RECORD_LAZY_PAGES. */
     pl_map labels;              /* By object: what the program called it. */
-    struct pl_tensors *tensors; /* Only in the part for tensors. */
-    struct pl_arrays *arrays;   /* NULL unless it is one of the two parts of arrays/arrays.h. */
+    struct pl_tensors *tensors; /* Only in a tensor heap. */
+    struct pl_arrays *arrays;   /* In an array heap, and in the device heap beneath one. */
     struct pl_deep *deep;       /* NULL unless deep mode saw something. */
     struct pl_holders *holders; /* NULL if there was no search. */
 } pl_heap;
+
+static inline uint32_t pl_space_index(const pl_space *space) {
+    return (uint32_t)(space - space->heap->spaces.items);
+}
 
 static inline const pl_use *pl_use_at(const pl_heap *heap, uint32_t index) {
     return index == PL_NONE ? NULL : &heap->uses.items[index];
@@ -219,7 +223,7 @@ static inline const pl_stack *pl_stack_of(const pl_heap *heap, uint32_t event) {
 }
 
 static inline bool pl_reports_failures(const pl_heap *heap) {
-    return heap->failures.count && !heap->fails_in_other_part;
+    return heap->failures.count && !heap->fails_in_paired_heap;
 }
 
 /* Whether the object counts just after this event. */

@@ -40,7 +40,7 @@ void pl_lines_add_host(pl_lines *lines, const pl_indexes *line_of_site, const pl
         line->peak_bytes = PL_MAX(line->peak_bytes, old->most_held);
         line->sampled |= old->are_samples;
     }
-    size_t last = PL_MIN(pl_run_time(run, host->last_time) / share, PL_TIMELINE_STEPS - 1);
+    size_t last = PL_MIN(pl_run_time(run, host->process->last_time) / share, PL_TIMELINE_STEPS - 1);
     for (size_t i = 0; i < lines->count; i++) {
         lines->items[i].held_bytes += held[i];
         for (size_t at = 0; at <= last; at++)

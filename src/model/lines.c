@@ -1,6 +1,5 @@
 #include "model/lines.h"
 
-#include "load/marks.h"
 #include "model/arrays.h"
 
 static uint64_t key_of(const pl_place *place, bool whole_function) {
@@ -77,9 +76,9 @@ static void add_times(pl_lines *lines, pl_map *numbers, const pl_run *run) {
         PL_EACH (at, &thread->stacks)
             if (at->stack->count && pl_user_line(at->stack)->file)
                 pl_map_put(&has_lines, thread->pid, 1);
-    PL_EACH (heap, &run->heaps)
-        if (heap->parent)
-            pl_map_put(&parents, heap->pid, heap->parent);
+    PL_EACH_PROCESS (process, run)
+        if (process->parent)
+            pl_map_put(&parents, process->pid, process->parent);
     uint64_t main_wait_ns = 0;
     bool has_main = false;
     for (uint32_t i = 0; i < run->times.threads.count; i++) {
@@ -169,9 +168,9 @@ static void sort_waits(const pl_lines *lines, pl_indexes *waits) {
 }
 
 static bool has_a_line(const pl_heap *heap, const pl_site *site) {
-    if (pl_is_array_part(heap))
+    if (heap->kind == PL_HEAP_ARRAY)
         return false; /* Its commands are those of the devices' part. */
-    if (heap->is_host)
+    if (heap->kind == PL_HEAP_HOST)
         return site->kind != PL_EVENT_RELEASE;
     return site->kind <= PL_MIGRATE || (site->hidden_wait_ns && site->stack->count) ||
            (site->kind == PL_EVENT_WAIT &&
@@ -181,7 +180,7 @@ static bool has_a_line(const pl_heap *heap, const pl_site *site) {
 void pl_lines_collect(pl_lines *lines, const pl_run *run) {
     pl_map numbers = {0};
     pl_indexes line_of_site = {0};
-    PL_EACH (heap, &run->heaps) {
+    PL_EACH_HEAP (heap, run) {
         line_of_site.count = 0;
         PL_EACH (site, &heap->sites) {
             pl_line *line = has_a_line(heap, site) ? line_of(lines, &numbers, run, site) : NULL;
@@ -189,7 +188,7 @@ void pl_lines_collect(pl_lines *lines, const pl_run *run) {
                 add_site(line, site);
             pl_push(&line_of_site, line ? (uint32_t)(line - lines->items) : PL_NONE);
         }
-        if (heap->is_host && heap->events.count)
+        if (heap->kind == PL_HEAP_HOST && heap->events.count)
             pl_lines_add_host(lines, &line_of_site, run, heap);
     }
     pl_array_free(&line_of_site);
@@ -198,8 +197,8 @@ void pl_lines_collect(pl_lines *lines, const pl_run *run) {
     for (size_t i = 0; i < lines->count; i++)
         pl_map_put(&numbers, key_of(lines->items[i].place, lines->items[i].whole_function), i + 1);
     pl_map pairs = {0};
-    PL_EACH (heap, &run->heaps)
-        if (!pl_is_array_part(heap))
+    PL_EACH_HEAP (heap, run)
+        if (heap->kind != PL_HEAP_ARRAY)
             add_waits(lines, &numbers, &pairs, run, heap);
     pl_map_free(&pairs);
     PL_EACH (line, lines)

@@ -1,6 +1,6 @@
 #include "model/operations.h"
 
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 const char *pl_operation_kind(unsigned kind) {
     static const char *const names[PL_EVENT_HOST_COPY + 1] = {
@@ -29,7 +29,7 @@ pl_span pl_span_of(const pl_heap *heap, uint32_t event) {
 
 const char *pl_queue_name(pl_arena *arena, const pl_heap *heap, uint32_t queue) {
     if (!queue)
-        return heap->tensors ? "operators" : "waits and calls";
+        return heap->kind == PL_HEAP_TENSOR ? "operators" : "waits and calls";
     uint32_t space = heap->queues.items[queue].space;
     return pl_intern_format(arena, "%s queue %u",
                             space == PL_NONE ? "device" : heap->spaces.items[space].name, queue);

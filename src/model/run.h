@@ -1,4 +1,5 @@
-/* A run: the folder that one launch left, read into memory. */
+/* A run: what one launch did. It owns its processes, which own their heaps, which have the spaces,
+ * objects and events. builder.h makes one, and load/run.h reads one from a folder. */
 #ifndef PL_MODEL_RUN_H
 #define PL_MODEL_RUN_H
 
@@ -17,7 +18,7 @@ typedef struct {
     uint64_t first_line, last_line;
 } pl_focus;
 
-typedef struct {
+typedef struct pl_run {
     pl_arena arena;
     const char *folder;
     PL_ARRAY(const char *) command;
@@ -57,43 +58,29 @@ typedef struct {
     bool has_unexamined_lines; /* So many make objects that the analysis passed over the smaller. */
     bool has_older_threads;    /* Native ones, which a late recording could not sample. */
     pl_gauges gauges;
-    unsigned options; /* pl_recording_option */
-    PL_ARRAY(pl_heap)
-    heaps;                /* The devices' parts and then the hosts', each by their start. */
-    size_t process_count; /* Of different pids. */
+    unsigned options;                 /* pl_recording_option */
+    PL_ARRAY(pl_process *) processes; /* By their start. */
+    /* All their heaps, in the order of analysis and of reports: those of the hosts come last. */
+    PL_ARRAY(pl_heap *) heaps;
+    size_t process_count; /* Of different pids, including any that had nothing to tell. */
 } pl_run;
+
+#define PL_EACH_PROCESS(process, run) PL_EACH_POINTER(pl_process, process, &(run)->processes)
+#define PL_EACH_HEAP(heap, run) PL_EACH_POINTER(pl_heap, heap, &(run)->heaps)
 
 #define PL_ADD_NOTE(run, ...)                                                                      \
     pl_notes_add(&(run)->notes, pl_intern_format(&(run)->arena, __VA_ARGS__))
-
-typedef struct {
-    bool salvage;      /* Read what is left of damaged files instead of failing. */
-    bool hides_source; /* As if the run had been made with --no-source. */
-    bool is_launchers; /* The reader is one of the launchers that made the run's job. */
-    pl_progress *progress;
-    const pl_user_code_filter *user_code_filter; /* In addition to the run's own. May be NULL. */
-    const pl_given_sources *given;               /* Source that is in no file. May be NULL. */
-    bool details;                                /* Keep each command's, as a timeline needs. */
-    const char *from, *to; /* A time, or a step's name and number. Either may be NULL. */
-    uint32_t rank, ranks;  /* Unless the second is 0, read only that rank of so many. */
-} pl_read_options;
-
-/* Whether this succeeds or not, free the run afterwards. */
-bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_error *error);
-
-/* Stores the symbols in the run's folder, so that it opens on any machine. */
-bool pl_run_seal(pl_run *run, pl_error *error);
 
 /* What a user would call a command: the script or module if it starts Python, else the program. */
 const char *pl_program_name(const char *const *command, size_t count);
 
 /* The most that a process had resident, or 0 if that is unknown. */
-uint64_t pl_peak_resident(const pl_run *run, const pl_heap *heap);
+uint64_t pl_peak_resident(const pl_run *run, const pl_process *process);
 
 /* For how long a process ran. Its ending must be known. */
-static inline uint64_t pl_wall_ns(const pl_run *run, const pl_heap *heap) {
-    uint64_t start = heap->pid == run->pid ? run->start_time : heap->first_time;
-    return heap->ending.time - PL_MIN(start, heap->ending.time);
+static inline uint64_t pl_wall_ns(const pl_run *run, const pl_process *process) {
+    uint64_t start = process->pid == run->pid ? run->start_time : process->first_time;
+    return process->ending.time - PL_MIN(start, process->ending.time);
 }
 
 /* Nanoseconds from the start of the run to a time on its clock. */
@@ -139,7 +126,7 @@ static inline const char *pl_run_name(const pl_run *run) {
 }
 
 static inline bool pl_run_saw_inside(const pl_run *run) {
-    PL_EACH (heap, &run->heaps)
+    PL_EACH_HEAP (heap, run)
         if (heap->deep)
             return true;
     return false;
@@ -148,6 +135,10 @@ static inline bool pl_run_saw_inside(const pl_run *run) {
 static inline bool pl_run_has_memory(const pl_run *run) {
     return !(run->options & PL_OPTION_CPU_ONLY);
 }
+
+/* The line that a stack's costs are reported at, or NULL. In a run with a focus that is its
+ * innermost line within it, and `is_reported` says whether it has one. */
+const pl_place *pl_reported_line(const pl_run *run, const pl_stack *stack, bool *is_reported);
 
 void pl_run_free(pl_run *run);
 

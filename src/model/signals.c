@@ -6,9 +6,9 @@ static uint64_t key_of(const char *host, uint64_t pid) {
     return pl_hash((uintptr_t)host, pid);
 }
 
-void pl_signals_load(pl_signals *signals, const pl_heap *witness, const pl_record *record) {
+void pl_signals_load(pl_signals *signals, const pl_process *observer, const pl_record *record) {
     pl_map_put(pl_field(record, 2) ? &signals->fatal : &signals->terminated,
-               key_of(witness->host, pl_field(record, 0)), pl_field(record, 1) & 0x7f);
+               key_of(observer->host, pl_field(record, 0)), pl_field(record, 1) & 0x7f);
 }
 
 void pl_signals_free(pl_signals *signals) {
@@ -16,11 +16,11 @@ void pl_signals_free(pl_signals *signals) {
     pl_map_free(&signals->terminated);
 }
 
-int pl_fatal_signal(const pl_signals *signals, const pl_heap *heap) {
-    return (int)pl_map_get(&signals->fatal, key_of(heap->host, heap->pid));
+int pl_fatal_signal(const pl_signals *signals, const pl_process *process) {
+    return (int)pl_map_get(&signals->fatal, key_of(process->host, process->pid));
 }
 
-bool pl_was_terminated(const pl_signals *signals, const pl_heap *heap) {
-    return pl_fatal_signal(signals, heap) == SIGTERM &&
-           pl_map_get(&signals->terminated, key_of(heap->host, heap->pid)) == SIGTERM;
+bool pl_was_terminated(const pl_signals *signals, const pl_process *process) {
+    return pl_fatal_signal(signals, process) == SIGTERM &&
+           pl_map_get(&signals->terminated, key_of(process->host, process->pid)) == SIGTERM;
 }

@@ -2,7 +2,8 @@
 #ifndef PL_MODEL_SIGNALS_H
 #define PL_MODEL_SIGNALS_H
 
-#include "model/heap.h"
+#include "base/map.h"
+#include "model/process.h"
 #include "trace/reader.h"
 
 /* All zeros means that none was seen. */
@@ -11,14 +12,14 @@ typedef struct {
     pl_map terminated; /* Those to which the program sent SIGTERM. */
 } pl_signals;
 
-/* Takes a signal's record from the trace of `witness`. */
-void pl_signals_load(pl_signals *signals, const pl_heap *witness, const pl_record *record);
+/* Takes a signal's record from the trace of `observer`. */
+void pl_signals_load(pl_signals *signals, const pl_process *observer, const pl_record *record);
 void pl_signals_free(pl_signals *signals);
 
 /* Returns 0 if none is known. */
-int pl_fatal_signal(const pl_signals *signals, const pl_heap *heap);
+int pl_fatal_signal(const pl_signals *signals, const pl_process *process);
 
 /* Whether it died of a SIGTERM that the program itself sent. */
-bool pl_was_terminated(const pl_signals *signals, const pl_heap *heap);
+bool pl_was_terminated(const pl_signals *signals, const pl_process *process);
 
 #endif

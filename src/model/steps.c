@@ -48,8 +48,8 @@ void pl_steps_free(pl_step_runs *steps) {
 }
 
 static bool is_of(const pl_step_run *run, const pl_heap *heap) {
-    return run->name && run->pid == heap->pid && run->begin >= heap->first_time &&
-           run->begin <= heap->last_time;
+    return run->name && run->pid == heap->process->pid && run->begin >= heap->process->first_time &&
+           run->begin <= heap->process->last_time;
 }
 
 static void raise_peak(pl_step_total *total, const char *space, uint64_t bytes) {
@@ -151,8 +151,8 @@ static int longest_first(const void *left, const void *right) {
                                                 : strcmp(a->name, b->name);
 }
 
-void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_heap *heaps,
-                    size_t count) {
+void pl_steps_total(pl_step_totals *totals, const pl_run *whole) {
+    const pl_step_runs *steps = &whole->steps;
     pl_map numbers = {0};
     PL_EACH (run, &steps->runs)
         if (run->name)
@@ -161,11 +161,12 @@ void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_
     PL_EACH (old, &steps->compacted)
         if (old->runs.count || pl_map_get(&numbers, (uintptr_t)old->name))
             add_compacted(total_named(totals, &numbers, old->name), old);
-    for (size_t i = 0; totals->count && i < count; i++) {
-        for (uint32_t space = 0; space < heaps[i].spaces.count; space++)
-            add_peaks(totals, &numbers, steps, &heaps[i], space);
-        if (heaps[i].queues.count > 1 && !pl_is_array_part(&heaps[i]))
-            add_work(totals, &numbers, steps, &heaps[i]);
+    for (size_t i = 0; totals->count && i < whole->heaps.count; i++) {
+        const pl_heap *heap = whole->heaps.items[i];
+        for (uint32_t space = 0; space < heap->spaces.count; space++)
+            add_peaks(totals, &numbers, steps, heap, space);
+        if (heap->queues.count > 1 && heap->kind != PL_HEAP_ARRAY)
+            add_work(totals, &numbers, steps, heap);
     }
     pl_map_free(&numbers);
     pl_sort(totals, longest_first);

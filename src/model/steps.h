@@ -60,8 +60,8 @@ static inline bool pl_step_is_timed(const pl_step_total *total) {
 }
 
 /* The longest first. */
-void pl_steps_total(pl_step_totals *totals, const pl_step_runs *steps, const pl_heap *heaps,
-                    size_t count);
+struct pl_run;
+void pl_steps_total(pl_step_totals *totals, const struct pl_run *whole);
 void pl_step_totals_free(pl_step_totals *totals);
 
 #endif

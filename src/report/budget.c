@@ -161,7 +161,7 @@ static const char *why_unexplained(checking *state, uint64_t bytes) {
 /* Even a peak without samples may hide the small blocks between two of them. */
 static uint64_t margin_of(const pl_run *run, const pl_heap *heap, uint32_t space) {
     bool is_sampled =
-        heap->is_host && !(run->options & PL_OPTION_EXACT) && !pl_run_is_imported(run);
+        heap->kind == PL_HEAP_HOST && !(run->options & PL_OPTION_EXACT) && !pl_run_is_imported(run);
     return PL_MAX(pl_peak_error(heap, space), is_sampled ? PL_SAMPLE_BYTES : 0);
 }
 
@@ -171,7 +171,7 @@ static bool is_surely_within(checking *state, const pl_limit *limit, const pl_he
     pl_run *run = state->answer->run;
     const pl_space *space = &heap->spaces.items[index];
     uint64_t margin = margin_of(run, heap, index);
-    uint64_t unexplained = heap->is_host ? pl_unexplained_resident(run) : 0;
+    uint64_t unexplained = heap->kind == PL_HEAP_HOST ? pl_unexplained_resident(run) : 0;
     const char *why = pl_why_peak_unseen(run, space->name);
     if (heap->was_paused) {
         doubt(state, space->name, why);
@@ -189,7 +189,7 @@ static bool is_surely_within(checking *state, const pl_limit *limit, const pl_he
     }
     if (!why && unexplained > limit->bytes)
         why = why_unexplained(state, unexplained);
-    if (!why && !heap->is_host && !heap->tensors &&
+    if (!why && heap->kind != PL_HEAP_HOST && heap->kind != PL_HEAP_TENSOR &&
         space->peak_bytes + run->compacted.pending_bytes > limit->bytes)
         why =
             "what was released with commands pending is not counted across the thinned stretch: raise --max-size";
@@ -225,10 +225,11 @@ static void check_resident(checking *state, const pl_limit *limit) {
 static const pl_heap *host_that_may_be_fullest(const pl_run *run) {
     const pl_heap *fullest = NULL;
     uint64_t most = 0;
-    PL_EACH (heap, &run->heaps) {
-        uint64_t bound =
-            heap->is_host ? heap->spaces.items[0].peak_bytes + margin_of(run, heap, 0) : 0;
-        if (heap->is_host && (!fullest || bound > most)) {
+    PL_EACH_HEAP (heap, run) {
+        uint64_t bound = heap->kind == PL_HEAP_HOST
+                             ? heap->spaces.items[0].peak_bytes + margin_of(run, heap, 0)
+                             : 0;
+        if (heap->kind == PL_HEAP_HOST && (!fullest || bound > most)) {
             fullest = heap;
             most = bound;
         }
@@ -249,9 +250,9 @@ static void check_limit(checking *state, const pl_limit *limit) {
         !is_surely_within(state, limit, one.analysis->heap, one.space))
         return;
     const pl_heap *host = host_that_may_be_fullest(screen->run);
-    PL_EACH (heap, &screen->run->heaps)
+    PL_EACH_HEAP (heap, screen->run)
         for (uint32_t i = 0; !is_over && i < heap->spaces.count; i++)
-            if ((!heap->is_host || heap == host) &&
+            if ((heap->kind != PL_HEAP_HOST || heap == host) &&
                 pl_is_limited(limit, heap->spaces.items[i].name) &&
                 !is_surely_within(state, limit, heap, i))
                 return;

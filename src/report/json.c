@@ -40,16 +40,16 @@ static void put_strings(pl_json *json, const char *name, const char *const *stri
     pl_json_close(json, ']');
 }
 
-static void put_process(pl_json *json, const pl_run *run, const pl_heap *heap) {
-    const pl_ending *ending = &heap->ending;
+static void put_process(pl_json *json, const pl_run *run, const pl_process *process) {
+    const pl_ending *ending = &process->ending;
     pl_json_open(json, NULL, '{');
-    pl_json_number(json, "pid", heap->pid);
-    pl_json_number(json, "parent", heap->parent);
-    pl_json_string(json, "host", heap->host);
-    pl_json_maybe(json, "rank", heap->rank != PL_NONE, heap->rank);
-    uint64_t peak = pl_peak_resident(run, heap);
-    const pl_residence *residence = pl_residence_of(&run->residents, heap->pid);
-    pl_json_seconds(json, "wall_s", ending->known, pl_wall_ns(run, heap));
+    pl_json_number(json, "pid", process->pid);
+    pl_json_number(json, "parent", process->parent);
+    pl_json_string(json, "host", process->host);
+    pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
+    uint64_t peak = pl_peak_resident(run, process);
+    const pl_residence *residence = pl_residence_of(&run->residents, process->pid);
+    pl_json_seconds(json, "wall_s", ending->known, pl_wall_ns(run, process));
     pl_json_seconds(json, "cpu_s", ending->known, ending->cpu_ns);
     pl_json_maybe(json, "peak_rss_bytes", peak, peak);
     if (residence) {
@@ -66,16 +66,16 @@ static void put_process(pl_json *json, const pl_run *run, const pl_heap *heap) {
 }
 
 static void put_processes(pl_json *json, const pl_run *run, const pl_contrast *job) {
-    pl_heap launched = {run->pid, run->parent, run->rank, run->host, .ending = run->ending};
-    PL_EACH (heap, &run->heaps)
-        if (heap->is_host && heap->pid == run->pid && heap->ending.known)
-            launched = *heap;
+    pl_process launched = {run->pid, run->parent, run->rank, run->host, .ending = run->ending};
+    PL_EACH_PROCESS (process, run)
+        if (process->pid == run->pid && process->ending.known)
+            launched = *process;
     pl_json_open(json, "processes", '[');
     if (!pl_run_is_imported(run))
         put_process(json, run, &launched);
-    PL_EACH (heap, &run->heaps)
-        if (heap->is_host && heap->is_last && heap->pid != run->pid)
-            put_process(json, run, heap);
+    PL_EACH_PROCESS (process, run)
+        if (process->is_last && process->pid != run->pid)
+            put_process(json, run, process);
     if (job)
         pl_json_other_processes(json, job, run);
     pl_json_close(json, ']');
@@ -123,8 +123,8 @@ static void put_space(pl_json *json, const pl_run *run, const pl_analysis *analy
     bool filled = space->peak_event != PL_NONE;
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "name", space->name);
-    pl_json_number(json, "pid", heap->pid);
-    pl_json_maybe(json, "rank", heap->rank != PL_NONE, heap->rank);
+    pl_json_number(json, "pid", heap->process->pid);
+    pl_json_maybe(json, "rank", heap->process->rank != PL_NONE, heap->process->rank);
     pl_json_string(json, "device", space->device);
     pl_json_number(json, "peak_bytes", space->peak_bytes);
     uint64_t error = pl_peak_error(heap, index);
@@ -154,7 +154,7 @@ static void put_failure(pl_json *json, const pl_run *run, const pl_analysis *ana
     const pl_heap *heap = analysis->heap;
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "space", heap->spaces.items[failure->space].name);
-    pl_json_number(json, "pid", heap->pid);
+    pl_json_number(json, "pid", heap->process->pid);
     pl_json_seconds(json, "time_s", !pl_run_is_one_moment(run),
                     pl_run_time(run, heap->events.items[failure->event].time));
     pl_json_place(json, "asked_at", pl_user_line(pl_stack_of(heap, failure->event)));

@@ -96,7 +96,7 @@ static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_fin
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));
     pl_json_string(json, "space", analysis->heap->spaces.items[finding->space].name);
-    pl_json_number(json, "pid", analysis->heap->pid);
+    pl_json_number(json, "pid", analysis->heap->process->pid);
     pl_json_place(json, "made_at", pl_user_line(edit->group->stack));
     pl_json_place(json, "change_at", &change);
     pl_json_string(json, "held_by", edit->held_by);
@@ -126,7 +126,7 @@ static void put_plan(pl_json *json, const pl_answer *answer, bool to_check) {
         PL_EACH (step, plan) {
             pl_json_open(json, NULL, '{');
             pl_json_string(json, "space", analysis->heap->spaces.items[step->space].name);
-            pl_json_number(json, "pid", analysis->heap->pid);
+            pl_json_number(json, "pid", analysis->heap->process->pid);
             pl_json_open(json, "findings", '[');
             PL_EACH (index, &step->findings)
                 pl_json_number(json, NULL, earlier_findings + *index);
@@ -142,7 +142,7 @@ static void put_plan(pl_json *json, const pl_answer *answer, bool to_check) {
 static void put_withheld(pl_json *json, const pl_analysis *analysis, const pl_withheld *withheld) {
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "space", analysis->heap->spaces.items[withheld->space].name);
-    pl_json_number(json, "pid", analysis->heap->pid);
+    pl_json_number(json, "pid", analysis->heap->process->pid);
     pl_json_place(json, "at", &withheld->at);
     pl_json_number(json, "bytes", withheld->bytes);
     pl_json_string(json, "reason", withheld->reason);

@@ -40,7 +40,7 @@ void pl_json_pool(pl_json *json, const char *name, const pl_heap *heap, uint32_t
 /* A pool of arrays also shrinks between their events. */
 void pl_json_pool_at(pl_json *json, const pl_run *run, const pl_heap *heap, uint32_t space,
                      pl_moment at) {
-    if (!pl_is_array_part(heap) || at.kind == PL_AT_PEAK) {
+    if (heap->kind != PL_HEAP_ARRAY || at.kind == PL_AT_PEAK) {
         pl_json_pool(json, "at_pool", heap, space, pl_event_at(run, heap, space, at));
         return;
     }

@@ -49,7 +49,7 @@ void pl_json_holding_members(pl_json *json, const pl_analysis *analysis,
     pl_json_string(json, "held_by", holder_name->text);
     put_maybe_place(json, "held_at", &place);
     pl_json_bool(json, "inferred", holder_name->text && holder_name->inferred);
-    if (!analysis->heap->tensors && !analysis->heap->arrays)
+    if (analysis->heap->kind != PL_HEAP_TENSOR && !analysis->heap->arrays)
         return;
     pl_json_string(json, "kind",
                    pl_knows_roles(analysis->heap, pl_space_of(analysis->heap, holding))
@@ -68,7 +68,7 @@ void pl_json_holding_members(pl_json *json, const pl_analysis *analysis,
 
 void pl_json_tensor_space_members(pl_json *json, const pl_analysis *analysis, uint32_t space) {
     const pl_heap *heap = analysis->heap;
-    if (!heap->tensors)
+    if (heap->kind != PL_HEAP_TENSOR)
         return;
     uint32_t peak = heap->spaces.items[space].peak_event;
     uint64_t bytes[PL_ROLES] = {0};

@@ -29,7 +29,7 @@ static void show_heading(pl_screen *screen, const pl_heap *heap, uint32_t space,
     pl_put(screen, PL_BOLD, pl_space_text(screen, heap, space));
     pl_put(screen, PL_NORMAL,
            PL_SAY(screen, "   %s: %s%s", moment_text(screen, heap, event),
-                  heap->is_host ? "about " : "",
+                  heap->kind == PL_HEAP_HOST ? "about " : "",
                   census_text(screen, pl_census_at(heap, space, 0, event))));
     pl_end_line(screen);
     pl_census most = pl_largest_census(heap, space, least);
@@ -86,7 +86,7 @@ void pl_show_listing(pl_screen *screen, const pl_answer *answer) {
             uint64_t least = screen->options->least_bytes;
             uint32_t event = pl_event_at(screen->run, heap, space, screen->options->at);
             /* A driver's helpers come and go, and are worth no heading each. */
-            bool is_aside = heap->is_host && heap->pid != screen->run->pid &&
+            bool is_aside = heap->kind == PL_HEAP_HOST && heap->process->pid != screen->run->pid &&
                             !screen->options->all && !pl_census_at(heap, space, least, event).count;
             if (!heap->spaces.items[space].peak_bytes || is_aside)
                 continue;

@@ -187,9 +187,9 @@ static void put_space(writer *to, const pl_ranked_space *one) {
     put_others(to, one, true);
     put_others(to, one, false);
     put_withheld(to, one);
-    if (!analysis->heap->is_host)
+    if (analysis->heap->kind != PL_HEAP_HOST)
         fprintf(to->out, "%s\n\n",
-                plain(to, pl_verdict_words(&to->arena, to->run, analysis, one->space, false)));
+                plain(to, pl_verdict_words(&to->arena, analysis, one->space, false)));
 }
 
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {

@@ -11,24 +11,28 @@ enum {
 
 /* A recording from inside has measured its own stretch. */
 static uint64_t recorders_rss(const pl_run *run, const pl_heap *heap) {
-    bool is_recorder = pl_run_is_window(run) && !pl_run_has_range(run) && heap->pid == run->pid;
+    bool is_recorder =
+        pl_run_is_window(run) && !pl_run_has_range(run) && heap->process->pid == run->pid;
     return is_recorder ? run->ending.peak_rss_bytes : 0;
 }
 
 /* Returns 0 if it is unknown. */
 static uint64_t highest_rss(const pl_run *run, const pl_heap *heap) {
-    return heap->is_host ? PL_MAX(pl_peak_resident(run, heap), recorders_rss(run, heap)) : 0;
+    return heap->kind == PL_HEAP_HOST
+               ? PL_MAX(pl_peak_resident(run, heap->process), recorders_rss(run, heap))
+               : 0;
 }
 
 /* Without the kernel's mark from its end, as for a killed child, a process may have grown by any
  * amount after the last reading from outside. */
 static bool is_lower_bound(const pl_run *run, const pl_heap *heap) {
-    return pl_run_has_range(run) || !(heap->ending.peak_rss_bytes || recorders_rss(run, heap));
+    return pl_run_has_range(run) ||
+           !(heap->process->ending.peak_rss_bytes || recorders_rss(run, heap));
 }
 
 const char *pl_rss_beside(pl_arena *arena, const pl_run *run, const pl_heap *heap) {
     uint64_t rss = highest_rss(run, heap);
-    const char *mark = heap->is_host && pl_peak_error(heap, 0) ? ", estimated" : "";
+    const char *mark = heap->kind == PL_HEAP_HOST && pl_peak_error(heap, 0) ? ", estimated" : "";
     const char *bound = is_lower_bound(run, heap) ? "at least " : "";
     return rss ? pl_intern_format(arena, "%s (RSS %s%s)", mark, bound, pl_size(rss).text) : mark;
 }
@@ -53,7 +57,7 @@ static const char *remainder_words(const pl_run *run, const pl_heap *host,
     if (residence &&
         excess > residence->anonymous_bytes + residence->file_bytes + residence->shared_bytes)
         return "of unknown kind, since RSS peaked between two readings";
-    if (host->pid != run->pid)
+    if (host->process->pid != run->pid)
         return knows_files
                    ? "pages inherited at a fork, freed memory that malloc keeps, stacks or static data"
                    : "code, mapped files, pages inherited at a fork, or freed memory that malloc keeps";
@@ -62,7 +66,7 @@ static const char *remainder_words(const pl_run *run, const pl_heap *host,
 }
 
 static void add_excess(pl_text *text, const pl_run *run, const pl_heap *host, uint64_t excess) {
-    const pl_residence *residence = pl_residence_of(&run->residents, host->pid);
+    const pl_residence *residence = pl_residence_of(&run->residents, host->process->pid);
     const struct {
         uint64_t bytes;
         const char *words;

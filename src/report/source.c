@@ -79,15 +79,16 @@ static annotation *at(annotations *notes, const pl_source *source, const pl_plac
 
 static void add_memory(annotations *notes, const pl_source *source, const pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    for (uint32_t space = 0; !heap->is_host && space < heap->spaces.count; space++) {
+    for (uint32_t space = 0; heap->kind != PL_HEAP_HOST && space < heap->spaces.count; space++) {
         pl_holdings holdings = {0};
         pl_holdings_at(&holdings, analysis, space, heap->spaces.items[space].peak_event);
         PL_EACH (holding, &holdings) {
             annotation *note = at(notes, source, holding->group->named->place);
             /* Arrays count in their own space only if they are in a pool. */
             bool is_counted_elsewhere =
-                pl_is_array_part(heap) ? heap->objects.items[holding->first_object].is_plain_array
-                                       : holding->pooled && pl_has_array_pool(heap, space);
+                heap->kind == PL_HEAP_ARRAY
+                    ? heap->objects.items[holding->first_object].is_plain_array
+                    : holding->pooled && pl_has_array_pool(heap, space);
             if (note && !is_counted_elsewhere)
                 note->peak_bytes += holding->bytes;
         }

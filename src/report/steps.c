@@ -13,7 +13,7 @@ enum {
 
 static pl_step_totals totals_of(const pl_run *run) {
     pl_step_totals totals = {0};
-    pl_steps_total(&totals, &run->steps, run->heaps.items, run->heaps.count);
+    pl_steps_total(&totals, run);
     return totals;
 }
 

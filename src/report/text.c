@@ -27,7 +27,7 @@ static void show_spaces(pl_screen *screen, const pl_answer *answer) {
     pl_rank_spaces(&spaces, answer);
     size_t kept = 0;
     PL_EACH (one, &spaces)
-        if (!one->analysis->heap->is_host && (screen->options->all || !one->is_minor))
+        if (one->analysis->heap->kind != PL_HEAP_HOST && (screen->options->all || !one->is_minor))
             spaces.items[kept++] = *one;
     spaces.count = kept;
     size_t shown = pl_rows_shown(screen, spaces.count, MOST_SPACES);
@@ -61,7 +61,7 @@ static void show_answer(pl_screen *screen, const pl_answer *answer) {
     pl_show_ending(screen);
     bool failure_shown = false;
     for (size_t i = 0; i < run->heaps.count; i++) {
-        if (pl_reports_failures(&run->heaps.items[i]) && (options->all || !failure_shown)) {
+        if (pl_reports_failures(run->heaps.items[i]) && (options->all || !failure_shown)) {
             pl_show_failure(screen, &answer->analyses[i]);
             failure_shown = true;
         }

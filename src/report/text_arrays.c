@@ -13,7 +13,7 @@ enum {
 };
 
 static const pl_analysis *analysis_of(const pl_answer *answer, const pl_heap *part) {
-    return &answer->analyses[part - answer->run->heaps.items];
+    return &answer->analyses[part->index];
 }
 
 /* The bytes at a space's peak that are arrays outside a pool, and that are neither those nor a
@@ -29,7 +29,7 @@ static uint64_t bytes_at_peak(const pl_heap *heap, uint32_t space, bool plain_ar
 }
 
 bool pl_is_listed_by_other_part(const pl_screen *screen, const pl_heap *heap, uint32_t space) {
-    return !screen->options->all && !pl_is_array_part(heap) && pl_has_array_pool(heap, space) &&
+    return !screen->options->all && heap->kind != PL_HEAP_ARRAY && pl_has_array_pool(heap, space) &&
            bytes_at_peak(heap, space, false) <=
                heap->spaces.items[space].peak_bytes / NOTABLE_SHARE;
 }
@@ -88,10 +88,10 @@ void pl_show_arrays(pl_screen *screen, const pl_answer *answer, const pl_analysi
                     uint32_t space) {
     const pl_heap *heap = analysis->heap;
     uint32_t other_space = space;
-    const pl_heap *other = pl_other_part(screen->run, heap, &other_space);
+    const pl_heap *other = pl_paired_heap(heap, &other_space);
     if (!other)
         return;
-    if (pl_is_array_part(heap)) {
+    if (heap->kind == PL_HEAP_ARRAY) {
         show_remark(screen, PL_NORMAL, census_text(screen, heap, space));
         show_pools(screen, heap, space, &other->spaces.items[other_space]);
         if (!screen->options->all)
@@ -120,14 +120,13 @@ const char *pl_array_words(pl_screen *screen, const pl_analysis *analysis,
     return PL_SAY(screen, "%s, %s", pl_spec_text(&screen->arena, holding->spec), fate);
 }
 
-const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_heap *heap,
-                               uint32_t space) {
+const char *pl_where_advice_is(pl_arena *arena, const pl_heap *heap, uint32_t space) {
     uint32_t other_space = space;
-    const pl_heap *other = pl_other_part(run, heap, &other_space);
+    const pl_heap *other = pl_paired_heap(heap, &other_space);
     const char *name = other ? other->spaces.items[other_space].name : NULL;
-    if (name && !pl_is_array_part(heap) && pl_has_array_pool(heap, space))
+    if (name && heap->kind != PL_HEAP_ARRAY && pl_has_array_pool(heap, space))
         return pl_intern_format(arena, "What is in the pools has its advice under %s.", name);
-    if (name && pl_is_array_part(heap) &&
+    if (name && heap->kind == PL_HEAP_ARRAY &&
         bytes_at_peak(heap, space, true) > heap->spaces.items[space].peak_bytes / NOTABLE_SHARE)
         return pl_intern_format(arena, "Arrays outside a pool have their advice under %s.", name);
     return NULL;

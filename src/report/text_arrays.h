@@ -18,7 +18,6 @@ const char *pl_array_words(pl_screen *screen, const pl_analysis *analysis,
                            const pl_holding *holding, const char *fate);
 
 /* A sentence that says where the rest of a space's advice is, or NULL. */
-const char *pl_where_advice_is(pl_arena *arena, const pl_run *run, const pl_heap *heap,
-                               uint32_t space);
+const char *pl_where_advice_is(pl_arena *arena, const pl_heap *heap, uint32_t space);
 
 #endif

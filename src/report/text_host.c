@@ -11,7 +11,7 @@ static bool has_growth(const pl_analysis *analysis) {
 }
 
 static void show_highest_reading(pl_screen *screen, const pl_heap *host) {
-    const pl_residence *residence = pl_residence_of(&screen->run->residents, host->pid);
+    const pl_residence *residence = pl_residence_of(&screen->run->residents, host->process->pid);
     if (!residence)
         return;
     pl_tab(screen, 2);
@@ -51,14 +51,16 @@ void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device
     const pl_run *run = answer->run;
     const pl_analysis *fullest = NULL, *end = answer->analyses + run->heaps.count;
     for (const pl_analysis *one = answer->analyses; one < end; one++)
-        if (one->heap->is_host && (!fullest || one->heap->spaces.items[0].peak_bytes >
-                                                   fullest->heap->spaces.items[0].peak_bytes))
+        if (one->heap->kind == PL_HEAP_HOST &&
+            (!fullest ||
+             one->heap->spaces.items[0].peak_bytes > fullest->heap->spaces.items[0].peak_bytes))
             fullest = one;
     if (fullest && fullest->heap->spaces.items[0].peak_bytes)
         show_process(screen, fullest, beside_device && !screen->options->all);
     bool growth_shown = fullest && has_growth(fullest);
     for (const pl_analysis *one = answer->analyses; one < end; one++) {
-        if (one == fullest || !one->heap->is_host || !one->heap->spaces.items[0].peak_bytes ||
+        if (one == fullest || one->heap->kind != PL_HEAP_HOST ||
+            !one->heap->spaces.items[0].peak_bytes ||
             !(screen->options->all || (has_growth(one) && !growth_shown)))
             continue;
         show_process(screen, one, !screen->options->all);
@@ -67,7 +69,7 @@ void pl_show_host(pl_screen *screen, const pl_answer *answer, bool beside_device
     /* Beside a device, short-lived helpers such as a kernel's linker are not worth a line. */
     uint64_t together = run->residents.combined_peak_bytes;
     bool matters = !beside_device || screen->options->all ||
-                   (fullest && together > pl_peak_resident(run, fullest->heap) / 2 * 3);
+                   (fullest && together > pl_peak_resident(run, fullest->heap->process) / 2 * 3);
     if (run->process_count > 1 && together && matters) {
         pl_end_line(screen);
         pl_put_wrapped(

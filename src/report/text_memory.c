@@ -42,14 +42,14 @@ static const char *fate_text(pl_screen *screen, const pl_analysis *analysis,
     const char *holder_name = pl_holder_name_words(screen, analysis, holding);
     if (holder_name && !analysis->heap->arrays)
         return PL_SAY(screen, "%skept by %s", holding->sampled ? "estimated; " : "", holder_name);
-    if (analysis->heap->is_host && holding->page_bytes * 2 > holding->bytes)
+    if (analysis->heap->kind == PL_HEAP_HOST && holding->page_bytes * 2 > holding->bytes)
         return holding->sampled ? "pages of a library's allocator, estimated"
                                 : "pages of a library's allocator";
-    if (analysis->heap->is_host)
+    if (analysis->heap->kind == PL_HEAP_HOST)
         return PL_SAY(screen, "%s%s",
                       holding->python_bytes * 2 > holding->bytes ? "Python objects" : "native",
                       holding->sampled ? ", estimated from samples" : "");
-    if (analysis->heap->tensors)
+    if (analysis->heap->kind == PL_HEAP_TENSOR)
         return "";
     if (holding->lingering_bytes * 2 > holding->bytes)
         return "released, but its commands are pending";
@@ -137,15 +137,20 @@ static void show_holdings(pl_screen *screen, const pl_analysis *analysis,
         pl_show_other_places(screen, holdings->count - shown, other_bytes, other_count);
 }
 
+static bool is_alike(const pl_heap *one, const pl_heap *other) {
+    return one->kind == other->kind ||
+           (one->kind == PL_HEAP_ARRAY && other->kind == PL_HEAP_DEVICE) ||
+           (one->kind == PL_HEAP_DEVICE && other->kind == PL_HEAP_ARRAY);
+}
+
 /* A driver's compiler or a wrapper's helpers are no reason to number the program itself. */
 const char *pl_space_text(pl_screen *screen, const pl_heap *heap, uint32_t space) {
     const char *name = heap->spaces.items[space].name;
-    bool has_rivals = heap->is_host && heap->pid != screen->run->pid;
-    PL_EACH (other, &screen->run->heaps)
-        has_rivals |= other->pid != heap->pid && other->is_host == heap->is_host &&
-                      !other->tensors == !heap->tensors &&
-                      (!other->is_host || screen->options->all);
-    return has_rivals ? PL_SAY(screen, "%s in process %u", name, heap->pid) : name;
+    bool has_rivals = heap->kind == PL_HEAP_HOST && heap->process->pid != screen->run->pid;
+    PL_EACH_HEAP (other, screen->run)
+        has_rivals |= other->process->pid != heap->process->pid && is_alike(other, heap) &&
+                      (other->kind != PL_HEAP_HOST || screen->options->all);
+    return has_rivals ? PL_SAY(screen, "%s in process %u", name, heap->process->pid) : name;
 }
 
 static const char *when_and_where(pl_screen *screen, const pl_heap *heap, uint32_t event,
@@ -238,7 +243,7 @@ void pl_show_peak(pl_screen *screen, const pl_analysis *analysis, uint32_t index
         const char *where = when_and_where(screen, heap, space->peak_event, last->named->place);
         unsigned end = screen->options->width - SPARK_WIDTH - 1;
         /* The host's figures are longer, and its line matters more than its curve. */
-        bool has_curve = !heap->is_host || screen->column + pl_text_width(where) <= end;
+        bool has_curve = heap->kind != PL_HEAP_HOST || screen->column + pl_text_width(where) <= end;
         pl_put_clipped(screen, PL_NORMAL, where, has_curve ? end : screen->options->width);
         if (has_curve)
             show_sparkline(screen, heap, index);

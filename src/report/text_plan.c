@@ -281,7 +281,7 @@ static void show_leaks(const table *state) {
 static void show_verdict(const table *state, size_t others, bool some_save) {
     pl_screen *screen = state->screen;
     const pl_analysis *analysis = state->analysis;
-    const char *text = pl_verdict_words(&screen->arena, screen->run, analysis, state->space,
+    const char *text = pl_verdict_words(&screen->arena, analysis, state->space,
                                         !state->is_first && !screen->options->all);
     if (others && !screen->options->all)
         text =

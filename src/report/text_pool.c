@@ -27,7 +27,7 @@ static void show_text(pl_screen *screen, pl_text *text) {
 void pl_show_footprint(pl_screen *screen, const pl_analysis *analysis, uint32_t space) {
     const pl_heap *heap = analysis->heap;
     const pl_space *of = &heap->spaces.items[space];
-    if (pl_is_array_part(heap) || pl_has_array_pool(heap, space))
+    if (heap->kind == PL_HEAP_ARRAY || pl_has_array_pool(heap, space))
         return; /* pl_show_arrays has said it. */
     pl_footprint has = pl_footprint_at_peak(screen->run, heap, space);
     pl_pool pool;

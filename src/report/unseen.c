@@ -39,7 +39,7 @@ uint64_t pl_resident_peak(const pl_run *run) {
 /* Shared memory counts, and so does a peak that fell between two readings. Files do not. */
 static uint64_t resident_data(const pl_run *run, const pl_heap *heap,
                               const pl_residence *residence) {
-    uint64_t peak = pl_peak_resident(run, heap);
+    uint64_t peak = pl_peak_resident(run, heap->process);
     return PL_MAX(peak - PL_MIN(peak, residence->file_bytes),
                   residence->anonymous_bytes + residence->shared_bytes);
 }
@@ -47,10 +47,10 @@ static uint64_t resident_data(const pl_run *run, const pl_heap *heap,
 /* A forked child also has its parent's pages, so each process is held against all the peaks. */
 uint64_t pl_unexplained_resident(const pl_run *run) {
     uint64_t counted = 0, own = 0;
-    PL_EACH (heap, &run->heaps) {
-        const pl_residence *residence = pl_residence_of(&run->residents, heap->pid);
-        counted += heap->is_host ? heap->spaces.items[0].peak_bytes : 0;
-        if (residence && heap->is_host)
+    PL_EACH_HEAP (heap, run) {
+        const pl_residence *residence = pl_residence_of(&run->residents, heap->process->pid);
+        counted += heap->kind == PL_HEAP_HOST ? heap->spaces.items[0].peak_bytes : 0;
+        if (residence && heap->kind == PL_HEAP_HOST)
             own = PL_MAX(own, resident_data(run, heap, residence));
     }
     bool is_unexplained = !pl_run_is_window(run) && own > 2 * counted + USUAL_OVERHEAD;
@@ -90,13 +90,13 @@ const char *pl_why_peak_unseen(pl_run *run, const char *space) {
     const char *note = telling_note(run, space);
     if (note || !is_host(space) || pl_run_is_window(run) || pl_run_has_range(run))
         return note;
-    PL_EACH (heap, &run->heaps)
-        if (heap->is_host && heap->is_last && heap->replaced)
+    PL_EACH_HEAP (heap, run)
+        if (heap->kind == PL_HEAP_HOST && heap->process->is_last && heap->process->replaced)
             return pl_intern_format(
                 &run->arena,
                 "process %u became a program that cannot be recorded, such as a "
                 "static one: use " PL_RESIDENT " instead",
-                heap->pid);
+                heap->process->pid);
     return NULL;
 }
 
@@ -124,8 +124,8 @@ const char *pl_why_incomparable(pl_run *const runs[2], const char *const names[2
 }
 
 static bool has_device(const pl_run *run) {
-    PL_EACH (heap, &run->heaps)
-        if (!heap->is_host)
+    PL_EACH_HEAP (heap, run)
+        if (heap->kind != PL_HEAP_HOST)
             return true;
     return false;
 }
@@ -138,7 +138,7 @@ bool pl_pattern_applies(const pl_run *run, pl_pattern pattern) {
 /* The patterns of tensors are found in the source. */
 static const char *file_without_source(const pl_run *run, const pl_heap *heap) {
     PL_EACH (site, &heap->sites) {
-        const pl_place *place = heap->tensors ? pl_user_line(site->stack) : NULL;
+        const pl_place *place = heap->kind == PL_HEAP_TENSOR ? pl_user_line(site->stack) : NULL;
         if (place && place->python && !site->stack->importing &&
             !pl_python_file_is_installed(place->file) &&
             !pl_symbols_source(&run->symbols, place->file))
@@ -171,8 +171,9 @@ const char *pl_why_pattern_unseen(pl_run *run, pl_pattern pattern) {
         pattern != PL_RECOMPILATION)
         return "so many lines make objects that only those that hold most were examined";
     const char *why = telling_note(run, "");
-    PL_EACH (heap, &run->heaps)
-        if (!why && !heap->is_host && pattern != PL_POOL_SLACK && pattern != PL_RECOMPILATION)
+    PL_EACH_HEAP (heap, run)
+        if (!why && heap->kind != PL_HEAP_HOST && pattern != PL_POOL_SLACK &&
+            pattern != PL_RECOMPILATION)
             why = why_uses_unseen(run, heap, pattern);
     return why;
 }

@@ -38,7 +38,7 @@ static bool some_withheld(const pl_analysis *analysis, uint32_t space) {
 }
 
 static bool deep_mode_may_help(const pl_heap *heap) {
-    if (heap->deep || heap->tensors)
+    if (heap->deep || heap->kind == PL_HEAP_TENSOR)
         return false;
     PL_EACH (site, &heap->sites)
         if (site->kind == PL_LAUNCH)
@@ -53,8 +53,8 @@ static const char *all_is_needed(pl_arena *arena, const pl_analysis *analysis, u
     if (!space->floor_known || pl_has_changes(analysis, index) || some_withheld(analysis, index))
         return NULL;
     bool at_floor = space->floor_bytes >= space->peak_bytes && !some_escaped(heap, index);
-    bool is_tight = heap->tensors && analysis->outlooks.items[index].idle_bytes <=
-                                         space->peak_bytes / 100 * TIGHT_PERCENT;
+    bool is_tight = heap->kind == PL_HEAP_TENSOR && analysis->outlooks.items[index].idle_bytes <=
+                                                        space->peak_bytes / 100 * TIGHT_PERCENT;
     if (!at_floor && !is_tight)
         return NULL;
     return pl_intern_format(
@@ -78,10 +78,10 @@ static const char *floor_words(pl_arena *arena, const pl_analysis *analysis, uin
         donates(analysis, index) ? ", without donation" : "");
 }
 
-const char *pl_verdict_words(pl_arena *arena, const pl_run *run, const pl_analysis *analysis,
-                             uint32_t space, bool is_brief) {
+const char *pl_verdict_words(pl_arena *arena, const pl_analysis *analysis, uint32_t space,
+                             bool is_brief) {
     const char *floor = floor_words(arena, analysis, space);
-    const char *elsewhere = pl_where_advice_is(arena, run, analysis->heap, space);
+    const char *elsewhere = pl_where_advice_is(arena, analysis->heap, space);
     if (elsewhere)
         return pl_intern_format(arena, "%s %s", elsewhere, floor);
     const char *needed = all_is_needed(arena, analysis, space);

@@ -12,7 +12,7 @@ bool pl_has_changes(const pl_analysis *analysis, uint32_t space);
 
 /* Whole sentences: what was examined if nothing was found, and how low the peak could go. They
  * are shorter for a space that follows another on the same screen. */
-const char *pl_verdict_words(pl_arena *arena, const pl_run *run, const pl_analysis *analysis,
-                             uint32_t space, bool is_brief);
+const char *pl_verdict_words(pl_arena *arena, const pl_analysis *analysis, uint32_t space,
+                             bool is_brief);
 
 #endif

@@ -1,7 +1,7 @@
 #include "symbols/origin.h"
 
 #include "base/text.h"
-#include "symbols/cuda_names.h"
+#include "frameworks/framework.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -74,40 +74,27 @@ static bool is_in_conda(const char *path) {
 
 bool pl_module_is_installed(const char *path) {
     static const char *const prefixes[] = {
-        "/lib",         "/usr/lib",    "/usr/local/lib",  "/bin/",      "/sbin/",
-        "/usr/bin/",    "/usr/sbin/",  "/usr/local/cuda", "/opt/rocm",  "/opt/intel/",
-        "/opt/nvidia/", "/opt/amdgpu", "/nix/store/",     "/gnu/store/"};
+        "/lib",       "/usr/lib",  "/usr/local/lib", "/bin/",       "/sbin/",      "/usr/bin/",
+        "/usr/sbin/", "/opt/rocm", "/opt/intel/",    "/opt/amdgpu", "/nix/store/", "/gnu/store/"};
     for (size_t i = 0; i < PL_COUNT(prefixes); i++)
         if (pl_starts_with(path, prefixes[i]))
             return true;
-    const char *name = pl_base_name(path);
-    return path[0] != '/' || pl_starts_with(name, "libOpenCL") || pl_is_cuda_library(name) ||
-           pl_starts_with(name, "libpeakline") || strstr(path, "/torchinductor_") ||
-           is_in_python(path) || is_in_conda(path);
+    return path[0] != '/' || pl_framework_of_path(PL_PATHS_INSTALLED_BINARY, path) ||
+           pl_starts_with(pl_base_name(path), "libpeakline") || is_in_python(path) ||
+           is_in_conda(path);
 }
 
 bool pl_module_is_cpu_device(const char *path) {
-    return pl_starts_with(pl_base_name(path), "libpocl-devices") || strstr(path, "/kcache/");
+    return pl_framework_of_path(PL_PATHS_KERNEL_RUNNER, path) ||
+           pl_framework_of_path(PL_PATHS_KERNEL_BINARY, path);
 }
 
 bool pl_header_is_installed(const char *path) {
-    static const char *const parts[] = {"/usr/include/",
-                                        "/usr/local/include/",
-                                        "/usr/lib/",
-                                        "/include/c++/",
-                                        "/CL/",
-                                        "/boost/",
-                                        "/usr/local/cuda",
-                                        "/site-packages/",
-                                        "/rustc/",
-                                        "/rust/deps/",
-                                        "/.cargo/registry/",
-                                        "/iojs/build/",
-                                        "/usr/local/go/",
-                                        "/go/pkg/mod/",
-                                        "/peakline.h",
-                                        NULL};
-    return contains_any(path, parts);
+    static const char *const parts[] = {
+        "/usr/include/",  "/usr/local/include/", "/usr/lib/",         "/site-packages/",
+        "/rustc/",        "/rust/deps/",         "/.cargo/registry/", "/iojs/build/",
+        "/usr/local/go/", "/go/pkg/mod/",        "/peakline.h",       NULL};
+    return contains_any(path, parts) || pl_framework_of_path(PL_PATHS_INSTALLED_HEADER, path);
 }
 
 bool pl_python_file_is_installed(const char *path) {
@@ -118,7 +105,7 @@ bool pl_python_file_is_installed(const char *path) {
     /* The script that an installer writes for a package's command. */
     const char *name = pl_base_name(path);
     bool is_command = name - path >= 5 && strncmp(name - 5, "/bin/", 5) == 0 && !strchr(name, '.');
-    /* What torch.compile writes, and Peakline's own adapters. */
-    static const char *const tools[] = {"/torchinductor_", "/lib/peakline/", NULL};
-    return is_generated || is_in_python(path) || is_command || contains_any(path, tools);
+    bool is_our_adapter = strstr(path, "/lib/peakline/");
+    return is_generated || is_in_python(path) || is_command || is_our_adapter ||
+           pl_framework_of_path(PL_PATHS_GENERATED, path);
 }

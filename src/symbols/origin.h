@@ -17,7 +17,7 @@ void pl_user_code_filter_free(pl_user_code_filter *user_code_filter);
 
 /* Looks at this machine's folders, so it is asked once, and the run keeps the answer. */
 bool pl_module_is_installed(const char *path);
-/* PoCL's device, or the library in its cache from which it runs a kernel. */
+/* A driver that runs kernels on the CPU, or a kernel that it has compiled. */
 bool pl_module_is_cpu_device(const char *path);
 
 /* For a header, or a runtime's source, whose functions were compiled into the user's binary. */

@@ -1,35 +1,34 @@
 #include "symbols/stacks.h"
 
-#include "symbols/cuda_names.h"
+#include "frameworks/framework.h"
+#include "symbols/kernels.h"
 
 enum {
     DEEPEST = 16384,
     MOST_JUMPS = 8,
 };
 
+/* What a module's or a Python file's path says. Every stack asks this of every frame, so it is
+ * worked out once. */
 typedef struct {
     pl_module *module;
     bool is_main, is_interpreter;
+    bool is_ours, is_our_deep_mode;
+    bool starts_threads, is_thread_pool, runs_kernels, is_cpu_device, communicates;
 } loaded_module;
 
-/* What a Python file's name says. Every stack asks this of every frame, so it is worked out once.
- */
-enum {
-    FILE_KNOWN = 1,
-    FILE_TYPED_IN = 2,
-    FILE_INSTALLED = 4,
-    FILE_IMPORTS = 8,
-    FILE_OF_DDP = 16,
-    FILE_OF_FSDP = 32,
-    FILE_OF_NN_MODULES = 64,
-    FILE_FORKS = 128,
-    PACKAGE_SHIFT = 8, /* The other bits are a hash of its installed package, if it has one. */
-};
+typedef struct {
+    const char *own_tensors; /* See pl_own_tensors. */
+    uint32_t package;        /* A hash of its installed package, or 0. */
+    bool is_typed_in, is_installed, imports, calls_modules, forks;
+} python_file;
+
+static const python_file not_python;
 
 /* An instruction. There is one for each, however many stacks pass through it. */
 typedef struct {
     pl_frame_kind kind;
-    unsigned traits;
+    const python_file *file;
     const loaded_module *in;
     pl_place place; /* For a native frame, only the offset in its module. */
 } location;
@@ -56,7 +55,7 @@ typedef enum {
 typedef struct {
     const pl_place *place;
     rank rank;
-    unsigned traits;
+    const python_file *file;
     uint64_t built_at;
 } ranked_place;
 
@@ -73,26 +72,33 @@ void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record) {
     loaded->is_main = pl_field(record, 1) & PL_MODULE_MAIN;
     loaded->is_interpreter = (pl_field(record, 1) & PL_MODULE_INTERPRETER) ||
                              (loaded->is_main && pl_starts_with(pl_base_name(path), "python"));
+    const char *known_path = loaded->module->path;
+    loaded->is_ours = pl_starts_with(pl_base_name(known_path), "libpeakline");
+    loaded->is_our_deep_mode = pl_starts_with(pl_base_name(known_path), "libpeakline-deep");
+    loaded->starts_threads = pl_framework_of_path(PL_PATHS_THREAD_STARTER, known_path);
+    loaded->is_thread_pool = pl_framework_of_path(PL_PATHS_THREAD_POOL, known_path);
+    loaded->runs_kernels = pl_framework_of_path(PL_PATHS_KERNEL_RUNNER, known_path);
+    loaded->is_cpu_device = pl_module_is_cpu_device(known_path);
+    loaded->communicates = pl_framework_of_path(PL_PATHS_COLLECTIVE, known_path);
     pl_map_put_pointer(&stacks->modules, pl_field(record, 0), loaded);
 }
 
-static unsigned traits_of(pl_stacks *stacks, const char *file) {
-    unsigned traits = (unsigned)pl_map_get(&stacks->file_traits, (uintptr_t)file);
-    if (traits)
-        return traits;
-    traits = FILE_KNOWN;
-    traits |= strcmp(file, "<string>") == 0 || strcmp(file, "<stdin>") == 0 ? FILE_TYPED_IN : 0;
-    traits |= pl_python_file_is_installed(file) ? FILE_INSTALLED : 0;
-    traits |= pl_starts_with(file, "<frozen importlib._bootstrap") ? FILE_IMPORTS : 0;
-    traits |= pl_ends_with(file, "/torch/nn/parallel/distributed.py") ? FILE_OF_DDP : 0;
-    traits |= strstr(file, "/torch/distributed/fsdp/") ? FILE_OF_FSDP : 0;
-    traits |= strstr(file, "/torch/nn/modules/") ? FILE_OF_NN_MODULES : 0;
-    traits |= pl_ends_with(file, "/popen_fork.py") ? FILE_FORKS : 0;
-    size_t package = pl_python_package_length(file);
-    if (package && !strstr(file, "-packages/torch/"))
-        traits |= (unsigned)(pl_hash_bytes(0, file, package) | 1) << PACKAGE_SHIFT;
-    pl_map_put(&stacks->file_traits, (uintptr_t)file, traits);
-    return traits;
+static const python_file *python_file_at(pl_stacks *stacks, const char *path) {
+    python_file *file = pl_map_get_pointer(&stacks->python_files, (uintptr_t)path);
+    if (file)
+        return file;
+    file = pl_arena_new(stacks->symbols->arena, python_file, 1);
+    file->own_tensors = pl_label_of_own_tensors(path);
+    file->is_typed_in = strcmp(path, "<string>") == 0 || strcmp(path, "<stdin>") == 0;
+    file->is_installed = pl_python_file_is_installed(path);
+    file->imports = pl_starts_with(path, "<frozen importlib._bootstrap");
+    file->calls_modules = pl_framework_of_path(PL_PATHS_MODULE_CALL, path);
+    file->forks = pl_framework_of_path(PL_PATHS_FORK, path);
+    size_t package = pl_python_package_length(path);
+    if (package && !pl_framework_of_path(PL_PATHS_COMMON_PACKAGE, path))
+        file->package = (uint32_t)pl_hash_bytes(0, path, package) | 1;
+    pl_map_put_pointer(&stacks->python_files, (uintptr_t)path, file);
+    return file;
 }
 
 static const location *location_of(pl_stacks *stacks, const pl_record *record) {
@@ -117,7 +123,7 @@ static const location *location_of(pl_stacks *stacks, const pl_record *record) {
                                     .line = (uint32_t)pl_field(record, 5),
                                     .offset = pl_field(record, 6),
                                     .python = true};
-        defined->traits = traits_of(stacks, defined->place.file);
+        defined->file = python_file_at(stacks, defined->place.file);
     }
     pl_map_put_pointer(&stacks->locations, key, defined);
     return defined;
@@ -130,12 +136,8 @@ void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
     pl_push(&stacks->contexts, defined);
 }
 
-static bool is_mpi(const char *module) {
-    return module && pl_starts_with(pl_base_name(module), "libmpi");
-}
-
 static const pl_symbol *symbol_at(pl_stacks *stacks, const loaded_module *in, uint64_t offset) {
-    bool wanted = in->is_main || is_mpi(in->module->path) ||
+    bool wanted = in->is_main || in->communicates ||
                   pl_user_code_filter_admits(stacks->user_code_filter, in->module->path,
                                              !in->module->installed);
     return pl_symbols_at(stacks->symbols, in->module, offset, wanted);
@@ -149,28 +151,15 @@ static rank rank_native(const loaded_module *in, const pl_place *place) {
     return place->file || in->is_main ? OWN : WITHOUT_LINES;
 }
 
-static bool is_in(const location *native, const char *name) {
-    return native->in && pl_starts_with(pl_base_name(native->in->module->path), name);
-}
-
-static bool is_in_any(const location *native, const char *const *names) {
-    while (*names && !is_in(native, *names))
-        names++;
-    return *names != NULL;
-}
-
 /* The outermost library that does more than start threads for others. Failing that, it is the pool
  * whose thread is between two pieces of work. */
 static const char *library_of(const chain *calls) {
-    static const char *const starters[] = {"libc.",  "libc-", "libpthread",  "libstdc++",
-                                           "libc++", "ld-",   "libpeakline", NULL};
-    static const char *const pools[] = {"libgomp", "libomp", "libiomp", "libtbb", NULL};
     const char *pool = NULL;
     for (size_t i = calls->count; i-- > 0;) {
         const location *at = calls->items[i];
-        if (!at->in || at->in->is_interpreter || is_in_any(at, starters))
+        if (!at->in || at->in->is_interpreter || at->in->is_ours || at->in->starts_threads)
             continue;
-        if (!is_in_any(at, pools))
+        if (!at->in->is_thread_pool)
             return at->in->module->path;
         pool = at->in->module->path;
     }
@@ -182,9 +171,9 @@ static void add_native(pl_stacks *stacks, const chain *calls, size_t depth, rank
     const location *caller = depth + 1 < calls->count ? calls->items[depth + 1] : NULL;
     const loaded_module *in = native->in;
     /* The outermost frame is the C library's start-up code, even where it lies in the program. */
-    if (!in || in->is_interpreter || !caller || is_in(native, "libpeakline-deep"))
+    if (!in || in->is_interpreter || !caller || in->is_our_deep_mode)
         return;
-    if (is_in(caller, "libpocl-devices") || pl_module_is_cpu_device(in->module->path))
+    if ((caller->in && caller->in->runs_kernels) || in->is_cpu_device)
         return;
     const pl_symbol *symbol = symbol_at(stacks, in, native->place.offset);
     const pl_symbol *next =
@@ -192,7 +181,7 @@ static void add_native(pl_stacks *stacks, const chain *calls, size_t depth, rank
     for (unsigned jumps = 0; jumps < MOST_JUMPS; jumps++) {
         for (size_t i = symbol->count; i-- > 0;)
             pl_push(places, (ranked_place){&symbol->places[i], rank_native(in, &symbol->places[i]),
-                                           0, in->module->built_at});
+                                           &not_python, in->module->built_at});
         /* A function that was called and is not on the stack has left by its jump. */
         if (!symbol->tail.callee ||
             (next && next->places[next->count - 1].function == symbol->tail.callee))
@@ -218,8 +207,8 @@ static void rank_python(pl_stacks *stacks, ranked_places *places) {
             continue;
         may_start_package |= outermost && !stacks->package && starts_the_program(entry->place);
         outermost = false;
-        all_typed_in &= (entry->traits & FILE_TYPED_IN) != 0;
-        if (all_typed_in || !(entry->traits & FILE_INSTALLED)) {
+        all_typed_in &= entry->file->is_typed_in;
+        if (all_typed_in || !entry->file->is_installed) {
             entry->rank = OWN;
             may_start_package = false;
         } else if (may_start_package && pl_python_package_length(file)) {
@@ -232,10 +221,10 @@ static void rank_python(pl_stacks *stacks, ranked_places *places) {
     }
 }
 
-static void rank_cuda(ranked_places *places) {
+static void rank_toolkits(ranked_places *places) {
     PL_EACH (entry, places)
         if (entry->rank != FOREIGN &&
-            pl_is_cuda_frame(entry->place, entry == pl_last(places) ? NULL : entry[1].place))
+            pl_is_toolkit_frame(entry->place, entry == pl_last(places) ? NULL : entry[1].place))
             entry->rank = FOREIGN;
 }
 
@@ -254,14 +243,10 @@ static void move_user_code_filter(const pl_user_code_filter *user_code_filter,
 
 /* Starting and ending a job are no part of its work. */
 static bool communicates(const pl_place *place) {
-    static const char *const others[] = {"MPI_Init", "MPI_Finalize", "init_process_group",
-                                         "destroy_process_group", "new_group"};
-    bool is_library = place->python
-                          ? pl_ends_with(place->file, "/torch/distributed/distributed_c10d.py")
-                          : is_mpi(place->module);
-    for (size_t i = 0; is_library && place->function && i < PL_COUNT(others); i++)
-        is_library = !strstr(place->function, others[i]);
-    return is_library;
+    const char *path = place->python ? place->file : place->module, *name = place->function;
+    const pl_framework *library = path ? pl_framework_of_path(PL_PATHS_COLLECTIVE, path) : NULL;
+    return library &&
+           !(name && pl_list_matches(library->names[PL_NAMES_JOB_SETUP], name, strlen(name)));
 }
 
 /* The user's line calls the first frame that follows it, but for a decorator's. */
@@ -270,7 +255,7 @@ static bool calls_other_ranks(const ranked_places *places, rank users) {
     while (first && places->items[first - 1].rank != users)
         first--;
     while (first + 1 < places->count && places->items[first].place->python &&
-           pl_ends_with(places->items[first].place->file, "/c10d_logger.py"))
+           pl_framework_of_path(PL_PATHS_COLLECTIVE_WRAPPER, places->items[first].place->file))
         first++;
     return first < places->count && communicates(places->items[first].place);
 }
@@ -279,11 +264,9 @@ static bool calls_other_ranks(const ranked_places *places, rank users) {
 static const char *purpose_of(const ranked_places *places, rank users) {
     const char *purpose = NULL;
     PL_EACH (entry, places) {
-        if (entry->traits & FILE_OF_DDP)
-            purpose = "DDP's buffers";
-        else if (entry->traits & FILE_OF_FSDP)
-            purpose = "FSDP's buffers";
-        else if (entry->rank == users || (entry->traits & FILE_OF_NN_MODULES))
+        if (entry->file->own_tensors)
+            purpose = entry->file->own_tensors;
+        else if (entry->rank == users || entry->file->calls_modules)
             purpose = NULL;
     }
     return purpose;
@@ -294,7 +277,7 @@ static void find_packages(const ranked_places *places, rank users, pl_stack *sta
     while (first && places->items[first - 1].rank != users)
         first--;
     for (size_t i = first; i < places->count && count < PL_COUNT(stack->packages); i++) {
-        uint32_t package = places->items[i].traits >> PACKAGE_SHIFT;
+        uint32_t package = places->items[i].file->package;
         if (package && (!count || stack->packages[count - 1] != package))
             stack->packages[count++] = package;
     }
@@ -338,9 +321,9 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
         stack->in_destructor |=
             !place->python && place->function &&
             (strchr(place->function, '~') || strstr(place->function, "::operator="));
-        stack->importing |= (entry->traits & FILE_IMPORTS) != 0;
+        stack->importing |= entry->file->imports;
         is_imported |= stack->importing;
-        forks |= (entry->traits & FILE_FORKS) != 0;
+        forks |= entry->file->forks;
         stack->inherited |= forks && place->function && strcmp(place->function, "_bootstrap") == 0;
         if (place->python && !stack->callee_file)
             stack->callee_file = place->file;
@@ -387,14 +370,14 @@ static const pl_stack *stack_ending_at(pl_stacks *stacks, uint32_t index) {
         stack->cut |= at->kind == PL_FRAME_CUT;
         stack->python |= at->kind == PL_FRAME_PYTHON;
         if (at->kind == PL_FRAME_PYTHON)
-            pl_push(&places, (ranked_place){.place = &at->place, .traits = at->traits});
+            pl_push(&places, (ranked_place){.place = &at->place, .file = at->file});
         else if (at->kind == PL_FRAME_NATIVE)
             add_native(stacks, &calls, i, &places);
     }
     if (!stack->python)
         stack->library.module = library_of(&calls);
     rank_python(stacks, &places);
-    rank_cuda(&places);
+    rank_toolkits(&places);
     if (stacks->user_code_filter->includes.count || stacks->user_code_filter->excludes.count)
         move_user_code_filter(stacks->user_code_filter, &places);
     keep_users_frames(stacks, &places, stack);
@@ -419,7 +402,7 @@ void pl_stacks_get_all(pl_stacks *stacks) {
 void pl_stacks_free(pl_stacks *stacks) {
     pl_map_free(&stacks->modules);
     pl_map_free(&stacks->locations);
-    pl_map_free(&stacks->file_traits);
+    pl_map_free(&stacks->python_files);
     pl_array_free(&stacks->contexts);
     pl_ids_free(&stacks->context_of_id);
     stacks->context_of_id = (pl_ids){0};

@@ -21,7 +21,7 @@ typedef struct pl_stack {
         *purpose; /* What to call the tensors that a library makes for itself here, or NULL. */
     const char *callee_file; /* The Python file that the user's line calls into, or NULL. */
     /* Hashes of the first installed packages that the user's line calls into, or that a thread
-     * without one runs, and then zeros. PyTorch, which nearly every line calls, is left out. */
+     * without one runs, and then zeros. One that nearly every line calls is left out. */
     uint32_t packages[3];
     bool python;        /* Python was running, whoever wrote it. */
     bool in_destructor; /* A C++ destructor is running, or a wrapper is being reassigned. */
@@ -51,7 +51,7 @@ typedef struct {
     const char *folder;  /* What a relative Python path is relative to. */
     uint64_t started_at; /* Nanoseconds since 1970. */
     const char *package; /* The folder of the installed Python package that was started, if any. */
-    pl_map modules, locations, file_traits;
+    pl_map modules, locations, python_files;
     PL_ARRAY(struct pl_context) contexts;
     pl_ids context_of_id;
 } pl_stacks;

@@ -1,6 +1,6 @@
 #include "symbols/symbols.h"
 
-#include "symbols/cuda_names.h"
+#include "symbols/kernels.h"
 
 #include "base/clock.h"
 #include "source/encoding.h"
@@ -77,7 +77,7 @@ const pl_symbol *pl_symbols_at(pl_symbols *symbols, pl_module *module, uint64_t 
     pl_places places = {0};
     if (module->dwarf)
         pl_dwarf_lines(module->dwarf, offset, &places);
-    if (!places.count && !pl_is_cuda_frame(&(pl_place){.function = function}, NULL))
+    if (!places.count && !pl_is_toolkit_frame(&(pl_place){.function = function}, NULL))
         explain_missing_lines(symbols, module);
 
     symbol = pl_symbols_add(symbols, module, offset, PL_MAX(places.count, 1));

@@ -3,6 +3,7 @@
 #ifndef PL_TESTS_FUZZ_H
 #define PL_TESTS_FUZZ_H
 
+#include "load/run.h"
 #include "report/page/page.h"
 #include "trace/writer.h"
 

@@ -278,7 +278,7 @@ void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_outlin
         if (site->kind == PL_EVENT_ALLOCATE)
             note_allocating_calls(contexts, site->stack);
     }
-    contexts->is_abridged = heap->is_host && frames > MOST_HOST_FRAMES;
+    contexts->is_abridged = heap->kind == PL_HEAP_HOST && frames > MOST_HOST_FRAMES;
     for (uint32_t i = 0; i < heap->sites.count; i++) {
         pl_node *leaf = leaf_for(contexts, &heap->sites.items[i]);
         pl_push(&leaf->sites, i);

@@ -85,7 +85,7 @@ static void measure(const pl_heap *heap, pl_finding *finding) {
     if (!is_seen && pl_rests_on_scans(heap, edit))
         finding->evidence = 0;
     uint32_t previous = PL_NONE;
-    bool is_told_elsewhere = pl_is_array_part(heap);
+    bool is_told_elsewhere = heap->kind == PL_HEAP_ARRAY;
     PL_EACH (change, &edit->changes) {
         const pl_object *object = &heap->objects.items[change->object];
         if (change->object == previous || object->space != finding->space)

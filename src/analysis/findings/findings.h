@@ -3,7 +3,7 @@
 #define PL_ANALYSIS_FINDINGS_FINDINGS_H
 
 #include "analysis/edits/references.h"
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 #include "model/times.h"
 #include "source/codebase/codebase.h"
 #include "source/script/script.h"

@@ -1,6 +1,6 @@
 #include "analysis/findings/largest.h"
 
-#include "model/tensors/holders.h"
+#include "model/holders.h"
 
 enum {
     /* All are examined up to 256, and then ever fewer: 128 of 512, and 64 of 1,024 or more. */

@@ -30,7 +30,7 @@ static uint64_t allocation_site_of_tensor(const pl_heap *heap, uint32_t object) 
 }
 
 static uint64_t allocation_site_of(const pl_analysis *analysis, uint32_t object) {
-    if (analysis->heap->tensors)
+    if (analysis->heap->kind == PL_HEAP_TENSOR)
         return allocation_site_of_tensor(analysis->heap, object);
     const pl_object *block = &analysis->heap->objects.items[object];
     /* Samples all have one size, and those of one line may be of anything. */
@@ -131,7 +131,8 @@ static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, u
  * a long container, of which only the end is searched, and cycles are not always looked for. */
 static bool is_taken_back(const pl_heap *heap, const pl_holder *holder, uint32_t object,
                           uint32_t event) {
-    if (heap->tensors || !holder || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
+    if (heap->kind == PL_HEAP_TENSOR || !holder || pl_is_container(holder) ||
+        holder->route & PL_ROUTE_CYCLE)
         return false;
     size_t next = pl_search_after(heap->holders, event);
     bool is_lost = false;
@@ -180,15 +181,17 @@ static bool is_transient(const pl_heap *heap, uint32_t object, uint32_t event) {
 
 static bool is_temporary_array(const pl_heap *heap, uint32_t index, uint32_t event) {
     const pl_object *object = &heap->objects.items[index];
-    return (object->is_plain_array || pl_is_array_part(heap)) && is_transient(heap, index, event) &&
+    return (object->is_plain_array || heap->kind == PL_HEAP_ARRAY) &&
+           is_transient(heap, index, event) &&
            pl_stack_of(heap, object->made)->key == pl_stack_of(heap, event)->key;
 }
 
 pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, uint32_t event) {
     const pl_heap *heap = analysis->heap;
-    const pl_tensor *tensor = heap->tensors ? heap->tensors->all.items + object : NULL;
-    bool is_autograd_only = heap->tensors && tensor->autograd_only <= event;
-    if (heap->tensors && tensor->role <= PL_ROLE_INPUT &&
+    const pl_tensor *tensor =
+        heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.items + object : NULL;
+    bool is_autograd_only = heap->kind == PL_HEAP_TENSOR && tensor->autograd_only <= event;
+    if (heap->kind == PL_HEAP_TENSOR && tensor->role <= PL_ROLE_INPUT &&
         will_be_used_backward(heap->tensors, object, event) && (is_autograd_only || !tensor->role))
         return (pl_holder_name){NULL, "the graph, for the backward pass", false};
     pl_holder_name holder_name = {0};
@@ -196,7 +199,8 @@ pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, u
     bool is_stale =
         holder_name.holder && is_autograd_only && !(holder_name.holder->route & PL_ROUTE_GRAPH);
     /* What the running operator has just made is held by nothing yet. */
-    bool is_new = heap->tensors && tensor->made_by != PL_NONE && tensor->made_by >= event;
+    bool is_new =
+        heap->kind == PL_HEAP_TENSOR && tensor->made_by != PL_NONE && tensor->made_by >= event;
     if (tensor && (tensor->flags & (PL_TENSOR_SCRATCH | PL_TENSOR_UPLOAD)))
         return (pl_holder_name){NULL, "the compiled function that is running", false};
     if (is_new)
@@ -226,7 +230,7 @@ pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, u
         holder_name.text = pl_holder_text(analysis->contexts.arena, holder_name.holder);
     else if (is_autograd_only)
         holder_name = (pl_holder_name){NULL, "an autograd graph", false};
-    else if (heap->tensors && is_transient(heap, object, event))
+    else if (heap->kind == PL_HEAP_TENSOR && is_transient(heap, object, event))
         holder_name = (pl_holder_name){
             NULL, tensor->cause ? "the backward pass" : "the line that is running", false};
     return holder_name;

@@ -1,6 +1,6 @@
 /* Finds lines whose live bytes keep rising, across successive stretches, after the warm-up. */
 #include "analysis/patterns/patterns.h"
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 enum {
     STRETCHES = 5,
@@ -23,7 +23,8 @@ typedef enum {
 static bool suits(const pl_heap *heap, uint32_t space, scale by) {
     if (heap->spaces.items[space].is_bare)
         return by == BY_EVENTS;
-    return by == BY_EVENTS ? !heap->first_detailed : heap->is_host || heap->first_detailed;
+    return by == BY_EVENTS ? !heap->first_detailed
+                           : heap->kind == PL_HEAP_HOST || heap->first_detailed;
 }
 
 static uint64_t moment_of(const pl_heap *heap, scale by, uint32_t event) {
@@ -58,8 +59,8 @@ static uint64_t held_throughout(const pl_heap *heap, const pl_group *group, uint
  * interpreter alone takes seconds to shut down. */
 static uint64_t end_on_host(const pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    uint64_t last_line = pl_map_get(&analysis->times->last_at_a_line, heap->pid);
-    uint64_t end = PL_MAX(heap->last_time, heap->ending.time);
+    uint64_t last_line = pl_map_get(&analysis->times->last_at_a_line, heap->process->pid);
+    uint64_t end = PL_MAX(heap->process->last_time, heap->process->ending.time);
     return last_line && analysis->times->waits_known ? PL_MIN(last_line, end) : end;
 }
 
@@ -75,7 +76,7 @@ static bool has_stopped(const pl_analysis *analysis, const pl_group *group, uint
     if (heap->spaces.items[space].is_bare ||
         (!suits(heap, space, BY_CLOCK) && loop && pl_node_holds(loop, pl_leaf_of(contexts, last))))
         return last - newest > (newest - warm) / STRETCHES;
-    uint64_t end = heap->is_host ? end_on_host(analysis) : events[last].time;
+    uint64_t end = heap->kind == PL_HEAP_HOST ? end_on_host(analysis) : events[last].time;
     return end > events[newest].time + (events[newest].time - events[warm].time) / STRETCHES;
 }
 
@@ -90,7 +91,7 @@ static double rate_of(const pl_analysis *analysis, const uint32_t *operations,
     uint64_t length = (moment_of(heap, by, newest) - start) / STRETCHES;
     /* One call, such as an import or a kernel's build, rises for as long as it lasts. */
     uint64_t ns = heap->events.items[newest].time - heap->events.items[warm].time;
-    if ((heap->is_host || heap->spaces.items[space].is_bare) &&
+    if ((heap->kind == PL_HEAP_HOST || heap->spaces.items[space].is_bare) &&
         !pl_enclosing(group->made, PL_LOOP) && ns / STRETCHES < SHORTEST_STRETCH_OF_A_CALL)
         return 0;
     if (has_stopped(analysis, group, space, warm, newest))
@@ -100,7 +101,7 @@ static double rate_of(const pl_analysis *analysis, const uint32_t *operations,
         uint32_t from = event_at(heap, by, start + stretch * length);
         uint32_t to = event_at(heap, by, start + (stretch + 1) * length);
         uint64_t now = held_throughout(heap, group, space, from, to);
-        if (now <= held || !(heap->is_host || from < heap->first_detailed ||
+        if (now <= held || !(heap->kind == PL_HEAP_HOST || from < heap->first_detailed ||
                              pl_events_between(heap, operations, from, to)))
             return 0;
         first = stretch ? first : now;
@@ -139,7 +140,7 @@ static pl_group with_old_objects(const pl_context_tree *contexts, const pl_group
 static size_t count_allocations(const pl_heap *heap, const pl_group *group) {
     size_t count = 0;
     PL_EACH_OBJECT (object, heap, group)
-        count += !heap->is_host || !(object->flags & PL_BLOCK_SAME_CALL);
+        count += heap->kind != PL_HEAP_HOST || !(object->flags & PL_BLOCK_SAME_CALL);
     return count;
 }
 
@@ -179,9 +180,9 @@ static bool is_within_one_batch(const pl_tensors *tensors, uint64_t from, uint64
     return low < tensors->batch_loads.count && tensors->batch_loads.items[low].from <= from;
 }
 
-void pl_exclude_batches_from_growth(pl_analysis *analysis, const pl_heap *framework) {
-    const pl_heap *heap = analysis->heap;
-    if (!framework->tensors || framework->pid != heap->pid || heap->first_detailed)
+void pl_exclude_batches_from_growth(pl_analysis *analysis) {
+    const pl_heap *heap = analysis->heap, *framework = heap->process->heaps[PL_HEAP_TENSOR];
+    if (!framework || heap->first_detailed)
         return;
     PL_EACH (group, &analysis->contexts.groups) {
         const pl_indexes *objects = &(*group)->objects;

@@ -41,7 +41,7 @@ static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, si
                             const pl_holder *holder, uint32_t seen) {
     const pl_heap *heap = analysis->heap;
     size_t later = PL_MIN(change + edit->changes.count / OLD_SHARE, edit->changes.count - 1);
-    return heap->is_host && !(holder->route & PL_ROUTE_CYCLE) &&
+    return heap->kind == PL_HEAP_HOST && !(holder->route & PL_ROUTE_CYCLE) &&
            seen <= heap->objects.items[edit->changes.items[later].object].made &&
            starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
 }
@@ -64,7 +64,7 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
                     last = holder;
         }
         /* A plain name holds one tensor at a time. */
-        if (last && !heap->is_host && last->path == last->variable->name &&
+        if (last && heap->kind != PL_HEAP_HOST && last->path == last->variable->name &&
             !(last->route & (PL_ROUTE_GRAPH | PL_ROUTE_CYCLE)))
             continue;
         if (last && (pl_is_users(last) || last->route & PL_ROUTE_CYCLE) &&
@@ -140,17 +140,16 @@ static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *
 }
 
 /* No search enters a library's own variables, so its registries are known only from the stack. */
-static bool is_made_by_matplotlib(const pl_finding *finding) {
+static const pl_framework *library_with_registry(const pl_finding *finding) {
     const char *file = finding->options.strongest->group->stack->callee_file;
-    return finding->pattern == PL_GROWTH && file && strstr(file, "/matplotlib/");
+    return finding->pattern == PL_GROWTH && file ? pl_framework_of_path(PL_PATHS_REGISTRY, file)
+                                                 : NULL;
 }
 
-static void describe_figures(pl_arena *arena, pl_edit *edit) {
-    edit->summary = pl_intern_format(
-        arena,
-        "what matplotlib makes keeps growing, by %s a second: pyplot holds all open figures, so "
-        "end each with plt.close(figure)",
-        pl_size(edit->bytes_per_second).text);
+static void describe_registry(pl_arena *arena, pl_edit *edit, const pl_framework *library) {
+    edit->summary =
+        pl_intern_format(arena, "what %s makes keeps growing, by %s a second: %s", library->name,
+                         pl_size(edit->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
 }
 
 /* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
@@ -172,14 +171,14 @@ void pl_name_growth(pl_analysis *analysis) {
     for (size_t i = 0; i < analysis->findings.count; i++) {
         pl_finding finding = analysis->findings.items[i];
         pl_edit *edit = finding.options.strongest;
-        if (finding.pattern == PL_GROWTH && analysis->heap->tensors &&
+        if (finding.pattern == PL_GROWTH && analysis->heap->kind == PL_HEAP_TENSOR &&
             !keep_what_piles_up(analysis, &finding, edit))
             continue;
         const pl_holder *holder = finding.pattern == PL_GROWTH ? holder_of(analysis, edit) : NULL;
         uint64_t key = holder
                            ? pl_hash(pl_hash((uintptr_t)holder->variable, finding.space),
                                      (uintptr_t)pl_container_of(analysis->contexts.arena, holder))
-                           : is_made_by_matplotlib(&finding);
+                           : (uintptr_t)library_with_registry(&finding);
         uint64_t number = key ? pl_map_get(&first_of, key) : 0;
         if (number) {
             pl_finding *first = &analysis->findings.items[number - 1];
@@ -201,8 +200,9 @@ void pl_name_growth(pl_analysis *analysis) {
                               : NULL;
         if (remedy)
             merge(analysis, finding, remedy);
-        else if (!holders.items[i] && is_made_by_matplotlib(finding))
-            describe_figures(analysis->contexts.arena, finding->options.strongest);
+        else if (!holders.items[i] && library_with_registry(finding))
+            describe_registry(analysis->contexts.arena, finding->options.strongest,
+                              library_with_registry(finding));
     }
     for (size_t i = analysis->findings.count; i-- > 0;)
         if (!analysis->findings.items[i].count)

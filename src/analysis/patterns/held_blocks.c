@@ -226,7 +226,7 @@ static uint32_t find_cached(const pl_heap *heap, uint32_t space, pl_finding *mea
 
 void pl_find_held_blocks(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    if (!heap->arrays || pl_is_array_part(heap) || heap->lost_events ||
+    if (!heap->arrays || heap->kind == PL_HEAP_ARRAY || heap->process->lost_events ||
         (heap->limits & PL_LIMIT_HOST_GATES))
         return;
     for (uint32_t space = 0; space < heap->spaces.count; space++) {

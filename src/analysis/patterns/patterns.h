@@ -14,7 +14,7 @@ void pl_find_recompilation(pl_analysis *analysis);
 void pl_find_growth(pl_analysis *analysis);
 /* A DataLoader holds more and more samples until it has a batch, and then lets them all go. So a
  * line whose objects, but for the first and last fifth, are of one batch does not grow. */
-void pl_exclude_batches_from_growth(pl_analysis *analysis, const pl_heap *framework);
+void pl_exclude_batches_from_growth(pl_analysis *analysis);
 void pl_find_pool_slack(pl_analysis *analysis);
 void pl_find_held_blocks(pl_analysis *analysis); /* That pattern, for pools of arrays. */
 

@@ -1,7 +1,7 @@
 /* Finds pools that hold much more of their device than is live in them, when they are largest. */
 #include "analysis/findings/advice.h"
 #include "analysis/patterns/patterns.h"
-#include "model/tensors/pool.h"
+#include "model/pool.h"
 
 #include <inttypes.h>
 
@@ -66,7 +66,7 @@ void pl_find_pool_slack(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
     for (uint32_t space = 0; space < heap->spaces.count; space++) {
         pl_pool pool;
-        if (!heap->tensors || heap->spaces.items[space].peak_event == PL_NONE ||
+        if (heap->kind != PL_HEAP_TENSOR || heap->spaces.items[space].peak_event == PL_NONE ||
             !pl_pool_at(&pool, heap, space, pl_pool_peak(heap, space)))
             continue;
         judge(analysis, space, &pool);

@@ -342,7 +342,7 @@ static void choose_offloads(planner *state, pl_outlook *outlook) {
 void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) {
     planner state = {.analysis = analysis,
                      .space = space,
-                     .has_slack = analysis->heap->tensors != NULL,
+                     .has_slack = analysis->heap->kind == PL_HEAP_TENSOR,
                      .progress = progress,
                      .expected_replays = 4};
     pl_outlook *outlook = &analysis->outlooks.items[space];
@@ -351,7 +351,7 @@ void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) 
     uint64_t planned = go_on_with(&state, is_safe_to_plan);
     if (planned < recorded.bytes)
         outlook->planned_peak_bytes = planned;
-    if (!analysis->heap->tensors)
+    if (analysis->heap->kind != PL_HEAP_TENSOR)
         find_offloads(&state, pl_simulator_position(&state.simulator, recorded.tick));
     choose_offloads(&state, outlook);
     state.admits_doubts = true;

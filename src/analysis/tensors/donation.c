@@ -132,9 +132,7 @@ static void describe(pl_study *study, pl_edit *edit, const candidate *candidates
         count > 1 ? "arguments" : "argument", pl_text_string(&numbers),
         name ? name : "this function", count > 1 ? "are" : "is", count > 1 ? "their" : "its",
         total > count ? "donate with" : "add", edit->code);
-    edit->caution =
-        "A donated array is deleted by the call. XLA may then need more scratch memory, so "
-        "the peak may fall by less.";
+    edit->caution = pl_jax.hints[PL_HINT_DONATION];
     pl_array_free(&numbers);
     pl_array_free(&all);
 }

@@ -241,7 +241,7 @@ const char *pl_recomputed_nn_modules(pl_arena *arena, const pl_recompute *one) {
 
 void pl_find_recomputes(pl_analysis *analysis, uint32_t space) {
     const pl_heap *heap = analysis->heap;
-    if (heap->lost_events)
+    if (heap->process->lost_events)
         return;
     PL_ARRAY(siblings) groups = {0};
     pl_map numbers = {0};

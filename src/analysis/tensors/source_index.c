@@ -117,7 +117,7 @@ static bool may_jump(const pl_code *statement) {
 /* A statement was reached if a later one of its block worked, or if an earlier one was reached and
  * nothing in between can leave the block. */
 static void find_reached(pl_source_index *index, const pl_code *block) {
-    const pl_ending *ending = &index->visits->heap->ending;
+    const pl_ending *ending = &index->visits->heap->process->ending;
     bool broke_off = ending->known && (ending->code || ending->signal);
     const pl_code *last_worker = NULL;
     for (const pl_code *code = block->body; code; code = code->next)

@@ -143,7 +143,7 @@ static bool may_have_unseen_backward(const pl_heap *heap) {
         const pl_tensor *tensor = &heap->tensors->all.items[i];
         const pl_object *object = &heap->objects.items[i];
         if (tensor->saves && !tensor->role &&
-            ((heap->goes_on && object->released == PL_NONE) ||
+            ((heap->process->goes_on && object->released == PL_NONE) ||
              object->escape == PL_ESCAPE_RARE_USE))
             return true;
     }
@@ -153,7 +153,7 @@ static bool may_have_unseen_backward(const pl_heap *heap) {
 void pl_study_tensors(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
     pl_study study = {analysis, heap, heap->tensors, analysis->contexts.arena, .visits = {0}};
-    if (!heap->events.count || heap->lost_events)
+    if (!heap->events.count || heap->process->lost_events)
         return;
     pl_visits_build(&study.visits, heap, analysis->scripts);
     for (size_t i = 0; i < heap->objects.count; i++)

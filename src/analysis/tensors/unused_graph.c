@@ -159,7 +159,7 @@ static range narrow(const finder *state, const wastefuls *waste, range wide) {
 static bool is_shown_unused(const finder *state, const pl_map *sites) {
     const pl_heap *heap = state->study->heap;
     const pl_tensors *tensors = heap->tensors;
-    const pl_ending *ending = &heap->ending;
+    const pl_ending *ending = &heap->process->ending;
     bool broke_off = !ending->known || ending->code || ending->signal || heap->failures.count ||
                      tensors->operator_failed;
     pl_map dropped = {
@@ -193,10 +193,12 @@ static const char *other_kernel_doubt(const pl_study *study, const pl_map *sites
         const pl_operator *one = pl_operator_at(heap, event);
         if (!one || !pl_map_get(sites, heap->events.items[event].site))
             continue;
-        if (one->name && strcmp(one->name, "aten::lstm") == 0)
-            return pl_intern(
-                study->arena,
-                "Without graphs, an LSTM takes other kernels, which may change last digits.");
+        const pl_framework *library = one->name
+                                          ? pl_framework_of_name(PL_NAMES_GRAPH_DEPENDENT_OPERATOR,
+                                                                 one->name, strlen(one->name))
+                                          : NULL;
+        if (library)
+            return pl_intern(study->arena, library->hints[PL_HINT_GRAPH_DEPENDENT]);
         for (const pl_nn_module *nn_module = one->nn_module; nn_module;
              nn_module = nn_module->outer)
             if (pl_token_is(

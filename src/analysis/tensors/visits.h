@@ -4,7 +4,7 @@
 #ifndef PL_ANALYSIS_TENSORS_VISITS_H
 #define PL_ANALYSIS_TENSORS_VISITS_H
 
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 #include "source/script/script.h"
 
 /* The lines of a stack, the outermost first. One that is not understood is NULL. */

@@ -4,6 +4,7 @@
 #define PL_ANSWER_JOB_JOB_H
 
 #include "analysis/analyse.h"
+#include "load/run.h"
 
 /* In a job's folder, beside those of its ranks. */
 #define PL_JOB_NAME "job"

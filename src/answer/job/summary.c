@@ -142,7 +142,7 @@ static void put_spaces(pl_packer *to, const pl_answer *answer) {
         PL_EACH (object, &one->analysis->heap->objects)
             last += object->space == one->space && object->ended == PL_NONE ? object->bytes : 0;
         put(to, SPACE,
-            (item){.space = {one->analysis->heap->pid, space->peak_bytes,
+            (item){.space = {one->analysis->heap->process->pid, space->peak_bytes,
                              space->floor_known ? space->floor_bytes : PL_UNREAD,
                              one->analysis->outlooks.items[one->space].planned_peak_bytes, last,
                              one->is_minor, pl_peak_error(one->analysis->heap, one->space),
@@ -155,12 +155,13 @@ static void put_spaces(pl_packer *to, const pl_answer *answer) {
 
 static void put_part(pl_packer *to, pl_run *run, const pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    const pl_ending *ending = &heap->ending;
-    if (heap->is_host && heap->is_last)
+    const pl_ending *ending = &heap->process->ending;
+    if (heap->kind == PL_HEAP_HOST && heap->process->is_last)
         put(to, PROCESS,
-            (item){
-                .heap = {heap->pid, heap->parent, ending->known ? pl_wall_ns(run, heap) : PL_UNREAD,
-                         ending->known ? ending->cpu_ns : PL_UNREAD, pl_peak_resident(run, heap)}});
+            (item){.heap = {heap->process->pid, heap->process->parent,
+                            ending->known ? pl_wall_ns(run, heap->process) : PL_UNREAD,
+                            ending->known ? ending->cpu_ns : PL_UNREAD,
+                            pl_peak_resident(run, heap->process)}});
     PL_EACH (finding, &analysis->findings) {
         pl_place place = pl_insertion_place(finding->fix.edit->insertion);
         put(to, FINDING,
@@ -182,9 +183,11 @@ static void put_part(pl_packer *to, pl_run *run, const pl_analysis *analysis) {
 /* On a GPU the host does not wait for a collective. Its kernel does. */
 static uint64_t collective_device_ns(const pl_run *run) {
     uint64_t ns = 0;
-    PL_EACH (heap, &run->heaps)
+    PL_EACH_HEAP (heap, run)
         PL_EACH (site, &heap->sites)
-            if (site->kernels.count && pl_starts_with(site->kernels.items[0], "nccl"))
+            if (site->kernels.count &&
+                pl_framework_of_name(PL_NAMES_COLLECTIVE_KERNEL, site->kernels.items[0],
+                                     strlen(site->kernels.items[0])))
                 ns += site->device_ns;
     return ns;
 }

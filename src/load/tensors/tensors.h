@@ -6,7 +6,7 @@
 #define PL_LOAD_TENSORS_TENSORS_H
 
 #include "load/load.h"
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 typedef struct {
     pl_indexes fresh;            /* The objects that it has made since its last operator. */

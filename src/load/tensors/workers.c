@@ -17,7 +17,8 @@ static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *
 
 void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
     if (record->kind != PL_RECORD_SAMPLE || !loader->part.tensors ||
-        pl_field(record, 0) != loader->base->heap->pid || pl_field(record, 2) == PL_SUSPENDED)
+        pl_field(record, 0) != loader->base->heap->process->pid ||
+        pl_field(record, 2) == PL_SUSPENDED)
         return;
     /* A sample from outside is recorded once a later look finds the thread elsewhere. */
     bool is_tick = pl_field(record, 2) == PL_IN_PYTHON || pl_field(record, 2) == PL_IN_NATIVE;
@@ -29,7 +30,7 @@ void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
 static bool is_workers(const pl_tensor_loader *loader, const pl_site *site) {
     return site->kind == PL_EVENT_ALLOCATE && !site->stack->count && site->stack->packages[0] &&
            !site->stack->importing && site->thread &&
-           loader->base->tids.items[site->thread - 1] != loader->base->heap->pid;
+           loader->base->tids.items[site->thread - 1] != loader->base->heap->process->pid;
 }
 
 static bool is_within(const pl_stack *line, uint32_t package) {

@@ -183,7 +183,7 @@ static void show_resident(pl_screen *screen, const pl_comparison *comparison, co
 }
 
 static bool is_host(const pl_compared_space *space) {
-    return space->sides[!space->sides[PL_EARLIER]]->analysis->heap->is_host;
+    return space->sides[!space->sides[PL_EARLIER]]->analysis->heap->kind == PL_HEAP_HOST;
 }
 
 static void show_space(pl_screen *screen, const pl_comparison *comparison,

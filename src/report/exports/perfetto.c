@@ -207,7 +207,7 @@ static void put_operations(encoder *state, const pl_heap *heap) {
             continue;
         lanes *queue = &queues[event->queue];
         if (!queue->name)
-            *queue = (lanes){track_of_process(state, heap->pid),
+            *queue = (lanes){track_of_process(state, heap->process->pid),
                              pl_queue_name(&state->arena, heap, event->queue),
                              {0}};
         pl_detail detail = pl_detail_of(heap, i);
@@ -224,7 +224,8 @@ static void put_space(encoder *state, const pl_ranked_space *one) {
     const pl_heap *heap = one->analysis->heap;
     const pl_event *events = heap->events.items;
     const pl_space *space = pl_ranked(one);
-    uint64_t parent = track_of_process(state, heap->pid), end = pl_run_end_time(state->run);
+    uint64_t parent = track_of_process(state, heap->process->pid),
+             end = pl_run_end_time(state->run);
     uint64_t track = add_track(state, parent, space->name, "bytes"),
              *curve = pl_space_curve(heap, one->space);
     for (size_t i = 0; i < heap->events.count; i++)
@@ -302,8 +303,8 @@ bool pl_export_perfetto(FILE *out, const pl_export *asked, pl_error *error) {
     put_steps(&state);
     PL_EACH (one, &spaces)
         put_space(&state, one);
-    PL_EACH (heap, &state.run->heaps)
-        if (!pl_is_array_part(heap))
+    PL_EACH_HEAP (heap, state.run)
+        if (heap->kind != PL_HEAP_ARRAY)
             put_operations(&state, heap);
     put_gauges(&state);
     flush(&state);

@@ -64,12 +64,12 @@ static void fill_lines(pl_rows *rows) {
 
 static void fill_processes(pl_rows *rows) {
     const pl_run *run = rows->answer->run;
-    PL_EACH (heap, &run->heaps) {
-        const pl_ending *ending = &heap->ending;
-        uint64_t peak = pl_peak_resident(run, heap);
-        if (heap->is_host && heap->is_last)
-            ROW(rows, number(heap->pid), number(heap->parent), text(heap->host),
-                seconds(ending->known, pl_wall_ns(run, heap)),
+    PL_EACH_HEAP (heap, run) {
+        const pl_ending *ending = &heap->process->ending;
+        uint64_t peak = pl_peak_resident(run, heap->process);
+        if (heap->kind == PL_HEAP_HOST && heap->process->is_last)
+            ROW(rows, number(heap->process->pid), number(heap->process->parent),
+                text(heap->process->host), seconds(ending->known, pl_wall_ns(run, heap->process)),
                 seconds(ending->known, ending->cpu_ns), maybe(peak, peak));
     }
 }
@@ -79,7 +79,7 @@ static void fill_spaces(pl_rows *rows) {
         const pl_heap *heap = analysis->heap;
         for (size_t i = 0; i < heap->spaces.count && pl_run_has_memory(rows->answer->run); i++) {
             const pl_space *space = &heap->spaces.items[i];
-            ROW(rows, text(space->name), number(heap->pid), number(space->peak_bytes),
+            ROW(rows, text(space->name), number(heap->process->pid), number(space->peak_bytes),
                 time_of(rows, heap, space->peak_event),
                 maybe(space->floor_known, space->floor_bytes),
                 number(analysis->outlooks.items[i].planned_peak_bytes));
@@ -95,9 +95,9 @@ static void fill_at_peak(pl_rows *rows) {
             pl_holdings_at(&holdings, analysis, space, heap->spaces.items[space].peak_event);
             PL_EACH (holding, &holdings) {
                 const pl_place *place = pl_made_at(heap, holding);
-                ROW(rows, text(heap->spaces.items[space].name), number(heap->pid), PLACE(place),
-                    number(holding->bytes), number(holding->count), number(holding->sampled),
-                    text(pl_holding_words(&rows->arena, heap, holding)),
+                ROW(rows, text(heap->spaces.items[space].name), number(heap->process->pid),
+                    PLACE(place), number(holding->bytes), number(holding->count),
+                    number(holding->sampled), text(pl_holding_words(&rows->arena, heap, holding)),
                     text(holding->holder_name.text));
             }
             pl_holdings_free(&holdings);
@@ -111,9 +111,9 @@ static void fill_findings(pl_rows *rows) {
             const pl_place insertion = pl_insertion_place(finding->fix.edit->insertion),
                            *place = &insertion;
             ROW(rows, text(analysis->heap->spaces.items[finding->space].name),
-                number(analysis->heap->pid), text(pl_pattern_name(finding->pattern)), PLACE(place),
-                maybe(finding->planned, pl_step_number(analysis, finding)), number(finding->bytes),
-                number(finding->count), number(finding->saves_bytes),
+                number(analysis->heap->process->pid), text(pl_pattern_name(finding->pattern)),
+                PLACE(place), maybe(finding->planned, pl_step_number(analysis, finding)),
+                number(finding->bytes), number(finding->count), number(finding->saves_bytes),
                 text(pl_evidence_name(finding->evidence)),
                 text(pl_full_advice(&rows->arena, finding)),
                 text(pl_safety_name(finding->fix.edit)));
@@ -129,9 +129,10 @@ static void fill_objects(pl_rows *rows) {
             pl_holding holding = pl_holding_of(analysis, i, pl_telling_event(heap, object));
             const pl_place *place = pl_made_at(heap, &holding);
             ROW(rows, id_of(rows, analysis, i), text(heap->spaces.items[object->space].name),
-                number(heap->pid), PLACE(place), number(object->bytes), number(object->sampled),
-                time_of(rows, heap, object->made), time_of(rows, heap, object->first_use),
-                time_of(rows, heap, object->last_use), time_of(rows, heap, object->ended),
+                number(heap->process->pid), PLACE(place), number(object->bytes),
+                number(object->sampled), time_of(rows, heap, object->made),
+                time_of(rows, heap, object->first_use), time_of(rows, heap, object->last_use),
+                time_of(rows, heap, object->ended),
                 text(pl_holding_words(&rows->arena, heap, &holding)),
                 text(holding.holder_name.text));
         }
@@ -141,13 +142,13 @@ static void fill_objects(pl_rows *rows) {
 static void fill_operations(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
         const pl_heap *heap = analysis->heap;
-        for (uint32_t i = 0; i < heap->events.count && !pl_is_array_part(heap); i++) {
+        for (uint32_t i = 0; i < heap->events.count && heap->kind != PL_HEAP_ARRAY; i++) {
             const pl_event *event = &heap->events.items[i];
             if (!pl_is_on_timeline(event))
                 continue;
             const pl_place *place = pl_user_line(pl_stack_of(heap, i));
             pl_detail detail = pl_detail_of(heap, i);
-            ROW(rows, id_of(rows, analysis, i), number(heap->pid),
+            ROW(rows, id_of(rows, analysis, i), number(heap->process->pid),
                 text(event->queue ? pl_queue_name(&rows->arena, heap, event->queue) : NULL),
                 text(pl_operation_kind(event->kind)), text(detail.name), PLACE(place),
                 time_of(rows, heap, i), seconds(detail.started, detail.device_ns),
@@ -159,7 +160,7 @@ static void fill_operations(pl_rows *rows) {
 static void fill_uses(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
         const pl_heap *heap = analysis->heap;
-        for (uint32_t i = 0; i < heap->objects.count && !pl_is_array_part(heap); i++)
+        for (uint32_t i = 0; i < heap->objects.count && heap->kind != PL_HEAP_ARRAY; i++)
             PL_EACH_USE (use, heap, &heap->objects.items[i])
                 if (use->mode & (PL_USE_READ | PL_USE_WRITE))
                     ROW(rows, id_of(rows, analysis, i), id_of(rows, analysis, use->event),
@@ -193,7 +194,7 @@ static void add_touches(pl_rows *rows, const pl_analysis *analysis, const pl_acc
 
 static void fill_touches(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_deep *deep = pl_is_array_part(analysis->heap) ? NULL : analysis->heap->deep;
+        const pl_deep *deep = analysis->heap->kind == PL_HEAP_ARRAY ? NULL : analysis->heap->deep;
         for (size_t i = 0; deep && i < 2 * deep->accesses.count; i++)
             add_touches(rows, analysis, &deep->accesses.items[i / 2], (int)(i % 2));
     }

@@ -66,8 +66,8 @@ static void put_space(pl_page_data *data, const pl_ranked_space *one, size_t bud
         json, "title",
         pl_intern_printable(&data->arena, pl_space_title(&data->arena, data->answer->run, one)));
     pl_json_number(json, "part", (uint64_t)(one->analysis - data->answer->analyses));
-    pl_json_number(json, "pid", heap->pid);
-    pl_json_bool(json, "isHost", heap->is_host);
+    pl_json_number(json, "pid", heap->process->pid);
+    pl_json_bool(json, "isHost", heap->kind == PL_HEAP_HOST);
     pl_json_number(json, "eventCount", heap->events.count);
     pl_json_number(json, "peak", space->peak_bytes);
     pl_json_number(json, "peakEvent", space->peak_event);

@@ -9,17 +9,17 @@ enum {
 };
 
 static void put_process(pl_html *html, const pl_run *run, const pl_heap *host) {
-    const pl_ending *ending = &host->ending;
-    uint64_t start = host->pid == run->pid ? run->start_time : host->first_time,
-             resident = pl_peak_resident(run, host);
+    const pl_ending *ending = &host->process->ending;
+    uint64_t start = host->process->pid == run->pid ? run->start_time : host->process->first_time,
+             resident = pl_peak_resident(run, host->process);
     pl_html_open(html, "tr");
-    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->pid));
-    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->parent));
-    pl_html_element(html, "td", host->host);
+    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->process->pid));
+    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->process->parent));
+    pl_html_element(html, "td", host->process->host);
     pl_html_element(html, "td",
-                    ending->known                      ? pl_exit_words(&html->arena, ending)
-                    : host->goes_on || run->is_running ? "went on"
-                                                       : NULL);
+                    ending->known ? pl_exit_words(&html->arena, ending)
+                    : host->process->goes_on || run->is_running ? "went on"
+                                                                : NULL);
     pl_html_duration(html, pl_run_time(run, start));
     pl_html_duration(html, ending->known ? ending->time - PL_MIN(start, ending->time) : PL_UNREAD);
     pl_html_duration(html, ending->known ? ending->cpu_ns : PL_UNREAD);
@@ -60,8 +60,8 @@ void pl_html_processes(pl_html *html, const pl_run *run) {
         ">Started at",      ">Lasted", ">CPU", ">Allocated at most",
         ">Resident at most"};
     size_t count = 0;
-    PL_EACH (heap, &run->heaps) {
-        if (!heap->is_host || !heap->is_last || count == MOST_PROCESSES)
+    PL_EACH_HEAP (heap, run) {
+        if (heap->kind != PL_HEAP_HOST || !heap->process->is_last || count == MOST_PROCESSES)
             continue;
         if (!count++) {
             pl_html_element(html, "h2", "Processes");

@@ -212,9 +212,9 @@ static void put_space(pl_html *html, const pl_run *run, const pl_ranked_space *o
     put_plan(html, analysis, one->space, true);
     put_recomputes(html, analysis, one->space);
     put_withheld(html, analysis, one->space);
-    if (!heap->is_host)
+    if (heap->kind != PL_HEAP_HOST)
         pl_html_element(html, "p class=dim",
-                        pl_verdict_words(&html->arena, run, analysis, one->space, false));
+                        pl_verdict_words(&html->arena, analysis, one->space, false));
     for (finding_class which = BESIDE; which <= OTHER; which++)
         put_findings(html, analysis, one->space, which);
     fputs("</div></div><div class=alive>", html->out);

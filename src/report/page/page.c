@@ -124,7 +124,7 @@ static void put_run(pl_html *html, const pl_answer *answer, pl_ranked_spaces *sp
                     const pl_page_extras *extras) {
     const pl_run *run = answer->run;
     pl_step_totals totals = {0};
-    pl_steps_total(&totals, &run->steps, run->heaps.items, run->heaps.count);
+    pl_steps_total(&totals, run);
     size_t left_out = spaces->count - PL_MIN(spaces->count, MOST_SPACES);
     spaces->count -= left_out;
     if (extras->tallies.count)

@@ -11,8 +11,8 @@ enum {
 static bool is_drawn(const pl_heap *heap, const pl_ranked_spaces *spaces) {
     bool is_wanted = false;
     PL_EACH (one, spaces)
-        is_wanted |= one->analysis->heap->pid == heap->pid;
-    return is_wanted && !heap->is_host && !pl_is_array_part(heap);
+        is_wanted |= one->analysis->heap->process->pid == heap->process->pid;
+    return is_wanted && heap->kind != PL_HEAP_HOST && heap->kind != PL_HEAP_ARRAY;
 }
 
 static void put_operation(pl_page_data *data, const pl_heap *heap, uint32_t index,
@@ -35,8 +35,8 @@ static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
         count += pl_is_on_timeline(event);
     size_t stride = count / most + 1;
     pl_json_open(json, NULL, '{');
-    pl_json_number(json, "part", (uint64_t)(heap - data->answer->run->heaps.items));
-    pl_json_number(json, "pid", heap->pid);
+    pl_json_number(json, "part", (uint64_t)(heap->index));
+    pl_json_number(json, "pid", heap->process->pid);
     pl_json_number(json, "stride", stride);
     pl_json_open(json, "queues", '[');
     for (uint32_t i = 0; i < PL_MAX(heap->queues.count, 1); i++)
@@ -56,10 +56,10 @@ static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
 
 void pl_page_queues(pl_page_data *data, const pl_ranked_spaces *spaces) {
     size_t count = 0;
-    PL_EACH (heap, &data->answer->run->heaps)
+    PL_EACH_HEAP (heap, data->answer->run)
         count += is_drawn(heap, spaces);
     pl_json_open(&data->json, "parts", '[');
-    PL_EACH (heap, &data->answer->run->heaps)
+    PL_EACH_HEAP (heap, data->answer->run)
         if (is_drawn(heap, spaces))
             put_part(data, heap, data->budget / 3 / PL_MAX(count, 1) + 1);
     pl_json_close(&data->json, ']');

@@ -9,9 +9,9 @@ enum {
 };
 
 pl_edit *pl_deep_edit(const pl_context_tree *contexts, const pl_group *group, const pl_node *leaf) {
-    const pl_node *statement = leaf                      ? leaf->parent
-                               : contexts->heap->tensors ? group->made
-                                                         : group->named;
+    const pl_node *statement = leaf                                     ? leaf->parent
+                               : contexts->heap->kind == PL_HEAP_TENSOR ? group->made
+                                                                        : group->named;
     /* A line in a helper that is called from several places says less than the call. */
     while (leaf && pl_count_other_contexts(contexts, statement) > 1 &&
            pl_enclosing(statement, PL_BODY)->parent->kind == PL_STATEMENT)
@@ -27,8 +27,8 @@ const char *pl_subject_of(const pl_context_tree *contexts, const pl_edit *edit) 
     const pl_spec *spec =
         pl_spec_of(contexts->heap,
                    edit->changes.count ? edit->changes.items[0].object : group->objects.items[0]);
-    const pl_node *maker = contexts->heap->tensors ? group->made : group->named;
-    const char *name = contexts->heap->tensors ? NULL : group->name;
+    const pl_node *maker = contexts->heap->kind == PL_HEAP_TENSOR ? group->made : group->named;
+    const char *name = contexts->heap->kind == PL_HEAP_TENSOR ? NULL : group->name;
     const char *thing =
         spec ? pl_intern_format(contexts->arena, "the %s that", pl_spec_text(contexts->arena, spec))
              : "what";
@@ -48,7 +48,8 @@ void pl_add_deep_finding(pl_analysis *analysis, pl_pattern pattern, pl_edit *edi
 
 /* A tensor's size is its shape, which the rest of the program depends on. */
 void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes) {
-    if (contexts->heap->tensors || pl_count_other_contexts(contexts, edit->group->named) > 1)
+    if (contexts->heap->kind == PL_HEAP_TENSOR ||
+        pl_count_other_contexts(contexts, edit->group->named) > 1)
         return;
     edit->action = PL_SHRINK;
     edit->kept_bytes = bytes;
@@ -89,7 +90,7 @@ static bool only_prepares(unsigned kind) {
 bool pl_each_need(const pl_heap *heap, uint32_t index, pl_need_visitor *visit, void *argument) {
     const pl_object *object = &heap->objects.items[index];
     const pl_access *access = pl_access_at(heap, pl_inside_of(heap, index).first_access);
-    const pl_use *use = heap->tensors ? NULL : pl_use_at(heap, object->uses);
+    const pl_use *use = heap->kind == PL_HEAP_TENSOR ? NULL : pl_use_at(heap, object->uses);
     if (!access || pl_was_within_unseen_reach(heap, object))
         return false;
     pl_extents extents = {0};

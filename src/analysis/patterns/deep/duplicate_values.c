@@ -27,9 +27,9 @@ static void add_finding(pl_analysis *analysis, const pl_group *group, const uint
             pl_push(&edit->changes, (pl_change){*index, 0});
     }
     PL_EACH (index, &group->objects)
-        holds &=
-            originals[*index] || !pl_is_proxy_event(&contexts->heap->objects.items[*index]) ||
-            (contexts->heap->tensors && contexts->heap->objects.items[*index].bytes != first_size);
+        holds &= originals[*index] || !pl_is_proxy_event(&contexts->heap->objects.items[*index]) ||
+                 (contexts->heap->kind == PL_HEAP_TENSOR &&
+                  contexts->heap->objects.items[*index].bytes != first_size);
     if (!holds || !edit->changes.count) {
         pl_edit_free(edit);
         return;
@@ -42,7 +42,8 @@ static void add_finding(pl_analysis *analysis, const pl_group *group, const uint
         contexts->arena,
         "%s ends up with the same bytes as %s from %s, and neither changes again: one copy is enough from then on",
         pl_subject_of(contexts, edit),
-        original->name && !contexts->heap->tensors ? original->name : "an object", where);
+        original->name && contexts->heap->kind != PL_HEAP_TENSOR ? original->name : "an object",
+        where);
     pl_add_deep_finding(analysis, PL_DUPLICATE_VALUES, edit);
 }
 

@@ -29,7 +29,7 @@ static bool find_coverage(const pl_heap *heap, uint32_t object, coverage *found)
 
 /* A sparse use of a model's own tensors is how they are meant to be used. */
 static bool is_models(const pl_heap *heap, uint32_t object) {
-    return heap->tensors && heap->tensors->all.items[object].role >= PL_ROLE_STATE;
+    return heap->kind == PL_HEAP_TENSOR && heap->tensors->all.items[object].role >= PL_ROLE_STATE;
 }
 
 /* The line makes them all, so what any of them needs has to stay. */

@@ -77,7 +77,8 @@ void pl_find_redundant_write(pl_analysis *analysis) {
     search state = {.contexts = contexts};
     PL_EACH (object, &contexts->heap->objects)
         if (!object->escape && !object->shared &&
-            !(contexts->heap->tensors && pl_was_within_unseen_reach(contexts->heap, object)))
+            !(contexts->heap->kind == PL_HEAP_TENSOR &&
+              pl_was_within_unseen_reach(contexts->heap, object)))
             follow(&state, pl_object_index(contexts, object));
     PL_EACH (total, &state.tallies) {
         if (is_worth_telling(total) && total->leaf->parent->kind == PL_STATEMENT &&

@@ -157,7 +157,8 @@ static void look_at(pl_analysis *analysis, const pl_group *group) {
         if (!pl_is_proxy_event(object) || object->bytes < PL_LEAST_NOTABLE)
             continue;
         pl_element_type type = pl_element_type_of(heap, *index);
-        uint64_t key = heap->tensors ? heap->tensors->all.items[*index].allocation_site : 0;
+        uint64_t key =
+            heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.items[*index].allocation_site : 0;
         if (!pl_map_get(&numbers, key)) {
             pl_push(&kinds, (verdict){type, .edit = pl_deep_edit(&analysis->contexts, group, NULL),
                                       .traits = ~0U, .range = {INT64_MAX, INT64_MIN}});

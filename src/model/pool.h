@@ -1,8 +1,8 @@
 /* How a pool's memory is divided, just after an event. */
-#ifndef PL_MODEL_TENSORS_POOL_H
-#define PL_MODEL_TENSORS_POOL_H
+#ifndef PL_MODEL_POOL_H
+#define PL_MODEL_POOL_H
 
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 /* The blocks of one line that keep segments, which are mostly free, from being given back. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "model/tensors/segments.h"
+#include "model/segments.h"
 
 #define MIB ((uint64_t)1 << 20)
 
 uint64_t pl_reserved_at(const pl_heap *heap, uint32_t space, uint32_t event) {
     uint64_t reserved = 0;
-    if (heap->tensors && event != PL_NONE)
+    if (heap->kind == PL_HEAP_TENSOR && event != PL_NONE)
         PL_EACH (level, &heap->tensors->pool_levels)
             reserved =
                 level->space == space && level->event <= event ? level->reserved_bytes : reserved;

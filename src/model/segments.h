@@ -1,8 +1,8 @@
 /* The segments that a pool has taken from its device, just after an event. */
-#ifndef PL_MODEL_TENSORS_SEGMENTS_H
-#define PL_MODEL_TENSORS_SEGMENTS_H
+#ifndef PL_MODEL_SEGMENTS_H
+#define PL_MODEL_SEGMENTS_H
 
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 typedef struct {
     uint64_t start, end;

@@ -1,6 +1,6 @@
 /* What the searches for holders saw in one part of a process. */
-#ifndef PL_MODEL_TENSORS_HOLDERS_H
-#define PL_MODEL_TENSORS_HOLDERS_H
+#ifndef PL_MODEL_HOLDERS_H
+#define PL_MODEL_HOLDERS_H
 
 #include "model/heap.h"
 #include "trace/format_tensors.h"

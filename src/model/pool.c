@@ -1,7 +1,7 @@
-#include "model/tensors/pool.h"
+#include "model/pool.h"
 
 #include "model/arrays.h"
-#include "model/tensors/segments.h"
+#include "model/segments.h"
 
 enum {
     PINNED_SHARE = 4 /* A segment is pinned if less than one part in this many is live. */
@@ -54,7 +54,7 @@ static size_t divide(pl_pool *pool, const pl_heap *heap, const pl_segment *segme
 }
 
 bool pl_pool_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint32_t event) {
-    if (pl_is_array_part(heap) && event != PL_NONE)
+    if (heap->kind == PL_HEAP_ARRAY && event != PL_NONE)
         return pl_array_pools_at(pool, heap, space, heap->events.items[event].time);
     *pool = (pl_pool){.reserved_bytes = pl_reserved_at(heap, space, event)};
     if (!pool->reserved_bytes)
@@ -85,9 +85,9 @@ bool pl_pool_at(pl_pool *pool, const pl_heap *heap, uint32_t space, uint32_t eve
 }
 
 uint32_t pl_pool_peak(const pl_heap *heap, uint32_t space) {
-    if (pl_is_array_part(heap))
+    if (heap->kind == PL_HEAP_ARRAY)
         return pl_array_pools_peak(heap, space);
-    if (!heap->tensors || !heap->tensors->pool_levels.count)
+    if (heap->kind != PL_HEAP_TENSOR || !heap->tensors->pool_levels.count)
         return PL_NONE;
     const pl_pool_level *level = heap->tensors->pool_levels.items,
                         *end = level + heap->tensors->pool_levels.count;

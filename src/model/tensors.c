@@ -1,9 +1,10 @@
-#include "model/tensors/tensors.h"
+#include "model/tensors.h"
 
 #include <inttypes.h>
 
 const pl_stack *pl_origin_of(const pl_heap *heap, uint32_t object) {
-    const pl_stack *cause = heap->tensors ? heap->tensors->all.items[object].cause : NULL;
+    const pl_stack *cause =
+        heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.items[object].cause : NULL;
     return cause ? cause : pl_stack_of(heap, heap->objects.items[object].made);
 }
 

@@ -1,4 +1,4 @@
-#include "model/tensors/holders.h"
+#include "model/holders.h"
 
 enum {
     LONGEST_CALL = 1 << 16
@@ -73,7 +73,7 @@ const pl_holder *pl_holder_at(const pl_heap *heap, uint32_t object, uint32_t eve
     bool is_unwound = seen && !pl_is_users(seen) && (seen->route & PL_ROUTE_TRACEBACK);
     const pl_holder *chosen =
         (is_direct && !is_unwound) || rank_of(seen) >= rank_of(earlier) ? seen : earlier;
-    if (named_later && (!chosen || (!heap->tensors && rank_of(chosen) < 3)))
+    if (named_later && (!chosen || (heap->kind != PL_HEAP_TENSOR && rank_of(chosen) < 3)))
         chosen = named_later;
     *inferred = !is_direct || chosen != seen;
     return chosen;

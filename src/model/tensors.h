@@ -1,10 +1,10 @@
 /* What a framework tells beyond objects and uses: what each object is, which operator and layer
  * made it, and the autograd graph. A process's part for tensors has this, and no other part does.
  */
-#ifndef PL_MODEL_TENSORS_TENSORS_H
-#define PL_MODEL_TENSORS_TENSORS_H
+#ifndef PL_MODEL_TENSORS_H
+#define PL_MODEL_TENSORS_H
 
-#include "model/tensors/holders.h"
+#include "model/holders.h"
 
 /* A module of a network, as one particular layer called it. */
 typedef struct pl_nn_module {
@@ -128,13 +128,14 @@ static inline const pl_save *pl_save_at(const pl_tensors *tensors, uint32_t numb
 
 /* NULL for PL_NONE, and for any other kind of event. */
 static inline const pl_operator *pl_operator_at(const pl_heap *heap, uint32_t event) {
-    if (!heap->tensors || event == PL_NONE || heap->events.items[event].kind != PL_EVENT_OPERATOR)
+    if (heap->kind != PL_HEAP_TENSOR || event == PL_NONE ||
+        heap->events.items[event].kind != PL_EVENT_OPERATOR)
         return NULL;
     return &heap->tensors->operators.items[heap->events.items[event].subject];
 }
 
 static inline bool pl_knows_roles(const pl_heap *heap, uint32_t space) {
-    return heap->tensors && !heap->spaces.items[space].is_bare &&
+    return heap->kind == PL_HEAP_TENSOR && !heap->spaces.items[space].is_bare &&
            !(heap->tensors->flags & PL_FRAMEWORK_BARE);
 }
 

@@ -1,0 +1,104 @@
+/* What Peakline knows of particular libraries. Each has one table in a file of its own, and is
+ * listed in framework.c. Other code asks what role a path or a name has, never whose it is.
+ *
+ * A list is one string of patterns, separated by spaces. It is NULL if the library has none.
+ *
+ *     reshape     exactly that          libmpi*     any that starts so
+ *     *.cuh       any that ends so      *stub*      any that contains it
+ *     cl^         that start, and then a capital: clFinish, but not close
+ *
+ * In a list of paths, a pattern without a slash is held against the file's name alone. */
+#ifndef PL_FRAMEWORKS_FRAMEWORK_H
+#define PL_FRAMEWORKS_FRAMEWORK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    /* Binaries. */
+    PL_PATHS_INSTALLED_BINARY, /* Never the user's, in whatever folder it lies. */
+    PL_PATHS_THREAD_STARTER,   /* It is outermost in a thread, whoever the thread works for. */
+    PL_PATHS_THREAD_POOL,      /* Its threads run the work of other libraries. */
+    PL_PATHS_ASYNC_WORKER,  /* Its threads go on working for a call after the call has returned. */
+    PL_PATHS_KERNEL_RUNNER, /* It calls kernels on the CPU. */
+    PL_PATHS_KERNEL_BINARY, /* A kernel that was compiled for the CPU. */
+    /* Native source that was compiled into the user's binary. */
+    PL_PATHS_INSTALLED_HEADER, /* Not the user's, so its text is not kept. */
+    PL_PATHS_RUNTIME_SOURCE,   /* A toolkit's, or what its compiler generates. */
+    /* Python files. */
+    PL_PATHS_GENERATED,          /* Written by the library, outside its own folder. */
+    PL_PATHS_COMMON_PACKAGE,     /* Nearly every line calls it, so it tells no two lines apart. */
+    PL_PATHS_MODULE_CALL,        /* It runs a network's modules for the user. */
+    PL_PATHS_FORK,               /* It forks workers, which inherit their parent's stack. */
+    PL_PATHS_COLLECTIVE_WRAPPER, /* A decorator of the functions in PL_PATHS_COLLECTIVE. */
+    PL_PATHS_REGISTRY,           /* It holds on to what it makes: see PL_HINT_REGISTRY. */
+    /* Either. */
+    PL_PATHS_COLLECTIVE, /* Its functions wait for other ranks. */
+    PL_PATH_ROLES,
+} pl_path_role;
+
+typedef enum {
+    /* In stacks, symbol tables and traces. */
+    PL_NAMES_LAUNCHER,                 /* A command or module that starts the user's script. */
+    PL_NAMES_START_UP,                 /* A program that uses the library imports one of these. */
+    PL_NAMES_STATIC_RUNTIME,           /* A function that is linked into the user's binary. */
+    PL_NAMES_JOB_SETUP,                /* In PL_PATHS_COLLECTIVE, but it starts or ends the job. */
+    PL_NAMES_COLLECTIVE_KERNEL,        /* A kernel that waits for other ranks. */
+    PL_NAMES_RESHAPING_OPERATOR,       /* It gives the user a view in another shape. */
+    PL_NAMES_BACKWARD_THREAD,          /* A function under which a backward pass runs. */
+    PL_NAMES_GRAPH_DEPENDENT_OPERATOR, /* See PL_HINT_GRAPH_DEPENDENT. */
+    PL_NAME_ROLES,
+} pl_name_role;
+
+/* Sentences, and parts of them, in the library's own terms. */
+typedef enum {
+    PL_HINT_REGISTRY,        /* Why it holds on to what it makes, and how to end that. */
+    PL_HINT_GRAPH_DEPENDENT, /* The caution for operators that compute otherwise with no graph. */
+    PL_HINT_DONATION,        /* The caution for donating an argument. */
+    PL_HINT_UNSEEN,          /* A part of the note by which its probe says that it missed some. */
+    PL_HINTS,
+} pl_hint;
+
+/* What to call the tensors that a library makes for itself under the frames of some files. */
+typedef struct {
+    const char *paths, *label;
+} pl_own_tensors;
+
+typedef struct {
+    const char *name;
+    /* Its spaces' names start with the first, if it has any. Where it takes their memory from
+     * another space, that one's name has the second in its place: `cupy:` and `cuda:` say that
+     * `cupy:0` is carved out of `cuda:0`. */
+    const char *space_prefix, *parent_prefix;
+    const char *buffer_attribute; /* By which an array holds its device's object, or NULL. */
+    const char *kernel_stub;      /* In the name of the function that launches a kernel, or NULL. */
+    const char *paths[PL_PATH_ROLES];
+    const char *names[PL_NAME_ROLES];
+    const char *hints[PL_HINTS];
+    pl_own_tensors own_tensors[2];
+} pl_framework;
+
+/* For code that reads one library's own records or files. */
+extern const pl_framework pl_cuda, pl_jax, pl_opencl, pl_pyopencl, pl_pytorch;
+
+/* All of them, and then NULL. */
+extern const pl_framework *const pl_frameworks[];
+
+#define PL_EACH_FRAMEWORK(framework)                                                               \
+    for (const pl_framework *const *framework##_entry = pl_frameworks, *framework;                 \
+         (framework = *framework##_entry); framework##_entry++)
+
+/* Whether a list, which may be NULL, has a pattern for these bytes. */
+bool pl_list_matches(const char *list, const char *text, size_t size);
+
+/* Each returns the first library that has it in that role, or NULL. */
+const pl_framework *pl_framework_of_path(pl_path_role role, const char *path);
+const pl_framework *pl_framework_of_name(pl_name_role role, const char *name, size_t size);
+
+/* The library whose spaces have such names, or NULL. */
+const pl_framework *pl_framework_of_space(const char *name);
+
+/* See pl_own_tensors. Returns NULL for any other file. */
+const char *pl_label_of_own_tensors(const char *path);
+
+#endif

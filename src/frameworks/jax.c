@@ -1,0 +1,12 @@
+/* JAX, and the XLA runtime under it. */
+#include "frameworks/framework.h"
+
+const pl_framework pl_jax = {
+    .name = "JAX",
+    .space_prefix = "jax:",
+    .parent_prefix = "",
+    .paths[PL_PATHS_ASYNC_WORKER] = "*/jaxlib/*",
+    .hints[PL_HINT_DONATION] =
+        "A donated array is deleted by the call. XLA may then need more scratch memory, so the peak may fall by less.",
+    .hints[PL_HINT_UNSEEN] = "This version of JAX",
+};
