@@ -90,13 +90,17 @@
     X(NAMESPACE)   /* "name": body. Also `extern "C" { }`. */                                      \
     X(MACRO)       /* "NAME": parameter* body?. A #define. */
 
+/* In C, a macro that governs a statement, as `EACH(x, list) use(x);` does, is a WHILE "macro" with
+ * the macro as its test. A constructor's `: size(n)` is an ASSIGN in the role init. A #define in the
+ * midst of a statement has the role directive. A NAME within a TYPE is neither loaded nor stored. */
+
 /* A pattern of `match` is made of the expressions that it looks like: `Point(x=0, y=[a, *b]) | _`
  * is a BINARY of a CALL and a NAME. Names that capture are PL_STORED, and `_` has no flag. */
 
 #define PL_AST_ROLES(X)                                                                           \
     X(ITEM) X(TARGET) X(VALUE) X(TYPE) X(OBJECT) X(INDEX) X(CALLEE) X(ARGUMENT) X(LAUNCH) X(LEFT)  \
     X(RIGHT) X(INIT) X(TEST) X(STEP) X(BODY) X(ELSE) X(FINALLY) X(CLAUSE) X(CAUSE) X(PARAMETER)    \
-    X(GENERIC) X(DECORATOR) X(CAPTURE)
+    X(GENERIC) X(DECORATOR) X(CAPTURE) X(DIRECTIVE)
 // clang-format on
 
 typedef enum {
@@ -133,6 +137,15 @@ typedef enum {
     PL_VARIADIC_KEYWORDS = 1 << 14, /* `**options` */
     PL_ARROW = 1 << 15,             /* MEMBER: a->b */
     PL_POSTFIX = 1 << 16,           /* UNARY: i++ */
+    PL_POINTER = 1 << 17,           /* DECLARATOR and PARAMETER: `*p` or `p[n]`. */
+    PL_REFERENCE = 1 << 18,         /* The same: `&r`. Also any PARAMETER of a MACRO. */
+    PL_PROTOTYPE = 1 << 19,         /* DECLARATOR: `f(int n)`, whose parameters get no nodes. */
+    PL_STATIC = 1 << 20,            /* DECLARATION and FUNCTION, as is the next. */
+    PL_EXTERN = 1 << 21,
+    PL_MAYBE_COMPILED = 1 << 22,  /* A statement under an #if that starts within its function. */
+    PL_MAY_LEAVE = 1 << 23,       /* OPAQUE: it has a `return`, a `break` or another jump. */
+    PL_MAY_GO_ANYWHERE = 1 << 24, /* OPAQUE: it has a `goto`, or is branches of an #if that were
+                                     set aside, so its function's structure is in doubt. */
 } pl_ast_flag;
 
 typedef struct pl_ast {
@@ -238,6 +251,10 @@ uint32_t pl_line_at(const pl_tree *tree, uint32_t offset);
 
 /* Its span of the text. */
 const char *pl_ast_source(const pl_ast *node);
+/* Whether it has no lower-case letter, as the names of constants and macros have none. */
+static inline bool pl_is_upper_case_name(const char *name) {
+    return *name && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+}
 /* "a.b.c" for a NAME with any MEMBERs after it, else NULL. */
 const char *pl_dotted_name(const pl_ast *node);
 /* The `a` of `a.b[i].c`, and in C of `&a->b` and `*(T *)a`. It is a NAME unless the path starts

@@ -27,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = strndup((const char *)data, size);
     pl_arena arena = {0};
     check_tree(pl_parse_python_tree(&arena, "a.py", text));
+    check_tree(pl_parse_c_tree(&arena, "a.cu", text));
     pl_arena_free(&arena);
     free(text);
     return 0;
