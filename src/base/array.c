@@ -13,15 +13,7 @@ bool pl_array_grow(void *items_address, size_t *capacity, size_t needed, size_t 
 }
 
 size_t pl_count_below(const uint32_t *sorted, size_t count, uint32_t value) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (sorted[middle] < value)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, count, sorted[i] >= value);
 }
 
 void pl_indexes_include(pl_indexes *list, uint32_t value) {

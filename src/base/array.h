@@ -69,6 +69,23 @@ typedef PL_ARRAY(uint32_t) pl_indexes;
     (pl_free((array)->items, (array)->capacity * pl_item_size(array)), (array)->items = NULL,      \
      (void)((array)->count = (array)->capacity = 0))
 
+/* The binary search. It gives the lowest `index` below `count` at which `condition` holds, or else
+ * `count`. The condition must be false up to some index, and true from there on.
+ *
+ *     size_t first_later = PL_FIRST_WHERE(i, events.count, events.items[i].time > now); */
+#define PL_FIRST_WHERE(index, count, condition)                                                    \
+    __extension__({                                                                                \
+        size_t index##_low = 0;                                                                    \
+        for (size_t index##_high = (count); index##_low < index##_high;) {                         \
+            const size_t index = index##_low + (index##_high - index##_low) / 2;                   \
+            if (condition)                                                                         \
+                index##_high = index;                                                              \
+            else                                                                                   \
+                index##_low = index + 1;                                                           \
+        }                                                                                          \
+        index##_low;                                                                               \
+    })
+
 bool pl_array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size);
 
 /* Counts the entries of a sorted list that are less than `value`. */

@@ -25,7 +25,7 @@ static void record_signal(pid_t pid, int number, bool has_died) {
     pl_thread *thread = pl_enter_from_signal();
     if (!thread)
         return;
-    pl_record_fields(thread, PL_RECORD_SIGNAL, PL_FIELDS(pid, number, has_died));
+    pl_record_fields(thread, PL_RECORD(SIGNAL, pid, number, has_died));
     pl_leave(thread);
 }
 

@@ -148,7 +148,7 @@ static void announce(const launch *call, bool starting) {
     pl_thread *thread = call->how == SPAWN ? NULL : pl_enter_own_process();
     count_if_missing(call->path, call->variables, starting ? 1 : -1);
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_EXEC, PL_FIELDS(starting));
+        pl_record_fields(thread, PL_RECORD(EXEC, starting));
         pl_leave(thread);
     }
 }

@@ -216,8 +216,8 @@ static void start(recorder *state) {
     if (!state->idle)
         return;
     stamp(state->idle, pl_now());
-    pl_record_text(state->idle, PL_RECORD_PROCESS, PL_FIELDS(state->pid, getppid()),
-                   system.nodename, strlen(system.nodename));
+    pl_record_text(state->idle, PL_RECORD(PROCESS, state->pid, getppid()), system.nodename,
+                   strlen(system.nodename));
     phase expected = NOT_STARTED;
     atomic_compare_exchange_strong(&state->phase, &expected, RECORDING);
 }
@@ -244,7 +244,7 @@ static pl_thread *adopt_thread(recorder *state) {
     /* An interpreter that is ending frees the frames of every thread but the first, at any moment.
      */
     thread->memory.guarded = tid != state->pid;
-    pl_record_fields(thread, PL_RECORD_THREAD, PL_FIELDS(tid));
+    pl_record_fields(thread, PL_RECORD(THREAD, tid));
     thread->busy = false;
     return thread;
 }
@@ -365,7 +365,7 @@ void pl_record_exit(int status) {
     if (!thread)
         return;
     uint64_t cpu = pl_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    pl_record_fields(thread, PL_RECORD_EXIT, PL_FIELDS(status & 0xff, cpu, peak_resident_bytes()));
+    pl_record_fields(thread, PL_RECORD(EXIT, status & 0xff, cpu, peak_resident_bytes()));
     pl_leave(thread);
 }
 

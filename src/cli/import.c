@@ -51,8 +51,8 @@ static int write_run(request *asked) {
     error = error ? error : start_file(asked, PL_MANIFEST_NAME);
     const pl_record records[] = {
         {.kind = PL_RECORD_ARGUMENT, .text = asked->path, .text_size = strlen(asked->path)},
-        {PL_RECORD_LAUNCH, 0, PL_FIELDS(0, 0, 0, PL_OPTION_IMPORTED), "snapshot",
-         strlen("snapshot")},
+        {PL_MEMBERS(LAUNCH, 0, 0, 0, PL_OPTION_IMPORTED), .text = "snapshot",
+         .text_size = strlen("snapshot")},
         {PL_RECORD_RESULT, end, NULL, 0, NULL, 0}};
     for (size_t i = 0; i < PL_COUNT(records) && !error; i++)
         error = pl_stream_write(&asked->stream, &records[i]);

@@ -5,7 +5,6 @@
 #include "load/window.h"
 #include "source/privacy/secrets.h"
 #include "trace/bundle.h"
-#include "trace/format_marks.h"
 #include "trace/packer.h"
 #include "trace/stamp.h"
 #include "trace/switches.h"
@@ -112,8 +111,8 @@ static bool read_start(cut *state, trace *one) {
     uint32_t stream;
     const pl_record *first = reader ? pl_reader_next(reader, &stream) : NULL;
     if (first && first->kind == PL_RECORD_PROCESS)
-        *one = (trace){one->name, (uint32_t)pl_field(first, 0), (uint32_t)pl_field(first, 1),
-                       first->time, one->member};
+        *one = (trace){one->name, (uint32_t)pl_field(first, PL_PROCESS_PID),
+                       (uint32_t)pl_field(first, PL_PROCESS_PARENT), first->time, one->member};
     if (reader)
         pl_reader_finish(reader, &ignored);
     return one->pid != 0;
@@ -173,10 +172,10 @@ static void put_switch(cut *state, bool paused, uint64_t time) {
         return;
     state->last_switch = time;
     if (time > state->from && state->was_paused)
-        put(state, (pl_record){PL_RECORD_PAUSE, 0, PL_FIELDS(true, state->from), NULL, 0});
+        put(state, (pl_record){PL_MEMBERS(PAUSE, true, state->from)});
     state->was_paused = time <= state->from && paused;
     if (time > state->from)
-        put(state, (pl_record){PL_RECORD_PAUSE, 0, PL_FIELDS(paused, time), NULL, 0});
+        put(state, (pl_record){PL_MEMBERS(PAUSE, paused, time)});
 }
 
 /* The monitor may not have written the latest yet. */
@@ -191,28 +190,34 @@ static void put_last_switches(cut *state, const char *manifest) {
     if (header)
         pl_unmap_pages(header, sizeof *header);
     if (state->was_paused)
-        put(state, (pl_record){PL_RECORD_PAUSE, 0, PL_FIELDS(true, state->from), NULL, 0});
+        put(state, (pl_record){PL_MEMBERS(PAUSE, true, state->from)});
+}
+
+static bool is_own(const cut *state, const pl_record *record, size_t pid_field) {
+    return pl_map_get(&state->pids, pl_field(record, pid_field));
 }
 
 static void take_record(cut *state, const pl_record *record) {
     pl_record_kind kind = record->kind;
     bool is_within = state->from <= record->time && record->time <= state->to;
-    bool is_own = pl_map_get(&state->pids, pl_field(record, 0));
+
     if (kind == PL_RECORD_LAUNCH) {
-        state->is_late = pl_field(record, 3) & PL_OPTION_LATE;
-        put(state, (pl_record){kind, state->from,
-                               PL_FIELDS(state->pid, state->parent, pl_field(record, 2),
-                                         pl_field(record, 3) | state->options),
-                               record->text, record->text_size});
+        state->is_late = pl_field(record, PL_LAUNCH_OPTIONS) & PL_OPTION_LATE;
+        put(state,
+            (pl_record){PL_MEMBERS(LAUNCH, state->pid, state->parent,
+                                   pl_field(record, PL_LAUNCH_STARTED_AT),
+                                   pl_field(record, PL_LAUNCH_OPTIONS) | state->options),
+                        .time = state->from, .text = record->text, .text_size = record->text_size});
     } else if (kind == PL_RECORD_PAUSE) {
-        put_switch(state, pl_field(record, 0), PL_MAX(pl_field(record, 1), 1));
-    } else if (kind == PL_RECORD_RESIDENT && is_own && is_within) {
+        put_switch(state, pl_field(record, PL_PAUSE_BEGINS),
+                   PL_MAX(pl_field(record, PL_PAUSE_TIME), 1));
+    } else if (kind == PL_RECORD_RESIDENT && is_own(state, record, PL_RESIDENT_PID) && is_within) {
         /* The kernel's mark is for all of the process's life. */
         pl_record reading = *record;
-        reading.field_count = PL_MIN(reading.field_count, 5);
+        reading.field_count = PL_MIN(reading.field_count, PL_RESIDENT_PEAK);
         put(state, reading);
-    } else if (kind == PL_RECORD_ARGUMENT || kind == PL_RECORD_FOLDER ||
-               kind == PL_RECORD_USER_CODE_FILTER || (kind == PL_RECORD_UNWATCHED && is_own) ||
+    } else if (pl_rules_of(kind)->window == PL_WINDOW_COPIED ||
+               (kind == PL_RECORD_UNWATCHED && is_own(state, record, PL_UNWATCHED_PID)) ||
                (kind == PL_RECORD_COMBINED && is_within && state->is_late)) {
         put(state, *record);
     }
@@ -236,7 +241,8 @@ static void put_names(cut *state, const pl_words *words) {
     for (size_t at = 1; at + CELL_WORDS <= words->count; at += CELL_WORDS) {
         const char *file = words->items[at];
         const char *both = pl_intern_format(&state->arena, "%s%s", file, words->items[at + 1]);
-        put(state, (pl_record){PL_RECORD_ALIAS, 0, PL_FIELDS(strlen(file)), both, strlen(both)});
+        put(state,
+            (pl_record){PL_MEMBERS(ALIAS, strlen(file)), .text = both, .text_size = strlen(both)});
     }
 }
 
@@ -273,8 +279,8 @@ bool pl_internal_cut(char **arguments, const pl_words *words, pl_error *error) {
     take_traces(&state);
     bool done = take_manifest(&state, error);
     put_names(&state, words);
-    put(&state, (pl_record){PL_RECORD_RESULT, state.to,
-                            PL_FIELDS(numbers[3], 0, numbers[4], numbers[5]), NULL, 0});
+    put(&state,
+        (pl_record){PL_MEMBERS(RESULT, numbers[3], 0, numbers[4], numbers[5]), .time = state.to});
     state.cause = state.cause ? state.cause : pl_write_inventory(&state.stream, state.folder);
     pl_stream_close(&state.stream);
     pl_writer_close(&state.manifest);

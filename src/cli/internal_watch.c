@@ -65,10 +65,9 @@ static int start_manifest(watch *state, const pl_words *command) {
     if (!cause && getcwd(working, sizeof working))
         cause = write_text(state, PL_RECORD_FOLDER, working);
     const char *host = state->system.nodename;
-    pl_record launch = {
-        PL_RECORD_LAUNCH, pl_now(),
-        PL_FIELDS(state->pid, 0, started_at(state->pid), PL_OPTION_WINDOW | PL_OPTION_LATE), host,
-        strlen(host)};
+    pl_record launch = {PL_MEMBERS(LAUNCH, state->pid, 0, started_at(state->pid),
+                                   PL_OPTION_WINDOW | PL_OPTION_LATE),
+                        .time = pl_now(), .text = host, .text_size = strlen(host)};
     return cause ? cause : pl_stream_write(&state->stream, &launch);
 }
 

@@ -162,9 +162,9 @@ static int write_text(launch *state, pl_record_kind kind, const char *text) {
 }
 
 static int write_user_code_filter(launch *state, bool includes, const char *pattern) {
-    return pl_stream_write(
-        &state->stream,
-        &(pl_record){PL_RECORD_USER_CODE_FILTER, 0, PL_FIELDS(includes), pattern, strlen(pattern)});
+    return pl_stream_write(&state->stream,
+                           &(pl_record){PL_MEMBERS(USER_CODE_FILTER, includes), .text = pattern,
+                                        .text_size = strlen(pattern)});
 }
 
 /* Creating the manifest is what claims the folder. */
@@ -237,10 +237,10 @@ static int run_program(launch *state, pl_ending *ending) {
         return explain_failure_to_execute(state, cause);
     }
     pl_stream_write(&state->stream,
-                    &(pl_record){PL_RECORD_LAUNCH, start_time,
-                                 PL_FIELDS(child.pid, getpid(), started_at,
-                                           state->recording_options, clock_error + 1),
-                                 system.nodename, strlen(system.nodename)});
+                    &(pl_record){PL_MEMBERS(LAUNCH, child.pid, getpid(), started_at,
+                                            state->recording_options, clock_error + 1),
+                                 .time = start_time, .text = system.nodename,
+                                 .text_size = strlen(system.nodename)});
     if (state->team.job_folder)
         pl_count_as_started(&state->team, &state->folder, &state->arena);
     pl_run_compactor compactor = {state->absolute_folder, system.nodename, state->manifest.header,
@@ -250,10 +250,9 @@ static int run_program(launch *state, pl_ending *ending) {
                      !(state->recording_options & PL_OPTION_CPU_ONLY),
                      state->recording_options & PL_OPTION_PAUSED);
     *ending = pl_child_wait(&child, &monitor, &compactor);
-    pl_stream_write(&state->stream, &(pl_record){PL_RECORD_RESULT, ending->time,
-                                                 PL_FIELDS(ending->code, ending->signal,
-                                                           ending->cpu_ns, ending->peak_rss_bytes),
-                                                 NULL, 0});
+    pl_stream_write(&state->stream, &(pl_record){PL_MEMBERS(RESULT, ending->code, ending->signal,
+                                                            ending->cpu_ns, ending->peak_rss_bytes),
+                                                 .time = ending->time});
     pl_monitor_finish(&monitor);
     pl_compactor_finish(&compactor);
     pl_write_inventory(&state->stream, state->absolute_folder);

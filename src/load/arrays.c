@@ -1,6 +1,5 @@
 #include "load/arrays.h"
 
-#include "trace/format_arrays.h"
 #include "trace/writer.h"
 
 /* The tables of texts, stacks and threads are borrowed, and only read. */
@@ -22,7 +21,7 @@ static void replay(pl_array_loader *loader, const pl_record *record, uint32_t st
 }
 
 static void load_space(pl_array_loader *loader, const pl_record *record, uint32_t stream) {
-    const char *name = pl_text_field(&loader->base->texts, record, 1);
+    const char *name = pl_text_field(&loader->base->texts, record, PL_SPACE_NAME);
     if (!name || !pl_starts_with(name, "opencl:"))
         return;
     replay(loader, record, stream);
@@ -52,7 +51,7 @@ static void add_change(pl_array_loader *loader, const pl_record *record, uint32_
 static void hand_out(pl_array_loader *loader, const pl_record *record, uint32_t segment) {
     pl_arrays *arrays = loader->part.arrays;
     uint64_t size = loader->base->heap->objects.items[segment].bytes;
-    uint64_t key = pl_hash(pl_field(record, 4), size);
+    uint64_t key = pl_hash(pl_field(record, PL_ARRAY_POOL), size);
     bool is_new = !pl_map_get(&loader->bin_of_segment, segment);
     if (is_new && !pl_map_get(&loader->bins, key)) {
         pl_push(&arrays->bins, size);
@@ -61,15 +60,15 @@ static void hand_out(pl_array_loader *loader, const pl_record *record, uint32_t 
     if (is_new)
         pl_map_put(&loader->bin_of_segment, segment, pl_map_get(&loader->bins, key));
     add_change(loader, record, segment, is_new ? PL_POOL_GROWS : PL_POOL_RECYCLES,
-               pl_field(record, 2));
+               pl_field(record, PL_ARRAY_BYTES));
 }
 
 static void end_array(pl_array_loader *loader, const pl_record *record, uint32_t stream) {
-    uint64_t id = pl_field(record, 0);
+    uint64_t id = pl_field(record, PL_ARRAY_RETURN_OBJECT);
     uint32_t index = array_of(loader, id);
     if (index == PL_NONE)
         return;
-    pl_stacks_get(&loader->base->stacks, pl_field(record, 1));
+    pl_stacks_get(&loader->base->stacks, pl_field(record, PL_ARRAY_RETURN_STACK));
     pl_record release = *record;
     release.kind = PL_RECORD_RELEASE;
     replay(loader, &release, stream);
@@ -80,35 +79,37 @@ static void end_array(pl_array_loader *loader, const pl_record *record, uint32_t
 
 static void load_array(pl_array_loader *loader, const pl_record *record, uint32_t stream) {
     pl_heap *part = &loader->part, *devices = loader->base->heap;
-    uint32_t beneath = pl_look_up(&loader->base->objects, pl_field(record, 0));
+    uint32_t beneath = pl_look_up(&loader->base->objects, pl_field(record, PL_ARRAY_OBJECT));
     pl_object *host = beneath == PL_NONE ? NULL : &devices->objects.items[beneath];
     loader->has_missed |= !host;
     if (!host || pl_look_up(&loader->spaces, host->space) == PL_NONE || host->released != PL_NONE ||
-        pl_field(record, 2) > host->bytes)
+        pl_field(record, PL_ARRAY_BYTES) > host->bytes)
         return;
     if (!part->arrays) {
         part->arrays = pl_allocate(sizeof *part->arrays);
         devices->arrays = pl_allocate(sizeof *devices->arrays);
     }
     end_array(loader,
-              &(pl_record){.time = record->time, .fields = record->fields, .field_count = 2},
+              &(pl_record){.time = record->time,
+                           .fields = record->fields,
+                           .field_count = PL_ARRAY_RETURN_FIELDS},
               stream);
-    pl_stacks_get(&loader->base->stacks, pl_field(record, 1));
+    pl_stacks_get(&loader->base->stacks, pl_field(record, PL_ARRAY_STACK));
     borrow(loader);
     uint32_t index = (uint32_t)part->objects.count;
-    uint32_t event =
-        pl_load_event(&loader->own, part, record, PL_EVENT_ALLOCATE, pl_field(record, 1));
+    uint32_t event = pl_load_event(&loader->own, part, record, PL_EVENT_ALLOCATE,
+                                   pl_field(record, PL_ARRAY_STACK));
     part->events.items[event].subject = index;
-    pl_define_id(&loader->own.objects, pl_field(record, 0), index);
-    pl_object array = pl_object_made(event, 0, pl_field(record, 2));
+    pl_define_id(&loader->own.objects, pl_field(record, PL_ARRAY_OBJECT), index);
+    pl_object array = pl_object_made(event, 0, pl_field(record, PL_ARRAY_BYTES));
     array.flags =
         PL_ALLOCATION_IMMEDIATE | PL_ALLOCATION_FIXED | (host->flags & PL_ALLOCATION_UNGUARDED);
-    array.escape = (uint8_t)pl_field(record, 5);
-    array.reuse_class = host->reuse_class ? (uint32_t)pl_field(record, 4) : 0;
-    array.is_plain_array = host->is_plain_array = !pl_field(record, 4);
+    array.escape = (uint8_t)pl_field(record, PL_ARRAY_ESCAPE);
+    array.reuse_class = host->reuse_class ? (uint32_t)pl_field(record, PL_ARRAY_POOL) : 0;
+    array.is_plain_array = host->is_plain_array = !pl_field(record, PL_ARRAY_POOL);
     pl_push(&part->objects, array);
     pl_push(&loader->beneath, beneath);
-    const pl_spec *spec = pl_map_get_pointer(&loader->specs, pl_field(record, 3));
+    const pl_spec *spec = pl_map_get_pointer(&loader->specs, pl_field(record, PL_ARRAY_SPEC));
     set_spec(part, index, spec);
     if (array.is_plain_array)
         set_spec(devices, beneath, spec);
@@ -118,17 +119,16 @@ static void load_array(pl_array_loader *loader, const pl_record *record, uint32_
 
 void pl_load_array_aggregate(pl_array_loader *loader, uint64_t time, uint64_t id, uint64_t space,
                              uint64_t bytes) {
-    end_array(loader, &(pl_record){.time = time, PL_FIELDS(id)}, PL_NONE);
+    end_array(loader, &(pl_record){PL_MEMBERS(ARRAY_RETURN, id), .time = time}, PL_NONE);
     if (!bytes)
         return;
-    replay(loader, &(pl_record){PL_RECORD_ALLOCATE, time, PL_FIELDS(id, space, 0, bytes), NULL, 0},
-           PL_NONE);
+    replay(loader, &(pl_record){PL_MEMBERS(ALLOCATE, id, space, 0, bytes), .time = time}, PL_NONE);
     while (loader->beneath.count < loader->part.objects.count)
         pl_push(&loader->beneath, PL_NONE);
 }
 
 static void load_release(pl_array_loader *loader, const pl_record *record, uint32_t stream) {
-    uint32_t segment = pl_look_up(&loader->base->objects, pl_field(record, 0));
+    uint32_t segment = pl_look_up(&loader->base->objects, pl_field(record, PL_RELEASE_OBJECT));
     end_array(loader, record, stream);
     add_change(loader, record, segment, PL_POOL_SHRINKS, 0);
     pl_map_remove(&loader->bin_of_segment, segment);
@@ -142,7 +142,7 @@ static bool is_programs_command(const pl_array_loader *loader, const pl_record *
     return pl_field(record, PL_COMMAND_KIND) != PL_MIGRATE ||
            pl_field(record, PL_COMMAND_AFTER_COUNT) ||
            pl_field(record, PL_COMMAND_USE_COUNT) != 1 ||
-           array_of(loader, pl_field(record, PL_COMMAND_FIELDS)) != PL_NONE;
+           array_of(loader, pl_field(record, PL_COMMAND_FIELDS + PL_USE_OBJECT)) != PL_NONE;
 }
 
 static void load_search(pl_array_loader *loader, const pl_record *record) {
@@ -161,8 +161,8 @@ static void name_as_arrays(pl_arena *arena, pl_holders *holders) {
 }
 
 static void load_held(pl_array_loader *loader, const pl_record *record) {
-    uint32_t index = array_of(loader, pl_field(record, 1));
-    if (pl_field(record, 0) != PL_HELD_TENSOR || index == PL_NONE)
+    uint32_t index = array_of(loader, pl_field(record, PL_HELD_ID));
+    if (pl_field(record, PL_HELD_PART) != PL_HELD_TENSOR || index == PL_NONE)
         return;
     pl_load_sighting(loader->searches, &loader->part, index, record);
     if (loader->part.objects.items[index].is_plain_array)
@@ -172,7 +172,7 @@ static void load_held(pl_array_loader *loader, const pl_record *record) {
 
 static void load_once_there_are_arrays(pl_array_loader *loader, const pl_record *record,
                                        uint32_t stream) {
-    switch ((unsigned)record->kind) {
+    switch (record->kind) {
     case PL_RECORD_ARRAY_RETURN:
         end_array(loader, record, stream);
         break;
@@ -184,7 +184,7 @@ static void load_once_there_are_arrays(pl_array_loader *loader, const pl_record 
             replay(loader, record, stream);
         break;
     case PL_RECORD_ESCAPE:
-        if (pl_field(record, 1) != PL_ESCAPE_POOL)
+        if (pl_field(record, PL_ESCAPE_REASON) != PL_ESCAPE_POOL)
             replay(loader, record, stream);
         break;
     case PL_RECORD_MENTION:
@@ -208,11 +208,11 @@ void pl_load_array_record(pl_array_loader *loader, const pl_record *record, uint
     if (record->kind == PL_RECORD_SPACE)
         load_space(loader, record, stream);
     else if (record->kind == PL_RECORD_QUEUE &&
-             pl_look_up(&loader->own.spaces, pl_field(record, 1)) != PL_NONE)
+             pl_look_up(&loader->own.spaces, pl_field(record, PL_QUEUE_SPACE)) != PL_NONE)
         replay(loader, record, stream);
-    else if (record->kind == (pl_record_kind)PL_RECORD_ARRAY)
+    else if (record->kind == PL_RECORD_ARRAY)
         load_array(loader, record, stream);
-    else if (record->kind == (pl_record_kind)PL_RECORD_ARRAY_SPEC)
+    else if (record->kind == PL_RECORD_ARRAY_SPEC)
         pl_load_spec(loader->base->texts.arena, &loader->specs, record);
     else if (loader->part.arrays)
         load_once_there_are_arrays(loader, record, stream);

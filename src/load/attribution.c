@@ -5,13 +5,16 @@
 #define HEAVIEST ((uint64_t)1 << 52)
 
 void pl_attribution_load(pl_attribution *attribution, pl_stacks *stacks, const pl_record *record) {
-    pl_attributed_span stretch = {record->time - PL_MIN(pl_field(record, 0), record->time),
+    pl_attributed_span stretch = {record->time -
+                                      PL_MIN(pl_field(record, PL_ATTRIBUTION_NS), record->time),
                                   record->time, (uint32_t)attribution->callers.count, 0};
-    for (size_t at = 1; at + 1 < record->field_count && stretch.count < 1024;
-         at += 2, stretch.count++)
+    for (size_t at = PL_ATTRIBUTION_FIELDS;
+         at + PL_SHARE_FIELDS <= record->field_count && stretch.count < 1024;
+         at += PL_SHARE_FIELDS, stretch.count++)
         pl_push(&attribution->callers,
-                (pl_attributed_caller){pl_stacks_get(stacks, record->fields[at]),
-                                       PL_MIN(PL_MAX(record->fields[at + 1], 1), HEAVIEST)});
+                (pl_attributed_caller){
+                    pl_stacks_get(stacks, record->fields[at + PL_SHARE_STACK]),
+                    PL_MIN(PL_MAX(record->fields[at + PL_SHARE_WEIGHT], 1), HEAVIEST)});
     if (stretch.count)
         pl_push(&attribution->stretches, stretch);
 }
@@ -24,14 +27,8 @@ bool pl_may_be_lent(const pl_stack *stack) {
 }
 
 static const pl_attributed_span *stretch_at(const pl_attribution *attribution, uint64_t time) {
-    size_t low = 0;
-    for (size_t high = attribution->stretches.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (attribution->stretches.items[middle].to < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        PL_FIRST_WHERE(i, attribution->stretches.count, attribution->stretches.items[i].to >= time);
     return low < attribution->stretches.count && attribution->stretches.items[low].from <= time
                ? &attribution->stretches.items[low]
                : NULL;

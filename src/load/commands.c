@@ -9,12 +9,13 @@ enum {
 
 void pl_load_queue(pl_loader *loader, const pl_record *record) {
     pl_heap *heap = loader->heap;
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
-    pl_define_id(&loader->queues, pl_field(record, 0), heap->queues.count);
-    pl_push(&heap->queues, (pl_queue){.stack = pl_stacks_get(&loader->stacks, pl_field(record, 2)),
-                                      .space = space,
-                                      .in_order = !(pl_field(record, 3) & PL_QUEUE_OUT_OF_ORDER),
-                                      .barrier = PL_NONE});
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_QUEUE_SPACE));
+    pl_define_id(&loader->queues, pl_field(record, PL_QUEUE_ID), heap->queues.count);
+    pl_push(&heap->queues,
+            (pl_queue){.stack = pl_stacks_get(&loader->stacks, pl_field(record, PL_QUEUE_STACK)),
+                       .space = space,
+                       .in_order = !(pl_field(record, PL_QUEUE_FLAGS) & PL_QUEUE_OUT_OF_ORDER),
+                       .barrier = PL_NONE});
 }
 
 static uint32_t queue_of(const pl_loader *loader, uint64_t id) {
@@ -90,26 +91,31 @@ static void enqueue(pl_loader *loader, const pl_record *record, uint32_t command
     pl_push(&queue->commands, command);
 }
 
-/* Moves `at` past the use's fields. The result is built whole: reading one that was written a
- * bit-field at a time stalls the processor. */
-static pl_use read_use(pl_loader *loader, const pl_record *record, size_t *at, uint32_t command,
+/* Reads the use whose fields begin at `at`. The result is built whole: reading one that was written
+ * a bit-field at a time stalls the processor. */
+static pl_use read_use(pl_loader *loader, const pl_record *record, size_t at, uint32_t command,
                        uint64_t size) {
     pl_heap *heap = loader->heap;
-    uint64_t mode = pl_field(record, (*at)++);
+    uint64_t mode = pl_field(record, at + PL_USE_MODE);
     unsigned access = mode & USE_BITS;
     if (!(access & (PL_USE_READ | PL_USE_WRITE)) && access != PL_USE_OBSERVED)
         access = PL_USE_READ | PL_USE_WRITE;
     if (!(mode & PL_USE_RANGE))
         return (pl_use){command, PL_NONE, 0, access};
-    pl_range range = {pl_field(record, *at), pl_field(record, *at + 1), 1, 0, 1, 0};
-    if (mode & PL_USE_BOX)
-        range = (pl_range){range.offset,
-                           range.width,
-                           pl_field(record, *at + 2),
-                           pl_field(record, *at + 3),
-                           pl_field(record, *at + 4),
-                           pl_field(record, *at + 5)};
-    *at += mode & PL_USE_BOX ? 6 : 2;
+    at += PL_USE_FIELDS;
+    pl_range range = {pl_field(record, at + PL_USED_RANGE_OFFSET),
+                      pl_field(record, at + PL_USED_RANGE_WIDTH),
+                      1,
+                      0,
+                      1,
+                      0};
+    at += PL_USED_RANGE_FIELDS;
+    if (mode & PL_USE_BOX) {
+        range.rows = pl_field(record, at + PL_USED_BOX_ROWS);
+        range.row_pitch = pl_field(record, at + PL_USED_BOX_ROW_PITCH);
+        range.slices = pl_field(record, at + PL_USED_BOX_SLICES);
+        range.slice_pitch = pl_field(record, at + PL_USED_BOX_SLICE_PITCH);
+    }
     if (pl_range_bytes(&range) >= size)
         return (pl_use){command, PL_NONE, 0, access};
     uint64_t key = pl_hash_bytes(0, &range, sizeof range), known = pl_map_get(&loader->ranges, key);
@@ -213,9 +219,10 @@ void pl_load_command(pl_loader *loader, const pl_record *record) {
     }
     for (uint64_t left = pl_field(record, PL_COMMAND_USE_COUNT); left && at < record->field_count;
          left--) {
-        uint32_t index = pl_look_up(&loader->objects, record->fields[at++]);
+        uint32_t index = pl_look_up(&loader->objects, record->fields[at + PL_USE_OBJECT]);
         pl_object *object = index == PL_NONE ? NULL : &heap->objects.items[index];
-        pl_use use = read_use(loader, record, &at, command, object ? object->bytes : 0);
+        pl_use use = read_use(loader, record, at, command, object ? object->bytes : 0);
+        at += pl_use_length(pl_field(record, at + PL_USE_MODE));
         if (object && use.mode == PL_USE_OBSERVED)
             pass_idle(loader, object, index);
         else if (object)
@@ -241,15 +248,18 @@ static void drain(pl_loader *loader, uint64_t id, uint32_t wait, uint64_t began)
 
 void pl_load_wait(pl_loader *loader, const pl_record *record) {
     pl_heap *heap = loader->heap;
-    uint32_t wait = pl_load_event(loader, loader->heap, record, PL_EVENT_WAIT, pl_field(record, 0));
-    uint64_t waited = pl_field(record, 1);
+    uint32_t wait =
+        pl_load_event(loader, loader->heap, record, PL_EVENT_WAIT, pl_field(record, PL_WAIT_STACK));
+    uint64_t waited = pl_field(record, PL_WAIT_NS);
     pl_site_of(heap, wait)->wait_ns += unless_paused(loader, wait, waited);
     pl_load_detail(loader, wait)->waited_ns = waited;
-    drain(loader, pl_field(record, 2), wait, record->time - waited);
-    for (size_t at = 4; at < record->field_count; at++)
-        if (at - 4 >= pl_field(record, 3))
+    drain(loader, pl_field(record, PL_WAIT_QUEUE), wait, record->time - waited);
+    for (size_t at = PL_WAIT_FIELDS; at < record->field_count; at++)
+        if (at - PL_WAIT_FIELDS >= pl_field(record, PL_WAIT_COMMAND_COUNT))
             drain(loader, record->fields[at], wait, record->time - waited);
-    for (size_t at = 4; at < record->field_count && at - 4 < pl_field(record, 3); at++) {
+    for (size_t at = PL_WAIT_FIELDS;
+         at < record->field_count && at - PL_WAIT_FIELDS < pl_field(record, PL_WAIT_COMMAND_COUNT);
+         at++) {
         uint32_t command = refer(loader, wait, record->fields[at]);
         if (command == PL_NONE)
             continue;
@@ -259,18 +269,18 @@ void pl_load_wait(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_timing(pl_loader *loader, const pl_record *record) {
-    uint32_t command = pl_look_up(&loader->commands, pl_field(record, 0));
+    uint32_t command = pl_look_up(&loader->commands, pl_field(record, PL_TIMING_COMMAND));
     if (command == PL_NONE)
         return;
     pl_site *site = pl_site_of(loader->heap, command);
     site->timed_count++;
-    site->device_ns += unless_paused(loader, command, pl_field(record, 1));
+    site->device_ns += unless_paused(loader, command, pl_field(record, PL_TIMING_DEVICE_NS));
     pl_detail *detail = pl_load_detail(loader, command);
-    detail->started =
-        loader->heap->events.items[command].time - detail->waited_ns + pl_field(record, 2);
-    detail->device_ns = pl_field(record, 1);
+    detail->started = loader->heap->events.items[command].time - detail->waited_ns +
+                      pl_field(record, PL_TIMING_QUEUED_NS);
+    detail->device_ns = pl_field(record, PL_TIMING_DEVICE_NS);
     if (loader->steps)
-        pl_steps_add_work(loader->steps,
-                          (pl_step_work){loader->heap->events.items[command].time,
-                                         pl_field(record, 1), loader->heap->process->pid});
+        pl_steps_add_work(loader->steps, (pl_step_work){loader->heap->events.items[command].time,
+                                                        pl_field(record, PL_TIMING_DEVICE_NS),
+                                                        loader->heap->process->pid});
 }

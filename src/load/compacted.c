@@ -1,5 +1,7 @@
 #include "load/compacted.h"
 
+#include "trace/compact/compact.h"
+
 #include "trace/writer.h"
 
 #include <inttypes.h>
@@ -17,13 +19,15 @@ static pl_heap *part_of(pl_loaders *all, uint64_t part) {
 
 static void load_compacted(pl_loaders *all, const pl_record *record) {
     pl_run *run = all->run;
-    run->compacted.gone_until = PL_MAX(run->compacted.gone_until, pl_field(record, 4));
-    run->compacted.pending_bytes = PL_MAX(run->compacted.pending_bytes, pl_field(record, 5));
-    if (pl_field(record, 3) == PL_FOR_RANGE || all->base.has_ended)
+    run->compacted.gone_until =
+        PL_MAX(run->compacted.gone_until, pl_field(record, PL_COMPACTED_GONE_UNTIL));
+    run->compacted.pending_bytes =
+        PL_MAX(run->compacted.pending_bytes, pl_field(record, PL_COMPACTED_PENDING_BYTES));
+    if (pl_field(record, PL_COMPACTED_CAUSE) == PL_FOR_RANGE || all->base.has_ended)
         return;
-    run->compacted.until = PL_MAX(run->compacted.until, pl_field(record, 0));
-    run->compacted.records += pl_field(record, 1);
-    run->compacted.failures += pl_field(record, 2);
+    run->compacted.until = PL_MAX(run->compacted.until, pl_field(record, PL_COMPACTED_UNTIL));
+    run->compacted.records += pl_field(record, PL_COMPACTED_RECORDS);
+    run->compacted.failures += pl_field(record, PL_COMPACTED_FAILURES);
 }
 
 /* Another range of the run may need any frame's lines, and they can be found only here and now. */
@@ -41,23 +45,23 @@ static void load_detail(pl_loaders *all) {
 }
 
 static void load_aggregate(pl_loaders *all, const pl_record *record) {
-    pl_part number = pl_field(record, 0) % PL_PARTS;
+    pl_part number = pl_field(record, PL_AGGREGATE_PART) % PL_PARTS;
     pl_heap *part = part_of(all, number);
-    uint64_t space = pl_field(record, 1), bytes = pl_field(record, 2),
-             id = ~(space * PL_PARTS + number);
+    uint64_t space = pl_field(record, PL_AGGREGATE_SPACE),
+             bytes = pl_field(record, PL_AGGREGATE_BYTES), id = ~(space * PL_PARTS + number);
     uint64_t time = record->time;
     size_t index = part->objects.count;
-    pl_record end = {PL_RECORD_RELEASE, time, PL_FIELDS(id), NULL, 0};
-    pl_record start = {PL_RECORD_ALLOCATE, time, PL_FIELDS(id, space, 0, bytes), NULL, 0};
+    pl_record end = {PL_MEMBERS(RELEASE, id, 0), .time = time};
+    pl_record start = {PL_MEMBERS(ALLOCATE, id, space, 0, bytes), .time = time};
     if (number == PL_PART_HOST) {
         pl_load_block_release(&all->base, &end);
         pl_load_block(&all->base,
-                      &(pl_record){PL_RECORD_BLOCK, time, PL_FIELDS(id, 0, bytes), NULL, 0});
+                      &(pl_record){PL_MEMBERS(BLOCK, id, 0, bytes, 0, 0), .time = time});
     } else if (number == PL_PART_ARRAYS) {
         pl_load_array_aggregate(&all->arrays, time, id, space, bytes);
     } else if (number == PL_PART_TENSORS) {
-        end.kind = (pl_record_kind)PL_RECORD_TENSOR_RELEASE;
-        start.kind = (pl_record_kind)PL_RECORD_TENSOR;
+        end.kind = PL_RECORD_TENSOR_RELEASE;
+        start.kind = PL_RECORD_TENSOR;
     }
     for (size_t i = 0; number <= PL_PART_TENSORS && i <= (bytes > 0); i++) {
         pl_load_record(&all->base, i ? &start : &end, PL_NONE);
@@ -83,12 +87,13 @@ static void load_samples(pl_loader *loader, const pl_stack *stack, const pl_reco
     for (uint64_t i = 0; i < pieces; i++)
         pl_load_sample(
             loader, stack,
-            &(pl_record){record->kind, record->time - i,
-                         PL_FIELDS(pl_field(record, PL_TOTAL_TID), pl_field(record, PL_TOTAL_STACK),
-                                   pl_field(record, PL_TOTAL_VARIANT),
-                                   pl_field(record, PL_TOTAL_NS) / pieces,
-                                   pl_field(record, PL_TOTAL_BYTES) / pieces),
-                         NULL, 0});
+            &(pl_record){.kind = record->kind,
+                         .time = record->time - i,
+                         .fields = PL_FIELDS(pl_field(record, PL_TOTAL_TID),
+                                             pl_field(record, PL_TOTAL_STACK),
+                                             pl_field(record, PL_TOTAL_VARIANT),
+                                             pl_field(record, PL_TOTAL_NS) / pieces,
+                                             pl_field(record, PL_TOTAL_BYTES) / pieces)});
 }
 
 /* All the lines that were worked for share one stretch, which is just long enough for those pieces.
@@ -132,8 +137,7 @@ static void load_total(pl_loader *loader, const pl_record *record) {
     } else if (loader->has_ended) {
         return;
     } else if (kind == PL_RECORD_CLOCK) {
-        pl_load_sample(loader, stack,
-                       &(pl_record){PL_RECORD_CLOCK, record->time, &tid, 1, NULL, 0});
+        pl_load_sample(loader, stack, &(pl_record){PL_MEMBERS(CLOCK, tid), .time = record->time});
     } else if (kind == PL_RECORD_BLOCK) {
         const pl_site *site = old_site(loader, host, PL_EVENT_ALLOCATE, record);
         pl_push(&host->old_blocks,
@@ -156,31 +160,33 @@ static void load_total(pl_loader *loader, const pl_record *record) {
 }
 
 static void load_step_total(pl_loaders *all, const pl_record *record) {
-    const char *name = pl_text_field(&all->base.texts, record, PL_STEP_NAME);
+    const char *name = pl_text_field(&all->base.texts, record, PL_STEP_TOTAL_NAME);
     pl_step_total total = {.name = name ? name : pl_intern(&all->run->arena, "(other steps)"),
                            .runs = pl_spread_in(record),
-                           .operations = pl_field(record, PL_STEP_OPERATIONS),
-                           .device_ns = pl_field(record, PL_STEP_DEVICE_NS),
+                           .operations = pl_field(record, PL_STEP_TOTAL_OPERATIONS),
+                           .device_ns = pl_field(record, PL_STEP_TOTAL_DEVICE_NS),
                            .has_queues = all->devices.queues.count > 1,
-                           .has_timings = pl_field(record, PL_STEP_TIMED) > 0};
+                           .has_timings = pl_field(record, PL_STEP_TOTAL_TIMED) > 0};
     const pl_ids *const spaces[] = {&all->base.spaces, &all->tensors.spaces,
                                     &all->arrays.own.spaces};
-    for (size_t at = PL_STEP_FIELDS; at + 2 < record->field_count; at += 3) {
-        pl_part part = record->fields[at] % PL_PARTS;
-        uint32_t space =
-            part == PL_PART_HOST ? 0 : pl_look_up(spaces[part], record->fields[at + 1]);
+    for (size_t at = PL_STEP_TOTAL_FIELDS; at + PL_SPACE_PEAK_FIELDS <= record->field_count;
+         at += PL_SPACE_PEAK_FIELDS) {
+        pl_part part = record->fields[at + PL_SPACE_PEAK_PART] % PL_PARTS;
+        uint32_t space = part == PL_PART_HOST
+                             ? 0
+                             : pl_look_up(spaces[part], record->fields[at + PL_SPACE_PEAK_SPACE]);
         if (space != PL_NONE)
             pl_push(&total.peaks, (pl_step_peak){part_of(all, part)->spaces.items[space].name,
-                                                 record->fields[at + 2]});
+                                                 record->fields[at + PL_SPACE_PEAK_BYTES]});
     }
     pl_push(&all->run->steps.compacted, total);
 }
 
 static void load_old_use(pl_loaders *all, const pl_record *record) {
-    uint64_t user = pl_field(record, 2);
-    pl_old_use use = {pl_stacks_get(&all->base.stacks, pl_field(record, 1))->key,
+    uint64_t user = pl_field(record, PL_OLD_USE_USER);
+    pl_old_use use = {pl_stacks_get(&all->base.stacks, pl_field(record, PL_OLD_USE_MAKER))->key,
                       user ? pl_stacks_get(&all->base.stacks, user - 1)->key | 1 : 0};
-    pl_push(&all->old_uses[pl_field(record, 0) % PL_PARTS], use);
+    pl_push(&all->old_uses[pl_field(record, PL_OLD_USE_PART) % PL_PARTS], use);
 }
 
 void pl_spare_rarely_used(pl_loaders *all) {

@@ -22,9 +22,9 @@ static void charge(pl_loader *loader, uint64_t correlation_id, uint64_t entry, u
 }
 
 void pl_load_correlation_id(pl_loader *loader, const pl_record *record) {
-    uint64_t correlation_id = pl_field(record, 0),
+    uint64_t correlation_id = pl_field(record, PL_CORRELATION_ID),
              old = pl_map_get(&loader->correlation_ids, correlation_id);
-    uint32_t command = pl_look_up(&loader->commands, pl_field(record, 1));
+    uint32_t command = pl_look_up(&loader->commands, pl_field(record, PL_CORRELATION_COMMAND));
     if (command == PL_NONE)
         return;
     /* One call of the user's may make several commands, whose times then go to the last. */
@@ -36,11 +36,12 @@ void pl_load_correlation_id(pl_loader *loader, const pl_record *record) {
 }
 
 void pl_load_correlation_id_timing(pl_loader *loader, const pl_record *record) {
-    uint64_t correlation_id = pl_field(record, 0),
+    uint64_t correlation_id = pl_field(record, PL_CORRELATED_ID),
              entry = pl_map_get(&loader->correlation_ids, correlation_id);
     if (correlation_id && entry && !(entry & EARLY))
-        charge(loader, correlation_id, entry, pl_field(record, 1),
-               record->time - pl_field(record, 2));
+        charge(loader, correlation_id, entry, pl_field(record, PL_CORRELATED_DEVICE_NS),
+               record->time - pl_field(record, PL_CORRELATED_AGO_NS));
     else if (correlation_id)
-        pl_map_put(&loader->correlation_ids, correlation_id, EARLY | (entry + pl_field(record, 1)));
+        pl_map_put(&loader->correlation_ids, correlation_id,
+                   EARLY | (entry + pl_field(record, PL_CORRELATED_DEVICE_NS)));
 }

@@ -23,15 +23,17 @@ pl_inside *pl_make_inside(pl_heap *part, uint32_t object) {
 static void load_observation(pl_deep_loader *loader, const pl_record *record) {
     pl_heap *part = loader->part;
     pl_loader *base = loader->base;
-    uint32_t event = loader->commands ? pl_look_up(loader->commands, pl_field(record, 0))
-                                      : (uint32_t)part->events.count;
+    uint32_t event = loader->commands
+                         ? pl_look_up(loader->commands, pl_field(record, PL_OBSERVATION_COMMAND))
+                         : (uint32_t)part->events.count;
     pl_map_remove(&loader->latest, base->thread);
     if (event == PL_NONE || !part->events.count)
         return;
-    const char *name = pl_text_field(&base->texts, record, 3);
-    pl_observation seen = {pl_stacks_get(&base->stacks, pl_field(record, 2)),
+    const char *name = pl_text_field(&base->texts, record, PL_OBSERVATION_NAME);
+    pl_observation seen = {pl_stacks_get(&base->stacks, pl_field(record, PL_OBSERVATION_STACK)),
                            name ? pl_kernel_name(base->texts.arena, name) : NULL, event,
-                           (uint8_t)pl_field(record, 1), (uint8_t)pl_field(record, 4)};
+                           (uint8_t)pl_field(record, PL_OBSERVATION_KIND),
+                           (uint8_t)pl_field(record, PL_OBSERVATION_FLAGS)};
     pl_deep *deep = deep_of(part);
     deep->launch_count += seen.kind == PL_LAUNCH;
     if (seen.flags & PL_OBSERVATION_SKIPPED)
@@ -49,9 +51,12 @@ static bool load_half(pl_deep *deep, pl_access *access, int half, const pl_recor
     for (size_t i = 0; i < PL_SLICES; i++)
         access->halves[half].heat[i] = (float)pl_field(record, (*at)++);
     access->halves[half].first_run = (uint32_t)deep->runs.count;
-    for (uint64_t left = pl_field(record, (*at)++), end = 0; left; left--, *at += 4) {
-        uint64_t position = pl_field(record, *at), length = pl_field(record, *at + 1),
-                 repeats = pl_field(record, *at + 2), stride = pl_field(record, *at + 3);
+    for (uint64_t left = pl_field(record, (*at)++), end = 0; left;
+         left--, *at += PL_BUCKET_RUN_FIELDS) {
+        uint64_t position = pl_field(record, *at + PL_BUCKET_RUN_GAP),
+                 length = pl_field(record, *at + PL_BUCKET_RUN_LENGTH),
+                 repeats = pl_field(record, *at + PL_BUCKET_RUN_REPEATS),
+                 stride = pl_field(record, *at + PL_BUCKET_RUN_STRIDE);
         if (PL_MAX(PL_MAX(position, length), PL_MAX(repeats, stride)) > PL_MOST_BUCKETS ||
             !length || !repeats || (repeats > 1 && stride < length))
             return false;
@@ -70,18 +75,20 @@ static void load_access(pl_deep_loader *loader, const pl_record *record, uint32_
     pl_deep *deep = loader->part->deep;
     pl_inside *inside = pl_make_inside(loader->part, object);
     const pl_access *first = pl_access_at(loader->part, inside->first_access);
-    const char *type = pl_text_field(&loader->base->texts, record, 2);
-    uint64_t shift = pl_field(record, 3) - 1;
-    size_t at = 5;
+    const char *type = pl_text_field(&loader->base->texts, record, PL_ACCESS_TYPE);
+    uint64_t shift = pl_field(record, PL_ACCESS_SHIFT) - 1;
+    size_t at = PL_ACCESS_FIELDS;
     pl_access access = {observation, object, .shift = (uint8_t)shift, .is_placed = true};
     if (shift > WIDEST_SHIFT || (first && first->is_placed && first->shift != shift) ||
         !load_half(deep, &access, PL_READ_HALF, record, &at) ||
         !load_half(deep, &access, PL_WRITE_HALF, record, &at))
         access = (pl_access){observation, object,
-                             .mode = shift > WIDEST_SHIFT ? pl_field(record, 4) & 3
-                                                          : PL_USE_READ | PL_USE_WRITE};
+                             .mode = shift > WIDEST_SHIFT
+                                         ? pl_field(record, PL_ACCESS_SLICE_BYTES_OR_MODE) & 3
+                                         : PL_USE_READ | PL_USE_WRITE};
     if (access.is_placed)
-        inside->slice_bytes = PL_MIN(pl_field(record, 4), PL_LARGEST_OBJECT);
+        inside->slice_bytes =
+            PL_MIN(pl_field(record, PL_ACCESS_SLICE_BYTES_OR_MODE), PL_LARGEST_OBJECT);
     pl_push(&deep->accesses, access);
     *(inside->last_access ? &deep->accesses.items[inside->last_access - 1].next
                           : &inside->first_access) = (uint32_t)deep->accesses.count;
@@ -98,15 +105,18 @@ static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_
     pl_push(&deep->values, (pl_values){observation,
                                        object,
                                        0,
-                                       (uint32_t)pl_field(record, 3),
-                                       pl_field(record, 2),
-                                       {(uint8_t)pl_field(record, 4), (uint8_t)pl_field(record, 5),
-                                        (uint8_t)pl_field(record, 6)},
+                                       (uint32_t)pl_field(record, PL_VALUES_TRAITS),
+                                       pl_field(record, PL_VALUES_HASH),
+                                       {(uint8_t)pl_field(record, PL_VALUES_DISTINCT_2),
+                                        (uint8_t)pl_field(record, PL_VALUES_DISTINCT_4),
+                                        (uint8_t)pl_field(record, PL_VALUES_DISTINCT_8)},
                                        {{0}}});
     for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
-        uint64_t zigzag = pl_field(record, 7 + 2 * kind), least = zigzag >> 1 ^ -(zigzag & 1);
-        pl_last(&deep->values)->ranges[kind] =
-            (pl_value_range){(int64_t)least, (int64_t)(least + pl_field(record, 8 + 2 * kind))};
+        size_t at = PL_VALUES_FIELDS + kind * PL_EXTREMES_FIELDS;
+        uint64_t zigzag = pl_field(record, at + PL_EXTREMES_LEAST),
+                 least = zigzag >> 1 ^ -(zigzag & 1);
+        pl_last(&deep->values)->ranges[kind] = (pl_value_range){
+            (int64_t)least, (int64_t)(least + pl_field(record, at + PL_EXTREMES_SPAN))};
     }
     *(inside->last_values ? &deep->values.items[inside->last_values - 1].next
                           : &inside->first_values) = (uint32_t)deep->values.count;
@@ -114,14 +124,14 @@ static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_
 }
 
 void pl_load_deep_record(pl_deep_loader *loader, const pl_record *record) {
-    pl_deep_record_kind kind = (pl_deep_record_kind)record->kind;
+    pl_record_kind kind = record->kind;
     if (kind == PL_RECORD_OBSERVATION)
         load_observation(loader, record);
     if ((kind != PL_RECORD_ACCESS && kind != PL_RECORD_VALUES) ||
-        pl_field(record, 0) != !loader->commands)
+        pl_field(record, PL_ACCESS_IS_TENSOR) != !loader->commands)
         return;
     uint64_t number = pl_map_get(&loader->latest, loader->base->thread);
-    uint32_t object = pl_look_up(loader->objects, pl_field(record, 1));
+    uint32_t object = pl_look_up(loader->objects, pl_field(record, PL_ACCESS_OBJECT));
     if (number && object != PL_NONE)
         (kind == PL_RECORD_ACCESS ? load_access : load_values)(loader, record, (uint32_t)number - 1,
                                                                object);

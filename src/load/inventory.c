@@ -1,7 +1,6 @@
 #include "load/inventory.h"
 
 #include "load/trace_files.h"
-#include "trace/format_contents.h"
 
 #include <dirent.h>
 
@@ -22,10 +21,9 @@ int pl_write_inventory(pl_stream *manifest, const char *folder) {
         bool is_bundle = strcmp(name, PL_BUNDLE_NAME) == 0;
         if (is_bundle || pl_is_run_file(name, PL_TRACE_SUFFIX) ||
             pl_is_run_file(name, PL_WAITS_SUFFIX) || pl_is_run_file(name, PL_GAUGES_SUFFIX))
-            cause = pl_stream_write(manifest,
-                                    &(pl_record){PL_RECORD_FILE, 0,
-                                                 PL_FIELDS(is_bundle ? count_members(folder) : 0),
-                                                 name, strlen(name)});
+            cause = pl_stream_write(
+                manifest, &(pl_record){PL_MEMBERS(FILE, is_bundle ? count_members(folder) : 0),
+                                       .text = name, .text_size = strlen(name)});
     }
     if (listing)
         closedir(listing);
@@ -81,7 +79,7 @@ static bool compare_with_list(stocktaking *stock, pl_run *run, pl_reader *manife
         const char *name =
             record->kind == PL_RECORD_FILE ? pl_own_text(&stock->arena, record) : NULL;
         has_list |= name != NULL;
-        uint64_t members = name ? pl_field(record, 0) : 0,
+        uint64_t members = name ? pl_field(record, PL_FILE_MEMBERS) : 0,
                  found = members ? count_members(run->folder) : 0;
         if (found < members)
             pl_push(&stock->missing_traces,

@@ -61,41 +61,41 @@ void pl_load_use(pl_loader *loader, pl_object *object, pl_use use) {
     note_handling(loader, object);
 }
 
-static pl_object *object_of(const pl_loader *loader, const pl_record *record) {
-    uint32_t index = pl_look_up(&loader->objects, pl_field(record, 0));
+static pl_object *object_of(const pl_loader *loader, uint64_t id) {
+    uint32_t index = pl_look_up(&loader->objects, id);
     return index == PL_NONE ? NULL : &loader->heap->objects.items[index];
 }
 
 static void load_space(pl_loader *loader, const pl_record *record) {
     const pl_texts *texts = &loader->texts;
-    pl_space space = {.name = pl_text_field(texts, record, 1),
-                      .device = pl_text_field(texts, record, 2),
-                      .native_hint = pl_text_field(texts, record, 3),
-                      .python_hint = pl_text_field(texts, record, 4)};
+    pl_space space = {.name = pl_text_field(texts, record, PL_SPACE_NAME),
+                      .device = pl_text_field(texts, record, PL_SPACE_DEVICE),
+                      .native_hint = pl_text_field(texts, record, PL_SPACE_NATIVE_HINT),
+                      .python_hint = pl_text_field(texts, record, PL_SPACE_PYTHON_HINT)};
     if (!space.name)
         return;
-    pl_define_id(&loader->spaces, pl_field(record, 0), loader->heap->spaces.count);
+    pl_define_id(&loader->spaces, pl_field(record, PL_SPACE_ID), loader->heap->spaces.count);
     pl_push(&loader->heap->spaces, space);
 }
 
 static void load_device(pl_loader *loader, const pl_record *record) {
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_DEVICE_SPACE));
     if (space != PL_NONE)
         loader->heap->spaces.items[space].uuid = pl_own_text(loader->texts.arena, record);
 }
 
 static void load_allocation(pl_loader *loader, const pl_record *record) {
     pl_heap *heap = loader->heap;
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
-    if (space == PL_NONE || pl_field(record, 3) > PL_LARGEST_OBJECT)
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_ALLOCATE_SPACE));
+    if (space == PL_NONE || pl_field(record, PL_ALLOCATE_BYTES) > PL_LARGEST_OBJECT)
         return;
-    uint32_t event =
-        pl_load_event(loader, loader->heap, record, PL_EVENT_ALLOCATE, pl_field(record, 2));
+    uint32_t event = pl_load_event(loader, loader->heap, record, PL_EVENT_ALLOCATE,
+                                   pl_field(record, PL_ALLOCATE_STACK));
     heap->events.items[event].subject = (uint32_t)heap->objects.count;
-    pl_define_id(&loader->objects, pl_field(record, 0), heap->objects.count);
-    pl_object object = pl_object_made(event, space, pl_field(record, 3));
-    object.flags = (uint8_t)pl_field(record, 4);
-    object.reuse_class = (uint32_t)pl_field(record, 5);
+    pl_define_id(&loader->objects, pl_field(record, PL_ALLOCATE_OBJECT), heap->objects.count);
+    pl_object object = pl_object_made(event, space, pl_field(record, PL_ALLOCATE_BYTES));
+    object.flags = (uint8_t)pl_field(record, PL_ALLOCATE_FLAGS);
+    object.reuse_class = (uint32_t)pl_field(record, PL_ALLOCATE_REUSE_CLASS);
     pl_push(&heap->objects, object);
 }
 
@@ -107,14 +107,14 @@ static uint32_t add_object_event(pl_loader *loader, const pl_record *record,
 }
 
 static void load_release(pl_loader *loader, const pl_record *record) {
-    pl_object *object = object_of(loader, record);
+    pl_object *object = object_of(loader, pl_field(record, PL_RELEASE_OBJECT));
     if (!object || object->released != PL_NONE)
         return;
-    object->released =
-        add_object_event(loader, record, object, PL_EVENT_RELEASE, pl_field(record, 1));
+    object->released = add_object_event(loader, record, object, PL_EVENT_RELEASE,
+                                        pl_field(record, PL_RELEASE_STACK));
     pl_site *site = pl_site_of(loader->heap, object->released);
     if (!pl_was_paused(loader->times, record->time))
-        site->hidden_wait_ns = site->wait_ns += pl_field(record, 2);
+        site->hidden_wait_ns = site->wait_ns += pl_field(record, PL_RELEASE_WAITED);
 }
 
 static void note_binding(pl_loader *loader, const pl_object *object, bool is_binding,
@@ -130,8 +130,8 @@ static void note_binding(pl_loader *loader, const pl_object *object, bool is_bin
 }
 
 static void load_mention(pl_loader *loader, const pl_record *record) {
-    pl_object *object = object_of(loader, record);
-    uint64_t kind = pl_field(record, 1), stack = pl_field(record, 2);
+    pl_object *object = object_of(loader, pl_field(record, PL_MENTION_OBJECT));
+    uint64_t kind = pl_field(record, PL_MENTION_KIND), stack = pl_field(record, PL_MENTION_STACK);
     if (!object)
         return;
     object->references += kind == PL_MENTION_VIEW || kind == PL_MENTION_RETAIN;
@@ -155,19 +155,19 @@ static void load_mention(pl_loader *loader, const pl_record *record) {
 }
 
 static void load_escape(const pl_loader *loader, const pl_record *record) {
-    pl_object *object = object_of(loader, record);
+    pl_object *object = object_of(loader, pl_field(record, PL_ESCAPE_OBJECT));
     /* What a pool's arrays do later leaves their segment a segment. */
     if (object && object->escape != PL_ESCAPE_POOL)
-        object->escape = (uint8_t)PL_MAX(pl_field(record, 1) & 0xff, 1);
+        object->escape = (uint8_t)PL_MAX(pl_field(record, PL_ESCAPE_REASON) & 0xff, 1);
 }
 
 static void load_failure(pl_loader *loader, const pl_record *record) {
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_FAILURE_SPACE));
     if (space == PL_NONE)
         return;
-    uint32_t event =
-        pl_load_event(loader, loader->heap, record, PL_EVENT_FAILURE, pl_field(record, 1));
-    pl_push(&loader->heap->failures, (pl_failure){event, space, pl_field(record, 2),
+    uint32_t event = pl_load_event(loader, loader->heap, record, PL_EVENT_FAILURE,
+                                   pl_field(record, PL_FAILURE_STACK));
+    pl_push(&loader->heap->failures, (pl_failure){event, space, pl_field(record, PL_FAILURE_BYTES),
                                                   pl_own_text(loader->texts.arena, record)});
 }
 
@@ -189,12 +189,12 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
     loader->thread = (uint32_t)pl_map_get(&loader->thread_of_stream, stream);
     switch (record->kind) {
     case PL_RECORD_PROCESS:
-        heap->process->pid = (uint32_t)pl_field(record, 0);
-        heap->process->parent = (uint32_t)pl_field(record, 1);
+        heap->process->pid = (uint32_t)pl_field(record, PL_PROCESS_PID);
+        heap->process->parent = (uint32_t)pl_field(record, PL_PROCESS_PARENT);
         heap->process->host = pl_own_text(loader->texts.arena, record);
         break;
     case PL_RECORD_THREAD:
-        pl_push(&loader->tids, (uint32_t)pl_field(record, 0));
+        pl_push(&loader->tids, (uint32_t)pl_field(record, PL_THREAD_TID));
         pl_map_put(&loader->thread_of_stream, stream, loader->tids.count);
         break;
     case PL_RECORD_SPACE:
@@ -246,23 +246,24 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
         break;
     case PL_RECORD_COLLECTIVE:
         if (!pl_was_paused(loader->times, record->time))
-            loader->times->collective_ns += PL_MIN(pl_field(record, 0), record->time);
+            loader->times->collective_ns +=
+                PL_MIN(pl_field(record, PL_COLLECTIVE_NS), record->time);
         break;
     case PL_RECORD_FAILURE:
         load_failure(loader, record);
         break;
     case PL_RECORD_LIMITS:
-        heap->limits |= (unsigned)pl_field(record, 0);
+        heap->limits |= (unsigned)pl_field(record, PL_LIMITS_FLAGS);
         break;
     case PL_RECORD_EXIT:
         heap->process->ending = (pl_ending){.known = true,
-                                            .code = (int)(pl_field(record, 0) & 0xff),
+                                            .code = (int)(pl_field(record, PL_EXIT_STATUS) & 0xff),
                                             .time = record->time,
-                                            .cpu_ns = pl_field(record, 1),
-                                            .peak_rss_bytes = pl_field(record, 2)};
+                                            .cpu_ns = pl_field(record, PL_EXIT_CPU_NS),
+                                            .peak_rss_bytes = pl_field(record, PL_EXIT_PEAK_RSS)};
         break;
     case PL_RECORD_EXEC:
-        heap->process->replaced = pl_field(record, 0);
+        heap->process->replaced = pl_field(record, PL_EXEC_IS_STARTING);
         break;
     case PL_RECORD_BLOCK:
         pl_load_block(loader, record);
@@ -271,7 +272,7 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
         pl_load_block_release(loader, record);
         break;
     case PL_RECORD_LAZY_PAGES:
-        loader->host->lazy_bytes = pl_field(record, 0);
+        loader->host->lazy_bytes = pl_field(record, PL_LAZY_PAGES_BYTES);
         break;
     case PL_RECORD_COPY:
         pl_load_copy(loader, record);
@@ -283,17 +284,18 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
 }
 
 void pl_load_sample(pl_loader *loader, const pl_stack *stack, const pl_record *record) {
-    uint64_t activity = pl_field(record, 2);
-    bool may_be_lent = loader->may_attribute && record->kind != PL_RECORD_CLOCK &&
-                       activity <= PL_RUNNING &&
-                       pl_field(record, 0) != loader->heap->process->pid && pl_may_be_lent(stack);
+    uint64_t activity = pl_field(record, PL_SAMPLE_ACTIVITY);
+    bool may_be_lent =
+        loader->may_attribute && record->kind != PL_RECORD_CLOCK && activity <= PL_RUNNING &&
+        pl_field(record, PL_SAMPLE_TID) != loader->heap->process->pid && pl_may_be_lent(stack);
     if (may_be_lent && !loader->has_ended) {
         pl_push(&loader->held_samples,
-                (pl_held_sample){stack,
-                                 record->kind,
-                                 record->time,
-                                 {pl_field(record, 0), pl_field(record, 1), activity,
-                                  pl_field(record, 3), pl_field(record, 4)}});
+                (pl_held_sample){
+                    stack,
+                    record->kind,
+                    record->time,
+                    {pl_field(record, PL_SAMPLE_TID), pl_field(record, PL_SAMPLE_STACK), activity,
+                     pl_field(record, PL_SAMPLE_NS), pl_field(record, PL_SAMPLE_ADDED)}});
         return;
     }
     pl_times_load(loader->times,
@@ -313,7 +315,8 @@ void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
     else if (record->kind == PL_RECORD_FRAME)
         pl_stacks_define_frame(&loader->stacks, record);
     else if (record->kind == PL_RECORD_CLOCK || record->kind == PL_RECORD_SAMPLE)
-        pl_load_sample(loader, pl_stacks_get(&loader->stacks, pl_field(record, 1)), record);
+        pl_load_sample(loader, pl_stacks_get(&loader->stacks, pl_field(record, PL_SAMPLE_STACK)),
+                       record);
 }
 
 void pl_load_end_of_trace(pl_loader *loader) {

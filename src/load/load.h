@@ -14,7 +14,7 @@
 typedef struct {
     const pl_stack *stack;
     pl_record_kind kind;
-    uint64_t time, fields[5];
+    uint64_t time, fields[PL_SAMPLE_FIELDS];
 } pl_held_sample;
 
 /* All zeros, apart from `heap`, `host`, `notes`, `times`, `steps`, the arena of `texts` and the

@@ -1,6 +1,5 @@
 /* Reads what the launcher says of a run. */
 #include "load/trace_files.h"
-#include "trace/format_marks.h"
 #include "trace/stamp.h"
 #include "trace/writer.h"
 
@@ -9,9 +8,9 @@
 #include <sys/utsname.h>
 
 static void note_unwatched(pl_run *run, const pl_record *record) {
-    int cause = (int)pl_field(record, 1);
-    bool is_first = pl_field(record, 0) == run->pid;
-    pl_map_put(&run->times.unwatched, pl_field(record, 0), 1);
+    int cause = (int)pl_field(record, PL_UNWATCHED_ERRNO);
+    bool is_first = pl_field(record, PL_UNWATCHED_PID) == run->pid;
+    pl_map_put(&run->times.unwatched, pl_field(record, PL_UNWATCHED_PID), 1);
     PL_ADD_NOTE(run, "The waits of %s could not be sampled (%s)%s",
                 is_first ? "the program" : "some processes", strerror(cause),
                 cause == EPERM || cause == EACCES
@@ -36,24 +35,25 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
         run->heard_at = record->time;
         pl_residents_load(&run->residents, &run->arena, record);
         if (record->kind == PL_RECORD_LAUNCH) {
-            run->pid = (uint32_t)pl_field(record, 0);
-            run->parent = (uint32_t)pl_field(record, 1);
-            run->started_at = pl_field(record, 2);
+            run->pid = (uint32_t)pl_field(record, PL_LAUNCH_PID);
+            run->parent = (uint32_t)pl_field(record, PL_LAUNCH_PARENT);
+            run->started_at = pl_field(record, PL_LAUNCH_STARTED_AT);
             run->start_time = record->time;
             run->host = pl_own_text(&run->arena, record);
-            run->options = (unsigned)pl_field(record, 3);
-            run->clock_error_ns = pl_field(record, 4) - 1;
+            run->options = (unsigned)pl_field(record, PL_LAUNCH_OPTIONS);
+            run->clock_error_ns = pl_field(record, PL_LAUNCH_CLOCK_ERROR) - 1;
             run->times.waits_known = record->field_count > 3 && !pl_run_is_imported(run);
         } else if (record->kind == PL_RECORD_PAUSE) {
-            pl_times_switch(&run->times, pl_field(record, 0),
-                            PL_MAX(pl_field(record, 1), run->start_time));
+            pl_times_switch(&run->times, pl_field(record, PL_PAUSE_BEGINS),
+                            PL_MAX(pl_field(record, PL_PAUSE_TIME), run->start_time));
         } else if (record->kind == PL_RECORD_UNWATCHED) {
             note_unwatched(run, record);
         } else if (record->kind == PL_RECORD_ARGUMENT) {
             pl_push(&run->command, pl_own_text(&run->arena, record));
         } else if (record->kind == PL_RECORD_FOLDER) {
             run->working_folder = pl_own_text(&run->arena, record);
-        } else if (record->kind == PL_RECORD_USER_CODE_FILTER && pl_field(record, 0)) {
+        } else if (record->kind == PL_RECORD_USER_CODE_FILTER &&
+                   pl_field(record, PL_USER_CODE_FILTER_INCLUDES)) {
             pl_push(&run->user_code_filter.includes, pl_own_text(&run->arena, record));
         } else if (record->kind == PL_RECORD_USER_CODE_FILTER) {
             pl_push(&run->user_code_filter.excludes, pl_own_text(&run->arena, record));
@@ -61,18 +61,18 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
             run->title = pl_own_text(&run->arena, record);
         } else if (record->kind == PL_RECORD_ALIAS) {
             const char *both = pl_own_text(&run->arena, record);
-            size_t length = strnlen(both, pl_field(record, 0));
+            size_t length = strnlen(both, pl_field(record, PL_ALIAS_LENGTH));
             pl_map_put_pointer(&run->aliases, (uintptr_t)pl_intern_bytes(&run->arena, both, length),
                                pl_intern(&run->arena, both + length));
         } else if (record->kind == PL_RECORD_NOTE) {
             pl_notes_add(&run->notes, pl_own_text(&run->arena, record));
         } else if (record->kind == PL_RECORD_RESULT) {
             run->ending = (pl_ending){.known = true,
-                                      .code = (int)(pl_field(record, 0) & 0xff),
-                                      .signal = (int)(pl_field(record, 1) & 0xff),
+                                      .code = (int)(pl_field(record, PL_RESULT_STATUS) & 0xff),
+                                      .signal = (int)(pl_field(record, PL_RESULT_SIGNAL) & 0xff),
                                       .time = record->time,
-                                      .cpu_ns = pl_field(record, 2),
-                                      .peak_rss_bytes = pl_field(record, 3)};
+                                      .cpu_ns = pl_field(record, PL_RESULT_CPU_NS),
+                                      .peak_rss_bytes = pl_field(record, PL_RESULT_PEAK_RSS)};
         }
     }
     const pl_file_header *header = &pl_reader_state(reader)->header;

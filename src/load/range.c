@@ -29,17 +29,19 @@ typedef struct {
 static void follow_steps(wanted_step *step, step_search *search, const pl_record *record,
                          uint32_t stream) {
     unsigned kind = record->kind;
-    uint64_t key = pl_hash(pl_field(record, 0) ? stream + 1ULL : 0, pl_field(record, 1));
+    uint64_t key =
+        pl_hash(pl_field(record, PL_STEP_NESTS) ? stream + 1ULL : 0, pl_field(record, PL_STEP_KEY));
     if (kind == PL_RECORD_TEXT && record->text_size == strlen(step->name) &&
         memcmp(record->text, step->name, record->text_size) == 0)
-        pl_map_put(&search->names, pl_field(record, 0), 1);
+        pl_map_put(&search->names, pl_field(record, PL_TEXT_ID), 1);
     if (kind == PL_RECORD_COMPACTED || kind == PL_RECORD_DETAIL)
         search->is_old = kind == PL_RECORD_COMPACTED;
-    if (kind == PL_RECORD_STEP_TOTAL && pl_map_get(&search->names, pl_field(record, PL_STEP_NAME)))
-        search->count += pl_field(record, PL_STEP_COUNT);
-    if (kind == PL_RECORD_STEP && !pl_field(record, 3) &&
-        pl_map_get(&search->names, pl_field(record, 2)) && ++search->count == step->number &&
-        !search->is_old) {
+    if (kind == PL_RECORD_STEP_TOTAL &&
+        pl_map_get(&search->names, pl_field(record, PL_STEP_TOTAL_NAME)))
+        search->count += pl_field(record, PL_STEP_TOTAL_COUNT);
+    if (kind == PL_RECORD_STEP && !pl_field(record, PL_STEP_IS_PAUSED) &&
+        pl_map_get(&search->names, pl_field(record, PL_STEP_NAME)) &&
+        ++search->count == step->number && !search->is_old) {
         step->begin = record->time;
         search->key = key;
     }
@@ -57,7 +59,8 @@ static void search_trace(wanted_step *step, const pl_trace_file *file) {
     for (const pl_record *record;
          reader && !step->end && (record = pl_reader_next(reader, &stream));)
         if (record->kind == PL_RECORD_TEXT || record->kind == PL_RECORD_STEP ||
-            record->kind == PL_RECORD_STEP_END || record->kind >= (int)PL_RECORD_COMPACTED)
+            record->kind == PL_RECORD_STEP_END ||
+            pl_rules_of(record->kind)->topic == PL_TOPIC_COMPACTION)
             follow_steps(step, &search, record, stream);
     step->most = PL_MAX(step->most, search.count);
     step->is_gone |= !step->begin && search.count >= step->number;
@@ -145,9 +148,9 @@ static void write_excerpt(void *context, size_t index) {
     pl_packer_start(&packer, dup(file->excerpt));
     pl_packer_describe(&packer, &pl_reader_state(reader)->header);
     if (work->run->from)
-        pl_compact(reader,
-                   &(pl_compaction_request){PL_FOR_RANGE, work->run->from, 0, &work->run->times,
-                                            pl_packer_put, &packer, NULL, NULL});
+        pl_compact(reader, &(pl_compaction_request){PL_FOR_RANGE, work->run->from, 0,
+                                                    &work->run->times.pauses, pl_packer_put,
+                                                    &packer, NULL, NULL});
     uint32_t stream;
     pl_clipped room;
     /* A sample stands for the time before it, so the first ones after the end count too. */
@@ -187,9 +190,11 @@ static void read_residents(pl_run *run) {
     pl_residents_free(&run->residents);
     run->residents = (pl_residents){0};
     for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
-        uint64_t fields[6] = {pl_field(record, 0), pl_field(record, 1), pl_field(record, 2),
-                              pl_field(record, 3), pl_field(record, 4)};
-        fields[5] = fields[1] + fields[2] + fields[3];
+        uint64_t fields[PL_RESIDENT_FIELDS];
+        for (size_t i = 0; i < PL_RESIDENT_PEAK; i++)
+            fields[i] = pl_field(record, i);
+        fields[PL_RESIDENT_PEAK] = fields[PL_RESIDENT_ANONYMOUS] + fields[PL_RESIDENT_FILE_BACKED] +
+                                   fields[PL_RESIDENT_SHARED];
         if (is_within(run, record->time))
             pl_residents_load(
                 &run->residents, &run->arena,

@@ -162,9 +162,9 @@ static void make_digest(void *context, size_t index) {
     pl_packer packer;
     pl_packer_start(&packer, dup(one->made));
     pl_compacted told = pl_compact(
-        reader,
-        &(pl_compaction_request){PL_FOR_ANALYSIS, one->file->records - one->detail, one->detail,
-                                 &work->run->times, pl_packer_put, &packer, show_progress, work});
+        reader, &(pl_compaction_request){PL_FOR_ANALYSIS, one->file->records - one->detail,
+                                         one->detail, &work->run->times.pauses, pl_packer_put,
+                                         &packer, show_progress, work});
     packer.header.edition = status->edition;
     packer.header.replaced = told.records;
     bool lasts = told.records <= status->packed || !work->run->is_running;

@@ -4,7 +4,6 @@
 #include "load/trace_files.h"
 #include "load/window.h"
 #include "model/builder.h"
-#include "trace/format_marks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -54,7 +53,7 @@ static bool read_waits(pl_run *run, pl_loaders *loaders, pl_trace_file *waits, p
             continue;
         pl_load_launchers_record(&loaders->base, record);
         pl_load_line_sighting(&loaders->tensors, record);
-        if (record->kind >= (int)PL_RECORD_COMPACTED)
+        if (pl_rules_of(record->kind)->topic == PL_TOPIC_COMPACTION)
             pl_load_compact_record(loaders, record);
     }
     return reader && pl_reader_finish(reader, error);
@@ -142,12 +141,13 @@ static inline void load(pl_loaders *all, const pl_record *record, uint32_t strea
         pl_load_line_sighting(&all->tensors, record);
     if (record->kind == PL_RECORD_SIGNAL)
         pl_signals_load(&all->run->signals, all->devices.process, record);
-    if (record->kind < PL_RECORD_FOCUS)
-        return;
-    pl_load_mark(all->run, &all->arrays, record);
-    for (size_t i = 0; record->kind >= (int)PL_RECORD_OBSERVATION && i < PL_COUNT(all->deep); i++)
+    pl_record_topic topic = pl_rules_of(record->kind)->topic;
+    if (topic == PL_TOPIC_MARKS)
+        pl_load_mark(all->run, &all->arrays, record);
+    for (size_t i = 0; topic == PL_TOPIC_DEEP && i < PL_COUNT(all->deep); i++)
         pl_load_deep_record(&all->deep[i], record);
-    pl_load_compact_record(all, record);
+    if (topic == PL_TOPIC_COMPACTION)
+        pl_load_compact_record(all, record);
 }
 
 static bool read_trace(pl_run *run, pl_trace *trace, pl_read_options options, pl_error *error) {

@@ -1,9 +1,7 @@
 #include "load/window.h"
 
 #include "model/tensors.h"
-#include "trace/format_arrays.h"
 #include "trace/format_compact.h"
-#include "trace/format_marks.h"
 
 static uint64_t end_of(const pl_run *run) {
     return PL_MIN(pl_run_is_window(run) && run->ending.known ? run->ending.time : UINT64_MAX,
@@ -11,7 +9,8 @@ static uint64_t end_of(const pl_run *run) {
 }
 
 static const pl_record *clip(const pl_run *run, const pl_record *sample, pl_clipped *room) {
-    uint64_t length = pl_field(sample, 3), began = sample->time - PL_MIN(length, sample->time);
+    uint64_t length = pl_field(sample, PL_SAMPLE_NS),
+             began = sample->time - PL_MIN(length, sample->time);
     uint64_t from = PL_MAX(began, PL_MAX(run->start_time, run->from)),
              to = PL_MIN(sample->time, end_of(run));
     if (from > to)
@@ -19,46 +18,33 @@ static const pl_record *clip(const pl_run *run, const pl_record *sample, pl_clip
     double share = length ? (double)(to - from) / (double)length : 1;
     for (size_t i = 0; i < PL_COUNT(room->fields); i++)
         room->fields[i] = pl_field(sample, i);
-    room->fields[3] = to - from;
-    room->fields[4] = (uint64_t)((double)PL_MIN(room->fields[4], PL_LARGEST_OBJECT) * share + 0.5);
+    room->fields[PL_SAMPLE_NS] = to - from;
+    room->fields[PL_SAMPLE_ADDED] =
+        (uint64_t)((double)PL_MIN(room->fields[PL_SAMPLE_ADDED], PL_LARGEST_OBJECT) * share + 0.5);
     room->record = (pl_record){sample->kind, to, room->fields, PL_COUNT(room->fields), NULL, 0};
     return &room->record;
 }
 
 bool pl_is_event(unsigned kind) {
-    static const uint8_t kinds[] = {PL_RECORD_ALLOCATE,    PL_RECORD_COMMAND,
-                                    PL_RECORD_WAIT,        PL_RECORD_FAILURE,
-                                    PL_RECORD_BLOCK,       PL_RECORD_COPY,
-                                    PL_RECORD_STEP,        PL_RECORD_CORRELATION_ID_TIMING,
-                                    PL_RECORD_TENSOR,      PL_RECORD_OPERATOR,
-                                    PL_RECORD_OPERANDS,    PL_RECORD_TENSOR_FAILURE,
-                                    PL_RECORD_NODE,        PL_RECORD_NODE_END,
-                                    PL_RECORD_SEARCH,      PL_RECORD_SEGMENT,
-                                    PL_RECORD_CALL,        PL_RECORD_COMPILATION,
-                                    PL_RECORD_ATTRIBUTION, PL_RECORD_AWAIT,
-                                    PL_RECORD_ARRAY,       PL_RECORD_COLLECTIVE,
-                                    PL_RECORD_AGGREGATE,   PL_RECORD_STEP_TOTAL};
-    return memchr(kinds, (int)kind, sizeof kinds) != NULL;
+    return pl_rules_of(kind)->window == PL_WINDOW_EVENT;
 }
 
 const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clipped *room) {
-    pl_record_kind kind = record->kind;
+    pl_window_rule rule = pl_rules_of(record->kind)->window;
     if (!pl_run_is_window(run) && !pl_run_has_range(run))
         return record;
-    if (kind == PL_RECORD_SAMPLE)
+    if (rule == PL_WINDOW_CLIPPED)
         return clip(run, record, room);
-    run->has_older_threads |= kind == PL_RECORD_OLDER_THREADS;
-    bool is_sum = kind == (pl_record_kind)PL_RECORD_TOTAL &&
-                  pl_field(record, PL_TOTAL_KIND) != PL_RECORD_CLOCK;
-    if (record->time <= end_of(run))
-        return (kind == PL_RECORD_FOCUS && pl_run_is_window(run)) ||
-                       (record->time < PL_MAX(run->start_time, run->from) &&
-                        (is_sum || pl_is_event(kind)))
-                   ? NULL
-                   : record;
-    /* The last samples, and the notes about the whole, come just after the end. */
-    if (kind != PL_RECORD_TEXT && kind != PL_RECORD_MODULE && kind != PL_RECORD_FRAME &&
-        kind != PL_RECORD_NOTE)
+    run->has_older_threads |= record->kind == PL_RECORD_OLDER_THREADS;
+    if (rule == PL_WINDOW_SUM && pl_field(record, PL_TOTAL_KIND) != PL_RECORD_CLOCK)
+        rule = PL_WINDOW_EVENT;
+    if (record->time <= end_of(run)) {
+        bool is_early = record->time < PL_MAX(run->start_time, run->from);
+        bool is_dropped = (rule == PL_WINDOW_EVENT && is_early) ||
+                          (rule == PL_WINDOW_RANGE_ONLY && pl_run_is_window(run));
+        return is_dropped ? NULL : record;
+    }
+    if (rule != PL_WINDOW_ALWAYS)
         return NULL;
     room->record = *record;
     room->record.time = end_of(run);

@@ -8,7 +8,7 @@
 /* Room for a sample that straddles an edge, and is cut to the part within. */
 typedef struct {
     pl_record record;
-    uint64_t fields[5];
+    uint64_t fields[PL_SAMPLE_FIELDS];
 } pl_clipped;
 
 /* Returns the record as it counts in this run, or NULL if it does not. */

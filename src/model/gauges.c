@@ -2,11 +2,11 @@
 
 static void load_reading(pl_monitored *device, const pl_record *record) {
     pl_gauge_reading reading = {record->time,
-                                PL_MIN(pl_field(record, 2), record->time),
-                                (uint32_t)pl_field(record, 1),
+                                PL_MIN(pl_field(record, PL_READING_NS), record->time),
+                                (uint32_t)pl_field(record, PL_READING_PID),
                                 {0}};
     for (size_t i = 0; i < PL_GAUGES; i++)
-        reading.values[i] = pl_field(record, 3 + i) - 1;
+        reading.values[i] = pl_field(record, PL_READING_FIELDS + i) - 1;
     pl_push(&device->readings, reading);
 }
 
@@ -17,16 +17,16 @@ bool pl_gauges_read(pl_gauges *gauges, pl_arena *arena, pl_notes *notes, const c
     pl_map numbers = {0};
     uint32_t stream;
     for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
-        uint64_t number = pl_map_get(&numbers, pl_field(record, 0));
+        uint64_t number = pl_map_get(&numbers, pl_field(record, PL_READING_DEVICE));
         if (record->kind == PL_RECORD_TEXT) {
             pl_texts_define(&texts, record);
         } else if (record->kind == PL_RECORD_NOTE) {
             pl_notes_add(notes, pl_own_text(arena, record));
         } else if (record->kind == PL_RECORD_MONITORED) {
-            const char *name = pl_text_field(&texts, record, 1);
+            const char *name = pl_text_field(&texts, record, PL_MONITORED_NAME);
             pl_push(gauges, (pl_monitored){.identity = pl_own_text(arena, record),
                                            .name = name ? name : ""});
-            pl_map_put(&numbers, pl_field(record, 0), gauges->count);
+            pl_map_put(&numbers, pl_field(record, PL_MONITORED_ID), gauges->count);
         } else if (record->kind == PL_RECORD_READING && number) {
             load_reading(&gauges->items[number - 1], record);
         }

@@ -102,9 +102,6 @@ static inline uint32_t pl_lingering_tails(const pl_object *object) {
     return object->flags & PL_ALLOCATION_IMMEDIATE ? 0 : object->tail_count;
 }
 
-/* No object is this large, and sums of this size cannot wrap around. */
-#define PL_LARGEST_OBJECT ((uint64_t)1 << 52)
-
 static inline pl_object pl_object_made(uint32_t event, uint32_t space, uint64_t bytes) {
     return (pl_object){.bytes = bytes,
                        .made = event,

@@ -6,17 +6,21 @@ static uint64_t total_of(const pl_residence *residence) {
 
 void pl_residents_load(pl_residents *residents, pl_arena *arena, const pl_record *record) {
     if (record->kind == PL_RECORD_COMBINED) {
-        pl_push(&residents->combined, (pl_reading){record->time, pl_field(record, 0)});
+        pl_push(&residents->combined,
+                (pl_reading){record->time, pl_field(record, PL_COMBINED_BYTES)});
         residents->combined_peak_bytes =
-            PL_MAX(residents->combined_peak_bytes, pl_field(record, 0));
+            PL_MAX(residents->combined_peak_bytes, pl_field(record, PL_COMBINED_BYTES));
     } else if (record->kind == PL_RECORD_RESIDENT) {
-        pl_residence *most = pl_map_get_pointer(&residents->by_pid, pl_field(record, 0));
+        pl_residence *most =
+            pl_map_get_pointer(&residents->by_pid, pl_field(record, PL_RESIDENT_PID));
         if (!most) {
             most = pl_arena_new(arena, pl_residence, 1);
-            pl_map_put_pointer(&residents->by_pid, pl_field(record, 0), most);
+            pl_map_put_pointer(&residents->by_pid, pl_field(record, PL_RESIDENT_PID), most);
         }
-        pl_residence now = {pl_field(record, 1), pl_field(record, 2), pl_field(record, 3),
-                            pl_field(record, 4), PL_MAX(pl_field(record, 5), most->peak_bytes)};
+        pl_residence now = {
+            pl_field(record, PL_RESIDENT_ANONYMOUS), pl_field(record, PL_RESIDENT_FILE_BACKED),
+            pl_field(record, PL_RESIDENT_SHARED), pl_field(record, PL_RESIDENT_ADDRESS_SPACE),
+            PL_MAX(pl_field(record, PL_RESIDENT_PEAK), most->peak_bytes)};
         most->peak_bytes = now.peak_bytes;
         if (total_of(&now) >= total_of(most))
             *most = now;

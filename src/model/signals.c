@@ -7,8 +7,9 @@ static uint64_t key_of(const char *host, uint64_t pid) {
 }
 
 void pl_signals_load(pl_signals *signals, const pl_process *observer, const pl_record *record) {
-    pl_map_put(pl_field(record, 2) ? &signals->fatal : &signals->terminated,
-               key_of(observer->host, pl_field(record, 0)), pl_field(record, 1) & 0x7f);
+    pl_map_put(pl_field(record, PL_SIGNAL_HAS_DIED) ? &signals->fatal : &signals->terminated,
+               key_of(observer->host, pl_field(record, PL_SIGNAL_PID)),
+               pl_field(record, PL_SIGNAL_NUMBER) & 0x7f);
 }
 
 void pl_signals_free(pl_signals *signals) {

@@ -4,12 +4,12 @@
 
 void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,
                    const pl_record *record) {
-    bool nests = pl_field(record, 0);
-    uint64_t key = pl_hash(nests ? tid + 1ULL : 0, pl_field(record, 1));
+    bool nests = pl_field(record, PL_STEP_NESTS);
+    uint64_t key = pl_hash(nests ? tid + 1ULL : 0, pl_field(record, PL_STEP_KEY));
     uint32_t open = (uint32_t)pl_map_get(&steps->open, key), next = 0;
     if (record->kind == PL_RECORD_STEP) {
-        const char *name = pl_text_field(texts, record, 2);
-        name = pl_field(record, 3) ? NULL : name ? name : "?";
+        const char *name = pl_text_field(texts, record, PL_STEP_NAME);
+        name = pl_field(record, PL_STEP_IS_PAUSED) ? NULL : name ? name : "?";
         pl_push(&steps->runs, (pl_step_run){name, record->time, 0, pid, open});
         next = (uint32_t)steps->runs.count;
     } else if (open) {
@@ -118,13 +118,6 @@ static void add_work(pl_step_totals *totals, const pl_map *numbers, const pl_ste
         }
     }
     pl_free(reached, 0);
-}
-
-pl_spread pl_spread_in(const pl_record *record) {
-    uint64_t count = pl_field(record, PL_STEP_COUNT) & UINT64_MAX >> 16;
-    double deviation = (double)pl_field(record, PL_STEP_DEVIATION);
-    return (pl_spread){count, pl_field(record, PL_STEP_NS), pl_field(record, PL_STEP_SHORTEST),
-                       pl_field(record, PL_STEP_LONGEST), deviation * deviation * (double)count};
 }
 
 static pl_step_total *total_named(pl_step_totals *totals, pl_map *numbers, const char *name) {

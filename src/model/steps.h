@@ -48,8 +48,7 @@ typedef struct {
 
 void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,
                    const pl_record *record);
-/* The runs that a PL_RECORD_STEP_TOTAL stands for. */
-pl_spread pl_spread_in(const pl_record *record);
+
 void pl_steps_add_work(pl_step_runs *steps, pl_step_work work);
 /* Ends whatever the trace left open. */
 void pl_steps_end_trace(pl_step_runs *steps, uint64_t time);

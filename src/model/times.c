@@ -65,8 +65,9 @@ static void add_sample(pl_stack_time *to, uint64_t activity, uint64_t ns, uint64
 }
 
 static void add_glimpse(pl_thread_time *thread, const pl_record *record, uint32_t at) {
-    uint64_t activity = pl_field(record, 2), ns = PL_MIN(pl_field(record, 3), LONGEST_SAMPLE);
-    uint32_t looks = activity == PL_RUNNING ? (uint32_t)pl_field(record, 4) : 0;
+    uint64_t activity = pl_field(record, PL_SAMPLE_ACTIVITY),
+             ns = PL_MIN(pl_field(record, PL_SAMPLE_NS), LONGEST_SAMPLE);
+    uint32_t looks = activity == PL_RUNNING ? (uint32_t)pl_field(record, PL_SAMPLE_ADDED) : 0;
     if (record->kind == PL_RECORD_SAMPLE &&
         (looks || activity == PL_IN_PYTHON || activity == PL_IN_NATIVE))
         pl_push(&thread->glimpses, (pl_glimpse){record->time, ns, at, looks});
@@ -94,16 +95,18 @@ static void add_neuron(pl_time *to, const pl_monitored *neuron, uint32_t pid, ui
 }
 
 void pl_times_load(pl_times *times, const pl_stack *stack, uint32_t pid, const pl_record *record) {
-    pl_thread_time *thread = thread_of(times, pid, (uint32_t)pl_field(record, 0));
+    pl_thread_time *thread = thread_of(times, pid, (uint32_t)pl_field(record, PL_SAMPLE_TID));
     if (record->kind == PL_RECORD_CLOCK) {
         times->cpu_known = thread->clocked = true;
         return;
     }
-    uint64_t id = pl_field(record, 1), activity = pl_field(record, 2);
-    uint64_t ns = PL_MIN(pl_field(record, 3), LONGEST_SAMPLE);
+    uint64_t id = pl_field(record, PL_SAMPLE_STACK),
+             activity = pl_field(record, PL_SAMPLE_ACTIVITY);
+    uint64_t ns = PL_MIN(pl_field(record, PL_SAMPLE_NS), LONGEST_SAMPLE);
     thread->running_ns += activity == PL_RUNNING ? ns : 0;
     thread->ready_ns += activity == PL_READY ? ns : 0;
-    thread->ran_ns += activity == PL_READY ? PL_MIN(pl_field(record, 4), LONGEST_SAMPLE) : 0;
+    thread->ran_ns +=
+        activity == PL_READY ? PL_MIN(pl_field(record, PL_SAMPLE_ADDED), LONGEST_SAMPLE) : 0;
     if (activity == PL_RUNNING && !id)
         add_glimpse(thread, record, PL_NONE);
     if (activity == PL_READY || (activity == PL_RUNNING && !id))
@@ -117,7 +120,7 @@ void pl_times_load(pl_times *times, const pl_stack *stack, uint32_t pid, const p
         pl_map_put(&times->last_at_a_line, pid,
                    PL_MAX(record->time, pl_map_get(&times->last_at_a_line, pid)));
     pl_stack_time *at = stack_of(thread, stack, starting);
-    add_sample(at, activity, ns, pl_field(record, 4));
+    add_sample(at, activity, ns, pl_field(record, PL_SAMPLE_ADDED));
     add_glimpse(thread, record, (uint32_t)(at - thread->stacks.items));
     if (stack->communicates && stack->count && activity != PL_RUNNING && activity != PL_SUSPENDED)
         times->collective_ns += ns;
@@ -141,15 +144,7 @@ void pl_times_switch(pl_times *times, bool paused, uint64_t time) {
 }
 
 bool pl_was_paused(const pl_times *times, uint64_t time) {
-    size_t low = 0;
-    for (size_t high = times->pauses.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (times->pauses.items[middle].from <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && time < times->pauses.items[low - 1].to;
+    return pl_is_in_pause(&times->pauses, time);
 }
 
 uint64_t pl_paused_ns(const pl_times *times, uint64_t end) {

@@ -4,6 +4,7 @@
 
 #include "model/gauges.h"
 #include "symbols/stacks.h"
+#include "trace/pauses.h"
 
 enum {
     PL_WAIT_KINDS = PL_WAITS_OTHER - PL_WAITS_IO + 1
@@ -71,16 +72,12 @@ typedef struct {
     pl_time time;
 } pl_thread_time;
 
-typedef struct {
-    uint64_t from, to;
-} pl_pause;
-
 /* All zeros means that nothing was measured. */
 typedef struct {
     PL_ARRAY(pl_thread_time) threads; /* Once settled, the busiest first. */
     pl_map by_tid, unwatched;         /* The second has the pids whose waits were not sampled. */
     pl_map last_at_a_line; /* By pid: the last sample that found it in the user's code. */
-    PL_ARRAY(pl_pause) pauses;
+    pl_pauses pauses;
     const pl_monitored *neuron;
     uint64_t unplaced_ns; /* CPU time of the processes that no sample stands for. */
     uint64_t

@@ -63,14 +63,14 @@ typedef PL_ARRAY(ranked_place) ranked_places;
 
 void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record) {
     pl_arena *arena = stacks->symbols->arena;
-    const char *path = pl_text_field(stacks->texts, record, 2);
+    const char *path = pl_text_field(stacks->texts, record, PL_MODULE_PATH);
     if (!path)
         return;
     loaded_module *loaded = pl_arena_new(arena, loaded_module, 1);
     loaded->module = pl_symbols_module(
         stacks->symbols, path, pl_intern_hexadecimal(arena, record->text, record->text_size));
-    loaded->is_main = pl_field(record, 1) & PL_MODULE_MAIN;
-    loaded->is_interpreter = (pl_field(record, 1) & PL_MODULE_INTERPRETER) ||
+    loaded->is_main = pl_field(record, PL_MODULE_FLAGS) & PL_MODULE_MAIN;
+    loaded->is_interpreter = (pl_field(record, PL_MODULE_FLAGS) & PL_MODULE_INTERPRETER) ||
                              (loaded->is_main && pl_starts_with(pl_base_name(path), "python"));
     const char *known_path = loaded->module->path;
     loaded->is_ours = pl_starts_with(pl_base_name(known_path), "libpeakline");
@@ -80,7 +80,7 @@ void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record) {
     loaded->runs_kernels = pl_framework_of_path(PL_PATHS_KERNEL_RUNNER, known_path);
     loaded->is_cpu_device = pl_module_is_cpu_device(known_path);
     loaded->communicates = pl_framework_of_path(PL_PATHS_COLLECTIVE, known_path);
-    pl_map_put_pointer(&stacks->modules, pl_field(record, 0), loaded);
+    pl_map_put_pointer(&stacks->modules, pl_field(record, PL_MODULE_ID), loaded);
 }
 
 static const python_file *python_file_at(pl_stacks *stacks, const char *path) {
@@ -103,26 +103,30 @@ static const python_file *python_file_at(pl_stacks *stacks, const char *path) {
 
 static const location *location_of(pl_stacks *stacks, const pl_record *record) {
     uint64_t key = 0;
-    for (size_t field = 2; field <= 6; field++)
+    for (size_t field = PL_FRAME_KIND; field < PL_FRAME_FIELDS + PL_PYTHON_FRAME_FIELDS; field++)
         key = pl_hash(key, pl_field(record, field));
     location *defined = pl_map_get_pointer(&stacks->locations, key);
     if (defined)
         return defined;
     pl_arena *arena = stacks->symbols->arena;
     defined = pl_arena_new(arena, location, 1);
-    defined->kind = (pl_frame_kind)pl_field(record, 2);
+    defined->kind = (pl_frame_kind)pl_field(record, PL_FRAME_KIND);
     if (defined->kind == PL_FRAME_NATIVE) {
-        defined->in = pl_map_get_pointer(&stacks->modules, pl_field(record, 3));
-        defined->place.offset = pl_field(record, 4);
+        defined->in = pl_map_get_pointer(
+            &stacks->modules, pl_field(record, PL_FRAME_FIELDS + PL_NATIVE_FRAME_MODULE));
+        defined->place.offset = pl_field(record, PL_FRAME_FIELDS + PL_NATIVE_FRAME_OFFSET);
     } else if (defined->kind == PL_FRAME_PYTHON) {
-        const char *file = pl_text_field(stacks->texts, record, 3);
+        const char *file =
+            pl_text_field(stacks->texts, record, PL_FRAME_FIELDS + PL_PYTHON_FRAME_FILE);
         if (file && file[0] != '/' && file[0] != '<' && pl_ends_with(file, ".py") && stacks->folder)
             file = pl_intern_format(arena, "%s/%s", stacks->folder, file);
-        defined->place = (pl_place){.file = file ? file : pl_intern(arena, "<unknown>"),
-                                    .function = pl_text_field(stacks->texts, record, 4),
-                                    .line = (uint32_t)pl_field(record, 5),
-                                    .offset = pl_field(record, 6),
-                                    .python = true};
+        defined->place =
+            (pl_place){.file = file ? file : pl_intern(arena, "<unknown>"),
+                       .function = pl_text_field(stacks->texts, record,
+                                                 PL_FRAME_FIELDS + PL_PYTHON_FRAME_FUNCTION),
+                       .line = (uint32_t)pl_field(record, PL_FRAME_FIELDS + PL_PYTHON_FRAME_LINE),
+                       .offset = pl_field(record, PL_FRAME_FIELDS + PL_PYTHON_FRAME_INSTRUCTION),
+                       .python = true};
         defined->file = python_file_at(stacks, defined->place.file);
     }
     pl_map_put_pointer(&stacks->locations, key, defined);
@@ -131,8 +135,9 @@ static const location *location_of(pl_stacks *stacks, const pl_record *record) {
 
 void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record) {
     context defined = {.at = location_of(stacks, record),
-                       .caller = pl_look_up(&stacks->context_of_id, pl_field(record, 1))};
-    pl_define_id(&stacks->context_of_id, pl_field(record, 0), stacks->contexts.count);
+                       .caller =
+                           pl_look_up(&stacks->context_of_id, pl_field(record, PL_FRAME_CALLER))};
+    pl_define_id(&stacks->context_of_id, pl_field(record, PL_FRAME_STACK), stacks->contexts.count);
     pl_push(&stacks->contexts, defined);
 }
 

@@ -1,18 +1,12 @@
 /* Saves the symbols in the run, and reads them back. */
 #include "symbols/symbols.h"
 
-#include "trace/format_contents.h"
 #include "trace/packer.h"
 #include "trace/texts.h"
 #include "trace/writer.h"
 
 #include <errno.h>
 #include <stdio.h>
-
-enum {
-    SYMBOL_FIELDS = 6,
-    PLACE_FIELDS = 3,
-};
 
 typedef struct {
     pl_packer packer;
@@ -32,24 +26,25 @@ static uint64_t text_id(output *to, const char *text) {
     uint64_t id = pl_map_get(&to->ids, (uintptr_t)text);
     if (text && !id) {
         id = new_id(to, text);
-        put(to, (pl_record){PL_RECORD_TEXT, 0, &id, 1, text, strlen(text)});
+        put(to, (pl_record){PL_MEMBERS(TEXT, id), .text = text, .text_size = strlen(text)});
     }
     return id;
 }
 
 static void put_symbol(output *to, const pl_symbol *symbol) {
-    size_t count = SYMBOL_FIELDS + PLACE_FIELDS * symbol->count;
-    uint64_t *fields = pl_allocate(count * sizeof *fields), *next = fields;
-    *next++ = pl_map_get(&to->ids, (uintptr_t)symbol->module);
-    *next++ = symbol->offset;
-    *next++ = symbol->places[0].offset;
-    *next++ = symbol->count;
-    *next++ = text_id(to, symbol->tail.callee);
-    *next++ = symbol->tail.offset;
+    size_t count = PL_SYMBOL_FIELDS + PL_SYMBOL_PLACE_FIELDS * symbol->count;
+    uint64_t *fields = pl_allocate(count * sizeof *fields);
+    fields[PL_SYMBOL_MODULE] = pl_map_get(&to->ids, (uintptr_t)symbol->module);
+    fields[PL_SYMBOL_OFFSET] = symbol->offset;
+    fields[PL_SYMBOL_OFFSET_IN_FUNCTION] = symbol->places[0].offset;
+    fields[PL_SYMBOL_COUNT] = symbol->count;
+    fields[PL_SYMBOL_CALLEE] = text_id(to, symbol->tail.callee);
+    fields[PL_SYMBOL_TAIL_CALL_OFFSET] = symbol->tail.offset;
     for (size_t i = 0; i < symbol->count; i++) {
-        *next++ = text_id(to, symbol->places[i].function);
-        *next++ = text_id(to, symbol->places[i].file);
-        *next++ = symbol->places[i].line;
+        uint64_t *place = fields + PL_SYMBOL_FIELDS + i * PL_SYMBOL_PLACE_FIELDS;
+        place[PL_SYMBOL_PLACE_FUNCTION] = text_id(to, symbol->places[i].function);
+        place[PL_SYMBOL_PLACE_FILE] = text_id(to, symbol->places[i].file);
+        place[PL_SYMBOL_PLACE_LINE] = symbol->places[i].line;
     }
     put(to, (pl_record){.kind = PL_RECORD_SYMBOL, .fields = fields, .field_count = count});
     pl_free(fields, count * sizeof *fields);
@@ -60,22 +55,22 @@ static void put_source(output *to, const pl_source *source, bool hides_text) {
         return;
     uint64_t path = text_id(to, source->path);
     if (hides_text)
-        put(to,
-            (pl_record){PL_RECORD_OMITTED, 0, PL_FIELDS(path, pl_source_hash(source)), NULL, 0});
+        put(to, (pl_record){PL_MEMBERS(OMITTED, path, pl_source_hash(source))});
     else if (source->text)
-        put(to, (pl_record){PL_RECORD_SOURCE, 0, &path, 1, source->text, source->size});
+        put(to,
+            (pl_record){PL_MEMBERS(SOURCE, path), .text = source->text, .text_size = source->size});
     else
-        put(to, (pl_record){PL_RECORD_SKELETON, 0, &path, 1, source->skeleton,
-                            strlen(source->skeleton)});
+        put(to, (pl_record){PL_MEMBERS(SKELETON, path), .text = source->skeleton,
+                            .text_size = strlen(source->skeleton)});
 }
 
 static void put_all(output *to, const pl_symbols *symbols) {
     PL_EACH (entry, &symbols->modules) {
         const pl_module *module = *entry;
         uint64_t path = text_id(to, module->path);
-        uint64_t fields[] = {new_id(to, module), module->installed ? PL_MODULE_INSTALLED : 0, path};
-        put(to, (pl_record){PL_RECORD_MODULE, 0, fields, PL_COUNT(fields), module->build_id,
-                            strlen(module->build_id)});
+        uint64_t id = new_id(to, module), flags = module->installed ? PL_MODULE_INSTALLED : 0;
+        put(to, (pl_record){PL_MEMBERS(MODULE, id, flags, path), .text = module->build_id,
+                            .text_size = strlen(module->build_id)});
     }
     PL_EACH (symbol, &symbols->symbols)
         put_symbol(to, *symbol);
@@ -103,17 +98,18 @@ bool pl_symbols_write(const pl_symbols *symbols, const char *path, pl_error *err
 
 static void read_symbol(pl_symbols *symbols, const pl_texts *texts, pl_module *module,
                         const pl_record *record) {
-    uint64_t count = pl_field(record, 3);
-    if (!module || !count || count > record->field_count / PLACE_FIELDS)
+    uint64_t count = pl_field(record, PL_SYMBOL_COUNT);
+    if (!module || !count || count > record->field_count / PL_SYMBOL_PLACE_FIELDS)
         return;
-    pl_symbol *symbol = pl_symbols_add(symbols, module, pl_field(record, 1), count);
-    symbol->tail = (pl_tail_call){pl_text_field(texts, record, 4), pl_field(record, 5)};
-    for (size_t i = 0, at = SYMBOL_FIELDS; i < count; i++, at += PLACE_FIELDS) {
+    pl_symbol *symbol = pl_symbols_add(symbols, module, pl_field(record, PL_SYMBOL_OFFSET), count);
+    symbol->tail = (pl_tail_call){pl_text_field(texts, record, PL_SYMBOL_CALLEE),
+                                  pl_field(record, PL_SYMBOL_TAIL_CALL_OFFSET)};
+    for (size_t i = 0, at = PL_SYMBOL_FIELDS; i < count; i++, at += PL_SYMBOL_PLACE_FIELDS) {
         pl_place *place = &symbol->places[i];
-        place->offset = pl_field(record, 2);
-        place->function = pl_text_field(texts, record, at);
-        place->file = pl_text_field(texts, record, at + 1);
-        place->line = (uint32_t)pl_field(record, at + 2);
+        place->offset = pl_field(record, PL_SYMBOL_OFFSET_IN_FUNCTION);
+        place->function = pl_text_field(texts, record, at + PL_SYMBOL_PLACE_FUNCTION);
+        place->file = pl_text_field(texts, record, at + PL_SYMBOL_PLACE_FILE);
+        place->line = (uint32_t)pl_field(record, at + PL_SYMBOL_PLACE_LINE);
     }
 }
 
@@ -129,23 +125,31 @@ bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error) {
             pl_texts_define(&texts, record);
         } else if (record->kind == PL_RECORD_NOTE) {
             pl_notes_add(&symbols->notes, pl_own_text(symbols->arena, record));
-        } else if (record->kind == PL_RECORD_MODULE && pl_text_field(&texts, record, 2)) {
-            pl_module *module = pl_symbols_module(symbols, pl_text_field(&texts, record, 2),
-                                                  pl_own_text(symbols->arena, record));
-            module->installed = pl_field(record, 1) & PL_MODULE_INSTALLED;
-            pl_map_put_pointer(&modules, pl_field(record, 0), module);
+        } else if (record->kind == PL_RECORD_MODULE &&
+                   pl_text_field(&texts, record, PL_MODULE_PATH)) {
+            pl_module *module =
+                pl_symbols_module(symbols, pl_text_field(&texts, record, PL_MODULE_PATH),
+                                  pl_own_text(symbols->arena, record));
+            module->installed = pl_field(record, PL_MODULE_FLAGS) & PL_MODULE_INSTALLED;
+            pl_map_put_pointer(&modules, pl_field(record, PL_MODULE_ID), module);
         } else if (record->kind == PL_RECORD_SYMBOL) {
-            read_symbol(symbols, &texts, pl_map_get_pointer(&modules, pl_field(record, 0)), record);
-        } else if (record->kind == PL_RECORD_SOURCE && pl_text_field(&texts, record, 0)) {
-            pl_source *source = pl_symbols_add_source(symbols, pl_text_field(&texts, record, 0));
+            read_symbol(symbols, &texts,
+                        pl_map_get_pointer(&modules, pl_field(record, PL_SYMBOL_MODULE)), record);
+        } else if (record->kind == PL_RECORD_SOURCE &&
+                   pl_text_field(&texts, record, PL_SOURCE_PATH)) {
+            pl_source *source =
+                pl_symbols_add_source(symbols, pl_text_field(&texts, record, PL_SOURCE_PATH));
             source->text = pl_intern_bytes(symbols->arena, record->text, record->text_size);
             source->size = record->text_size;
-        } else if (record->kind == PL_RECORD_SKELETON && pl_text_field(&texts, record, 0)) {
-            pl_symbols_add_source(symbols, pl_text_field(&texts, record, 0))->skeleton =
-                pl_own_text(symbols->arena, record);
-        } else if (record->kind == PL_RECORD_OMITTED && pl_text_field(&texts, record, 0)) {
+        } else if (record->kind == PL_RECORD_SKELETON &&
+                   pl_text_field(&texts, record, PL_SKELETON_PATH)) {
+            pl_symbols_add_source(symbols, pl_text_field(&texts, record, PL_SKELETON_PATH))
+                ->skeleton = pl_own_text(symbols->arena, record);
+        } else if (record->kind == PL_RECORD_OMITTED &&
+                   pl_text_field(&texts, record, PL_OMITTED_PATH)) {
             pl_push(&symbols->omitted,
-                    (pl_omitted_source){pl_text_field(&texts, record, 0), pl_field(record, 1)});
+                    (pl_omitted_source){pl_text_field(&texts, record, PL_OMITTED_PATH),
+                                        pl_field(record, PL_OMITTED_HASH)});
         }
     }
     pl_map_free(&modules);

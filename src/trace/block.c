@@ -4,8 +4,7 @@
 #include "trace/block.h"
 
 #include "base/map.h"
-#include "trace/format_arrays.h"
-#include "trace/format_tensors.h"
+
 #include "trace/numbers.h"
 
 #define ZLIB_CONST
@@ -33,65 +32,25 @@ typedef struct pl_guess {
     uint16_t size, hash;
 } guess;
 
-/* A letter for each field: `-` is plain and `~` noise; o, c, b, n and t are the id of an object,
- * command, block, node or correlation id, in capitals where it is new. */
-typedef struct {
-    const char *first, *repeated;
-    bool is_coarse;  /* Its time is rounded. */
-    bool is_erratic; /* It comes at no fixed point of a loop. */
-} layout;
-
-static const layout layouts[UINT8_MAX + 1] = {
-    [PL_RECORD_ALLOCATE] = {"O", "-", true, false},
-    [PL_RECORD_RELEASE] = {"o-~", "-", true, false},
-    [PL_RECORD_MENTION] = {"o", "-", true, false},
-    [PL_RECORD_ESCAPE] = {"o", "-", true, false},
-    [PL_RECORD_COMMAND] = {"C------~--", "?", false, false},
-    [PL_RECORD_WAIT] = {"-~--", "c", false, false},
-    [PL_RECORD_TIMING] = {"c", "~", true, false},
-    [PL_RECORD_BLOCK] = {"B", "-", true, true},
-    [PL_RECORD_BLOCK_RELEASE] = {"b", "-", true, true},
-    [PL_RECORD_COPY] = {"", "-", true, true},
-    [PL_RECORD_SAMPLE] = {"---", "~", true, true},
-    [PL_RECORD_CORRELATION_ID] = {"Tc", "-", true, false},
-    [PL_RECORD_CORRELATION_ID_TIMING] = {"t", "~", false, true},
-    [PL_RECORD_ATTRIBUTION] = {"~", "-", false, true},
-    [PL_RECORD_AWAIT] = {"-~", "-", false, false},
-    [PL_RECORD_COLLECTIVE] = {"~", "-", true, false},
-    [PL_RECORD_TENSOR] = {"O", "-", true, false},
-    [PL_RECORD_TENSOR_RELEASE] = {"o", "-", true, false},
-    [PL_RECORD_TENSOR_ESCAPE] = {"o", "-", true, false},
-    [PL_RECORD_OPERATOR] = {"-----N", "o-", true, false},
-    [PL_RECORD_OPERANDS] = {"", "o-", true, false},
-    [PL_RECORD_SAVE] = {"on", "-", true, false},
-    [PL_RECORD_AUTOGRAD_ONLY] = {"o", "-", true, false},
-    [PL_RECORD_NODE] = {"n", "-", true, false},
-    [PL_RECORD_NODE_END] = {"", "-", true, false},
-    [PL_RECORD_ROLE] = {"o-o", "-", true, false},
-    [PL_RECORD_CALL] = {"---", "o-", true, false},
-    [PL_RECORD_ARRAY] = {"o", "-", true, false},
-    [PL_RECORD_ARRAY_RETURN] = {"o", "-", true, false},
-};
-
+/* Walks a record's coding. It has a letter for each field: `-` is plain and `~` noisy; o, c, b, n
+ * and t are the id of an object, command, block, node or correlation id, in capitals where the
+ * record defines that id; and `?` stands for the tail of a command. */
 typedef struct {
     const char *next, *repeated;
-    size_t next_use;
+    size_t use; /* Where the command's present use begins, or 0 before its first. */
 } roles;
 
-static roles roles_of(const layout *of) {
-    return (roles){of->first ? of->first : "", of->repeated ? of->repeated : "-", 0};
+static roles roles_of(const pl_record_rules *rules) {
+    return rules->coding ? (roles){rules->coding, rules->tail_coding, 0} : (roles){"", "-", 0};
 }
 
 static char role_in_command(roles *state, const uint64_t *fields, size_t at) {
     if (at - PL_COMMAND_FIELDS < fields[PL_COMMAND_AFTER_COUNT])
         return 'c';
-    if (at >= state->next_use + 2 && state->next_use &&
-        fields[state->next_use + 1] & PL_USE_RANGE &&
-        at < state->next_use + (fields[state->next_use + 1] & PL_USE_BOX ? 8 : 4))
+    if (state->use && (at == state->use + PL_USE_MODE ||
+                       at < state->use + pl_use_length(fields[state->use + PL_USE_MODE])))
         return '-';
-    if (state->next_use && at == state->next_use + 1)
-        return '-';
-    state->next_use = at;
+    state->use = at;
     return 'o';
 }
 
@@ -152,7 +111,7 @@ static guess *guess_for(pl_packed_block *block) {
 
 /* `size` is 0 for a record that was guessed. */
 static void learn(pl_packed_block *block, guess *guessed, const uint8_t *literal, size_t size) {
-    if (size && (layouts[*literal].is_erratic || size > LONGEST_GUESS))
+    if (size && ((pl_rules_of(*literal)->packing & PL_PACK_IRREGULAR) || size > LONGEST_GUESS))
         return;
     if (size)
         *guessed = (guess){(uint32_t)(literal - block->sections[PL_SECTION_LITERALS].items),
@@ -164,6 +123,10 @@ static void learn(pl_packed_block *block, guess *guessed, const uint8_t *literal
 static void add_number(pl_bytes *to, uint64_t value) {
     if (pl_reserve(to, PL_LONGEST_VARINT))
         to->count = (size_t)(pl_put_varint(to->items + to->count, value) - to->items);
+}
+
+static bool is_rounded(unsigned kind) {
+    return pl_rules_of(kind)->packing & PL_PACK_ROUNDED;
 }
 
 static void pass_time(pl_packed_block *block, bool is_coarse, uint64_t amount) {
@@ -192,7 +155,7 @@ static unsigned add_time(pl_packed_block *block, bool is_coarse, uint64_t time) 
 void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stream) {
     pl_bytes *choices = &block->sections[PL_SECTION_CHOICES],
              *literals = &block->sections[PL_SECTION_LITERALS];
-    const layout *spec = &layouts[(uint8_t)record->kind];
+
     if (stream != block->stream) {
         pl_push(choices, OTHER_STREAM);
         add_number(choices, block->stream = stream);
@@ -203,7 +166,7 @@ void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stre
     uint8_t *start = literals->items + literals->count, *at = start;
     *at++ = (uint8_t)record->kind;
     at = pl_put_varint(at, record->field_count * 2 + (record->text_size > 0));
-    roles state = roles_of(spec);
+    roles state = roles_of(pl_rules_of(record->kind));
     for (size_t i = 0; i < record->field_count; i++) {
         char role = next_role(&state, record->fields, i);
         if (role == '~')
@@ -220,8 +183,8 @@ void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stre
         guessed->size == size && memcmp(literals->items + guessed->offset, start, size) == 0;
     learn(block, guessed, start, is_right ? 0 : size);
     literals->count += is_right ? 0 : size;
-    pl_push(choices,
-            (uint8_t)(add_time(block, spec->is_coarse, record->time) + (is_right ? GUESSED : 0)));
+    pl_push(choices, (uint8_t)(add_time(block, is_rounded(record->kind), record->time) +
+                               (is_right ? GUESSED : 0)));
     block->count++;
 }
 
@@ -310,7 +273,7 @@ static const uint8_t *read_literal(pl_packed_block *block, const uint8_t *at, co
         !pl_reserve(&block->fields, shape / 2))
         return NULL;
     uint64_t *fields = block->fields.items;
-    roles state = roles_of(&layouts[record->kind]);
+    roles state = roles_of(pl_rules_of(record->kind));
     for (size_t i = 0; at && i < shape / 2; i++) {
         char role = next_role(&state, fields, i);
         if (role == '~')
@@ -347,7 +310,7 @@ const pl_record *pl_block_next(pl_packed_block *block, uint32_t *stream) {
     if (!is_guessed)
         block->at[PL_SECTION_LITERALS] = end;
     if (choice % GUESSED == LATER)
-        pass_time(block, layouts[*start].is_coarse, number);
+        pass_time(block, is_rounded(*start), number);
     else
         block->time += choice % GUESSED;
     block->record.time = block->time;

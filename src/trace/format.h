@@ -1,11 +1,11 @@
-/* The file format, as docs/trace-format.md describes it. Numbers here are stored in runs:
- * add to them, and never renumber. */
+/* The file format, as docs/trace-format.md describes it, and the values that fields can have. The
+ * records are in records.def. Numbers here are stored in runs: add to them, and never renumber. */
 #ifndef PL_TRACE_FORMAT_H
 #define PL_TRACE_FORMAT_H
 
+#include "trace/records.h"
+
 #include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #define PL_TRACE_MAGIC "PEAKLINE"
 #define PL_CHUNK_MAGIC 0x4b4e4843U   /* "CHNK" */
@@ -54,7 +54,7 @@ typedef struct {
     _Atomic uint32_t unrecorded; /* Children that could not write a trace. */
     _Atomic uint64_t unhooked;   /* Programs that were started without what makes them record. */
     /* The rest matters only while the program runs. */
-    _Atomic uint64_t control_block, cookie; /* In a trace: see walk/landmarks.h. */
+    _Atomic uint64_t control_block, cookie; /* In a trace: see walk/runtime_addresses.h. */
     _Atomic uint64_t switched_at;           /* In the manifest: when `paused` last changed. */
     _Atomic uint32_t paused;
     _Atomic uint32_t closing; /* One of the next two, or 0. */
@@ -124,80 +124,8 @@ typedef struct {
     uint64_t serial;
 } pl_cursor;
 
-/* Each comment lists the record's fields in order, and after a semicolon its text. */
-typedef enum {
-    /* Any file. */
-    PL_RECORD_TEXT = 1, /* id; the text */
-    PL_RECORD_NOTE = 2, /* ; what the user should know */
-    /* A process's trace. */
-    PL_RECORD_PROCESS = 3,  /* pid, parent; host */
-    PL_RECORD_THREAD = 4,   /* tid: the thread that writes this stream from here on */
-    PL_RECORD_MODULE = 5,   /* id, pl_module_flags, path; build id */
-    PL_RECORD_FRAME = 6,    /* stack, caller's stack, pl_frame_kind, then the kind's fields */
-    PL_RECORD_SPACE = 7,    /* id, name, device, native hint, Python hint */
-    PL_RECORD_QUEUE = 8,    /* id, space, stack, pl_queue_flags */
-    PL_RECORD_ALLOCATE = 9, /* object, space, stack, bytes, pl_allocation_flags, reuse class */
-    PL_RECORD_RELEASE = 10, /* object, stack, nanoseconds for which the call held the host up */
-    PL_RECORD_MENTION = 11, /* object, pl_mention, stack or 0 */
-    PL_RECORD_ESCAPE = 12,  /* object, pl_escape */
-    PL_RECORD_COMMAND = 13, /* see pl_command_field */
-    PL_RECORD_WAIT = 14,    /* stack, nanoseconds, queue or 0, count, those commands, more queues */
-    PL_RECORD_TIMING = 15,  /* command, nanoseconds on the device, and in the queue before */
-    PL_RECORD_FAILURE = 16, /* space, stack, bytes; the vendor's error */
-    PL_RECORD_LIMITS = 17,  /* pl_limits */
-    PL_RECORD_EXIT = 18,    /* status, CPU nanoseconds, peak resident bytes */
-    PL_RECORD_EXEC = 19,    /* 1 before an exec, or 0 after one that failed */
-    PL_RECORD_BLOCK = 20,   /* block, stack, bytes, pl_block_flags, the bytes it stands for or 0 */
-    PL_RECORD_BLOCK_RELEASE = 21,  /* block */
-    PL_RECORD_COPY = 22,           /* stack, bytes */
-    PL_RECORD_CLOCK = 23,          /* tid: its CPU time is sampled from here on */
-    PL_RECORD_DEVICE = 25,         /* space; the device's UUID as NVML spells it */
-    PL_RECORD_CORRELATION_ID = 26, /* the number under which a command's times will come, command */
-    PL_RECORD_CORRELATION_ID_TIMING =
-        27,                  /* correlation id, nanoseconds on the device, and since they ended */
-    PL_RECORD_STEP = 28,     /* 1 if it nests within its thread, key, name, 1 if paused */
-    PL_RECORD_STEP_END = 29, /* the same two: it ends the latest that has them */
-    /* nanoseconds for which a framework's threads have worked, then each stack that they did so for
-     * and its weight */
-    PL_RECORD_ATTRIBUTION = 30,
-    PL_RECORD_AWAIT = 31,      /* stack, nanoseconds, the stacks whose work it waited for */
-    PL_RECORD_COLLECTIVE = 43, /* nanoseconds for which a thread waited for the other ranks */
-    PL_RECORD_SIGNAL = 46,     /* pid, signal, 1 if that child died of it or 0 if it was sent */
-    /* bytes that libraries have freed with MADV_FREE, when those and their others are at a high */
-    PL_RECORD_LAZY_PAGES = 47,
-    /* A process's trace, or its waits. */
-    PL_RECORD_SAMPLE = 24, /* tid, stack, pl_activity, nanoseconds, then what the activity adds */
-    /* The manifest. */
-    /* pid, parent, nanoseconds since 1970, options, 1 plus their error or 0 if unknown; host */
-    PL_RECORD_LAUNCH = 32,
-    PL_RECORD_ARGUMENT = 33,         /* ; one word of the command */
-    PL_RECORD_RESULT = 34,           /* status, signal, CPU nanoseconds, peak resident bytes */
-    PL_RECORD_FOLDER = 35,           /* ; the working directory */
-    PL_RECORD_USER_CODE_FILTER = 36, /* 1 to include or 0 to exclude; the pattern */
-    PL_RECORD_RESIDENT = 37, /* pid, anonymous, file-backed and shared bytes, address space, peak */
-    PL_RECORD_COMBINED = 38, /* the bytes resident in all processes together */
-    PL_RECORD_PAUSE = 39,    /* 1 for a pause or 0 for its end, the time of that */
-    PL_RECORD_UNWATCHED = 40, /* pid, the errno with which it could not be read from outside */
-    /* A monitor's gauges. */
-    PL_RECORD_MONITORED = 41, /* id, name; the device's UUID, or PL_NEURON */
-    /* device, pid or 0 for all of it, the nanoseconds over which it was taken, each pl_gauge plus 1
-     */
-    PL_RECORD_READING = 42,
-    /* The symbols. */
-    /* module, offset, offset in its function, count, callee, offset of the callee's tail call, then
-     * function, file and line for each of `count` frames */
-    PL_RECORD_SYMBOL = 48,
-    PL_RECORD_SOURCE = 49, /* path; the file's contents */
-} pl_record_kind;
-
-typedef struct {
-    pl_record_kind kind;
-    uint64_t time; /* Never less than that of the stream's previous record. */
-    const uint64_t *fields;
-    size_t field_count;
-    const char *text;
-    size_t text_size;
-} pl_record;
+/* No object is this large, and sums of this size cannot wrap around. */
+#define PL_LARGEST_OBJECT ((uint64_t)1 << 52)
 
 typedef enum {
     PL_MODULE_MAIN = 1,
@@ -206,9 +134,9 @@ typedef enum {
 } pl_module_flags;
 
 typedef enum {
-    PL_FRAME_NATIVE = 1, /* module, offset of the call */
-    PL_FRAME_PYTHON = 2, /* file, function, line, instruction */
-    PL_FRAME_CUT = 3,    /* Stands for the outer frames of a stack that was too deep. */
+    PL_FRAME_NATIVE = 1,
+    PL_FRAME_PYTHON = 2,
+    PL_FRAME_CUT = 3, /* Stands for the outer frames of a stack that was too deep. */
 } pl_frame_kind;
 
 typedef enum {
@@ -231,7 +159,7 @@ typedef enum {
     PL_IN_PYTHON = 1,
     PL_IN_NATIVE = 2,
     /* Not waiting, seen from outside. It has a stack only if that held still, and adds the number
-     * of looks. */
+     * of such samples. */
     PL_RUNNING = 3,
     PL_READY = 4, /* Waiting for a processor. It has no stack, and adds the time on one. */
     /* Tasks were suspended at the stack, whatever the thread did. It adds their nanoseconds. */
@@ -325,23 +253,6 @@ typedef enum {
     PL_BARRIER = 9,
 } pl_command_kind;
 
-/* The fixed fields of a command. The commands that it waits for follow, then its uses. A use is an
- * object and a mode, then offset and width if it has a range, then rows, row pitch, slices and
- * slice pitch if that range is a box. */
-typedef enum {
-    PL_COMMAND_ID,
-    PL_COMMAND_KIND,
-    PL_COMMAND_FLAGS,
-    PL_COMMAND_QUEUE, /* 0 for work that was done within the call. */
-    PL_COMMAND_STACK,
-    PL_COMMAND_NAME,
-    PL_COMMAND_BYTES,
-    PL_COMMAND_WAITED, /* Nanoseconds spent in a blocking call. */
-    PL_COMMAND_AFTER_COUNT,
-    PL_COMMAND_USE_COUNT,
-    PL_COMMAND_FIELDS,
-} pl_command_field;
-
 typedef enum {
     PL_COMMAND_BLOCKING = 1,
     PL_COMMAND_AFTER_ALL = 2, /* It follows every earlier command of its queue. */
@@ -360,6 +271,13 @@ typedef enum {
     PL_USE_RANGE = 16,
     PL_USE_BOX = 32,
 } pl_use_mode;
+
+/* How many fields a use with this mode takes in a command's tail. */
+static inline size_t pl_use_length(uint64_t mode) {
+    if (!(mode & PL_USE_RANGE))
+        return PL_USE_FIELDS;
+    return PL_USE_FIELDS + PL_USED_RANGE_FIELDS + (mode & PL_USE_BOX ? PL_USED_BOX_FIELDS : 0);
+}
 
 /* `slices` times `rows` runs of `width` bytes. A plain range has one slice of one row. */
 typedef struct {

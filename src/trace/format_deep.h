@@ -1,5 +1,5 @@
-/* The records of deep mode. They continue the list of format.h, and the same rule applies: add, and
- * never renumber. */
+/* The values that fields can have in the records of deep mode. They are stored in runs: add, and
+ * never renumber. This file is installed as source for the plugin, so it includes no other. */
 #ifndef PL_TRACE_FORMAT_DEEP_H
 #define PL_TRACE_FORMAT_DEEP_H
 
@@ -11,23 +11,6 @@
 /* NVIDIA's libsanitizer-public, and the device code for it. */
 #define PL_SANITIZER_VARIABLE "PEAKLINE_SANITIZER"
 #define PL_PATCH_VARIABLE "PEAKLINE_PATCH"
-
-/* The last two belong to their thread's latest observation, and have its time. */
-typedef enum {
-    /* command or 0, pl_command_kind or 0, stack, name, pl_observation_flags. It follows its
-     * command. */
-    PL_RECORD_OBSERVATION = 120,
-    /* 1 for a tensor, object, the element's type or 0, 1 plus the logarithm of a bucket's size, a
-     * slice's size. Then for reads and for writes: the number of accesses, and unless that is 0 the
-     * bytes accessed in each slice, the number of runs, and each run's gap, length, repeats and
-     * stride in buckets. Without a bucket's size it is unknown which bytes were touched, and only a
-     * pl_use_mode follows. */
-    PL_RECORD_ACCESS = 121,
-    /* 1 for a tensor, object, hash, pl_value_traits, how many different values there are of 2, 4
-     * and 8 bytes, or 0 for many. Then for each pl_number_kind the least value, zigzag-encoded, and
-     * how far above it the greatest is. The object has just been written. */
-    PL_RECORD_VALUES = 122,
-} pl_deep_record_kind;
 
 enum {
     PL_MOST_BUCKETS = 1 << 20,

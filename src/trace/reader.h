@@ -46,9 +46,4 @@ const pl_record *pl_reader_next(pl_reader *reader, uint32_t *stream);
 
 const pl_reader_status *pl_reader_state(const pl_reader *reader);
 
-/* A field that an older writer did not know reads as 0. */
-static inline uint64_t pl_field(const pl_record *record, size_t index) {
-    return index < record->field_count ? record->fields[index] : 0;
-}
-
 #endif

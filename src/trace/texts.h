@@ -19,7 +19,7 @@ static inline const char *pl_own_text(pl_arena *arena, const pl_record *record) 
 static inline void pl_texts_define(pl_texts *texts, const pl_record *record) {
     const char *text = pl_own_text(texts->arena, record);
     const char *alias = texts->aliases ? pl_map_get_pointer(texts->aliases, (uintptr_t)text) : NULL;
-    pl_map_put_pointer(&texts->by_id, pl_field(record, 0), alias ? alias : text);
+    pl_map_put_pointer(&texts->by_id, pl_field(record, PL_TEXT_ID), alias ? alias : text);
 }
 
 /* The text that a field names, or NULL. */

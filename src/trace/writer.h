@@ -31,10 +31,6 @@ typedef struct {
     uint64_t time, serial;
 } pl_stream;
 
-/* Expands to the two arguments or members that describe a list of fields. */
-#define PL_FIELDS(...)                                                                             \
-    (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
-
 /* Creates the file, which must not exist. Returns 0 or an errno. */
 int pl_writer_create(pl_writer *writer, const char *path);
 /* The same, for a run that is under way. The file gets its name only once it has its header, so

@@ -8,16 +8,11 @@ enum {
     MOST_REMEMBERED = 1 << 17
 };
 
-enum {
-    FIELD_ID,
-    FIELD_CALLER,
-};
-
 static uint32_t intern_frame(pl_thread *thread, uint64_t key, uint64_t *fields, size_t count) {
     uint32_t id = (uint32_t)pl_map_get(&thread->frames, key);
     if (!id) {
         id = pl_new_id(PL_ID_STACK);
-        fields[FIELD_ID] = id;
+        fields[PL_FRAME_STACK] = id;
         pl_record_fields(thread, PL_RECORD_FRAME, fields, count);
         pl_map_put(&thread->frames, key, id);
     }
@@ -32,7 +27,8 @@ static uint32_t push_native(pl_thread *thread, uint32_t caller, const pl_native_
     pl_code_address code = pl_locate_code(thread, frame->address);
     if (code.is_torn)
         return 0;
-    uint64_t fields[] = {0, caller, PL_FRAME_NATIVE, code.module, code.offset};
+    uint64_t fields[PL_FRAME_FIELDS + PL_NATIVE_FRAME_FIELDS] = {0, caller, PL_FRAME_NATIVE,
+                                                                 code.module, code.offset};
     return intern_frame(thread, key, fields, PL_COUNT(fields));
 }
 
@@ -44,13 +40,13 @@ static uint32_t push_python(pl_thread *thread, uint32_t caller, const pl_python_
     pl_python_place place = pl_describe_python_frame(thread, frame);
     if (!place.file)
         return 0;
-    uint64_t fields[] = {
+    uint64_t fields[PL_FRAME_FIELDS + PL_PYTHON_FRAME_FIELDS] = {
         0, caller, PL_FRAME_PYTHON, place.file, place.function, place.line, frame->instruction};
     return intern_frame(thread, key, fields, PL_COUNT(fields));
 }
 
 static uint32_t push_cut(pl_thread *thread) {
-    uint64_t fields[] = {0, 0, PL_FRAME_CUT};
+    uint64_t fields[PL_FRAME_FIELDS] = {0, 0, PL_FRAME_CUT};
     return intern_frame(thread, PL_FRAME_CUT, fields, PL_COUNT(fields));
 }
 

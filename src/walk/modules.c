@@ -136,8 +136,8 @@ static uint32_t module_id(pl_thread *thread, const pl_loaded_module *module) {
             (module->name ? 0 : PL_MODULE_MAIN) |
             (pl_module_spans(module, thread->runtime_addresses->interpreter) ? PL_MODULE_INTERPRETER
                                                                              : 0);
-        pl_record_text(thread, PL_RECORD_MODULE, PL_FIELDS(id, flags, pl_text_id(thread, path)),
-                       build_id, size);
+        pl_record_text(thread, PL_RECORD(MODULE, id, flags, pl_text_id(thread, path)), build_id,
+                       size);
         pl_map_put(&thread->modules, key, id);
     }
     pl_free(path, (size_t)2 * PATH_MAX);

@@ -11,7 +11,7 @@ uint32_t pl_text_id(pl_thread *thread, const char *text) {
     uint32_t id = (uint32_t)pl_map_get(&thread->texts, key);
     if (!id) {
         id = pl_new_id(PL_ID_TEXT);
-        pl_record_text(thread, PL_RECORD_TEXT, PL_FIELDS(id), text, size);
+        pl_record_text(thread, PL_RECORD(TEXT, id), text, size);
         pl_map_put(&thread->texts, key, id);
     }
     return id;

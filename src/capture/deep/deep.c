@@ -53,8 +53,7 @@ pl_summary pl_deep_summarise(const void *bytes, size_t size, pl_pieces *memo) {
 
 void pl_deep_record_observation(pl_thread *thread, uint32_t command, unsigned kind, uint32_t stack,
                                 uint32_t name, unsigned flags) {
-    pl_record_fields(thread, (pl_record_kind)PL_RECORD_OBSERVATION,
-                     PL_FIELDS(command, kind, stack, name, flags));
+    pl_record_fields(thread, PL_RECORD(OBSERVATION, command, kind, stack, name, flags));
 }
 
 static bool add(pl_thread *thread, const uint64_t *fields, size_t count) {
@@ -84,11 +83,12 @@ static bool add_runs(pl_thread *thread, const pl_word64 *bits, uint64_t first, u
     while ((start = next_bit(bits, words, PL_MAX(end, first), true)) < words * 64) {
         uint64_t gap = start - end;
         end = next_bit(bits, words, start, false);
-        if (run && run[1] == end - start && (run[2] == 1 || run[3] == start - previous)) {
-            run[2]++;
-            run[3] = start - previous;
+        if (run && run[PL_BUCKET_RUN_LENGTH] == end - start &&
+            (run[PL_BUCKET_RUN_REPEATS] == 1 || run[PL_BUCKET_RUN_STRIDE] == start - previous)) {
+            run[PL_BUCKET_RUN_REPEATS]++;
+            run[PL_BUCKET_RUN_STRIDE] = start - previous;
         } else if (add(thread, PL_FIELDS(gap, end - start, 1, 0))) {
-            run = thread->fields.items + thread->fields.count - 4;
+            run = thread->fields.items + thread->fields.count - PL_BUCKET_RUN_FIELDS;
             thread->fields.items[counted_at]++;
         } else {
             return false;
@@ -116,32 +116,31 @@ static bool add_half(pl_thread *thread, const pl_target *target, const pl_word64
 
 void pl_deep_record_access(pl_thread *thread, pl_deep_object object, uint32_t type,
                            const pl_target *target) {
-    const pl_record_kind kind = (pl_record_kind)PL_RECORD_ACCESS;
+
     thread->fields.count = 0;
     if (target->block &&
         add(thread, PL_FIELDS(object.is_tensor, object.id, type, target->shift + 1,
                               pl_slice_bytes(target))) &&
         add_half(thread, target, target->block) &&
         add_half(thread, target, target->block + target->half_words))
-        pl_record_fields(thread, kind, thread->fields.items, thread->fields.count);
+        pl_record_fields(thread, PL_RECORD_ACCESS, thread->fields.items, thread->fields.count);
     else
-        pl_record_fields(thread, kind,
-                         PL_FIELDS(object.is_tensor, object.id, type, 0, target->modes));
+        pl_record_fields(thread,
+                         PL_RECORD(ACCESS, object.is_tensor, object.id, type, 0, target->modes));
 }
 
 void pl_deep_record_values(pl_thread *thread, pl_deep_object object, const pl_summary *summary) {
-    enum {
-        FIXED_FIELDS = 7
-    };
-    uint64_t fields[FIXED_FIELDS + 2 * PL_NUMBER_KINDS] = {
+
+    uint64_t fields[PL_VALUES_FIELDS + PL_NUMBER_KINDS * PL_EXTREMES_FIELDS] = {
         object.is_tensor,     object.id,
         summary->hash,        summary->traits,
         summary->distinct[0], summary->distinct[1],
         summary->distinct[2]};
     for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
         pl_value_range range = summary->ranges[kind];
-        fields[FIXED_FIELDS + 2 * kind] = (uint64_t)range.least << 1 ^ -(uint64_t)(range.least < 0);
-        fields[FIXED_FIELDS + 2 * kind + 1] = (uint64_t)range.greatest - (uint64_t)range.least;
+        uint64_t *extremes = fields + PL_VALUES_FIELDS + (size_t)kind * PL_EXTREMES_FIELDS;
+        extremes[PL_EXTREMES_LEAST] = (uint64_t)range.least << 1 ^ -(uint64_t)(range.least < 0);
+        extremes[PL_EXTREMES_SPAN] = (uint64_t)range.greatest - (uint64_t)range.least;
     }
-    pl_record_fields(thread, (pl_record_kind)PL_RECORD_VALUES, fields, PL_COUNT(fields));
+    pl_record_fields(thread, PL_RECORD_VALUES, fields, PL_COUNT(fields));
 }

@@ -117,18 +117,18 @@ static uint32_t variable_id(pl_holder_search *search, pl_root *variable) {
     if (variable->id)
         return variable->id;
     pl_thread *thread = search->thread;
-    uint64_t fields[] = {0,
-                         variable->flags,
-                         pl_text_id(thread, variable->name),
-                         pl_text_id(thread, variable->file),
-                         pl_text_id(thread, variable->function),
-                         variable->first_line};
+    uint64_t fields[PL_VARIABLE_FIELDS] = {0,
+                                           variable->flags,
+                                           pl_text_id(thread, variable->name),
+                                           pl_text_id(thread, variable->file),
+                                           pl_text_id(thread, variable->function),
+                                           variable->first_line};
     uint64_t key = pl_hash_bytes(0, fields, sizeof fields);
     variable->id = (uint32_t)pl_map_get(&search->variable_ids, key);
     if (!variable->id) {
-        fields[0] = variable->id = ++search->variable_count;
+        fields[PL_VARIABLE_ID] = variable->id = ++search->variable_count;
         pl_map_put(&search->variable_ids, key, variable->id);
-        pl_record_fields(thread, (pl_record_kind)PL_RECORD_VARIABLE, fields, PL_COUNT(fields));
+        pl_record_fields(thread, PL_RECORD_VARIABLE, fields, PL_COUNT(fields));
     }
     return variable->id;
 }
@@ -155,22 +155,25 @@ void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t obj
     uint32_t claims[MOST_CLAIMS], count = 0;
     for (uint32_t at = vertex->claims; at; at = search->claims.items[at - 1].next)
         claims[count++] = at;
-    uint64_t fields[3 + 3 * MOST_CLAIMS] = {part, object, others | vertex->others};
+    uint64_t fields[PL_HELD_FIELDS + PL_HOLDER_FIELDS * MOST_CLAIMS] = {part, object,
+                                                                        others | vertex->others};
     /* No advice frees these, so one holder is enough to name them. */
     bool lasts = vertex->role >= PL_ROLE_STATE || part == PL_HELD_BLOCK;
     if (lasts)
-        fields[2] = PL_OTHERS_DIRECT;
-    size_t size = 3;
-    for (uint32_t i = count; i-- > 0 && !(lasts && size > 3); size += 3) {
+        fields[PL_HELD_OTHERS] = PL_OTHERS_DIRECT;
+    size_t size = PL_HELD_FIELDS;
+    for (uint32_t i = count; i-- > 0 && !(lasts && size > PL_HELD_FIELDS);
+         size += PL_HOLDER_FIELDS) {
         const pl_claim *one = &search->claims.items[claims[i] - 1];
-        fields[size] = variable_id(search, &search->variables.items[one->variable]);
-        fields[size + 1] = one->route;
+        fields[size + PL_HOLDER_VARIABLE] =
+            variable_id(search, &search->variables.items[one->variable]);
+        fields[size + PL_HOLDER_ROUTE] = one->route;
     }
     uint64_t hash = pl_hash_bytes(0, fields, size * sizeof *fields) | 1;
     if (hash == *known)
         return;
     *known = hash;
-    for (size_t at = 3; at < size; at += 3)
-        fields[at + 2] = path_id(search, claims[count - at / 3]);
-    pl_record_fields(search->thread, (pl_record_kind)PL_RECORD_HELD, fields, size);
+    for (size_t at = PL_HELD_FIELDS; at < size; at += PL_HOLDER_FIELDS)
+        fields[at + PL_HOLDER_PATH] = path_id(search, claims[--count]);
+    pl_record_fields(search->thread, PL_RECORD_HELD, fields, size);
 }

@@ -156,7 +156,7 @@ static void search_now(schedule *state, pl_thread *thread, pl_search_reason reas
     sweep_if_much_is_missing(state, reason);
     pl_stake_claims(search);
     uint32_t stack = pl_host_stack_id(thread, PL_ANCHOR, PL_NATIVE_NEVER);
-    pl_record_fields(thread, (pl_record_kind)PL_RECORD_SEARCH, PL_FIELDS(stack));
+    pl_record_fields(thread, PL_RECORD(SEARCH, stack));
     search->steps_left = MOST_STEPS;
     PL_EACH_ADAPTER (adapter)
         (*adapter)->finish(search);

@@ -15,7 +15,6 @@
 #include "probes/jax/state.h"
 #include "probes/time/threads.h"
 #include "probes/torch/state.h"
-#include "trace/format_marks.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -104,7 +103,7 @@ static void note_what_was_unseen(void) {
             "the kernels' times are missing: use `peakline run`");
     pl_thread *thread = older_threads ? pl_enter() : NULL;
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_OLDER_THREADS, PL_FIELDS(older_threads));
+        pl_record_fields(thread, PL_RECORD(OLDER_THREADS, older_threads));
         pl_leave(thread);
     }
 }

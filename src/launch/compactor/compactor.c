@@ -152,7 +152,7 @@ static void compact_files(store *state) {
         if (pl_run_file_packed_bytes(*file) >
             PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_COMPACTING))
             pl_run_file_compact(*file, KEPT,
-                                (pl_compaction_request){.times = &run.times,
+                                (pl_compaction_request){.pauses = &run.times.pauses,
                                                         .meanwhile = go_on_meanwhile,
                                                         .context = state});
     }

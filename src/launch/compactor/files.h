@@ -2,6 +2,7 @@
 #ifndef PL_LAUNCH_COMPACTOR_FILES_H
 #define PL_LAUNCH_COMPACTOR_FILES_H
 
+#include "base/arena.h"
 #include "trace/compact/compact.h"
 #include "trace/packer.h"
 

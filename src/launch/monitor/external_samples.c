@@ -22,8 +22,7 @@ enum {
 static void write_sample(pl_thread *walker, const pl_seen_thread *seen, uint32_t stack,
                          pl_activity activity, uint64_t nanoseconds, uint64_t added) {
     if (nanoseconds || added)
-        pl_record_fields(walker, PL_RECORD_SAMPLE,
-                         PL_FIELDS(seen->tid, stack, activity, nanoseconds, added));
+        pl_record_fields(walker, PL_RECORD(SAMPLE, seen->tid, stack, activity, nanoseconds, added));
 }
 
 /* The time for which an event loop is idle is shared among the tasks that it has suspended. */

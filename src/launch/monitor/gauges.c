@@ -98,22 +98,23 @@ void pl_gauges_note(pl_gauge_file *file, const char *format, ...) {
 
 void pl_gauges_define(pl_gauge_file *file, uint32_t device, const char *identity,
                       const char *name) {
-    pl_stream_write(&file->stream,
-                    &(pl_record){PL_RECORD_TEXT, 0, PL_FIELDS(device), name, strlen(name)});
-    pl_stream_write(&file->stream, &(pl_record){PL_RECORD_MONITORED, 0, PL_FIELDS(device, device),
-                                                identity, strlen(identity)});
+    pl_stream_write(&file->stream, &(pl_record){PL_MEMBERS(TEXT, device), .text = name,
+                                                .text_size = strlen(name)});
+    pl_stream_write(&file->stream, &(pl_record){PL_MEMBERS(MONITORED, device, device),
+                                                .text = identity, .text_size = strlen(identity)});
 }
 
 void pl_gauges_write(pl_gauge_file *file, uint32_t device, uint32_t pid, uint64_t span_ns,
                      const uint64_t *values) {
-    uint64_t fields[3 + PL_GAUGES] = {device, pid, span_ns}, key = (uint64_t)device << 32 | pid;
+    uint64_t fields[PL_READING_FIELDS + PL_GAUGES] = {device, pid, span_ns},
+                                        key = (uint64_t)device << 32 | pid;
     if (!pl_map_get(&file->series, key))
         pl_map_put_pointer(&file->series, key, pl_arena_new(&file->arena, pl_series, 1));
     if (!pl_series_is_due(pl_map_get_pointer(&file->series, key), pl_now() - file->began,
                           values[PL_GAUGE_BYTES] + 1))
         return;
     for (size_t i = 0; i < PL_GAUGES; i++)
-        fields[3 + i] = values[i] + 1;
+        fields[PL_READING_FIELDS + i] = values[i] + 1;
     pl_stream_write(&file->stream,
                     &(pl_record){PL_RECORD_READING, pl_now(), fields, PL_COUNT(fields), NULL, 0});
 }

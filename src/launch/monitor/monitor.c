@@ -30,7 +30,7 @@ enum {
 static void write_switch(pl_monitor *monitor, bool paused, uint64_t time) {
     if (monitor->paused != paused)
         pl_stream_write(monitor->manifest,
-                        &(pl_record){PL_RECORD_PAUSE, pl_now(), PL_FIELDS(paused, time), NULL, 0});
+                        &(pl_record){PL_MEMBERS(PAUSE, paused, time), .time = pl_now()});
     monitor->paused = paused;
     monitor->switched_at = time;
 }
@@ -114,9 +114,9 @@ static void sample(pl_monitor *monitor, uint64_t now) {
         if (pl_watched_sample(process, monitor->paused, mean))
             continue;
         if (process->refusal)
-            pl_stream_write(monitor->manifest,
-                            &(pl_record){PL_RECORD_UNWATCHED, now,
-                                         PL_FIELDS(process->pid, process->refusal), NULL, 0});
+            pl_stream_write(
+                monitor->manifest,
+                &(pl_record){PL_MEMBERS(UNWATCHED, process->pid, process->refusal), .time = now});
         pl_watched_free(process);
         pl_remove(&monitor->processes, i);
     }

@@ -47,11 +47,10 @@ static bool look_at(pl_resident_monitor *monitor, pl_resident_process *process, 
     if (is_notable(monitor, &process->series, resident))
         pl_stream_write(
             monitor->stream,
-            &(pl_record){PL_RECORD_RESIDENT, pl_now(),
-                         PL_FIELDS(process->pid, bytes_of(text, "\nRssAnon:"),
-                                   bytes_of(text, "\nRssFile:"), bytes_of(text, "\nRssShmem:"),
-                                   bytes_of(text, "\nVmSize:"), bytes_of(text, "\nVmHWM:")),
-                         NULL, 0});
+            &(pl_record){PL_MEMBERS(RESIDENT, process->pid, bytes_of(text, "\nRssAnon:"),
+                                    bytes_of(text, "\nRssFile:"), bytes_of(text, "\nRssShmem:"),
+                                    bytes_of(text, "\nVmSize:"), bytes_of(text, "\nVmHWM:")),
+                         .time = pl_now()});
     if (monitor->alive.count > 1 && read_proc(text, process->pid, "smaps_rollup"))
         resident = bytes_of(text, "\nPss:");
     *total += resident;
@@ -71,7 +70,7 @@ uint64_t pl_resident_sample(pl_resident_monitor *monitor) {
     /* When a process ends between two readings, the pages that it shared count in full again. */
     if (steady && is_notable(monitor, &monitor->total, total))
         pl_stream_write(monitor->stream,
-                        &(pl_record){PL_RECORD_COMBINED, pl_now(), PL_FIELDS(total), NULL, 0});
+                        &(pl_record){PL_MEMBERS(COMBINED, total), .time = pl_now()});
     pl_array_free(&text);
     uint64_t cost = pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
     return PL_MAX(cost * PAUSE_PER_COST, SHORTEST_PAUSE_NS);

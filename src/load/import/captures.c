@@ -166,13 +166,13 @@ static void write_changes(series *all, const pl_pprof *profile) {
     }
     PL_EACH (one, &all->batches)
         for (; one->objects.count > one->wanted; one->objects.count--)
-            pl_import_record(&all->to, PL_RECORD_TENSOR_RELEASE,
-                             PL_FIELDS(*pl_last(&one->objects), 0), "");
+            pl_import_record(&all->to, PL_RECORD(TENSOR_RELEASE, *pl_last(&one->objects), 0), "");
     PL_EACH (one, &all->batches) {
         while (one->objects.count < one->wanted) {
             pl_push(&one->objects, ++all->to.last_id);
-            pl_import_record(&all->to, PL_RECORD_TENSOR,
-                             PL_FIELDS(all->to.last_id, one->space, one->stack, one->bytes), "");
+            pl_import_record(&all->to,
+                             PL_RECORD(TENSOR, all->to.last_id, one->space, one->stack, one->bytes),
+                             "");
         }
         one->wanted = 0;
     }

@@ -4,23 +4,23 @@
 
 #include <string.h>
 
-void pl_import_record(pl_importer *to, unsigned kind, const uint64_t *fields, size_t count,
+void pl_import_record(pl_importer *to, pl_record_kind kind, const uint64_t *fields, size_t count,
                       const char *text) {
     to->time += !to->is_one_moment;
-    pl_record record = {(pl_record_kind)kind, to->time, fields, count, text, strlen(text)};
+    pl_record record = {kind, to->time, fields, count, text, strlen(text)};
     to->error = to->error ? to->error : pl_stream_write(to->stream, &record);
 }
 
 pl_importer pl_start_import(pl_stream *stream, bool is_one_moment) {
     pl_importer to = {.stream = stream, .is_one_moment = is_one_moment};
-    pl_import_record(&to, PL_RECORD_PROCESS, PL_FIELDS(0, 0), "snapshot");
-    pl_import_record(&to, PL_RECORD_THREAD, PL_FIELDS(0), "");
-    pl_import_record(&to, PL_RECORD_FRAMEWORK, PL_FIELDS(PL_FRAMEWORK_BARE), "");
+    pl_import_record(&to, PL_RECORD(PROCESS, 0, 0), "snapshot");
+    pl_import_record(&to, PL_RECORD(THREAD, 0), "");
+    pl_import_record(&to, PL_RECORD(FRAMEWORK, PL_FRAMEWORK_BARE), "");
     return to;
 }
 
 int pl_finish_import(pl_importer *to, uint64_t *end) {
-    pl_import_record(to, PL_RECORD_EXIT, PL_FIELDS(0), "");
+    pl_import_record(to, PL_RECORD(EXIT, 0), "");
     *end = to->time;
     pl_map_free(&to->texts);
     pl_map_free(&to->frames);
@@ -34,14 +34,14 @@ void pl_import_note(pl_importer *to, const char *text) {
 
 uint32_t pl_import_space(pl_importer *to, const char *name) {
     uint32_t id = ++to->last_id;
-    pl_import_record(to, PL_RECORD_TENSOR_SPACE, PL_FIELDS(id), name);
+    pl_import_record(to, PL_RECORD(TENSOR_SPACE, id), name);
     return id;
 }
 
 static uint32_t text_id(pl_importer *to, const char *text) {
     if (!pl_map_get(&to->texts, (uintptr_t)text)) {
         pl_map_put(&to->texts, (uintptr_t)text, ++to->last_id);
-        pl_import_record(to, PL_RECORD_TEXT, PL_FIELDS(to->last_id), text);
+        pl_import_record(to, PL_RECORD(TEXT, to->last_id), text);
     }
     return (uint32_t)pl_map_get(&to->texts, (uintptr_t)text);
 }
@@ -65,9 +65,9 @@ uint32_t pl_import_frame(pl_importer *to, uint32_t outer, const char *file, cons
     if (!pl_map_get(&to->frames, key)) {
         uint32_t file_id = path_id(to, file), function_id = text_id(to, function);
         pl_map_put(&to->frames, key, ++to->last_id);
-        pl_import_record(to, PL_RECORD_FRAME,
-                         PL_FIELDS(to->last_id, outer, PL_FRAME_PYTHON, file_id, function_id, line),
-                         "");
+        pl_import_record(
+            to, PL_RECORD(FRAME, to->last_id, outer, PL_FRAME_PYTHON, file_id, function_id, line),
+            "");
     }
     return (uint32_t)pl_map_get(&to->frames, key);
 }

@@ -22,7 +22,7 @@ pl_importer pl_start_import(pl_stream *stream, bool is_one_moment);
 /* Leaves the last time in `end`, and returns 0 or an errno. */
 int pl_finish_import(pl_importer *to, uint64_t *end);
 
-void pl_import_record(pl_importer *to, unsigned kind, const uint64_t *fields, size_t count,
+void pl_import_record(pl_importer *to, pl_record_kind kind, const uint64_t *fields, size_t count,
                       const char *text);
 void pl_import_note(pl_importer *to, const char *text);
 uint32_t pl_import_space(pl_importer *to, const char *name);

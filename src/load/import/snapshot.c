@@ -63,8 +63,7 @@ static device *device_at(importer *state, uint64_t index) {
 static void release(importer *state, device *on, uint64_t address, uint32_t stack) {
     uint64_t object = pl_map_get(&on->objects, address);
     if (object)
-        pl_import_record(&state->to, PL_RECORD_TENSOR_RELEASE,
-                         PL_FIELDS(object, stack, on->reserved), "");
+        pl_import_record(&state->to, PL_RECORD(TENSOR_RELEASE, object, stack, on->reserved), "");
     pl_map_remove(&on->objects, address);
 }
 
@@ -73,8 +72,9 @@ static void allocate(importer *state, device *on, uint64_t address, uint64_t byt
     release(state, on, address, 0);
     pl_map_put(&on->objects, address, ++state->to.last_id);
     pl_import_record(
-        &state->to, PL_RECORD_TENSOR,
-        PL_FIELDS(state->to.last_id, on->space, stack, bytes, 0, 0, address, on->reserved), "");
+        &state->to,
+        PL_RECORD(TENSOR, state->to.last_id, on->space, stack, bytes, 0, 0, address, on->reserved),
+        "");
 }
 
 static void change_segment(importer *state, device *on, uint64_t address, uint64_t bytes,
@@ -82,8 +82,7 @@ static void change_segment(importer *state, device *on, uint64_t address, uint64
     if (state->history.lacks_segments)
         return;
     on->reserved += change == PL_SEGMENT_GOES ? -bytes : bytes;
-    pl_import_record(&state->to, PL_RECORD_SEGMENT, PL_FIELDS(on->space, address, bytes, change),
-                     "");
+    pl_import_record(&state->to, PL_RECORD(SEGMENT, on->space, address, bytes, change), "");
 }
 
 static pl_segment_change change_of(const pl_history_entry *one) {
@@ -151,8 +150,9 @@ static void write_entry(importer *state, const pl_history_entry *one) {
         allocate(state, on, one->address, one->bytes, stack_of(state, on, one->source));
     } else if (one->action == PL_HISTORY_FAILURE) {
         uint32_t stack = stack_of(state, on, one->source);
-        pl_import_record(&state->to, PL_RECORD_TENSOR_FAILURE,
-                         PL_FIELDS(on->space, stack, one->bytes, 0, on->reserved), "out of memory");
+        pl_import_record(&state->to,
+                         PL_RECORD(TENSOR_FAILURE, on->space, stack, one->bytes, 0, on->reserved),
+                         "out of memory");
     }
 }
 

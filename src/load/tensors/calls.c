@@ -3,31 +3,34 @@
 static void load_call(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensors *tensors = loader->part.tensors;
     pl_stacks *stacks = &loader->base->stacks;
-    pl_call call = {.function = pl_stacks_get(stacks, pl_field(record, 0)),
-                    .stack = pl_stacks_get(stacks, pl_field(record, 1)),
+    pl_call call = {.function = pl_stacks_get(stacks, pl_field(record, PL_CALL_FUNCTION_STACK)),
+                    .stack = pl_stacks_get(stacks, pl_field(record, PL_CALL_STACK)),
                     .position = (uint32_t)loader->part.events.count,
-                    .positional = (uint32_t)pl_field(record, 2),
+                    .positional = (uint32_t)pl_field(record, PL_CALL_POSITIONAL),
                     .first_argument = (uint32_t)tensors->arguments.count};
-    for (size_t at = 3; at + 1 < record->field_count; at += 2, call.argument_count++)
-        pl_push(&tensors->arguments, (pl_argument){pl_look_up(&loader->objects, record->fields[at]),
-                                                   (uint32_t)record->fields[at + 1]});
+    for (size_t at = PL_CALL_FIELDS; at + PL_PASSED_FIELDS <= record->field_count;
+         at += PL_PASSED_FIELDS, call.argument_count++)
+        pl_push(&tensors->arguments,
+                (pl_argument){pl_look_up(&loader->objects, record->fields[at + PL_PASSED_OBJECT]),
+                              (uint32_t)record->fields[at + PL_PASSED_POSITION]});
     pl_push(&tensors->calls, call);
 }
 
 static void load_compilation(pl_tensor_loader *loader, const pl_record *record) {
     pl_arena *arena = loader->base->texts.arena;
-    size_t count = record->field_count - PL_MIN(record->field_count, 2);
+    size_t count = record->field_count - PL_MIN(record->field_count, PL_COMPILATION_FIELDS);
     const pl_spec **specs = pl_arena_new(arena, const pl_spec *, count + 1);
     for (size_t i = 0; i < count; i++)
-        specs[i] = pl_map_get_pointer(&loader->specs, record->fields[2 + i]);
+        specs[i] = pl_map_get_pointer(&loader->specs, record->fields[PL_COMPILATION_FIELDS + i]);
     pl_push(&loader->part.tensors->compilations,
-            (pl_compilation){pl_stacks_get(&loader->base->stacks, pl_field(record, 0)),
-                             pl_own_text(arena, record), (uint32_t)loader->part.objects.count,
-                             PL_MIN(pl_field(record, 1), record->time), specs, count});
+            (pl_compilation){
+                pl_stacks_get(&loader->base->stacks, pl_field(record, PL_COMPILATION_STACK)),
+                pl_own_text(arena, record), (uint32_t)loader->part.objects.count,
+                PL_MIN(pl_field(record, PL_COMPILATION_NS), record->time), specs, count});
 }
 
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record) {
-    if (record->kind == (pl_record_kind)PL_RECORD_CALL)
+    if (record->kind == PL_RECORD_CALL)
         load_call(loader, record);
     else
         load_compilation(loader, record);

@@ -7,7 +7,7 @@ static pl_holders *holders_of(pl_heap *part) {
 }
 
 void pl_load_search(const pl_tensor_loader *loader, pl_heap *part, const pl_record *record) {
-    const pl_stack *stack = pl_stacks_get(&loader->base->stacks, pl_field(record, 0));
+    const pl_stack *stack = pl_stacks_get(&loader->base->stacks, pl_field(record, PL_SEARCH_STACK));
     pl_push(&holders_of(part)->searches,
             (pl_search){(uint32_t)part->events.count, loader->base->thread, stack});
 }
@@ -20,9 +20,11 @@ static void load_search(pl_tensor_loader *loader, const pl_record *record) {
 static void load_variable(pl_tensor_loader *loader, const pl_record *record) {
     const pl_texts *texts = &loader->base->texts;
     const pl_stacks *stacks = &loader->base->stacks;
-    pl_variable is = {pl_text_field(texts, record, 2), pl_text_field(texts, record, 3),
-                      pl_text_field(texts, record, 4), (uint32_t)pl_field(record, 5),
-                      (unsigned)pl_field(record, 1)};
+    pl_variable is = {pl_text_field(texts, record, PL_VARIABLE_NAME),
+                      pl_text_field(texts, record, PL_VARIABLE_FILE),
+                      pl_text_field(texts, record, PL_VARIABLE_FUNCTION),
+                      (uint32_t)pl_field(record, PL_VARIABLE_FIRST_LINE),
+                      (unsigned)pl_field(record, PL_VARIABLE_FLAGS)};
     if (!is.name || !is.file || !is.function)
         return;
     if (is.file[0] != '/' && is.file[0] != '<' && pl_ends_with(is.file, ".py") && stacks->folder)
@@ -39,7 +41,7 @@ static void load_variable(pl_tensor_loader *loader, const pl_record *record) {
         pl_map_put_pointer(&loader->variables_by_name, key, variable);
     }
     variable->flags |= is.flags;
-    pl_map_put_pointer(&loader->variables, pl_field(record, 0), variable);
+    pl_map_put_pointer(&loader->variables, pl_field(record, PL_VARIABLE_ID), variable);
 }
 
 void pl_load_sighting(const pl_tensor_loader *loader, pl_heap *part, uint32_t object,
@@ -49,12 +51,14 @@ void pl_load_sighting(const pl_tensor_loader *loader, pl_heap *part, uint32_t ob
         return;
     pl_sighting sighting = {.search = (uint32_t)holders->searches.count - 1,
                             .first_holder = (uint32_t)holders->all.count,
-                            .others = (uint8_t)pl_field(record, 2)};
-    for (size_t at = 3; at + 2 < record->field_count && sighting.holder_count < UINT8_MAX;
-         at += 3) {
-        pl_holder holder = {pl_map_get_pointer(&loader->variables, record->fields[at]),
-                            pl_text_field(&loader->base->texts, record, at + 2),
-                            (unsigned)record->fields[at + 1]};
+                            .others = (uint8_t)pl_field(record, PL_HELD_OTHERS)};
+    for (size_t at = PL_HELD_FIELDS;
+         at + PL_HOLDER_FIELDS <= record->field_count && sighting.holder_count < UINT8_MAX;
+         at += PL_HOLDER_FIELDS) {
+        pl_holder holder = {
+            pl_map_get_pointer(&loader->variables, record->fields[at + PL_HOLDER_VARIABLE]),
+            pl_text_field(&loader->base->texts, record, at + PL_HOLDER_PATH),
+            (unsigned)record->fields[at + PL_HOLDER_ROUTE]};
         if (holder.variable && holder.path) {
             pl_push(&holders->all, holder);
             sighting.holder_count++;
@@ -64,17 +68,17 @@ void pl_load_sighting(const pl_tensor_loader *loader, pl_heap *part, uint32_t ob
 }
 
 static void load_held(pl_tensor_loader *loader, const pl_record *record) {
-    bool is_block = pl_field(record, 0) == PL_HELD_BLOCK;
-    uint32_t object = is_block
-                          ? (uint32_t)pl_map_get(&loader->base->blocks, pl_field(record, 1)) - 1
-                          : pl_look_up(&loader->objects, pl_field(record, 1));
+    bool is_block = pl_field(record, PL_HELD_PART) == PL_HELD_BLOCK;
+    uint32_t object =
+        is_block ? (uint32_t)pl_map_get(&loader->base->blocks, pl_field(record, PL_HELD_ID)) - 1
+                 : pl_look_up(&loader->objects, pl_field(record, PL_HELD_ID));
     pl_load_sighting(loader, is_block ? loader->base->host : &loader->part, object, record);
 }
 
 void pl_load_holder_record(pl_tensor_loader *loader, const pl_record *record) {
-    if (record->kind == (pl_record_kind)PL_RECORD_SEARCH)
+    if (record->kind == PL_RECORD_SEARCH)
         load_search(loader, record);
-    else if (record->kind == (pl_record_kind)PL_RECORD_VARIABLE)
+    else if (record->kind == PL_RECORD_VARIABLE)
         load_variable(loader, record);
     else
         load_held(loader, record);

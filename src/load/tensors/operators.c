@@ -101,8 +101,10 @@ static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
     for (size_t at = 0; at + 1 < thread->operands.count; at += 2)
         load_operand(loader, event, thread->operands.items[at], thread->operands.items[at + 1]);
     thread->operands.count = 0;
-    for (size_t at = PL_OPERATOR_FIELDS; at + 1 < record->field_count; at += 2)
-        load_operand(loader, event, record->fields[at], record->fields[at + 1]);
+    for (size_t at = PL_OPERATOR_FIELDS; at + PL_OPERAND_FIELDS <= record->field_count;
+         at += PL_OPERAND_FIELDS)
+        load_operand(loader, event, record->fields[at + PL_OPERAND_OBJECT],
+                     record->fields[at + PL_OPERAND_MODE]);
     uint64_t flags = pl_field(record, PL_OPERATOR_FLAGS);
     if (flags & PL_OPERATOR_HIDES_USES)
         pl_push(&loader->hidden, event);
@@ -115,20 +117,21 @@ void pl_load_spec(pl_arena *arena, pl_map *specs, const pl_record *record) {
     uint64_t *sizes = pl_arena_new(arena, uint64_t, record->field_count);
     memcpy(sizes, record->fields, record->field_count * sizeof *sizes);
     pl_spec *spec = pl_arena_new(arena, pl_spec, 1);
-    *spec = (pl_spec){pl_own_text(arena, record), sizes + 1, record->field_count - 1};
-    pl_map_put_pointer(specs, pl_field(record, 0), spec);
+    *spec = (pl_spec){pl_own_text(arena, record), sizes + PL_SPEC_FIELDS,
+                      record->field_count - PL_SPEC_FIELDS};
+    pl_map_put_pointer(specs, pl_field(record, PL_SPEC_ID), spec);
 }
 
 static void load_nn_module(pl_tensor_loader *loader, const pl_record *record) {
     pl_arena *arena = loader->base->texts.arena;
     pl_nn_module *nn_module = pl_arena_new(arena, pl_nn_module, 1);
-    *nn_module =
-        (pl_nn_module){.outer = pl_map_get_pointer(&loader->nn_modules, pl_field(record, 1)),
-                       .type = pl_own_text(arena, record),
-                       .instance = pl_field(record, 2),
-                       .index = (uint32_t)loader->part.tensors->nn_modules.count};
+    *nn_module = (pl_nn_module){
+        .outer = pl_map_get_pointer(&loader->nn_modules, pl_field(record, PL_NN_MODULE_OUTER)),
+        .type = pl_own_text(arena, record),
+        .instance = pl_field(record, PL_NN_MODULE_INSTANCE),
+        .index = (uint32_t)loader->part.tensors->nn_modules.count};
     pl_push(&loader->part.tensors->nn_modules, nn_module);
-    pl_map_put_pointer(&loader->nn_modules, pl_field(record, 0), nn_module);
+    pl_map_put_pointer(&loader->nn_modules, pl_field(record, PL_NN_MODULE_ID), nn_module);
 }
 
 static pl_operator *maker_of(const pl_heap *part, const pl_graph_node *node) {
@@ -151,8 +154,11 @@ static void load_save(pl_tensor_loader *loader, uint32_t object, uint64_t number
 
 static void load_node(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
-    uint32_t index = pl_field(record, 0) ? node_numbered(loader, pl_field(record, 0)) : PL_NONE;
-    uint64_t stack = pl_field(record, 1) ? pl_field(record, 1) : loader->last_stack;
+    uint32_t index = pl_field(record, PL_NODE_NUMBER)
+                         ? node_numbered(loader, pl_field(record, PL_NODE_NUMBER))
+                         : PL_NONE;
+    uint64_t stack =
+        pl_field(record, PL_NODE_STACK) ? pl_field(record, PL_NODE_STACK) : loader->last_stack;
     if (!thread->nodes.count)
         thread->backward = pl_stacks_get(&loader->base->stacks, stack);
     pl_push(&thread->nodes, index);
@@ -161,7 +167,7 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
         return;
     pl_graph_node *node = &loader->part.tensors->nodes.items[index];
     node->began = now(loader);
-    node->keeps = pl_field(record, 2);
+    node->keeps = pl_field(record, PL_NODE_KEEPS);
     thread->cause = node->made_by;
     pl_map_put_pointer(&loader->base->attributed, loader->base->thread,
                        node->made_by == PL_NONE ? thread->backward
@@ -186,9 +192,9 @@ static void load_node_end(pl_tensor_loader *loader) {
 /* In a compacted trace, the gradient itself may be gone. */
 static void load_role(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor *all = loader->part.tensors->all.items;
-    uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
-    uint32_t owner = pl_look_up(&loader->objects, pl_field(record, 2));
-    uint64_t role = pl_field(record, 1);
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, PL_ROLE_OBJECT));
+    uint32_t owner = pl_look_up(&loader->objects, pl_field(record, PL_ROLE_OWNER));
+    uint64_t role = pl_field(record, PL_ROLE_VALUE);
     if (object != PL_NONE && role < PL_ROLES && role != PL_ROLE_ACTIVATION)
         all[object].role = (uint8_t)PL_MAX(all[object].role, role);
     if (owner == PL_NONE)
@@ -212,26 +218,27 @@ static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
         pl_push(&loader->part.tensors->batch_loads,
                 (pl_batch_load){thread->phase_began, record->time});
     thread->phase_began = record->time;
-    thread->phase = pl_field(record, 0) < PL_ROLES ? (pl_role)pl_field(record, 0) : 0;
+    thread->phase =
+        pl_field(record, PL_PHASE_ROLE) < PL_ROLES ? (pl_role)pl_field(record, PL_PHASE_ROLE) : 0;
 }
 
 static void load_about_tensor(pl_tensor_loader *loader, const pl_record *record) {
-    uint32_t object = pl_look_up(&loader->objects, pl_field(record, 0));
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, PL_SAVE_OBJECT));
     if (object == PL_NONE)
         return;
-    if (record->kind == (pl_record_kind)PL_RECORD_SAVE)
-        load_save(loader, object, pl_field(record, 1));
-    else if (record->kind == (pl_record_kind)PL_RECORD_AUTOGRAD_ONLY)
+    if (record->kind == PL_RECORD_SAVE)
+        load_save(loader, object, pl_field(record, PL_SAVE_NODE));
+    else if (record->kind == PL_RECORD_AUTOGRAD_ONLY)
         loader->part.tensors->all.items[object].autograd_only = now(loader);
 }
 
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
-    switch ((pl_tensor_record_kind)record->kind) {
+    switch (record->kind) {
     case PL_RECORD_OPERATOR:
         load_operator(loader, record);
         break;
     case PL_RECORD_OPERANDS:
-        for (size_t i = 0; i < record->field_count / 2 * 2; i++)
+        for (size_t i = 0; i < record->field_count / PL_OPERAND_FIELDS * PL_OPERAND_FIELDS; i++)
             pl_push(&pl_tensor_thread_of(loader)->operands, record->fields[i]);
         break;
     case PL_RECORD_SPEC:
@@ -241,7 +248,7 @@ void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {
         load_nn_module(loader, record);
         break;
     case PL_RECORD_NN_MODULE_NAME:
-        pl_map_put_pointer(&loader->nn_module_names, pl_field(record, 0),
+        pl_map_put_pointer(&loader->nn_module_names, pl_field(record, PL_NN_MODULE_NAME_INSTANCE),
                            pl_own_text(loader->base->texts.arena, record));
         break;
     case PL_RECORD_NODE:

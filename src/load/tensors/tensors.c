@@ -42,29 +42,30 @@ void pl_load_tensor_use(pl_heap *part, pl_object *object, uint32_t event, unsign
 static void load_framework(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensors *tensors = loader->part.tensors;
     loader->has_framework = true;
-    tensors->flags = (unsigned)pl_field(record, 0);
+    tensors->flags = (unsigned)pl_field(record, PL_FRAMEWORK_FLAGS);
     for (size_t i = 0; i < PL_WORDS; i++) {
-        const char *word = pl_text_field(&loader->base->texts, record, 2 + i);
+        const char *word = pl_text_field(&loader->base->texts, record, PL_FRAMEWORK_FIELDS + i);
         tensors->words[i] = word ? word : "";
     }
-    if (pl_field(record, 1) && (tensors->flags & PL_FRAMEWORK_USES))
+    if (pl_field(record, PL_FRAMEWORK_SET_UP_NS) && (tensors->flags & PL_FRAMEWORK_USES))
         pl_notes_add(
             loader->base->notes,
             pl_intern_format(loader->base->texts.arena,
                              "The program waited %s while Peakline built its part for this "
                              "installation of the framework, which happens only once",
-                             pl_duration(pl_field(record, 1)).text));
+                             pl_duration(pl_field(record, PL_FRAMEWORK_SET_UP_NS)).text));
 }
 
 static void load_space(pl_tensor_loader *loader, const pl_record *record) {
-    pl_define_id(&loader->spaces, pl_field(record, 0), loader->part.spaces.count);
+    pl_define_id(&loader->spaces, pl_field(record, PL_TENSOR_SPACE_ID), loader->part.spaces.count);
     pl_push(&loader->part.spaces,
             (pl_space){.name = pl_own_text(loader->base->texts.arena, record),
-                       .pool_hint = pl_text_field(&loader->base->texts, record, 2),
-                       .is_bare = pl_field(record, 1) & PL_FRAMEWORK_BARE});
+                       .pool_hint =
+                           pl_text_field(&loader->base->texts, record, PL_TENSOR_SPACE_POOL_HINT),
+                       .is_bare = pl_field(record, PL_TENSOR_SPACE_FLAGS) & PL_FRAMEWORK_BARE});
     loader->base->may_attribute |= pl_last(&loader->part.spaces)->is_bare;
     if (!loader->has_framework)
-        loader->part.tensors->flags = (unsigned)pl_field(record, 1);
+        loader->part.tensors->flags = (unsigned)pl_field(record, PL_TENSOR_SPACE_FLAGS);
 }
 
 static void note_pool_level(pl_tensor_loader *loader, uint32_t event, uint32_t space,
@@ -77,26 +78,28 @@ static void note_pool_level(pl_tensor_loader *loader, uint32_t event, uint32_t s
 
 static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
     pl_heap *part = &loader->part;
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 1));
-    if (space == PL_NONE || pl_field(record, 3) > PL_LARGEST_OBJECT)
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_TENSOR_SPACE));
+    if (space == PL_NONE || pl_field(record, PL_TENSOR_BYTES) > PL_LARGEST_OBJECT)
         return;
     uint32_t index = (uint32_t)part->objects.count;
-    uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_ALLOCATE, pl_field(record, 2));
+    uint32_t event =
+        pl_load_tensor_event(loader, record, PL_EVENT_ALLOCATE, pl_field(record, PL_TENSOR_STACK));
     part->events.items[event].subject = index;
-    pl_define_id(&loader->objects, pl_field(record, 0), index);
-    pl_push(&part->objects, pl_object_made(event, space, pl_field(record, 3)));
+    pl_define_id(&loader->objects, pl_field(record, PL_TENSOR_OBJECT), index);
+    pl_push(&part->objects, pl_object_made(event, space, pl_field(record, PL_TENSOR_BYTES)));
 
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     const pl_stack *stack = pl_stack_of(part, event);
-    pl_tensor tensor = {.nn_module = pl_map_get_pointer(&loader->nn_modules, pl_field(record, 4)),
-                        .sharding = pl_text_field(&loader->base->texts, record, 8),
-                        .flags = (uint8_t)pl_field(record, 5),
-                        .address = pl_field(record, 6),
-                        .made_by = PL_NONE,
-                        .autograd_only = PL_NONE,
-                        .owner = PL_NONE,
-                        .first_gradient = PL_NONE,
-                        .role = thread->phase == PL_ROLE_INPUT ? PL_ROLE_INPUT : 0};
+    pl_tensor tensor = {
+        .nn_module = pl_map_get_pointer(&loader->nn_modules, pl_field(record, PL_TENSOR_NN_MODULE)),
+        .sharding = pl_text_field(&loader->base->texts, record, PL_TENSOR_SHARDING),
+        .flags = (uint8_t)pl_field(record, PL_TENSOR_FLAGS),
+        .address = pl_field(record, PL_TENSOR_ADDRESS),
+        .made_by = PL_NONE,
+        .autograd_only = PL_NONE,
+        .owner = PL_NONE,
+        .first_gradient = PL_NONE,
+        .role = thread->phase == PL_ROLE_INPUT ? PL_ROLE_INPUT : 0};
     /* Gradients are also added up between one node and the next. */
     if (thread->cause != PL_NONE && !tensor.nn_module &&
         (thread->nodes.count || stack == thread->backward)) {
@@ -118,48 +121,55 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
     pl_push(&thread->fresh, index);
     if (thread->phase == PL_ROLE_STATE && !tensor.nn_module && !tensor.cause)
         pl_push(&thread->made_in_phase, index);
-    if (pl_field(record, 5) & PL_TENSOR_COMPILED)
+    if (pl_field(record, PL_TENSOR_FLAGS) & PL_TENSOR_COMPILED)
         pl_push(&loader->hidden, event);
-    note_pool_level(loader, event, space, pl_field(record, 7));
+    note_pool_level(loader, event, space, pl_field(record, PL_TENSOR_RESERVED));
 }
 
 static void load_release(pl_tensor_loader *loader, const pl_record *record) {
-    uint32_t index = pl_look_up(&loader->objects, pl_field(record, 0));
+    uint32_t index = pl_look_up(&loader->objects, pl_field(record, PL_TENSOR_RELEASE_OBJECT));
     if (index == PL_NONE || loader->part.objects.items[index].released != PL_NONE)
         return;
     pl_object *object = &loader->part.objects.items[index];
-    object->released = pl_load_tensor_event(loader, record, PL_EVENT_RELEASE, pl_field(record, 1));
+    object->released = pl_load_tensor_event(loader, record, PL_EVENT_RELEASE,
+                                            pl_field(record, PL_TENSOR_RELEASE_STACK));
     loader->part.events.items[object->released].subject = index;
-    note_pool_level(loader, object->released, object->space, pl_field(record, 2));
+    note_pool_level(loader, object->released, object->space,
+                    pl_field(record, PL_TENSOR_RELEASE_RESERVED));
 }
 
 static void load_failure(pl_tensor_loader *loader, const pl_record *record) {
-    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, 0));
+    uint32_t space = pl_look_up(&loader->spaces, pl_field(record, PL_TENSOR_FAILURE_SPACE));
     if (space == PL_NONE)
         return;
-    uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_FAILURE, pl_field(record, 1));
-    pl_push(&loader->part.failures, (pl_failure){event, space, pl_field(record, 2),
-                                                 pl_own_text(loader->base->texts.arena, record)});
-    note_pool_level(loader, event, space, pl_field(record, 4));
+    uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_FAILURE,
+                                          pl_field(record, PL_TENSOR_FAILURE_STACK));
+    pl_push(&loader->part.failures,
+            (pl_failure){event, space, pl_field(record, PL_TENSOR_FAILURE_BYTES),
+                         pl_own_text(loader->base->texts.arena, record)});
+    note_pool_level(loader, event, space, pl_field(record, PL_TENSOR_FAILURE_RESERVED));
 }
 
 static void load_segment(pl_tensor_loader *loader, const pl_record *record) {
     pl_push(&loader->part.tensors->segment_events,
             (pl_segment_event){(uint32_t)loader->part.events.count,
-                               pl_look_up(&loader->spaces, pl_field(record, 0)),
-                               pl_field(record, 1), pl_field(record, 2),
-                               (pl_segment_change)pl_field(record, 3)});
+                               pl_look_up(&loader->spaces, pl_field(record, PL_SEGMENT_SPACE)),
+                               pl_field(record, PL_SEGMENT_ADDRESS),
+                               pl_field(record, PL_SEGMENT_BYTES),
+                               (pl_segment_change)pl_field(record, PL_SEGMENT_CHANGE)});
 }
 
 static void load_escape(pl_tensor_loader *loader, const pl_record *record) {
-    uint32_t index = pl_look_up(&loader->objects, pl_field(record, 0));
+    uint32_t index = pl_look_up(&loader->objects, pl_field(record, PL_TENSOR_ESCAPE_OBJECT));
     if (index != PL_NONE)
         loader->part.objects.items[index].escape = PL_ESCAPE_HOST_POINTER;
 }
 
 void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record) {
-    pl_tensor_record_kind kind = (pl_tensor_record_kind)record->kind;
-    if (kind < PL_RECORD_FRAMEWORK || kind > PL_RECORD_COMPILATION)
+    pl_record_kind kind = record->kind;
+    pl_record_topic topic = pl_rules_of(kind)->topic;
+    if (topic != PL_TOPIC_TENSORS && topic != PL_TOPIC_GRAPHS && topic != PL_TOPIC_HOLDERS &&
+        topic != PL_TOPIC_CALLS)
         return;
     if (!loader->part.tensors) {
         loader->part.tensors = pl_allocate(sizeof(pl_tensors));
@@ -182,11 +192,11 @@ void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record) {
         load_segment(loader, record);
     else if (kind == PL_RECORD_TENSOR_ESCAPE)
         load_escape(loader, record);
-    else if (kind >= PL_RECORD_CALL)
+    else if (topic == PL_TOPIC_CALLS)
         pl_load_call_record(loader, record);
-    else if (kind < PL_RECORD_SEARCH)
+    else if (topic == PL_TOPIC_GRAPHS)
         pl_load_graph_record(loader, record);
-    else
+    else if (topic == PL_TOPIC_HOLDERS)
         pl_load_holder_record(loader, record);
 }
 

@@ -17,14 +17,15 @@ static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *
 
 void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
     if (record->kind != PL_RECORD_SAMPLE || !loader->part.tensors ||
-        pl_field(record, 0) != loader->base->heap->process->pid ||
-        pl_field(record, 2) == PL_SUSPENDED)
+        pl_field(record, PL_SAMPLE_TID) != loader->base->heap->process->pid ||
+        pl_field(record, PL_SAMPLE_ACTIVITY) == PL_SUSPENDED)
         return;
     /* A sample from outside is recorded once a later look finds the thread elsewhere. */
-    bool is_tick = pl_field(record, 2) == PL_IN_PYTHON || pl_field(record, 2) == PL_IN_NATIVE;
-    uint64_t length = is_tick ? 0 : PL_MIN(pl_field(record, 3), record->time);
+    bool is_tick = pl_field(record, PL_SAMPLE_ACTIVITY) == PL_IN_PYTHON ||
+                   pl_field(record, PL_SAMPLE_ACTIVITY) == PL_IN_NATIVE;
+    uint64_t length = is_tick ? 0 : PL_MIN(pl_field(record, PL_SAMPLE_NS), record->time);
     add_sighting(&loader->samples, record->time - length,
-                 pl_stacks_get(&loader->base->stacks, pl_field(record, 1)));
+                 pl_stacks_get(&loader->base->stacks, pl_field(record, PL_SAMPLE_STACK)));
 }
 
 static bool is_workers(const pl_tensor_loader *loader, const pl_site *site) {

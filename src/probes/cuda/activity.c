@@ -66,9 +66,9 @@ static bool record_spans(pl_thread *thread, uint8_t *buffer, size_t used) {
         if (!took.start || took.end < took.start)
             continue;
         correlated &= took.correlation_id != 0;
-        pl_record_fields(thread, PL_RECORD_CORRELATION_ID_TIMING,
-                         PL_FIELDS(took.correlation_id, took.end - took.start,
-                                   thread->time - PL_MIN(took.end, thread->time)));
+        pl_record_fields(thread, PL_RECORD(CORRELATION_ID_TIMING, took.correlation_id,
+                                           took.end - took.start,
+                                           thread->time - PL_MIN(took.end, thread->time)));
     }
     return correlated;
 }

@@ -120,7 +120,7 @@ static bool before_destroy(pl_cu_call *call, const void *parameters) {
     pl_cu_take_stack(call);
     pl_cu_block *array = array_of(call, handle);
     if (array && array->object)
-        pl_record_fields(call->thread, PL_RECORD_RELEASE, PL_FIELDS(array->object, call->stack));
+        pl_record_fields(call->thread, PL_RECORD(RELEASE, array->object, call->stack));
     pl_map_remove(&call->state->arrays, (uintptr_t)handle);
     pl_free(array, sizeof *array);
     return false;

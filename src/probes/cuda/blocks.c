@@ -66,8 +66,8 @@ pl_escape pl_cu_makers_escape(pl_cu_call *call) {
 
 static void release_orphans(pl_cu_call *call) {
     PL_EACH (object, &call->state->orphans) {
-        pl_record_fields(call->thread, PL_RECORD_ESCAPE, PL_FIELDS(*object, PL_ESCAPE_CONTEXT));
-        pl_record_fields(call->thread, PL_RECORD_RELEASE, PL_FIELDS(*object, 0));
+        pl_record_fields(call->thread, PL_RECORD(ESCAPE, *object, PL_ESCAPE_CONTEXT));
+        pl_record_fields(call->thread, PL_RECORD(RELEASE, *object, 0));
     }
     call->state->orphans.count = 0;
 }
@@ -79,17 +79,15 @@ uint32_t pl_cu_record_object(pl_cu_call *call, const pl_cu_request *request) {
         return 0;
     release_orphans(call);
     if (call->result == CUDA_ERROR_OUT_OF_MEMORY && !call->pool_reports_failures)
-        pl_record_text(thread, PL_RECORD_FAILURE,
-                       PL_FIELDS(request->space, call->stack, request->bytes), error,
-                       strlen(error));
+        pl_record_text(thread, PL_RECORD(FAILURE, request->space, call->stack, request->bytes),
+                       error, strlen(error));
     if (call->result != CUDA_SUCCESS)
         return 0;
     uint32_t object = pl_new_id(PL_ID_OBJECT);
-    pl_record_fields(thread, PL_RECORD_ALLOCATE,
-                     PL_FIELDS(object, request->space, call->stack, request->bytes,
-                               ALLOCATION_FLAGS, request->reuse_class));
+    pl_record_fields(thread, PL_RECORD(ALLOCATE, object, request->space, call->stack,
+                                       request->bytes, ALLOCATION_FLAGS, request->reuse_class));
     if (request->escape)
-        pl_record_fields(thread, PL_RECORD_ESCAPE, PL_FIELDS(object, request->escape));
+        pl_record_fields(thread, PL_RECORD(ESCAPE, object, request->escape));
     return object;
 }
 
@@ -162,7 +160,7 @@ static void forget(pl_cu_call *call, pl_cu_block *block) {
 
 void pl_cu_release_block(pl_cu_call *call, pl_cu_block *block, uint32_t stack, uint64_t waited) {
     if (block->object)
-        pl_record_fields(call->thread, PL_RECORD_RELEASE, PL_FIELDS(block->object, stack, waited));
+        pl_record_fields(call->thread, PL_RECORD(RELEASE, block->object, stack, waited));
     forget(call, block);
 }
 
@@ -187,9 +185,9 @@ void pl_cu_escape(pl_cu_call *call, pl_cu_block *block, pl_escape reason) {
     if (!block || block->escaped)
         return;
     if (block->is_carved)
-        pl_cupy_record(call, PL_RECORD_TENSOR_ESCAPE, PL_FIELDS(block->object));
+        pl_record_fields(call->thread, PL_RECORD(TENSOR_ESCAPE, block->object));
     else
-        pl_record_fields(call->thread, PL_RECORD_ESCAPE, PL_FIELDS(block->object, reason));
+        pl_record_fields(call->thread, PL_RECORD(ESCAPE, block->object, reason));
     block->escaped = true;
     call->state->watched -= block->start != 0;
 }

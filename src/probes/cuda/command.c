@@ -152,8 +152,8 @@ uint32_t pl_cu_finish_command(pl_cu_command *command) {
         watch->kind = command->kind;
         watch->name = command->name;
     } else if (command->kind <= PL_MIGRATE)
-        pl_record_fields(call->thread, PL_RECORD_CORRELATION_ID,
-                         PL_FIELDS(call->data->correlationId, queue->last));
+        pl_record_fields(call->thread,
+                         PL_RECORD(CORRELATION_ID, call->data->correlationId, queue->last));
     pl_cupy_record_operator(call, command->name, command->uses_everything);
     queue->enqueued_at = call->thread->time;
     queue->is_awaited = (command->flags & PL_COMMAND_BLOCKING) != 0;

@@ -87,15 +87,14 @@ static void begin(nvtxDomainHandle_t domain, const char *message, bool nests, ui
     name_buffer name;
     snprintf(name, sizeof name, "%s%s%s", domain ? (const char *)domain : "", domain ? ": " : "",
              message && *message ? message : "(unnamed)");
-    pl_record_fields(thread, PL_RECORD_STEP,
-                     PL_FIELDS(nests, key, pl_text_id(thread, name), pl_is_paused()));
+    pl_record_fields(thread, PL_RECORD(STEP, nests, key, pl_text_id(thread, name), pl_is_paused()));
     pl_leave(thread);
 }
 
 static void end(bool nests, uint64_t key) {
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_STEP_END, PL_FIELDS(nests, key));
+        pl_record_fields(thread, PL_RECORD(STEP_END, nests, key));
         pl_leave(thread);
     }
 }

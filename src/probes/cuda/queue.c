@@ -11,15 +11,17 @@ enum {
 };
 
 static uint32_t add_space(pl_thread *thread, const char *name, const char *device) {
-    uint64_t fields[5] = {pl_new_id(PL_ID_SPACE)};
-    fields[1] = pl_text_id(thread, name);
-    fields[2] = *device ? pl_text_id(thread, device) : 0;
-    fields[3] = pl_text_id(thread, "To release, move the cudaFree there. To wait, call "
-                                   "cudaStreamSynchronize or cudaDeviceSynchronize.");
-    fields[4] = pl_text_id(thread, "To release, free the buffer or drop every reference to it. To "
-                                   "wait, synchronize the stream.");
+    uint64_t fields[PL_SPACE_FIELDS] = {pl_new_id(PL_ID_SPACE)};
+    fields[PL_SPACE_NAME] = pl_text_id(thread, name);
+    fields[PL_SPACE_DEVICE] = *device ? pl_text_id(thread, device) : 0;
+    fields[PL_SPACE_NATIVE_HINT] =
+        pl_text_id(thread, "To release, move the cudaFree there. To wait, call "
+                           "cudaStreamSynchronize or cudaDeviceSynchronize.");
+    fields[PL_SPACE_PYTHON_HINT] =
+        pl_text_id(thread, "To release, free the buffer or drop every reference to it. To "
+                           "wait, synchronize the stream.");
     pl_record_fields(thread, PL_RECORD_SPACE, fields, PL_COUNT(fields));
-    return (uint32_t)fields[0];
+    return (uint32_t)fields[PL_SPACE_ID];
 }
 
 /* Leaves the text empty if the driver does not say. */
@@ -44,7 +46,7 @@ static bool is_renumbered(int ordinal) {
 }
 
 static void identify(pl_thread *thread, uint32_t space, int ordinal, const char *uuid) {
-    pl_record_text(thread, PL_RECORD_DEVICE, PL_FIELDS(space), uuid, strlen(uuid));
+    pl_record_text(thread, PL_RECORD(DEVICE, space), uuid, strlen(uuid));
     pl_control_block_add_device(uuid);
     if (!is_renumbered(ordinal))
         return;
@@ -135,9 +137,8 @@ pl_cu_queue *pl_cu_queue_of(pl_cu_call *call, CUstream stream) {
 uint32_t pl_cu_queue_id(pl_cu_call *call, pl_cu_queue *queue) {
     if (!queue->id) {
         queue->id = pl_new_id(PL_ID_QUEUE);
-        pl_record_fields(call->thread, PL_RECORD_QUEUE,
-                         PL_FIELDS(queue->id, queue->context->space,
-                                   queue->stack ? queue->stack : call->stack, 0));
+        pl_record_fields(call->thread, PL_RECORD(QUEUE, queue->id, queue->context->space,
+                                                 queue->stack ? queue->stack : call->stack, 0));
     }
     return queue->id;
 }

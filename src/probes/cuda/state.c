@@ -67,7 +67,7 @@ void *pl_cu_new_entry(pl_map *map, uint64_t key, size_t size) {
 
 void pl_cu_add_limit(pl_cu_call *call, pl_limits limit) {
     if (!(call->state->limits & limit))
-        pl_record_fields(call->thread, PL_RECORD_LIMITS, PL_FIELDS(limit));
+        pl_record_fields(call->thread, PL_RECORD(LIMITS, limit));
     call->state->limits |= limit;
     /* CuPy's arrays are in another part of the process, on which the limit does not bear. */
     for (size_t i = 0; limit == PL_LIMIT_HIDDEN_USES && i < call->state->carved.count; i++)

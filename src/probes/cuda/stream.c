@@ -29,8 +29,8 @@ static void mark_awaited(const pl_cu_call *call, pl_cu_queue *queue) {
 }
 
 static void wait_for_queue(pl_cu_call *call, pl_cu_queue *queue) {
-    pl_record_fields(call->thread, PL_RECORD_WAIT,
-                     PL_FIELDS(call->stack, call->waited, queue ? queue->id : 0, 0));
+    pl_record_fields(call->thread,
+                     PL_RECORD(WAIT, call->stack, call->waited, queue ? queue->id : 0, 0));
     if (queue) {
         mark_awaited(call, queue);
         pl_cu_drop_idle_queues(queue->context);
@@ -58,13 +58,14 @@ static void after_stream_poll(pl_cu_call *call, const void *parameters) {
 static void wait_for_context(pl_cu_call *call, pl_cu_context *context) {
     pl_thread *thread = call->thread;
     thread->fields.count = 0;
-    if (!pl_cu_require(pl_reserve(&thread->fields, 4 + (context ? context->busy.count : 0))))
+    if (!pl_cu_require(
+            pl_reserve(&thread->fields, PL_WAIT_FIELDS + (context ? context->busy.count : 0))))
         return;
     uint64_t *fields = thread->fields.items;
-    size_t count = 4;
-    fields[0] = call->stack;
-    fields[1] = call->waited;
-    fields[2] = fields[3] = 0;
+    size_t count = PL_WAIT_FIELDS;
+    fields[PL_WAIT_STACK] = call->stack;
+    fields[PL_WAIT_NS] = call->waited;
+    fields[PL_WAIT_QUEUE] = fields[PL_WAIT_COMMAND_COUNT] = 0;
     for (size_t i = 0; context && i < context->busy.count; i++) {
         fields[count++] = context->busy.items[i]->id;
         mark_awaited(call, context->busy.items[i]);
@@ -143,8 +144,8 @@ static void after_event_wait(pl_cu_call *call, const void *parameters) {
         return;
     if (call->flags & PL_CU_QUIET)
         pl_cu_take_stack(call);
-    pl_record_fields(call->thread, PL_RECORD_WAIT,
-                     PL_FIELDS(call->stack, call->waited, 0, 1, awaited_marker));
+    pl_record_fields(call->thread,
+                     PL_RECORD(WAIT, call->stack, call->waited, 0, 1, awaited_marker));
     if (awaited_marker && pl_map_get(&call->state->events, event) == awaited_marker)
         pl_map_put(&call->state->events, event, AWAITED | awaited_marker);
 }

@@ -31,7 +31,7 @@ static void drop(pl_cu_call *call, uint64_t handle) {
     physical *memory = find(call, handle);
     if (!memory || --memory->holds)
         return;
-    pl_record_fields(call->thread, PL_RECORD_RELEASE, PL_FIELDS(memory->object, call->stack));
+    pl_record_fields(call->thread, PL_RECORD(RELEASE, memory->object, call->stack));
     pl_map_remove(&call->state->physical, handle);
     pl_free(memory, sizeof *memory);
 }

@@ -15,9 +15,9 @@ static pl_cu_cupy_pool *pool_of(pl_cu_call *call, uint64_t ordinal) {
     char name[32];
     snprintf(name, sizeof name, "cupy:%u", (unsigned)ordinal);
     pool->space = pl_new_id(PL_ID_SPACE);
-    pl_record_text(call->thread, (pl_record_kind)PL_RECORD_TENSOR_SPACE,
-                   PL_FIELDS(pool->space, PL_FRAMEWORK_USES | PL_FRAMEWORK_BARE), name,
-                   strlen(name));
+    pl_record_text(call->thread,
+                   PL_RECORD(TENSOR_SPACE, pool->space, PL_FRAMEWORK_USES | PL_FRAMEWORK_BARE),
+                   name, strlen(name));
     return pool;
 }
 
@@ -30,7 +30,7 @@ static void release(pl_cu_call *call, pl_cu_block *array, uint32_t stack) {
     pl_cu_cupy_pool *pool = &call->state->cupy[array->ordinal];
     pool->mark.live -= array->size;
     call->state->cupy_bytes -= array->size;
-    pl_cupy_record(call, PL_RECORD_TENSOR_RELEASE, PL_FIELDS(array->object, stack, pool->reserved));
+    pl_record_fields(call->thread, PL_RECORD(TENSOR_RELEASE, array->object, stack, pool->reserved));
     pl_cu_remove_block(call->state, &call->state->carved, array);
 }
 
@@ -51,9 +51,10 @@ void pl_cupy_released(pl_cu_call *call, uint64_t start) {
 
 static void record_failure(pl_cu_call *call, const pl_cu_cupy_pool *pool, uint64_t bytes) {
     static const char error[] = "out of memory";
-    pl_record_text(call->thread, (pl_record_kind)PL_RECORD_TENSOR_FAILURE,
-                   PL_FIELDS(pool->space, call->stack, bytes, pool->mark.live, pool->reserved),
-                   error, strlen(error));
+    pl_record_text(
+        call->thread,
+        PL_RECORD(TENSOR_FAILURE, pool->space, call->stack, bytes, pool->mark.live, pool->reserved),
+        error, strlen(error));
     pl_request_search(PL_FOR_FAILURE);
 }
 
@@ -72,13 +73,12 @@ void pl_cupy_made(pl_cu_call *call, uint64_t ordinal, uint64_t start, uint64_t b
                        .kind = segment ? segment->kind : PL_CU_MANAGED, .is_carved = true});
     if (!array)
         return;
-    pl_cupy_record(
-        call, PL_RECORD_TENSOR,
-        PL_FIELDS(array->object, pool->space, call->stack, bytes, 0, 0, start, pool->reserved));
+    pl_record_fields(call->thread, PL_RECORD(TENSOR, array->object, pool->space, call->stack, bytes,
+                                             0, 0, start, pool->reserved));
     /* The model takes what no operator touches for one whose uses cannot be seen. */
-    pl_cupy_record(call, PL_RECORD_OPERANDS,
-                   PL_FIELDS(array->object, PL_USE_WRITE | PL_USE_DECLARED));
-    pl_cupy_record(call, PL_RECORD_OPERATOR, PL_FIELDS(call->stack, 0, 0, 0, 0, 0));
+    pl_record_fields(call->thread,
+                     PL_RECORD(OPERANDS, array->object, PL_USE_WRITE | PL_USE_DECLARED));
+    pl_record_fields(call->thread, PL_RECORD(OPERATOR, call->stack, 0, 0, 0, 0, 0));
     if (array->kind != PL_CU_DEVICE || (state->limits & PL_LIMIT_HIDDEN_USES))
         pl_cu_escape(call, array, PL_ESCAPE_HOST_POINTER);
     state->cupy_bytes += bytes;
@@ -125,11 +125,12 @@ void pl_cupy_record_operator(pl_cu_call *call, uint32_t name, bool uses_everythi
         return;
     if (!pl_cupy_is_hooked && syscall(SYS_gettid) != getpid())
         note_other_thread(call);
-    pl_cupy_record(call, PL_RECORD_OPERANDS, state->operands.items, state->operands.count);
+    pl_record_fields(call->thread, PL_RECORD_OPERANDS, state->operands.items,
+                     state->operands.count);
     uint64_t fields[PL_OPERATOR_FIELDS] = {[PL_OPERATOR_STACK] = call->stack,
                                            [PL_OPERATOR_NAME] = name,
                                            [PL_OPERATOR_FLAGS] =
                                                uses_everything ? PL_OPERATOR_HIDES_USES : 0};
-    pl_cupy_record(call, PL_RECORD_OPERATOR, fields, PL_COUNT(fields));
+    pl_record_fields(call->thread, PL_RECORD_OPERATOR, fields, PL_COUNT(fields));
     count_visit(call);
 }

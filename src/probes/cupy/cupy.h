@@ -9,11 +9,6 @@
 #include "capture/holders/interpreter.h"
 #include "probes/cuda/blocks.h"
 
-static inline void pl_cupy_record(const pl_cu_call *call, pl_tensor_record_kind kind,
-                                  const uint64_t *fields, size_t count) {
-    pl_record_fields(call->thread, (pl_record_kind)kind, fields, count);
-}
-
 /* For the segment that CuPy has just been given, and for one that is about to be forgotten. The
  * first lets go of the lock. */
 void pl_cupy_add_segment(pl_cu_call *call, uint64_t start);

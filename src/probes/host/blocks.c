@@ -63,9 +63,8 @@ static uint32_t exchange(const void *address, uint32_t object) {
 
 static void write_block(pl_thread *thread, pl_block *block, size_t size) {
     block->object = pl_new_id(PL_ID_BLOCK);
-    pl_record_fields(thread, PL_RECORD_BLOCK,
-                     PL_FIELDS(block->object, block->stack, size, block->flags,
-                               block->weight == size ? 0 : block->weight));
+    pl_record_fields(thread, PL_RECORD(BLOCK, block->object, block->stack, size, block->flags,
+                                       block->weight == size ? 0 : block->weight));
 }
 
 uint64_t pl_weigh_block(pl_sampler *sampler, size_t size, unsigned flags) {
@@ -102,7 +101,7 @@ void pl_record_block_release(uint32_t object) {
     pl_holders_forget_block(object);
     pl_thread *thread = object ? pl_enter() : NULL;
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_BLOCK_RELEASE, PL_FIELDS(object));
+        pl_record_fields(thread, PL_RECORD(BLOCK_RELEASE, object));
         pl_leave(thread);
     }
 }

@@ -28,7 +28,7 @@ static void record_copy(pl_anchor anchor, const void *caller, size_t size) {
             thread, anchor, size < LARGE_COPY ? PL_NATIVE_NEVER : PL_NATIVE_IF_NO_PYTHON);
         stack = pl_find_caller(thread, stack, size < LARGE_COPY ? &(pl_anchor){0} : &anchor).stack;
         stack = stack ? stack : pl_caller_stack_id(thread, (uintptr_t)caller - 1);
-        pl_record_fields(thread, PL_RECORD_COPY, PL_FIELDS(stack, bytes));
+        pl_record_fields(thread, PL_RECORD(COPY, stack, bytes));
     }
     if (thread)
         pl_leave(thread);

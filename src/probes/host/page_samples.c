@@ -106,7 +106,7 @@ static void release_blocks(pl_thread *thread, pl_page_group *group, uint64_t mas
     while (mask) {
         uint32_t *block = &group->samples[pl_pop_bit(&mask)].block;
         if (*block)
-            pl_record_fields(thread, PL_RECORD_BLOCK_RELEASE, PL_FIELDS(*block));
+            pl_record_fields(thread, PL_RECORD(BLOCK_RELEASE, *block));
         *block = 0;
     }
 }
@@ -131,8 +131,8 @@ void pl_samples_recount(pl_page_samples *all, pl_thread *thread, pl_page_group *
         uint32_t block = group->samples[pl_pop_bit(&mask)].block = pl_new_id(PL_ID_BLOCK);
         unsigned flags = PL_BLOCK_PAGES | (all->is_same_call ? PL_BLOCK_SAME_CALL : 0);
         all->is_same_call = true;
-        pl_record_fields(thread, PL_RECORD_BLOCK,
-                         PL_FIELDS(block, stack, page, flags, granule == page ? 0 : granule));
+        pl_record_fields(
+            thread, PL_RECORD(BLOCK, block, stack, page, flags, granule == page ? 0 : granule));
     }
 }
 
@@ -226,7 +226,7 @@ static void record_lazy_bytes(pl_page_samples *all, pl_thread *thread) {
     if (!all->lazy_count || count <= all->highest_count + all->highest_count / NOTABLE_RISE_SHARE)
         return;
     all->highest_count = count;
-    pl_record_fields(thread, PL_RECORD_LAZY_PAGES, PL_FIELDS(all->lazy_count * granule_size()));
+    pl_record_fields(thread, PL_RECORD(LAZY_PAGES, all->lazy_count * granule_size()));
 }
 
 size_t pl_samples_find_new(pl_page_samples *all, pl_thread *thread, uint32_t stack, size_t spared) {

@@ -32,12 +32,12 @@ pl_jax_buffer *pl_jax_make_buffer(pl_jax_event *event, pl_jax_space *space, uint
     event->state->live_bytes += bytes;
     space->mark.live += bytes;
     uint64_t reserved = space->reserved ? PL_MAX(space->reserved, space->mark.live) : 0;
-    uint64_t fields[] = {buffer->object, space->id, event->stack, bytes,   0,
-                         flags,          0,         reserved,     sharding};
+    uint64_t fields[PL_TENSOR_FIELDS] = {buffer->object, space->id, event->stack, bytes,   0,
+                                         flags,          0,         reserved,     sharding};
     size_t count = PL_COUNT(fields);
     while (!fields[count - 1])
         count--;
-    pl_jax_record(event->thread, PL_RECORD_TENSOR, fields, count);
+    pl_record_fields(event->thread, PL_RECORD_TENSOR, fields, count);
     if (pl_is_high_water(&space->mark) && space->mark.live >= LEAST_WORTH_A_SEARCH &&
         pl_request_search(PL_FOR_HIGH_WATER))
         space->mark.searched = space->mark.live;
@@ -79,8 +79,7 @@ void pl_jax_release(pl_jax_event *event, pl_jax_buffer *buffer) {
     if (!buffer->object)
         return;
     if (event->thread)
-        pl_jax_record(event->thread, PL_RECORD_TENSOR_RELEASE,
-                      PL_FIELDS(buffer->object, event->stack));
+        pl_record_fields(event->thread, PL_RECORD(TENSOR_RELEASE, buffer->object, event->stack));
     pl_map_remove(&event->state->buffers, buffer->object);
     pl_jax_forget_address(buffer);
     event->state->live_bytes -= buffer->bytes;
@@ -114,14 +113,14 @@ void pl_jax_escape(pl_jax_event *event, const pl_jax_array *array) {
     PL_EACH (one, &array->buffers) {
         pl_jax_buffer *buffer = *one;
         if (buffer->object && !buffer->escaped && buffer->bytes > LARGEST_SCALAR)
-            pl_jax_record(event->thread, PL_RECORD_TENSOR_ESCAPE, PL_FIELDS(buffer->object));
+            pl_record_fields(event->thread, PL_RECORD(TENSOR_ESCAPE, buffer->object));
         buffer->escaped = true;
     }
 }
 
 void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsigned mode,
                         uint32_t spec) {
-    if (!buffer->object || !pl_reserve(&event->thread->fields, 2))
+    if (!buffer->object || !pl_reserve(&event->thread->fields, PL_OPERAND_FIELDS))
         return;
     pl_push(&event->thread->fields, buffer->object);
     pl_push(&event->thread->fields, (mode | PL_USE_DECLARED) + (uint64_t)spec * PL_FORM_FACTOR);
@@ -139,10 +138,10 @@ void pl_jax_record_operator(pl_jax_event *event, const char *name, unsigned flag
     pl_thread *thread = event->thread;
     if (!thread->fields.count)
         return;
-    pl_jax_record(thread, PL_RECORD_OPERANDS, thread->fields.items, thread->fields.count);
+    pl_record_fields(thread, PL_RECORD_OPERANDS, thread->fields.items, thread->fields.count);
     thread->fields.count = 0;
-    pl_jax_record(thread, PL_RECORD_OPERATOR,
-                  PL_FIELDS(event->stack, 0, name ? pl_text_id(thread, name) : 0, flags));
+    pl_record_fields(
+        thread, PL_RECORD(OPERATOR, event->stack, 0, name ? pl_text_id(thread, name) : 0, flags));
 }
 
 void pl_jax_count_visit(const pl_jax_event *event, bool is_new_call) {
@@ -198,8 +197,9 @@ void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax
     pl_jax_event event;
     if (space && (error->value != last || !error->traceback) && pl_jax_enter(&event, state)) {
         static const char reason[] = "out of memory";
-        pl_record_text(event.thread, (pl_record_kind)PL_RECORD_TENSOR_FAILURE,
-                       PL_FIELDS(space->id, event.stack, bytes, space->mark.live, space->reserved),
+        pl_record_text(event.thread,
+                       PL_RECORD(TENSOR_FAILURE, space->id, event.stack, bytes, space->mark.live,
+                                 space->reserved),
                        reason, strlen(reason));
         pl_request_search(PL_FOR_FAILURE);
         pl_leave(event.thread);

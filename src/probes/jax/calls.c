@@ -164,7 +164,7 @@ static void make_scratch(invocation *it, scratch *all) {
 static void record_arguments(invocation *it) {
     pl_thread *thread = it->event.thread;
     bool is_plain = !it->found.has_tracers && !it->found.is_cut && it->call.program;
-    if (!pl_reserve(&thread->fields, 3))
+    if (!pl_reserve(&thread->fields, PL_CALL_FIELDS))
         return;
     pl_push(&thread->fields, it->is.stack);
     pl_push(&thread->fields, it->event.stack);
@@ -178,7 +178,7 @@ static void record_arguments(invocation *it) {
             pl_push(&thread->fields, end);
         }
     }
-    pl_jax_record(thread, PL_RECORD_CALL, thread->fields.items, thread->fields.count);
+    pl_record_fields(thread, PL_RECORD_CALL, thread->fields.items, thread->fields.count);
     thread->fields.count = 0;
 }
 
@@ -186,15 +186,15 @@ static void record_compilation(invocation *it, uint64_t began) {
     uint64_t ns = it->call.compiled_at - began;
     ns -= PL_MIN(ns, it->call.inner_compile_ns);
     pl_jax_own_call.inner_compile_ns += ns;
-    uint64_t fields[2 + MOST_SPECS] = {it->event.stack, ns};
+    uint64_t fields[PL_COMPILATION_FIELDS + MOST_SPECS] = {it->event.stack, ns};
     size_t count = PL_MIN(it->found.arrays.count, MOST_SPECS);
     for (size_t i = 0; i < count; i++)
-        fields[2 + i] = it->found.arrays.items[i]->layout->spec;
+        fields[PL_COMPILATION_FIELDS + i] = it->found.arrays.items[i]->layout->spec;
     PL_EACH (array, &it->found.host_arrays)
         if (count < MOST_SPECS)
-            fields[2 + count++] = pl_jax_spec(it->event.state, it->event.thread, "ndarray",
-                                              pl_jax_host_shape(*array));
-    pl_record_text(it->event.thread, (pl_record_kind)PL_RECORD_COMPILATION, fields, 2 + count,
+            fields[PL_COMPILATION_FIELDS + count++] = pl_jax_spec(
+                it->event.state, it->event.thread, "ndarray", pl_jax_host_shape(*array));
+    pl_record_text(it->event.thread, PL_RECORD_COMPILATION, fields, PL_COMPILATION_FIELDS + count,
                    it->is.name, strlen(it->is.name));
 }
 
@@ -351,8 +351,7 @@ static pl_py_object *compile(const pl_py_request *request) {
     if (pl_jax_enter(&event, state)) {
         pl_jax_attribute(&event, began);
         if (!pl_jax_own_call.is_compiled_call)
-            pl_jax_record(event.thread, PL_RECORD_COMPILATION,
-                          PL_FIELDS(event.stack, pl_now() - began));
+            pl_record_fields(event.thread, PL_RECORD(COMPILATION, event.stack, pl_now() - began));
         pl_leave(event.thread);
     }
     return executable;

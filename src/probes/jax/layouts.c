@@ -42,10 +42,10 @@ static pl_jax_space *space_for(pl_jax_state *state, pl_thread *thread, pl_py_obj
     *space = (pl_jax_space){pl_new_id(PL_ID_SPACE), .is_cpu = number_in(pair, 1)};
     snprintf(space->name, sizeof space->name, "%s", name);
     pl_map_put_pointer(&state->spaces, key, space);
-    pl_record_text(
-        thread, (pl_record_kind)PL_RECORD_TENSOR_SPACE,
-        PL_FIELDS(space->id, PL_FRAMEWORK_USES | PL_FRAMEWORK_BARE, pl_text_id(thread, hint)), name,
-        strlen(name));
+    pl_record_text(thread,
+                   PL_RECORD(TENSOR_SPACE, space->id, PL_FRAMEWORK_USES | PL_FRAMEWORK_BARE,
+                             pl_text_id(thread, hint)),
+                   name, strlen(name));
     return space;
 }
 
@@ -63,15 +63,15 @@ static bool fill_spaces(pl_jax_state *state, pl_thread *thread, pl_py_object *an
 }
 
 uint32_t pl_jax_spec(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape) {
-    uint64_t fields[1 + PL_JAX_HIGHEST_RANK] = {0};
+    uint64_t fields[PL_SPEC_FIELDS + PL_JAX_HIGHEST_RANK] = {0};
     size_t count = 1 + shape.rank;
     memcpy(fields + 1, shape.lengths, sizeof shape.lengths);
     uint64_t key =
         pl_hash_bytes(pl_hash_bytes(0, type, strlen(type)), fields, count * sizeof *fields);
     if (!pl_map_get(&state->specs, key)) {
-        fields[0] = pl_new_id(PL_ID_SPEC);
-        pl_map_put(&state->specs, key, fields[0]);
-        pl_record_text(thread, (pl_record_kind)PL_RECORD_SPEC, fields, count, type, strlen(type));
+        fields[PL_SPEC_ID] = pl_new_id(PL_ID_SPEC);
+        pl_map_put(&state->specs, key, fields[PL_SPEC_ID]);
+        pl_record_text(thread, PL_RECORD_SPEC, fields, count, type, strlen(type));
     }
     return (uint32_t)pl_map_get(&state->specs, key);
 }

@@ -20,13 +20,15 @@ static void record_stretch(pl_jax_state *state, size_t count) {
     pl_thread *thread = pl_enter();
     if (!thread)
         return;
-    uint64_t fields[1 + 2 * MOST_PENDING] = {thread->time -
-                                             PL_MIN(state->pending_since, thread->time)};
+    uint64_t fields[PL_ATTRIBUTION_FIELDS + PL_SHARE_FIELDS * MOST_PENDING] = {
+        thread->time - PL_MIN(state->pending_since, thread->time)};
     for (size_t i = 0; i < count; i++) {
-        fields[1 + 2 * i] = state->pending.items[i].stack;
-        fields[2 + 2 * i] = state->pending.items[i].work;
+        uint64_t *share = fields + PL_ATTRIBUTION_FIELDS + i * PL_SHARE_FIELDS;
+        share[PL_SHARE_STACK] = state->pending.items[i].stack;
+        share[PL_SHARE_WEIGHT] = state->pending.items[i].work;
     }
-    pl_record_fields(thread, PL_RECORD_ATTRIBUTION, fields, 1 + 2 * count);
+    pl_record_fields(thread, PL_RECORD_ATTRIBUTION, fields,
+                     PL_ATTRIBUTION_FIELDS + count * PL_SHARE_FIELDS);
     state->pending_since = thread->time;
     pl_leave(thread);
 }
@@ -66,9 +68,10 @@ void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array) {
 
 void pl_jax_attribute(pl_jax_event *event, uint64_t since) {
     if (!event->state->pending.count)
-        pl_record_fields(
-            event->thread, PL_RECORD_ATTRIBUTION,
-            PL_FIELDS(event->thread->time - PL_MIN(since, event->thread->time), event->stack, 1));
+        pl_record_fields(event->thread,
+                         PL_RECORD(ATTRIBUTION,
+                                   event->thread->time - PL_MIN(since, event->thread->time),
+                                   event->stack, 1));
 }
 
 /* The first call that must end before the wanted one can, and whose end tells two lines apart. */
@@ -119,9 +122,10 @@ void pl_jax_end_wait(pl_jax_state *state, const pl_jax_wait *wait) {
     pl_jax_event event;
     if (!pl_jax_enter(&event, state))
         return;
-    uint64_t fields[2 + PL_COUNT(wait->stacks)] = {event.stack, pl_now() - wait->began};
+    uint64_t fields[PL_AWAIT_FIELDS + PL_COUNT(wait->stacks)] = {event.stack,
+                                                                 pl_now() - wait->began};
     memcpy(fields + 2, wait->stacks, sizeof wait->stacks);
-    pl_record_fields(event.thread, PL_RECORD_AWAIT, fields, 2 + wait->count);
+    pl_record_fields(event.thread, PL_RECORD_AWAIT, fields, PL_AWAIT_FIELDS + wait->count);
     pl_leave(event.thread);
 }
 

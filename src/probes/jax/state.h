@@ -129,11 +129,6 @@ pl_jax_state *pl_jax_own_state(void);
 /* The same while the interpreter ends, when no Python object may be touched. */
 pl_jax_state *pl_jax_last_state(void);
 
-static inline void pl_jax_record(pl_thread *thread, pl_tensor_record_kind kind,
-                                 const uint64_t *fields, size_t count) {
-    pl_record_fields(thread, (pl_record_kind)kind, fields, count);
-}
-
 static inline pl_jax_array *pl_jax_array_of(const pl_jax_state *state, const pl_py_object *object) {
     return pl_map_get_pointer(&state->arrays, (uintptr_t)object);
 }

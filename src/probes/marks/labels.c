@@ -46,8 +46,7 @@ static uint32_t in_opencl(const void *address) {
 static uint32_t (*const finders[])(const void *) = {in_torch, in_cuda, in_opencl};
 
 void pl_record_label(pl_thread *thread, uint32_t object, uint32_t block, const char *name) {
-    pl_record_text(thread, PL_RECORD_LABEL, PL_FIELDS(object, block), name,
-                   strnlen(name, PL_LONGEST_MARK));
+    pl_record_text(thread, PL_RECORD(LABEL, object, block), name, strnlen(name, PL_LONGEST_MARK));
 }
 
 bool pl_label(const void *address, const char *name) {

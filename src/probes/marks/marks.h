@@ -6,7 +6,6 @@
 
 #include "capture/recorder.h"
 #include "peakline.h"
-#include "trace/format_marks.h"
 
 enum {
     PL_LONGEST_MARK = 255 /* Of a name, in bytes. */

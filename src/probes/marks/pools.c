@@ -95,9 +95,8 @@ static pool *pool_named(table *all, pl_thread *thread, const char *name) {
     char space[PL_LONGEST_MARK + 1];
     snprintf(space, sizeof space, "pool:%s", name);
     uint32_t hint = pl_text_id(thread, "To release, give the object back to its pool.");
-    pl_record_fields(
-        thread, PL_RECORD_SPACE,
-        PL_FIELDS(pl_last(&all->pools)->space, pl_text_id(thread, space), 0, hint, hint));
+    pl_record_fields(thread, PL_RECORD(SPACE, pl_last(&all->pools)->space,
+                                       pl_text_id(thread, space), 0, hint, hint));
     return pl_last(&all->pools);
 }
 
@@ -123,7 +122,7 @@ static bool begin_turn(turn *now, pl_anchor anchor, const peakline_pool *wanted)
 }
 
 static void release(const turn *now, object *gone) {
-    pl_record_fields(now->thread, PL_RECORD_RELEASE, PL_FIELDS(gone->id, now->stack));
+    pl_record_fields(now->thread, PL_RECORD(RELEASE, gone->id, now->stack));
     take_out(&now->pool->objects, gone);
     pl_free(gone, sizeof *gone);
 }
@@ -135,7 +134,7 @@ static void complain(const turn *now, const char *what) {
              "%s, so no advice is given: report each allocation and release of the pool", what);
     if (!now->pool->has_complained) {
         pl_record_note(now->thread, note);
-        pl_record_fields(now->thread, PL_RECORD_LIMITS, PL_FIELDS(PL_LIMIT_HIDDEN_USES));
+        pl_record_fields(now->thread, PL_RECORD(LIMITS, PL_LIMIT_HIDDEN_USES));
     }
     now->pool->has_complained = true;
 }
@@ -154,14 +153,13 @@ void pl_pool_allocate(const peakline_pool *wanted, const void *address, size_t s
     if (made) {
         *made = (object){start, size, pl_new_id(PL_ID_OBJECT), {NULL, NULL}};
         insert(&now.pool->objects, made);
-        pl_record_fields(now.thread, PL_RECORD_ALLOCATE,
-                         PL_FIELDS(made->id, now.pool->space, now.stack, size,
-                                   PL_ALLOCATION_IMMEDIATE | PL_ALLOCATION_FIXED));
+        pl_record_fields(now.thread, PL_RECORD(ALLOCATE, made->id, now.pool->space, now.stack, size,
+                                               PL_ALLOCATION_IMMEDIATE | PL_ALLOCATION_FIXED));
     } else {
         pl_recording_failed(ENOMEM);
     }
     if (made && !(wanted->flags & PEAKLINE_REPORTS_USES))
-        pl_record_fields(now.thread, PL_RECORD_ESCAPE, PL_FIELDS(made->id, PL_ESCAPE_UNREPORTED));
+        pl_record_fields(now.thread, PL_RECORD(ESCAPE, made->id, PL_ESCAPE_UNREPORTED));
     end_turn(&now);
 }
 

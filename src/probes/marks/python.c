@@ -55,7 +55,7 @@ static pl_py_object *focus(void *self, pl_py_object *arguments) {
         return NULL;
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_FOCUS, PL_FIELDS(pl_text_id(thread, file), first, last));
+        pl_record_fields(thread, PL_RECORD(FOCUS, pl_text_id(thread, file), first, last));
         pl_leave(thread);
     }
     return none();

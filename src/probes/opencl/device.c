@@ -37,15 +37,17 @@ static uint32_t add_space(pl_cl_call *call, unsigned number, const char *device_
     char name[32];
     snprintf(name, sizeof name, "opencl:%u", number);
     pl_thread *thread = call->thread;
-    uint64_t fields[5] = {pl_new_id(PL_ID_SPACE)};
-    fields[1] = pl_text_id(thread, name);
-    fields[2] = pl_text_id(thread, device_name);
-    fields[3] = pl_text_id(thread, "To release, move the clReleaseMemObject or clSVMFree there. "
-                                   "To wait, call clFinish.");
-    fields[4] = pl_text_id(thread, "To release, call buffer.release() or array.base_data.release()."
-                                   " To wait, queue.finish().");
+    uint64_t fields[PL_SPACE_FIELDS] = {pl_new_id(PL_ID_SPACE)};
+    fields[PL_SPACE_NAME] = pl_text_id(thread, name);
+    fields[PL_SPACE_DEVICE] = pl_text_id(thread, device_name);
+    fields[PL_SPACE_NATIVE_HINT] =
+        pl_text_id(thread, "To release, move the clReleaseMemObject or clSVMFree there. "
+                           "To wait, call clFinish.");
+    fields[PL_SPACE_PYTHON_HINT] =
+        pl_text_id(thread, "To release, call buffer.release() or array.base_data.release()."
+                           " To wait, queue.finish().");
     pl_record_fields(thread, PL_RECORD_SPACE, fields, PL_COUNT(fields));
-    return (uint32_t)fields[0];
+    return (uint32_t)fields[PL_SPACE_ID];
 }
 
 uint32_t pl_cl_device_space(cl_device_id device) {

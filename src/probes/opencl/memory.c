@@ -40,14 +40,13 @@ void pl_cl_mention(pl_cl_call *call, pl_anchor anchor, pl_cl_memory *memory, pl_
     bool placed = !pl_cl_root(memory)->used;
     if (placed && !call->stack)
         pl_cl_take_stack(call, anchor);
-    pl_record_fields(call->thread, PL_RECORD_MENTION,
-                     PL_FIELDS(object, kind, placed ? call->stack : 0));
+    pl_record_fields(call->thread, PL_RECORD(MENTION, object, kind, placed ? call->stack : 0));
 }
 
 void pl_cl_escape(pl_cl_call *call, pl_cl_memory *memory, pl_escape reason) {
     memory = pl_cl_root(memory);
     if (!memory->escaped)
-        pl_record_fields(call->thread, PL_RECORD_ESCAPE, PL_FIELDS(memory->object, reason));
+        pl_record_fields(call->thread, PL_RECORD(ESCAPE, memory->object, reason));
     memory->escaped = true;
 }
 
@@ -82,11 +81,10 @@ void pl_cl_drop(pl_cl_call *call, pl_cl_memory *memory) {
         memory = parent;
     }
     if (memory) {
-        pl_record_fields(call->thread, PL_RECORD_MENTION,
-                         PL_FIELDS(object, PL_MENTION_DROP, stack));
+        pl_record_fields(call->thread, PL_RECORD(MENTION, object, PL_MENTION_DROP, stack));
         return;
     }
-    pl_record_fields(call->thread, PL_RECORD_RELEASE, PL_FIELDS(object, call->stack));
+    pl_record_fields(call->thread, PL_RECORD(RELEASE, object, call->stack));
     pl_pyopencl_forget(call, object);
 }
 
@@ -105,9 +103,9 @@ static void add_view(pl_cl_call *call, const pl_cl_request *request, pl_cl_memor
 
 static uint32_t record_initial_upload(pl_cl_call *call, const pl_cl_memory *memory) {
     uint32_t id = pl_new_id(PL_ID_COMMAND);
-    pl_record_fields(call->thread, PL_RECORD_COMMAND,
-                     PL_FIELDS(id, PL_UPLOAD, PL_COMMAND_BLOCKING, 0, call->stack, 0, memory->size,
-                               0, 0, 1, memory->object,
+    pl_record_fields(call->thread,
+                     PL_RECORD(COMMAND, id, PL_UPLOAD, PL_COMMAND_BLOCKING, 0, call->stack, 0,
+                               memory->size, 0, 0, 1, memory->object,
                                PL_USE_WRITE | PL_USE_DECLARED | PL_USE_RANGE, 0, memory->size));
     return id;
 }
@@ -122,8 +120,8 @@ static void add_object(pl_cl_call *call, const pl_cl_request *request, pl_cl_mem
     if (!(kind & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)))
         kind |= CL_MEM_READ_WRITE;
     uint64_t reuse_class = pl_hash((uintptr_t)request->context, kind) >> 36 | 1;
-    pl_record_fields(call->thread, PL_RECORD_ALLOCATE,
-                     PL_FIELDS(memory->object, space, call->stack, memory->size, flags,
+    pl_record_fields(call->thread,
+                     PL_RECORD(ALLOCATE, memory->object, space, call->stack, memory->size, flags,
                                request->is_plain && !request->is_svm ? reuse_class : 0));
     memory->is_hosts = request->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_SVM_FINE_GRAIN_BUFFER);
     bool is_array = pl_pyopencl_made(call, memory);

@@ -44,9 +44,8 @@ static cl_command_queue made(const request *from, cl_command_queue handle) {
     if (pl_cl_require(queue) && pl_cl_begin(&call, &from->anchor)) {
         queue->id = pl_new_id(PL_ID_QUEUE);
         queue->space = space;
-        pl_record_fields(
-            call.thread, PL_RECORD_QUEUE,
-            PL_FIELDS(queue->id, space, call.stack, queue->in_order ? 0 : PL_QUEUE_OUT_OF_ORDER));
+        pl_record_fields(call.thread, PL_RECORD(QUEUE, queue->id, space, call.stack,
+                                                queue->in_order ? 0 : PL_QUEUE_OUT_OF_ORDER));
         pl_cl_end(&call);
     }
     return handle;

@@ -66,7 +66,7 @@ bool pl_cl_require(bool succeeded) {
 
 void pl_cl_add_limit(pl_cl_call *call, pl_limits limit) {
     if (!(call->state->limits & limit))
-        pl_record_fields(call->thread, PL_RECORD_LIMITS, PL_FIELDS(limit));
+        pl_record_fields(call->thread, PL_RECORD(LIMITS, limit));
     call->state->limits |= limit;
 }
 
@@ -90,7 +90,7 @@ void pl_cl_check_failure(pl_cl_call *call, cl_int status, uint32_t space, uint64
     for (size_t i = 0; i < PL_COUNT(failures); i++) {
         if (status != failures[i].status)
             continue;
-        pl_record_text(call->thread, PL_RECORD_FAILURE, PL_FIELDS(space, call->stack, bytes),
+        pl_record_text(call->thread, PL_RECORD(FAILURE, space, call->stack, bytes),
                        failures[i].name, strlen(failures[i].name));
         if (call->state->pyopencl.arrays.count)
             pl_request_search(PL_FOR_FAILURE);

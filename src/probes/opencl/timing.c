@@ -23,8 +23,7 @@ static void record_time(pl_cl_pending pending) {
         queued = start;
     pl_thread *thread = pl_enter_untimed();
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_TIMING,
-                         PL_FIELDS(pending.command, end - start, start - queued));
+        pl_record_fields(thread, PL_RECORD(TIMING, pending.command, end - start, start - queued));
         pl_leave(thread);
     }
 }

@@ -10,15 +10,15 @@ static void record_wait(pl_anchor anchor, uint64_t began, cl_command_queue handl
         pl_thread *thread = call.thread;
         const pl_cl_queue *queue = pl_map_get_pointer(&call.state->queues, (uintptr_t)handle);
         thread->fields.count = 0;
-        if (pl_cl_require(pl_reserve(&thread->fields, 4 + (size_t)count))) {
+        if (pl_cl_require(pl_reserve(&thread->fields, PL_WAIT_FIELDS + (size_t)count))) {
             uint64_t *fields = thread->fields.items;
-            fields[0] = call.stack;
-            fields[1] = began ? thread->time - began : 0;
-            fields[2] = queue ? queue->id : 0;
-            fields[3] = count;
+            fields[PL_WAIT_STACK] = call.stack;
+            fields[PL_WAIT_NS] = began ? thread->time - began : 0;
+            fields[PL_WAIT_QUEUE] = queue ? queue->id : 0;
+            fields[PL_WAIT_COMMAND_COUNT] = count;
             for (cl_uint i = 0; i < count; i++)
-                fields[4 + i] = pl_cl_event_command(call.state, events[i]);
-            pl_record_fields(thread, PL_RECORD_WAIT, fields, 4 + (size_t)count);
+                fields[PL_WAIT_FIELDS + i] = pl_cl_event_command(call.state, events[i]);
+            pl_record_fields(thread, PL_RECORD_WAIT, fields, PL_WAIT_FIELDS + (size_t)count);
         }
         pl_cl_end(&call);
     }
@@ -81,7 +81,7 @@ static void CL_CALLBACK on_completion(cl_event event, cl_int status, void *argum
     pl_free(argument, sizeof told);
     pl_thread *thread = status == CL_COMPLETE ? pl_enter() : NULL;
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_WAIT, PL_FIELDS(0, 0, 0, 1, told.command));
+        pl_record_fields(thread, PL_RECORD(WAIT, 0, 0, 0, 1, told.command));
         pl_leave(thread);
     }
     pl_cl_harvest_all();

@@ -1,7 +1,5 @@
 #include "probes/pyopencl/pyopencl.h"
 
-#include "trace/format_arrays.h"
-
 enum {
     /* A program may put functions of its own between an array and its pool. */
     FRAMES_AROUND_A_POOL = 4
@@ -15,9 +13,8 @@ static pl_pyopencl_array *add(pl_cl_call *call, const pl_cl_memory *memory, uint
         !array)
         return NULL;
     *array = (pl_pyopencl_array){.object = memory->object, .bytes = bytes, .is_pooled = pool != 0};
-    pl_record_fields(call->thread, (pl_record_kind)PL_RECORD_ARRAY,
-                     PL_FIELDS(memory->object, call->stack, bytes, spec, pool,
-                               memory->is_hosts ? PL_ESCAPE_HOST_POINTER : 0));
+    pl_record_fields(call->thread, PL_RECORD(ARRAY, memory->object, call->stack, bytes, spec, pool,
+                                             memory->is_hosts ? PL_ESCAPE_HOST_POINTER : 0));
     pl_pyopencl_count_array(call, bytes);
     return array;
 }
@@ -58,8 +55,7 @@ static uint64_t number_of(pl_pyopencl_state *state, const pl_py_object *pool) {
 void pl_pyopencl_handed_out(pl_cl_call *call, pl_cl_memory *segment, uint64_t bytes,
                             const pl_py_object *pool, const pl_py_object *owner) {
     if (!segment->is_segment)
-        pl_record_fields(call->thread, PL_RECORD_ESCAPE,
-                         PL_FIELDS(segment->object, PL_ESCAPE_POOL));
+        pl_record_fields(call->thread, PL_RECORD(ESCAPE, segment->object, PL_ESCAPE_POOL));
     segment->is_segment = true;
     /* What earlier arrays did with it is nothing to this one. */
     segment->escaped = segment->used = false;
@@ -75,7 +71,6 @@ void pl_pyopencl_returned(pl_cl_call *call, const pl_py_object *owner) {
         pl_map_get_pointer(&call->state->pyopencl.owners, (uintptr_t)owner);
     if (!array || !array->is_pooled)
         return;
-    pl_record_fields(call->thread, (pl_record_kind)PL_RECORD_ARRAY_RETURN,
-                     PL_FIELDS(array->object, call->stack));
+    pl_record_fields(call->thread, PL_RECORD(ARRAY_RETURN, array->object, call->stack));
     pl_pyopencl_forget(call, array->object);
 }

@@ -3,7 +3,6 @@
 #include "capture/extensions/calls.h"
 #include "probes/pyopencl/import_hook.h"
 #include "probes/pyopencl/pyopencl.h"
-#include "trace/format_arrays.h"
 
 #include <stdio.h>
 
@@ -92,8 +91,7 @@ static void record_block(const flavour *of, pl_py_object *pool, pl_py_object *bl
     if (segment)
         pl_pyopencl_handed_out(&call, segment, PL_MIN(bytes, segment->size), pool, block);
     else
-        pl_record_fields(call.thread, (pl_record_kind)PL_RECORD_ARRAY,
-                         PL_FIELDS(0, call.stack, bytes));
+        pl_record_fields(call.thread, PL_RECORD(ARRAY, 0, call.stack, bytes));
     pl_cl_end(&call);
 }
 

@@ -3,7 +3,6 @@
  * frame of this thread and never changes, which is why no GIL is needed. */
 #include "capture/python.h"
 #include "probes/pyopencl/pyopencl.h"
-#include "trace/format_arrays.h"
 
 #include <stdio.h>
 
@@ -81,12 +80,12 @@ static uint32_t spec_id(pl_cl_call *call, const char *kind, uint64_t bits, uint6
         return id;
     if (state->specs.count > MOST_REMEMBERED)
         pl_map_free(&state->specs);
-    fields[0] = ++state->spec_count;
-    pl_map_put(&state->specs, key, fields[0]);
+    fields[PL_ARRAY_SPEC_ID] = ++state->spec_count;
+    pl_map_put(&state->specs, key, fields[PL_ARRAY_SPEC_ID]);
     char type[32] = "bool";
     if (strcmp(kind, type) != 0)
         snprintf(type, sizeof type, "%s%llu", kind, (unsigned long long)bits);
-    pl_record_text(call->thread, (pl_record_kind)PL_RECORD_ARRAY_SPEC, fields, 1 + rank, type,
+    pl_record_text(call->thread, PL_RECORD_ARRAY_SPEC, fields, PL_ARRAY_SPEC_FIELDS + rank, type,
                    strlen(type));
     return state->spec_count;
 }
@@ -96,10 +95,11 @@ static uint32_t read_spec(pl_cl_call *call, const char *frame, uint64_t bytes) {
     const char *kind = kind_of(read_local(&call->state->pyopencl, frame, DTYPE));
     if (!kind || !shape || !pl_py_is(shape, "tuple") || pl_py.PyTuple_Size(shape) > MOST_DIMENSIONS)
         return 0;
-    uint64_t fields[1 + MOST_DIMENSIONS], element_bytes = bytes;
+    uint64_t fields[PL_ARRAY_SPEC_FIELDS + MOST_DIMENSIONS], element_bytes = bytes;
     size_t rank = (size_t)pl_py.PyTuple_Size(shape);
     for (size_t i = 0; i < rank; i++) {
-        uint64_t size = fields[1 + i] = read_size(pl_py.PyTuple_GetItem(shape, (ssize_t)i));
+        uint64_t size = fields[PL_ARRAY_SPEC_FIELDS + i] =
+            read_size(pl_py.PyTuple_GetItem(shape, (ssize_t)i));
         if (!size || element_bytes % size)
             return 0;
         element_bytes /= size;

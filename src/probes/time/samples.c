@@ -117,8 +117,8 @@ static double advance(void) {
 }
 
 static void charge(pl_thread *thread, double system_share) {
-    pl_record_fields(thread, PL_RECORD_SAMPLE,
-                     PL_FIELDS(own.tid, own.last_stack, own.last_activity, own.uncharged,
+    pl_record_fields(thread,
+                     PL_RECORD(SAMPLE, own.tid, own.last_stack, own.last_activity, own.uncharged,
                                (uint64_t)((double)own.uncharged * system_share)));
     own.uncharged = 0;
 }
@@ -175,7 +175,7 @@ void pl_begin_samples(pl_thread *thread) {
     own.is_first = own.tid == (uint32_t)getpid();
     if (own.is_first)
         unsampled_ns = 0;
-    pl_record_fields(thread, PL_RECORD_CLOCK, PL_FIELDS(own.tid));
+    pl_record_fields(thread, PL_RECORD(CLOCK, own.tid));
 }
 
 bool pl_is_sampled(void) {

@@ -16,7 +16,7 @@ void pl_finalize_backward(void *reducer) {
     next(reducer);
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_record_fields(thread, PL_RECORD_COLLECTIVE, PL_FIELDS(thread->time - began));
+        pl_record_fields(thread, PL_RECORD(COLLECTIVE, thread->time - began));
         pl_leave(thread);
     }
 }

@@ -21,7 +21,7 @@ typedef enum {
 
 static void record_escape(pl_thread *thread, pl_torch_storage *storage) {
     if (!storage->escaped)
-        pl_torch_record(thread, PL_RECORD_TENSOR_ESCAPE, PL_FIELDS(storage->object));
+        pl_record_fields(thread, PL_RECORD(TENSOR_ESCAPE, storage->object));
     storage->escaped = true;
 }
 

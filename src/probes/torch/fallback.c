@@ -62,9 +62,10 @@ static void report_operator(const char *name, pl_py_object *operands) {
             pl_torch_recording.operands(fields, count);
             count = 0;
         }
-        fields[count] = pl_torch_recording.object_at(tensor.address);
-        fields[count + 1] = (uintptr_t)pointer_in(operand, 1) + spec_in(operand) * PL_FORM_FACTOR;
-        count += fields[count] ? 2 : 0;
+        fields[count + PL_OPERAND_OBJECT] = pl_torch_recording.object_at(tensor.address);
+        fields[count + PL_OPERAND_MODE] =
+            (uintptr_t)pointer_in(operand, 1) + spec_in(operand) * PL_FORM_FACTOR;
+        count += fields[count + PL_OPERAND_OBJECT] ? 2 : 0;
     }
     pl_torch_recording.operator_ended(&(pl_torch_operator){.name = name}, fields, count);
 }

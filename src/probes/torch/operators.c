@@ -20,10 +20,10 @@ static pl_torch_thread *own_thread(void) {
     return &pl_torch_own;
 }
 
-static void record(pl_tensor_record_kind kind, const uint64_t *fields, size_t count) {
+static void record(pl_record_kind kind, const uint64_t *fields, size_t count) {
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_torch_record(thread, kind, fields, count);
+        pl_record_fields(thread, kind, fields, count);
         pl_leave(thread);
     }
 }
@@ -59,20 +59,20 @@ static uint32_t spec_of(const char *type, const int64_t *sizes, size_t rank) {
     if (!state)
         return 0;
     uint32_t id = (uint32_t)pl_map_get(&state->specs, key);
-    uint64_t fields[1 + HIGHEST_RANK];
-    fields[0] = id ? id : pl_new_id(PL_ID_SPEC);
+    uint64_t fields[PL_SPEC_FIELDS + HIGHEST_RANK];
+    fields[PL_SPEC_ID] = id ? id : pl_new_id(PL_ID_SPEC);
     pl_torch_unlock(state);
     pl_thread *thread = id ? NULL : pl_enter();
     if (!thread)
         return id;
     for (size_t i = 0; i < rank; i++)
-        fields[1 + i] = (uint64_t)sizes[i];
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_SPEC, fields, 1 + rank, type, strlen(type));
+        fields[PL_SPEC_FIELDS + i] = (uint64_t)sizes[i];
+    pl_record_text(thread, PL_RECORD_SPEC, fields, PL_SPEC_FIELDS + rank, type, strlen(type));
     pl_leave(thread);
     state = pl_torch_lock();
-    pl_map_put(&state->specs, key, fields[0]);
+    pl_map_put(&state->specs, key, fields[PL_SPEC_ID]);
     pl_torch_unlock(state);
-    return (uint32_t)fields[0];
+    return (uint32_t)fields[PL_SPEC_ID];
 }
 
 static void operands(const uint64_t *fields, size_t count) {
@@ -109,7 +109,7 @@ static void operator_ended(const pl_torch_operator *what, const uint64_t *pairs,
     count = PL_MIN(count, MOST_OPERAND_FIELDS);
     for (size_t i = 0; i < count; i++)
         fields[PL_OPERATOR_FIELDS + i] = pairs[i];
-    pl_torch_record(thread, PL_RECORD_OPERATOR, fields, PL_OPERATOR_FIELDS + count);
+    pl_record_fields(thread, PL_RECORD_OPERATOR, fields, PL_OPERATOR_FIELDS + count);
     pl_leave(thread);
 }
 
@@ -131,7 +131,7 @@ static uint32_t saved(const void *address, uint64_t node) {
     }
     pl_torch_unlock(state);
     if (object)
-        record(PL_RECORD_SAVE, PL_FIELDS(object, node));
+        record(PL_RECORD(SAVE, object, node));
     return worth_watching ? object : 0;
 }
 
@@ -150,7 +150,7 @@ static void wrapper_saved(const void *python, uint64_t node) {
 }
 
 static void autograd_only(uint32_t object) {
-    record(PL_RECORD_AUTOGRAD_ONLY, PL_FIELDS(object));
+    record(PL_RECORD(AUTOGRAD_ONLY, object));
 }
 
 static void node_started(uint64_t node, bool keeps) {
@@ -158,7 +158,7 @@ static void node_started(uint64_t node, bool keeps) {
     if (!thread)
         return;
     pl_torch_state *state = pl_torch_lock_at_place(thread, true);
-    pl_torch_record(thread, PL_RECORD_NODE, PL_FIELDS(node, pl_torch_own.stack, keeps));
+    pl_record_fields(thread, PL_RECORD(NODE, node, pl_torch_own.stack, keeps));
     if (state) {
         state->epoch++;
         if (node && !keeps)
@@ -177,7 +177,7 @@ void pl_torch_give_role(pl_thread *thread, pl_torch_storage *storage, pl_role ro
                         uint32_t owner) {
     if (storage && (storage->role < role || (owner && storage->role == role))) {
         storage->role = role;
-        pl_torch_record(thread, PL_RECORD_ROLE, PL_FIELDS(storage->object, role, owner));
+        pl_record_fields(thread, PL_RECORD(ROLE, storage->object, role, owner));
     }
 }
 
@@ -195,7 +195,7 @@ static void accumulated(const void *gradient, const void *leaf) {
 }
 
 static void phase(pl_role role) {
-    record(PL_RECORD_PHASE, PL_FIELDS(role));
+    record(PL_RECORD(PHASE, role));
 }
 
 pl_torch_recorder pl_torch_recording = {

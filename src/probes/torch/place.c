@@ -114,8 +114,8 @@ static uint32_t nn_module_within(pl_torch_state *state, pl_thread *thread, uint3
         return id;
     const char *name = pl_py_type_name(instance);
     id = ++state->nn_module_count;
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_NN_MODULE,
-                   PL_FIELDS(id, outer, (uintptr_t)instance), name, strlen(name));
+    pl_record_text(thread, PL_RECORD(NN_MODULE, id, outer, (uintptr_t)instance), name,
+                   strlen(name));
     pl_map_put(&state->nn_modules, key, id);
     pl_map_put(&state->unnamed_nn_modules, (uintptr_t)instance, 1);
     return id;

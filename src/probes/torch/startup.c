@@ -46,10 +46,10 @@ void pl_torch_announce(pl_thread *thread, uint64_t set_up_ns) {
         [PL_WORD_DETACH] = ".detach()",
         [PL_WORD_RECOMPUTE] = "torch.utils.checkpoint",
     };
-    uint64_t fields[2 + PL_WORDS] = {pl_torch.flags, set_up_ns};
+    uint64_t fields[PL_FRAMEWORK_FIELDS + PL_WORDS] = {pl_torch.flags, set_up_ns};
     for (size_t i = 0; i < PL_WORDS; i++)
-        fields[2 + i] = pl_text_id(thread, words[i]);
-    pl_torch_record(thread, PL_RECORD_FRAMEWORK, fields, PL_COUNT(fields));
+        fields[PL_FRAMEWORK_FIELDS + i] = pl_text_id(thread, words[i]);
+    pl_record_fields(thread, PL_RECORD_FRAMEWORK, fields, PL_COUNT(fields));
 }
 
 static atomic_bool is_queued;

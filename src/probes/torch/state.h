@@ -91,11 +91,6 @@ static inline void pl_torch_unlock(pl_torch_state *state) {
     pl_release(&state->lock);
 }
 
-static inline void pl_torch_record(pl_thread *thread, pl_tensor_record_kind kind,
-                                   const uint64_t *fields, size_t count) {
-    pl_record_fields(thread, (pl_record_kind)kind, fields, count);
-}
-
 /* In storage.c. The first starts an event at the program's present place, with the state locked,
  * or returns NULL. */
 pl_torch_state *pl_torch_enter(pl_thread **thread, bool is_work);

@@ -97,8 +97,7 @@ static pl_torch_space *space_at(pl_torch_state *state, pl_thread *thread, unsign
     state->announced = true;
     space->id = pl_new_id(PL_ID_SPACE);
     space->time = thread->time;
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_TENSOR_SPACE, PL_FIELDS(space->id), name,
-                   strlen(name));
+    pl_record_text(thread, PL_RECORD(TENSOR_SPACE, space->id), name, strlen(name));
     return space;
 }
 
@@ -115,10 +114,12 @@ pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
     storage->epoch = state->epoch;
     const pl_torch_thread *own = &pl_torch_own;
     unsigned flags = own->flags | (what.file ? PL_TENSOR_SLICE : 0);
-    uint64_t fields[] = {
+    uint64_t fields[PL_TENSOR_FIELDS] = {
         storage->object,         space->id, own->stack, what.bytes, own->nn_module, flags,
         (uintptr_t)what.address, reserved};
-    pl_torch_record(thread, PL_RECORD_TENSOR, fields, PL_COUNT(fields) - (what.space ? 0 : 2));
+    /* The count is the index of the first field that is left out. */
+    pl_record_fields(thread, PL_RECORD_TENSOR, fields,
+                     what.space ? PL_TENSOR_SHARDING : PL_TENSOR_ADDRESS);
     pl_torch_own.newest_address = what.address;
     pl_torch_own.newest_object = storage->object;
     state->live_bytes += what.bytes;
@@ -137,8 +138,9 @@ void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_
     pl_map_remove(&state->storages, (uintptr_t)storage->address);
     state->live_bytes -= storage->bytes;
     state->spaces[storage->space].mark.live -= storage->bytes;
-    uint64_t fields[] = {storage->object, pl_torch_own.stack, reserved};
-    pl_torch_record(thread, PL_RECORD_TENSOR_RELEASE, fields, storage->space ? 3 : 2);
+    uint64_t fields[PL_TENSOR_RELEASE_FIELDS] = {storage->object, pl_torch_own.stack, reserved};
+    pl_record_fields(thread, PL_RECORD_TENSOR_RELEASE, fields,
+                     storage->space ? PL_TENSOR_RELEASE_FIELDS : PL_TENSOR_RELEASE_REQUIRED);
     pl_free(storage, sizeof *storage);
 }
 
@@ -180,9 +182,10 @@ static void failed(unsigned index, uint64_t bytes, uint64_t allocated, uint64_t 
     pl_torch_state *state = pl_torch_enter(&thread, true);
     if (!state)
         return;
-    uint64_t fields[] = {space_at(state, thread, index)->id, pl_torch_own.stack, bytes, allocated,
-                         reserved};
-    pl_record_text(thread, (pl_record_kind)PL_RECORD_TENSOR_FAILURE, fields, index ? 5 : 3, error,
+    uint64_t fields[PL_TENSOR_FAILURE_FIELDS] = {space_at(state, thread, index)->id,
+                                                 pl_torch_own.stack, bytes, allocated, reserved};
+    pl_record_text(thread, PL_RECORD_TENSOR_FAILURE, fields,
+                   index ? PL_TENSOR_FAILURE_FIELDS : PL_TENSOR_FAILURE_REQUIRED, error,
                    strlen(error));
     pl_request_search(PL_FOR_FAILURE);
     pl_torch_leave(state, thread);

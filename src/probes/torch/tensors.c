@@ -286,8 +286,8 @@ static void name_nn_modules(pl_holder_search *search) {
             first = search->claims.items[first - 1].next;
         char path[PL_LONGEST_PATH];
         pl_write_path(search, first, path);
-        pl_record_text(search->thread, (pl_record_kind)PL_RECORD_NN_MODULE_NAME,
-                       PL_FIELDS((uintptr_t)vertex->key), path, strlen(path));
+        pl_record_text(search->thread, PL_RECORD(NN_MODULE_NAME, (uintptr_t)vertex->key), path,
+                       strlen(path));
     }
 }
 

@@ -53,111 +53,56 @@ pl_compact_thread *pl_compact_thread_of(pl_compaction *compaction, uint32_t stre
     return thread;
 }
 
-static void define(pl_compaction *compaction) {
+void pl_take_nothing(pl_compaction *compaction, const pl_record *record) {
+    (void)compaction;
+    (void)record;
+}
+
+void pl_take_definition(pl_compaction *compaction, const pl_record *record) {
+    (void)record;
     pl_push(&compaction->definitions, pl_keep(compaction));
 }
 
-static void define_once(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
+void pl_take_definition_once(pl_compaction *compaction, const pl_record *record) {
     uint64_t key =
         pl_hash_bytes(record->kind, record->fields, record->field_count * sizeof(uint64_t));
     key = pl_hash_bytes(key, record->text, record->text_size);
     if (!pl_map_get(&compaction->defined, key))
-        define(compaction);
+        pl_take_definition(compaction, record);
     pl_map_put(&compaction->defined, key, 1);
 }
 
-static void define_queue(pl_compaction *compaction) {
-    define(compaction);
-    pl_compact_queue_record(compaction);
-}
-
-static void take_thread(pl_compaction *compaction) {
-    compaction->thread->tid = pl_field(compaction->record, 0);
+void pl_take_thread(pl_compaction *compaction, const pl_record *record) {
+    compaction->thread->tid = pl_field(record, PL_THREAD_TID);
     compaction->thread->shown_tid = pl_shown_tid(compaction, compaction->thread->tid);
 }
 
-static void take_failure(pl_compaction *compaction) {
+void pl_take_failure(pl_compaction *compaction, const pl_record *record) {
+    (void)record;
     compaction->failures++;
 }
 
-static void take_user_code_filter(pl_compaction *compaction) {
-    compaction->is_within_old = compaction->record->kind == (pl_record_kind)PL_RECORD_COMPACTED;
-    compaction->dropped += pl_field(compaction->record, 1);
-    compaction->failures += pl_field(compaction->record, 2);
-    compaction->gone_until = PL_MAX(compaction->gone_until, pl_field(compaction->record, 4));
-    compaction->drained_bytes = PL_MAX(compaction->drained_bytes, pl_field(compaction->record, 5));
+void pl_take_compacted(pl_compaction *compaction, const pl_record *record) {
+    compaction->is_within_old = true;
+    compaction->dropped += pl_field(record, PL_COMPACTED_RECORDS);
+    compaction->failures += pl_field(record, PL_COMPACTED_FAILURES);
+    compaction->gone_until =
+        PL_MAX(compaction->gone_until, pl_field(record, PL_COMPACTED_GONE_UNTIL));
+    compaction->drained_bytes =
+        PL_MAX(compaction->drained_bytes, pl_field(record, PL_COMPACTED_PENDING_BYTES));
 }
 
-/* A kind that is not here leaves nothing. */
-static void (*const takers[UINT8_MAX + 1])(pl_compaction *) = {
-    [PL_RECORD_TEXT] = define,
-    [PL_RECORD_PROCESS] = define,
-    [PL_RECORD_MODULE] = define,
-    [PL_RECORD_FRAME] = define,
-    [PL_RECORD_SPACE] = define,
-    [PL_RECORD_DEVICE] = define,
-    [PL_RECORD_EXIT] = define,
-    [PL_RECORD_EXEC] = define,
-    [PL_RECORD_SIGNAL] = define,
-    [PL_RECORD_FRAMEWORK] = define,
-    [PL_RECORD_TENSOR_SPACE] = define,
-    [PL_RECORD_SPEC] = define,
-    [PL_RECORD_NN_MODULE] = define,
-    [PL_RECORD_VARIABLE] = define,
-    [PL_RECORD_COMPILATION] = define,
-    [PL_RECORD_ARRAY_SPEC] = define,
-    [PL_RECORD_LAZY_PAGES] = define,
-    [PL_RECORD_NOTE] = define_once,
-    [PL_RECORD_LIMITS] = define_once,
-    [PL_RECORD_NN_MODULE_NAME] = define_once,
-    [PL_RECORD_FOCUS] = define_once,
-    [PL_RECORD_OLDER_THREADS] = define_once,
-    [PL_RECORD_QUEUE] = define_queue,
-    [PL_RECORD_THREAD] = take_thread,
-    [PL_RECORD_FAILURE] = take_failure,
-    [PL_RECORD_TENSOR_FAILURE] = take_failure,
-    [PL_RECORD_COMPACTED] = take_user_code_filter,
-    [PL_RECORD_DETAIL] = take_user_code_filter,
-    [PL_RECORD_ALLOCATE] = pl_compact_object_record,
-    [PL_RECORD_RELEASE] = pl_compact_object_record,
-    [PL_RECORD_TENSOR] = pl_compact_object_record,
-    [PL_RECORD_TENSOR_RELEASE] = pl_compact_object_record,
-    [PL_RECORD_BLOCK] = pl_compact_object_record,
-    [PL_RECORD_BLOCK_RELEASE] = pl_compact_object_record,
-    [PL_RECORD_ARRAY] = pl_compact_object_record,
-    [PL_RECORD_ARRAY_RETURN] = pl_compact_object_record,
-    [PL_RECORD_SEGMENT] = pl_compact_object_record,
-    [PL_RECORD_AGGREGATE] = pl_compact_object_record,
-    [PL_RECORD_ESCAPE] = pl_compact_fact_record,
-    [PL_RECORD_TENSOR_ESCAPE] = pl_compact_fact_record,
-    [PL_RECORD_LABEL] = pl_compact_fact_record,
-    [PL_RECORD_OPERATOR] = pl_compact_fact_record,
-    [PL_RECORD_SAVE] = pl_compact_fact_record,
-    [PL_RECORD_AUTOGRAD_ONLY] = pl_compact_fact_record,
-    [PL_RECORD_NODE] = pl_compact_fact_record,
-    [PL_RECORD_NODE_END] = pl_compact_fact_record,
-    [PL_RECORD_ROLE] = pl_compact_fact_record,
-    [PL_RECORD_PHASE] = pl_compact_fact_record,
-    [PL_RECORD_SEARCH] = pl_compact_fact_record,
-    [PL_RECORD_HELD] = pl_compact_fact_record,
-    [PL_RECORD_OPERANDS] = pl_compact_use_record,
-    [PL_RECORD_OLD_USE] = pl_compact_use_record,
-    [PL_RECORD_COMMAND] = pl_compact_queue_record,
-    [PL_RECORD_WAIT] = pl_compact_queue_record,
-    [PL_RECORD_TIMING] = pl_compact_queue_record,
-    [PL_RECORD_CORRELATION_ID] = pl_compact_queue_record,
-    [PL_RECORD_CORRELATION_ID_TIMING] = pl_compact_queue_record,
-    [PL_RECORD_CLOCK] = pl_compact_total_record,
-    [PL_RECORD_SAMPLE] = pl_compact_total_record,
-    [PL_RECORD_COPY] = pl_compact_total_record,
-    [PL_RECORD_ATTRIBUTION] = pl_compact_total_record,
-    [PL_RECORD_AWAIT] = pl_compact_total_record,
-    [PL_RECORD_COLLECTIVE] = pl_compact_total_record,
-    [PL_RECORD_TOTAL] = pl_compact_total_record,
-    [PL_RECORD_STEP] = pl_compact_step_record,
-    [PL_RECORD_STEP_END] = pl_compact_step_record,
-    [PL_RECORD_STEP_TOTAL] = pl_compact_step_record,
+void pl_take_detail(pl_compaction *compaction, const pl_record *record) {
+    (void)record;
+    compaction->is_within_old = false;
+}
+
+/* Only a kind from a later release has no rule. It leaves nothing. */
+static pl_compaction_rule *const rules[UINT8_MAX + 1] = {
+#define RECORD(name, number, topic, packing, compaction, window, fields, tail)                     \
+    [number] = (compaction),
+#define GROUP(name, fields)
+#include "trace/records.def"
 };
 
 static void take(pl_compaction *compaction, const pl_record *record, uint32_t stream) {
@@ -168,8 +113,8 @@ static void take(pl_compaction *compaction, const pl_record *record, uint32_t st
         compaction->thread = pl_compact_thread_of(compaction, stream);
     while ((record->time - compaction->origin) >> compaction->shift >= PL_CURVE_POINTS)
         pl_widen_curves(compaction);
-    if (takers[(uint8_t)record->kind])
-        takers[(uint8_t)record->kind](compaction);
+    if (rules[(uint8_t)record->kind])
+        rules[(uint8_t)record->kind](compaction, record);
     pl_let_go(compaction->copy);
     compaction->copy = NULL;
 }
@@ -191,7 +136,7 @@ static bool is_place_to_cut(const pl_compaction *compaction, trough *seen, const
     size_t alive = compaction->objects.count + compaction->lingering;
     seen->most = PL_MAX(seen->most, alive);
     size_t depth = seen->most - alive;
-    bool makes = next->kind == PL_RECORD_ALLOCATE || next->kind == (pl_record_kind)PL_RECORD_TENSOR;
+    bool makes = next->kind == PL_RECORD_ALLOCATE || next->kind == PL_RECORD_TENSOR;
     if (done < from && makes)
         seen->deepest = PL_MAX(seen->deepest, depth);
     return done >= from + seen->look ||

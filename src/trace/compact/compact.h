@@ -7,8 +7,10 @@
 #ifndef PL_TRACE_COMPACT_COMPACT_H
 #define PL_TRACE_COMPACT_COMPACT_H
 
-#include "model/times.h"
+#include "base/spread.h"
 #include "trace/format_compact.h"
+#include "trace/pauses.h"
+#include "trace/reader.h"
 
 typedef void pl_take_record(void *taker, const pl_record *record, uint32_t stream);
 
@@ -16,8 +18,8 @@ typedef struct {
     pl_compaction_cause cause;
     uint64_t
         from; /* For a range, the time at which the detail begins. Otherwise about which record. */
-    uint64_t detail;       /* And about how many records follow that. */
-    const pl_times *times; /* For its pauses. */
+    uint64_t detail; /* And about how many records follow that. */
+    const pl_pauses *pauses;
     pl_take_record *take;
     void *taker;
     /* Called now and then. May be NULL. */
@@ -33,5 +35,8 @@ typedef struct {
 /* Gives the taker what stands for the first records. Only for a range can the reader go on from
  * there. */
 pl_compacted pl_compact(pl_reader *reader, const pl_compaction_request *how);
+
+/* The runs that a PL_RECORD_STEP_TOTAL stands for. */
+pl_spread pl_spread_in(const pl_record *record);
 
 #endif

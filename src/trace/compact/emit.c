@@ -13,10 +13,9 @@ typedef struct {
     PL_ARRAY(shift) shifts;
 } tale;
 
-void pl_tell(const pl_compaction *compaction, unsigned kind, uint64_t time, const uint64_t *fields,
-             size_t count) {
-    compaction->how->take(compaction->how->taker,
-                          &(pl_record){(pl_record_kind)kind, time, fields, count, NULL, 0},
+void pl_tell(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
+             const uint64_t *fields, size_t count) {
+    compaction->how->take(compaction->how->taker, &(pl_record){kind, time, fields, count, NULL, 0},
                           PL_NO_STREAM);
 }
 
@@ -44,7 +43,8 @@ static void list_object(tale *told, pl_compact_object *object) {
     add_life(told, object->level, object->made, object->ended, object->bytes);
     PL_EACH (fact, &object->facts) {
         if ((*fact)->kind == PL_RECORD_ARRAY)
-            add_life(told, object->array_level, *fact, (*fact)->closer, pl_kept_field(*fact, 2));
+            add_life(told, object->array_level, *fact, (*fact)->closer,
+                     pl_kept_field(*fact, PL_ARRAY_BYTES));
         list(told, *fact);
     }
 }
@@ -74,8 +74,7 @@ static int earliest_shift_first(const void *left, const void *right) {
 static void add_aggregate(tale *told, const pl_level *level, uint64_t time, uint64_t order,
                           uint64_t bytes) {
     pl_kept *aggregate = pl_keep_other(
-        told->compaction, &(pl_record){(pl_record_kind)PL_RECORD_AGGREGATE, 0,
-                                       PL_FIELDS(level->part, level->space, bytes), NULL, 0});
+        told->compaction, &(pl_record){PL_MEMBERS(AGGREGATE, level->part, level->space, bytes)});
     aggregate->stream = PL_NO_STREAM;
     aggregate->time = PL_MAX(time, level->first_time);
     aggregate->order = time <= level->first_time ? level->first_order : order;
@@ -117,7 +116,7 @@ static void tell_thread(const pl_compaction *compaction, pl_compact_thread *thre
     thread->is_told = true;
     if (thread->stream != PL_NO_STREAM)
         compaction->how->take(compaction->how->taker,
-                              &(pl_record){PL_RECORD_THREAD, time, PL_FIELDS(thread->tid), NULL, 0},
+                              &(pl_record){PL_MEMBERS(THREAD, thread->tid), .time = time},
                               thread->stream);
 }
 
@@ -141,8 +140,8 @@ static void tell_records(const tale *told, uint64_t end) {
             tell_thread(compaction, thread, time);
         tell_kept(compaction, *kept, time);
         if (!previous)
-            pl_tell(compaction, PL_RECORD_COMPACTED, time,
-                    PL_FIELDS(end, compaction->dropped, compaction->failures,
+            pl_tell(compaction, time,
+                    PL_RECORD(COMPACTED, end, compaction->dropped, compaction->failures,
                               compaction->how->cause,
                               compaction->how->cause == PL_FOR_SIZE ? end : compaction->gone_until,
                               compaction->drained_bytes));
@@ -163,13 +162,13 @@ void pl_compact_emit(pl_compaction *compaction, uint64_t time) {
     pl_tell_totals(compaction, time);
     pl_tell_steps(compaction, time);
     pl_tell_uses(compaction, time);
-    pl_tell(compaction, PL_RECORD_DETAIL, time, NULL, 0);
+    pl_tell(compaction, time, PL_RECORD_DETAIL, NULL, 0);
     PL_EACH (thread, &compaction->threads) {
         tell_thread(compaction, *thread, time);
         if ((*thread)->phase)
             tell_kept(compaction, (*thread)->phase, time);
         if (compaction->has_clock && (*thread)->tid && !(*thread)->shown_tid)
-            pl_tell(compaction, PL_RECORD_CLOCK, time, PL_FIELDS((*thread)->tid));
+            pl_tell(compaction, time, PL_RECORD(CLOCK, (*thread)->tid));
     }
     PL_EACH (aggregate, &told.aggregates)
         pl_let_go(*aggregate);

@@ -1,8 +1,6 @@
 /* An object that ends is forgotten, unless it was alive at its space's highest peak so far. */
 #include "trace/compact/state.h"
 
-#include "model/heap.h"
-
 enum {
     MOST_LEVELS = 1024
 };
@@ -50,7 +48,7 @@ void pl_widen_curves(pl_compaction *compaction) {
 void pl_drop_object(pl_compaction *compaction, pl_compact_object *object) {
     if (--object->references)
         return;
-    if (object->total && !(pl_kept_field(object->made, 3) & PL_BLOCK_REMAINDER)) {
+    if (object->total && !(pl_kept_field(object->made, PL_BLOCK_FLAGS) & PL_BLOCK_REMAINDER)) {
         uint64_t *sums = compaction->totals.items[object->total - 1].fields;
         sums[PL_TOTAL_COUNT]++;
         sums[PL_TOTAL_BYTES] += object->bytes;
@@ -126,130 +124,118 @@ static void release(pl_compaction *compaction, pl_map *live, uint64_t id) {
     if (!object)
         return;
     pl_map_remove(live, id);
-    end_array(compaction, object,
-              &(pl_record){(pl_record_kind)PL_RECORD_ARRAY_RETURN, 0, PL_FIELDS(id), NULL, 0});
+    end_array(compaction, object, &(pl_record){PL_MEMBERS(ARRAY_RETURN, id)});
     if (object->queue || object->array_level || object->made->order <= object->level->peak_order)
         object->ended = pl_keep(compaction);
     /* The totals have the time for which the call held the host up. */
-    if (object->ended && object->ended->kind == PL_RECORD_RELEASE && object->ended->field_count > 2)
-        object->ended->fields[2] = 0;
+    if (object->ended && object->ended->kind == PL_RECORD_RELEASE &&
+        object->ended->field_count > PL_RELEASE_WAITED)
+        object->ended->fields[PL_RELEASE_WAITED] = 0;
     if (!pl_compact_lingers(compaction, object))
         pl_compact_end(compaction, object);
 }
 
 void pl_compact_place(pl_compaction *compaction, pl_compact_object *object, uint64_t space) {
     pl_level *level = pl_level_of(compaction, PL_PART_DEVICES, space);
-    object->made->fields[4] &= ~(uint64_t)PL_ALLOCATION_FLOATING;
+    object->made->fields[PL_ALLOCATE_FLAGS] &= ~(uint64_t)PL_ALLOCATION_FLOATING;
     if (!level || level == object->level)
         return;
     change(compaction, object->level, -object->bytes);
-    object->made->fields[1] = space;
+    object->made->fields[PL_ALLOCATE_SPACE] = space;
     change(compaction, object->level = level, object->bytes);
 }
 
-static void make_block(pl_compaction *compaction, const pl_record *record) {
-    uint64_t size = pl_field(record, 2), weight = pl_field(record, 4);
+void pl_take_block(pl_compaction *compaction, const pl_record *record) {
+    uint64_t size = pl_field(record, PL_BLOCK_BYTES), weight = pl_field(record, PL_BLOCK_WEIGHT);
     pl_compact_object *block =
-        size ? make(compaction, &compaction->blocks, pl_field(record, 0),
+        size ? make(compaction, &compaction->blocks, pl_field(record, PL_BLOCK_ID),
                     pl_level_of(compaction, PL_PART_HOST, 0), weight ? weight : size)
              : NULL;
     if (!block)
         return;
-    pl_total *total =
-        pl_total_of(compaction, (pl_field(record, 3) & PL_BLOCK_PYTHON) + (weight != 0),
-                    pl_field(record, 1), 0);
+    pl_total *total = pl_total_of(
+        compaction, (pl_field(record, PL_BLOCK_FLAGS) & PL_BLOCK_PYTHON) + (weight != 0),
+        pl_field(record, PL_BLOCK_STACK), 0);
     block->total = (uint32_t)(total - compaction->totals.items) + 1;
     total->held += block->bytes;
     total->fields[PL_TOTAL_MOST_HELD] = PL_MAX(total->fields[PL_TOTAL_MOST_HELD], total->held);
 }
 
-static void make_array(pl_compaction *compaction, const pl_record *record) {
-    pl_compact_object *object = pl_map_get_pointer(&compaction->objects, pl_field(record, 0));
-    if (!object || pl_field(record, 2) > object->bytes)
+void pl_take_array(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_ARRAY_OBJECT));
+    if (!object || pl_field(record, PL_ARRAY_BYTES) > object->bytes)
         return;
-    end_array(compaction, object,
-              &(pl_record){(pl_record_kind)PL_RECORD_ARRAY_RETURN, 0, record->fields, 2, NULL, 0});
+    end_array(
+        compaction, object,
+        &(pl_record){PL_RECORD_ARRAY_RETURN, 0, record->fields, PL_ARRAY_RETURN_FIELDS, NULL, 0});
     if (!object->array_level)
         object->array_level = pl_level_of(compaction, PL_PART_ARRAYS, object->level->space);
-    if (!object->array_level || !pl_field(record, 2))
+    if (!object->array_level || !pl_field(record, PL_ARRAY_BYTES))
         return;
-    object->array_stack = pl_field(record, 1);
-    change(compaction, object->array_level, object->array_bytes = pl_field(record, 2));
-    pl_add_fact(object, pl_keep(compaction));
+    object->array_stack = pl_field(record, PL_ARRAY_STACK);
+    change(compaction, object->array_level, object->array_bytes = pl_field(record, PL_ARRAY_BYTES));
+    pl_add_changing_fact(object, pl_keep(compaction));
 }
 
 /* A segment counts as an object without bytes. One that goes in other pieces than it came in stays.
  */
-static void take_segment(pl_compaction *compaction, const pl_record *record) {
-    uint64_t key =
-        pl_hash_bytes(0, record->fields, PL_MIN(record->field_count, 3) * sizeof(uint64_t));
-    if (pl_field(record, 3) != PL_SEGMENT_GOES)
+void pl_take_segment(pl_compaction *compaction, const pl_record *record) {
+    uint64_t key = pl_hash_bytes(0, record->fields,
+                                 PL_MIN(record->field_count, PL_SEGMENT_CHANGE) * sizeof(uint64_t));
+    if (pl_field(record, PL_SEGMENT_CHANGE) != PL_SEGMENT_GOES)
         make(compaction, &compaction->segments, key,
-             pl_level_of(compaction, PL_PART_TENSORS, pl_field(record, 0)), 0);
+             pl_level_of(compaction, PL_PART_TENSORS, pl_field(record, PL_SEGMENT_SPACE)), 0);
     else if (pl_map_get(&compaction->segments, key))
         release(compaction, &compaction->segments, key);
     else
         pl_push(&compaction->definitions, pl_keep(compaction));
 }
 
-static void take_aggregate(pl_compaction *compaction, const pl_record *record) {
-    pl_level *level = pl_level_of(compaction, pl_field(record, 0) % PL_PARTS, pl_field(record, 1));
-    if (!level || pl_field(record, 2) > PL_LARGEST_OBJECT)
+void pl_take_aggregate(pl_compaction *compaction, const pl_record *record) {
+    pl_level *level = pl_level_of(compaction, pl_field(record, PL_AGGREGATE_PART) % PL_PARTS,
+                                  pl_field(record, PL_AGGREGATE_SPACE));
+    if (!level || pl_field(record, PL_AGGREGATE_BYTES) > PL_LARGEST_OBJECT)
         return;
-    change(compaction, level, pl_field(record, 2) - level->aggregate);
-    level->aggregate = pl_field(record, 2);
+    change(compaction, level, pl_field(record, PL_AGGREGATE_BYTES) - level->aggregate);
+    level->aggregate = pl_field(record, PL_AGGREGATE_BYTES);
 }
 
-static void take_release(pl_compaction *compaction, const pl_record *record) {
-    uint64_t held_up = pl_unless_paused(compaction, pl_field(record, 2));
+void pl_take_release(pl_compaction *compaction, const pl_record *record) {
+    uint64_t held_up = pl_unless_paused(compaction, pl_field(record, PL_RELEASE_WAITED));
     if (held_up) {
-        uint64_t *sums = pl_total_of(compaction, 0, pl_field(record, 1), 0)->fields;
+        uint64_t *sums = pl_total_of(compaction, 0, pl_field(record, PL_RELEASE_STACK), 0)->fields;
         sums[PL_TOTAL_WAITED] += held_up;
         sums[PL_TOTAL_HIDDEN] += held_up;
     }
-    release(compaction, &compaction->objects, pl_field(record, 0));
+    release(compaction, &compaction->objects, pl_field(record, PL_RELEASE_OBJECT));
 }
 
-void pl_compact_object_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
-    uint64_t id = pl_field(record, 0);
-    pl_compact_object *object;
-    switch ((unsigned)record->kind) {
-    case PL_RECORD_ALLOCATE:
-        make(compaction, &compaction->objects, id,
-             pl_level_of(compaction, PL_PART_DEVICES, pl_field(record, 1)), pl_field(record, 3));
-        break;
-    case PL_RECORD_TENSOR:
-        object = make(compaction, &compaction->objects, id,
-                      pl_level_of(compaction, PL_PART_TENSORS, pl_field(record, 1)),
-                      pl_field(record, 3));
-        if (object)
-            pl_compact_new_tensor(compaction, object);
-        break;
-    case PL_RECORD_RELEASE:
-        take_release(compaction, record);
-        break;
-    case PL_RECORD_TENSOR_RELEASE:
-        release(compaction, &compaction->objects, id);
-        break;
-    case PL_RECORD_BLOCK:
-        make_block(compaction, record);
-        break;
-    case PL_RECORD_BLOCK_RELEASE:
-        release(compaction, &compaction->blocks, id);
-        break;
-    case PL_RECORD_ARRAY:
-        make_array(compaction, record);
-        break;
-    case PL_RECORD_ARRAY_RETURN:
-        if ((object = pl_map_get_pointer(&compaction->objects, id)))
-            end_array(compaction, object, record);
-        break;
-    case PL_RECORD_SEGMENT:
-        take_segment(compaction, record);
-        break;
-    default:
-        take_aggregate(compaction, record);
-        break;
-    }
+void pl_take_allocation(pl_compaction *compaction, const pl_record *record) {
+    make(compaction, &compaction->objects, pl_field(record, PL_ALLOCATE_OBJECT),
+         pl_level_of(compaction, PL_PART_DEVICES, pl_field(record, PL_ALLOCATE_SPACE)),
+         pl_field(record, PL_ALLOCATE_BYTES));
+}
+
+void pl_take_tensor(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object =
+        make(compaction, &compaction->objects, pl_field(record, PL_TENSOR_OBJECT),
+             pl_level_of(compaction, PL_PART_TENSORS, pl_field(record, PL_TENSOR_SPACE)),
+             pl_field(record, PL_TENSOR_BYTES));
+    if (object)
+        pl_compact_new_tensor(compaction, object);
+}
+
+void pl_take_tensor_release(pl_compaction *compaction, const pl_record *record) {
+    release(compaction, &compaction->objects, pl_field(record, PL_TENSOR_RELEASE_OBJECT));
+}
+
+void pl_take_block_release(pl_compaction *compaction, const pl_record *record) {
+    release(compaction, &compaction->blocks, pl_field(record, PL_BLOCK_RELEASE_ID));
+}
+
+void pl_take_array_return(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object =
+        pl_live_object(compaction, pl_field(record, PL_ARRAY_RETURN_OBJECT));
+    if (object)
+        end_array(compaction, object, record);
 }

@@ -50,7 +50,7 @@ static void cover(pl_compaction *compaction, uint32_t first_queue, uint64_t firs
 bool pl_compact_lingers(pl_compaction *compaction, pl_compact_object *object) {
     pl_compact_queue *queue = object->queue ? &compaction->queues.items[object->queue - 1] : NULL;
     if (!queue || object->last_use <= queue->covered ||
-        pl_kept_field(object->made, 4) & PL_ALLOCATION_IMMEDIATE)
+        pl_kept_field(object->made, PL_ALLOCATE_FLAGS) & PL_ALLOCATION_IMMEDIATE)
         return false;
     expect(queue, (pl_consequence){.order = object->last_use, .object = object});
     compaction->lingering++;
@@ -77,23 +77,22 @@ static void follow_command(pl_compaction *compaction, const pl_record *record, u
     }
     for (uint64_t left = pl_field(record, PL_COMMAND_USE_COUNT); left && at < record->field_count;
          left--) {
-        pl_compact_object *object = pl_map_get_pointer(&compaction->objects, record->fields[at]);
-        uint64_t mode = pl_field(record, at + 1);
-        at += !(mode & PL_USE_RANGE) ? 2 : mode & PL_USE_BOX ? 8 : 4;
+        pl_compact_object *object = pl_live_object(compaction, record->fields[at + PL_USE_OBJECT]);
+        at += pl_use_length(pl_field(record, at + PL_USE_MODE));
         if (object)
             pl_compact_use(compaction, object, pl_field(record, PL_COMMAND_STACK) + 1);
         if (!queue || !object || object->level->part != PL_PART_DEVICES)
             continue;
         object->queue = number;
         object->last_use = compaction->order;
-        if (pl_kept_field(object->made, 4) & PL_ALLOCATION_FLOATING)
+        if (pl_kept_field(object->made, PL_ALLOCATE_FLAGS) & PL_ALLOCATION_FLOATING)
             pl_compact_place(compaction, object, queue->space);
     }
     if (pl_field(record, PL_COMMAND_FLAGS) & PL_COMMAND_BLOCKING)
         cover(compaction, number, compaction->order);
 }
 
-static void take_command(pl_compaction *compaction, const pl_record *record) {
+void pl_take_command(pl_compaction *compaction, const pl_record *record) {
     uint64_t id = pl_field(record, PL_COMMAND_ID), kind = pl_field(record, PL_COMMAND_KIND);
     uint64_t flags = pl_field(record, PL_COMMAND_FLAGS), bytes = pl_field(record, PL_COMMAND_BYTES);
     uint64_t waited = pl_unless_paused(compaction, pl_field(record, PL_COMMAND_WAITED));
@@ -122,14 +121,14 @@ static void take_command(pl_compaction *compaction, const pl_record *record) {
                              0};
 }
 
-static void take_wait(pl_compaction *compaction, const pl_record *record) {
-    uint64_t *sums = pl_total_of(compaction, 0, pl_field(record, 0), 0)->fields;
+void pl_take_wait(pl_compaction *compaction, const pl_record *record) {
+    uint64_t *sums = pl_total_of(compaction, 0, pl_field(record, PL_WAIT_STACK), 0)->fields;
     sums[PL_TOTAL_COUNT]++;
-    sums[PL_TOTAL_WAITED] += pl_unless_paused(compaction, pl_field(record, 1));
-    cover(compaction, queue_of(compaction, pl_field(record, 2)), compaction->order);
-    for (size_t at = 4; at < record->field_count; at++) {
+    sums[PL_TOTAL_WAITED] += pl_unless_paused(compaction, pl_field(record, PL_WAIT_NS));
+    cover(compaction, queue_of(compaction, pl_field(record, PL_WAIT_QUEUE)), compaction->order);
+    for (size_t at = PL_WAIT_FIELDS; at < record->field_count; at++) {
         const pl_compact_command *command = recall(compaction->commands, record->fields[at]);
-        if (at - 4 >= pl_field(record, 3))
+        if (at - PL_WAIT_FIELDS >= pl_field(record, PL_WAIT_COMMAND_COUNT))
             cover(compaction, queue_of(compaction, record->fields[at]), compaction->order);
         else if (command)
             cover(compaction, command->queue, command->order);
@@ -148,9 +147,10 @@ static void charge(pl_compaction *compaction, pl_compact_command *command, uint6
     }
 }
 
-static void take_correlation_id(pl_compaction *compaction, const pl_record *record) {
-    uint64_t id = pl_field(record, 0);
-    const pl_compact_command *command = recall(compaction->commands, pl_field(record, 1));
+void pl_take_correlation_id(pl_compaction *compaction, const pl_record *record) {
+    uint64_t id = pl_field(record, PL_CORRELATION_ID);
+    const pl_compact_command *command =
+        recall(compaction->commands, pl_field(record, PL_CORRELATION_COMMAND));
     pl_compact_command *known = recall(compaction->correlation_ids, id),
                        *correlation_id = &compaction->correlation_ids[id % PL_RECENT];
     if (!command)
@@ -165,40 +165,26 @@ static void take_correlation_id(pl_compaction *compaction, const pl_record *reco
         charge(compaction, correlation_id, early_ns);
 }
 
-static void take_correlation_id_timing(pl_compaction *compaction, const pl_record *record) {
-    uint64_t id = pl_field(record, 0);
+void pl_take_correlation_id_timing(pl_compaction *compaction, const pl_record *record) {
+    uint64_t id = pl_field(record, PL_CORRELATED_ID);
     pl_compact_command *correlation_id = recall(compaction->correlation_ids, id);
     if (correlation_id && correlation_id->total)
-        charge(compaction, correlation_id, pl_field(record, 1));
+        charge(compaction, correlation_id, pl_field(record, PL_CORRELATED_DEVICE_NS));
     else if (!compaction->is_cut)
-        compaction->correlation_ids[id % PL_RECENT] = (pl_compact_command){
-            .id = id,
-            .early_ns = (correlation_id ? correlation_id->early_ns : 0) + pl_field(record, 1)};
+        compaction->correlation_ids[id % PL_RECENT] =
+            (pl_compact_command){.id = id,
+                                 .early_ns = (correlation_id ? correlation_id->early_ns : 0) +
+                                             pl_field(record, PL_CORRELATED_DEVICE_NS)};
 }
 
-void pl_compact_queue_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
-    pl_compact_command *command;
-    switch ((unsigned)record->kind) {
-    case PL_RECORD_QUEUE:
-        pl_push(&compaction->queues, (pl_compact_queue){.space = pl_field(record, 1)});
-        pl_map_put(&compaction->queues_by_id, pl_field(record, 0), compaction->queues.count);
-        break;
-    case PL_RECORD_COMMAND:
-        take_command(compaction, record);
-        break;
-    case PL_RECORD_WAIT:
-        take_wait(compaction, record);
-        break;
-    case PL_RECORD_TIMING:
-        if ((command = recall(compaction->commands, pl_field(record, 0))))
-            charge(compaction, command, pl_field(record, 1));
-        break;
-    case PL_RECORD_CORRELATION_ID:
-        take_correlation_id(compaction, record);
-        break;
-    default:
-        take_correlation_id_timing(compaction, record);
-        break;
-    }
+void pl_take_queue(pl_compaction *compaction, const pl_record *record) {
+    pl_take_definition(compaction, record);
+    pl_push(&compaction->queues, (pl_compact_queue){.space = pl_field(record, PL_QUEUE_SPACE)});
+    pl_map_put(&compaction->queues_by_id, pl_field(record, PL_QUEUE_ID), compaction->queues.count);
+}
+
+void pl_take_timing(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_command *command = recall(compaction->commands, pl_field(record, PL_TIMING_COMMAND));
+    if (command)
+        charge(compaction, command, pl_field(record, PL_TIMING_DEVICE_NS));
 }

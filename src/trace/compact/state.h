@@ -1,15 +1,13 @@
-/* What the compactor knows of the records so far. thin.c takes them in and chooses the cut;
- * objects.c follows lives and peaks, tensors.c what is known of an object, queues.c what is
- * pending, and totals.c and steps.c the sums, uses.c who uses whose objects; and retell.c gives out
- * what stays.
- */
+/* What the compactor knows of the records so far. compact.c takes them in and chooses where the
+ * detail begins. objects.c follows lifetimes and peaks, tensors.c what is known of an object,
+ * queues.c what is pending, totals.c and steps.c the sums, and uses.c which stacks use whose
+ * objects. emit.c gives out what stays. */
 #ifndef PL_TRACE_COMPACT_STATE_H
 #define PL_TRACE_COMPACT_STATE_H
 
-#include "model/steps.h"
+#include "base/assert.h"
+#include "base/map.h"
 #include "trace/compact/compact.h"
-#include "trace/format_arrays.h"
-#include "trace/format_marks.h"
 #include "trace/format_tensors.h"
 #include "trace/writer.h"
 
@@ -146,7 +144,7 @@ typedef struct {
     pl_compact_node *nodes;
     PL_ARRAY(pl_total) totals;
     pl_map totals_by_key, known_uses;
-    PL_ARRAY(struct { uint64_t fields[3]; }) uses;
+    PL_ARRAY(struct { uint64_t fields[PL_OLD_USE_FIELDS]; }) uses;
     PL_ARRAY(pl_compact_step) steps;
     PL_ARRAY(pl_step_set) step_sets;
     pl_map steps_by_name, step_sets_by_key, open_steps;
@@ -158,13 +156,24 @@ static inline uint64_t pl_kept_field(const pl_kept *kept, size_t index) {
     return index < kept->field_count ? kept->fields[index] : 0;
 }
 
+static inline pl_compact_object *pl_live_object(const pl_compaction *compaction, uint64_t id) {
+    return pl_map_get_pointer(&compaction->objects, id);
+}
+
 static inline pl_kept *pl_share(pl_kept *kept) {
     if (kept)
         kept->references++;
     return kept;
 }
 
-/* thin.c. Each of the first two returns a reference. The first is to a copy of the record in hand
+/* Takes the next record. Each row of records.def names one of these. */
+typedef void pl_compaction_rule(pl_compaction *compaction, const pl_record *record);
+
+/* compact.c. The first drops a record. The second keeps it, and the third keeps it unless an equal
+ * one has been kept. */
+pl_compaction_rule pl_take_nothing, pl_take_definition, pl_take_definition_once;
+pl_compaction_rule pl_take_thread, pl_take_failure, pl_take_compacted, pl_take_detail;
+/* Each of the first two returns a reference. The first is to a copy of the record in hand
  * that is shared, and the second to a new one, with the time and place of that record. */
 pl_kept *pl_keep(pl_compaction *compaction);
 pl_kept *pl_keep_other(const pl_compaction *compaction, const pl_record *record);
@@ -176,18 +185,26 @@ pl_level *pl_level_of(pl_compaction *compaction, pl_part part, uint64_t space);
 void pl_move_curve(const pl_compaction *compaction, pl_curve *curve, uint64_t time,
                    uint64_t change);
 void pl_widen_curves(pl_compaction *compaction);
-void pl_compact_object_record(pl_compaction *compaction);
+pl_compaction_rule pl_take_allocation, pl_take_release, pl_take_tensor, pl_take_tensor_release,
+    pl_take_block, pl_take_block_release, pl_take_array, pl_take_array_return, pl_take_segment,
+    pl_take_aggregate;
 void pl_compact_place(pl_compaction *compaction, pl_compact_object *object, uint64_t space);
 void pl_compact_end(pl_compaction *compaction, pl_compact_object *object);
 void pl_drop_object(pl_compaction *compaction, pl_compact_object *object);
 
 /* tensors.c */
+/* Each takes over a reference. A changing fact replaces older ones of its kind, unless they were
+ * true at a peak. The other may be NULL. */
 void pl_add_fact(pl_compact_object *object, pl_kept *fact);
+void pl_add_changing_fact(pl_compact_object *object, pl_kept *fact);
 void pl_compact_new_tensor(pl_compaction *compaction, pl_compact_object *object);
-void pl_compact_fact_record(pl_compaction *compaction);
+pl_compaction_rule pl_take_operator, pl_take_save, pl_take_autograd_only, pl_take_node,
+    pl_take_node_end, pl_take_phase, pl_take_role, pl_take_escape, pl_take_label, pl_take_search,
+    pl_take_held;
 
 /* queues.c */
-void pl_compact_queue_record(pl_compaction *compaction);
+pl_compaction_rule pl_take_queue, pl_take_command, pl_take_wait, pl_take_timing,
+    pl_take_correlation_id, pl_take_correlation_id_timing;
 /* Returns whether the released object has been put aside until its commands are done. */
 bool pl_compact_lingers(pl_compaction *compaction, pl_compact_object *object);
 void pl_compact_drain_all(pl_compaction *compaction);
@@ -196,24 +213,26 @@ void pl_compact_drain_all(pl_compaction *compaction);
 pl_total *pl_total_of(pl_compaction *compaction, uint64_t variant, uint64_t stack, uint64_t name);
 uint64_t pl_shown_tid(pl_compaction *compaction, uint64_t tid);
 uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns);
-void pl_compact_total_record(pl_compaction *compaction);
+pl_compaction_rule pl_take_clock, pl_take_sample, pl_take_copy, pl_take_attribution, pl_take_await,
+    pl_take_collective, pl_take_total;
 /* Gives out the sums so far, and starts them again. */
 void pl_tell_totals(pl_compaction *compaction, uint64_t time);
 
 /* uses.c. The user is as in PL_RECORD_OLD_USE. */
 void pl_compact_use(pl_compaction *compaction, const pl_compact_object *object, uint64_t user);
-void pl_compact_use_record(pl_compaction *compaction);
+void pl_compact_operator_uses(pl_compaction *compaction, const pl_record *record);
+pl_compaction_rule pl_take_operands, pl_take_old_use;
 void pl_tell_uses(const pl_compaction *compaction, uint64_t time);
 
 /* steps.c */
-void pl_compact_step_record(pl_compaction *compaction);
+pl_compaction_rule pl_take_step;
 void pl_note_step_peaks(pl_compaction *compaction);
 void pl_tell_steps(pl_compaction *compaction, uint64_t time);
 void pl_free_steps(pl_compaction *compaction);
 
-/* retell.c */
+/* emit.c */
 void pl_compact_emit(pl_compaction *compaction, uint64_t time);
-void pl_tell(const pl_compaction *compaction, unsigned kind, uint64_t time, const uint64_t *fields,
-             size_t count);
+void pl_tell(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
+             const uint64_t *fields, size_t count);
 
 #endif

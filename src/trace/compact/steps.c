@@ -52,8 +52,8 @@ static void begin(pl_compaction *compaction, uint64_t key, const pl_record *reco
     pl_kept *run = pl_keep(compaction);
     run->needs = pl_map_get_pointer(&compaction->open_steps, key);
     pl_map_put_pointer(&compaction->open_steps, key, run);
-    uint32_t step = step_named(compaction, pl_field(record, 2));
-    if (!pl_field(record, 3) && !compaction->steps.items[step].open++)
+    uint32_t step = step_named(compaction, pl_field(record, PL_STEP_NAME));
+    if (!pl_field(record, PL_STEP_IS_PAUSED) && !compaction->steps.items[step].open++)
         pl_push(&compaction->open_names, step);
 }
 
@@ -64,9 +64,9 @@ static void end(pl_compaction *compaction, uint64_t key, const pl_record *record
     pl_map_remove(&compaction->open_steps, key);
     if (run->needs)
         pl_map_put_pointer(&compaction->open_steps, key, pl_share(run->needs));
-    uint32_t index = step_named(compaction, pl_kept_field(run, 2));
+    uint32_t index = step_named(compaction, pl_kept_field(run, PL_STEP_NAME));
     pl_compact_step *step = &compaction->steps.items[index];
-    if (!pl_kept_field(run, 3)) {
+    if (!pl_kept_field(run, PL_STEP_IS_PAUSED)) {
         pl_spread_join(&step->spread, pl_spread_of(record->time - run->time));
         step->open--;
     }
@@ -76,25 +76,34 @@ static void end(pl_compaction *compaction, uint64_t key, const pl_record *record
     pl_let_go(run);
 }
 
+pl_spread pl_spread_in(const pl_record *record) {
+    uint64_t count = pl_field(record, PL_STEP_TOTAL_COUNT) & UINT64_MAX >> 16;
+    double deviation = (double)pl_field(record, PL_STEP_TOTAL_DEVIATION);
+    return (pl_spread){
+        count, pl_field(record, PL_STEP_TOTAL_NS), pl_field(record, PL_STEP_TOTAL_SHORTEST),
+        pl_field(record, PL_STEP_TOTAL_LONGEST), deviation * deviation * (double)count};
+}
+
 static void take_total(pl_compaction *compaction, const pl_record *record) {
-    uint32_t index = step_named(compaction, pl_field(record, PL_STEP_NAME));
+    uint32_t index = step_named(compaction, pl_field(record, PL_STEP_TOTAL_NAME));
     pl_compact_step *step = &compaction->steps.items[index];
     pl_spread_join(&step->spread, pl_spread_in(record));
-    step->work.operations += pl_field(record, PL_STEP_OPERATIONS);
-    step->work.timed += pl_field(record, PL_STEP_TIMED);
-    step->work.device_ns += pl_field(record, PL_STEP_DEVICE_NS);
-    for (size_t at = PL_STEP_FIELDS; at + 2 < record->field_count; at += 3) {
+    step->work.operations += pl_field(record, PL_STEP_TOTAL_OPERATIONS);
+    step->work.timed += pl_field(record, PL_STEP_TOTAL_TIMED);
+    step->work.device_ns += pl_field(record, PL_STEP_TOTAL_DEVICE_NS);
+    for (size_t at = PL_STEP_TOTAL_FIELDS; at + PL_SPACE_PEAK_FIELDS <= record->field_count;
+         at += PL_SPACE_PEAK_FIELDS) {
         const pl_level *level =
-            pl_level_of(compaction, record->fields[at] % PL_PARTS, record->fields[at + 1]);
+            pl_level_of(compaction, record->fields[at + PL_SPACE_PEAK_PART] % PL_PARTS,
+                        record->fields[at + PL_SPACE_PEAK_SPACE]);
         if (level)
-            raise_peak(&step->work, level->index, record->fields[at + 2]);
+            raise_peak(&step->work, level->index, record->fields[at + PL_SPACE_PEAK_BYTES]);
     }
 }
 
-void pl_compact_step_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
-    uint64_t key =
-        pl_hash(pl_field(record, 0) ? compaction->thread->stream + 1ULL : 0, pl_field(record, 1));
+void pl_take_step(pl_compaction *compaction, const pl_record *record) {
+    uint64_t key = pl_hash(pl_field(record, PL_STEP_NESTS) ? compaction->thread->stream + 1ULL : 0,
+                           pl_field(record, PL_STEP_KEY));
     pl_note_step_peaks(compaction);
     if (record->kind == PL_RECORD_STEP)
         begin(compaction, key, record);
@@ -112,19 +121,19 @@ static void empty(pl_step_work_done *work) {
 
 static void tell_step(const pl_compaction *compaction, const pl_compact_step *step, uint64_t time) {
     const pl_spread *spread = &step->spread;
-    const uint64_t fixed[PL_STEP_FIELDS] = {
+    const uint64_t fixed[PL_STEP_TOTAL_FIELDS] = {
         step->name,          spread->count,        spread->total_ns,      spread->shortest_ns,
         spread->longest_ns,  pl_deviation(spread), step->work.operations, step->work.timed,
         step->work.device_ns};
     PL_ARRAY(uint64_t) fields = {0};
-    for (size_t i = 0; i < PL_STEP_FIELDS; i++)
+    for (size_t i = 0; i < PL_STEP_TOTAL_FIELDS; i++)
         pl_push(&fields, fixed[i]);
     for (size_t i = 0; i < step->work.peaks.count; i++) {
         pl_push(&fields, compaction->levels.items[i]->part);
         pl_push(&fields, compaction->levels.items[i]->space);
         pl_push(&fields, step->work.peaks.items[i]);
     }
-    pl_tell(compaction, PL_RECORD_STEP_TOTAL, time, fields.items, fields.count);
+    pl_tell(compaction, time, PL_RECORD_STEP_TOTAL, fields.items, fields.count);
     pl_array_free(&fields);
 }
 

@@ -8,12 +8,6 @@ enum {
     MOST_NODES = 1 << 12,
 };
 
-static bool changes_with_time(const pl_kept *fact) {
-    return fact->kind == PL_RECORD_HELD || fact->kind == PL_RECORD_SAVE ||
-           fact->kind == PL_RECORD_AUTOGRAD_ONLY || fact->kind == PL_RECORD_ARRAY ||
-           fact->kind == PL_RECORD_LABEL;
-}
-
 /* The search that explains a peak comes just after it. */
 static bool tells_of_peak(const pl_level *level, uint64_t before, const pl_kept *fact,
                           uint64_t after) {
@@ -22,13 +16,15 @@ static bool tells_of_peak(const pl_level *level, uint64_t before, const pl_kept 
             (fact->kind == PL_RECORD_HELD && before <= level->peak_order));
 }
 
-/* Of a kind that changes, only the newest stays, and those that were true at a peak. */
 void pl_add_fact(pl_compact_object *object, pl_kept *fact) {
+    if (fact)
+        pl_push(&object->facts, fact);
+}
+
+void pl_add_changing_fact(pl_compact_object *object, pl_kept *fact) {
     pl_kepts *facts = &object->facts;
-    if (!fact)
-        return;
     pl_push(facts, fact);
-    for (size_t i = 0, before = 0; changes_with_time(fact) && i + 1 < facts->count; i++) {
+    for (size_t i = 0, before = 0; i + 1 < facts->count; i++) {
         pl_kept *old = facts->items[i], **next = &facts->items[i + 1];
         if (old->kind != fact->kind)
             continue;
@@ -48,11 +44,12 @@ void pl_add_fact(pl_compact_object *object, pl_kept *fact) {
 void pl_compact_new_tensor(pl_compaction *compaction, pl_compact_object *object) {
     pl_compact_thread *thread = compaction->thread;
     pl_kept *node = thread->nodes.count ? *pl_last(&thread->nodes) : thread->last_node;
-    if (node && (thread->nodes.count || pl_kept_field(node, 1) == pl_field(compaction->record, 2)))
+    if (node && (thread->nodes.count || pl_kept_field(node, PL_NODE_STACK) ==
+                                            pl_field(compaction->record, PL_TENSOR_STACK)))
         pl_add_fact(object, pl_share(node));
     pl_add_fact(object, pl_share(thread->phase));
     thread->fresh.count %= MOST_FRESH;
-    pl_push(&thread->fresh, pl_field(compaction->record, 0));
+    pl_push(&thread->fresh, pl_field(compaction->record, PL_TENSOR_OBJECT));
 }
 
 static pl_compact_node *node_numbered(const pl_compaction *compaction, uint64_t number) {
@@ -67,11 +64,13 @@ static pl_compact_node *node_numbered(const pl_compaction *compaction, uint64_t 
     return node;
 }
 
-static void take_operator(pl_compaction *compaction, const pl_record *record) {
+void pl_take_operator(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_operator_uses(compaction, record);
     uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES);
-    for (size_t at = PL_OPERATOR_FIELDS; at < record->field_count; at += 2) {
-        pl_compact_object *object = pl_map_get_pointer(&compaction->objects, record->fields[at]);
-        bool only_gives_spec = pl_field(record, at + 1) % PL_FORM_FACTOR == 0;
+    for (size_t at = PL_OPERATOR_FIELDS; at < record->field_count; at += PL_OPERAND_FIELDS) {
+        pl_compact_object *object =
+            pl_live_object(compaction, record->fields[at + PL_OPERAND_OBJECT]);
+        bool only_gives_spec = pl_field(record, at + PL_OPERAND_MODE) % PL_FORM_FACTOR == 0;
         if (object && object->has_maker && !object->makes_nodes &&
             (!object->has_user || only_gives_spec)) {
             object->has_user |= !only_gives_spec;
@@ -79,7 +78,7 @@ static void take_operator(pl_compaction *compaction, const pl_record *record) {
         }
     }
     PL_EACH (id, &compaction->thread->fresh) {
-        pl_compact_object *object = pl_map_get_pointer(&compaction->objects, *id);
+        pl_compact_object *object = pl_live_object(compaction, *id);
         if (!object)
             continue;
         object->has_maker = true;
@@ -95,22 +94,25 @@ static void take_operator(pl_compaction *compaction, const pl_record *record) {
 }
 
 /* A backward pass runs in reverse, so the first node that saved a tensor is the last to need it. */
-static void take_save(pl_compaction *compaction, pl_compact_object *object) {
+void pl_take_save(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_SAVE_OBJECT));
+    if (!object)
+        return;
     PL_EACH (fact, &object->facts)
         if ((*fact)->kind == PL_RECORD_SAVE && !(*fact)->needs)
             return;
-    pl_compact_node *node = node_numbered(compaction, pl_field(compaction->record, 1));
+    pl_compact_node *node = node_numbered(compaction, pl_field(record, PL_SAVE_NODE));
     size_t at = 0;
     while (at < PL_SAVES_KEPT && node->saves[at])
         at++;
     if (at < PL_SAVES_KEPT)
         node->saves[at] = pl_keep(compaction);
-    pl_add_fact(object, pl_keep(compaction));
+    pl_add_changing_fact(object, pl_keep(compaction));
 }
 
-static void take_node(pl_compaction *compaction, const pl_record *record) {
+void pl_take_node(pl_compaction *compaction, const pl_record *record) {
     pl_compact_thread *thread = compaction->thread;
-    pl_compact_node *node = node_numbered(compaction, pl_field(record, 0));
+    pl_compact_node *node = node_numbered(compaction, pl_field(record, PL_NODE_NUMBER));
     if (thread->nodes.count == DEEPEST_NODES)
         return;
     pl_push(&thread->nodes, pl_keep(compaction));
@@ -120,7 +122,8 @@ static void take_node(pl_compaction *compaction, const pl_record *record) {
             node->saves[i]->needs = pl_keep(compaction);
 }
 
-static void take_node_end(pl_compaction *compaction) {
+void pl_take_node_end(pl_compaction *compaction, const pl_record *record) {
+    (void)record;
     pl_compact_thread *thread = compaction->thread;
     if (!thread->nodes.count)
         return;
@@ -130,83 +133,70 @@ static void take_node_end(pl_compaction *compaction) {
 }
 
 /* The closer is a copy of its own, or each phase would keep all the later ones. */
-static void take_phase(pl_compaction *compaction, const pl_record *record) {
+void pl_take_phase(pl_compaction *compaction, const pl_record *record) {
     pl_compact_thread *thread = compaction->thread;
     if (thread->phase)
         thread->phase->closer =
-            pl_keep_other(compaction, &(pl_record){record->kind, 0, PL_FIELDS(0), NULL, 0});
+            pl_keep_other(compaction, &(pl_record){PL_MEMBERS(PHASE, PL_ROLE_TEMPORARY)});
     pl_let_go(thread->phase);
     compaction->order++;
-    thread->phase = pl_field(record, 0) ? pl_keep(compaction) : NULL;
+    thread->phase = pl_field(record, PL_PHASE_ROLE) ? pl_keep(compaction) : NULL;
 }
 
-/* A parameter may be known only by its gradient, which may not be kept. `object` may be NULL. */
-static void take_role(pl_compaction *compaction, pl_compact_object *object,
-                      const pl_record *record) {
-    uint64_t role = pl_field(record, 1);
+/* A parameter may be known only by its gradient, which may not be kept. */
+void pl_take_role(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_ROLE_OBJECT));
+    uint64_t role = pl_field(record, PL_ROLE_VALUE);
     if (object && role > object->role && role < PL_ROLES) {
         object->role = (uint8_t)role;
         pl_add_fact(object, pl_keep(compaction));
     }
-    pl_compact_object *owner = pl_map_get_pointer(&compaction->objects, pl_field(record, 2));
+    pl_compact_object *owner = pl_live_object(compaction, pl_field(record, PL_ROLE_OWNER));
     if (owner && owner->role != PL_ROLE_PARAMETER && !owner->has_gradient) {
         owner->has_gradient = true;
         pl_add_fact(owner, pl_keep(compaction));
     }
 }
 
-static pl_compact_object *subject_of(const pl_compaction *compaction, const pl_record *record) {
-    if (record->kind == (pl_record_kind)PL_RECORD_HELD)
-        return pl_map_get_pointer(pl_field(record, 0) == PL_HELD_BLOCK ? &compaction->blocks
-                                                                       : &compaction->objects,
-                                  pl_field(record, 1));
-    if (record->kind == PL_RECORD_LABEL && !pl_field(record, 0))
-        return pl_map_get_pointer(&compaction->blocks, pl_field(record, 1));
-    return pl_map_get_pointer(&compaction->objects, pl_field(record, 0));
-}
+_Static_assert((int)PL_ESCAPE_OBJECT == PL_TENSOR_ESCAPE_OBJECT, "one rule takes both kinds");
 
-static void take_about_object(pl_compaction *compaction, const pl_record *record) {
-    pl_compact_object *object = subject_of(compaction, record);
-    unsigned kind = record->kind;
-    bool escapes = kind == PL_RECORD_ESCAPE || kind == PL_RECORD_TENSOR_ESCAPE;
-    if (!object || (escapes && object->has_escaped))
+void pl_take_escape(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_ESCAPE_OBJECT));
+    if (!object || object->has_escaped)
         return;
-    object->has_escaped |= escapes;
-    if (escapes)
-        pl_compact_use(compaction, object, 0);
-    if (kind == PL_RECORD_SAVE)
-        take_save(compaction, object);
-    else
-        pl_add_fact(object, pl_keep(compaction));
-    if (kind == PL_RECORD_HELD)
-        compaction->copy->needs = pl_share(compaction->search);
+    object->has_escaped = true;
+    pl_compact_use(compaction, object, 0);
+    pl_add_fact(object, pl_keep(compaction));
 }
 
-void pl_compact_fact_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
-    switch ((unsigned)record->kind) {
-    case PL_RECORD_OPERATOR:
-        pl_compact_use_record(compaction);
-        take_operator(compaction, record);
-        break;
-    case PL_RECORD_NODE:
-        take_node(compaction, record);
-        break;
-    case PL_RECORD_NODE_END:
-        take_node_end(compaction);
-        break;
-    case PL_RECORD_PHASE:
-        take_phase(compaction, record);
-        break;
-    case PL_RECORD_SEARCH:
-        pl_let_go(compaction->search);
-        compaction->search = pl_keep(compaction);
-        break;
-    case PL_RECORD_ROLE:
-        take_role(compaction, subject_of(compaction, record), record);
-        break;
-    default:
-        take_about_object(compaction, record);
-        break;
-    }
+void pl_take_autograd_only(pl_compaction *compaction, const pl_record *record) {
+    pl_compact_object *object =
+        pl_live_object(compaction, pl_field(record, PL_AUTOGRAD_ONLY_OBJECT));
+    if (object)
+        pl_add_changing_fact(object, pl_keep(compaction));
+}
+
+void pl_take_label(pl_compaction *compaction, const pl_record *record) {
+    uint64_t id = pl_field(record, PL_LABEL_OBJECT);
+    pl_compact_object *object =
+        id ? pl_live_object(compaction, id)
+           : pl_map_get_pointer(&compaction->blocks, pl_field(record, PL_LABEL_BLOCK));
+    if (object)
+        pl_add_changing_fact(object, pl_keep(compaction));
+}
+
+void pl_take_search(pl_compaction *compaction, const pl_record *record) {
+    (void)record;
+    pl_let_go(compaction->search);
+    compaction->search = pl_keep(compaction);
+}
+
+void pl_take_held(pl_compaction *compaction, const pl_record *record) {
+    bool is_block = pl_field(record, PL_HELD_PART) == PL_HELD_BLOCK;
+    pl_compact_object *object = pl_map_get_pointer(
+        is_block ? &compaction->blocks : &compaction->objects, pl_field(record, PL_HELD_ID));
+    if (!object)
+        return;
+    pl_add_changing_fact(object, pl_keep(compaction));
+    compaction->copy->needs = pl_share(compaction->search);
 }

@@ -12,7 +12,7 @@ uint64_t pl_shown_tid(pl_compaction *compaction, uint64_t tid) {
 }
 
 uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns) {
-    return pl_was_paused(compaction->how->times, compaction->record->time) ? 0 : ns;
+    return pl_is_in_pause(compaction->how->pauses, compaction->record->time) ? 0 : ns;
 }
 
 static pl_total *total_for(pl_compaction *compaction, uint64_t kind, uint64_t variant, uint64_t tid,
@@ -34,7 +34,8 @@ pl_total *pl_total_of(pl_compaction *compaction, uint64_t variant, uint64_t stac
                      stack, name);
 }
 
-static void take_total(pl_compaction *compaction, const pl_record *record) {
+void pl_take_total(pl_compaction *compaction, const pl_record *record) {
+    compaction->has_clock |= pl_field(record, PL_TOTAL_KIND) == PL_RECORD_CLOCK;
     uint64_t *sums = total_for(compaction, pl_field(record, PL_TOTAL_KIND),
                                pl_field(record, PL_TOTAL_VARIANT), pl_field(record, PL_TOTAL_TID),
                                pl_field(record, PL_TOTAL_STACK), pl_field(record, PL_TOTAL_NAME))
@@ -45,50 +46,48 @@ static void take_total(pl_compaction *compaction, const pl_record *record) {
         PL_MAX(sums[PL_TOTAL_MOST_HELD], pl_field(record, PL_TOTAL_MOST_HELD));
 }
 
-static void take_attribution(pl_compaction *compaction, const pl_record *record) {
-    double weights = 0;
-    for (size_t at = 2; at < record->field_count; at += 2)
-        weights += (double)PL_MAX(record->fields[at], 1);
-    for (size_t at = 2; at < record->field_count; at += 2)
-        total_for(compaction, record->kind, 0, 0, record->fields[at - 1], 0)->fields[PL_TOTAL_NS] +=
-            (uint64_t)((double)PL_MIN(record->fields[0], record->time / 2) *
-                       (double)PL_MAX(record->fields[at], 1) / weights);
+/* The time is shared out among the stacks, in proportion to their weights. */
+void pl_take_attribution(pl_compaction *compaction, const pl_record *record) {
+    const size_t first = PL_ATTRIBUTION_FIELDS, count = record->field_count;
+    double ns = (double)PL_MIN(pl_field(record, PL_ATTRIBUTION_NS), record->time / 2), weights = 0;
+    for (size_t at = first; at + PL_SHARE_FIELDS <= count; at += PL_SHARE_FIELDS)
+        weights += (double)PL_MAX(record->fields[at + PL_SHARE_WEIGHT], 1);
+    for (size_t at = first; at + PL_SHARE_FIELDS <= count; at += PL_SHARE_FIELDS) {
+        const uint64_t *share = record->fields + at;
+        total_for(compaction, record->kind, 0, 0, share[PL_SHARE_STACK], 0)->fields[PL_TOTAL_NS] +=
+            (uint64_t)(ns * (double)PL_MAX(share[PL_SHARE_WEIGHT], 1) / weights);
+    }
 }
 
-void pl_compact_total_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
-    uint64_t *sums;
-    switch ((unsigned)record->kind) {
-    case PL_RECORD_CLOCK:
-    case PL_RECORD_SAMPLE:
-        compaction->has_clock |= record->kind == PL_RECORD_CLOCK;
-        sums = total_for(compaction, record->kind, pl_field(record, 2),
-                         pl_shown_tid(compaction, pl_field(record, 0)), pl_field(record, 1), 0)
-                   ->fields;
-        sums[PL_TOTAL_COUNT]++;
-        sums[PL_TOTAL_NS] += pl_field(record, 3);
-        sums[PL_TOTAL_BYTES] += pl_field(record, 4);
-        break;
-    case PL_RECORD_COPY:
-        pl_total_of(compaction, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_BYTES] +=
-            pl_field(record, 1);
-        break;
-    case PL_RECORD_AWAIT:
-        pl_total_of(compaction, 0, pl_field(record, 0), 0)->fields[PL_TOTAL_WAITED] +=
-            pl_unless_paused(compaction, pl_field(record, 1));
-        break;
-    case PL_RECORD_COLLECTIVE:
-        pl_total_of(compaction, 0, 0, 0)->fields[PL_TOTAL_WAITED] +=
-            pl_unless_paused(compaction, pl_field(record, 0));
-        break;
-    case PL_RECORD_ATTRIBUTION:
-        take_attribution(compaction, record);
-        break;
-    default:
-        compaction->has_clock |= pl_field(record, PL_TOTAL_KIND) == PL_RECORD_CLOCK;
-        take_total(compaction, record);
-        break;
-    }
+void pl_take_clock(pl_compaction *compaction, const pl_record *record) {
+    compaction->has_clock = true;
+    uint64_t tid = pl_shown_tid(compaction, pl_field(record, PL_CLOCK_TID));
+    total_for(compaction, record->kind, 0, tid, 0, 0)->fields[PL_TOTAL_COUNT]++;
+}
+
+void pl_take_sample(pl_compaction *compaction, const pl_record *record) {
+    uint64_t tid = pl_shown_tid(compaction, pl_field(record, PL_SAMPLE_TID));
+    uint64_t *sums = total_for(compaction, record->kind, pl_field(record, PL_SAMPLE_ACTIVITY), tid,
+                               pl_field(record, PL_SAMPLE_STACK), 0)
+                         ->fields;
+    sums[PL_TOTAL_COUNT]++;
+    sums[PL_TOTAL_NS] += pl_field(record, PL_SAMPLE_NS);
+    sums[PL_TOTAL_BYTES] += pl_field(record, PL_SAMPLE_ADDED);
+}
+
+void pl_take_copy(pl_compaction *compaction, const pl_record *record) {
+    pl_total_of(compaction, 0, pl_field(record, PL_COPY_STACK), 0)->fields[PL_TOTAL_BYTES] +=
+        pl_field(record, PL_COPY_BYTES);
+}
+
+void pl_take_await(pl_compaction *compaction, const pl_record *record) {
+    pl_total_of(compaction, 0, pl_field(record, PL_AWAIT_STACK), 0)->fields[PL_TOTAL_WAITED] +=
+        pl_unless_paused(compaction, pl_field(record, PL_AWAIT_NS));
+}
+
+void pl_take_collective(pl_compaction *compaction, const pl_record *record) {
+    pl_total_of(compaction, 0, 0, 0)->fields[PL_TOTAL_WAITED] +=
+        pl_unless_paused(compaction, pl_field(record, PL_COLLECTIVE_NS));
 }
 
 void pl_tell_totals(pl_compaction *compaction, uint64_t time) {
@@ -98,7 +97,7 @@ void pl_tell_totals(pl_compaction *compaction, uint64_t time) {
         if (memcmp(sums, nothing, sizeof nothing) != 0 &&
             (compaction->how->cause != PL_FOR_RANGE ||
              total->fields[PL_TOTAL_KIND] == PL_RECORD_CLOCK))
-            pl_tell(compaction, PL_RECORD_TOTAL, time, total->fields, PL_TOTAL_FIELDS);
+            pl_tell(compaction, time, PL_RECORD_TOTAL, total->fields, PL_TOTAL_FIELDS);
         memset(sums, 0, sizeof nothing);
     }
 }

@@ -11,26 +11,32 @@ static void add(pl_compaction *compaction, uint64_t part, uint64_t maker, uint64
 }
 
 void pl_compact_use(pl_compaction *compaction, const pl_compact_object *object, uint64_t user) {
-    add(compaction, object->level->part, pl_kept_field(object->made, 2), user);
+    _Static_assert((int)PL_ALLOCATE_STACK == PL_TENSOR_STACK, "either kind may have made it");
+    add(compaction, object->level->part, pl_kept_field(object->made, PL_ALLOCATE_STACK), user);
     if (object->array_bytes)
         add(compaction, PL_PART_ARRAYS, object->array_stack, user);
 }
 
-void pl_compact_use_record(pl_compaction *compaction) {
-    const pl_record *record = compaction->record;
+void pl_take_old_use(pl_compaction *compaction, const pl_record *record) {
+    add(compaction, pl_field(record, PL_OLD_USE_PART), pl_field(record, PL_OLD_USE_MAKER),
+        pl_field(record, PL_OLD_USE_USER));
+}
+
+static void note_operands(pl_compact_thread *thread, const pl_record *record, size_t first) {
+    for (size_t at = first; at < record->field_count; at += PL_OPERAND_FIELDS)
+        if (pl_field(record, at + PL_OPERAND_MODE) % PL_FORM_FACTOR)
+            pl_push(&thread->operands, record->fields[at + PL_OPERAND_OBJECT]);
+}
+
+void pl_take_operands(pl_compaction *compaction, const pl_record *record) {
+    note_operands(compaction->thread, record, PL_OPERANDS_FIELDS);
+}
+
+void pl_compact_operator_uses(pl_compaction *compaction, const pl_record *record) {
     pl_compact_thread *thread = compaction->thread;
-    bool is_operator = record->kind == (pl_record_kind)PL_RECORD_OPERATOR;
-    if (record->kind == (pl_record_kind)PL_RECORD_OLD_USE) {
-        add(compaction, pl_field(record, 0), pl_field(record, 1), pl_field(record, 2));
-        return;
-    }
-    for (size_t at = is_operator ? PL_OPERATOR_FIELDS : 0; at < record->field_count; at += 2)
-        if (pl_field(record, at + 1) % PL_FORM_FACTOR)
-            pl_push(&thread->operands, record->fields[at]);
-    if (!is_operator)
-        return;
+    note_operands(thread, record, PL_OPERATOR_FIELDS);
     PL_EACH (id, &thread->operands) {
-        const pl_compact_object *object = pl_map_get_pointer(&compaction->objects, *id);
+        const pl_compact_object *object = pl_live_object(compaction, *id);
         if (object)
             pl_compact_use(compaction, object, pl_field(record, PL_OPERATOR_STACK) + 1);
     }
@@ -39,5 +45,5 @@ void pl_compact_use_record(pl_compaction *compaction) {
 
 void pl_tell_uses(const pl_compaction *compaction, uint64_t time) {
     PL_EACH (use, &compaction->uses)
-        pl_tell(compaction, PL_RECORD_OLD_USE, time, use->fields, PL_COUNT(use->fields));
+        pl_tell(compaction, time, PL_RECORD_OLD_USE, use->fields, PL_COUNT(use->fields));
 }
