@@ -3,7 +3,7 @@
 #include "analysis/findings/advice.h"
 #include "analysis/findings/largest.h"
 #include "analysis/limits.h"
-#include "analysis/patterns/deep/deep.h"
+
 #include "analysis/patterns/patterns.h"
 #include "analysis/plan/plan.h"
 #include "analysis/pools.h"
@@ -11,16 +11,29 @@
 #include "analysis/tensors/study.h"
 #include "model/arrays.h"
 
-/* Removal comes first, and then leaks, since each makes later patterns pointless for a group. */
-static void (*const patterns[])(pl_analysis *) = {
-    pl_find_unused_allocation, pl_find_memory_leak,          pl_find_late_deallocation,
-    pl_find_early_allocation,  pl_find_redundant_allocation, pl_find_dead_write,
+static const struct {
+    pl_stage stage;
+    void (*find)(pl_analysis *);
+} finders[] = {
+#define PL_PATTERN(constant, name, stage, find) {stage, find},
+#define PL_PATTERN_FOUND_ELSEWHERE(constant, name)
+#include "analysis/findings/patterns.def"
 };
 
-static void (*const deep_patterns[])(pl_analysis *) = {
-    pl_find_overallocation,  pl_find_structured_access, pl_find_non_uniform_access,
-    pl_find_redundant_write, pl_find_duplicate_values,  pl_find_simple_values,
-};
+static void find_patterns(pl_analysis *analysis, pl_stage stage) {
+    for (size_t i = 0; i < PL_COUNT(finders); i++)
+        if (finders[i].stage == stage)
+            finders[i].find(analysis);
+}
+
+static void find_buffer_patterns(pl_analysis *analysis, pl_progress *progress) {
+    pl_mark_smaller_groups(&analysis->contexts, &analysis->smaller_groups, analysis);
+    for (pl_stage stage = 0; stage <= PL_STAGE_BUFFERS; stage++) {
+        if (progress)
+            progress("searching", (double)stage / (PL_STAGE_BUFFERS + 1));
+        find_patterns(analysis, stage);
+    }
+}
 
 static void renumber(pl_plan *plan, const uint32_t *moved_to) {
     PL_EACH (step, plan)
@@ -35,8 +48,11 @@ static void drop_needless_waits(pl_analysis *analysis) {
     for (size_t i = 0; i < analysis->findings.count; i++) {
         const pl_finding *finding = &analysis->findings.items[i];
         moved_to[i] = (uint32_t)kept;
-        if (!finding->fix.edit->only_lingers || finding->planned || finding->beside_plan ||
-            finding->to_check || finding->saves_bytes)
+        const pl_options *options = &finding->options;
+        pl_candidate chosen =
+            finding->fix.edit == options->strongest.edit ? options->strongest : options->simplest;
+        if (!chosen.only_lingers || finding->planned || finding->beside_plan || finding->to_check ||
+            finding->saves_bytes)
             analysis->findings.items[kept++] = *finding;
     }
     analysis->findings.count = kept;
@@ -53,7 +69,7 @@ static int largest_first(const void *left, const void *right) {
 /* A safe edit holds on every path, so only for the others does it matter how the run went on. */
 static void doubt_the_unread_end(pl_analysis *analysis) {
     PL_EACH (edit, &analysis->edits)
-        if ((*edit)->changes.count && !pl_edit_is_safe(*edit))
+        if ((*edit)->objects.count && !pl_edit_is_safe(*edit))
             pl_edit_doubt(
                 *edit, NULL, 0,
                 pl_intern(analysis->contexts.arena,
@@ -67,30 +83,17 @@ static void analyse_heap(pl_analysis *analysis, const pl_run *run, pl_progress *
         return; /* Without a pool, all advice is the device heap's. */
     if (has_uses && heap->kind == PL_HEAP_TENSOR)
         pl_study_tensors(analysis);
-    const size_t count = has_uses && heap->kind != PL_HEAP_TENSOR ? PL_COUNT(patterns) : 0;
-    if (count)
-        pl_mark_smaller_groups(&analysis->contexts, &analysis->smaller_groups, analysis);
-    for (size_t i = 0; i < count; i++) {
-        if (progress)
-            progress("searching", (double)i / (double)count);
-        patterns[i](analysis);
-    }
-    for (size_t i = 0; has_uses && heap->deep && i < PL_COUNT(deep_patterns); i++)
-        deep_patterns[i](analysis);
-    pl_find_growth(analysis);
-    pl_name_growth(analysis);
-    pl_find_recompilation(analysis);
-    for (uint32_t space = 0; has_uses && space < heap->spaces.count; space++) {
-        if (heap->spaces.items[space].peak_is_old)
-            continue;
-        pl_make_plan(analysis, space, progress);
-        if (heap->kind == PL_HEAP_TENSOR)
-            pl_find_recomputes(analysis, space);
-    }
+    else if (has_uses)
+        find_buffer_patterns(analysis, progress);
+    if (has_uses && heap->deep)
+        find_patterns(analysis, PL_STAGE_DEEP);
+    find_patterns(analysis, PL_STAGE_ANY_HEAP);
+    for (uint32_t space = 0; has_uses && space < heap->spaces.count; space++)
+        if (!heap->spaces.items[space].peak_is_old)
+            pl_make_plan(analysis, space, progress);
     drop_needless_waits(analysis);
     pl_sort(&analysis->withheld, largest_first);
-    pl_find_pool_slack(analysis);
-    pl_find_held_blocks(analysis);
+    find_patterns(analysis, PL_STAGE_AFTER_PLAN);
     pl_name_arrays_holders(analysis);
     if (run->to != UINT64_MAX)
         doubt_the_unread_end(analysis);
@@ -162,18 +165,14 @@ void pl_answer_free(pl_answer *answer) {
             pl_array_free(&finding->cautions);
         pl_plan_free(&analysis->plan);
         pl_plan_free(&analysis->checks);
-        PL_EACH (edit, &analysis->proposals)
-            if ((*edit)->index == PL_NONE)
-                pl_edit_free(*edit);
+
         PL_EACH (edit, &analysis->edits)
             pl_edit_free(*edit);
         pl_array_free(&analysis->findings);
         pl_array_free(&analysis->withheld);
         pl_array_free(&analysis->outlooks);
         pl_array_free(&analysis->edits);
-        pl_array_free(&analysis->proposals);
-        pl_array_free(&analysis->intervals.all);
-        pl_array_free(&analysis->intervals.early_releases);
+        pl_array_free(&analysis->intervals);
         pl_array_free(&analysis->recomputes);
         pl_map_free(&analysis->usual_holders);
         pl_map_free(&analysis->successions);

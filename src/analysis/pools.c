@@ -58,8 +58,8 @@ static void caution(pl_analysis *analysis) {
     const pl_tensors *tensors = analysis->heap->tensors;
     PL_EACH (finding, &analysis->findings) {
         bool is_pooled = false;
-        PL_EACH (change, &finding->fix.edit->changes)
-            is_pooled |= tensors->all.items[change->object].address != 0;
+        PL_EACH (index, &finding->fix.edit->objects)
+            is_pooled |= tensors->all.items[*index].address != 0;
         if (is_pooled && finding->pattern == PL_LATE_DEALLOCATION)
             pl_notes_add(&finding->cautions,
                          pl_intern(analysis->contexts.arena,

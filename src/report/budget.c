@@ -272,7 +272,7 @@ static bool check_pattern(checking *state, pl_pattern pattern) {
     size_t count = 0;
     PL_EACH_ANALYSIS (analysis, state->answer) {
         PL_EACH (finding, &analysis->findings) {
-            pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+            pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
             if (finding->pattern == pattern && count++ < MOST_FINDINGS)
                 say(state, false,
                     PL_SAY(screen, "%s in %s at %s: %s", pl_pattern_name(pattern),

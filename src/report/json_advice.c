@@ -25,18 +25,9 @@ static void put_statements(pl_json *json, const char *name, const pl_node *const
 }
 
 static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
-    static const char *const actions[] = {[PL_ADVISE] = NULL,
-                                          [PL_RELEASE] = "release",
-                                          [PL_MAKE] = "make",
-                                          [PL_REMOVE] = "remove",
-                                          [PL_WAIT] = "wait",
-                                          [PL_REUSE] = "reuse",
-                                          [PL_OFFLOAD] = "offload",
-                                          [PL_DROP_WRITE] = "drop_write",
-                                          [PL_TRIM_WRITE] = "trim_write",
-                                          [PL_SHRINK] = "shrink"};
+
     const pl_edit *edit = fix.edit;
-    if (edit->action == PL_ADVISE || pl_changes_shared_line(edit)) {
+    if (edit->change.action == PL_ADVISE || pl_changes_shared_line(edit)) {
         pl_json_null(json, "edit");
         return;
     }
@@ -45,34 +36,31 @@ static void put_edit(pl_json *json, const pl_analysis *analysis, pl_fix fix) {
         return;
     }
     pl_json_open(json, "edit", '{');
-    pl_json_string(json, "action", actions[edit->action]);
-    pl_json_string(json, "side",
-                   edit->insertion.after     ? "after"
-                   : edit->action == PL_MAKE ? "before"
-                                             : NULL);
-    put_statement(json, "statement", edit->insertion.statement);
+    pl_json_string(json, "action", pl_edit_traits(edit)->name);
+    pl_json_string(json, "side", pl_edit_traits(edit)->side);
+    put_statement(json, "statement", edit->change.insertion.statement);
     put_statement(json, "allocation", edit->group->named);
-    put_statements(json, "moves", edit->moves.items, edit->moves.count);
+    put_statements(json, "moves", edit->change.moves.items, edit->change.moves.count);
     pl_statements releases = {0};
-    if (edit->action == PL_RELEASE || edit->action == PL_REMOVE)
-        pl_old_releases(&analysis->contexts, edit, &releases);
+    if (edit->change.action == PL_RELEASE || edit->change.action == PL_REMOVE)
+        pl_old_releases(&analysis->contexts, &edit->objects, &releases);
     put_statements(json, "old_releases", releases.items, releases.count);
     pl_array_free(&releases);
     pl_json_open(json, "wait_for", '[');
-    PL_EACH (queue, &edit->queues)
-        if (fix.waits && (edit->must_wait || !edit->wait_moves))
+    PL_EACH (queue, &edit->effects.queues)
+        if (fix.waits && (edit->change.must_wait || !edit->change.wait_moves))
             pl_json_place(json, NULL, pl_user_line(analysis->heap->queues.items[*queue].stack));
     pl_json_close(json, ']');
-    pl_json_bool(json, "keep_wait", edit->keep_wait);
-    pl_json_bool(json, "loop_ran_once", edit->loop);
-    if (edit->action == PL_SHRINK)
-        pl_json_number(json, "kept_bytes", edit->kept_bytes);
-    if (edit->action == PL_REUSE)
-        put_statement(json, "donor", edit->donor->named);
-    if (edit->action == PL_OFFLOAD) {
+    pl_json_bool(json, "keep_wait", edit->change.keep_wait);
+    pl_json_bool(json, "loop_ran_once", edit->premises.loop);
+    if (edit->change.action == PL_SHRINK)
+        pl_json_number(json, "kept_bytes", edit->change.kept_bytes);
+    if (edit->change.action == PL_REUSE)
+        put_statement(json, "donor", edit->change.donor->named);
+    if (edit->change.action == PL_OFFLOAD) {
         uint64_t time = pl_transfer_ns(analysis->heap, edit);
-        put_statement(json, "resume_before", edit->resume.statement);
-        pl_json_number(json, "transfer_bytes", edit->transfer_bytes);
+        put_statement(json, "resume_before", edit->change.offload.resume.statement);
+        pl_json_number(json, "transfer_bytes", edit->change.offload.transfer_bytes);
         pl_json_seconds(json, "transfer_s", time, time);
     }
     pl_json_close(json, '}');
@@ -92,14 +80,14 @@ static void put_doubts(pl_json *json, const pl_edit *edit) {
 
 static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_finding *finding) {
     const pl_edit *edit = finding->fix.edit;
-    pl_place change = pl_insertion_place(edit->insertion);
+    pl_place change = pl_insertion_place(edit->change.insertion);
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));
     pl_json_string(json, "space", analysis->heap->spaces.items[finding->space].name);
     pl_json_number(json, "pid", analysis->heap->process->pid);
     pl_json_place(json, "made_at", pl_user_line(edit->group->stack));
     pl_json_place(json, "change_at", &change);
-    pl_json_string(json, "held_by", edit->held_by);
+    pl_json_string(json, "held_by", finding->held_by);
     pl_json_string(json, "name", edit->group->name);
     pl_json_number(json, "bytes", finding->bytes);
     pl_json_number(json, "count", finding->count);
@@ -110,9 +98,9 @@ static void put_finding(pl_json *json, const pl_analysis *analysis, const pl_fin
     pl_json_string(json, "evidence", pl_evidence_name(finding->evidence));
     pl_json_string(json, "advice", pl_full_advice(analysis->contexts.arena, finding));
     if (finding->pattern == PL_GROWTH)
-        pl_json_number(json, "bytes_per_s", edit->bytes_per_second);
+        pl_json_number(json, "bytes_per_s", finding->bytes_per_second);
     if (finding->pattern == PL_RECOMPILATION)
-        pl_json_seconds(json, "compile_s", true, edit->compile_ns);
+        pl_json_seconds(json, "compile_s", true, finding->compile_ns);
     pl_json_stack(json, edit->group->stack);
     put_edit(json, analysis, finding->fix);
     pl_json_close(json, '}');

@@ -108,22 +108,15 @@ static void put_lines(pl_json *json, const char *name, const pl_node *statement)
 }
 
 void pl_json_holder_edit(pl_json *json, const pl_edit *edit) {
-    static const struct {
-        const char *action, *side;
-    } specs[] = {
-        [PL_DELETE] = {"delete", "after"},        [PL_NO_GRAPH] = {"no_graph", "around"},
-        [PL_DETACH] = {"detach", NULL},           [PL_MOVE_CALL] = {"move_call", "before"},
-        [PL_REPEAT_CALL] = {"add_call", "after"}, [PL_DROP_STORE] = {"drop_store", NULL},
-        [PL_DONATE] = {"donate", NULL},
-    };
+
     pl_json_open(json, "edit", '{');
-    pl_json_string(json, "action", specs[edit->action].action);
-    pl_json_string(json, "side", specs[edit->action].side);
-    put_lines(json, "statement", edit->insertion.statement);
-    pl_json_string(json, "code", edit->code);
-    pl_json_string(json, "replaces", edit->replaces);
+    pl_json_string(json, "action", pl_edit_traits(edit)->name);
+    pl_json_string(json, "side", pl_edit_traits(edit)->side);
+    put_lines(json, "statement", edit->change.insertion.statement);
+    pl_json_string(json, "code", edit->change.code);
+    pl_json_string(json, "replaces", edit->change.replaces);
     pl_json_open(json, "moves", '[');
-    PL_EACH (statement, &edit->moves)
+    PL_EACH (statement, &edit->change.moves)
         put_lines(json, NULL, *statement);
     pl_json_close(json, ']');
     pl_json_close(json, '}');

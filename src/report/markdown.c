@@ -74,7 +74,7 @@ static void put_source(writer *to, const pl_place *place) {
 
 /* The path is the one to edit, from where the program was started. */
 static void put_finding(writer *to, const pl_finding *finding) {
-    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
     const char *where = pl_place_text(&to->arena, &place);
     if (place.file) {
         const char *folder = pl_intern_format(
@@ -121,7 +121,7 @@ static void put_others(writer *to, const pl_ranked_space *one, bool beside_plan)
             continue;
         if (!to->all && !beside_plan && finding->pattern != PL_GROWTH &&
             finding->pattern != PL_MEMORY_LEAK && finding->pattern != PL_RECOMPILATION &&
-            !finding->fix.edit->rests_on_input) {
+            !finding->fix.edit->premises.rests_on_input) {
             left_out++;
             continue;
         }

@@ -95,7 +95,7 @@ static void add_memory(annotations *notes, const pl_source *source, const pl_ana
         pl_holdings_free(&holdings);
     }
     PL_EACH (finding, &analysis->findings) {
-        pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+        pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
         annotation *note = at(notes, source, &place);
         if (note)
             pl_notes_add(&note->advice, pl_full_advice(analysis->contexts.arena, finding));

@@ -29,7 +29,7 @@ typedef struct {
 } table;
 
 static const char *place_of(pl_screen *screen, const pl_finding *finding) {
-    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
     return pl_place_text(&screen->arena, &place);
 }
 
@@ -67,11 +67,11 @@ static void show_row(table *state, const char *label, const pl_finding *finding,
         text = PL_SAY(screen, "%s (%s, %s ×%" PRIu64 ", %s)", text,
                       pl_pattern_name(finding->pattern), pl_size(finding->bytes).text,
                       finding->count, pl_evidence_name(finding->evidence));
-    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
     put_row(state, label, &place, text, figure);
-    pl_action action = finding->fix.edit->action;
+    pl_action action = finding->fix.edit->change.action;
     state->needs_hint |= (action == PL_RELEASE && !finding->by_owner) || action == PL_WAIT;
-    state->python |= pl_place_or_blank(finding->fix.edit->insertion.statement)->python;
+    state->python |= pl_place_or_blank(finding->fix.edit->change.insertion.statement)->python;
 }
 
 static void show_heading(const table *state, const char *left, const char *right) {
@@ -175,16 +175,14 @@ static void show_ailment(table *state, pl_pattern pattern) {
         if (!shown++)
             show_heading(state, grows ? "Growing" : "Compiled again and again",
                          grows ? "holds" : "time");
-        show_row(
-            state, "", finding,
-            PL_SAY(state->screen, "%s",
-                   (grows ? pl_size(finding->bytes) : pl_duration(finding->fix.edit->compile_ns))
-                       .text));
+        show_row(state, "", finding,
+                 PL_SAY(state->screen, "%s",
+                        (grows ? pl_size(finding->bytes) : pl_duration(finding->compile_ns)).text));
     }
 }
 
 static bool is_seen_inside(const pl_finding *finding) {
-    return finding->fix.edit->rests_on_input && !is_shown_as_a_change(finding);
+    return finding->fix.edit->premises.rests_on_input && !is_shown_as_a_change(finding);
 }
 
 static int largest_first(const void *left, const void *right) {

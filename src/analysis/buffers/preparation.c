@@ -12,16 +12,16 @@ bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_grou
                    uint32_t index, bool must_keep_step) {
     const pl_event *event = &contexts->heap->events.items[index];
     const pl_node *leaf = pl_leaf_of(contexts, index);
-    edit->moves_upload |= event->kind == PL_UPLOAD;
+    edit->change.moves_upload |= event->kind == PL_UPLOAD;
     if (pl_node_holds(group->named, leaf))
         return true;
     /* Its event, or the events that it waits for, would have to move as well. */
     if (event->flags & (PL_AWAITED | PL_AFTER_SOME)) {
-        edit->keep_wait = true;
+        edit->change.keep_wait = true;
         if (must_keep_step)
             return false;
     }
-    PL_EACH (moved, &edit->moves)
+    PL_EACH (moved, &edit->change.moves)
         if (pl_node_holds(*moved, leaf))
             return true;
     const pl_node *statement =
@@ -29,7 +29,7 @@ bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_grou
     if (!statement || (must_keep_step && (event->kind == PL_EVENT_PIN || leaf->erratic ||
                                           !keeps_step_with(statement, group->named))))
         return false;
-    pl_push(&edit->moves, statement);
+    pl_push(&edit->change.moves, statement);
     return true;
 }
 
@@ -37,7 +37,7 @@ bool pl_moves_a_needed_wait(const pl_context_tree *contexts, const pl_edit *edit
     PL_EACH (binding, &edit->bindings)
         if (pl_waits_for_others(contexts, binding->group->named))
             return true;
-    PL_EACH (moved, &edit->moves)
+    PL_EACH (moved, &edit->change.moves)
         if (pl_waits_for_others(contexts, *moved))
             return true;
     return false;

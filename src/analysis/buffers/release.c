@@ -40,50 +40,56 @@ static bool may_miss_the_insertion(const pl_context_tree *contexts, const pl_obj
 }
 
 static bool release_object(const pl_context_tree *contexts, const pl_release_search *search,
-                           pl_edit *edit, const pl_binding *binding, const pl_object *object) {
+                           pl_candidate *candidate, const pl_binding *binding,
+                           const pl_object *object) {
+    pl_edit *edit = candidate->edit;
     const pl_heap *heap = contexts->heap;
     uint32_t execution = pl_next_execution(edit, binding, object->made);
-    uint32_t position = execution == PL_NONE ? 0 : edit->executions.items[execution].position;
+    uint32_t position = pl_execution_position(edit, execution);
     if (execution == PL_NONE || position > object->released)
         return may_miss_the_insertion(contexts, object);
     if (position < object->needed_until || object->escape || object->shared)
         return false;
-    pl_push(&edit->changes, (pl_change){pl_object_index(contexts, object), execution});
+    pl_edit_add_effect(edit,
+                       (pl_object_effect){PL_EFFECT_ENDS_EARLIER, pl_object_index(contexts, object),
+                                          .at = execution});
     pl_edit_add_pending(heap, edit, object, position);
-    edit->must_wait |= edit->queues.count && (object->flags & PL_ALLOCATION_UNGUARDED);
+    edit->change.must_wait |=
+        edit->effects.queues.count && (object->flags & PL_ALLOCATION_UNGUARDED);
     /* An object with an unknown future only follows the example of earlier ones. */
     if (!object->unknown_future) {
         uint32_t held = pl_work_while_held(heap, search, object, position);
-        edit->only_lingers &= !held;
-        edit->makes_room |=
+        candidate->only_lingers &= !held;
+        candidate->makes_room |=
             pl_events_between(heap, search->allocations, position, object->ended) > 0;
-        edit->gain += (double)object->bytes *
-                      (held + pl_work_while_lingering(heap, search, object, position));
+        candidate->gain += (double)object->bytes *
+                           (held + pl_work_while_lingering(heap, search, object, position));
     }
     return true;
 }
 
 static bool release_all(const pl_context_tree *contexts, const pl_release_search *search,
-                        pl_edit *edit) {
-    edit->only_lingers = search->needs_gain;
+                        pl_candidate *candidate) {
+    pl_edit *edit = candidate->edit;
     PL_EACH (binding, &edit->bindings)
         PL_EACH_OBJECT (object, contexts->heap, binding->group)
-            if (!release_object(contexts, search, edit, binding, object))
+            if (!release_object(contexts, search, candidate, binding, object))
                 return false;
     if (!pl_edit_can_wait(contexts->heap, edit))
-        edit->queues.count = 0;
-    return pl_edit_always_acts(edit) && (edit->gain > 0 || !search->needs_gain) &&
-           (edit->queues.count || !edit->must_wait);
+        edit->effects.queues.count = 0;
+    return pl_edit_always_acts(edit, PL_EFFECT_ENDS_EARLIER) &&
+           (candidate->gain > 0 || !search->needs_gain) &&
+           (edit->effects.queues.count || !edit->change.must_wait);
 }
 
-static pl_edit *try_release(const pl_context_tree *contexts, const pl_group *group,
-                            pl_insertion_point insertion, const void *search) {
-    pl_edit *edit = pl_edit_new(PL_RELEASE, group, insertion);
-    if (!pl_edit_bind(contexts, edit, insertion, true) || !release_all(contexts, search, edit)) {
-        pl_edit_free(edit);
-        return NULL;
-    }
-    return edit;
+static pl_candidate try_release(const pl_context_tree *contexts, const pl_group *group,
+                                pl_insertion_point insertion, const void *argument) {
+    const pl_release_search *search = argument;
+    pl_candidate one = {pl_edit_new(PL_RELEASE, group, insertion),
+                        .only_lingers = search->needs_gain};
+    bool holds =
+        pl_edit_bind(contexts, one.edit, insertion, true) && release_all(contexts, search, &one);
+    return pl_candidate_if(one, holds);
 }
 
 pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,

@@ -2,7 +2,7 @@
 #ifndef PL_ANALYSIS_BUFFERS_RELEASE_H
 #define PL_ANALYSIS_BUFFERS_RELEASE_H
 
-#include "analysis/findings/findings.h"
+#include "analysis/buffers/search.h"
 
 /* What an object can sit through after its last use, counted by pl_count_events. */
 typedef struct {

@@ -8,18 +8,12 @@
 #define PL_ANALYSIS_CONTEXTS_INSERTIONS_H
 
 #include "analysis/contexts/contexts.h"
+#include "analysis/simulator/effects.h"
 
 typedef struct {
     const pl_node *statement;
     bool after;
 } pl_insertion_point;
-
-typedef struct {
-    uint32_t position;
-    uint32_t order; /* Among the passes of all insertion points within this position. */
-} pl_execution;
-
-typedef PL_ARRAY(pl_execution) pl_executions;
 
 /* The node within which an insertion point is passed, on the way to its statement: a block, or the
  * statement itself where there is no outline. Its other contexts are the insertion point's other

@@ -6,23 +6,18 @@ enum {
 
 pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_insertion_point insertion) {
     pl_edit *edit = pl_allocate(sizeof *edit);
-    edit->action = action;
-    edit->group = group;
-    edit->insertion = insertion;
+    *edit = (pl_edit){.change = {action, insertion}, .group = group};
     return edit;
 }
 
 void pl_edit_free(pl_edit *edit) {
     if (!edit)
         return;
+    pl_array_free(&edit->change.moves);
+    pl_effects_free(&edit->effects);
     pl_array_free(&edit->bindings);
-    pl_array_free(&edit->executions);
-    pl_array_free(&edit->changes);
-    pl_array_free(&edit->delays);
+    pl_array_free(&edit->objects);
     pl_array_free(&edit->doubts);
-    pl_array_free(&edit->queues);
-    pl_array_free(&edit->moves);
-    pl_free(edit->ticks, 0);
     pl_free(edit, sizeof *edit);
 }
 
@@ -33,6 +28,16 @@ void pl_edit_doubt(pl_edit *edit, const char *file, uint32_t line, const char *r
     pl_push(&edit->doubts, (pl_doubt){file, line, reason});
 }
 
+void pl_edit_add_object(pl_edit *edit, uint32_t object) {
+    if (!edit->objects.count || *pl_last(&edit->objects) != object)
+        pl_push(&edit->objects, object);
+}
+
+void pl_edit_add_effect(pl_edit *edit, pl_object_effect effect) {
+    pl_push(&edit->effects.on_objects, effect);
+    pl_edit_add_object(edit, effect.object);
+}
+
 /* The innermost call, or else the thread, that holds both nodes. */
 static const pl_node *common_call(const pl_node *node, const pl_node *other) {
     while (node &&
@@ -41,9 +46,10 @@ static const pl_node *common_call(const pl_node *node, const pl_node *other) {
     return node;
 }
 
-/* An object that is made within a call is that call's own, so each call of the function has its
- * own group. One that is made further out is the same for all, and a second context is one too
- * many. */
+/* An object that is made within a call belongs to that call, so each place that calls the function
+ * has a group of its own, and gets a binding. An object that is made further out is the same for
+ * all callers: a release in a helper that is called from two places would run twice for it, so
+ * there the binding fails. */
 bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_point insertion,
                   bool one_each) {
     const pl_node *made = edit->group->made;
@@ -53,7 +59,7 @@ bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_p
         return false;
     const pl_node *loop = pl_enclosing(context, PL_LOOP);
     if (loop && !pl_node_holds(loop, made))
-        edit->loop = loop;
+        edit->premises.loop = loop;
 
     size_t context_count = 0;
     for (const pl_node *other_context = pl_contexts_other_contexts(contexts, call->key);
@@ -62,12 +68,13 @@ bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_p
         const pl_node *here = pl_contexts_mirror(contexts, context, call, other_context);
         if (!maker || !maker->makes)
             continue;
-        size_t first = edit->executions.count;
+        size_t first = edit->effects.executions.count;
         size_t most = one_each ? maker->makes->objects.count : SIZE_MAX;
-        if (here && !pl_insertion_executions(contexts, insertion, here, most, &edit->executions))
+        if (here &&
+            !pl_insertion_executions(contexts, insertion, here, most, &edit->effects.executions))
             return false;
-        size_t count = edit->executions.count - first;
-        if (here && one_each && edit->loop && !pl_nothing_repeats(here, count))
+        size_t count = edit->effects.executions.count - first;
+        if (here && one_each && edit->premises.loop && !pl_nothing_repeats(here, count))
             return false;
         context_count += here != NULL;
         pl_push(&edit->bindings, (pl_binding){maker->makes, (uint32_t)first, (uint32_t)count});
@@ -79,7 +86,7 @@ uint32_t pl_next_execution(const pl_edit *edit, const pl_binding *binding, uint3
     uint32_t low = binding->first_execution, end = low + binding->execution_count;
     for (uint32_t high = end; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (edit->executions.items[middle].position <= event)
+        if (edit->effects.executions.items[middle].position <= event)
             low = middle + 1;
         else
             high = middle;
@@ -87,25 +94,25 @@ uint32_t pl_next_execution(const pl_edit *edit, const pl_binding *binding, uint3
     return low < end ? low : PL_NONE;
 }
 
-/* Changes are in the order of their passes. */
-bool pl_edit_always_acts(const pl_edit *edit) {
+/* The effects are in the order of their executions, so it is enough to count along. */
+bool pl_edit_always_acts(const pl_edit *edit, pl_effect_kind kind) {
     uint32_t reached = 0;
-    PL_EACH (change, &edit->changes)
-        reached += change->other == reached;
-    return reached && reached == edit->executions.count;
+    PL_EACH (effect, &edit->effects.on_objects)
+        reached += effect->kind == kind && effect->at == reached;
+    return reached && reached == edit->effects.executions.count;
 }
 
 void pl_edit_add_pending(const pl_heap *heap, pl_edit *edit, const pl_object *object,
                          uint32_t position) {
-    for (uint32_t i = 0; i < object->tail_count && edit->queues.count <= MOST_QUEUES; i++) {
+    for (uint32_t i = 0; i < object->tail_count && edit->effects.queues.count <= MOST_QUEUES; i++) {
         uint32_t command = heap->tails.items[object->tails + i];
         if (heap->covered.items[command] >= position)
-            pl_indexes_include(&edit->queues, heap->events.items[command].queue);
+            pl_indexes_include(&edit->effects.queues, heap->events.items[command].queue);
     }
 }
 
 bool pl_edit_can_wait(const pl_heap *heap, const pl_edit *edit) {
-    return !(heap->limits & PL_LIMIT_HOST_GATES) && edit->queues.count <= MOST_QUEUES;
+    return !(heap->limits & PL_LIMIT_HOST_GATES) && edit->effects.queues.count <= MOST_QUEUES;
 }
 
 typedef struct {

@@ -13,11 +13,11 @@ static bool only_releases(const pl_node *leaf, const void *release) {
     return leaf == release || leaf->event_kind == PL_EVENT_WAIT;
 }
 
-void pl_old_releases(const pl_context_tree *contexts, const pl_edit *edit,
+void pl_old_releases(const pl_context_tree *contexts, const pl_indexes *objects,
                      pl_statements *releases) {
     pl_map seen = {0};
-    PL_EACH (change, &edit->changes) {
-        const pl_object *object = &contexts->heap->objects.items[change->object];
+    PL_EACH (index, objects) {
+        const pl_object *object = &contexts->heap->objects.items[*index];
         const pl_node *leaf =
             object->released == PL_NONE ? NULL : pl_leaf_of(contexts, object->released);
         if (!leaf || leaf->parent->kind != PL_STATEMENT || pl_map_get(&seen, (uintptr_t)leaf))
@@ -25,9 +25,8 @@ void pl_old_releases(const pl_context_tree *contexts, const pl_edit *edit,
         pl_map_put(&seen, (uintptr_t)leaf, 1);
         if (!pl_is_released_by_hand(contexts, object))
             continue;
-        const pl_node *statement =
-            pl_contexts_carrier(contexts, leaf->parent, pl_group_of(contexts, change->object)->name,
-                                only_releases, leaf);
+        const pl_node *statement = pl_contexts_carrier(
+            contexts, leaf->parent, pl_group_of(contexts, *index)->name, only_releases, leaf);
         statement = statement ? statement : leaf->parent;
         if (!pl_map_get(&seen, statement->key))
             pl_push(releases, statement);

@@ -9,7 +9,8 @@
  * added. */
 bool pl_is_released_by_hand(const pl_context_tree *contexts, const pl_object *object);
 
-/* Lists the distinct statements that release an edit's objects by hand. */
-void pl_old_releases(const pl_context_tree *contexts, const pl_edit *edit, pl_statements *releases);
+/* Lists the distinct statements that release some objects by hand. */
+void pl_old_releases(const pl_context_tree *contexts, const pl_indexes *objects,
+                     pl_statements *releases);
 
 #endif

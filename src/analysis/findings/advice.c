@@ -42,7 +42,7 @@ static const char *start_text(pl_arena *arena, const pl_node *statement) {
 /* Within the file that is being changed, a line's number is enough. */
 static const char *statement_text(const writer *state, const pl_node *statement) {
     const char *file = pl_place_or_blank(statement)->file;
-    if (file && file == pl_place_or_blank(state->edit->insertion.statement)->file)
+    if (file && file == pl_place_or_blank(state->edit->change.insertion.statement)->file)
         return TEXT("line %u", statement->first_line);
     return start_text(state->arena, statement);
 }
@@ -65,7 +65,7 @@ bool pl_is_first_of_its_source(const pl_node *const *statements, size_t index) {
 
 static const char *name_of(const writer *state, const pl_group *group, size_t contexts_meant) {
     bool is_ambiguous = pl_count_other_contexts(state->contexts, group->named) > contexts_meant;
-    if (group->name && group->named == state->edit->insertion.statement && !is_ambiguous)
+    if (group->name && group->named == state->edit->change.insertion.statement && !is_ambiguous)
         return group->name;
     const char *where = is_ambiguous ? pl_statement_via(state->contexts, group->named)
                                      : statement_text(state, group->named);
@@ -109,7 +109,7 @@ static const char *insertion_words(pl_insertion_point insertion) {
 
 static const char *queue_words(const writer *state) {
     const pl_heap *heap = state->contexts->heap;
-    const pl_indexes *queues = &state->edit->queues;
+    const pl_indexes *queues = &state->edit->effects.queues;
     if (heap->queues.count <= 2)
         return "the queue";
     const char *text = queues->count > 1 ? "the queues of " : "the queue of ";
@@ -122,7 +122,7 @@ static const char *queue_words(const writer *state) {
 /* Returns "" if there is no release to take away. */
 static const char *old_releases(const writer *state) {
     pl_statements releases = {0};
-    pl_old_releases(state->contexts, state->edit, &releases);
+    pl_old_releases(state->contexts, &state->edit->objects, &releases);
     const char *text = list_of(state, releases.items, releases.count);
     pl_array_free(&releases);
     return text;
@@ -132,9 +132,9 @@ static const char *advise_release(const writer *state) {
     const pl_edit *edit = state->edit;
     const char *old = old_releases(state);
     bool held_twice = false, by_destructor = false;
-    PL_EACH (change, &edit->changes) {
+    PL_EACH (index, &edit->objects) {
         const pl_heap *heap = state->contexts->heap;
-        const pl_object *object = &heap->objects.items[change->object];
+        const pl_object *object = &heap->objects.items[*index];
         held_twice |= object->held_twice;
         by_destructor |= object->released != PL_NONE && !pl_stack_of(heap, object->made)->python &&
                          pl_stack_of(heap, object->released)->in_destructor;
@@ -148,7 +148,7 @@ static const char *advise_release(const writer *state) {
     return TEXT("%s %s %s after %s: %srelease %s here%s%s", state->subject, state->is,
                 state->finding->pattern == PL_MEMORY_LEAK ? "never released, and not used"
                                                           : "not used",
-                insertion_words(edit->insertion),
+                insertion_words(edit->change.insertion),
                 state->finding->fix.waits ? TEXT("wait for %s, then ", queue_words(state)) : "",
                 state->it, *old ? ", not at " : "", old);
 }
@@ -159,23 +159,24 @@ static const pl_node *block_of(const pl_node *statement) {
 
 static const char *advise_make(const writer *state) {
     const pl_edit *edit = state->edit;
-    if (edit->must_wait)
+    if (edit->change.must_wait)
         CAUTION("Wait for %s after initialising %s: other commands rely on that order.",
                 queue_words(state), state->it);
-    const pl_node *named = edit->group->named, *insertion = edit->insertion.statement;
+    const pl_node *named = edit->group->named, *insertion = edit->change.insertion.statement;
     if (pl_enclosing(named, PL_BODY) != pl_enclosing(insertion, PL_BODY))
         CAUTION("It moves to another function: pass on the arguments that it needs.");
     else if (named->syntax && pl_outline_declares(named->outline, named->syntax) &&
              pl_statement_beside(insertion, named) && block_of(insertion) != block_of(named))
         CAUTION("It moves into a block: leave the declaration where it is.");
     return TEXT("%s %s not needed before %s: make %s here%s%s", state->subject, state->is,
-                insertion_words(edit->insertion), state->it, edit->moves.count ? ", with " : "",
-                list_of(state, edit->moves.items, edit->moves.count));
+                insertion_words(edit->change.insertion), state->it,
+                edit->change.moves.count ? ", with " : "",
+                list_of(state, edit->change.moves.items, edit->change.moves.count));
 }
 
 static const char *advise_remove(const writer *state) {
     const pl_edit *edit = state->edit;
-    const char *moves = list_of(state, edit->moves.items, edit->moves.count);
+    const char *moves = list_of(state, edit->change.moves.items, edit->change.moves.count);
     const char *old = old_releases(state);
     return TEXT("%s %s never used: remove %s%s%s%s%s", state->subject, state->is, state->it,
                 *moves ? ", with " : "", moves, *old ? ", and the release at " : "", old);
@@ -191,7 +192,8 @@ uint64_t pl_transfer_ns(const pl_heap *heap, const pl_edit *edit) {
             nanoseconds += (double)site->device_ns;
         }
     }
-    return bytes > 0 ? (uint64_t)PL_MIN((double)edit->transfer_bytes * nanoseconds / bytes, 1e18)
+    return bytes > 0 ? (uint64_t)PL_MIN(
+                           (double)edit->change.offload.transfer_bytes * nanoseconds / bytes, 1e18)
                      : 0;
 }
 
@@ -200,28 +202,28 @@ static const char *advise_offload(const writer *state) {
     uint64_t time = pl_transfer_ns(state->contexts->heap, edit);
     CAUTION(
         "That transfers %s in all, %s. It returns as a new object: set kernel arguments after that.",
-        pl_size(edit->transfer_bytes).text,
+        pl_size(edit->change.offload.transfer_bytes).text,
         time ? TEXT("about %s at this run's speed", pl_duration(time).text)
              : "at a speed that this run does not show");
     return TEXT("%s %s idle after %s: keep %s on the host until just before %s", state->subject,
-                state->is, insertion_words(edit->insertion), state->it,
-                statement_text(state, edit->resume.statement));
+                state->is, insertion_words(edit->change.insertion), state->it,
+                statement_text(state, edit->change.offload.resume.statement));
 }
 
 static const char *advise_write(const writer *state) {
     const pl_edit *edit = state->edit;
-    if (edit->action == PL_TRIM_WRITE)
+    if (edit->change.action == PL_TRIM_WRITE)
         return TEXT("%s of what this writes to %s is overwritten unread: write only the rest",
-                    pl_size(edit->wasted_bytes).text, state->subject);
+                    pl_size(state->finding->bytes).text, state->subject);
     return TEXT("what this writes to %s is overwritten unread: %s", state->subject,
-                pl_node_holds(edit->insertion.statement, edit->group->made)
+                pl_node_holds(edit->change.insertion.statement, edit->group->made)
                     ? "allocate without initialising"
                     : "drop the write");
 }
 
 static const char *summarise(const writer *state) {
     const pl_edit *edit = state->edit;
-    switch (edit->action) {
+    switch (edit->change.action) {
     case PL_RELEASE:
         return advise_release(state);
     case PL_MAKE:
@@ -230,11 +232,11 @@ static const char *summarise(const writer *state) {
         return advise_remove(state);
     case PL_WAIT:
         return TEXT("%s %s released with commands pending: wait for %s after %s", state->subject,
-                    state->is, queue_words(state), insertion_words(edit->insertion));
+                    state->is, queue_words(state), insertion_words(edit->change.insertion));
     case PL_REUSE:
         CAUTION("Upload or fill it as before, and release it once, after the last use of either.");
         return TEXT("%s could reuse %s, which is finished with", state->subject,
-                    name_of(state, edit->donor, 1));
+                    name_of(state, edit->change.donor, 1));
     case PL_OFFLOAD:
         return advise_offload(state);
     case PL_DROP_WRITE:
@@ -245,17 +247,17 @@ static const char *summarise(const writer *state) {
     }
     if (state->finding->pattern == PL_GROWTH)
         return TEXT("%s keeps growing, by %s a second: find what keeps the old ones",
-                    state->subject, pl_size(edit->bytes_per_second).text);
+                    state->subject, pl_size(state->finding->bytes_per_second).text);
     return TEXT("%s %s never released: release %s after %s last use", state->subject, state->is,
                 state->it, state->its);
 }
 
 /* An object that is fixed to a device is made, and waited for, on whichever one is current. */
 static bool needs_its_device(const pl_heap *heap, const pl_edit *edit) {
-    if (!edit->changes.count || pl_acts_on_holders(edit) ||
-        (edit->action != PL_MAKE && edit->action != PL_OFFLOAD && !edit->queues.count))
+    if (!edit->objects.count || (edit->change.action != PL_MAKE &&
+                                 edit->change.action != PL_OFFLOAD && !edit->effects.queues.count))
         return false;
-    const pl_object *object = &heap->objects.items[edit->changes.items[0].object];
+    const pl_object *object = &heap->objects.items[edit->objects.items[0]];
     bool has_others = false;
     PL_EACH (queue, &heap->queues)
         has_others |= queue->commands.count && queue->space != object->space;
@@ -264,7 +266,7 @@ static bool needs_its_device(const pl_heap *heap, const pl_edit *edit) {
 
 static void add_common_cautions(const writer *state) {
     const pl_edit *edit = state->edit;
-    if (edit->keep_wait)
+    if (edit->change.keep_wait)
         CAUTION("Leave a wait for the queue where the write was: other commands rely on it.");
     if (pl_changes_shared_line(edit))
         CAUTION("Line %u makes other objects too: leave those as they are.",
@@ -272,10 +274,10 @@ static void add_common_cautions(const writer *state) {
     if (needs_its_device(state->contexts->heap, edit))
         CAUTION("The program uses several devices: the object's own must be current there.");
     bool is_passed_idle = false,
-         is_write = edit->action == PL_DROP_WRITE || edit->action == PL_TRIM_WRITE;
-    PL_EACH (change, &edit->changes)
-        is_passed_idle |= pl_inside_of(state->contexts->heap, change->object).is_passed_idle;
-    if (is_passed_idle && edit->action != PL_ADVISE && !is_write)
+         is_write = edit->change.action == PL_DROP_WRITE || edit->change.action == PL_TRIM_WRITE;
+    PL_EACH (index, &edit->objects)
+        is_passed_idle |= pl_inside_of(state->contexts->heap, *index).is_passed_idle;
+    if (is_passed_idle && edit->change.action != PL_ADVISE && !is_write)
         CAUTION("Some kernels are given it and do not touch it: give them NULL instead.");
     if (pl_rests_on_scans(state->contexts->heap, edit))
         CAUTION("This rests on scanned arguments: no kernel may get the address in another way.");
@@ -283,8 +285,9 @@ static void add_common_cautions(const writer *state) {
 
 /* Whether one run of the edited line acts on several objects. */
 static bool acts_on_several(const pl_edit *edit) {
-    bool per_execution = edit->action == PL_RELEASE || edit->action == PL_MAKE;
-    return (per_execution && edit->changes.count > edit->executions.count && edit->group->name) ||
+    bool per_execution = edit->change.action == PL_RELEASE || edit->change.action == PL_MAKE;
+    return (per_execution && edit->objects.count > edit->effects.executions.count &&
+            edit->group->name) ||
            (edit->group->name && strchr(edit->group->name, ','));
 }
 
@@ -314,10 +317,15 @@ static void add_doubts(pl_arena *arena, pl_finding *finding) {
 
 void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     const pl_edit *edit = finding->fix.edit;
-    add_doubts(analysis->contexts.arena, finding);
-    finding->summary = edit->summary;
-    if (edit->caution)
-        pl_notes_add(&finding->cautions, edit->caution);
+    pl_arena *arena = analysis->contexts.arena;
+    add_doubts(arena, finding);
+    if (pl_acts_on_holders(edit)) {
+        finding->caution = pl_holder_caution(arena, &edit->change);
+        if (!finding->summary)
+            finding->summary = pl_holder_summary(arena, &edit->change);
+    }
+    if (finding->caution)
+        pl_notes_add(&finding->cautions, finding->caution);
     if (finding->summary)
         return;
     bool several = acts_on_several(edit);
@@ -332,7 +340,7 @@ void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
                         ? name_of(&state, edit->group, PL_MAX(edit->bindings.count, 1))
                         : "a library's object";
     /* A name that may mean another object by now must not be the one that is to be released. */
-    if (edit->is_renamed && edit->action != PL_REUSE)
+    if (edit->change.is_renamed && edit->change.action != PL_REUSE)
         state.subject = pl_intern_format(state.arena, "the object made at %s",
                                          statement_text(&state, edit->group->named));
     finding->summary = summarise(&state);

@@ -7,7 +7,11 @@
 /* Fills in the summary and the cautions. */
 void pl_write_advice(const pl_analysis *analysis, pl_finding *finding);
 
-/* Both in one text. */
+/* The same for a change to a holder, which needs nothing else. There may be no caution. */
+const char *pl_holder_summary(pl_arena *arena, const pl_source_change *change);
+const char *pl_holder_caution(pl_arena *arena, const pl_source_change *change);
+
+/* A finding's summary and cautions in one text. */
 const char *pl_full_advice(pl_arena *arena, const pl_finding *finding);
 
 /* `solver.c:12`, or `main+0x4f` without debug information. */

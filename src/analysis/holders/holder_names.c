@@ -238,15 +238,16 @@ pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, u
 
 void pl_name_arrays_holders(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    PL_EACH (edit, &analysis->edits) {
-        if (!heap->arrays || (*edit)->held_by || !(*edit)->changes.count ||
-            (*edit)->action == PL_ADVISE)
+    PL_EACH (finding, &analysis->findings) {
+        const pl_edit *edit = finding->fix.edit;
+        if (!heap->arrays || finding->held_by || !edit->objects.count ||
+            edit->change.action == PL_ADVISE)
             continue;
-        uint32_t object = (*edit)->changes.items[0].object;
+        uint32_t object = edit->objects.items[0];
         uint32_t event =
             PL_MIN(heap->objects.items[object].needed_until, (uint32_t)heap->events.count) - 1;
         pl_holder_name holder_name = pl_holder_name_at(analysis, object, event);
-        (*edit)->held_by =
+        finding->held_by =
             holder_name.holder && pl_is_users(holder_name.holder) ? holder_name.text : NULL;
     }
 }

@@ -1,8 +1,7 @@
 /* Finds bytes that a copy or fill writes, and another overwrites with no read between.
  * A kernel may read all that it is given, and proves no overwrite, unless it was observed. Then its
  * own output can be dead too. */
-#include "analysis/patterns/patterns.h"
-
+#include "analysis/buffers/search.h"
 #include "analysis/buffers/written.h"
 #include "analysis/patterns/deep/deep.h"
 #include "model/order.h"
@@ -189,27 +188,27 @@ static bool is_wasted(const tally *total) {
     return total && total->dead_bytes && !total->some_wholly_live;
 }
 
-static void add_tally(pl_edit *edit, tally *total) {
+static void add_tally(pl_finding *found, pl_edit *edit, tally *total) {
     total->reported = true;
-    edit->wasted_bytes += total->dead_bytes;
-    edit->action = total->some_read ? PL_TRIM_WRITE : edit->action;
-    edit->keep_wait |= total->awaited;
-    edit->rests_on_input |= total->rests_on_input;
+    found->bytes += total->dead_bytes;
+    edit->change.action = total->some_read ? PL_TRIM_WRITE : edit->change.action;
+    edit->change.keep_wait |= total->awaited;
+    edit->premises.rests_on_input |= total->rests_on_input;
     PL_EACH (object, &total->objects)
-        pl_push(&edit->changes, (pl_change){*object, 0});
+        pl_edit_add_object(edit, *object);
 }
 
-static pl_edit *edit_for(const search *state, tally *total) {
+static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
     const pl_context_tree *contexts = state->contexts;
     const pl_node *leaf = total->leaf;
     const pl_group *group = pl_group_of(contexts, total->objects.items[0]);
     if (leaf->event_kind == PL_LAUNCH) {
         pl_edit *edit = pl_deep_edit(contexts, group, leaf);
-        edit->summary = pl_intern_format(
+        found->summary = pl_intern_format(
             contexts->arena,
             "what this kernel writes to %s is never read: drop that output, or the launch if it has no other",
             pl_subject_of(contexts, edit));
-        add_tally(edit, total);
+        add_tally(found, edit, total);
         return edit;
     }
     const pl_node *statement =
@@ -221,18 +220,25 @@ static pl_edit *edit_for(const search *state, tally *total) {
     pl_edit *edit = pl_edit_new(PL_DROP_WRITE, group, (pl_insertion_point){statement, false});
     for (const pl_node *other_context = pl_contexts_other_contexts(contexts, statement->key);
          other_context; other_context = other_context->other_context)
-        edit->one_context |= !is_wasted(
+        edit->premises.one_context |= !is_wasted(
             find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other_context)));
     for (const pl_node *other_context = pl_contexts_other_contexts(contexts, statement->key);
          other_context; other_context = other_context->other_context)
-        if (other_context == statement || !edit->one_context)
-            add_tally(edit, find_tally(state, pl_contexts_mirror(contexts, leaf, statement,
-                                                                 other_context)));
-    edit->overwrite = total->by.are_several ? NULL : total->by.leaf;
+        if (other_context == statement || !edit->premises.one_context)
+            add_tally(
+                found, edit,
+                find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other_context)));
+    edit->premises.overwrite = total->by.are_several ? NULL : total->by.leaf;
     /* An array's own initialisation takes its event with it. */
-    edit->keep_wait &= statement != group->named;
-    edit->keep_wait |= pl_waits_for_others(contexts, statement);
+    edit->change.keep_wait &= statement != group->named;
+    edit->change.keep_wait |= pl_waits_for_others(contexts, statement);
     return edit;
+}
+
+static void add_finding(pl_analysis *analysis, const search *state, tally *total) {
+    pl_finding found = {.pattern = PL_DEAD_WRITE};
+    found.options = pl_reviewed(analysis, edit_for(state, total, &found));
+    pl_add_finding(analysis, found);
 }
 
 void pl_find_dead_write(pl_analysis *analysis) {
@@ -246,7 +252,7 @@ void pl_find_dead_write(pl_analysis *analysis) {
     PL_EACH (total, &state.tallies)
         if (is_wasted(total) && !total->reported &&
             (total->leaf->event_kind != PL_LAUNCH || total->leaf->parent->kind == PL_STATEMENT))
-            pl_add_finding(analysis, PL_DEAD_WRITE, pl_reviewed(analysis, edit_for(&state, total)));
+            add_finding(analysis, &state, total);
     PL_EACH (total, &state.tallies)
         pl_array_free(&total->objects);
     pl_array_free(&state.tallies);

@@ -1,7 +1,6 @@
 /* Finds objects that exist, while other operations run, before their first use. */
-#include "analysis/patterns/patterns.h"
-
 #include "analysis/buffers/preparation.h"
+#include "analysis/buffers/search.h"
 
 enum {
     MOST_BINDS = 64
@@ -27,7 +26,7 @@ static void keep_upload_first(const pl_context_tree *contexts, pl_edit *edit, co
         return;
     const pl_node *waiter = cover == PL_NONE ? NULL : pl_leaf_of(contexts, cover);
     bool blocks = waiter && pl_node_holds(group->named, waiter);
-    PL_EACH (moved, &edit->moves)
+    PL_EACH (moved, &edit->change.moves)
         blocks |= waiter && pl_node_holds(*moved, waiter);
     bool ordered = true;
     PL_EACH_USE (use, heap, object)
@@ -37,19 +36,21 @@ static void keep_upload_first(const pl_context_tree *contexts, pl_edit *edit, co
     ordered &= blocks || cover >= position || heap->events.items[upload].kind != PL_UPLOAD ||
                heap->events.items[upload].flags & PL_STAGED;
     if (blocks ? in_order : !ordered) {
-        pl_indexes_include(&edit->queues, queue);
-        edit->wait_moves |= blocks;
-        edit->must_wait |= !blocks;
+        pl_indexes_include(&edit->effects.queues, queue);
+        edit->change.wait_moves |= blocks;
+        edit->change.must_wait |= !blocks;
     }
 }
 
-static bool delay_object(const pl_context_tree *contexts, const search *counts, pl_edit *edit,
-                         const pl_binding *binding, const pl_object *object, bool *is_early) {
+static bool delay_object(const pl_context_tree *contexts, const search *counts,
+                         pl_candidate *candidate, const pl_binding *binding,
+                         const pl_object *object, bool *is_early) {
+    pl_edit *edit = candidate->edit;
     const pl_heap *heap = contexts->heap;
     uint32_t execution = pl_next_execution(edit, binding, object->made);
     if (execution == PL_NONE)
         return object->unknown_future && object->first_use == PL_NONE;
-    uint32_t position = edit->executions.items[execution].position;
+    uint32_t position = pl_execution_position(edit, execution);
     if (position > object->first_use || position > object->released || object->escape ||
         object->shared)
         return false;
@@ -61,11 +62,13 @@ static bool delay_object(const pl_context_tree *contexts, const search *counts, 
         if (use->mode)
             keep_upload_first(contexts, edit, binding->group, object, use->event, position);
     }
-    pl_push(&edit->changes, (pl_change){pl_object_index(contexts, object), execution});
+    pl_edit_add_effect(edit,
+                       (pl_object_effect){PL_EFFECT_STARTS_LATER, pl_object_index(contexts, object),
+                                          .at = execution});
     if (!object->unknown_future) {
         *is_early |= pl_events_between(heap, counts->operations, object->made, position) > 0;
-        edit->gain += (double)object->bytes *
-                      pl_events_between(heap, counts->progress, object->made, position);
+        candidate->gain += (double)object->bytes *
+                           pl_events_between(heap, counts->progress, object->made, position);
     }
     return true;
 }
@@ -76,33 +79,36 @@ static void delay_releases(const pl_context_tree *contexts, pl_edit *edit,
     pl_list_dropped(contexts, binding->group, &dropped);
     PL_EACH (object, &dropped) {
         uint32_t released = contexts->heap->objects.items[*object].released;
-        pl_push(&edit->delays, (pl_change){*object, pl_next_execution(edit, binding, released)});
+        pl_push(&edit->effects.on_objects,
+                (pl_object_effect){PL_EFFECT_ENDS_LATER, *object,
+                                   .at = pl_next_execution(edit, binding, released)});
     }
     pl_array_free(&dropped);
 }
 
-static bool delay_all(const pl_context_tree *contexts, const search *counts, pl_edit *edit) {
+static bool delay_all(const pl_context_tree *contexts, const search *counts,
+                      pl_candidate *candidate) {
+    pl_edit *edit = candidate->edit;
     bool is_early = false;
     PL_EACH (binding, &edit->bindings) {
         if (!binding->group->movable)
             return false;
         PL_EACH_OBJECT (object, contexts->heap, binding->group)
-            if (!delay_object(contexts, counts, edit, binding, object, &is_early))
+            if (!delay_object(contexts, counts, candidate, binding, object, &is_early))
                 return false;
         delay_releases(contexts, edit, binding);
     }
-    edit->keep_wait = pl_moves_a_needed_wait(contexts, edit);
-    return is_early && pl_edit_always_acts(edit) &&
-           (!edit->queues.count || pl_edit_can_wait(contexts->heap, edit));
+    edit->change.keep_wait = pl_moves_a_needed_wait(contexts, edit);
+    return is_early && pl_edit_always_acts(edit, PL_EFFECT_STARTS_LATER) &&
+           (!edit->effects.queues.count || pl_edit_can_wait(contexts->heap, edit));
 }
 
-static pl_edit *try_make(const pl_context_tree *contexts, const pl_group *group,
-                         pl_insertion_point insertion, const void *counts) {
-    pl_edit *edit = pl_edit_new(PL_MAKE, group, insertion);
-    if (pl_edit_bind(contexts, edit, insertion, true) && delay_all(contexts, counts, edit))
-        return edit;
-    pl_edit_free(edit);
-    return NULL;
+static pl_candidate try_make(const pl_context_tree *contexts, const pl_group *group,
+                             pl_insertion_point insertion, const void *counts) {
+    pl_candidate one = {.edit = pl_edit_new(PL_MAKE, group, insertion)};
+    bool holds =
+        pl_edit_bind(contexts, one.edit, insertion, true) && delay_all(contexts, counts, &one);
+    return pl_candidate_if(one, holds);
 }
 
 /* The allocation can go before the first use, before the binds that lead up to it, or before any
@@ -138,8 +144,9 @@ void pl_find_early_allocation(pl_analysis *analysis) {
                 pl_events_between(heap, counts.operations, object->made, object->first_use) &&
                 pl_thread_works_between(heap, object->made, object->first_use))
                 suggest_events(contexts, object, &events);
-        pl_add_finding(analysis, PL_EARLY_ALLOCATION,
-                       pl_choose_insertion(analysis, group, &events, false, try_make, &counts));
+        pl_add_finding(analysis, (pl_finding){PL_EARLY_ALLOCATION, .options = pl_choose_insertion(
+                                                                       analysis, group, &events,
+                                                                       false, try_make, &counts)});
         pl_array_free(&events);
     }
     pl_free(counts.operations, 0);

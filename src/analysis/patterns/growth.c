@@ -157,14 +157,14 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
         if (rate < 1)
             continue;
         pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
-        edit->bytes_per_second = (uint64_t)PL_MIN(rate, 1e18);
+
         uint32_t last = heap->objects.items[*pl_last(&group->objects)].made;
         PL_EACH_OBJECT (object, heap, whole)
             if (object->space == space && object->released > last &&
                 object->escape != PL_ESCAPE_POOL)
-                pl_push(&edit->changes,
-                        (pl_change){pl_object_index(&analysis->contexts, object), 0});
-        pl_add_finding(analysis, PL_GROWTH, pl_only_option(edit));
+                pl_edit_add_object(edit, pl_object_index(&analysis->contexts, object));
+        pl_add_finding(analysis, (pl_finding){PL_GROWTH, .options = pl_only_option(edit),
+                                              .bytes_per_second = (uint64_t)PL_MIN(rate, 1e18)});
     }
 }
 
@@ -218,4 +218,5 @@ void pl_find_growth(pl_analysis *analysis) {
             pl_array_free(&whole.objects);
     }
     pl_free(operations, 0);
+    pl_name_growth(analysis);
 }

@@ -1,5 +1,6 @@
 /* Names the holder of what keeps growing. One holder gives one finding, however many lines make
  * what it collects, and the line to change is the one that stores there. */
+#include "analysis/findings/advice.h"
 #include "analysis/holders/holder_names.h"
 #include "analysis/patterns/patterns.h"
 #include "analysis/tensors/study.h"
@@ -37,19 +38,19 @@ static bool starts_afresh(pl_scripts *scripts, const pl_variable *variable, cons
 
 /* A variable that starts afresh has held every object while that was new, whoever keeps it now. It
  * counts only if a search saw it hold an old one. */
-static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t change,
+static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t number,
                             const pl_holder *holder, uint32_t seen) {
     const pl_heap *heap = analysis->heap;
-    size_t later = PL_MIN(change + edit->changes.count / OLD_SHARE, edit->changes.count - 1);
+    size_t later = PL_MIN(number + edit->objects.count / OLD_SHARE, edit->objects.count - 1);
     return heap->kind == PL_HEAP_HOST && !(holder->route & PL_ROUTE_CYCLE) &&
-           seen <= heap->objects.items[edit->changes.items[later].object].made &&
+           seen <= heap->objects.items[edit->objects.items[later]].made &&
            starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
 }
 
 static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *edit) {
     /* The newest are also in the loop's own variables, so the search is among the older half. */
-    for (size_t i = edit->changes.count / 2 + 1; i-- > 0;) {
-        uint32_t object = edit->changes.items[i].object;
+    for (size_t i = edit->objects.count / 2 + 1; i-- > 0;) {
+        uint32_t object = edit->objects.items[i];
         const pl_heap *heap = analysis->heap;
         const pl_holder *last = NULL;
         uint32_t seen = 0;
@@ -79,88 +80,88 @@ static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *ed
 static bool keep_what_piles_up(const pl_analysis *analysis, pl_finding *finding, pl_edit *edit) {
     const pl_heap *heap = analysis->heap;
     pl_map counts = {0};
-    PL_EACH (change, &edit->changes) {
-        const pl_tensor *tensor = &heap->tensors->all.items[change->object];
+    PL_EACH (index, &edit->objects) {
+        const pl_tensor *tensor = &heap->tensors->all.items[*index];
         if (tensor->role < PL_ROLE_STATE)
             pl_map_put(&counts, tensor->allocation_site,
                        pl_map_get(&counts, tensor->allocation_site) + 1);
     }
     uint64_t all_bytes = finding->bytes, first = UINT64_MAX, last = 0;
     finding->bytes = finding->count = 0;
-    PL_EACH (change, &edit->changes) {
-        const pl_object *object = &heap->objects.items[change->object];
-        if (pl_map_get(&counts, heap->tensors->all.items[change->object].allocation_site) <
+    PL_EACH (index, &edit->objects) {
+        const pl_object *object = &heap->objects.items[*index];
+        if (pl_map_get(&counts, heap->tensors->all.items[*index].allocation_site) <
             FEWEST_ITERATIONS)
             continue;
-        edit->changes.items[finding->count++] = *change;
+        edit->objects.items[finding->count++] = *index;
         finding->bytes += object->bytes;
         first = PL_MIN(first, heap->events.items[object->made].time);
         last = PL_MAX(last, heap->events.items[object->made].time);
     }
-    edit->changes.count = finding->count;
+    edit->objects.count = finding->count;
     if (finding->count && finding->bytes < all_bytes / 2)
-        edit->bytes_per_second =
+        finding->bytes_per_second =
             (uint64_t)PL_MIN((double)finding->bytes * 1e9 / (double)(last - first + 1), 1e18);
     pl_map_free(&counts);
     return finding->count > 0;
 }
 
 static pl_edit *remedy_at(const pl_analysis *analysis, const pl_code *store) {
-    PL_EACH (edit, &analysis->proposals)
-        if (((*edit)->action == PL_DETACH ||
-             ((*edit)->action == PL_DROP_STORE && (*edit)->index != PL_NONE)) &&
-            (*edit)->insertion.statement->first_line == store->first_line &&
-            pl_place_or_blank((*edit)->insertion.statement)->file == store->script->path)
+    PL_EACH (edit, &analysis->edits)
+        if (((*edit)->change.action == PL_DETACH || (*edit)->change.action == PL_DROP_STORE) &&
+            (*edit)->change.insertion.statement->first_line == store->first_line &&
+            pl_place_or_blank((*edit)->change.insertion.statement)->file == store->script->path)
             return *edit;
     return NULL;
 }
 
 /* Returns an edit that ends this growth and does nothing else, or NULL. */
-static pl_edit *describe(pl_analysis *analysis, pl_edit *edit, const pl_holder *holder) {
+static pl_edit *describe(pl_analysis *analysis, pl_finding *finding, const pl_holder *holder) {
+    pl_edit *edit = finding->options.strongest.edit;
     pl_arena *arena = analysis->contexts.arena;
     const pl_code *store = pl_find_store(analysis->scripts, holder, edit->group->stack).code;
     pl_edit *remedy = store ? remedy_at(analysis, store) : NULL;
-    const char *rate = pl_intern(arena, pl_size(edit->bytes_per_second).text);
-    edit->held_by = pl_holder_text(arena, holder);
+    const char *rate = pl_intern(arena, pl_size(finding->bytes_per_second).text);
+    finding->held_by = pl_holder_text(arena, holder);
     for (size_t i = 0; remedy && i < remedy->doubts.count; i++)
         pl_push(&edit->doubts, remedy->doubts.items[i]);
     if (store)
-        edit->insertion = pl_insertion_at(arena, store, store, false);
+        edit->change.insertion = pl_insertion_at(arena, store, store, false);
     if (holder->route & PL_ROUTE_CYCLE)
-        edit->summary =
-            pl_intern_format(arena, "garbage grows by %s a second: break %s", rate, edit->held_by);
+        finding->summary = pl_intern_format(arena, "garbage grows by %s a second: break %s", rate,
+                                            finding->held_by);
     else if (remedy)
-        edit->summary =
-            pl_intern_format(arena, "%s (it grows by %s a second)", remedy->summary, rate);
+        finding->summary = pl_intern_format(arena, "%s (it grows by %s a second)",
+                                            pl_holder_summary(arena, &remedy->change), rate);
     else
-        edit->summary = pl_intern_format(
+        finding->summary = pl_intern_format(
             arena, "%.*s keeps growing, by %s a second: %s", (int)strcspn(holder->path, "["),
             holder->path, rate, store ? "keep less of what is stored here" : "let the old ones go");
-    return remedy && remedy->action == PL_DROP_STORE ? remedy : NULL;
+    return remedy && remedy->change.action == PL_DROP_STORE ? remedy : NULL;
 }
 
 /* No search enters a library's own variables, so its registries are known only from the stack. */
 static const pl_framework *library_with_registry(const pl_finding *finding) {
-    const char *file = finding->options.strongest->group->stack->callee_file;
+    const char *file = finding->fix.edit->group->stack->callee_file;
     return finding->pattern == PL_GROWTH && file ? pl_framework_of_path(PL_PATHS_REGISTRY, file)
                                                  : NULL;
 }
 
-static void describe_registry(pl_arena *arena, pl_edit *edit, const pl_framework *library) {
-    edit->summary =
+static void describe_registry(pl_arena *arena, pl_finding *finding, const pl_framework *library) {
+    finding->summary =
         pl_intern_format(arena, "what %s makes keeps growing, by %s a second: %s", library->name,
-                         pl_size(edit->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
+                         pl_size(finding->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
 }
 
 /* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
-static void merge(pl_analysis *analysis, pl_finding *advice, pl_edit *remedy) {
-    if (!remedy->bytes_per_second) {
-        remedy->summary = advice->options.strongest->summary;
-        remedy->bytes_per_second = advice->options.strongest->bytes_per_second;
+static void merge(pl_analysis *analysis, pl_finding *advice, const pl_edit *remedy) {
+    PL_EACH (finding, &analysis->findings) {
+        if (finding->fix.edit != remedy || finding->pattern == PL_GROWTH)
+            continue;
+        finding->pattern = PL_GROWTH;
+        finding->summary = advice->summary;
+        finding->bytes_per_second = advice->bytes_per_second;
     }
-    PL_EACH (finding, &analysis->findings)
-        if (finding->options.strongest == remedy)
-            finding->pattern = PL_GROWTH;
     advice->count = 0;
 }
 
@@ -170,7 +171,7 @@ void pl_name_growth(pl_analysis *analysis) {
     size_t kept = 0;
     for (size_t i = 0; i < analysis->findings.count; i++) {
         pl_finding finding = analysis->findings.items[i];
-        pl_edit *edit = finding.options.strongest;
+        pl_edit *edit = finding.options.strongest.edit;
         if (finding.pattern == PL_GROWTH && analysis->heap->kind == PL_HEAP_TENSOR &&
             !keep_what_piles_up(analysis, &finding, edit))
             continue;
@@ -184,7 +185,7 @@ void pl_name_growth(pl_analysis *analysis) {
             pl_finding *first = &analysis->findings.items[number - 1];
             first->bytes += finding.bytes;
             first->count += finding.count;
-            first->options.strongest->bytes_per_second += edit->bytes_per_second;
+            first->bytes_per_second += finding.bytes_per_second;
             continue;
         }
         analysis->findings.items[kept++] = finding;
@@ -195,14 +196,11 @@ void pl_name_growth(pl_analysis *analysis) {
     analysis->findings.count = kept;
     for (size_t i = 0; i < holders.count; i++) {
         pl_finding *finding = &analysis->findings.items[i];
-        pl_edit *remedy = holders.items[i]
-                              ? describe(analysis, finding->options.strongest, holders.items[i])
-                              : NULL;
+        pl_edit *remedy = holders.items[i] ? describe(analysis, finding, holders.items[i]) : NULL;
         if (remedy)
             merge(analysis, finding, remedy);
         else if (!holders.items[i] && library_with_registry(finding))
-            describe_registry(analysis->contexts.arena, finding->options.strongest,
-                              library_with_registry(finding));
+            describe_registry(analysis->contexts.arena, finding, library_with_registry(finding));
     }
     for (size_t i = analysis->findings.count; i-- > 0;)
         if (!analysis->findings.items[i].count)

@@ -3,6 +3,7 @@
  *
  * The run is replayed with the call added. The pool then has fewer segments of each size than it
  * had in fact, until it has to make them again. */
+#include "analysis/buffers/search.h"
 #include "analysis/findings/advice.h"
 #include "analysis/patterns/patterns.h"
 #include "model/arrays.h"
@@ -242,9 +243,10 @@ void pl_find_held_blocks(pl_analysis *analysis) {
             continue;
         pl_edit *edit =
             pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, segment), best.insertion);
-        edit->summary = describe(analysis, space, &best);
-        pl_push(&edit->changes, (pl_change){segment, 0});
-        pl_add_finding(analysis, PL_POOL_SLACK, pl_only_option(edit));
+        const char *summary = describe(analysis, space, &best);
+        pl_edit_add_object(edit, segment);
+        pl_add_finding(analysis, (pl_finding){PL_POOL_SLACK, .options = pl_only_option(edit),
+                                              .summary = summary});
         pl_finding *finding = pl_last(&analysis->findings);
         finding->bytes = measures.bytes;
         finding->count = measures.count;

@@ -1,34 +1,31 @@
 /* Finds objects that stay allocated, while other work runs, after their last use. */
-#include "analysis/patterns/patterns.h"
-
 #include "analysis/buffers/release.h"
+#include "analysis/buffers/search.h"
 
 /* The objects are released in time, but nothing waits for their commands. */
-static pl_edit *try_wait(const pl_context_tree *contexts, const pl_group *group,
-                         pl_insertion_point insertion, const void *search) {
+static pl_candidate try_wait(const pl_context_tree *contexts, const pl_group *group,
+                             pl_insertion_point insertion, const void *search) {
     const pl_heap *heap = contexts->heap;
     pl_edit *edit = pl_edit_new(PL_WAIT, group, insertion);
-    edit->only_lingers = true;
+    pl_candidate one = {edit, .only_lingers = true};
     if (!pl_edit_bind(contexts, edit, insertion, false))
         edit->bindings.count = 0;
-    edit->loop = NULL; /* Waiting more often does no harm. */
+    edit->premises.loop = NULL; /* Waiting more often does no harm. */
     PL_EACH (binding, &edit->bindings) {
         PL_EACH_OBJECT (object, heap, binding->group) {
             uint32_t execution = pl_next_execution(edit, binding, object->released);
-            uint32_t position =
-                execution == PL_NONE ? PL_NONE : edit->executions.items[execution].position;
+            uint32_t position = pl_execution_position(edit, execution);
             uint32_t work = pl_work_while_lingering(heap, search, object, position);
             if (!work || object->unknown_future)
                 continue;
-            pl_push(&edit->changes, (pl_change){pl_object_index(contexts, object), execution});
+            pl_edit_add_effect(edit, (pl_object_effect){PL_EFFECT_IS_AWAITED,
+                                                        pl_object_index(contexts, object),
+                                                        .at = execution});
             pl_edit_add_pending(heap, edit, object, position);
-            edit->gain += (double)object->bytes * work;
+            one.gain += (double)object->bytes * work;
         }
     }
-    if (edit->queues.count && pl_edit_can_wait(heap, edit))
-        return edit;
-    pl_edit_free(edit);
-    return NULL;
+    return pl_candidate_if(one, edit->effects.queues.count && pl_edit_can_wait(heap, edit));
 }
 
 void pl_find_late_deallocation(pl_analysis *analysis) {
@@ -52,9 +49,9 @@ void pl_find_late_deallocation(pl_analysis *analysis) {
         }
         pl_options options =
             is_late ? pl_choose_release(analysis, group, &search) : (pl_options){0};
-        if (!options.strongest)
+        if (!options.strongest.edit)
             options = pl_choose_insertion(analysis, group, &lingering, true, try_wait, &search);
-        pl_add_finding(analysis, PL_LATE_DEALLOCATION, options);
+        pl_add_finding(analysis, (pl_finding){PL_LATE_DEALLOCATION, .options = options});
         pl_array_free(&lingering);
     }
     pl_release_search_free(&search);

@@ -1,7 +1,6 @@
 /* Finds objects that a native program never releases. */
-#include "analysis/patterns/patterns.h"
-
 #include "analysis/buffers/release.h"
+#include "analysis/findings/findings.h"
 
 static bool is_leaked(const pl_heap *heap, const pl_object *object) {
     return object->released == PL_NONE && !object->unknown_future &&
@@ -19,18 +18,18 @@ void pl_find_memory_leak(pl_analysis *analysis) {
             pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
         PL_EACH_OBJECT (object, analysis->heap, group)
             if (is_leaked(analysis->heap, object))
-                pl_push(&in_words->changes, (pl_change){pl_object_index(contexts, object), 0});
+                pl_edit_add_object(in_words, pl_object_index(contexts, object));
         pl_options options = {0};
-        if (in_words->changes.count && !pl_is_settled(analysis, PL_UNUSED_ALLOCATION, group)) {
+        if (in_words->objects.count && !pl_is_settled(analysis, PL_UNUSED_ALLOCATION, group)) {
             if (!search.operations)
                 search = pl_release_search_new(analysis->heap, false);
             options = pl_choose_release(analysis, group, &search);
         }
-        if (in_words->changes.count && !options.strongest)
+        if (in_words->objects.count && !options.strongest.edit)
             options = pl_only_option(in_words);
         else
             pl_edit_free(in_words);
-        pl_add_finding(analysis, PL_MEMORY_LEAK, options);
+        pl_add_finding(analysis, (pl_finding){PL_MEMORY_LEAK, .options = options});
     }
     pl_release_search_free(&search);
 }

@@ -54,10 +54,10 @@ static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {
         pin ? pin->object : heap->events.items[heap->spaces.items[space].peak_event].subject;
     const pl_group *group = pl_group_of(&analysis->contexts, object);
     pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
-    edit->summary = describe(analysis->contexts.arena, &heap->spaces.items[space], pool, pin);
-    pl_push(&edit->changes, (pl_change){object, 0});
-    pl_add_finding(analysis, PL_POOL_SLACK, pl_only_option(edit));
-    pl_last(&analysis->findings)->bytes = slack;
+    const char *summary = describe(analysis->contexts.arena, &heap->spaces.items[space], pool, pin);
+    pl_edit_add_object(edit, object);
+    pl_add_finding(analysis, (pl_finding){PL_POOL_SLACK, .options = pl_only_option(edit),
+                                          .bytes = slack, .summary = summary});
     pl_last(&analysis->findings)->count = pin ? pin->count : 0;
     pl_last(&analysis->findings)->evidence = PL_USE_OBSERVED;
 }
@@ -72,4 +72,5 @@ void pl_find_pool_slack(pl_analysis *analysis) {
         judge(analysis, space, &pool);
         pl_array_free(&pool.pins);
     }
+    pl_find_held_blocks(analysis);
 }

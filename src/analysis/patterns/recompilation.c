@@ -1,5 +1,5 @@
 /* Finds lines that have one function compiled again and again. */
-#include "analysis/patterns/patterns.h"
+#include "analysis/findings/findings.h"
 #include "analysis/tensors/study.h"
 
 #include <inttypes.h>
@@ -47,12 +47,12 @@ static void add_finding(pl_analysis *analysis, const series *one) {
         .kind = PL_STATEMENT, .place = place, .first_line = place->line, .last_line = place->line};
     pl_edit *edit = pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, object),
                                 (pl_insertion_point){statement, false});
-    edit->compile_ns = one->ns;
-    edit->summary = pl_intern_format(arena, "%s is compiled %" PRIu64 " times: %s",
-                                     *one->last->name ? one->last->name : "a function", one->count,
-                                     reason_for(arena, one));
-    pl_push(&edit->changes, (pl_change){object, 0});
-    pl_add_finding(analysis, PL_RECOMPILATION, pl_only_option(edit));
+    const char *summary = pl_intern_format(arena, "%s is compiled %" PRIu64 " times: %s",
+                                           *one->last->name ? one->last->name : "a function",
+                                           one->count, reason_for(arena, one));
+    pl_edit_add_object(edit, object);
+    pl_add_finding(analysis, (pl_finding){PL_RECOMPILATION, .options = pl_only_option(edit),
+                                          .compile_ns = one->ns, .summary = summary});
     pl_finding *finding = pl_last(&analysis->findings);
     finding->bytes = 0;
     finding->count = one->count;
@@ -70,9 +70,9 @@ static void add_by_line(pl_analysis *analysis, all_series *all) {
     pl_sort(all, slowest_first);
     PL_EACH (one, all) {
         uint64_t key = pl_place_key(pl_user_line(one->last->stack));
-        const pl_finding *findings = analysis->findings.items;
+        pl_finding *findings = analysis->findings.items;
         if (one->runs >= FEWEST_COMPILATIONS && pl_map_get(&first_of, key)) {
-            findings[pl_map_get(&first_of, key) - 1].options.strongest->compile_ns += one->ns;
+            findings[pl_map_get(&first_of, key) - 1].compile_ns += one->ns;
         } else if (one->runs >= FEWEST_COMPILATIONS) {
             add_finding(analysis, one);
             pl_map_put(&first_of, key, analysis->findings.count);

@@ -1,7 +1,6 @@
 /* Finds objects that could reuse one that is large enough, at most 10% larger, and finished with.
  * The donor must still be alive: memory that was released is being reused already. */
-#include "analysis/patterns/patterns.h"
-
+#include "analysis/buffers/search.h"
 #include "model/order.h"
 
 typedef struct {
@@ -54,22 +53,22 @@ static uint32_t donor_for(const search *state, const pl_group *donors, const pl_
 /* Pairs every object of the group with a donor, or none of them. */
 static pl_edit *try_donors(search *state, const pl_group *group, const pl_group *donors) {
     pl_edit *edit = pl_edit_new(PL_REUSE, group, (pl_insertion_point){group->named, false});
-    edit->donor = donors;
+    edit->change.donor = donors;
     pl_indexes served_before = {0};
     PL_EACH (taker, &group->objects) {
         uint32_t donor = donor_for(state, donors, &state->contexts->heap->objects.items[*taker]);
         if (donor == PL_NONE)
             break;
-        pl_push(&edit->changes, (pl_change){*taker, donor});
+        pl_edit_add_effect(edit, (pl_object_effect){PL_EFFECT_REUSES, *taker, .donor = donor});
         pl_push(&served_before, state->serves[donor]);
         state->serves[donor] = *taker;
     }
-    bool complete = edit->changes.count == group->objects.count;
+    bool complete = edit->objects.count == group->objects.count;
     for (size_t i = served_before.count; i-- > 0;) {
         if (complete)
-            state->serves[edit->changes.items[i].object] = PL_NONE; /* It will not exist. */
+            state->serves[edit->objects.items[i]] = PL_NONE; /* It will not exist. */
         else
-            state->serves[edit->changes.items[i].other] = served_before.items[i];
+            state->serves[edit->effects.on_objects.items[i].donor] = served_before.items[i];
     }
     pl_array_free(&served_before);
     if (complete)
@@ -95,8 +94,9 @@ void pl_find_redundant_allocation(pl_analysis *analysis) {
                 edit = try_donors(&state, group, donors);
         }
         if (edit)
-            edit->one_context = pl_count_other_contexts(contexts, group->named) > 1;
-        pl_add_finding(analysis, PL_REDUNDANT_ALLOCATION, pl_reviewed(analysis, edit));
+            edit->premises.one_context = pl_count_other_contexts(contexts, group->named) > 1;
+        pl_add_finding(analysis, (pl_finding){PL_REDUNDANT_ALLOCATION,
+                                              .options = pl_reviewed(analysis, edit)});
     }
     pl_free(state.serves, 0);
 }

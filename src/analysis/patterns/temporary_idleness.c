@@ -1,4 +1,5 @@
 /* Finds objects that lie unused between two uses, across a peak. */
+#include "analysis/buffers/search.h"
 #include "analysis/patterns/patterns.h"
 
 enum {
@@ -28,38 +29,41 @@ static uint32_t next_touch(const pl_heap *heap, const pl_use **use, uint32_t pos
     return *use ? (*use)->event : PL_NONE;
 }
 
-/* Sends the object away at each pass of one insertion point, and fetches it at the next pass of the
- * other. */
-static bool offload_object(const pl_context_tree *contexts, const search *state, pl_edit *edit,
-                           const pl_binding *leaving, const pl_binding *returning,
-                           const pl_object *object) {
+/* Sends the object away at each execution of one insertion point, and fetches it at the next
+ * execution of the other. */
+static bool offload_object(const pl_context_tree *contexts, const search *state,
+                           pl_candidate *candidate, const pl_binding *leaving,
+                           const pl_binding *returning, const pl_object *object) {
+    pl_edit *edit = candidate->edit;
     const pl_heap *heap = contexts->heap;
     const pl_use *use = pl_use_at(heap, object->uses);
     bool written = false;
     uint32_t index = pl_object_index(contexts, object);
     for (uint32_t out = pl_next_execution(edit, leaving, object->made); out != PL_NONE;) {
-        uint32_t left = edit->executions.items[out].position;
+        uint32_t left = pl_execution_position(edit, out);
         if (left > object->released)
             break;
         uint32_t in = pl_next_execution(edit, returning, left);
-        uint32_t back = in == PL_NONE ? PL_NONE : edit->executions.items[in].position;
+        uint32_t back = pl_execution_position(edit, in);
         if (next_touch(heap, &use, left, &written) < back || object->escape || object->shared)
             return false;
         in = back > object->released ? PL_NONE : in;
-        pl_push(&edit->changes, (pl_change){index, out});
-        pl_push(&edit->changes, (pl_change){index, in});
+        pl_edit_add_effect(edit,
+                           (pl_object_effect){PL_EFFECT_LEAVES, index, .at = out, .until = in});
         /* What the device has only read need not be copied out: the host has the same bytes. */
-        edit->transfer_bytes += in == PL_NONE ? 0 : object->bytes * (written ? 2 : 1);
+        edit->change.offload.transfer_bytes +=
+            in == PL_NONE ? 0 : object->bytes * (written ? 2 : 1);
         written = false;
         if (object == state->stretch->object && left <= state->peak && state->peak <= back)
-            edit->gain = pl_events_between(heap, state->operations, left, back);
+            candidate->gain = pl_events_between(heap, state->operations, left, back);
         out = in == PL_NONE ? PL_NONE : pl_next_execution(edit, leaving, back);
     }
     return true;
 }
 
-static bool offload_all(const pl_context_tree *contexts, const search *state, pl_edit *edit,
-                        size_t context_count) {
+static bool offload_all(const pl_context_tree *contexts, const search *state,
+                        pl_candidate *candidate, size_t context_count) {
+    const pl_edit *edit = candidate->edit;
     if (edit->bindings.count != 2 * context_count)
         return false;
     for (size_t i = 0; i < context_count; i++) {
@@ -67,36 +71,34 @@ static bool offload_all(const pl_context_tree *contexts, const search *state, pl
         if (leaving->group != returning->group)
             return false;
         PL_EACH_OBJECT (object, contexts->heap, leaving->group)
-            if (!offload_object(contexts, state, edit, leaving, returning, object))
+            if (!offload_object(contexts, state, candidate, leaving, returning, object))
                 return false;
     }
-    return edit->gain > 0;
+    return candidate->gain > 0;
 }
 
-static pl_edit *try_returning(const pl_context_tree *contexts, const pl_group *group,
-                              pl_insertion_point insertion, const void *argument) {
+static pl_candidate try_returning(const pl_context_tree *contexts, const pl_group *group,
+                                  pl_insertion_point insertion, const void *argument) {
     const search *state = argument;
     pl_edit *edit = pl_edit_new(PL_OFFLOAD, group, state->leave);
-    edit->resume = insertion;
+    edit->change.offload.resume = insertion;
     bool bound = pl_edit_bind(contexts, edit, state->leave, false);
     size_t context_count = edit->bindings.count;
-    if (bound && pl_edit_bind(contexts, edit, insertion, false) &&
-        offload_all(contexts, state, edit, context_count)) {
-        edit->loop = NULL; /* This edit is meant to be repeated. */
-        return edit;
-    }
-    pl_edit_free(edit);
-    return NULL;
+    pl_candidate one = {.edit = edit};
+    bool holds = bound && pl_edit_bind(contexts, edit, insertion, false) &&
+                 offload_all(contexts, state, &one, context_count);
+    edit->premises.loop = NULL; /* This edit is meant to be repeated. */
+    return pl_candidate_if(one, holds);
 }
 
-static pl_edit *keep_strongest(pl_options options) {
-    if (options.simplest != options.strongest)
-        pl_edit_free(options.simplest);
+static pl_candidate keep_strongest(pl_options options) {
+    if (options.simplest.edit != options.strongest.edit)
+        pl_edit_free(options.simplest.edit);
     return options.strongest;
 }
 
-static pl_edit *try_leaving(const pl_context_tree *contexts, const pl_group *group,
-                            pl_insertion_point insertion, const void *argument) {
+static pl_candidate try_leaving(const pl_context_tree *contexts, const pl_group *group,
+                                pl_insertion_point insertion, const void *argument) {
     (void)contexts;
     search state = *(const search *)argument;
     state.leave = insertion;
@@ -150,7 +152,9 @@ void pl_find_temporary_idleness(pl_analysis *analysis, uint32_t space, uint32_t 
         pl_options options =
             pl_choose_insertion(analysis, stretch->group, &(pl_indexes){&stretch->used, 1, 1}, true,
                                 try_leaving, &state);
-        pl_add_finding(analysis, PL_TEMPORARY_IDLENESS, pl_only_option(keep_strongest(options)));
+        pl_add_finding(analysis,
+                       (pl_finding){PL_TEMPORARY_IDLENESS,
+                                    .options = pl_only_option(keep_strongest(options).edit)});
     }
     pl_array_free(&stretches);
     pl_free(operations, 0);

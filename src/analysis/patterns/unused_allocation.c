@@ -1,7 +1,6 @@
 /* Finds objects that are never used, or only initialised. */
-#include "analysis/patterns/patterns.h"
-
 #include "analysis/buffers/preparation.h"
+#include "analysis/buffers/search.h"
 #include "model/deep.h"
 
 static bool is_unused(const pl_context_tree *contexts, const pl_group *group) {
@@ -26,7 +25,8 @@ static bool remove_group(const pl_context_tree *contexts, pl_edit *edit, const p
     if (drops_others)
         return false;
     PL_EACH_OBJECT (object, contexts->heap, group) {
-        pl_push(&edit->changes, (pl_change){pl_object_index(contexts, object), 0});
+        pl_edit_add_effect(edit, (pl_object_effect){PL_EFFECT_NEVER_EXISTS,
+                                                    .object = pl_object_index(contexts, object)});
         PL_EACH_USE (use, contexts->heap, object)
             /* An argument that was not touched is still to be set, to NULL. */
             if (!(contexts->heap->events.items[use->event].kind == PL_EVENT_BIND &&
@@ -57,11 +57,11 @@ void pl_find_unused_allocation(pl_analysis *analysis) {
             continue;
         const pl_node *statement = group->named;
         pl_edit *edit = pl_edit_new(PL_REMOVE, group, (pl_insertion_point){statement, false});
-        edit->one_context = !unused_in_every_context(contexts, group);
+        edit->premises.one_context = !unused_in_every_context(contexts, group);
         bool removable = remove_group(contexts, edit, group);
         for (const pl_node *other_context = pl_contexts_other_contexts(contexts, statement->key);
              other_context; other_context = other_context->other_context)
-            if (other_context != statement && !edit->one_context && removable)
+            if (other_context != statement && !edit->premises.one_context && removable)
                 removable = remove_group(
                     contexts, edit,
                     pl_contexts_mirror(contexts, group->made, statement, other_context)->makes);
@@ -69,7 +69,8 @@ void pl_find_unused_allocation(pl_analysis *analysis) {
             pl_edit_free(edit);
             continue;
         }
-        edit->keep_wait |= pl_moves_a_needed_wait(contexts, edit);
-        pl_add_finding(analysis, PL_UNUSED_ALLOCATION, pl_reviewed(analysis, edit));
+        edit->change.keep_wait |= pl_moves_a_needed_wait(contexts, edit);
+        pl_add_finding(analysis,
+                       (pl_finding){PL_UNUSED_ALLOCATION, .options = pl_reviewed(analysis, edit)});
     }
 }

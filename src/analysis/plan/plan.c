@@ -8,7 +8,7 @@
 #include "analysis/plan/plan.h"
 
 #include "analysis/patterns/patterns.h"
-#include "analysis/simulator/simulator.h"
+#include "analysis/tensors/recompute.h"
 
 enum {
     OFFLOAD_ROUNDS = 4,
@@ -24,45 +24,67 @@ typedef struct {
     bool has_slack;
     bool admits_doubts; /* The plan is made, and the steps that are added now are to check. */
     pl_simulator simulator;
-    pl_fixes fixes;
+    pl_made_edits fixes;
     pl_progress *progress;
     size_t replays, expected_replays;
 } planner;
 
+static pl_made_edit as_made(pl_fix fix) {
+    return (pl_made_edit){&fix.edit->effects, fix.waits};
+}
+
+void pl_simulate_findings(pl_simulator *simulator, const pl_analysis *analysis, uint32_t space,
+                          bool draws_curves, const pl_effects *extra) {
+    pl_effects_list edits = {0};
+    PL_EACH (finding, &analysis->findings) {
+        const pl_options *options = &finding->options;
+        if (finding->space != space)
+            continue;
+        pl_push(&edits, &options->strongest.edit->effects);
+        if (options->simplest.edit != options->strongest.edit)
+            pl_push(&edits, &options->simplest.edit->effects);
+    }
+    if (extra)
+        pl_push(&edits, extra);
+    pl_simulator_start(
+        simulator, (pl_simulated_space){analysis->heap, space, &analysis->intervals, draws_curves},
+        &edits);
+    pl_array_free(&edits);
+}
+
 static pl_peak peak_with(planner *state, pl_finding *const *findings, size_t count) {
     state->fixes.count = 0;
     for (size_t i = 0; i < count; i++)
-        pl_push(&state->fixes, findings[i]->fix);
+        pl_push(&state->fixes, as_made(findings[i]->fix));
     if (state->progress)
         state->progress("planning", (double)state->replays / (double)state->expected_replays);
     state->replays += state->replays + 1 < state->expected_replays;
-    return pl_simulator_peak(&state->simulator, state->space, state->fixes.items, count);
+    return pl_simulator_peak(&state->simulator, &state->fixes);
 }
 
 /* Reuse comes only after these, because releasing the donor saves as much where that can be done.
  */
 static bool can_be_planned(const pl_finding *finding) {
-    pl_action action = finding->fix.edit->action;
-    return action == PL_RELEASE || action == PL_MAKE || action == PL_REMOVE || action == PL_WAIT ||
-           action == PL_SHRINK || (pl_acts_on_holders(finding->fix.edit) && action != PL_DONATE);
+    return pl_edit_traits(finding->fix.edit)->planning == PL_PLANNED;
 }
 
 /* Donation counts as one: it goes beside the plan too, since what it saves is only a bound. */
 static bool is_offload(const pl_finding *finding) {
-    return finding->fix.edit->action == PL_OFFLOAD || finding->fix.edit->action == PL_DONATE;
+    return pl_edit_traits(finding->fix.edit)->planning == PL_BESIDE_THE_PLAN;
 }
 
 /* Finds the easiest form of one finding's edit that leaves the selection's peak as it is. */
 static void simplify(planner *state, pl_finding *finding, pl_finding *const *findings, size_t count,
                      uint64_t peak) {
     const pl_fix strongest = finding->fix;
-    const pl_edit *edits[] = {finding->options.simplest, finding->options.strongest};
+    const pl_edit *edits[] = {finding->options.simplest.edit, finding->options.strongest.edit};
     for (size_t i = edits[0] == edits[1]; i < PL_COUNT(edits); i++) {
         const pl_edit *edit = edits[i];
         if (pl_edit_is_safe(edit) != pl_edit_is_safe(strongest.edit))
             continue;
-        bool always_waits = edit->must_wait || edit->wait_moves || edit->action == PL_WAIT;
-        for (int waits = always_waits; waits <= (edit->queues.count > 0); waits++) {
+        bool always_waits =
+            edit->change.must_wait || edit->change.wait_moves || edit->change.action == PL_WAIT;
+        for (int waits = always_waits; waits <= (edit->effects.queues.count > 0); waits++) {
             finding->fix = (pl_fix){edit, waits};
             if ((edit == strongest.edit && waits == strongest.waits) || !count ||
                 peak_with(state, findings, count).bytes <= peak)
@@ -72,28 +94,24 @@ static void simplify(planner *state, pl_finding *finding, pl_finding *const *fin
     finding->fix = strongest;
 }
 
-/* One line that stops a graph from being built is better than several that drop it. Shrinking
- * an object means changing its kernels. */
 static int welcome_of(const pl_edit *edit) {
-    return edit->action == PL_NO_GRAPH
-               ? 2
-               : edit->action != PL_REPEAT_CALL && edit->action != PL_SHRINK;
+    return pl_edit_traits(edit)->preference;
 }
 
 static int least_welcome_first(const void *left, const void *right) {
     const pl_finding *a = *(const pl_finding *const *)left, *b = *(const pl_finding *const *)right;
-    const pl_edit *first = a->options.simplest, *second = b->options.simplest;
+    const pl_edit *first = a->options.simplest.edit, *second = b->options.simplest.edit;
     if (is_offload(a) != is_offload(b))
         return is_offload(a) ? -1 : 1;
     if (pl_edit_is_safe(a->fix.edit) != pl_edit_is_safe(b->fix.edit))
         return pl_edit_is_safe(a->fix.edit) ? 1 : -1;
     if (welcome_of(first) != welcome_of(second))
         return PL_ORDER(welcome_of(first), welcome_of(second));
-    if (!first->loop != !second->loop)
-        return first->loop ? -1 : 1;
+    if (!first->premises.loop != !second->premises.loop)
+        return first->premises.loop ? -1 : 1;
     /* What is of no use at all should go before anything else is touched. */
-    if ((first->action == PL_REMOVE) != (second->action == PL_REMOVE))
-        return first->action == PL_REMOVE ? 1 : -1;
+    if ((first->change.action == PL_REMOVE) != (second->change.action == PL_REMOVE))
+        return first->change.action == PL_REMOVE ? 1 : -1;
     return a->bytes != b->bytes ? PL_ORDER(a->bytes, b->bytes) : PL_ORDER(b, a);
 }
 
@@ -128,7 +146,7 @@ static void choose_next(const planner *state, selection *kept, size_t next, uint
     uint64_t most = 0;
     for (size_t i = next; i < kept->count; i++) {
         uint64_t relief =
-            pl_simulator_relief(&state->simulator, state->space, kept->items[i]->fix.edit, tick);
+            pl_simulator_relief(&state->simulator, &kept->items[i]->fix.edit->effects, tick);
         if (relief >= most) {
             most = relief;
             best = i;
@@ -177,9 +195,9 @@ static bool is_in_a_step(const pl_finding *finding) {
 
 static void value_alone(planner *state, pl_finding *finding, pl_peak recorded) {
     const pl_edit *edit = finding->fix.edit;
-    bool may_save = (can_be_planned(finding) || edit->action == PL_REUSE) &&
+    bool may_save = (can_be_planned(finding) || edit->change.action == PL_REUSE) &&
                     (finding->fix.waits ||
-                     pl_simulator_relief(&state->simulator, state->space, edit, recorded.tick));
+                     pl_simulator_relief(&state->simulator, &edit->effects, recorded.tick));
     uint64_t peak = may_save ? peak_with(state, &finding, 1).bytes : recorded.bytes;
     finding->saves_bytes = recorded.bytes - PL_MIN(peak, recorded.bytes);
     if (!is_in_a_step(finding) && !finding->beside_plan && can_be_planned(finding))
@@ -205,12 +223,12 @@ static bool acts_on(const pl_edit *edit, const pl_group *group) {
     PL_EACH (binding, &edit->bindings)
         if (binding->group == group)
             return true;
-    return edit->group == group || edit->donor == group;
+    return edit->group == group || (edit->change.action == PL_REUSE && edit->change.donor == group);
 }
 
 static bool conflicts_with(const pl_finding *finding, const pl_edit *reuse) {
-    return finding->fix.edit != reuse &&
-           (acts_on(finding->fix.edit, reuse->group) || acts_on(finding->fix.edit, reuse->donor));
+    return finding->fix.edit != reuse && (acts_on(finding->fix.edit, reuse->group) ||
+                                          acts_on(finding->fix.edit, reuse->change.donor));
 }
 
 /* Returns the peak after them. */
@@ -220,7 +238,7 @@ static uint64_t add_reuses(planner *state, uint64_t peak) {
     select_findings(state, &chosen, is_in_a_step);
     PL_EACH (finding, &analysis->findings) {
         const pl_edit *edit = finding->fix.edit;
-        bool possible = finding->space == state->space && edit->action == PL_REUSE &&
+        bool possible = finding->space == state->space && edit->change.action == PL_REUSE &&
                         pl_edit_is_safe(edit) != state->admits_doubts;
         for (size_t i = 0; possible && i < chosen.count; i++)
             possible = !conflicts_with(chosen.items[i], edit);
@@ -253,7 +271,8 @@ static uint64_t go_on_with(planner *state, bool (*wanted)(const pl_finding *)) {
     state->expected_replays += 4 * (kept.count - fixed);
     bool lengthens = false;
     PL_EACH (finding, &kept)
-        lengthens |= (*finding)->fix.edit->delays.count > 0;
+        PL_EACH (effect, &(*finding)->fix.edit->effects.on_objects)
+            lengthens |= effect->kind == PL_EFFECT_ENDS_LATER;
     uint64_t peak = start.bytes;
     if (lengthens || peak_with(state, kept.items, kept.count).bytes < peak) {
         prune(state, &kept, fixed);
@@ -305,7 +324,7 @@ static void find_offloads(planner *state, uint32_t recorded_position) {
         if (analysis->findings.count == known)
             break;
         pl_simulator_free(&state->simulator);
-        pl_simulator_start(&state->simulator, analysis);
+        pl_simulate_findings(&state->simulator, analysis, state->space, false, NULL);
     }
     pl_array_free(&chosen);
 }
@@ -339,6 +358,36 @@ static void choose_offloads(planner *state, pl_outlook *outlook) {
     pl_array_free(&offloads);
 }
 
+static int lowest_first(const void *left, const void *right) {
+    const pl_recompute *a = left, *b = right;
+    if (a->space != b->space)
+        return PL_ORDER(a->space, b->space);
+    return a->peak_bytes_after != b->peak_bytes_after
+               ? PL_ORDER(a->peak_bytes_after, b->peak_bytes_after)
+               : PL_ORDER(b->count, a->count);
+}
+
+static void find_recomputes(planner *state) {
+    pl_analysis *analysis = state->analysis;
+    uint64_t planned = analysis->outlooks.items[state->space].planned_peak_bytes;
+    pl_recomputes ways = {0};
+    pl_list_recomputes(analysis->heap, state->space, &ways);
+    PL_EACH (way, &ways) {
+        pl_effects effects = {0};
+        pl_add_recompute_effects(analysis->heap, way, &effects);
+        pl_simulator_free(&state->simulator);
+        pl_simulate_findings(&state->simulator, analysis, state->space, false, &effects);
+        pl_fixes_with(&state->fixes, analysis, state->space, NULL);
+        pl_push(&state->fixes, (pl_made_edit){&effects, false});
+        way->peak_bytes_after = pl_simulator_peak(&state->simulator, &state->fixes).bytes;
+        if (way->peak_bytes_after < planned - planned / 50)
+            pl_push(&analysis->recomputes, *way);
+        pl_effects_free(&effects);
+    }
+    pl_sort(&analysis->recomputes, lowest_first);
+    pl_array_free(&ways);
+}
+
 void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) {
     planner state = {.analysis = analysis,
                      .space = space,
@@ -346,7 +395,7 @@ void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) 
                      .progress = progress,
                      .expected_replays = 4};
     pl_outlook *outlook = &analysis->outlooks.items[space];
-    pl_simulator_start(&state.simulator, analysis);
+    pl_simulate_findings(&state.simulator, analysis, space, false, NULL);
     pl_peak recorded = peak_with(&state, NULL, 0);
     uint64_t planned = go_on_with(&state, is_safe_to_plan);
     if (planned < recorded.bytes)
@@ -361,6 +410,8 @@ void pl_make_plan(pl_analysis *analysis, uint32_t space, pl_progress *progress) 
     PL_EACH (finding, &analysis->findings)
         if (finding->space == space && !is_offload(finding))
             value_alone(&state, finding, recorded);
+    if (analysis->heap->tensors)
+        find_recomputes(&state);
     pl_array_free(&state.fixes);
     pl_simulator_free(&state.simulator);
 }
@@ -388,23 +439,24 @@ size_t pl_step_number(const pl_analysis *analysis, const pl_finding *finding) {
 }
 
 /* Adds the edits of a space's first `count` steps. */
-static void add_fixes(pl_fixes *fixes, const pl_analysis *analysis, const pl_plan *plan,
+static void add_fixes(pl_made_edits *fixes, const pl_analysis *analysis, const pl_plan *plan,
                       uint32_t space, size_t count) {
     for (size_t i = 0; count && i < plan->count; i++) {
         if (plan->items[i].space != space)
             continue;
         count--;
         PL_EACH (index, &plan->items[i].findings)
-            pl_push(fixes, analysis->findings.items[*index].fix);
+            pl_push(fixes, as_made(analysis->findings.items[*index].fix));
     }
 }
 
-void pl_fixes_with(pl_fixes *fixes, const pl_analysis *analysis, uint32_t space,
+void pl_fixes_with(pl_made_edits *fixes, const pl_analysis *analysis, uint32_t space,
                    const pl_finding *finding) {
     fixes->count = 0;
     if (finding && !is_in_a_step(finding) && !finding->beside_plan) {
-        if (can_be_planned(finding) || is_offload(finding) || finding->fix.edit->action == PL_REUSE)
-            pl_push(fixes, finding->fix);
+        if (can_be_planned(finding) || is_offload(finding) ||
+            finding->fix.edit->change.action == PL_REUSE)
+            pl_push(fixes, as_made(finding->fix));
         return;
     }
     add_fixes(fixes, analysis, &analysis->plan, space,
@@ -419,5 +471,5 @@ void pl_fixes_with(pl_fixes *fixes, const pl_analysis *analysis, uint32_t space,
     PL_EACH (other, &analysis->findings)
         if (other->space == space && other->beside_plan &&
             (other == finding || !is_offload(other) || !is_offload(finding)))
-            pl_push(fixes, other->fix);
+            pl_push(fixes, as_made(other->fix));
 }

@@ -126,7 +126,7 @@ static unsigned changes_of(const effects *state, pl_identifier input) {
                           (pl_token_is(next + 1, "size") || !pl_token_is(next + 2, "(")));
     if (needs_no_data)
         return PL_REF_RENAMES;
-    bool may_be_passed = unit->python && !state->review->edit->moves_upload;
+    bool may_be_passed = unit->python && !state->review->edit->change.moves_upload;
     return PL_REF_RENAMES | PL_REF_WRITES | (has_member ? 0 : PL_REF_SETS_MEMBER) |
            (may_be_passed ? 0 : PL_REF_PASSES);
 }
@@ -141,7 +141,7 @@ static bool is_affected(const effects *state, const pl_reference *use) {
     const pl_review *review = state->review;
     pl_position from = pl_position_of_node(review, state->statement);
     if (pl_word_is_in(use->outer, state->statement) ||
-        pl_word_is_among(use->outer, &review->edit->moves))
+        pl_word_is_among(use->outer, &review->edit->change.moves))
         return false;
     if (state->to)
         return pl_may_lie_between(review, use->outer, from, *state->to);

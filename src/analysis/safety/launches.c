@@ -103,7 +103,7 @@ static pl_identifier find_stale_launch(const pl_review *review, const pl_referen
                                           at-- > call.unit->tokens + routine->body->first_token &&
                                           call.token - at < LONGEST_SEARCH;) {
         pl_identifier word = pl_identifier_at(call.unit, at);
-        if (pl_word_is_among(word, &review->edit->moves) ||
+        if (pl_word_is_among(word, &review->edit->change.moves) ||
             !sets(review, word, (slot){kernel, binding->slot}, PL_NONE, 0))
             continue;
         pl_push(&barriers, pl_position_of(word));
@@ -130,7 +130,7 @@ void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
     static const char *const launches[] = {"clEnqueueNDRangeKernel", "clEnqueueTask",
                                            "enqueueNDRangeKernel", "enqueue_nd_range_kernel"};
     /* Where the edit takes a binding away, what set the argument before it is no protection. */
-    bool goes = pl_word_is_among(binding->outer, &review->edit->moves);
+    bool goes = pl_word_is_among(binding->outer, &review->edit->change.moves);
     pl_earlier earlier =
         pl_earlier_new(review->code, goes ? pl_position_of(binding->outer) : stretch->from, NULL);
     for (size_t i = 0; i < PL_COUNT(launches); i++) {
@@ -155,10 +155,10 @@ void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
 
 void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding) {
     PL_EACH (call, pl_occurrences(review->code, binding->callee.key))
-        if (!pl_word_is_among(*call, &review->edit->moves) &&
+        if (!pl_word_is_among(*call, &review->edit->change.moves) &&
             call->token != binding->callee.token &&
             sets(review, *call, (slot){binding->kernel, binding->slot}, PL_NONE, 0) &&
             pl_may_lie_between(review, *call, pl_position_of(binding->outer),
-                               review->edit->insertion))
+                               review->edit->change.insertion))
             pl_doubt_word(review, *call, "which sets the same argument of the kernel");
 }

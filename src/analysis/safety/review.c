@@ -210,9 +210,10 @@ bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
     const pl_node *named = group->named;
     *review = (pl_review){
         .contexts = &analysis->contexts, .edit = edit, .group = group, .name = group->name};
-    bool has_source = named->syntax && edit->insertion.statement->syntax &&
-                      (!edit->resume.statement || edit->resume.statement->syntax);
-    PL_EACH (moved, &edit->moves)
+    bool has_source =
+        named->syntax && edit->change.insertion.statement->syntax &&
+        (edit->change.action != PL_OFFLOAD || edit->change.offload.resume.statement->syntax);
+    PL_EACH (moved, &edit->change.moves)
         has_source &= (*moved)->syntax != NULL;
     if (!has_source) {
         pl_doubt_node(review, NULL,
@@ -232,7 +233,7 @@ bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
         add_name(review, *name);
     add_what_helpers_keep(review);
     review->making = pl_barriers_at(review, named, pl_position_of_node(review, named));
-    pl_old_releases(review->contexts, edit, &review->releases);
+    pl_old_releases(review->contexts, &edit->objects, &review->releases);
     return true;
 }
 

@@ -47,7 +47,7 @@ static void doubt_count(const pl_review *review, pl_insertion_point insertion) {
 static void doubt_old_releases(const pl_review *review, const pl_node *instead) {
     PL_EACH (release, &review->releases) {
         const pl_node *guard = pl_guard_of(instead, *release);
-        if (guard && review->edit->action == PL_RELEASE)
+        if (guard && review->edit->change.action == PL_RELEASE)
             pl_doubt_node(review, line_of_guard(guard),
                           "after which this line may not run, so that %s is never released",
                           review->name);
@@ -73,27 +73,27 @@ static void doubt_ownership(const pl_review *review) {
 
 static void review_release(pl_review *review) {
     const pl_edit *edit = review->edit;
-    pl_doubt_name(review, edit->insertion);
-    pl_doubt_uses(review,
-                  (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->insertion),
-                                    .object_is_gone = true,
-                                    .spares_releases = true});
+    pl_doubt_name(review, edit->change.insertion);
+    pl_doubt_uses(
+        review, (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->change.insertion),
+                                  .object_is_gone = true,
+                                  .spares_releases = true});
     doubt_ownership(review);
-    doubt_count(review, edit->insertion);
-    doubt_old_releases(review, edit->insertion.statement->parent);
+    doubt_count(review, edit->change.insertion);
+    doubt_old_releases(review, edit->change.insertion.statement->parent);
     if (review->names.count > 1 &&
-        edit->changes.count != review->names.count * edit->executions.count)
+        edit->objects.count != review->names.count * edit->effects.executions.count)
         pl_doubt_node(review, review->group->named, "whose names are not all of such objects");
 }
 
 static void review_make(pl_review *review) {
     const pl_edit *edit = review->edit;
     const pl_node *named = review->group->named;
-    pl_positions until = pl_barriers_at(review, edit->insertion.statement,
-                                        pl_position_of_insertion(review, edit->insertion));
+    pl_positions until = pl_barriers_at(review, edit->change.insertion.statement,
+                                        pl_position_of_insertion(review, edit->change.insertion));
     /* Its release, old or advised, may lie beyond the branch. */
-    const pl_node *guard = pl_guard_of(edit->insertion.statement, named);
-    if (guard && !edit->loop)
+    const pl_node *guard = pl_guard_of(edit->change.insertion.statement, named);
+    if (guard && !edit->premises.loop)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have been made",
                       review->name);
     pl_doubt_uses(review, (pl_dead_stretch){.from = review->making.items[0],
@@ -101,16 +101,16 @@ static void review_make(pl_review *review) {
                                             .spares_releases = true,
                                             .is_fatal = true});
     pl_array_free(&until);
-    doubt_count(review, edit->insertion);
+    doubt_count(review, edit->change.insertion);
     if (review->top &&
-        review->top != pl_routine_of(review->code, edit->insertion.statement->syntax))
+        review->top != pl_routine_of(review->code, edit->change.insertion.statement->syntax))
         pl_doubt_node(review, named, "where %s is a local variable of another function",
                       review->name);
-    pl_doubt_effects(review, named, &edit->insertion);
-    PL_EACH (moved, &edit->moves)
-        pl_doubt_effects(review, *moved, &edit->insertion);
+    pl_doubt_effects(review, named, &edit->change.insertion);
+    PL_EACH (moved, &edit->change.moves)
+        pl_doubt_effects(review, *moved, &edit->change.insertion);
     PL_EACH (use, &review->references)
-        if (use->flags & PL_REF_BINDS && pl_word_is_among(use->outer, &edit->moves))
+        if (use->flags & PL_REF_BINDS && pl_word_is_among(use->outer, &edit->change.moves))
             pl_doubt_rebinding(review, use);
 }
 
@@ -118,25 +118,27 @@ static void review_remove(pl_review *review) {
     pl_doubt_uses(review,
                   (pl_dead_stretch){.from = review->making.items[0], .spares_releases = true});
     pl_doubt_effects(review, review->group->named, NULL);
-    PL_EACH (moved, &review->edit->moves)
+    PL_EACH (moved, &review->edit->change.moves)
         pl_doubt_effects(review, *moved, NULL);
     doubt_old_releases(review, review->group->named);
 }
 
 static void review_offload(pl_review *review) {
     const pl_edit *edit = review->edit;
-    const pl_node *guard = pl_guard_of(edit->insertion.statement, edit->resume.statement);
-    pl_positions until = pl_barriers_at(review, edit->resume.statement,
-                                        pl_position_of_insertion(review, edit->resume));
+    const pl_node *guard =
+        pl_guard_of(edit->change.insertion.statement, edit->change.offload.resume.statement);
+    pl_positions until =
+        pl_barriers_at(review, edit->change.offload.resume.statement,
+                       pl_position_of_insertion(review, edit->change.offload.resume));
     /* It may come back only in the next call of the function. */
-    if (edit->resume.statement->open < edit->insertion.statement->open)
+    if (edit->change.offload.resume.statement->open < edit->change.insertion.statement->open)
         until.count = 1;
-    pl_doubt_uses(review,
-                  (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->insertion),
-                                    .until = &until,
-                                    .object_is_gone = true});
+    pl_doubt_uses(
+        review, (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->change.insertion),
+                                  .until = &until,
+                                  .object_is_gone = true});
     pl_array_free(&until);
-    pl_doubt_name(review, edit->insertion);
+    pl_doubt_name(review, edit->change.insertion);
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have left",
                       review->name);
@@ -206,13 +208,13 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
     const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
     pl_insertion_point handover = {touch->syntax ? touch : named, false};
     pl_review donor;
-    if (pl_review_start(&donor, analysis, taker->edit, taker->edit->donor)) {
-        pl_edit of_donors = {0};
-        PL_EACH (change, &taker->edit->changes)
-            pl_push(&of_donors.changes, (pl_change){change->other, 0});
+    if (pl_review_start(&donor, analysis, taker->edit, taker->edit->change.donor)) {
+        pl_indexes donors = {0};
+        PL_EACH (effect, &taker->edit->effects.on_objects)
+            pl_push(&donors, effect->donor);
         donor.releases.count = 0;
-        pl_old_releases(donor.contexts, &of_donors, &donor.releases);
-        pl_array_free(&of_donors.changes);
+        pl_old_releases(donor.contexts, &donors, &donor.releases);
+        pl_array_free(&donors);
         pl_position position = pl_position_of_insertion(taker, handover);
         pl_positions until = pl_barriers_at(taker, handover.statement, position);
         pl_doubt_uses(
@@ -223,8 +225,8 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
                                                    .until = &until,
                                                    .spares_releases = true});
         pl_array_free(&until);
-        pl_doubt_name(&donor, taker->edit->insertion);
-        doubt_count(&donor, taker->edit->insertion);
+        pl_doubt_name(&donor, taker->edit->change.insertion);
+        doubt_count(&donor, taker->edit->change.insertion);
         const pl_node *guard = pl_guard_of(named, donor.group->named);
         if (guard)
             pl_doubt_node(taker, line_of_guard(guard), "where it is decided how often %s is made",
@@ -232,7 +234,7 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
         doubt_sizes(taker, named, donor.group->named);
         doubt_sizes(taker, donor.group->named, named);
         pl_doubt_effects(taker, named, NULL);
-        pl_doubt_effects(&donor, donor.group->named, &taker->edit->insertion);
+        pl_doubt_effects(&donor, donor.group->named, &taker->edit->change.insertion);
     }
     pl_review_end(&donor);
 }
@@ -240,13 +242,15 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
 /* A write is dead only if the overwrite always comes, before any use, and covers as much. */
 static void review_write(pl_review *review) {
     const pl_edit *edit = review->edit;
-    const pl_node *write = edit->insertion.statement;
-    const pl_node *overwrite = edit->overwrite ? pl_statement_beside(edit->overwrite, write) : NULL;
-    if (edit->action == PL_TRIM_WRITE || !overwrite || !overwrite->syntax || overwrite == write) {
+    const pl_node *write = edit->change.insertion.statement;
+    const pl_node *overwrite =
+        edit->premises.overwrite ? pl_statement_beside(edit->premises.overwrite, write) : NULL;
+    if (edit->change.action == PL_TRIM_WRITE || !overwrite || !overwrite->syntax ||
+        overwrite == write) {
         pl_doubt_other_inputs(review->contexts, review->edit);
         return;
     }
-    const pl_node *guard = pl_guard_of(edit->overwrite, write);
+    const pl_node *guard = pl_guard_of(edit->premises.overwrite, write);
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which the overwrite may not come");
     pl_positions until =
@@ -278,17 +282,17 @@ void pl_doubt_other_inputs(const pl_context_tree *contexts, pl_edit *edit) {
 
 static void doubt_what_the_run_shows(const pl_review *review) {
     pl_edit *edit = review->edit;
-    const pl_node *caller = pl_enclosing(edit->insertion.statement, PL_BODY)->parent;
-    bool rests_on_input = edit->rests_on_input;
-    PL_EACH (change, &edit->changes)
-        rests_on_input |= pl_inside_of(review->contexts->heap, change->object).is_passed_idle;
+    const pl_node *caller = pl_enclosing(edit->change.insertion.statement, PL_BODY)->parent;
+    bool rests_on_input = edit->premises.rests_on_input;
+    PL_EACH (index, &edit->objects)
+        rests_on_input |= pl_inside_of(review->contexts->heap, *index).is_passed_idle;
     if (rests_on_input)
         pl_doubt_other_inputs(review->contexts, edit);
-    if (edit->loop)
+    if (edit->premises.loop)
         pl_doubt_node(review, NULL,
                       "This is in the loop at line %u, and ran only once: it must not run again.",
-                      edit->loop->parent->first_line);
-    if (edit->one_context && caller->kind == PL_STATEMENT)
+                      edit->premises.loop->parent->first_line);
+    if (edit->premises.one_context && caller->kind == PL_STATEMENT)
         pl_doubt_node(review, NULL, "This holds only for the call from line %u.",
                       caller->first_line);
 }
@@ -296,19 +300,19 @@ static void doubt_what_the_run_shows(const pl_review *review) {
 const char *pl_review_edit(pl_analysis *analysis, pl_edit *edit) {
     pl_review review = {.contexts = &analysis->contexts, .edit = edit};
     /* To wait more often changes no result, and words alone are no edit. */
-    if (edit->action == PL_WAIT || edit->action == PL_ADVISE)
+    if (edit->change.action == PL_WAIT || edit->change.action == PL_ADVISE)
         return NULL;
     doubt_what_the_run_shows(&review);
     if (pl_review_start(&review, analysis, edit, edit->group)) {
-        if (edit->action == PL_RELEASE)
+        if (edit->change.action == PL_RELEASE)
             review_release(&review);
-        else if (edit->action == PL_MAKE)
+        else if (edit->change.action == PL_MAKE)
             review_make(&review);
-        else if (edit->action == PL_REMOVE)
+        else if (edit->change.action == PL_REMOVE)
             review_remove(&review);
-        else if (edit->action == PL_OFFLOAD)
+        else if (edit->change.action == PL_OFFLOAD)
             review_offload(&review);
-        else if (edit->action == PL_REUSE)
+        else if (edit->change.action == PL_REUSE)
             review_reuse(&review, analysis);
         else
             review_write(&review);

@@ -84,7 +84,7 @@ static bool is_part_of_edit(const pl_review *review, const pl_dead_stretch *stre
             return true;
     bool is_direct = !use->is_alias || use->outer.token != use->word.token;
     if (!stretch->spares_releases || !is_direct || !pl_word_is_among(use->outer, &review->releases))
-        return pl_word_is_among(use->outer, &review->edit->moves);
+        return pl_word_is_among(use->outer, &review->edit->change.moves);
     if (!only_releases(review, use))
         pl_doubt_word(review, use->word, "which may use %s before it releases it", review->name);
     return true;
@@ -93,7 +93,7 @@ static bool is_part_of_edit(const pl_review *review, const pl_dead_stretch *stre
 static void doubt_use(pl_review *review, const pl_dead_stretch *stretch, const pl_reference *use) {
     unsigned matters = stretch->object_is_gone ? PL_REF_USES : ~0U;
     /* The advice for an offload says to set the arguments again. */
-    if (review->edit->action == PL_OFFLOAD && use->flags & PL_REF_BINDS)
+    if (review->edit->change.action == PL_OFFLOAD && use->flags & PL_REF_BINDS)
         return;
     if (!(use->flags & matters) || !is_in_stretch(review, stretch, use->word, use->top, use))
         return;
@@ -258,7 +258,7 @@ void pl_doubt_name(pl_review *review, pl_insertion_point insertion) {
             is_on_the_way_to(use->outer, named) ||
             !pl_may_lie_between(review, use->outer, review->making.items[0], insertion))
             continue;
-        review->edit->is_renamed = true;
+        review->edit->change.is_renamed = true;
         pl_doubt_node(review, NULL,
                       "It may no longer be called %s, which %s:%u reassigns: keep a second name "
                       "for it at line %u.",

@@ -2,23 +2,18 @@
 #include "analysis/findings/largest.h"
 #include "analysis/tensors/study.h"
 
-static const char *where_words(const pl_code *statement) {
-    if (statement->kind == PL_LINE_SIMPLE)
-        return statement->first_line == statement->last_line ? "this line"
-                                                             : "the statement that ends here";
-    return statement->kind == PL_LINE_FOR || statement->kind == PL_LINE_WHILE
-               ? "the loop that ends here"
-               : "the block that ends here";
+static pl_statement_shape shape_of(const pl_code *statement) {
+    if (statement->kind == PL_LINE_FOR || statement->kind == PL_LINE_WHILE)
+        return PL_LOOP_STATEMENT;
+    return statement->kind == PL_LINE_SIMPLE ? PL_SIMPLE_STATEMENT : PL_BLOCK_STATEMENT;
 }
 
 static pl_deletion *propose(pl_study *study, const pl_code *statement, const char *name) {
     pl_deletion *deletion = pl_arena_new(study->arena, pl_deletion, 1);
     pl_edit *edit = deletion->edit = pl_propose(study, PL_DELETE, statement, statement, true);
-    edit->held_by = name;
-    edit->code = pl_intern_format(study->arena, "del %s", name);
-    edit->summary = pl_intern_format(study->arena, "%s is not used after %s: %s%s", name,
-                                     where_words(statement), edit->code,
-                                     statement->kind == PL_LINE_SIMPLE ? "" : " after it");
+    edit->change.holder = name;
+    edit->change.code = pl_intern_format(study->arena, "del %s", name);
+    edit->change.deletes_after = shape_of(statement);
     pl_find_executions(&study->visits, statement, PL_AFTER, &deletion->executions);
     pl_push(&study->deletions, deletion);
     return deletion;

@@ -98,7 +98,8 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
         if (pl_map_get(&outputs, key) > 1) {
             pl_map_put(&outputs, key, (pl_map_get(&outputs, key) - 2) | 1);
             to->matched_bytes += object->bytes;
-            pl_push(&to->edit->changes, (pl_change){one->object, ran.first});
+            pl_edit_add_effect(
+                to->edit, (pl_object_effect){PL_EFFECT_ENDS_EARLIER, one->object, .at = ran.first});
         }
     }
     pl_map_free(&outputs);
@@ -108,33 +109,22 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
 static bool is_worth_it(const pl_study *study, const candidate *one, size_t calls) {
     if (one->is_unsafe || !one->matched_bytes || one->matched_bytes < one->bytes / 2)
         return false;
-    const pl_object *object = &study->heap->objects.items[one->edit->changes.items[0].object];
+    const pl_object *object = &study->heap->objects.items[one->edit->objects.items[0]];
     return one->matched_bytes / calls >=
            study->heap->spaces.items[object->space].peak_bytes / LEAST_SHARE;
 }
 
 static void describe(pl_study *study, pl_edit *edit, const candidate *candidates, uint32_t chosen,
                      const char *name) {
-    pl_text numbers = {0}, all = {0};
-    size_t count = 0, total = 0;
-    for (unsigned position = 0; position < MOST_POSITIONS; position++) {
-        if (chosen >> position & 1)
-            pl_text_add(&numbers, "%s%u", count++ ? ", " : "", position);
-        if ((chosen >> position & 1) || candidates[position].is_donated)
-            pl_text_add(&all, "%s%u", total++ ? ", " : "", position);
-    }
-    edit->code =
-        pl_intern_format(study->arena, total > 1 ? "donate_argnums=(%s)" : "donate_argnums=%s",
-                         pl_text_string(&all));
-    edit->summary = pl_intern_format(
-        study->arena,
-        "%s %s of %s %s dropped after each call, and an output could take %s place: %s %s",
-        count > 1 ? "arguments" : "argument", pl_text_string(&numbers),
-        name ? name : "this function", count > 1 ? "are" : "is", count > 1 ? "their" : "its",
-        total > count ? "donate with" : "add", edit->code);
-    edit->caution = pl_jax.hints[PL_HINT_DONATION];
-    pl_array_free(&numbers);
-    pl_array_free(&all);
+    uint32_t all = chosen;
+    for (unsigned position = 0; position < MOST_POSITIONS; position++)
+        all |= (uint32_t)candidates[position].is_donated << position;
+    edit->change.donate.function = name;
+    edit->change.donate.added = chosen;
+    edit->change.donate.all = all;
+    edit->change.code = pl_intern_format(
+        study->arena, all & (all - 1) ? "donate_argnums=(%s)" : "donate_argnums=%s",
+        pl_argument_numbers(study->arena, all));
 }
 
 static void judge(pl_study *study, const function *of) {
@@ -151,9 +141,9 @@ static void judge(pl_study *study, const function *of) {
     uint32_t chosen = 0;
     for (size_t i = 0; i < MOST_POSITIONS; i++) {
         chosen |= (uint32_t)is_worth_it(study, &candidates[i], of->calls.count) << i;
-        PL_EACH (change, &candidates[i].edit->changes)
+        PL_EACH (effect, &candidates[i].edit->effects.on_objects)
             if (chosen >> i & 1)
-                pl_push(&edit->changes, *change);
+                pl_edit_add_effect(edit, *effect);
         pl_edit_free(candidates[i].edit);
     }
     if (!chosen)

@@ -46,23 +46,16 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
                       pl_intern_format(study->arena,
                                        "where %s may come from code that also reads it",
                                        container));
-    const char *value = pl_tokens_text(study->arena, store->first, store->limit), *remedy;
+    const char *value = pl_tokens_text(study->arena, store->first, store->limit);
     bool adds_one = pl_token_is(store->first - 1, "=") || pl_token_is(store->first - 2, "append");
-    if (reader) {
-        remedy = pl_intern_format(study->arena, "store here only what line %u needs",
-                                  reader->first_line);
-    } else if (!value || has_call(store) || !adds_one || reads_itself ||
-               pl_has_parameter(store->code->scope, container)) {
-        remedy = "store here only what is needed later";
-    } else {
-        edit->replaces = value;
-        edit->code = "None";
-        remedy = is_counted ? pl_intern_format(study->arena, "store None here, not %s", value)
-                            : "stop storing them here";
+    edit->change.holder = container;
+    edit->change.drop_store.reader_line = reader ? reader->first_line : 0;
+    edit->change.drop_store.is_counted = is_counted;
+    if (!reader && value && !has_call(store) && adds_one && !reads_itself &&
+        !pl_has_parameter(store->code->scope, container)) {
+        edit->change.replaces = value;
+        edit->change.code = "None";
     }
-    edit->held_by = container;
-    edit->summary = pl_intern_format(study->arena, "%s keeps arrays that are never used again: %s",
-                                     container, remedy);
 }
 
 /* Lines that take the container's owner whole, as `vars(log)` or `pickle.dump(log, file)` do. */

@@ -76,12 +76,10 @@ static void try_moving(const clearing *of, option *result) {
     if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_MOVE_CALL, forward, forward, false);
-    edit->code = of->text;
-    pl_push(&edit->moves, pl_insertion_at(study->arena, of->call, of->call, false).statement);
-    edit->summary = pl_intern_format(study->arena,
-                                     "the old gradients are kept through the forward pass: move %s "
-                                     "from line %u to before this line",
-                                     of->text, of->call->first_line);
+    edit->change.code = of->text;
+    pl_push(&edit->change.moves,
+            pl_insertion_at(study->arena, of->call, of->call, false).statement);
+
     pl_judge_moved_clearing(study, edit, of->call, forward);
 }
 
@@ -97,9 +95,8 @@ static void try_repeating(const clearing *of, option *result) {
     if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_REPEAT_CALL, step, step, true);
-    edit->code = of->text;
-    edit->summary = pl_intern_format(
-        study->arena, "the gradients are not used after this line: call %s here too", of->text);
+    edit->change.code = of->text;
+
     pl_judge_repeated_clearing(study, edit, of->call, step);
 }
 
@@ -109,8 +106,7 @@ static void add_intervals(const clearing *of, const option options[static 2]) {
     pl_find_executions(&of->study->visits, of->call, PL_AFTER, &calls);
     PL_EACH (index, &of->gradients) {
         const pl_object *object = &of->study->heap->objects.items[*index];
-        pl_reference_interval interval = {*index, object->released,
-                                          (uint32_t)intervals->early_releases.count, 0};
+        bool can_end_early = false;
         /* One that has outlived the call has some other holder. */
         if (object->escape ||
             (releaser_of(of->study, object) != of->call &&
@@ -119,13 +115,15 @@ static void add_intervals(const clearing *of, const option options[static 2]) {
         for (const option *one = options; one < options + 2; one++) {
             size_t next =
                 pl_count_below(one->executions.items, one->executions.count, object->made + 1);
-            if (one->edit && next < one->executions.count)
-                pl_push(&intervals->early_releases,
-                        (pl_early_release){one->edit, one->executions.items[next]});
+            if (!one->edit || next == one->executions.count)
+                continue;
+            can_end_early = true;
+            pl_push(&one->edit->effects.on_objects,
+                    (pl_object_effect){PL_EFFECT_LETS_GO, *index, .at = one->executions.items[next],
+                                       .interval = (uint32_t)intervals->count});
         }
-        interval.early_count = (uint32_t)intervals->early_releases.count - interval.first_early;
-        if (interval.early_count)
-            pl_push(&intervals->all, interval);
+        if (can_end_early)
+            pl_push(intervals, (pl_reference_interval){*index, object->released});
     }
     pl_array_free(&calls);
 }
@@ -144,11 +142,8 @@ static void propose(pl_study *study, const pl_code *call, pl_map *call_by_owner)
         try_repeating(&of, &options[1]);
         add_intervals(&of, options);
     }
-    for (option *one = options; one < options + 2; one++) {
-        if (one->edit)
-            one->edit->held_by = "the parameters' gradients";
+    for (option *one = options; one < options + 2; one++)
         pl_array_free(&one->executions);
-    }
     pl_array_free(&of.gradients);
 }
 

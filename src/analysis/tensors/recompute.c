@@ -1,13 +1,9 @@
-/* Works out what the planned peak would be if some layers kept only their inputs, and made their
- * activations again in the backward pass. Layers of one type under one parent are taken together.
- */
 #include "analysis/tensors/recompute.h"
 
 #include "analysis/tensors/study.h"
 
 enum {
-    MOST_TRIED = 12,
-    LEAST_SHARE = 50, /* Of the planned peak. */
+    MOST_TRIED = 12
 };
 
 typedef struct {
@@ -82,42 +78,54 @@ static const call *call_that_drops(const pl_heap *heap, const calls *all, uint32
     return in;
 }
 
-static void add_span(uint64_t *curve, size_t count, uint32_t from, uint32_t to, uint64_t bytes) {
-    if (from < PL_MIN(to, count)) {
-        curve[from] += bytes;
-        curve[PL_MIN(to, count)] -= bytes;
-    }
+/* Each call has these executions, in this order, where its part of the backward pass runs. */
+enum {
+    RECOMPUTES,
+    IS_DONE,
+    EXECUTIONS_OF_A_CALL,
+};
+
+static uint32_t execution_of(const calls *all, const call *in, uint32_t which) {
+    return (uint32_t)(in - all->items) * EXECUTIONS_OF_A_CALL + which;
 }
 
-static uint64_t peak_with(const pl_heap *heap, uint32_t space, const uint32_t *ends,
-                          const siblings *group) {
-    size_t count = heap->events.count;
-    uint64_t *curve = pl_allocate((count + 1) * sizeof *curve), level = 0, peak = 0;
+/* A call is run again from its inputs, so those are held until its backward pass is done. */
+static void hold_input(const pl_heap *heap, const calls *all, uint32_t index, pl_effects *effects) {
+    const pl_object *object = &heap->objects.items[index];
+    const call *latest = NULL;
+    PL_EACH_USE (use, heap, object) {
+        const call *in = call_at(all, use->event);
+        if (in && object->made < in->first && in->ended > (latest ? latest->ended : 0))
+            latest = in;
+    }
+    if (latest)
+        pl_push(&effects->on_objects, (pl_object_effect){PL_EFFECT_IS_HELD, index,
+                                                         .at = execution_of(all, latest, IS_DONE)});
+}
+
+void pl_add_recompute_effects(const pl_heap *heap, const pl_recompute *one, pl_effects *effects) {
+    uint32_t end = (uint32_t)heap->events.count;
     calls all = {0};
-    find_calls(heap, group, &all);
+    find_calls(heap, &(siblings){.first = one->first}, &all);
+    PL_EACH (in, &all)
+        for (uint32_t which = 0; which < EXECUTIONS_OF_A_CALL; which++)
+            pl_push(&effects->executions,
+                    (pl_execution){PL_MIN(which == IS_DONE ? in->ended : in->began, end),
+                                   which == IS_DONE ? 0 : 1 + which});
     for (uint32_t i = 0; i < heap->objects.count; i++) {
-        const pl_object *object = &heap->objects.items[i];
-        if (object->space != space)
+        if (heap->objects.items[i].space != one->space)
             continue;
-        uint32_t end = ends[i];
-        PL_EACH_USE (use, heap, object) {
-            const call *in = end == PL_NONE ? NULL : call_at(&all, use->event);
-            if (in && object->made < in->first)
-                end = PL_MAX(end, in->ended);
-        }
-        add_span(curve, count, object->made, end, object->bytes);
+        hold_input(heap, &all, i, effects);
         const call *in = call_that_drops(heap, &all, i);
-        if (in)
-            add_span(curve, count, heap->tensors->all.items[i].autograd_only,
-                     PL_MIN(in->began, end), -object->bytes);
+        if (!in)
+            continue;
+        pl_execution dropped = {.position = PL_MIN(heap->tensors->all.items[i].autograd_only, end)};
+        uint32_t at = pl_effects_add_execution(effects, dropped);
+        pl_push(&effects->on_objects,
+                (pl_object_effect){PL_EFFECT_LEAVES, i, .at = at,
+                                   .until = execution_of(&all, in, RECOMPUTES)});
     }
-    for (size_t i = 0; i < count; i++) {
-        level += curve[i];
-        peak = PL_MAX(peak, level);
-    }
-    pl_free(curve, 0);
     pl_array_free(&all);
-    return peak;
 }
 
 /* The schemas of these operators do not say that they update their running statistics. They do so
@@ -199,35 +207,10 @@ const char *pl_recompute_effect(const pl_analysis *analysis, const pl_recompute 
     return effect;
 }
 
-static uint32_t *planned_ends(const pl_analysis *analysis) {
-    const pl_heap *heap = analysis->heap;
-    uint32_t *ends = pl_allocate((heap->objects.count + 1) * sizeof *ends);
-    bool *made = pl_allocate(analysis->edits.count + 1);
-    for (size_t i = 0; i < heap->objects.count; i++)
-        ends[i] = heap->objects.items[i].released;
-    PL_EACH (finding, &analysis->findings)
-        made[finding->fix.edit->index] |= finding->planned;
-    for (size_t at = 0; at < analysis->intervals.all.count;) {
-        uint32_t object = analysis->intervals.all.items[at].object;
-        ends[object] = pl_intervals_end(&analysis->intervals, heap, made, &at);
-    }
-    pl_free(made, 0);
-    return ends;
-}
-
 static int largest_first(const void *left, const void *right) {
     const siblings *a = left, *b = right;
     return a->bytes != b->bytes ? PL_ORDER(b->bytes, a->bytes)
                                 : PL_ORDER(a->first->index, b->first->index);
-}
-
-static int lowest_first(const void *left, const void *right) {
-    const pl_recompute *a = left, *b = right;
-    if (a->space != b->space)
-        return PL_ORDER(a->space, b->space);
-    return a->peak_bytes_after != b->peak_bytes_after
-               ? PL_ORDER(a->peak_bytes_after, b->peak_bytes_after)
-               : PL_ORDER(b->count, a->count);
 }
 
 const char *pl_recomputed_nn_modules(pl_arena *arena, const pl_recompute *one) {
@@ -239,8 +222,7 @@ const char *pl_recomputed_nn_modules(pl_arena *arena, const pl_recompute *one) {
                             first->name ? pl_intern_format(arena, " from %s on", first->name) : "");
 }
 
-void pl_find_recomputes(pl_analysis *analysis, uint32_t space) {
-    const pl_heap *heap = analysis->heap;
+void pl_list_recomputes(const pl_heap *heap, uint32_t space, pl_recomputes *ways) {
     if (heap->process->lost_events)
         return;
     PL_ARRAY(siblings) groups = {0};
@@ -261,16 +243,8 @@ void pl_find_recomputes(pl_analysis *analysis, uint32_t space) {
             groups.items[pl_map_get(&numbers, sibling_key(nn_module)) - 1].bytes += object->bytes;
     }
     pl_sort(&groups, largest_first);
-    uint32_t *ends = planned_ends(analysis);
-    uint64_t planned = analysis->outlooks.items[space].planned_peak_bytes;
-    for (size_t i = 0; i < PL_MIN(groups.count, MOST_TRIED) && groups.items[i].bytes; i++) {
-        uint64_t peak = peak_with(heap, space, ends, &groups.items[i]);
-        if (peak < planned - planned / LEAST_SHARE)
-            pl_push(&analysis->recomputes,
-                    (pl_recompute){space, groups.items[i].first, groups.items[i].count, peak});
-    }
-    pl_sort(&analysis->recomputes, lowest_first);
-    pl_free(ends, 0);
+    for (size_t i = 0; i < PL_MIN(groups.count, MOST_TRIED) && groups.items[i].bytes; i++)
+        pl_push(ways, (pl_recompute){space, groups.items[i].first, .count = groups.items[i].count});
     pl_array_free(&groups);
     pl_map_free(&numbers);
 }

@@ -1,5 +1,10 @@
-/* Turns each object's holders into reference intervals, and says which edits cut them. */
+/* Turns each object's holders into reference intervals, and says which edits end them early. */
 #include "analysis/tensors/study.h"
+
+typedef struct {
+    pl_edit *edit;
+    uint32_t interval, position;
+} early_release;
 
 typedef struct {
     pl_study *study;
@@ -8,6 +13,8 @@ typedef struct {
     const pl_object *object;
     const pl_tensor *tensor;
     pl_holds holds;
+    PL_ARRAY(early_release) early_releases; /* Of this object's intervals. */
+    uint32_t earliest_end; /* The position at which it is freed with all of those. */
     /* For each stretch of code that saved it for nodes that never ran, the edit that would stop
      * that, or NULL. */
     PL_ARRAY(pl_edit *) savers;
@@ -40,22 +47,18 @@ static void read_saves(interval_builder *state) {
 }
 
 static void add_early_release(interval_builder *state, pl_edit *edit, uint32_t position) {
-    if (edit && position != PL_NONE) {
-        pl_push(&state->intervals->early_releases, (pl_early_release){edit, position});
-        pl_last(&state->intervals->all)->early_count++;
-    }
+    if (edit && position != PL_NONE)
+        pl_push(&state->early_releases,
+                (early_release){edit, (uint32_t)state->intervals->count - 1, position});
 }
 
-static void add_interval(interval_builder *state, pl_hold hold, pl_edit *no_graph) {
-    pl_reference_intervals *intervals = state->intervals;
+static void add_early_releases(interval_builder *state, pl_hold hold, pl_edit *no_graph) {
     uint32_t made = state->object->made;
-    pl_push(&intervals->all, (pl_reference_interval){state->index, hold.until,
-                                                     (uint32_t)intervals->early_releases.count, 0});
     add_early_release(state, no_graph, made);
     if (!hold.holder)
         return;
     pl_edit *stores_less = pl_storing_less(state->study, state->index, &state->holds, hold.holder);
-    if (stores_less && (hold.through_graph || stores_less->action == PL_DROP_STORE))
+    if (stores_less && (hold.through_graph || stores_less->change.action == PL_DROP_STORE))
         add_early_release(state, stores_less, made);
     /* Nearly every variable leads to a graph, and not building it is the better edit. */
     if (no_graph && pl_edit_is_safe(no_graph))
@@ -67,6 +70,15 @@ static void add_interval(interval_builder *state, pl_hold hold, pl_edit *no_grap
         if (!pl_is_withheld(state->study, one->edit) || position >= state->object->needed_until)
             add_early_release(state, one->edit, position);
     }
+}
+
+static void add_interval(interval_builder *state, pl_hold hold, pl_edit *no_graph) {
+    size_t known = state->early_releases.count;
+    pl_push(state->intervals, (pl_reference_interval){state->index, hold.until});
+    add_early_releases(state, hold, no_graph);
+    for (size_t i = known; i < state->early_releases.count; i++)
+        hold.until = PL_MIN(hold.until, state->early_releases.items[i].position);
+    state->earliest_end = PL_MAX(state->earliest_end, hold.until);
 }
 
 static void add_intervals(interval_builder *state, pl_hold hold) {
@@ -143,16 +155,41 @@ void pl_find_reference_intervals(pl_study *study) {
         if (state.tensor->autograd_only != PL_NONE && !state.savers.count)
             continue;
         pl_holds_on(study, state.index, &state.holds);
-        size_t first = state.intervals->all.count, at = first,
-               first_early = state.intervals->early_releases.count;
+        size_t first = state.intervals->count;
+        state.early_releases.count = 0;
+        state.earliest_end = state.object->needed_until;
         add_object_intervals(&state);
-        if (pl_intervals_end(state.intervals, heap, NULL, &at) >=
-            PL_MIN(state.object->released, heap->events.count)) {
-            state.intervals->all.count = first;
-            state.intervals->early_releases.count = first_early;
+        /* Most objects cannot be freed any sooner, and simulations are faster without those. */
+        if (state.earliest_end >= PL_MIN(state.object->released, heap->events.count)) {
+            state.intervals->count = first;
+            continue;
         }
+        PL_EACH (early, &state.early_releases)
+            pl_push(&early->edit->effects.on_objects,
+                    (pl_object_effect){PL_EFFECT_LETS_GO, state.index, .at = early->position,
+                                       .interval = early->interval});
     }
     pl_array_free(&state.holds);
+    pl_array_free(&state.early_releases);
     pl_array_free(&state.savers);
     pl_map_free(&state.rebindings);
+}
+
+uint32_t *pl_earliest_ends(const pl_study *study,
+                           bool (*is_made)(const pl_study *, const pl_edit *)) {
+    const pl_heap *heap = study->heap;
+    const pl_reference_intervals *intervals = &study->analysis->intervals;
+    uint32_t *ends = pl_allocate(heap->objects.count * sizeof *ends);
+    uint32_t *untils = pl_recorded_untils(intervals);
+    PL_EACH (edit, &study->proposals)
+        if (!is_made || is_made(study, *edit))
+            pl_shorten_intervals(&(*edit)->effects, untils);
+    for (size_t i = 0; i < heap->objects.count; i++)
+        ends[i] = heap->objects.items[i].released;
+    for (size_t at = 0; at < intervals->count;) {
+        uint32_t object = intervals->items[at].object;
+        ends[object] = pl_intervals_end(intervals, heap, untils, &at);
+    }
+    pl_free(untils, 0);
+    return ends;
 }

@@ -4,10 +4,6 @@
 
 #include <ctype.h>
 
-enum {
-    LONGEST_QUOTED = 24
-};
-
 typedef struct {
     const pl_holder *holder;
     const pl_stack *made; /* Of one of the objects. */
@@ -271,22 +267,18 @@ static void propose(pl_study *study, const collection *one) {
     const char *method = study->tensors->words[as_number ? PL_WORD_NUMBER : PL_WORD_DETACH];
     const char *value = pl_tokens_text(study->arena, store.first, store.limit);
     pl_edit *edit = pl_propose(study, PL_DETACH, store.code, store.code, false);
-    edit->held_by = one->holder->path;
+    edit->change.holder = one->holder->path;
     if (value && !store.is_nested && !is_doubtful) {
-        edit->replaces = value;
-        edit->code = pl_intern_format(study->arena, is_value ? "%s%s" : "(%s)%s", value, method);
+        edit->change.replaces = value;
+        edit->change.code =
+            pl_intern_format(study->arena, is_value ? "%s%s" : "(%s)%s", value, method);
     }
-    edit->summary = pl_intern_format(
-        study->arena, "%s keeps %s: %s", container,
-        one->has_graph && !(value && strstr(value, study->tensors->words[PL_WORD_DETACH]))
-            ? "every iteration's graph"
-            : "a tensor from every iteration",
-        value && is_value && strlen(value) <= LONGEST_QUOTED
-            ? pl_intern_format(study->arena, "store %s here, not %s", edit->code, value)
-            : pl_intern_format(study->arena,
-                               is_doubtful ? "call %s on what is stored here, if it is a tensor"
-                                           : "call %s on the tensor that is stored here",
-                               method));
+    edit->change.detach.container = container;
+    edit->change.detach.method = method;
+    edit->change.detach.keeps_graph =
+        one->has_graph && !(value && strstr(value, study->tensors->words[PL_WORD_DETACH]));
+    edit->change.detach.needs_no_brackets = is_value;
+    edit->change.detach.may_be_number = is_doubtful;
     if (!is_doubtful)
         doubt_other_values(study, edit, &store);
     doubt_new_order(study, edit, &store);

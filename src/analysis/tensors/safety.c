@@ -23,95 +23,79 @@ void pl_withhold_for(pl_study *study, pl_edit *edit, const pl_code *code, const 
 }
 
 static const char *edit_words(const pl_study *study, const pl_edit *edit) {
-    switch (edit->action) {
+    switch (edit->change.action) {
     case PL_NO_GRAPH:
         return study->tensors->words[PL_WORD_NO_GRAPH];
     case PL_DETACH:
         return "storing it without its graph";
     case PL_MOVE_CALL:
     case PL_REPEAT_CALL:
-        return pl_intern_format(study->arena, "%s %s this line", edit->code,
-                                edit->insertion.after ? "after" : "before");
+        return pl_intern_format(study->arena, "%s %s this line", edit->change.code,
+                                edit->change.insertion.after ? "after" : "before");
     default:
-        return edit->code ? edit->code : "storing less";
+        return edit->change.code ? edit->change.code : "storing less";
     }
 }
 
-/* Counts an object for an edit if it is alive at its space's peak, and would have gone by then. */
-static void count_saving(const pl_study *study, pl_map *savings, const pl_edit *edit,
-                         uint32_t index, uint32_t end) {
-    const pl_object *object = &study->heap->objects.items[index];
-    uint32_t peak = study->heap->spaces.items[object->space].peak_event;
-    uint64_t key = pl_hash((uintptr_t)edit, object->space), counted = pl_hash(key, index);
-    if (pl_is_alive(object, peak) && end <= peak && !pl_map_get(savings, counted)) {
-        pl_map_put(savings, key, pl_map_get(savings, key) + object->bytes);
-        pl_map_put(savings, counted, 1);
-    }
+static bool is_advised(const pl_study *study, const pl_edit *edit) {
+    return !pl_is_withheld(study, edit);
 }
 
-/* Takes the withheld edits' cuts out of the reference intervals of one object. They are worth it
- * only if the other edits do not free it before the peak anyway. */
-static void withdraw_early_releases(pl_study *study, pl_map *savings, size_t *at) {
-    const pl_heap *heap = study->heap;
-    pl_reference_intervals *intervals = &study->analysis->intervals;
-    size_t first = *at;
-    uint32_t object = intervals->all.items[first].object;
-    uint32_t end_with = pl_intervals_end(intervals, heap, NULL, at);
-    PL_ARRAY(pl_early_release) withdrawn = {0};
-    for (pl_reference_interval *interval = intervals->all.items + first;
-         interval < intervals->all.items + *at; interval++) {
-        for (uint32_t i = interval->early_count; i-- > 0;) {
-            pl_early_release *early_releases =
-                intervals->early_releases.items + interval->first_early;
-            if (pl_is_withheld(study, early_releases[i].edit)) {
-                pl_push(&withdrawn, early_releases[i]);
-                early_releases[i] = early_releases[--interval->early_count];
-            }
+/* The bytes at a space's peak that a withheld edit would have helped to free, and that the advised
+ * edits do not free anyway. The arrays say where each object ends with all edits, and with only the
+ * advised ones. */
+static uint64_t lost_saving(const pl_heap *heap, const pl_edit *edit, uint32_t space,
+                            const uint32_t *with_all, const uint32_t *with_advised) {
+    uint32_t peak = heap->spaces.items[space].peak_event, counted = PL_NONE;
+    uint64_t bytes = 0;
+    PL_EACH (effect, &edit->effects.on_objects) {
+        const pl_object *object = &heap->objects.items[effect->object];
+        bool is_freed = effect->at <= peak &&
+                        (effect->kind != PL_EFFECT_LETS_GO ||
+                         (with_all[effect->object] <= peak && with_advised[effect->object] > peak));
+        if (is_freed && object->space == space && pl_is_alive(object, peak) &&
+            effect->object != counted) {
+            bytes += object->bytes;
+            counted = effect->object;
         }
     }
-    uint32_t peak = heap->spaces.items[heap->objects.items[object].space].peak_event;
-    if (withdrawn.count && pl_intervals_end(intervals, heap, NULL, &first) > peak)
-        PL_EACH (early_release, &withdrawn)
-            count_saving(study, savings, early_release->edit, object,
-                         PL_MAX(end_with, early_release->position));
-    pl_array_free(&withdrawn);
+    return bytes;
 }
 
 void pl_list_withheld(pl_study *study) {
-    pl_analysis *analysis = study->analysis;
-    pl_map savings = {0};
-    for (size_t at = 0; study->withheld.count && at < analysis->intervals.all.count;)
-        withdraw_early_releases(study, &savings, &at);
+    if (!study->withheld.count)
+        return;
+    uint32_t *with_all = pl_earliest_ends(study, NULL);
+    uint32_t *with_advised = pl_earliest_ends(study, is_advised);
     size_t kept = 0;
-    PL_EACH (proposal, &analysis->proposals) {
+    PL_EACH (proposal, &study->proposals) {
         pl_edit *edit = *proposal;
         const char *obstacle = pl_map_get_pointer(&study->withheld, (uintptr_t)edit);
         if (!obstacle) {
-            analysis->proposals.items[kept++] = edit;
+            study->proposals.items[kept++] = edit;
             continue;
         }
-        PL_EACH (change, &edit->changes)
-            count_saving(study, &savings, edit, change->object, change->other);
         for (uint32_t space = 0; space < study->heap->spaces.count; space++)
-            pl_withhold(analysis, space, pl_insertion_place(edit->insertion),
-                        pl_map_get(&savings, pl_hash((uintptr_t)edit, space)),
+            pl_withhold(study->analysis, space, pl_insertion_place(edit->change.insertion),
+                        lost_saving(study->heap, edit, space, with_all, with_advised),
                         pl_intern_format(study->arena, "%s, because of %s", edit_words(study, edit),
                                          obstacle));
         pl_edit_free(edit);
     }
-    analysis->proposals.count = kept;
-    pl_map_free(&savings);
+    study->proposals.count = kept;
+    pl_free(with_all, 0);
+    pl_free(with_advised, 0);
 }
 
 /* A pool hands a block out again at once, in the order of the stream that it was made for.
  * Libraries see to their own streams. */
 void pl_doubt_streams(pl_study *study, pl_edit *edit) {
     bool is_pooled = false;
-    PL_EACH (change, &edit->changes)
-        is_pooled |= study->tensors->all.items[change->object].address != 0;
+    PL_EACH (index, &edit->objects)
+        is_pooled |= study->tensors->all.items[*index].address != 0;
     PL_EACH_LISTED (line, pl_lines_naming(&study->index, pl_intern(study->arena, "Stream"))) {
         const pl_token *word = pl_code_token(line->code, "Stream");
-        if (is_pooled && word && pl_token_is(word + 1, "(") && edit->action != PL_NO_GRAPH)
+        if (is_pooled && word && pl_token_is(word + 1, "(") && edit->change.action != PL_NO_GRAPH)
             pl_doubt_line(study, edit, line->code, "whose stream may still be using the memory");
     }
 }

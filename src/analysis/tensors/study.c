@@ -1,7 +1,7 @@
 #include "analysis/tensors/study.h"
 
 enum {
-    /* An edit is a finding if what it frees in one pass is this share of the peak. */
+    /* An edit is a finding if what it frees in one iteration is this share of the peak. */
     LEAST_SHARE = 200
 };
 
@@ -20,8 +20,7 @@ pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_code *first, const 
 pl_edit *pl_propose(pl_study *study, pl_action action, const pl_code *first, const pl_code *last,
                     bool after) {
     pl_edit *edit = pl_edit_new(action, NULL, pl_insertion_at(study->arena, first, last, after));
-    edit->index = PL_NONE;
-    pl_push(&study->analysis->proposals, edit);
+    pl_push(&study->proposals, edit);
     return edit;
 }
 
@@ -59,39 +58,37 @@ static bool is_allocation(const pl_event *event) {
     return event->kind == PL_EVENT_ALLOCATE;
 }
 
-/* Gives each proposal the objects that it helps to free, with the position at which they can go. */
+/* Gives each proposal the objects that it helps to free before some allocation. Letting go of an
+ * object gains nothing while another holder is sure to have it, so each effect is also put off
+ * until the others can have let go. */
 static void share_out_objects(pl_study *study) {
     const pl_reference_intervals *intervals = &study->analysis->intervals;
     uint32_t *allocations = pl_count_events(study->heap, is_allocation);
-    for (size_t at = 0; at < intervals->all.count;) {
-        const pl_reference_interval *interval = &intervals->all.items[at];
-        uint32_t end = pl_intervals_end(intervals, study->heap, NULL, &at);
-        for (; interval < intervals->all.items + at; interval++) {
-            for (uint32_t i = 0; i < interval->early_count; i++) {
-                const pl_early_release *early_release =
-                    &intervals->early_releases.items[interval->first_early + i];
-                pl_edit *edit = early_release->edit;
-                if (pl_events_between(study->heap, allocations,
-                                      PL_MAX(end, early_release->position), interval->until) &&
-                    !(edit->changes.count && pl_last(&edit->changes)->object == interval->object))
-                    pl_push(&edit->changes,
-                            (pl_change){interval->object, PL_MAX(end, early_release->position)});
-            }
+    uint32_t *ends = pl_earliest_ends(study, NULL);
+    PL_EACH (edit, &study->proposals) {
+        PL_EACH (effect, &(*edit)->effects.on_objects) {
+            if (effect->kind != PL_EFFECT_LETS_GO)
+                continue;
+            effect->at = PL_MAX(effect->at, ends[effect->object]);
+            if (pl_events_between(study->heap, allocations, effect->at,
+                                  intervals->items[effect->interval].until))
+                pl_edit_add_object(*edit, effect->object);
         }
     }
+    pl_free(ends, 0);
     pl_free(allocations, 0);
 }
 
-/* Each allocation site counts once, which is what one pass frees, unless the edit stops them piling
- * up. */
+/* Each allocation site counts once, which is what one iteration frees, unless the edit stops them
+ * piling up. */
 static bool is_worth_telling(const pl_study *study, const pl_edit *edit) {
     const pl_heap *heap = study->heap;
     pl_map seen = {0};
     double share = 0;
-    PL_EACH (change, &edit->changes) {
-        const pl_object *object = &heap->objects.items[change->object];
+    PL_EACH (index, &edit->objects) {
+        const pl_object *object = &heap->objects.items[*index];
         const pl_space *space = &heap->spaces.items[object->space];
-        uint64_t allocation_site = study->tensors->all.items[change->object].allocation_site;
+        uint64_t allocation_site = study->tensors->all.items[*index].allocation_site;
         if (!pl_map_get(&seen, allocation_site) || pl_is_alive(object, space->peak_event))
             share += (double)object->bytes / (double)PL_MAX(space->peak_bytes, 1);
         pl_map_put(&seen, allocation_site, 1);
@@ -102,23 +99,26 @@ static bool is_worth_telling(const pl_study *study, const pl_edit *edit) {
 
 static void add_finding(pl_study *study, pl_edit *edit) {
     const pl_heap *heap = study->heap;
-    uint32_t largest = edit->changes.items[0].object;
-    PL_EACH (change, &edit->changes)
-        if (heap->objects.items[change->object].bytes > heap->objects.items[largest].bytes)
-            largest = change->object;
+    uint32_t largest = edit->objects.items[0];
+    PL_EACH (index, &edit->objects)
+        if (heap->objects.items[*index].bytes > heap->objects.items[largest].bytes)
+            largest = *index;
     edit->group = pl_group_of(&study->analysis->contexts, largest);
-    if (!edit->held_by) {
+    pl_action action = edit->change.action;
+    const char *held_by = action == PL_MOVE_CALL || action == PL_REPEAT_CALL
+                              ? "the parameters' gradients"
+                              : edit->change.holder;
+    if (!held_by) {
         const pl_object *object = &heap->objects.items[largest];
         uint32_t last = PL_MIN(object->released, (uint32_t)heap->events.count) - 1;
-        edit->held_by = pl_holder_name_at(study->analysis, largest, last).text;
+        held_by = pl_holder_name_at(study->analysis, largest, last).text;
     }
     pl_doubt_streams(study, edit);
-    bool is_graph = edit->action == PL_NO_GRAPH || edit->action == PL_DETACH;
+    pl_pattern pattern = action == PL_NO_GRAPH || action == PL_DETACH ? PL_UNUSED_GRAPH
+                         : action == PL_DONATE                        ? PL_UNDONATED_ARGUMENT
+                                                                      : PL_LATE_DEALLOCATION;
     pl_add_finding(study->analysis,
-                   is_graph                    ? PL_UNUSED_GRAPH
-                   : edit->action == PL_DONATE ? PL_UNDONATED_ARGUMENT
-                                               : PL_LATE_DEALLOCATION,
-                   pl_only_option(edit));
+                   (pl_finding){pattern, .options = pl_only_option(edit), .held_by = held_by});
 }
 
 /* What the statement that is running at the peak needs, or has made, is no use to the user. */
@@ -173,9 +173,15 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_propose_donation(&study);
     pl_list_withheld(&study);
     share_out_objects(&study);
-    PL_EACH (edit, &analysis->proposals)
-        if ((*edit)->changes.count && is_worth_telling(&study, *edit))
+    PL_EACH (edit, &study.proposals) {
+        if ((*edit)->objects.count && is_worth_telling(&study, *edit))
             add_finding(&study, *edit);
+        else if ((*edit)->change.action == PL_DETACH)
+            pl_push(&analysis->edits, *edit); /* It may yet be the remedy for some growth. */
+        else
+            pl_edit_free(*edit);
+    }
+    pl_array_free(&study.proposals);
     find_idle_bytes(&study);
 
     pl_forget_typical_holders(&study);

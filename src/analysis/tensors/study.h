@@ -3,7 +3,7 @@
  *
  * 1. habits.c works out what holds each object, and for how long;
  * 2. deletion.c, unused_graph.c, collection.c, hoarding.c and old_gradients.c each propose edits;
- * 3. gripping.c says which reference intervals each edit cuts, and keeps the edits that can free
+ * 3. references.c says which reference intervals each edit ends, and keeps the edits that can free
  * something.
  *
  * The run proposes an edit, and the source decides on it. A line that could make it wrong becomes a
@@ -52,6 +52,7 @@ typedef struct {
     pl_source_index index;
     struct pl_typical_holders *typical_holders;
     pl_map completed; /* The allocation sites of which some object's whole life was seen. */
+    pl_edits proposals;
     PL_ARRAY(pl_deletion *) deletions;
     pl_map deletions_by_variable;
     pl_map no_graph_by_site; /* The edit under which a site's operators would make no nodes. */
@@ -167,16 +168,18 @@ void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call
 void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
                                 const pl_code *step);
 
-/* In gripping.c. */
+/* In references.c. Adds the reference intervals to the analysis, and gives each proposal an effect
+ * for each one that it ends. */
 void pl_find_reference_intervals(pl_study *study);
+/* Returns, for each object, the position at which it is freed if every proposal that passes a test
+ * is made. Without a test, all are. The caller frees the array. */
+uint32_t *pl_earliest_ends(const pl_study *study,
+                           bool (*is_made)(const pl_study *, const pl_edit *));
 
 /* In module_state.c. A line of a module's `forward` that would not do the same if it ran a second
  * time, or NULL. */
 const pl_code *pl_stateful_line(pl_scripts *scripts, const char *type);
 /* The same for any forward hook. */
 const pl_code *pl_stateful_hook(pl_scripts *scripts);
-
-/* In recompute.c. Call it once the plan has been made. */
-void pl_find_recomputes(pl_analysis *analysis, uint32_t space);
 
 #endif

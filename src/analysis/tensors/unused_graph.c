@@ -223,15 +223,9 @@ static void describe(pl_study *study, pl_edit *edit, range within) {
     const char *name = pl_spell_member(arena, within.first, module, member);
     const char *context = name ? pl_intern_format(arena, "%s()", name)
                                : pl_intern_format(arena, "__import__('%s').%s", module, rest);
-    if (!name)
-        edit->caution = pl_intern_format(
-            arena, "Nothing here is called %s. Or import it, and write %s.", module, usual);
-    edit->code = pl_intern_format(arena, "with %s:", context);
-    uint32_t first = within.first->first_line, last = within.last->last_line;
-    edit->summary = pl_intern_format(
-        arena, "graphs are built and never used: wrap %s in %s",
-        first == last ? "this line" : pl_intern_format(arena, "lines %u to %u", first, last),
-        context);
+    edit->change.no_graph.context = context;
+    edit->change.no_graph.usual = name ? NULL : usual;
+    edit->change.code = pl_intern_format(arena, "with %s:", context);
 }
 
 static void judge(pl_study *study, pl_edit *edit, range within, const pl_map *sites) {

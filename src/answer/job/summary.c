@@ -163,7 +163,7 @@ static void put_part(pl_packer *to, pl_run *run, const pl_analysis *analysis) {
                             ending->known ? ending->cpu_ns : PL_UNREAD,
                             pl_peak_resident(run, heap->process)}});
     PL_EACH (finding, &analysis->findings) {
-        pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+        pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
         put(to, FINDING,
             (item){.finding = {place.line, finding->saves_bytes, finding->planned,
                                pl_pattern_name(finding->pattern),

@@ -37,7 +37,7 @@ static void put_finding(pl_json *json, pl_arena *arena, const pl_paired_finding 
             pl_json_null(json, side_names[side]);
             continue;
         }
-        pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+        pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
         pl_json_open(json, side_names[side], '{');
         pl_json_place_members(json, &place);
         pl_json_number(json, "bytes", finding->bytes);

@@ -125,7 +125,7 @@ static void show_findings(pl_screen *screen, const pl_compared_space *space) {
                 unshown++;
                 continue;
             }
-            pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+            pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
             pl_put(screen, is_new ? PL_BAD : PL_GOOD, is_new ? "  new" : "  gone");
             pl_tab(screen, FINDING_COLUMN);
             pl_put(screen, PL_CODE, pl_place_text(&screen->arena, &place));

@@ -108,7 +108,7 @@ static void fill_at_peak(pl_rows *rows) {
 static void fill_findings(pl_rows *rows) {
     PL_EACH_ANALYSIS (analysis, rows->answer) {
         PL_EACH (finding, &analysis->findings) {
-            const pl_place insertion = pl_insertion_place(finding->fix.edit->insertion),
+            const pl_place insertion = pl_insertion_place(finding->fix.edit->change.insertion),
                            *place = &insertion;
             ROW(rows, text(analysis->heap->spaces.items[finding->space].name),
                 number(analysis->heap->process->pid), text(pl_pattern_name(finding->pattern)),

@@ -15,7 +15,7 @@ enum {
 
 static void put_finding(pl_html *html, const char *number, const pl_analysis *analysis,
                         const pl_finding *finding) {
-    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
     fprintf(html->out, "<tr data-finding=%td>", finding - analysis->findings.items);
     pl_html_element(html, "td class=number", number);
     pl_html_place(html, &place);

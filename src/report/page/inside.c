@@ -121,7 +121,7 @@ static uint32_t finding_about(const pl_analysis *analysis, uint32_t event, uint3
         const pl_edit *edit = finding->fix.edit;
         if ((finding->pattern == PL_DEAD_WRITE || finding->pattern == PL_REDUNDANT_WRITE) &&
             edit->group == pl_group_of(&analysis->contexts, object) &&
-            pl_node_holds(edit->insertion.statement, pl_leaf_of(&analysis->contexts, event)))
+            pl_node_holds(edit->change.insertion.statement, pl_leaf_of(&analysis->contexts, event)))
             return (uint32_t)(finding - analysis->findings.items) + 1;
     }
     return 0;

@@ -59,7 +59,7 @@ typedef struct {
     pl_page_space *space;
     pl_simulator simulator;
     uint64_t *recorded, *replayed;
-    pl_fixes fixes;
+    pl_made_edits fixes;
     pl_map numbers; /* By the set of edits, from 1. */
 } painter;
 
@@ -69,8 +69,7 @@ static void put_curve(painter *state) {
     pl_json *json = &space->data->json;
     size_t count = space->moments.count, events = space->analysis->heap->events.count, last = 0;
     int64_t saved = 0;
-    pl_simulator_curve(&state->simulator, space->space, state->fixes.items, state->fixes.count,
-                       state->replayed);
+    pl_simulator_curve(&state->simulator, &state->fixes, state->replayed);
     pl_json_open(json, NULL, '[');
     for (size_t i = 0; i < count; i++) {
         uint64_t most = 0;
@@ -93,12 +92,12 @@ static uint64_t curve_with(painter *state, const pl_finding *finding, bool may_a
     uint64_t key = 0, events = analysis->heap->events.count;
     pl_fixes_with(&state->fixes, analysis, state->space->space, finding);
     PL_EACH (fix, &state->fixes)
-        key = pl_hash(key, (uintptr_t)fix->edit);
+        key = pl_hash(key, (uintptr_t)fix->effects);
     size_t count = state->numbers.count;
     if (may_add && state->fixes.count && !pl_map_get(&state->numbers, key) &&
         (!count || (count < MOST_CURVES && count * events < MOST_REPLAYED_EVENTS))) {
         if (!count)
-            pl_simulator_start_fine(&state->simulator, analysis);
+            pl_simulate_findings(&state->simulator, analysis, state->space->space, true, NULL);
         put_curve(state);
         pl_map_put(&state->numbers, key, count + 1);
     }
@@ -109,9 +108,9 @@ static void put_places_of(pl_page_space *space, const pl_edit *edit) {
     const pl_analysis *analysis = space->analysis;
     pl_indexes places = {0};
     pl_map seen = {0};
-    for (size_t i = 0; i < PL_MAX(edit->changes.count, 1) && places.count < MOST_MARKED_PLACES;
+    for (size_t i = 0; i < PL_MAX(edit->objects.count, 1) && places.count < MOST_MARKED_PLACES;
          i++) {
-        uint32_t object = edit->changes.count          ? edit->changes.items[i].object
+        uint32_t object = edit->objects.count          ? edit->objects.items[i]
                           : edit->group->objects.count ? edit->group->objects.items[0]
                                                        : PL_NONE;
         if (object == PL_NONE ||
@@ -135,7 +134,7 @@ static void put_finding(painter *state, const pl_finding *finding) {
     pl_page_data *data = state->space->data;
     const pl_analysis *analysis = state->space->analysis;
     pl_json *json = &data->json;
-    pl_place place = pl_insertion_place(finding->fix.edit->insertion);
+    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "id", (uint64_t)(finding - analysis->findings.items));
     pl_json_string(json, "pattern", pl_pattern_name(finding->pattern));

@@ -17,33 +17,33 @@ pl_edit *pl_deep_edit(const pl_context_tree *contexts, const pl_group *group, co
            pl_enclosing(statement, PL_BODY)->parent->kind == PL_STATEMENT)
         statement = pl_enclosing(statement, PL_BODY)->parent;
     pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){statement, false});
-    edit->rests_on_input = true;
+    edit->premises.rests_on_input = true;
     pl_doubt_other_inputs(contexts, edit);
     return edit;
 }
 
 const char *pl_subject_of(const pl_context_tree *contexts, const pl_edit *edit) {
     const pl_group *group = edit->group;
-    const pl_spec *spec =
-        pl_spec_of(contexts->heap,
-                   edit->changes.count ? edit->changes.items[0].object : group->objects.items[0]);
+    const pl_spec *spec = pl_spec_of(contexts->heap, edit->objects.count ? edit->objects.items[0]
+                                                                         : group->objects.items[0]);
     const pl_node *maker = contexts->heap->kind == PL_HEAP_TENSOR ? group->made : group->named;
     const char *name = contexts->heap->kind == PL_HEAP_TENSOR ? NULL : group->name;
     const char *thing =
         spec ? pl_intern_format(contexts->arena, "the %s that", pl_spec_text(contexts->arena, spec))
              : "what";
-    if (maker == edit->insertion.statement)
+    if (maker == edit->change.insertion.statement)
         return name ? name : pl_intern_format(contexts->arena, "%s this line makes", thing);
     const char *where = pl_statement_via(contexts, maker);
     return name ? pl_intern_format(contexts->arena, "%s (%s)", name, where)
                 : pl_intern_format(contexts->arena, "%s %s makes", thing, where);
 }
 
-void pl_add_deep_finding(pl_analysis *analysis, pl_pattern pattern, pl_edit *edit) {
-    if (!edit->changes.count)
+void pl_add_deep_finding(pl_analysis *analysis, pl_edit *edit, pl_finding found) {
+    if (!edit->objects.count)
         PL_EACH (object, &edit->group->objects)
-            pl_push(&edit->changes, (pl_change){*object, 0});
-    pl_add_finding(analysis, pattern, pl_only_option(edit));
+            pl_edit_add_object(edit, *object);
+    found.options = pl_only_option(edit);
+    pl_add_finding(analysis, found);
 }
 
 /* A tensor's size is its shape, which the rest of the program depends on. */
@@ -51,8 +51,10 @@ void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes
     if (contexts->heap->kind == PL_HEAP_TENSOR ||
         pl_count_other_contexts(contexts, edit->group->named) > 1)
         return;
-    edit->action = PL_SHRINK;
-    edit->kept_bytes = bytes;
+    edit->change.action = PL_SHRINK;
+    edit->change.kept_bytes = bytes;
+    PL_EACH (object, &edit->group->objects)
+        pl_edit_add_effect(edit, (pl_object_effect){PL_EFFECT_SHRINKS, *object, .bytes = bytes});
 }
 
 bool pl_is_worth_a_look(const pl_analysis *analysis, pl_pattern pattern, const pl_group *group) {

@@ -5,13 +5,6 @@
 #include "analysis/findings/findings.h"
 #include "model/deep.h"
 
-void pl_find_overallocation(pl_analysis *analysis);
-void pl_find_non_uniform_access(pl_analysis *analysis);
-void pl_find_structured_access(pl_analysis *analysis);
-void pl_find_redundant_write(pl_analysis *analysis);
-void pl_find_duplicate_values(pl_analysis *analysis);
-void pl_find_simple_values(pl_analysis *analysis);
-
 /* Smaller objects are not worth a finding. */
 enum {
     PL_LEAST_NOTABLE = PL_LEAST_SUMMARISED
@@ -23,10 +16,10 @@ pl_edit *pl_deep_edit(const pl_context_tree *contexts, const pl_group *group, co
 /* What the edit's objects are called, for a reader who is looking at its line. */
 const char *pl_subject_of(const pl_context_tree *contexts, const pl_edit *edit);
 
-/* Adds the finding, for all of the group's objects. */
-void pl_add_deep_finding(pl_analysis *analysis, pl_pattern pattern, pl_edit *edit);
+/* Adds a finding with this edit. One that has no objects yet is about all of its group's. */
+void pl_add_deep_finding(pl_analysis *analysis, pl_edit *edit, pl_finding found);
 
-/* Makes the edit one that the plan can replay, where a line's size can simply be changed. */
+/* Makes the edit one that the plan can simulate, where a line's size can simply be changed. */
 void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes);
 
 /* Whether a group is the user's own, of some size, not to be removed, and without this finding. */

@@ -24,27 +24,27 @@ static void add_finding(pl_analysis *analysis, const pl_group *group, const uint
         const pl_object *object = &contexts->heap->objects.items[*index];
         first_size = !first_size && originals[*index] ? object->bytes : first_size;
         if (originals[*index] && object->bytes == first_size)
-            pl_push(&edit->changes, (pl_change){*index, 0});
+            pl_edit_add_object(edit, *index);
     }
     PL_EACH (index, &group->objects)
         holds &= originals[*index] || !pl_is_proxy_event(&contexts->heap->objects.items[*index]) ||
                  (contexts->heap->kind == PL_HEAP_TENSOR &&
                   contexts->heap->objects.items[*index].bytes != first_size);
-    if (!holds || !edit->changes.count) {
+    if (!holds || !edit->objects.count) {
         pl_edit_free(edit);
         return;
     }
-    const pl_group *original = pl_group_of(contexts, originals[edit->changes.items[0].object] - 1);
+    const pl_group *original = pl_group_of(contexts, originals[edit->objects.items[0]] - 1);
     const char *where = original->named->kind == PL_STATEMENT
                             ? pl_statement_via(contexts, original->named)
                             : "a library";
-    edit->summary = pl_intern_format(
+    const char *summary = pl_intern_format(
         contexts->arena,
         "%s ends up with the same bytes as %s from %s, and neither changes again: one copy is enough from then on",
         pl_subject_of(contexts, edit),
         original->name && contexts->heap->kind != PL_HEAP_TENSOR ? original->name : "an object",
         where);
-    pl_add_deep_finding(analysis, PL_DUPLICATE_VALUES, edit);
+    pl_add_deep_finding(analysis, edit, (pl_finding){PL_DUPLICATE_VALUES, .summary = summary});
 }
 
 void pl_find_duplicate_values(pl_analysis *analysis) {

@@ -86,11 +86,12 @@ void pl_find_non_uniform_access(pl_analysis *analysis) {
             sum.size = size;
             slice_bytes = own;
             add_object(&sum, contexts->heap, *index);
-            pl_push(&edit->changes, (pl_change){*index, 0});
+            pl_edit_add_object(edit, *index);
         }
-        edit->summary = describe(contexts, edit, &sum, slice_bytes);
-        if (edit->summary)
-            pl_add_deep_finding(analysis, PL_NON_UNIFORM_ACCESS, edit);
+        const char *summary = describe(contexts, edit, &sum, slice_bytes);
+        if (summary)
+            pl_add_deep_finding(analysis, edit,
+                                (pl_finding){PL_NON_UNIFORM_ACCESS, .summary = summary});
         else
             pl_edit_free(edit);
     }

@@ -55,7 +55,7 @@ static bool cover_group(const pl_context_tree *contexts, const pl_group *group, 
     return all->size > 0;
 }
 
-static void advise(const pl_context_tree *contexts, pl_edit *edit, const coverage *all) {
+static pl_finding advise(const pl_context_tree *contexts, pl_edit *edit, const coverage *all) {
     const char *shape;
     if ((double)(all->end - all->first) < MOST_TOUCHED * (double)all->size) {
         pl_shrink_to(contexts, edit, all->end - all->first);
@@ -78,11 +78,13 @@ static void advise(const pl_context_tree *contexts, pl_edit *edit, const coverag
                                  " pieces: only a denser layout could shrink it",
                                  all->untouched_pieces);
     }
-    edit->summary = pl_intern_format(contexts->arena, "only %s of the %s of %s is touched, %s",
+    pl_finding found = {.pattern = PL_OVERALLOCATION};
+    found.summary = pl_intern_format(contexts->arena, "only %s of the %s of %s is touched, %s",
                                      pl_size(all->touched).text, pl_size(all->size).text,
                                      pl_subject_of(contexts, edit), shape);
-    if (edit->action == PL_SHRINK)
-        edit->caution = pl_intern(contexts->arena, "Shorten its uploads and fills to match.");
+    if (edit->change.action == PL_SHRINK)
+        found.caution = pl_intern(contexts->arena, "Shorten its uploads and fills to match.");
+    return found;
 }
 
 void pl_find_overallocation(pl_analysis *analysis) {
@@ -93,7 +95,6 @@ void pl_find_overallocation(pl_analysis *analysis) {
             !cover_group(contexts, *group, &all))
             continue;
         pl_edit *edit = pl_deep_edit(contexts, *group, NULL);
-        advise(contexts, edit, &all);
-        pl_add_deep_finding(analysis, PL_OVERALLOCATION, edit);
+        pl_add_deep_finding(analysis, edit, advise(contexts, edit, &all));
     }
 }

@@ -85,9 +85,8 @@ void pl_find_redundant_write(pl_analysis *analysis) {
             total->group->made->kind == PL_STATEMENT) {
             pl_edit *edit = pl_deep_edit(contexts, total->group, total->leaf);
             PL_EACH (object, &total->objects)
-                pl_push(&edit->changes, (pl_change){*object, 0});
-            edit->wasted_bytes = total->bytes;
-            edit->summary =
+                pl_edit_add_object(edit, *object);
+            const char *summary =
                 pl_intern_format(contexts->arena, "this writes to %s what is there already%s",
                                  pl_subject_of(contexts, edit),
                                  total->idle_writes == total->writes
@@ -96,7 +95,9 @@ void pl_find_redundant_write(pl_analysis *analysis) {
                                                         ", %" PRIu64 " times of %" PRIu64
                                                         ": only the first write to each is needed",
                                                         total->idle_writes, total->writes));
-            pl_add_deep_finding(analysis, PL_REDUNDANT_WRITE, edit);
+            pl_add_deep_finding(
+                analysis, edit,
+                (pl_finding){PL_REDUNDANT_WRITE, .summary = summary, .bytes = total->bytes});
         }
         pl_array_free(&total->objects);
     }

@@ -34,7 +34,7 @@ static void add_object(verdict *all, const pl_heap *heap, uint32_t index) {
     const pl_object *object = &heap->objects.items[index];
     all->is_unknown = all->is_unknown || !pl_are_values_complete(heap, index);
     all->is_read = all->is_read || pl_is_read_after(heap, object, object->made);
-    pl_push(&all->edit->changes, (pl_change){index, 0});
+    pl_edit_add_object(all->edit, index);
     PL_EACH_VALUES (values, heap, index) {
         unsigned distinct = pl_count_distinct(values, all->type);
         all->most_distinct = PL_MAX(all->most_distinct, distinct ? distinct : PL_MOST_DISTINCT + 1);
@@ -109,28 +109,27 @@ static const char *range_text(pl_arena *arena, const verdict *all, pl_element_ty
                             limits);
 }
 
-/* Returns PL_PATTERNS if there is nothing to say. */
-static pl_pattern judge(const pl_context_tree *contexts, const verdict *all) {
-    pl_edit *edit = all->edit;
-    const char *subject = pl_subject_of(contexts, edit);
+/* Fills in the words, and returns the pattern, or PL_PATTERNS if there is nothing to say. */
+static pl_pattern judge(const pl_context_tree *contexts, const verdict *all, pl_finding *found) {
+    const char *subject = pl_subject_of(contexts, all->edit);
     pl_element_type narrower = narrower_type(all);
     if (all->is_unknown || !all->is_read)
         return PL_PATTERNS;
     if (all->most_distinct == 1) {
-        edit->summary =
+        found->summary =
             pl_intern_format(contexts->arena, "%s only ever holds %s: use a scalar instead",
                              subject, all->has_nonzero ? "one value at a time" : "zeros");
         return PL_CONSTANT_VALUES;
     }
     if (follows_index(all)) {
-        edit->summary = pl_intern_format(
+        found->summary = pl_intern_format(
             contexts->arena,
             "the values of %s rise or fall evenly with their index: compute them where they are needed",
             subject);
         return PL_INDEX_VALUES;
     }
     if (all->most_distinct <= PL_MOST_DISTINCT && narrower.width != 1) {
-        edit->summary = pl_intern_format(
+        found->summary = pl_intern_format(
             contexts->arena,
             "%s holds at most %u different %s: store one byte for each, and a table", subject,
             all->most_distinct, all->type.name ? "values" : "words of four bytes");
@@ -138,12 +137,12 @@ static pl_pattern judge(const pl_context_tree *contexts, const verdict *all) {
     }
     if (!narrower.name)
         return PL_PATTERNS;
-    edit->summary = pl_intern_format(
+    found->summary = pl_intern_format(
         contexts->arena,
         "every value of %s fits %s without loss (%s): store that instead of %s, for 1/%u of the size",
         subject, narrower.name, range_text(contexts->arena, all, narrower), all->type.name,
         all->type.width / narrower.width);
-    edit->caution = pl_intern(contexts->arena, "Keep computing in the wider type.");
+    found->caution = pl_intern(contexts->arena, "Keep computing in the wider type.");
     return PL_WIDE_TYPE;
 }
 
@@ -169,9 +168,10 @@ static void look_at(pl_analysis *analysis, const pl_group *group) {
         add_object(all, heap, *index);
     }
     PL_EACH (all, &kinds) {
-        pl_pattern pattern = judge(&analysis->contexts, all);
-        if (pattern != PL_PATTERNS && !pl_is_settled(analysis, pattern, group))
-            pl_add_deep_finding(analysis, pattern, all->edit);
+        pl_finding found = {0};
+        found.pattern = judge(&analysis->contexts, all, &found);
+        if (found.pattern != PL_PATTERNS && !pl_is_settled(analysis, found.pattern, group))
+            pl_add_deep_finding(analysis, all->edit, found);
         else
             pl_edit_free(all->edit);
     }

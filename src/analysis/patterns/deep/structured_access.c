@@ -146,16 +146,18 @@ void pl_find_structured_access(pl_analysis *analysis) {
             continue;
         pl_edit *edit = pl_deep_edit(contexts, *group, NULL);
         pl_shrink_to(contexts, edit, all.largest);
-        edit->summary = pl_intern_format(
+        const char *summary = pl_intern_format(
             contexts->arena,
             "launches go through %s in %" PRIu64
             " slices of at most %s, and never come back: keep one slice at a time%s",
             pl_subject_of(contexts, edit), all.slices, pl_size(all.largest).text,
             all.is_scattered ? ", packed" : "");
-        edit->caution = pl_intern_format(
+        const char *caution = pl_intern_format(
             contexts->arena,
             "Kernels must then index within the slice. Upload or fill each slice before its launches%s.",
             all.is_downloaded ? ", and download it after them" : "");
-        pl_add_deep_finding(analysis, PL_STRUCTURED_ACCESS, edit);
+        pl_add_deep_finding(
+            analysis, edit,
+            (pl_finding){PL_STRUCTURED_ACCESS, .summary = summary, .caution = caution});
     }
 }

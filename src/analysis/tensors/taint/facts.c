@@ -133,7 +133,7 @@ void pl_reaches_backward(const pl_line_walk *walk, pl_taint taint, const char *r
         reason = pl_intern_format(study->arena,
                                   "which was not seen to run, and leads to the backward pass at %s",
                                   pl_line_text(study, walk->code));
-    if (is_likely && (unrun || edit->action == PL_DETACH))
+    if (is_likely && (unrun || edit->change.action == PL_DETACH))
         pl_withhold_for(study, edit, unrun ? unrun : walk->code, reason);
     else
         pl_doubt_line(study, edit, unrun ? unrun : walk->code, reason);
