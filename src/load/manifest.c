@@ -18,6 +18,14 @@ static void note_unwatched(pl_run *run, const pl_record *record) {
                     : "");
 }
 
+static void switch_pause(pl_pauses *pauses, bool paused, uint64_t time) {
+    pl_pause *last = pauses->count ? pl_last(pauses) : NULL;
+    if (paused && (!last || last->to != UINT64_MAX))
+        pl_push(pauses, (pl_pause){last ? PL_MAX(time, last->to) : time, UINT64_MAX});
+    else if (!paused && last && last->to == UINT64_MAX)
+        last->to = PL_MAX(time, last->from);
+}
+
 bool pl_read_manifest(pl_run *run, pl_error *error) {
     const char *path = pl_path_in(run, PL_MANIFEST_NAME);
     struct stat status;
@@ -44,8 +52,8 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
             run->clock_error_ns = pl_field(record, PL_LAUNCH_CLOCK_ERROR) - 1;
             run->times.waits_known = record->field_count > 3 && !pl_run_is_imported(run);
         } else if (record->kind == PL_RECORD_PAUSE) {
-            pl_times_switch(&run->times, pl_field(record, PL_PAUSE_BEGINS),
-                            PL_MAX(pl_field(record, PL_PAUSE_TIME), run->start_time));
+            switch_pause(&run->times.pauses, pl_field(record, PL_PAUSE_BEGINS),
+                         PL_MAX(pl_field(record, PL_PAUSE_TIME), run->start_time));
         } else if (record->kind == PL_RECORD_UNWATCHED) {
             note_unwatched(run, record);
         } else if (record->kind == PL_RECORD_ARGUMENT) {

@@ -2,6 +2,7 @@
 
 #include "load/imports.h"
 #include "load/inventory.h"
+#include "load/records/records.h"
 #include "load/trace_files.h"
 #include "model/builder.h"
 
@@ -49,19 +50,6 @@ static bool read_symbols(pl_run *run, pl_read_options options, pl_error *error) 
     return true;
 }
 
-static bool read_gauges(pl_run *run, pl_read_options options, pl_error *error) {
-    static const char *const names[] = {"NVML" PL_GAUGES_SUFFIX, "Neuron" PL_GAUGES_SUFFIX};
-    for (size_t i = 0; i < PL_COUNT(names); i++) {
-        const char *path = pl_path_in(run, names[i]);
-        if (access(path, F_OK) == 0 &&
-            !pl_gauges_read(&run->gauges, &run->arena, &run->notes, path, error) &&
-            !pl_downgrade_to_warning(run, options, error))
-            return false;
-    }
-    run->times.neuron = pl_monitored_device(&run->gauges, PL_NEURON);
-    return true;
-}
-
 static uint64_t pid_key(const pl_process *process) {
     return pl_hash((uintptr_t)process->host, process->pid);
 }
@@ -95,14 +83,14 @@ static void take_launchers_word(const pl_run *run, pl_process *process) {
 }
 
 /* A pool ends its workers with SIGTERM, and they have recorded all that they did by then. */
-static void check_ending(pl_run *run, const pl_process *process) {
+static void check_ending(pl_run *run, const pl_signals *signals, const pl_process *process) {
     if (process->ending.known || process->replaced || process->goes_on || !process->is_last ||
-        pl_was_terminated(&run->signals, process))
+        pl_was_terminated(signals, process))
         return;
     run->complete = false;
     if (!run->unfinished.pid && process->pid != run->pid) {
         run->unfinished.pid = process->pid;
-        run->unfinished.signal = pl_fatal_signal(&run->signals, process);
+        run->unfinished.signal = pl_fatal_signal(signals, process);
     }
 }
 
@@ -117,7 +105,7 @@ static void drop_empty_hosts(pl_run *run) {
     pl_list_heaps(run);
 }
 
-static void settle_processes(pl_run *run) {
+static void settle_processes(pl_run *run, const pl_signals *signals) {
     find_last_programs(run);
     PL_EACH_PROCESS (process, run) {
         take_launchers_word(run, process);
@@ -129,13 +117,13 @@ static void settle_processes(pl_run *run) {
     run->complete &= run->ending.known && !run->ending.signal;
     /* In this order, a process that used a device is named before one that did not. */
     PL_EACH_HEAP (heap, run)
-        check_ending(run, heap->process);
+        check_ending(run, signals, heap->process);
     drop_empty_hosts(run);
 }
 
 /* Where one launcher has several ranks, the first process of a rank stands for its program, unless
  * its parent started the rank again. */
-static void narrow_to_rank(pl_run *run, uint32_t rank) {
+static void narrow_to_rank(pl_run *run, const pl_signals *signals, uint32_t rank) {
     const pl_process *first = NULL, *last = NULL;
     PL_EACH_PROCESS (process, run)
         first = !first || process->first_time < first->first_time ? process : first;
@@ -153,7 +141,7 @@ static void narrow_to_rank(pl_run *run, uint32_t rank) {
         return;
     run->pid = last->pid;
     run->ending = last->goes_on ? run->ending : last->ending;
-    run->complete &= !pl_was_terminated(&run->signals, last);
+    run->complete &= !pl_was_terminated(signals, last);
     run->heard_at = last->last_time;
     run->is_running &= !last->ending.known;
 }
@@ -187,6 +175,19 @@ static void find_unplaced_time(pl_run *run) {
             pl_duration(unplaced).text, pl_duration(used).text);
 }
 
+static bool read_processes(pl_run *run, pl_read_options options, pl_error *error) {
+    pl_signals signals = {0};
+    bool is_read = pl_read_traces(run, &signals, options, error);
+    if (is_read) {
+        if (options.ranks)
+            narrow_to_rank(run, &signals, options.rank);
+        pl_trim_to_range(run);
+        settle_processes(run, &signals);
+    }
+    pl_signals_free(&signals);
+    return is_read;
+}
+
 bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_error *error) {
     pl_start_run(run);
     run->folder = pl_intern(&run->arena, folder);
@@ -202,19 +203,15 @@ bool pl_run_read(pl_run *run, const char *folder, pl_read_options options, pl_er
                            &options.given->items[i]);
     if (!pl_read_manifest(run, error) || !pl_check_inventory(run, options, error) ||
         !pl_choose_range(run, options, error) || !read_symbols(run, options, error) ||
-        !read_gauges(run, options, error) || !pl_read_traces(run, options, error))
+        !pl_read_gauges(run, options, error) || !read_processes(run, options, error))
         return false;
-    if (options.ranks)
-        narrow_to_rank(run, options.rank);
-    pl_trim_to_range(run);
-    settle_processes(run);
     bool gets_edits = false;
     PL_EACH_HEAP (heap, run)
         gets_edits |=
             heap->kind == PL_HEAP_TENSOR || (heap->kind != PL_HEAP_HOST && heap->objects.count);
     if (gets_edits)
         pl_keep_imported_sources(run);
-    pl_times_settle(&run->times);
+    pl_settle_times(&run->times);
     if (!pl_run_has_range(run))
         find_unplaced_time(run);
     PL_EACH (note, &run->symbols.notes)

@@ -1,7 +1,8 @@
-/* The steps by which a run is read from its files: manifest.c, range.c, sources.c and traces.c. */
+/* The stages by which run.c reads a run from its files. */
 #ifndef PL_LOAD_TRACE_FILES_H
 #define PL_LOAD_TRACE_FILES_H
 
+#include "load/records/signals.h"
 #include "load/run.h"
 #include "trace/bundle.h"
 
@@ -35,6 +36,10 @@ static inline const char *pl_path_in(pl_run *run, const char *name) {
 
 bool pl_read_manifest(pl_run *run, pl_error *error);
 
+bool pl_read_gauges(pl_run *run, pl_read_options options, pl_error *error);
+/* Takes the manifest's records about resident memory, and ignores the others. */
+void pl_residents_load(pl_residents *residents, pl_arena *arena, const pl_record *record);
+
 /* Turns the failure to read one file into a note, if the user asked for that. */
 bool pl_downgrade_to_warning(pl_run *run, pl_read_options options, pl_error *error);
 
@@ -56,6 +61,6 @@ void pl_trace_close(pl_trace *trace);
 pl_reader *pl_open_trace_file(const pl_trace_file *file, pl_error *error);
 void pl_traces_free(pl_traces *traces);
 
-bool pl_read_traces(pl_run *run, pl_read_options options, pl_error *error);
+bool pl_read_traces(pl_run *run, pl_signals *signals, pl_read_options options, pl_error *error);
 
 #endif

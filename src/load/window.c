@@ -1,6 +1,5 @@
 #include "load/window.h"
 
-#include "model/tensors.h"
 #include "trace/format_compact.h"
 
 static uint64_t end_of(const pl_run *run) {
@@ -51,12 +50,8 @@ const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clip
     return &room->record;
 }
 
-void pl_close_window(const pl_run *run, pl_heap *heap, pl_heap *tensors) {
-    heap->process->goes_on =
-        end_of(run) != UINT64_MAX && !heap->process->ending.known && !heap->process->replaced;
-    if (heap->process->goes_on)
-        heap->process->last_time = end_of(run);
-    /* Blocks from before would pass for a pool's free memory. */
-    if (tensors->tensors && pl_run_is_window(run))
-        pl_array_free(&tensors->tensors->pool_levels);
+void pl_close_window(const pl_run *run, pl_process *process) {
+    process->goes_on = end_of(run) != UINT64_MAX && !process->ending.known && !process->replaced;
+    if (process->goes_on)
+        process->last_time = end_of(run);
 }

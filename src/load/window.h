@@ -15,7 +15,7 @@ typedef struct {
 const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clipped *room);
 
 /* Call it after a trace's last record. */
-void pl_close_window(const pl_run *run, pl_heap *heap, pl_heap *tensors);
+void pl_close_window(const pl_run *run, pl_process *process);
 
 /* Any other record defines something, or refers to what one of these made and is then passed over.
  */

@@ -1,4 +1,4 @@
-/* What deep mode saw of a part's objects: the bytes that each launch touched, and summaries of what
+/* What deep mode saw of a heap's objects: the bytes that each launch touched, and summaries of what
  * they held. */
 #ifndef PL_MODEL_DEEP_H
 #define PL_MODEL_DEEP_H

@@ -1,41 +1,5 @@
 #include "model/gauges.h"
 
-static void load_reading(pl_monitored *device, const pl_record *record) {
-    pl_gauge_reading reading = {record->time,
-                                PL_MIN(pl_field(record, PL_READING_NS), record->time),
-                                (uint32_t)pl_field(record, PL_READING_PID),
-                                {0}};
-    for (size_t i = 0; i < PL_GAUGES; i++)
-        reading.values[i] = pl_field(record, PL_READING_FIELDS + i) - 1;
-    pl_push(&device->readings, reading);
-}
-
-bool pl_gauges_read(pl_gauges *gauges, pl_arena *arena, pl_notes *notes, const char *path,
-                    pl_error *error) {
-    pl_reader *reader = pl_reader_open(path, error);
-    pl_texts texts = {.arena = arena};
-    pl_map numbers = {0};
-    uint32_t stream;
-    for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
-        uint64_t number = pl_map_get(&numbers, pl_field(record, PL_READING_DEVICE));
-        if (record->kind == PL_RECORD_TEXT) {
-            pl_texts_define(&texts, record);
-        } else if (record->kind == PL_RECORD_NOTE) {
-            pl_notes_add(notes, pl_own_text(arena, record));
-        } else if (record->kind == PL_RECORD_MONITORED) {
-            const char *name = pl_text_field(&texts, record, PL_MONITORED_NAME);
-            pl_push(gauges, (pl_monitored){.identity = pl_own_text(arena, record),
-                                           .name = name ? name : ""});
-            pl_map_put(&numbers, pl_field(record, PL_MONITORED_ID), gauges->count);
-        } else if (record->kind == PL_RECORD_READING && number) {
-            load_reading(&gauges->items[number - 1], record);
-        }
-    }
-    pl_map_free(&texts.by_id);
-    pl_map_free(&numbers);
-    return reader && pl_reader_finish(reader, error);
-}
-
 void pl_gauges_free(pl_gauges *gauges) {
     PL_EACH (device, gauges)
         pl_array_free(&device->readings);
@@ -50,15 +14,7 @@ const pl_monitored *pl_monitored_device(const pl_gauges *gauges, const char *ide
 }
 
 size_t pl_reading_after(const pl_monitored *device, uint64_t time) {
-    size_t low = 0;
-    for (size_t high = device->readings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (device->readings.items[middle].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, device->readings.count, device->readings.items[i].time > time);
 }
 
 pl_gauge_summary pl_summarise_gauge(const pl_monitored *device, uint32_t pid, pl_gauge gauge) {

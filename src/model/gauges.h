@@ -2,8 +2,8 @@
 #ifndef PL_MODEL_GAUGES_H
 #define PL_MODEL_GAUGES_H
 
-#include "base/notes.h"
-#include "trace/texts.h"
+#include "base/array.h"
+#include "trace/format.h"
 
 typedef struct {
     uint64_t time,
@@ -19,9 +19,6 @@ typedef struct {
 
 typedef PL_ARRAY(pl_monitored) pl_gauges;
 
-/* Reads one monitor's file. */
-bool pl_gauges_read(pl_gauges *gauges, pl_arena *arena, pl_notes *notes, const char *path,
-                    pl_error *error);
 void pl_gauges_free(pl_gauges *gauges);
 
 /* Returns NULL unless the device has readings. */

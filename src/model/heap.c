@@ -5,6 +5,8 @@ enum {
     NEAR_SHARE = 100
 };
 
+/* An object's tails are the commands that use it and that no wait has covered by its last use or
+ * mention. A release then takes effect only once they are done. */
 static void find_tails(pl_heap *heap, pl_object *object) {
     pl_indexes *tails = &heap->tails;
     const pl_use *last = pl_use_at(heap, object->last_entry);
@@ -128,7 +130,9 @@ static void find_peak(pl_heap *heap, uint32_t index) {
     pl_free(curve, 0);
 }
 
-/* No edit can act on what is left of the last pass before the detail. */
+/* The detail may begin in the middle of an iteration. What that iteration had already made is still
+ * alive, and no edit can act on it. So peaks are judged only from where the last such object ends.
+ * One that lasts into the second half of the detail, as a weight does, belongs to no iteration. */
 static void find_first_judged(pl_heap *heap) {
     uint32_t middle =
         heap->first_detailed + ((uint32_t)heap->events.count - heap->first_detailed) / 2;
@@ -139,15 +143,7 @@ static void find_first_judged(pl_heap *heap) {
 }
 
 size_t pl_count_events_by(const pl_heap *heap, uint64_t time) {
-    size_t low = 0, high = heap->events.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (heap->events.items[middle].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, heap->events.count, heap->events.items[i].time > time);
 }
 
 /* A start is known only to within the call that enqueued the command, but a queue keeps order. */
@@ -162,11 +158,30 @@ static void line_up(pl_heap *heap, const pl_queue *queue) {
     }
 }
 
+static bool is_consistent(const pl_heap *heap, const pl_object *object) {
+    const pl_event *made = &heap->events.items[object->made];
+    return made->kind == PL_EVENT_ALLOCATE && &heap->objects.items[made->subject] == object &&
+           object->space < heap->spaces.count && object->bytes <= PL_LARGEST_OBJECT &&
+           object->made < object->released && object->released <= object->ended &&
+           (object->first_use == PL_NONE
+                ? object->last_use == PL_NONE
+                : object->made <= object->first_use && object->first_use <= object->last_use);
+}
+
 void pl_heap_settle(pl_heap *heap) {
+    PL_ASSERT(heap->process->heaps[heap->kind] == heap);
+    PL_ASSERT(heap->kind == PL_HEAP_HOST ? heap->spaces.count == 1
+                                         : heap->covered.count == heap->events.count);
+    PL_ASSERT(heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.count == heap->objects.count
+                                           : !heap->tensors);
+    PL_ASSERT(heap->later.count == heap->earlier.count &&
+              heap->first_detailed <= heap->events.count);
     PL_EACH (queue, &heap->queues)
         line_up(heap, queue);
-    PL_EACH (object, &heap->objects)
+    PL_EACH (object, &heap->objects) {
         find_end(heap, object);
+        PL_ASSERT(is_consistent(heap, object));
+    }
     heap->last_work = find_last_work(heap);
     mark_unknown_futures(heap);
     find_first_judged(heap);

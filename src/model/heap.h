@@ -5,6 +5,7 @@
 #ifndef PL_MODEL_HEAP_H
 #define PL_MODEL_HEAP_H
 
+#include "base/assert.h"
 #include "frameworks/framework.h"
 #include "model/process.h"
 #include "symbols/stacks.h"
@@ -102,20 +103,6 @@ static inline uint32_t pl_lingering_tails(const pl_object *object) {
     return object->flags & PL_ALLOCATION_IMMEDIATE ? 0 : object->tail_count;
 }
 
-static inline pl_object pl_object_made(uint32_t event, uint32_t space, uint64_t bytes) {
-    return (pl_object){.bytes = bytes,
-                       .made = event,
-                       .released = PL_NONE,
-                       .first_use = PL_NONE,
-                       .last_use = PL_NONE,
-                       .needed_until = event + 1,
-                       .uses = PL_NONE,
-                       .last_entry = PL_NONE,
-                       .space = space,
-                       .references = 1,
-                       .blocks = 1};
-}
-
 #define PL_EACH_USE(use, heap, object)                                                             \
     for (const pl_use *use = pl_use_at(heap, (object)->uses); use; use = pl_use_at(heap, use->next))
 
@@ -204,14 +191,17 @@ typedef struct pl_heap {
 } pl_heap;
 
 static inline uint32_t pl_space_index(const pl_space *space) {
+    PL_ASSERT(space >= space->heap->spaces.items && space <= pl_last(&space->heap->spaces));
     return (uint32_t)(space - space->heap->spaces.items);
 }
 
 static inline const pl_use *pl_use_at(const pl_heap *heap, uint32_t index) {
+    PL_ASSERT(index == PL_NONE || index < heap->uses.count);
     return index == PL_NONE ? NULL : &heap->uses.items[index];
 }
 
 static inline pl_site *pl_site_of(const pl_heap *heap, uint32_t event) {
+    PL_ASSERT(event < heap->events.count);
     return &heap->sites.items[heap->events.items[event].site];
 }
 
@@ -231,7 +221,7 @@ static inline bool pl_is_alive(const pl_object *object, uint32_t event) {
 /* How many events there have been by a time. */
 size_t pl_count_events_by(const pl_heap *heap, uint64_t time);
 
-/* Works out lifetimes, peaks and floors, once all records are in and the ending is settled. */
+/* For the builder: works out lifetimes, peaks and floors. */
 void pl_heap_settle(pl_heap *heap);
 
 /* Returns the bytes alive in a space just after each event. The caller frees it with pl_free. */

@@ -5,6 +5,8 @@ enum {
 };
 
 void pl_holders_add(pl_holders *holders, uint32_t object, pl_sighting sighting) {
+    PL_ASSERT(sighting.search < holders->searches.count &&
+              sighting.first_holder + sighting.holder_count <= holders->all.count);
     pl_push(&holders->sightings, sighting);
     uint64_t ends = pl_map_get(&holders->ends, object), number = holders->sightings.count;
     if (ends)
@@ -30,15 +32,7 @@ static const pl_holder *best_of(const pl_holders *holders, const pl_sighting *si
 }
 
 size_t pl_search_after(const pl_holders *holders, uint32_t event) {
-    size_t low = 0;
-    for (size_t high = holders->searches.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (holders->searches.items[middle].position <= event)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, holders->searches.count, holders->searches.items[i].position > event);
 }
 
 /* No variable changes within one call, so a search as it returns shows them as they were. */

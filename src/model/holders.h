@@ -1,4 +1,4 @@
-/* What the searches for holders saw in one part of a process. */
+/* What the searches for holders saw of one heap's objects. */
 #ifndef PL_MODEL_HOLDERS_H
 #define PL_MODEL_HOLDERS_H
 

@@ -1,6 +1,7 @@
 #include "model/order.h"
 
 static void cover(pl_order *order, uint32_t command, uint32_t moment) {
+    PL_ASSERT(order->heap->events.items[command].kind <= PL_BARRIER);
     if (order->covered[command] > moment) {
         order->covered[command] = moment;
         pl_push(&order->newly, command);

@@ -2,8 +2,8 @@
 #ifndef PL_MODEL_RESIDENT_H
 #define PL_MODEL_RESIDENT_H
 
-#include "base/arena.h"
-#include "trace/reader.h"
+#include "base/array.h"
+#include "base/map.h"
 
 /* One process, at the reading at which it had most resident. */
 typedef struct {
@@ -22,9 +22,10 @@ typedef struct {
     uint64_t combined_peak_bytes;
 } pl_residents;
 
-/* Takes the manifest's records about resident memory, and ignores the others. */
-void pl_residents_load(pl_residents *residents, pl_arena *arena, const pl_record *record);
-void pl_residents_free(pl_residents *residents);
+static inline void pl_residents_free(pl_residents *residents) {
+    pl_map_free(&residents->by_pid);
+    pl_array_free(&residents->combined);
+}
 
 static inline const pl_residence *pl_residence_of(const pl_residents *residents, uint32_t pid) {
     return pl_map_get_pointer(&residents->by_pid, pid);

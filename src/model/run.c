@@ -87,7 +87,6 @@ void pl_run_free(pl_run *run) {
     pl_array_free(&run->command);
     pl_array_free(&run->notes);
     pl_residents_free(&run->residents);
-    pl_signals_free(&run->signals);
     pl_user_code_filter_free(&run->user_code_filter);
     pl_symbols_free(&run->symbols);
     pl_arena_free(&run->arena);

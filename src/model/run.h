@@ -5,7 +5,6 @@
 
 #include "model/heap.h"
 #include "model/resident.h"
-#include "model/signals.h"
 #include "model/steps.h"
 #include "model/times.h"
 
@@ -33,7 +32,8 @@ typedef struct pl_run {
     struct {
         uint64_t until, gone_until; /* The detail begins at the first, and could at the second. */
         uint64_t records, failures;
-        uint64_t pending_bytes; /* Released with commands pending, and counted only up to a cut. */
+        uint64_t
+            pending_bytes; /* Released with commands pending, and counted only until the detail. */
     } compacted;
     pl_ending ending;
     bool is_own;      /* It belongs to this user. */
@@ -45,7 +45,6 @@ typedef struct pl_run {
         uint32_t pid;
         int signal; /* 0 if none is known. */
     } unfinished;   /* The first child that makes it incomplete, if one does. */
-    pl_signals signals;
     pl_notes notes;
     pl_user_code_filter user_code_filter;
     pl_symbols symbols;

@@ -9,6 +9,7 @@ const pl_stack *pl_origin_of(const pl_heap *heap, uint32_t object) {
 }
 
 pl_role pl_role_at(const pl_heap *heap, uint32_t object, uint32_t event) {
+    PL_ASSERT(heap->kind == PL_HEAP_TENSOR);
     const pl_tensors *tensors = heap->tensors;
     if (tensors->all.items[object].role)
         return tensors->all.items[object].role;

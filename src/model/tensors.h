@@ -1,12 +1,11 @@
-/* What a framework tells beyond objects and uses: what each object is, which operator and layer
- * made it, and the autograd graph. A process's part for tensors has this, and no other part does.
- */
+/* What a framework tells beyond objects and uses: what each object is, which operator and module
+ * made it, and the autograd graph. Only a tensor heap has this. */
 #ifndef PL_MODEL_TENSORS_H
 #define PL_MODEL_TENSORS_H
 
 #include "model/holders.h"
 
-/* A module of a network, as one particular layer called it. */
+/* A module of a network, as one particular outer module called it. */
 typedef struct pl_nn_module {
     const struct pl_nn_module *outer;
     const char *type;
@@ -50,7 +49,8 @@ typedef struct {
     const pl_stack *cause; /* In a backward pass, the stack of the forward operator. */
     const pl_nn_module *nn_module;
     const pl_spec *spec;
-    const char *sharding;     /* Only if it is one shard of an array, whose whole form that is. */
+    const char
+        *sharding; /* Only if it is one shard of an array, and `spec` is then the whole array's. */
     uint64_t allocation_site; /* Equal for what one call makes in each iteration. */
     uint64_t address;         /* In a pool. Otherwise 0. */
     uint32_t made_by;         /* An operator's event, or PL_NONE. */

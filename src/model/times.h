@@ -53,12 +53,12 @@ typedef struct {
     uint64_t steady_ns, steady_samples; /* For which the launcher saw it running. */
 } pl_stack_time;
 
-/* A sample of a running thread: a tick from inside, or some looks from outside. */
+/* A sample of a running thread: a tick of its CPU clock, or several samples by the launcher. */
 typedef struct {
     uint64_t time, ns;
-    uint32_t at;    /* Among the thread's stacks. PL_NONE if the stack did not hold still. */
-    uint32_t looks; /* 0 for a tick. */
-} pl_glimpse;
+    uint32_t at;       /* Among the thread's stacks. PL_NONE if the stack did not hold still. */
+    uint32_t external; /* How many of the launcher's it stands for. 0 for a tick. */
+} pl_running_sample;
 
 typedef struct {
     uint32_t pid, tid;
@@ -67,7 +67,7 @@ typedef struct {
     uint64_t running_ns;       /* For which the launcher saw it running. */
     uint64_t ready_ns, ran_ns; /* In the queue for a processor and on one, as the kernel says. */
     PL_ARRAY(pl_stack_time) stacks;
-    PL_ARRAY(pl_glimpse) glimpses; /* Until it is settled. */
+    PL_ARRAY(pl_running_sample) running; /* Until it is settled. */
     pl_map by_key;
     pl_time time;
 } pl_thread_time;
@@ -93,18 +93,9 @@ static inline bool pl_waits_are_known(const pl_times *times, const pl_time *time
     return times->waits_known && !time->waits_unknown;
 }
 
-/* Takes a clock or a sample of a process, with the sample's stack. A record of any other kind is a
- * sum of samples, and has a sample's fields. */
-void pl_times_load(pl_times *times, const pl_stack *stack, uint32_t pid, const pl_record *record);
-void pl_times_add_device_wait(pl_times *times, uint32_t pid, uint32_t tid, const pl_stack *stack,
-                              uint64_t ns);
-
-void pl_times_switch(pl_times *times, bool paused, uint64_t time);
 bool pl_was_paused(const pl_times *times, uint64_t time);
 uint64_t pl_paused_ns(const pl_times *times, uint64_t end);
 
-/* Weighs the two kinds of sample against each other, once all are in. */
-void pl_times_settle(pl_times *times);
 void pl_times_free(pl_times *times);
 
 #endif

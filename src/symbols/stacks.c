@@ -101,6 +101,12 @@ static const python_file *python_file_at(pl_stacks *stacks, const char *path) {
     return file;
 }
 
+const char *pl_python_path(const pl_stacks *stacks, const char *file) {
+    if (file && file[0] != '/' && file[0] != '<' && pl_ends_with(file, ".py") && stacks->folder)
+        return pl_intern_format(stacks->symbols->arena, "%s/%s", stacks->folder, file);
+    return file;
+}
+
 static const location *location_of(pl_stacks *stacks, const pl_record *record) {
     uint64_t key = 0;
     for (size_t field = PL_FRAME_KIND; field < PL_FRAME_FIELDS + PL_PYTHON_FRAME_FIELDS; field++)
@@ -116,10 +122,8 @@ static const location *location_of(pl_stacks *stacks, const pl_record *record) {
             &stacks->modules, pl_field(record, PL_FRAME_FIELDS + PL_NATIVE_FRAME_MODULE));
         defined->place.offset = pl_field(record, PL_FRAME_FIELDS + PL_NATIVE_FRAME_OFFSET);
     } else if (defined->kind == PL_FRAME_PYTHON) {
-        const char *file =
-            pl_text_field(stacks->texts, record, PL_FRAME_FIELDS + PL_PYTHON_FRAME_FILE);
-        if (file && file[0] != '/' && file[0] != '<' && pl_ends_with(file, ".py") && stacks->folder)
-            file = pl_intern_format(arena, "%s/%s", stacks->folder, file);
+        const char *file = pl_python_path(
+            stacks, pl_text_field(stacks->texts, record, PL_FRAME_FIELDS + PL_PYTHON_FRAME_FILE));
         defined->place =
             (pl_place){.file = file ? file : pl_intern(arena, "<unknown>"),
                        .function = pl_text_field(stacks->texts, record,
@@ -304,6 +308,7 @@ static void store_frames(pl_arena *arena, const ranked_places *places, rank user
     for (; outer && 2 * stack->shared <= stack->count + outer->shared; outer = outer->outer)
         stack->shared = PL_MIN(stack->shared, outer->shared);
     stack->outer = outer;
+    PL_ASSERT(stack->shared <= stack->count && (!stack->shared || stack->shared <= outer->count));
     size_t left = stack->count - stack->shared;
     const pl_place **own = pl_arena_new(arena, const pl_place *, left);
     for (size_t i = places->count; left && i-- > 0;)

@@ -2,6 +2,7 @@
 #ifndef PL_SYMBOLS_STACKS_H
 #define PL_SYMBOLS_STACKS_H
 
+#include "base/assert.h"
 #include "symbols/origin.h"
 #include "symbols/symbols.h"
 #include "trace/ids.h"
@@ -33,6 +34,7 @@ typedef struct pl_stack {
 
 /* One of the user's frames, counted from the outermost. */
 static inline const pl_place *pl_frame_at(const pl_stack *stack, size_t index) {
+    PL_ASSERT(index < stack->count);
     while (index < stack->shared)
         stack = stack->outer;
     return stack->own[index - stack->shared];
@@ -58,6 +60,9 @@ typedef struct {
 
 void pl_stacks_define_module(pl_stacks *stacks, const pl_record *record);
 void pl_stacks_define_frame(pl_stacks *stacks, const pl_record *record);
+
+/* The absolute path of a Python file, as the interpreter named it. NULL stays NULL. */
+const char *pl_python_path(const pl_stacks *stacks, const char *file);
 
 /* The stack lives in the run's arena. An unknown id gives one without frames. */
 const pl_stack *pl_stacks_get(pl_stacks *stacks, uint64_t id);

@@ -12,10 +12,14 @@ TEST(each_form_of_pattern_matches_only_what_it_says) {
     static const struct {
         const char *list, *yes, *no;
     } cases[] = {
-        {"view", "view", "views"},          {"view", "view", "vie"},
-        {"lib*", "lib", "alib"},            {"*.cuh", "a.cuh", "a.cuhx"},
-        {"*stub*", "a_stub_b", "a_stu_b"},  {"cl^", "clFinish", "close"},
-        {"cl^", "clF", "cl"},               {"  one  two* ", "twofold", "one two"},
+        {"view", "view", "views"},
+        {"view", "view", "vie"},
+        {"lib*", "lib", "alib"},
+        {"*.cuh", "a.cuh", "a.cuhx"},
+        {"*stub*", "a_stub_b", "a_stu_b"},
+        {"cl^", "clFinish", "close"},
+        {"cl^", "clF", "cl"},
+        {"  one  two* ", "twofold", "one two"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_true(matches(cases[i].list, cases[i].yes));

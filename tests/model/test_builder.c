@@ -114,7 +114,8 @@ TEST(a_site_is_one_kind_of_event_from_one_stack_and_thread) {
 
 TEST(a_tensor_is_needed_until_its_last_use_seen_or_hidden) {
     pl_builder torch = heap_with(process, PL_HEAP_TENSOR, "torch:cpu");
-    uint32_t early = pl_add_object(&torch, next(), 0, 8), late = pl_add_object(&torch, next(), 0, 8);
+    uint32_t early = pl_add_object(&torch, next(), 0, 8),
+             late = pl_add_object(&torch, next(), 0, 8);
     uint32_t scratch = pl_add_object(&torch, next(), 0, 8);
     uint32_t add = pl_add_operator(&torch, next(), (pl_operator){.name = "aten::add"});
     pl_add_use(&torch, early, (pl_use){.event = add, .mode = PL_USE_READ});
@@ -156,11 +157,14 @@ TEST(a_frameworks_space_has_its_own_processs_device_as_parent) {
     pl_process *other = pl_add_process(&run);
     add_spaces(other, PL_HEAP_TENSOR, NAMES("torch:cuda:1"));
     add_spaces(process, PL_HEAP_DEVICE, NAMES("cuda:11", "cuda:1", "opencl:1", "pool:mine"));
-    add_spaces(process, PL_HEAP_TENSOR, NAMES("torch:cuda:1", "cupy:11", "torch:cpu", "jax:cuda:2"));
+    add_spaces(process, PL_HEAP_TENSOR,
+               NAMES("torch:cuda:1", "cupy:11", "torch:cpu", "jax:cuda:2"));
     add_spaces(process, PL_HEAP_ARRAY, NAMES("pyopencl:1"));
     pl_end_run(&run);
-    const pl_heap *devices = process->heaps[PL_HEAP_DEVICE], *arrays = process->heaps[PL_HEAP_ARRAY];
-    const pl_space *drivers = devices->spaces.items, *tensors = process->heaps[PL_HEAP_TENSOR]->spaces.items;
+    const pl_heap *devices = process->heaps[PL_HEAP_DEVICE],
+                  *arrays = process->heaps[PL_HEAP_ARRAY];
+    const pl_space *drivers = devices->spaces.items,
+                   *tensors = process->heaps[PL_HEAP_TENSOR]->spaces.items;
     assert_ptr_equal(tensors[0].parent, &drivers[1]);
     assert_ptr_equal(tensors[1].parent, &drivers[0]);
     assert_null(tensors[2].parent);

@@ -1,15 +1,19 @@
-/* Samples from inside give a thread's CPU time exactly, and its kind, but come only at the kernel's
- * ticks, which work that keeps step with the clock can dodge. Those from outside come at any
- * moment, but show only stacks that hold still. So a stack that was often seen from outside gets
- * the share seen there.
+/* Divides each thread's CPU time among its stacks, from two kinds of sample.
  *
- * The looks are uneven, though: none counts while the thread competes for a processor, which may be
- * for a whole phase of the program. So each is held against the tick before it, and time moves only
- * from a stack whose ticks the looks contradict. */
-#include "model/times.h"
+ * Ticks come from the thread's own CPU clock. Their sum is exact, but they come only at the
+ * kernel's timer interrupts, and work that keeps step with that timer can dodge them: a loop that
+ * wakes each 4 ms, runs `a` and then `b`, may have every tick in `b`. External samples come from
+ * the launcher, at any moment, but show only stacks that hold still while they are read. So a stack
+ * that was often seen from outside gets the share seen there.
+ *
+ * External samples are uneven, though: none counts while the thread competes for a processor, which
+ * may be for a whole phase of the program. So each is held against the tick before it, and time
+ * moves only from a stack whose ticks they contradict. If half of those that follow ticks in `b`
+ * find the thread in `a`, then half of the time of those ticks goes to `a`. */
+#include "load/records/records.h"
 
 enum {
-    FEWEST_LOOKS = 32
+    FEWEST_EXTERNAL = 32
 };
 
 /* A thread that has been woken, and waits for a processor, looks as if it ran where it slept. */
@@ -17,46 +21,49 @@ static bool is_comparable(const pl_stack_time *at) {
     return pl_time_waiting(&at->time) == 0;
 }
 
-/* What the looks say of one stack. In nanoseconds, but for the count. */
+/* What the external samples say of one stack. In nanoseconds, but for the count. */
 typedef struct {
-    double checked, looks; /* Of the looks that came while the latest tick had been here. */
-    double seen;           /* The CPU time that the looks place here. */
-    double elsewhere;      /* The part of its ticks' time that they place at other stacks. */
+    double checked,
+        external;     /* Of the external samples that came while the latest tick had been here. */
+    double seen;      /* The CPU time that the external samples place here. */
+    double elsewhere; /* The part of its ticks' time that they place at other stacks. */
 } verdict;
 
 static int earliest_first(const void *left, const void *right) {
-    const pl_glimpse *a = left, *b = right;
-    return a->time != b->time ? PL_ORDER(a->time, b->time) : PL_ORDER(a->looks, b->looks);
+    const pl_running_sample *a = left, *b = right;
+    return a->time != b->time ? PL_ORDER(a->time, b->time) : PL_ORDER(a->external, b->external);
 }
 
-/* Follows the ticks. Returns true for a look that can be held against the latest. */
-static bool checks_tick(const pl_thread_time *thread, const pl_glimpse *one, uint32_t *ticked) {
+/* Follows the ticks. Returns true for an external sample that can be held against the latest. */
+static bool checks_tick(const pl_thread_time *thread, const pl_running_sample *one,
+                        uint32_t *ticked) {
     const pl_stack_time *stacks = thread->stacks.items;
-    if (!one->looks)
+    if (!one->external)
         *ticked = one->at;
-    return one->looks && *ticked != PL_NONE && is_comparable(&stacks[*ticked]) &&
+    return one->external && *ticked != PL_NONE && is_comparable(&stacks[*ticked]) &&
            (one->at == PL_NONE || is_comparable(&stacks[one->at]));
 }
 
-/* Many looks stand for all the time of the ticks that they check, and a few only for their own. */
+/* Many external samples stand for all the time of the ticks that they check, and a few only for
+ * their own. */
 static double weight_of_samples(const pl_stack_time *ticked, const verdict *of) {
     double weight = (double)ticked->time.cpu / PL_MAX(of->checked, 1);
-    return of->looks >= FEWEST_LOOKS ? weight : PL_MIN(weight, 1);
+    return of->external >= FEWEST_EXTERNAL ? weight : PL_MIN(weight, 1);
 }
 
 static void weigh_samples(const pl_thread_time *thread, verdict *verdicts) {
     const pl_stack_time *stacks = thread->stacks.items;
     uint32_t ticked = PL_NONE;
-    PL_EACH (one, &thread->glimpses) {
+    PL_EACH (one, &thread->running) {
         if (checks_tick(thread, one, &ticked)) {
             verdicts[ticked].checked += (double)one->ns;
-            verdicts[ticked].looks += one->looks;
+            verdicts[ticked].external += one->external;
         }
     }
     ticked = PL_NONE;
-    PL_EACH (one, &thread->glimpses) {
+    PL_EACH (one, &thread->running) {
         if (checks_tick(thread, one, &ticked) && one->at != PL_NONE &&
-            stacks[one->at].steady_samples >= FEWEST_LOOKS) {
+            stacks[one->at].steady_samples >= FEWEST_EXTERNAL) {
             double ns = (double)one->ns * weight_of_samples(&stacks[ticked], &verdicts[ticked]);
             verdicts[one->at].seen += ns;
             verdicts[ticked].elsewhere += one->at == ticked ? 0 : ns;
@@ -78,7 +85,7 @@ static void correct_shares(pl_thread_time *thread) {
     if (!count)
         return;
     verdict *verdicts = pl_allocate(count * sizeof *verdicts);
-    pl_sort(&thread->glimpses, earliest_first);
+    pl_sort(&thread->running, earliest_first);
     weigh_samples(thread, verdicts);
     double lacking = 0, spare = 0;
     for (size_t i = 0; i < count; i++) {
@@ -133,7 +140,7 @@ static void settle_thread(pl_thread_time *thread, bool unwatched) {
     else
         PL_EACH (at, &thread->stacks)
             at->time.cpu = (uint64_t)((double)at->steady_ns * scale);
-    pl_array_free(&thread->glimpses);
+    pl_array_free(&thread->running);
     PL_EACH (at, &thread->stacks)
         divide_by_kind(thread, at);
     PL_EACH (at, &thread->stacks) {
@@ -147,8 +154,8 @@ static void settle_thread(pl_thread_time *thread, bool unwatched) {
 }
 
 static void find_shutdown(pl_thread_time *thread, uint64_t last_line) {
-    PL_EACH (one, &thread->glimpses)
-        if (last_line && one->time > last_line && !one->looks && one->at != PL_NONE)
+    PL_EACH (one, &thread->running)
+        if (last_line && one->time > last_line && !one->external && one->at != PL_NONE)
             thread->stacks.items[one->at].shutdown_ns += one->ns;
 }
 
@@ -158,7 +165,7 @@ static int busiest_first(const void *left, const void *right) {
     return first != second ? PL_ORDER(second, first) : PL_ORDER(a->tid, b->tid);
 }
 
-void pl_times_settle(pl_times *times) {
+void pl_settle_times(pl_times *times) {
     PL_EACH (thread, &times->threads) {
         if (thread->tid == thread->pid && thread->has_started)
             find_shutdown(thread, pl_map_get(&times->last_at_a_line, thread->pid));

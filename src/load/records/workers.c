@@ -4,7 +4,7 @@
  * transformers reads the weights. The user's line is seen before and after each of those tensors,
  * by an event of its own or by a sample. If either finds it within transformers, the tensor is that
  * line's. A sample's time is only roughly known, so two events at one line overrule it. */
-#include "load/tensors/tensors.h"
+#include "load/records/loader.h"
 
 static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *stack) {
     pl_line_sighting *last = all->count > 1 ? pl_last(all) : NULL;
@@ -15,23 +15,20 @@ static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *
         pl_push(all, (pl_line_sighting){time, stack});
 }
 
-void pl_load_line_sighting(pl_tensor_loader *loader, const pl_record *record) {
-    if (record->kind != PL_RECORD_SAMPLE || !loader->part.tensors ||
-        pl_field(record, PL_SAMPLE_TID) != loader->base->heap->process->pid ||
-        pl_field(record, PL_SAMPLE_ACTIVITY) == PL_SUSPENDED)
+void pl_load_line_sighting(pl_tensor_loader *loader, const pl_thread_sample *sample) {
+    if (!loader->has_begun || sample->tid != loader->base->process->pid ||
+        sample->activity == PL_SUSPENDED)
         return;
-    /* A sample from outside is recorded once a later look finds the thread elsewhere. */
-    bool is_tick = pl_field(record, PL_SAMPLE_ACTIVITY) == PL_IN_PYTHON ||
-                   pl_field(record, PL_SAMPLE_ACTIVITY) == PL_IN_NATIVE;
-    uint64_t length = is_tick ? 0 : PL_MIN(pl_field(record, PL_SAMPLE_NS), record->time);
-    add_sighting(&loader->samples, record->time - length,
-                 pl_stacks_get(&loader->base->stacks, pl_field(record, PL_SAMPLE_STACK)));
+    /* An external sample is recorded only once a later one finds the thread elsewhere. */
+    bool is_tick = sample->activity == PL_IN_PYTHON || sample->activity == PL_IN_NATIVE;
+    uint64_t length = is_tick ? 0 : PL_MIN(sample->ns, sample->time);
+    add_sighting(&loader->samples, sample->time - length, sample->stack);
 }
 
 static bool is_workers(const pl_tensor_loader *loader, const pl_site *site) {
     return site->kind == PL_EVENT_ALLOCATE && !site->stack->count && site->stack->packages[0] &&
            !site->stack->importing && site->thread &&
-           loader->base->tids.items[site->thread - 1] != loader->base->heap->process->pid;
+           loader->base->tids.items[site->thread - 1] != loader->base->process->pid;
 }
 
 static bool is_within(const pl_stack *line, uint32_t package) {
@@ -66,19 +63,10 @@ static const pl_stack *caller_among(neighbours events, neighbours samples, uint3
 }
 
 /* The event stays on its own thread, so the analysis still sees that another thread is involved. */
-static void move_to_line(pl_tensor_loader *loader, pl_event *event, const pl_stack *line) {
-    pl_heap *part = &loader->part;
-    pl_site *own = &part->sites.items[event->site];
-    uint32_t thread = own->thread;
-    own->count--;
-    uint64_t key = pl_hash((uintptr_t)line, (uint64_t)thread << 8 | event->kind);
-    if (!pl_map_get(&loader->sites, key)) {
-        pl_push(&part->sites, (pl_site){.stack = line, .thread = thread, .kind = event->kind});
-        pl_map_put(&loader->sites, key, part->sites.count);
-    }
-    event->site = (uint32_t)pl_map_get(&loader->sites, key) - 1;
-    part->sites.items[event->site].count++;
-    pl_tensor *tensor = &part->tensors->all.items[event->subject];
+static void move_to_line(pl_tensor_loader *loader, const pl_event *event, const pl_stack *line) {
+    pl_heap *heap = loader->heap;
+    pl_move_event(&loader->own->builder, (uint32_t)(event - heap->events.items), line);
+    pl_tensor *tensor = &heap->tensors->all.items[event->subject];
     tensor->allocation_site = pl_hash(tensor->allocation_site, line->key);
 }
 
@@ -88,19 +76,19 @@ static int earliest_first(const void *left, const void *right) {
 }
 
 void pl_settle_workers(pl_tensor_loader *loader) {
-    pl_heap *part = &loader->part;
+    pl_heap *heap = loader->heap;
     bool has_workers = false;
-    PL_EACH (site, &part->sites)
+    PL_EACH (site, &heap->sites)
         has_workers |= is_workers(loader, site);
     if (!has_workers)
         return;
     pl_line_sightings events = {0};
-    for (uint32_t i = 0; i < part->events.count; i++)
-        add_sighting(&events, part->events.items[i].time, pl_stack_of(part, i));
+    for (uint32_t i = 0; i < heap->events.count; i++)
+        add_sighting(&events, heap->events.items[i].time, pl_stack_of(heap, i));
     pl_sort(&loader->samples, earliest_first);
     size_t next_event = 0, next_sample = 0;
-    PL_EACH (event, &part->events) {
-        const pl_site *site = &part->sites.items[event->site];
+    PL_EACH (event, &heap->events) {
+        const pl_site *site = &heap->sites.items[event->site];
         if (!is_workers(loader, site))
             continue;
         const pl_stack *line = caller_among(

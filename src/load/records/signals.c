@@ -1,4 +1,4 @@
-#include "model/signals.h"
+#include "load/records/signals.h"
 
 #include <signal.h>
 

@@ -1,4 +1,5 @@
-#include "load/tensors/tensors.h"
+/* The records about operators, a network's modules and the autograd graph. */
+#include "load/records/loader.h"
 
 enum {
     USE_BITS = PL_USE_READ | PL_USE_WRITE | PL_USE_DECLARED | PL_USE_OBSERVED,
@@ -6,11 +7,11 @@ enum {
 };
 
 static uint32_t now(const pl_tensor_loader *loader) {
-    return (uint32_t)loader->part.events.count;
+    return (uint32_t)loader->heap->events.count;
 }
 
 static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
-    pl_tensors *tensors = loader->part.tensors;
+    pl_tensors *tensors = loader->heap->tensors;
     if (!pl_map_get(&loader->nodes, number)) {
         pl_push(&tensors->nodes, (pl_graph_node){PL_NONE, PL_NONE, PL_NONE, 0, false});
         pl_map_put(&loader->nodes, number, tensors->nodes.count);
@@ -19,8 +20,8 @@ static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
 }
 
 /* Data is what comes from outside the network, with no graph behind it, and goes into it. */
-static bool is_input(const pl_heap *part, const pl_tensor *tensor, const pl_operator *user) {
-    const pl_operator *maker = pl_operator_at(part, tensor->made_by);
+static bool is_input(const pl_heap *heap, const pl_tensor *tensor, const pl_operator *user) {
+    const pl_operator *maker = pl_operator_at(heap, tensor->made_by);
     return !tensor->role && !tensor->nn_module && !tensor->cause && !user->in_backward && maker &&
            maker != user && !maker->makes_nodes && !maker->in_backward && tensor->spec &&
            tensor->spec->rank && (user->nn_module || user->makes_nodes);
@@ -29,18 +30,18 @@ static bool is_input(const pl_heap *part, const pl_tensor *tensor, const pl_oper
 /* Other operators also make views within themselves, as `embedding` does of one row. */
 static bool is_reshaping(const pl_operator *user) {
     return user->name &&
-           (strcmp(user->name, "aten::view") == 0 || strcmp(user->name, "aten::reshape") == 0);
+           pl_framework_of_name(PL_NAMES_RESHAPING_OPERATOR, user->name, strlen(user->name));
 }
 
 static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, uint64_t how) {
-    pl_heap *part = &loader->part;
-    uint32_t index = pl_look_up(&loader->objects, id);
+    pl_heap *heap = loader->heap;
+    uint32_t index = pl_look_up(&loader->own->objects, id);
     if (index == PL_NONE)
         return;
-    pl_object *object = &part->objects.items[index];
-    pl_tensor *tensor = &part->tensors->all.items[index];
+    pl_object *object = &heap->objects.items[index];
+    pl_tensor *tensor = &heap->tensors->all.items[index];
     const pl_spec *spec = pl_map_get_pointer(&loader->specs, how / PL_FORM_FACTOR);
-    const pl_operator *user = pl_operator_at(part, event);
+    const pl_operator *user = pl_operator_at(heap, event);
     bool reshapes_slice =
         (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);
     if (spec && (!tensor->spec || tensor->made_by == event || reshapes_slice))
@@ -50,18 +51,20 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
     /* What DDP or FSDP makes for itself is no data, wherever it goes. */
     if ((is_loading && !tensor->role) ||
-        (is_input(part, tensor, user) && !pl_stack_of(part, object->made)->purpose))
+        (is_input(heap, tensor, user) && !pl_stack_of(heap, object->made)->purpose))
         tensor->role = PL_ROLE_INPUT;
     tensor->enters_nn_module |= user->nn_module && !tensor->nn_module;
-    pl_load_tensor_use(part, object, event, how & USE_BITS);
+    pl_add_use(&loader->own->builder, index, (pl_use){.event = event, .mode = how & USE_BITS});
 }
 
-static void claim_fresh(pl_heap *part, pl_tensor_thread *thread, uint32_t event) {
-    pl_operator *made = pl_last(&part->tensors->operators);
+/* An operator is recorded when it ends. What its thread allocated just before, from the same stack,
+ * is its outputs and its scratch. */
+static void claim_fresh(pl_heap *heap, pl_tensor_thread *thread, uint32_t event) {
+    pl_operator *made = pl_last(&heap->tensors->operators);
     for (size_t i = 0; i < thread->fresh.count; i++) {
-        const pl_object *object = &part->objects.items[thread->fresh.items[i]];
-        pl_tensor *tensor = &part->tensors->all.items[thread->fresh.items[i]];
-        if (pl_stack_of(part, object->made) != pl_stack_of(part, event))
+        const pl_object *object = &heap->objects.items[thread->fresh.items[i]];
+        pl_tensor *tensor = &heap->tensors->all.items[thread->fresh.items[i]];
+        if (pl_stack_of(heap, object->made) != pl_stack_of(heap, event))
             continue;
         made->first_event = PL_MIN(made->first_event, object->made);
         tensor->made_by = event;
@@ -72,23 +75,20 @@ static void claim_fresh(pl_heap *part, pl_tensor_thread *thread, uint32_t event)
 }
 
 static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
-    pl_heap *part = &loader->part;
-    pl_tensors *tensors = part->tensors;
-    uint32_t event = pl_load_tensor_event(loader, record, PL_EVENT_OPERATOR,
-                                          pl_field(record, PL_OPERATOR_STACK));
+    pl_heap *heap = loader->heap;
+    pl_tensors *tensors = heap->tensors;
+    pl_event_origin origin = pl_tensor_origin(loader, record, PL_OPERATOR_STACK);
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     uint64_t nodes = PL_MIN(pl_field(record, PL_OPERATOR_NODE_COUNT), MOST_NODES_OF_AN_OPERATOR);
-    part->events.items[event].subject = (uint32_t)tensors->operators.count;
-    pl_push(&tensors->operators,
-            (pl_operator){.name = pl_text_field(&loader->base->texts, record, PL_OPERATOR_NAME),
-                          .nn_module = pl_map_get_pointer(&loader->nn_modules,
-                                                          pl_field(record, PL_OPERATOR_NN_MODULE)),
-                          .first_event = event,
-                          .in_backward =
-                              thread->nodes.count || pl_stack_of(part, event) == thread->backward,
-                          .prepares = pl_field(record, PL_OPERATOR_FLAGS) & PL_OPERATOR_PREPARES,
-                          .makes_nodes = nodes > 0});
-    claim_fresh(part, thread, event);
+    uint64_t flags = pl_field(record, PL_OPERATOR_FLAGS);
+    pl_operator added = {.name = pl_text_field(&loader->base->texts, record, PL_OPERATOR_NAME),
+                         .nn_module = pl_map_get_pointer(&loader->nn_modules,
+                                                         pl_field(record, PL_OPERATOR_NN_MODULE)),
+                         .in_backward = thread->nodes.count || origin.stack == thread->backward,
+                         .prepares = flags & PL_OPERATOR_PREPARES,
+                         .makes_nodes = nodes > 0};
+    uint32_t event = pl_add_operator(&loader->own->builder, origin, added);
+    claim_fresh(heap, thread, event);
     for (uint64_t i = 0; i < nodes; i++) {
         uint32_t index =
             node_numbered(loader, pl_field(record, PL_OPERATOR_FIRST_NODE) + i * PL_NODE_STRIDE);
@@ -105,9 +105,8 @@ static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
          at += PL_OPERAND_FIELDS)
         load_operand(loader, event, record->fields[at + PL_OPERAND_OBJECT],
                      record->fields[at + PL_OPERAND_MODE]);
-    uint64_t flags = pl_field(record, PL_OPERATOR_FLAGS);
     if (flags & PL_OPERATOR_HIDES_USES)
-        pl_push(&loader->hidden, event);
+        pl_push(&loader->own->builder.hidden_uses, event);
     tensors->operator_failed |= (flags & PL_OPERATOR_FAILED) != 0;
 }
 
@@ -129,27 +128,28 @@ static void load_nn_module(pl_tensor_loader *loader, const pl_record *record) {
         .outer = pl_map_get_pointer(&loader->nn_modules, pl_field(record, PL_NN_MODULE_OUTER)),
         .type = pl_own_text(arena, record),
         .instance = pl_field(record, PL_NN_MODULE_INSTANCE),
-        .index = (uint32_t)loader->part.tensors->nn_modules.count};
-    pl_push(&loader->part.tensors->nn_modules, nn_module);
+        .index = (uint32_t)loader->heap->tensors->nn_modules.count};
+    pl_push(&loader->heap->tensors->nn_modules, nn_module);
     pl_map_put_pointer(&loader->nn_modules, pl_field(record, PL_NN_MODULE_ID), nn_module);
 }
 
-static pl_operator *maker_of(const pl_heap *part, const pl_graph_node *node) {
+static pl_operator *maker_of(const pl_heap *heap, const pl_graph_node *node) {
     if (node->made_by == PL_NONE)
         return NULL;
-    return &part->tensors->operators.items[part->events.items[node->made_by].subject];
+    PL_ASSERT(heap->events.items[node->made_by].kind == PL_EVENT_OPERATOR);
+    return &heap->tensors->operators.items[heap->events.items[node->made_by].subject];
 }
 
 static void load_save(pl_tensor_loader *loader, uint32_t object, uint64_t number) {
-    pl_tensors *tensors = loader->part.tensors;
+    pl_tensors *tensors = loader->heap->tensors;
     uint32_t index = node_numbered(loader, number);
     pl_graph_node *node = &tensors->nodes.items[index];
     pl_tensor *tensor = &tensors->all.items[object];
     pl_push(&tensors->saves, (pl_save){object, index, now(loader), tensor->saves, node->saves});
     tensor->saves = node->saves = (uint32_t)tensors->saves.count;
     tensor->autograd_only = PL_NONE;
-    if (maker_of(&loader->part, node))
-        maker_of(&loader->part, node)->saves = true;
+    if (maker_of(loader->heap, node))
+        maker_of(loader->heap, node)->saves = true;
 }
 
 static void load_node(pl_tensor_loader *loader, const pl_record *record) {
@@ -165,35 +165,35 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
     thread->made_in_node = 0;
     if (index == PL_NONE)
         return;
-    pl_graph_node *node = &loader->part.tensors->nodes.items[index];
+    pl_graph_node *node = &loader->heap->tensors->nodes.items[index];
     node->began = now(loader);
     node->keeps = pl_field(record, PL_NODE_KEEPS);
     thread->cause = node->made_by;
-    pl_map_put_pointer(&loader->base->attributed, loader->base->thread,
+    pl_map_put_pointer(&loader->base->backward_callers, loader->base->thread,
                        node->made_by == PL_NONE ? thread->backward
-                                                : pl_stack_of(&loader->part, node->made_by));
-    if (maker_of(&loader->part, node))
-        maker_of(&loader->part, node)->node_ran = true;
+                                                : pl_stack_of(loader->heap, node->made_by));
+    if (maker_of(loader->heap, node))
+        maker_of(loader->heap, node)->node_ran = true;
 }
 
 /* A node has what it saved in hand for as long as it runs. */
 static void load_node_end(pl_tensor_loader *loader) {
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
-    pl_tensors *tensors = loader->part.tensors;
+    pl_tensors *tensors = loader->heap->tensors;
     uint32_t index = thread->nodes.count ? thread->nodes.items[--thread->nodes.count] : PL_NONE;
     if (index == PL_NONE)
         return;
     tensors->nodes.items[index].ended = now(loader);
     for (const pl_save *save = pl_save_at(tensors, tensors->nodes.items[index].saves); save;
          save = pl_save_at(tensors, save->next_of_node))
-        loader->part.objects.items[save->object].last_use = now(loader) - 1;
+        loader->heap->objects.items[save->object].last_use = now(loader) - 1;
 }
 
 /* In a compacted trace, the gradient itself may be gone. */
 static void load_role(pl_tensor_loader *loader, const pl_record *record) {
-    pl_tensor *all = loader->part.tensors->all.items;
-    uint32_t object = pl_look_up(&loader->objects, pl_field(record, PL_ROLE_OBJECT));
-    uint32_t owner = pl_look_up(&loader->objects, pl_field(record, PL_ROLE_OWNER));
+    pl_tensor *all = loader->heap->tensors->all.items;
+    uint32_t object = pl_look_up(&loader->own->objects, pl_field(record, PL_ROLE_OBJECT));
+    uint32_t owner = pl_look_up(&loader->own->objects, pl_field(record, PL_ROLE_OWNER));
     uint64_t role = pl_field(record, PL_ROLE_VALUE);
     if (object != PL_NONE && role < PL_ROLES && role != PL_ROLE_ACTIVATION)
         all[object].role = (uint8_t)PL_MAX(all[object].role, role);
@@ -208,14 +208,14 @@ static void load_role(pl_tensor_loader *loader, const pl_record *record) {
 static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     PL_EACH (index, &thread->made_in_phase) {
-        pl_tensor *tensor = &loader->part.tensors->all.items[*index];
-        const pl_operator *maker = pl_operator_at(&loader->part, tensor->made_by);
-        if (loader->part.objects.items[*index].released == PL_NONE && maker && !maker->makes_nodes)
+        pl_tensor *tensor = &loader->heap->tensors->all.items[*index];
+        const pl_operator *maker = pl_operator_at(loader->heap, tensor->made_by);
+        if (loader->heap->objects.items[*index].released == PL_NONE && maker && !maker->makes_nodes)
             tensor->role = PL_MAX(tensor->role, PL_ROLE_STATE);
     }
     thread->made_in_phase.count = 0;
     if (thread->phase == PL_ROLE_INPUT)
-        pl_push(&loader->part.tensors->batch_loads,
+        pl_push(&loader->heap->tensors->batch_loads,
                 (pl_batch_load){thread->phase_began, record->time});
     thread->phase_began = record->time;
     thread->phase =
@@ -223,13 +223,13 @@ static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
 }
 
 static void load_about_tensor(pl_tensor_loader *loader, const pl_record *record) {
-    uint32_t object = pl_look_up(&loader->objects, pl_field(record, PL_SAVE_OBJECT));
+    uint32_t object = pl_look_up(&loader->own->objects, pl_field(record, PL_SAVE_OBJECT));
     if (object == PL_NONE)
         return;
     if (record->kind == PL_RECORD_SAVE)
         load_save(loader, object, pl_field(record, PL_SAVE_NODE));
     else if (record->kind == PL_RECORD_AUTOGRAD_ONLY)
-        loader->part.tensors->all.items[object].autograd_only = now(loader);
+        loader->heap->tensors->all.items[object].autograd_only = now(loader);
 }
 
 void pl_load_graph_record(pl_tensor_loader *loader, const pl_record *record) {

@@ -1,6 +1,6 @@
 /* The signals by which a run's processes ended, as other processes saw them. */
-#ifndef PL_MODEL_SIGNALS_H
-#define PL_MODEL_SIGNALS_H
+#ifndef PL_LOAD_RECORDS_SIGNALS_H
+#define PL_LOAD_RECORDS_SIGNALS_H
 
 #include "base/map.h"
 #include "model/process.h"

@@ -1,18 +1,20 @@
-#include "load/tensors/tensors.h"
+/* The records about compiled functions. */
+#include "load/records/loader.h"
 
 static void load_call(pl_tensor_loader *loader, const pl_record *record) {
-    pl_tensors *tensors = loader->part.tensors;
+    pl_tensors *tensors = loader->heap->tensors;
     pl_stacks *stacks = &loader->base->stacks;
     pl_call call = {.function = pl_stacks_get(stacks, pl_field(record, PL_CALL_FUNCTION_STACK)),
                     .stack = pl_stacks_get(stacks, pl_field(record, PL_CALL_STACK)),
-                    .position = (uint32_t)loader->part.events.count,
+                    .position = (uint32_t)loader->heap->events.count,
                     .positional = (uint32_t)pl_field(record, PL_CALL_POSITIONAL),
                     .first_argument = (uint32_t)tensors->arguments.count};
     for (size_t at = PL_CALL_FIELDS; at + PL_PASSED_FIELDS <= record->field_count;
          at += PL_PASSED_FIELDS, call.argument_count++)
-        pl_push(&tensors->arguments,
-                (pl_argument){pl_look_up(&loader->objects, record->fields[at + PL_PASSED_OBJECT]),
-                              (uint32_t)record->fields[at + PL_PASSED_POSITION]});
+        pl_push(
+            &tensors->arguments,
+            (pl_argument){pl_look_up(&loader->own->objects, record->fields[at + PL_PASSED_OBJECT]),
+                          (uint32_t)record->fields[at + PL_PASSED_POSITION]});
     pl_push(&tensors->calls, call);
 }
 
@@ -22,11 +24,11 @@ static void load_compilation(pl_tensor_loader *loader, const pl_record *record) 
     const pl_spec **specs = pl_arena_new(arena, const pl_spec *, count + 1);
     for (size_t i = 0; i < count; i++)
         specs[i] = pl_map_get_pointer(&loader->specs, record->fields[PL_COMPILATION_FIELDS + i]);
-    pl_push(&loader->part.tensors->compilations,
-            (pl_compilation){
-                pl_stacks_get(&loader->base->stacks, pl_field(record, PL_COMPILATION_STACK)),
-                pl_own_text(arena, record), (uint32_t)loader->part.objects.count,
-                PL_MIN(pl_field(record, PL_COMPILATION_NS), record->time), specs, count});
+    pl_push(&loader->heap->tensors->compilations,
+            (pl_compilation){pl_stack_field(loader->base, record, PL_COMPILATION_STACK),
+                             pl_own_text(arena, record), (uint32_t)loader->heap->objects.count,
+                             PL_MIN(pl_field(record, PL_COMPILATION_NS), record->time), specs,
+                             count});
 }
 
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record) {

@@ -1,5 +1,5 @@
-#include "load/deep.h"
-
+/* The records of what deep mode saw. Each heap takes those about its own objects. */
+#include "load/records/loader.h"
 #include "symbols/kernels.h"
 
 enum {
@@ -7,39 +7,39 @@ enum {
     LONGEST_SEARCH = 4096,
 };
 
-static pl_deep *deep_of(pl_heap *part) {
-    if (!part->deep)
-        part->deep = pl_allocate(sizeof *part->deep);
-    return part->deep;
+static pl_deep *deep_of(pl_heap *heap) {
+    if (!heap->deep)
+        heap->deep = pl_allocate(sizeof *heap->deep);
+    return heap->deep;
 }
 
-pl_inside *pl_make_inside(pl_heap *part, uint32_t object) {
-    pl_deep *deep = deep_of(part);
+pl_inside *pl_make_inside(pl_heap *heap, uint32_t object) {
+    pl_deep *deep = deep_of(heap);
     while (deep->insides.count <= object)
         pl_push(&deep->insides, (pl_inside){0});
     return &deep->insides.items[object];
 }
 
-static void load_observation(pl_deep_loader *loader, const pl_record *record) {
-    pl_heap *part = loader->part;
+static void load_observation(pl_heap_loader *loader, const pl_record *record) {
+    pl_heap *heap = loader->heap;
     pl_loader *base = loader->base;
-    uint32_t event = loader->commands
-                         ? pl_look_up(loader->commands, pl_field(record, PL_OBSERVATION_COMMAND))
-                         : (uint32_t)part->events.count;
-    pl_map_remove(&loader->latest, base->thread);
-    if (event == PL_NONE || !part->events.count)
+    uint32_t event = heap->kind != PL_HEAP_TENSOR
+                         ? pl_look_up(&loader->commands, pl_field(record, PL_OBSERVATION_COMMAND))
+                         : (uint32_t)heap->events.count;
+    pl_map_remove(&loader->observations, base->thread);
+    if (event == PL_NONE || !heap->events.count)
         return;
     const char *name = pl_text_field(&base->texts, record, PL_OBSERVATION_NAME);
     pl_observation seen = {pl_stacks_get(&base->stacks, pl_field(record, PL_OBSERVATION_STACK)),
                            name ? pl_kernel_name(base->texts.arena, name) : NULL, event,
                            (uint8_t)pl_field(record, PL_OBSERVATION_KIND),
                            (uint8_t)pl_field(record, PL_OBSERVATION_FLAGS)};
-    pl_deep *deep = deep_of(part);
+    pl_deep *deep = deep_of(heap);
     deep->launch_count += seen.kind == PL_LAUNCH;
     if (seen.flags & PL_OBSERVATION_SKIPPED)
         pl_push(&deep->skipped, event);
     pl_push(&deep->observations, seen);
-    pl_map_put(&loader->latest, base->thread, deep->observations.count);
+    pl_map_put(&loader->observations, base->thread, deep->observations.count);
 }
 
 /* Returns false unless the runs follow one another within the buckets that there can be. */
@@ -70,11 +70,11 @@ static bool load_half(pl_deep *deep, pl_access *access, int half, const pl_recor
     return true;
 }
 
-static void load_access(pl_deep_loader *loader, const pl_record *record, uint32_t observation,
+static void load_access(pl_heap_loader *loader, const pl_record *record, uint32_t observation,
                         uint32_t object) {
-    pl_deep *deep = loader->part->deep;
-    pl_inside *inside = pl_make_inside(loader->part, object);
-    const pl_access *first = pl_access_at(loader->part, inside->first_access);
+    pl_deep *deep = loader->heap->deep;
+    pl_inside *inside = pl_make_inside(loader->heap, object);
+    const pl_access *first = pl_access_at(loader->heap, inside->first_access);
     const char *type = pl_text_field(&loader->base->texts, record, PL_ACCESS_TYPE);
     uint64_t shift = pl_field(record, PL_ACCESS_SHIFT) - 1;
     size_t at = PL_ACCESS_FIELDS;
@@ -98,10 +98,10 @@ static void load_access(pl_deep_loader *loader, const pl_record *record, uint32_
                                                             : NULL;
 }
 
-static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_t observation,
+static void load_values(pl_heap_loader *loader, const pl_record *record, uint32_t observation,
                         uint32_t object) {
-    pl_deep *deep = loader->part->deep;
-    pl_inside *inside = pl_make_inside(loader->part, object);
+    pl_deep *deep = loader->heap->deep;
+    pl_inside *inside = pl_make_inside(loader->heap, object);
     pl_push(&deep->values, (pl_values){observation,
                                        object,
                                        0,
@@ -123,33 +123,32 @@ static void load_values(pl_deep_loader *loader, const pl_record *record, uint32_
     inside->last_values = (uint32_t)deep->values.count;
 }
 
-void pl_load_deep_record(pl_deep_loader *loader, const pl_record *record) {
+void pl_load_deep_record(pl_heap_loader *loader, const pl_record *record) {
     pl_record_kind kind = record->kind;
     if (kind == PL_RECORD_OBSERVATION)
         load_observation(loader, record);
     if ((kind != PL_RECORD_ACCESS && kind != PL_RECORD_VALUES) ||
-        pl_field(record, PL_ACCESS_IS_TENSOR) != !loader->commands)
+        pl_field(record, PL_ACCESS_IS_TENSOR) != (loader->heap->kind == PL_HEAP_TENSOR))
         return;
-    uint64_t number = pl_map_get(&loader->latest, loader->base->thread);
-    uint32_t object = pl_look_up(loader->objects, pl_field(record, PL_ACCESS_OBJECT));
+    uint64_t number = pl_map_get(&loader->observations, loader->base->thread);
+    uint32_t object = pl_look_up(&loader->objects, pl_field(record, PL_ACCESS_OBJECT));
     if (number && object != PL_NONE)
         (kind == PL_RECORD_ACCESS ? load_access : load_values)(loader, record, (uint32_t)number - 1,
                                                                object);
 }
 
 /* An operator is recorded when it ends, so it comes after its kernels and before what it wrote. */
-static uint32_t operator_of(const pl_heap *part, const pl_observation *seen) {
+static uint32_t operator_of(const pl_heap *heap, const pl_observation *seen) {
     bool is_ahead = seen->flags & PL_OBSERVATION_WITHIN;
     for (uint32_t i = 0, at = seen->event - !is_ahead;
-         i < LONGEST_SEARCH && at < part->events.count; i++, at += is_ahead ? 1 : -1U)
-        if (part->events.items[at].kind == PL_EVENT_OPERATOR)
+         i < LONGEST_SEARCH && at < heap->events.count; i++, at += is_ahead ? 1 : -1U)
+        if (heap->events.items[at].kind == PL_EVENT_OPERATOR)
             return at;
     return PL_NONE;
 }
 
-void pl_deep_loader_finish(pl_deep_loader *loader) {
-    if (loader->part->deep && !loader->commands)
-        PL_EACH (seen, &loader->part->deep->observations)
-            seen->event = operator_of(loader->part, seen);
-    pl_map_free(&loader->latest);
+void pl_place_tensor_observations(pl_heap *heap) {
+    if (heap->deep)
+        PL_EACH (seen, &heap->deep->observations)
+            seen->event = operator_of(heap, seen);
 }
