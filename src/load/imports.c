@@ -1,7 +1,7 @@
 #include "load/imports.h"
 
-#include "source/outline/tokens.h"
 #include "source/privacy/skeleton.h"
+#include "source/tree.h"
 #include "symbols/origin.h"
 
 #include <unistd.h>
@@ -42,16 +42,18 @@ static void find_lines_run(search *state) {
 
 /* An import ran if a later line of its block did, or if it stands at the top level of a module that
  * was imported. The first statement under `try:` runs whenever the `try` does. */
-static bool has_run(const search *state, const pl_token *first) {
-    if (first->indent == PL_NONE)
+static bool has_run(const search *state, const pl_ast *statement) {
+    if (statement->flags & PL_LAZY)
         return false;
-    if (first->indent && first->line > 1 && pl_token_is(first - 1, ":") &&
-        pl_token_is(first - 2, "try"))
-        first -= 2;
-    if (!first->indent && pl_map_get(&state->imported, (uintptr_t)state->importer))
+    if (!statement->previous && pl_ast_parent_if(statement->parent, PL_AST_TRY, PL_ITS_BODY))
+        statement = statement->parent->parent;
+    const pl_ast *block = statement->parent;
+    if (block->kind == PL_AST_FILE && pl_map_get(&state->imported, (uintptr_t)state->importer))
         return true;
-    for (const pl_token *token = first; token->size && token->indent >= first->indent; token++)
-        if (pl_map_get(&state->lines_run, line_key(state->importer, token->line)))
+    /* That the line of `if a: import b` ran says nothing of the import. */
+    bool starts_line = pl_statement_at(statement->tree, statement->line) == statement;
+    for (uint32_t line = statement->line; starts_line && line <= block->last_line; line++)
+        if (pl_map_get(&state->lines_run, line_key(state->importer, line)))
             return true;
     return false;
 }
@@ -62,11 +64,11 @@ static const char *parent_of(pl_arena *arena, const char *path) {
 }
 
 /* A relative import goes up a folder for each dot, and any other starts outside the package. */
-static const char *root_of(const search *state, const pl_token *first) {
+static const char *root_of(const search *state, const char *module) {
     pl_arena *arena = &state->run->arena;
     const char *root = parent_of(arena, state->importer);
-    if (pl_token_is(first + 1, ".")) {
-        for (const pl_token *dot = first + 2; pl_token_is(dot, "."); dot++)
+    if (*module == '.') {
+        while (*++module == '.')
             root = parent_of(arena, root);
         return root;
     }
@@ -88,15 +90,11 @@ static const char *file_under(pl_arena *arena, const char *root, const char *mod
 
 /* A file of nothing but settings has no line that advice could be about, and is where keys live. */
 static bool defines_code(const char *path) {
-    pl_text text = {0};
-    pl_tokens tokens = {0};
-    bool defines = false;
-    if (pl_read_source(&text, path))
-        pl_tokenize(pl_text_string(&text), true, &tokens);
-    PL_EACH (token, &tokens)
-        defines |= pl_token_is(token, "def lambda");
-    pl_array_free(&tokens);
-    pl_array_free(&text);
+    pl_arena arena = {0};
+    const char *text = pl_unmasked_text(&arena, path);
+    const pl_tree *tree = text ? pl_parse_python_tree(&arena, path, text) : NULL;
+    bool defines = tree && pl_ast_find(tree->nodes, PL_AST_FUNCTION, PL_AST_LAMBDA);
+    pl_arena_free(&arena);
     return defines;
 }
 
@@ -122,44 +120,32 @@ static void take_possible(search *state, const char *module) {
             pl_symbols_add_source(symbols, found[i]);
 }
 
-/* Each dotted name is tried, with every start of it. After `from`, they lie within the first. */
-static void read_statement(search *state, const pl_token *first) {
-    pl_text path = {0};
-    size_t package = 0;
-    for (const pl_token *token = first + 1;
-         token->size && token->indent == PL_NONE && !pl_token_is(token, ";"); token++) {
-        if (pl_token_is(token, "import")) {
-            package = path.count;
-        } else if (pl_token_is(token, ",")) {
-            path.count = package;
-        } else if (token->is_word && !pl_token_is(token, "as") && !pl_token_is(token - 1, "as")) {
-            pl_text_add(&path, "%s%.*s", path.count ? "/" : "", (int)token->size, token->text);
-            (state->root ? take_imported : take_possible)(state, path.items);
-        }
+/* Tries each start of a dotted name within a package: for `b.c` in "a", first "a/b" and then
+ * "a/b/c", which it returns. */
+static const char *take_modules(search *state, const char *package, const char *name) {
+    for (size_t size; *(name += strspn(name, ".*")); name += size) {
+        size = strcspn(name, ".");
+        package = pl_intern_format(&state->run->arena, "%s%s%.*s", package, *package ? "/" : "",
+                                   (int)size, name);
+        (state->root ? take_imported : take_possible)(state, package);
     }
-    pl_array_free(&path);
+    return package;
 }
 
 static void read_imports(search *state, const char *path, const char *text, bool only_those_run) {
-    pl_tokens tokens = {0};
+    pl_arena arena = {0};
+    const pl_tree *tree = pl_parse_python_tree(&arena, path, text);
     state->importer = path;
-    pl_tokenize(text, true, &tokens);
-    PL_EACH (token, &tokens) {
-        if (!token->size || !pl_token_is(token, "import from") ||
-            (token->indent == PL_NONE && !pl_token_is(token - 1, ": ;")) ||
-            (only_those_run && !has_run(state, token)))
+    for (uint32_t i = 0; tree && i < tree->node_count; i++) {
+        const pl_ast *import = &tree->nodes[i];
+        if (import->kind != PL_AST_IMPORT || (only_those_run && !has_run(state, import)))
             continue;
-        state->root = only_those_run ? root_of(state, token) : NULL;
-        read_statement(state, token);
+        state->root = only_those_run ? root_of(state, import->text) : NULL;
+        const char *package = take_modules(state, "", import->text);
+        PL_EACH_CHILD (alias, import)
+            take_modules(state, package, alias->text);
     }
-    pl_array_free(&tokens);
-}
-
-static const char *present_text(pl_arena *arena, const char *path) {
-    pl_text text = {0};
-    const char *kept = pl_read_source(&text, path) ? pl_intern(arena, pl_text_string(&text)) : NULL;
-    pl_array_free(&text);
-    return kept;
+    pl_arena_free(&arena);
 }
 
 void pl_keep_imported_sources(pl_run *run) {
@@ -179,11 +165,11 @@ void pl_keep_imported_sources(pl_run *run) {
         pl_source *source = symbols->sources.items[i];
         if (!pl_ends_with(source->path, ".py"))
             continue;
-        source->skeleton = source->text ? NULL : present_text(symbols->arena, source->path);
+        source->skeleton = source->text ? NULL : pl_unmasked_text(symbols->arena, source->path);
         if (pl_source_code(source) && symbols->sources.count < MOST_SOURCES)
             read_imports(&state, source->path, pl_source_code(source), false);
     }
-    pl_reduce_to_skeletons(symbols);
+    pl_reduce_to_skeletons(&symbols->sources, symbols->arena);
     pl_map_free(&state.lines_run);
     pl_map_free(&state.imported);
 }

@@ -1,6 +1,6 @@
 #include "source/lexer.h"
 
-#include "base/text.h"
+#include "source/encoding.h"
 
 #include <ctype.h>
 
@@ -29,7 +29,7 @@ typedef struct {
 } quotes;
 
 bool pl_token_among(const pl_token *token, const char *choices) {
-    while (*choices) {
+    while (*choices && token->kind != PL_TOKEN_FORMAT_TEXT) {
         size_t size = 0;
         while (choices[size] && choices[size] != ' ')
             size++;
@@ -48,6 +48,12 @@ pl_token pl_string_contents(const pl_token *string) {
     if ((size_t)(end - start) >= 2 * size && memcmp(start, end - size, size) == 0)
         end -= size;
     return (pl_token){start + size, .size = (uint32_t)(end - start - (long)size)};
+}
+
+pl_token pl_literal_contents(const pl_tokens *tokens, const pl_token *first) {
+    const pl_token *last = &tokens->items[first->partner];
+    return pl_string_contents(
+        &(pl_token){first->text, .size = (uint32_t)(last->text + last->size - first->text)});
 }
 
 static bool is_in_word(const lexer *in, char letter) {
@@ -335,7 +341,7 @@ static void start_line(lexer *in, const char *line) {
 }
 
 bool pl_lex(const char *text, bool python, pl_tokens *tokens) {
-    text += pl_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+    text += pl_starts_with(text, PL_BOM) ? strlen(PL_BOM) : 0;
     lexer in = {.at = text, .python = python, .valid = true, .tokens = tokens};
     for (const char *line = text; *in.at;) {
         if (line_end_at(in.at)) {

@@ -36,10 +36,16 @@ typedef PL_ARRAY(pl_token) pl_tokens;
  * bracket or a Python string is left open, but has still split the whole text. */
 bool pl_lex(const char *text, bool python, pl_tokens *tokens);
 
-/* Whether its text is one of the choices, which are separated by spaces. */
+/* Whether its text is one of the choices, which are separated by spaces. FORMAT_TEXT never is. */
 bool pl_token_among(const pl_token *token, const char *choices);
 
 /* What lies between the quotes of a STRING. */
 pl_token pl_string_contents(const pl_token *string);
+/* The same for a whole literal, which may also be an f-string from its FORMAT_START on. */
+pl_token pl_literal_contents(const pl_tokens *tokens, const pl_token *first);
+
+static inline bool pl_starts_literal(const pl_token *token) {
+    return token->kind == PL_TOKEN_STRING || token->kind == PL_TOKEN_FORMAT_START;
+}
 
 #endif

@@ -97,15 +97,7 @@ const pl_ast *pl_ast_statement(const pl_ast *node) {
 
 /* How many nodes start before an offset. Source order sorts them by their starts. */
 static uint32_t count_before(const pl_tree *tree, uint32_t offset) {
-    uint32_t low = 0;
-    for (uint32_t high = tree->node_count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (tree->nodes[middle].start < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)PL_FIRST_WHERE(i, tree->node_count, tree->nodes[i].start >= offset);
 }
 
 const pl_ast *pl_ast_at(const pl_tree *tree, uint32_t offset) {

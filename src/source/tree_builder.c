@@ -1,6 +1,7 @@
 #include "source/tree_builder.h"
 
 #include "base/assert.h"
+#include "base/text.h"
 
 pl_ast *pl_draft_node(pl_tree_builder *builder, pl_ast_kind kind, uint32_t start, uint32_t end) {
     pl_ast *node = pl_arena_new(&builder->drafts, pl_ast, 1);
@@ -30,8 +31,7 @@ static void find_lines(pl_tree *tree) {
     pl_indexes starts = {0};
     for (const char *line = tree->text; *line || !starts.count;) {
         pl_push(&starts, (uint32_t)(line - tree->text));
-        line += strcspn(line, "\r\n");
-        line += line[0] == '\r' && line[1] == '\n' ? 2 : *line != '\0';
+        line = pl_next_line(line);
     }
     tree->line_count = (uint32_t)starts.count;
     pl_push(&starts, tree->size);

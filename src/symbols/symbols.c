@@ -3,15 +3,12 @@
 #include "symbols/kernels.h"
 
 #include "base/clock.h"
-#include "source/encoding.h"
 #include "source/privacy/names.h"
-#include "source/privacy/secrets.h"
 #include "symbols/origin.h"
 
 #include <sys/stat.h>
 
 enum {
-    LARGEST_SOURCE = 16 << 20,
     MOST_SOURCES_NAMED = 2,
 };
 
@@ -110,36 +107,12 @@ static void note_missing_source(pl_symbols *symbols, const char *file, const cha
         add_note(symbols, "More source files", "are missing or newer than the program");
 }
 
-bool pl_read_source(pl_text *text, const char *path) {
-    if (!pl_text_add_file(text, path, LARGEST_SOURCE))
-        return false;
-    pl_decode_source(text);
-    return true;
-}
-
-/* A Python script may have any name, so it is the native languages that are known by theirs. */
-static bool is_python(const char *path) {
-    const char *suffix = strrchr(pl_base_name(path), '.');
-    return !suffix || pl_starts_with(suffix, ".py");
-}
-
-static void take_text(pl_symbols *symbols, pl_source *source, pl_text *text) {
-    if (text->count)
-        pl_mask_source(text->items, is_python(source->path));
-    source->text = pl_intern_bytes(symbols->arena, pl_text_string(text), text->count);
-    source->size = text->count;
-}
-
 void pl_symbols_borrow_sources(pl_symbols *symbols) {
     pl_given_sources found = {0};
     PL_EACH (omitted, &symbols->omitted) {
         pl_source source = {.path = omitted->path};
-        pl_text text = {0};
-        if (pl_read_source(&text, source.path))
-            take_text(symbols, &source, &text);
-        if (source.text && pl_source_hash(&source) == omitted->hash)
+        if (pl_source_read(&source, symbols->arena) && pl_source_hash(&source) == omitted->hash)
             pl_push(&found, source);
-        pl_array_free(&text);
     }
     symbols->has_borrowed = found.count == symbols->omitted.count;
     for (size_t i = 0; symbols->has_borrowed && i < found.count; i++)
@@ -152,11 +125,9 @@ void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_o
         return;
     pl_source *source = pl_symbols_add_source(symbols, path);
     struct stat status;
-    pl_text text = {0};
     const pl_source *given = pl_map_get_pointer(&symbols->given, (uintptr_t)path);
     if (given) {
-        pl_text_add(&text, "%s", given->text);
-        take_text(symbols, source, &text);
+        pl_source_take(source, symbols->arena, given->text);
     } else if (pl_is_secret_file(path)) {
         add_note(
             symbols, pl_base_name(path),
@@ -166,14 +137,11 @@ void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_o
             symbols, pl_base_name(path),
             "is newer than the program that ran, so its loops are unknown and there is less "
             "advice: build and run again");
-    } else if (pl_read_source(&text, path)) {
-        take_text(symbols, source, &text);
-    } else if (path[0] != '<') {
+    } else if (!pl_source_read(source, symbols->arena) && path[0] != '<') {
         note_missing_source(symbols, path,
                             "cannot be read, so its loops are unknown and there is less advice: "
                             "run where the source is");
     }
-    pl_array_free(&text);
 }
 
 const pl_source *pl_symbols_source(const pl_symbols *symbols, const char *path) {

@@ -6,7 +6,7 @@
 #define PL_SYMBOLS_SYMBOLS_H
 
 #include "base/notes.h"
-#include "base/text.h"
+#include "source/source.h"
 #include "symbols/dwarf.h"
 
 typedef struct {
@@ -26,13 +26,6 @@ typedef struct {
     pl_tail_call tail;
 } pl_symbol;
 
-typedef struct {
-    const char *path;
-    const char *text; /* Terminated, with its secrets masked. NULL if the run does not carry it. */
-    size_t size;
-    const char *skeleton; /* What it may carry instead: see privacy/skeleton.h. */
-} pl_source;
-
 typedef PL_ARRAY(pl_source) pl_given_sources;
 
 /* A file whose text a run was saved without. */
@@ -49,7 +42,7 @@ typedef struct {
     PL_ARRAY(pl_omitted_source) omitted;
     PL_ARRAY(pl_module *) modules;
     PL_ARRAY(pl_symbol *) symbols;
-    PL_ARRAY(pl_source *) sources;
+    pl_sources sources;
     pl_map module_by_key, source_by_path;
     pl_map given; /* By path: sources to take instead of a file. */
     size_t missing_sources;
@@ -65,9 +58,6 @@ pl_source *pl_symbols_add_source(pl_symbols *symbols, const char *path);
 const pl_symbol *pl_symbols_at(pl_symbols *symbols, pl_module *module, uint64_t offset,
                                bool wanted);
 
-/* Reads a file on this machine into an empty text, as UTF-8 and with nothing masked. */
-bool pl_read_source(pl_text *text, const char *path);
-
 /* Takes a file that ran into the run, unless its name says that it holds secrets, or it changed
  * after `as_of`, in nanoseconds since 1970. */
 void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_of);
@@ -81,15 +71,6 @@ const pl_source *pl_symbols_source(const pl_symbols *symbols, const char *path);
 /* The same for a report, which gets none if the text is hidden. */
 static inline const pl_source *pl_shown_source(const pl_symbols *symbols, const char *path) {
     return symbols->hides_text ? NULL : pl_symbols_source(symbols, path);
-}
-
-/* What the analysis reads of a file: its text, or else its skeleton, or else NULL. */
-static inline const char *pl_source_code(const pl_source *source) {
-    return source->text ? source->text : source->skeleton;
-}
-
-static inline uint64_t pl_source_hash(const pl_source *source) {
-    return pl_hash_bytes(0, source->text, source->size);
 }
 
 /* Where a line of a shown file begins, from 1. The text is empty if there is no such line. */

@@ -50,6 +50,17 @@ static void put_symbol(output *to, const pl_symbol *symbol) {
     pl_free(fields, count * sizeof *fields);
 }
 
+static void put_text(output *to, const pl_source *source, uint64_t path) {
+    size_t count = PL_SOURCE_FIELDS + source->altered_count;
+    uint64_t *fields = pl_allocate(count * sizeof *fields);
+    fields[PL_SOURCE_PATH] = path;
+    fields[PL_SOURCE_FLAGS] = source->flags;
+    for (size_t i = 0; i < source->altered_count; i++)
+        fields[PL_SOURCE_FIELDS + i] = source->altered_lines[i];
+    put(to, (pl_record){PL_RECORD_SOURCE, 0, fields, count, source->text, source->size});
+    pl_free(fields, count * sizeof *fields);
+}
+
 static void put_source(output *to, const pl_source *source, bool hides_text) {
     if (!source->text && (hides_text || !source->skeleton))
         return;
@@ -57,8 +68,7 @@ static void put_source(output *to, const pl_source *source, bool hides_text) {
     if (hides_text)
         put(to, (pl_record){PL_MEMBERS(OMITTED, path, pl_source_hash(source))});
     else if (source->text)
-        put(to,
-            (pl_record){PL_MEMBERS(SOURCE, path), .text = source->text, .text_size = source->size});
+        put_text(to, source, path);
     else
         put(to, (pl_record){PL_MEMBERS(SKELETON, path), .text = source->skeleton,
                             .text_size = strlen(source->skeleton)});
@@ -113,6 +123,17 @@ static void read_symbol(pl_symbols *symbols, const pl_texts *texts, pl_module *m
     }
 }
 
+static void read_source(pl_symbols *symbols, const char *path, const pl_record *record) {
+    pl_source *source = pl_symbols_add_source(symbols, path);
+    uint32_t *lines = pl_arena_new(symbols->arena, uint32_t, record->field_count);
+    source->text = pl_intern_bytes(symbols->arena, record->text, record->text_size);
+    source->size = record->text_size;
+    source->flags = (unsigned)pl_field(record, PL_SOURCE_FLAGS);
+    source->altered_lines = lines;
+    for (size_t i = PL_SOURCE_FIELDS; i < record->field_count; i++)
+        lines[source->altered_count++] = (uint32_t)pl_field(record, i);
+}
+
 bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error) {
     pl_reader *reader = pl_reader_open(path, error);
     if (!reader)
@@ -137,10 +158,7 @@ bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error) {
                         pl_map_get_pointer(&modules, pl_field(record, PL_SYMBOL_MODULE)), record);
         } else if (record->kind == PL_RECORD_SOURCE &&
                    pl_text_field(&texts, record, PL_SOURCE_PATH)) {
-            pl_source *source =
-                pl_symbols_add_source(symbols, pl_text_field(&texts, record, PL_SOURCE_PATH));
-            source->text = pl_intern_bytes(symbols->arena, record->text, record->text_size);
-            source->size = record->text_size;
+            read_source(symbols, pl_text_field(&texts, record, PL_SOURCE_PATH), record);
         } else if (record->kind == PL_RECORD_SKELETON &&
                    pl_text_field(&texts, record, PL_SKELETON_PATH)) {
             pl_symbols_add_source(symbols, pl_text_field(&texts, record, PL_SKELETON_PATH))

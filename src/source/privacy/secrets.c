@@ -1,6 +1,7 @@
 #include "source/privacy/secrets.h"
 
 #include "base/text.h"
+#include "source/privacy/expressions.h"
 #include "source/privacy/names.h"
 
 #define MASK "***"
@@ -58,44 +59,83 @@ const char *pl_masked_argument(pl_arena *arena, const char *const *command, size
     return pl_masked_text(arena, word);
 }
 
-/* Quotes, escapes of them and line ends stay, and so does what would end a comment. In an f-string,
- * so does the code between braces. */
-static void overwrite(char *at, const char *end, bool has_code) {
-    for (unsigned depth = 0; at < end; at++) {
-        depth += has_code && *at == '{';
-        bool ends_comment = pl_starts_with(at, "*/");
-        if (ends_comment || (at[0] == '\\' && at[1] == '\\'))
+/* Overwrites what a secret has of a stretch of the text. What gives the source its structure stays:
+ * quotes, backslashes, line ends, the end of a C comment, and any other signs that are `kept`. */
+static void overwrite(pl_secret secret, pl_token within, const char *kept) {
+    const char *end = PL_MIN(secret.end, within.text + within.size);
+    for (char *at = (char *)PL_MAX(secret.start, within.text); at < end; at++) {
+        bool names_character = *kept && at > within.text && pl_starts_with(at - 1, "\\N{");
+        if (pl_starts_with(at, "*/"))
             at++;
-        else if (!depth && !strchr("\"'\\\r\n", *at))
+        else if (!strchr("\"'\\\r\n", *at) && !strchr(kept, *at) && !names_character)
             *at = '#';
-        depth -= depth && *at == '}';
     }
 }
 
-bool pl_is_f_string(const pl_tokens *tokens, const pl_token *string) {
-    const pl_token *prefix = string - 1;
-    return string > tokens->items && prefix->text + prefix->size == string->text &&
-           pl_token_is(prefix, "f F t T fr rf Fr rF fR Rf FR RF tr rt");
+/* In C++'s R"tag(text)tag", only the text may change. */
+static pl_token changeable_part(const pl_token *string, bool is_python) {
+    pl_token text = pl_string_contents(string);
+    const char *open = memchr(text.text, '(', text.size),
+               *close = memrchr(text.text, ')', text.size);
+    if (is_python || text.text - string->text < 2 || text.text[-2] != 'R' || !open || close <= open)
+        return text;
+    return (pl_token){open + 1, .size = (uint32_t)(close - open - 1)};
 }
 
-/* A secret counts only if it lies within one string, or between two tokens, where the comments are.
- * So in `print("token:", x, "end")`, which has a name, a sign and two quotes, the `x` stays. */
+/* A place among the tokens, which only moves forwards. */
+typedef struct {
+    const pl_tokens *tokens;
+    const pl_token *token;
+    const char *format_end;    /* Of the latest f-string that lies in no other. */
+    const char *directive_end; /* Of the latest directive of C's preprocessor. */
+} position;
+
+/* Moves to the first token that ends after a place. */
+static void advance(position *at, const char *place) {
+    for (; at->token->kind && at->token->text + at->token->size <= place; at->token++) {
+        const pl_token *last = &at->tokens->items[at->token->partner];
+        while (at->token->kind == PL_TOKEN_DIRECTIVE && last->size)
+            last++;
+        if (at->token->kind == PL_TOKEN_DIRECTIVE)
+            at->directive_end = last->text;
+        if (at->token->kind == PL_TOKEN_FORMAT_START)
+            at->format_end = PL_MAX(at->format_end, last->text);
+    }
+}
+
+/* A secret counts only if it lies within one string or directive, or between two tokens, where the
+ * comments are. So in `print("token:", x, "end")`, where `, x, ` stands between a telling name's
+ * quote and the next, nothing changes. The fields of an f-string are code, and stay too. */
+static void mask(const position *at, pl_secret secret, bool is_python) {
+    const pl_token *token = at->token + (at->token->kind == PL_TOKEN_NEWLINE);
+    if (token->kind == PL_TOKEN_STRING && secret.start > token->text &&
+        secret.end < token->text + token->size) {
+        overwrite(secret, changeable_part(token, is_python), "");
+    } else if (secret.end <= token->text || secret.end <= at->directive_end) {
+        overwrite(secret, (pl_token){secret.start, .size = (uint32_t)(secret.end - secret.start)},
+                  "");
+    } else if (secret.end <= at->format_end) {
+        for (; token->text < secret.end;
+             token = PL_MAX(token, &at->tokens->items[token->partner]) + 1)
+            if (token->kind == PL_TOKEN_FORMAT_TEXT)
+                overwrite(secret, *token, "{}");
+    }
+}
+
 void pl_mask_source(char *text, bool is_python) {
     pl_secrets found = secrets_in(text);
     pl_tokens tokens = {0};
-    pl_tokenize(text, is_python, &tokens);
+    bool is_readable = pl_lex(text, is_python, &tokens) || !is_python;
     pl_find_secrets_in_expressions(&found, &tokens, is_python);
     pl_sort(&found, first_to_last);
-    const pl_token *token = tokens.items;
+    position at = {&tokens, tokens.items, text, text};
+    /* With a quote or a bracket left open there is no telling what is code, so nothing is spared.
+     */
+    if (!is_readable)
+        at.token = pl_last(&tokens);
     PL_EACH (secret, &found) {
-        while (token->size && token->text + token->size <= secret->start)
-            token++;
-        bool is_between = !token->size || secret->end <= token->text;
-        bool is_within = secret->start > token->text && secret->end < token->text + token->size &&
-                         strchr("\"'", token->text[token->size - 1]);
-        if (is_between || is_within)
-            overwrite(text + (secret->start - text), secret->end,
-                      is_python && !is_between && pl_is_f_string(&tokens, token));
+        advance(&at, secret->start);
+        mask(&at, *secret, is_python);
     }
     pl_array_free(&tokens);
     pl_array_free(&found);

@@ -4,7 +4,6 @@
 #define PL_SOURCE_PRIVACY_SECRETS_H
 
 #include "base/arena.h"
-#include "source/outline/tokens.h"
 
 typedef struct {
     const char *start, *end;
@@ -14,9 +13,6 @@ typedef PL_ARRAY(pl_secret) pl_secrets; /* They may overlap, and are in no order
 
 /* The values in `KEY = "…"`, `"password": "…"`, `--token …` and the like. */
 void pl_find_named_secrets(pl_secrets *found, const char *text);
-
-/* In source, the strings anywhere in such a value, as in `token = getenv("T") or "…"`. */
-void pl_find_secrets_in_expressions(pl_secrets *found, const pl_tokens *tokens, bool is_python);
 
 /* Those that need no name: services' tokens, private keys, and passwords in URLs. */
 void pl_find_secrets_by_form(pl_secrets *found, const char *text);
@@ -30,8 +26,5 @@ const char *pl_masked_argument(pl_arena *arena, const char *const *command, size
 /* Overwrites the secrets in strings and comments with `#`. Every token stays where it is, so the
  * analysis reads the same program. */
 void pl_mask_source(char *text, bool is_python);
-
-/* Whether a Python string has code between its braces. */
-bool pl_is_f_string(const pl_tokens *tokens, const pl_token *string);
 
 #endif

@@ -1,15 +1,15 @@
 #include "source/privacy/skeleton.h"
 
-#include "source/privacy/secrets.h"
+#include "source/lexer.h"
+#include "source/tree.h"
 
 #include <ctype.h>
 
 /* What is known of a word, over all files. */
 enum {
-    CARRIED = 1, /* A file whose text the run has uses it too. */
-    DEFINED = 2, /* It is assigned to, or names a parameter, or a module's function or class. */
-    EXTERNAL =
-        4, /* It is an attribute, a keyword argument or an import, so it may be a library's. */
+    CARRIED = 1,  /* A file whose text the run has uses it too. */
+    DEFINED = 2,  /* It names a variable, a parameter, a function or a class. */
+    EXTERNAL = 4, /* It is an attribute, a keyword or an import, so it may be a library's. */
 };
 
 typedef struct {
@@ -21,47 +21,50 @@ static uint64_t key_of(const pl_token *word) {
     return pl_hash_bytes(0, word->text, word->size);
 }
 
-static void add_traits(reduction *state, const pl_token *word, unsigned traits) {
-    if (word->is_word && traits)
-        pl_map_put(&state->traits, key_of(word), pl_map_get(&state->traits, key_of(word)) | traits);
-}
-
-static unsigned traits_at(const pl_token *statement, const pl_token *word, unsigned depth) {
-    bool is_header = pl_token_is(statement, "def class");
-    if (pl_token_is(statement, "import from") || (word > statement && pl_token_is(word - 1, ".")))
+/* `node` is the innermost one that the word lies in. */
+static unsigned traits_of(const pl_ast *node) {
+    if (!pl_ast_is(node, PL_AST_NAME) || pl_ast_is(pl_ast_statement(node), PL_AST_IMPORT))
         return EXTERNAL;
-    if (is_header && word == statement + 1)
-        return statement->indent ? EXTERNAL : DEFINED;
-    if (pl_token_is(statement, "def"))
-        return depth == 1 && pl_token_is(word - 1, "( , *") ? DEFINED : 0;
-    return !pl_token_is(word + 1, "=") ? 0 : depth || word != statement ? EXTERNAL : DEFINED;
+    if (!(node->flags & PL_STORED))
+        return 0;
+    bool is_method = pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_CLASS) &&
+                     pl_ast_is(pl_ast_scope(node), PL_AST_CLASS);
+    return is_method ? EXTERNAL : DEFINED;
 }
 
-static void learn(reduction *state, const char *text, bool is_carried) {
+/* Returns whether the file is carried, or else can be read as Python. */
+static bool learn(reduction *state, const pl_source *source) {
+    const char *text = pl_source_code(source);
+    pl_arena arena = {0};
     pl_tokens tokens = {0};
-    pl_tokenize(text, true, &tokens);
-    const pl_token *statement = tokens.items;
-    unsigned depth = 0;
-    PL_EACH (token, &tokens) {
-        statement = token->indent != PL_NONE ? token : statement;
-        depth += (unsigned)(pl_token_is(token, "( [ {") - pl_token_is(token, ") ] }"));
-        if (token->is_word)
-            add_traits(state, token, is_carried ? CARRIED : traits_at(statement, token, depth));
+    const pl_tree *tree = source->text ? NULL : pl_parse_python_tree(&arena, source->path, text);
+    if (source->text || tree)
+        pl_lex(text, true, &tokens);
+    PL_EACH (word, &tokens) {
+        if (word->kind != PL_TOKEN_WORD)
+            continue;
+        unsigned traits =
+            tree ? traits_of(pl_ast_at(tree, (uint32_t)(word->text - text))) : CARRIED;
+        if (traits)
+            pl_map_put(&state->traits, key_of(word),
+                       pl_map_get(&state->traits, key_of(word)) | traits);
     }
     pl_array_free(&tokens);
+    pl_arena_free(&arena);
+    return source->text || tree;
 }
 
 /* The analysis knows these by name. */
 static bool has_meaning(const pl_token *word) {
     return (word->size > 4 && pl_starts_with(word->text, "__")) ||
-           pl_token_is(
+           pl_token_among(
                word, "self cls ctx forward backward grad grad_norm exec eval globals locals vars");
 }
 
 static void put_word(reduction *state, const pl_token *word) {
     uint64_t key = key_of(word);
     if (pl_map_get(&state->traits, key) != DEFINED || has_meaning(word)) {
-        pl_text_add(&state->text, "%.*s", (int)word->size, word->text);
+        pl_text_add_bytes(&state->text, word->text, word->size);
         return;
     }
     if (!pl_map_get(&state->numbers, key))
@@ -76,52 +79,47 @@ static pl_token word_at(const char *at) {
     return word;
 }
 
-/* The code between an f-string's braces, without any strings and numbers of its own. */
-static void put_fields(reduction *state, const char *at, const char *end) {
-    for (unsigned depth = 0; at < end; at++) {
-        pl_token word = word_at(at);
-        const char *closing =
-            strchr("\"'", *at) ? memchr(at + 1, *at, (size_t)(end - at - 1)) : NULL;
-        if (!depth && pl_starts_with(at, "{{")) {
-            at++;
-        } else if (depth && closing) {
-            pl_text_add(&state->text, "''");
-            at = closing;
-        } else if (depth && word.size) {
-            put_word(state, isdigit((unsigned char)*at) ? &(pl_token){"9", .size = 1} : &word);
-            at += word.size - 1;
-        } else if (depth || *at == '{') {
-            pl_text_add(&state->text, "%c", isgraph((unsigned char)*at) && *at != '\\' ? *at : ' ');
-            depth += (unsigned)((*at == '{') - (*at == '}'));
-        }
-    }
+/* Of a string's text only the line ends stay, so that later statements keep their lines. */
+static void put_line_ends(reduction *state, pl_token text) {
+    for (const char *at = text.text; at < text.text + text.size; at++)
+        if (*at == '\n' || (*at == '\r' && at[1] != '\n'))
+            pl_text_add(&state->text, "\\\n");
 }
 
 /* A string stays only if it may name something in a carried file, as in `getattr(run, "model")`. */
-static void put_string(reduction *state, const pl_token *string, bool has_fields) {
-    const char *quotes = string->last_line > string->line ? "\"\"\"" : "\"";
-    pl_token word = word_at(string->text + 1);
-    pl_text_add(&state->text, "%s", quotes);
-    if (has_fields && string->size > 2) {
-        size_t margin = string->size >= 6 && string->text[1] == string->text[0] ? 3 : 1;
-        put_fields(state, string->text + margin, string->text + string->size - margin);
-    } else if (word.size + 2 == string->size &&
-               (pl_map_get(&state->traits, key_of(&word)) & CARRIED || has_meaning(&word))) {
-        put_word(state, &word);
-    }
-    for (uint32_t line = string->line; line < string->last_line; line++)
-        pl_text_add(&state->text, "\n");
-    pl_text_add(&state->text, "%s", quotes);
+static void put_string(reduction *state, const pl_token *string) {
+    pl_token text = pl_string_contents(string);
+    const char *end = text.text + text.size;
+    pl_text_add_bytes(&state->text, string->text, (size_t)(text.text - string->text));
+    if (word_at(text.text).size == text.size &&
+        (pl_map_get(&state->traits, key_of(&text)) & CARRIED || has_meaning(&text)))
+        put_word(state, &text);
+    put_line_ends(state, text);
+    pl_text_add_bytes(&state->text, end, (size_t)(string->text + string->size - end));
 }
 
 /* Between two tokens there is only white space, a backslash at a line's end, and comments. */
 static void put_layout(reduction *state, const char *at, const char *end) {
-    while (at < end) {
-        size_t size = PL_MIN(strcspn(at, "#"), (size_t)(end - at));
-        pl_text_add(&state->text, "%.*s", (int)size, at);
-        at += size;
-        at += at < end ? pl_line_length(at) : 0;
-    }
+    for (; at < end; at += *at == '#' ? pl_line_length(at) : 1)
+        pl_text_add_bytes(&state->text, at, *at != '#');
+}
+
+static void put_token(reduction *state, const pl_token *token) {
+    char next = token->text[token->size];
+    if (token->kind == PL_TOKEN_STRING)
+        put_string(state, token);
+    else if (token->kind == PL_TOKEN_FORMAT_TEXT)
+        put_line_ends(state, *token);
+    else if (token->kind == PL_TOKEN_WORD)
+        put_word(state, token);
+    else if (token->kind == PL_TOKEN_NUMBER && token->size > 1)
+        pl_text_add(&state->text, next == '.' ? "9.9" : "9");
+    else
+        pl_text_add_bytes(&state->text, token->text, token->size);
+    /* Emptied, "a""b" would start with a triple quote. */
+    if ((token->kind == PL_TOKEN_STRING || token->kind == PL_TOKEN_FORMAT_END) &&
+        (next == '"' || next == '\''))
+        pl_text_add(&state->text, " ");
 }
 
 /* A file that cannot be read as Python gets a skeleton that cannot either. It lists the words that
@@ -135,37 +133,31 @@ static void put_shared_words(reduction *state, const char *text) {
     }
 }
 
-static const char *reduce(reduction *state, const char *text) {
+static void put_skeleton(reduction *state, const char *text) {
     pl_tokens tokens = {0};
-    bool is_python = pl_tokenize(text, true, &tokens);
-    state->text.count = 0;
-    for (const pl_token *token = tokens.items; is_python && token->size; token++) {
+    pl_lex(text, true, &tokens);
+    PL_EACH (token, &tokens) {
         put_layout(state, text, token->text);
+        put_token(state, token);
         text = token->text + token->size;
-        if (strchr("\"'", *token->text))
-            put_string(state, token, pl_is_f_string(&tokens, token));
-        else if (token->is_word && !(*text && strchr("\"'", *text)))
-            put_word(state, token);
-        else if (isdigit((unsigned char)*token->text) && token->size > 1)
-            pl_text_add(&state->text, "9");
-        else
-            pl_text_add(&state->text, "%.*s", (int)token->size, token->text);
     }
-    if (!is_python)
-        put_shared_words(state, text);
-    pl_text_add(&state->text, "\n");
     pl_array_free(&tokens);
-    return state->text.items;
 }
 
-void pl_reduce_to_skeletons(pl_symbols *symbols) {
+void pl_reduce_to_skeletons(const pl_sources *sources, pl_arena *arena) {
     reduction state = {0};
-    PL_EACH (entry, &symbols->sources)
-        if (pl_source_code(*entry))
-            learn(&state, pl_source_code(*entry), (*entry)->text);
-    PL_EACH (entry, &symbols->sources)
-        if ((*entry)->skeleton)
-            (*entry)->skeleton = pl_intern(symbols->arena, reduce(&state, (*entry)->skeleton));
+    PL_ARRAY(bool) is_python = {0};
+    PL_EACH (entry, sources)
+        pl_push(&is_python, pl_source_code(*entry) && learn(&state, *entry));
+    PL_EACH (entry, sources) {
+        if (!(*entry)->skeleton)
+            continue;
+        state.text.count = 0;
+        (is_python.items[entry - sources->items] ? put_skeleton
+                                                 : put_shared_words)(&state, (*entry)->skeleton);
+        (*entry)->skeleton = pl_intern_format(arena, "%s\n", pl_text_string(&state.text));
+    }
+    pl_array_free(&is_python);
     pl_map_free(&state.traits);
     pl_map_free(&state.numbers);
     pl_array_free(&state.text);

@@ -9,9 +9,9 @@
 #ifndef PL_SOURCE_PRIVACY_SKELETON_H
 #define PL_SOURCE_PRIVACY_SKELETON_H
 
-#include "symbols/symbols.h"
+#include "source/source.h"
 
 /* Each source's `skeleton` must be the file's whole text, or NULL. Reduces them all. */
-void pl_reduce_to_skeletons(pl_symbols *symbols);
+void pl_reduce_to_skeletons(const pl_sources *sources, pl_arena *arena);
 
 #endif

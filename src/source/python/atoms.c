@@ -37,18 +37,13 @@ static unsigned flags_of_prefix(const char *prefix) {
                                   : 0;
 }
 
-static bool sees_string(const pl_py_parser *parser) {
-    return parser->at->kind == PL_TOKEN_STRING || parser->at->kind == PL_TOKEN_FORMAT_START;
-}
-
 static pl_ast *strings(pl_py_parser *parser) {
     pl_ast *node = pl_py_open(parser, PL_AST_STRING, parser->at, NULL);
     pl_text text = {0};
-    while (sees_string(parser)) {
+    while (pl_starts_literal(parser->at)) {
         const pl_token *first = parser->at++, *last = &parser->tokens.items[first->partner];
         node->flags |= flags_of_prefix(first->text);
-        pl_token contents = pl_string_contents(
-            &(pl_token){first->text, .size = (uint32_t)(last->text + last->size - first->text)});
+        pl_token contents = pl_literal_contents(&parser->tokens, first);
         pl_text_add_bytes(&text, contents.text, contents.size);
         if (first == last)
             continue;
@@ -134,7 +129,7 @@ static unsigned use_of_name(const pl_py_parser *parser) {
 }
 
 pl_ast *pl_py_atom(pl_py_parser *parser) {
-    if (sees_string(parser))
+    if (pl_starts_literal(parser->at))
         return strings(parser);
     if (pl_py_sees(parser, "( [ {"))
         return display(parser);

@@ -40,8 +40,7 @@ bool pl_py_sees_name(const pl_py_parser *parser) {
 }
 
 static bool sees_expression(const pl_py_parser *parser) {
-    pl_token_kind kind = parser->at->kind;
-    return kind == PL_TOKEN_NUMBER || kind == PL_TOKEN_STRING || kind == PL_TOKEN_FORMAT_START ||
+    return parser->at->kind == PL_TOKEN_NUMBER || pl_starts_literal(parser->at) ||
            pl_py_sees(parser, "( [ { - + ~ * ... not lambda await None True False") ||
            pl_py_sees_name(parser);
 }

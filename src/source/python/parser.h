@@ -20,7 +20,7 @@ typedef struct {
 } pl_py_parser;
 
 static inline bool pl_py_sees(const pl_py_parser *parser, const char *choices) {
-    return parser->at->kind != PL_TOKEN_FORMAT_TEXT && pl_token_among(parser->at, choices);
+    return pl_token_among(parser->at, choices);
 }
 
 static inline bool pl_py_accept(pl_py_parser *parser, const char *choices) {
