@@ -4,11 +4,13 @@
 
 #include <ctype.h>
 
-extern const pl_framework pl_c_library, pl_cupy, pl_matplotlib, pl_mpi, pl_openmp, pl_python;
+extern const pl_framework pl_c_library, pl_cupy, pl_matplotlib, pl_mpi, pl_openmp, pl_python,
+    pl_python_packages;
 
 const pl_framework *const pl_frameworks[] = {
-    &pl_c_library, &pl_cuda,   &pl_cupy,     &pl_jax,    &pl_matplotlib, &pl_mpi,
-    &pl_opencl,    &pl_openmp, &pl_pyopencl, &pl_python, &pl_pytorch,    NULL,
+    &pl_c_library, &pl_cuda,   &pl_cupy,     &pl_jax,    &pl_matplotlib,      &pl_mpi,
+    &pl_opencl,    &pl_openmp, &pl_pyopencl, &pl_python, &pl_python_packages, &pl_pytorch,
+    NULL,
 };
 
 static bool pattern_matches(const char *pattern, size_t length, const char *text, size_t size) {
@@ -63,6 +65,10 @@ const pl_framework *pl_framework_of_name(pl_name_role role, const char *name, si
         if (pl_list_matches(framework->names[role], name, size))
             return framework;
     return NULL;
+}
+
+bool pl_name_has_role(const char *name, pl_name_role role) {
+    return name && pl_framework_of_name(role, name, strlen(name));
 }
 
 const pl_framework *pl_framework_of_space(const char *name) {

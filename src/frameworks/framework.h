@@ -47,6 +47,46 @@ typedef enum {
     PL_NAMES_RESHAPING_OPERATOR,       /* It gives the user a view in another shape. */
     PL_NAMES_BACKWARD_THREAD,          /* A function under which a backward pass runs. */
     PL_NAMES_GRAPH_DEPENDENT_OPERATOR, /* See PL_HINT_GRAPH_DEPENDENT. */
+    /* In Python source, about any object. */
+    PL_NAMES_BUILTIN,             /* It can be called without being defined or imported. */
+    PL_NAMES_STORING_METHOD,      /* It puts its arguments into its receiver. */
+    PL_NAMES_STORES_IN_ARGUMENT,  /* It puts its other arguments into its first. */
+    PL_NAMES_FETCHING_METHOD,     /* It gives items of its receiver. */
+    PL_NAMES_ADVANCING_METHOD,    /* It changes its receiver, and stores nothing there. */
+    PL_NAMES_CONTAINER_BUILDER,   /* Its result holds its arguments. With its module, if any. */
+    PL_NAMES_NEW_CONTAINER,       /* It gives a container or a total that nothing else has. */
+    PL_NAMES_EXHAUSTS_ITERABLE,   /* It has read all of an iterable when it returns. */
+    PL_NAMES_PASSES_ARGUMENTS_ON, /* A built-in whose result is made from its arguments alone. */
+    PL_NAMES_PLAIN_RESULT,        /* It gives no tensor. With its module, if any. */
+    PL_NAMES_OF_NUMBERS,          /* It treats a number as it does a tensor of one element. */
+    PL_NAMES_WRAPS_FUNCTION,      /* Its result calls the function that it is given. */
+    PL_NAMES_SHOWS_ARGUMENTS,     /* It prints or logs them. */
+    PL_NAMES_ATTRIBUTE_GETTER,    /* It takes the names of attributes as strings. */
+    PL_NAMES_TRANSPARENT_CONTEXT, /* A context manager that swallows no exception, or its module. */
+    PL_NAMES_DEBUGGER,            /* It lets a person read the caller's variables. */
+    PL_NAMES_EXIT,                /* It ends the program. */
+    PL_NAMES_WEAK_REFERENCE,      /* It refers to its argument without keeping that alive. */
+    PL_NAMES_WEAK_CONTAINER,      /* The same for what is stored in it. */
+    PL_NAMES_RANDOM_SOURCE,       /* A generator whose state checkpointing does not restore. */
+    /* In Python source, about tensors and their graphs. */
+    PL_NAMES_FAMILIAR_MODULE,   /* It runs a backward pass only in a function that is named so. */
+    PL_NAMES_BACKWARD_FUNCTION, /* It runs a backward pass. */
+    PL_NAMES_WITHOUT_GRAPH,     /* An attribute or a method whose result has no graph. */
+    PL_NAMES_ABOUT_GRAPH,       /* One by which a program can tell that there is none. */
+    PL_NAMES_GRAPH_GUARD,       /* A test for whether there is one. */
+    PL_NAMES_GRAD_MODE_QUERY,   /* It asks whether graphs are being built. */
+    PL_NAMES_GRAD_MODE_SWITCH,  /* It sets that. */
+    PL_NAMES_FORWARD_METHOD,    /* It runs when a model is called. */
+    PL_NAMES_HOOK_REGISTRATION, /* A model may later call the function that it is given. */
+    PL_NAMES_FORWARD_HOOK,      /* Those of them whose hooks run again in a recomputation. */
+    PL_NAMES_READS_GRADIENTS,   /* A function that reads those of its arguments. */
+    PL_NAMES_APPLIES_GRADIENTS, /* An optimizer's method that uses them. */
+    PL_NAMES_CLEARS_GRADIENTS,  /* A method that releases them, and does nothing else. */
+    PL_NAMES_ADDS_PARAMETERS,   /* An optimizer's method that gives it more to train. */
+    PL_NAMES_RAW_ADDRESS,       /* It gives an address, which does not keep the memory. */
+    PL_NAMES_STREAM,            /* It makes a stream of a device. */
+    PL_NAMES_TRANSFORMATION,    /* It turns a function into one that keeps no argument. */
+    PL_NAMES_MAY_GIVE_RECEIVER, /* A conversion that gives the array itself if that will do. */
     PL_NAME_ROLES,
 } pl_name_role;
 
@@ -94,6 +134,9 @@ bool pl_list_matches(const char *list, const char *text, size_t size);
 /* Each returns the first library that has it in that role, or NULL. */
 const pl_framework *pl_framework_of_path(pl_path_role role, const char *path);
 const pl_framework *pl_framework_of_name(pl_name_role role, const char *name, size_t size);
+
+/* Whether any library has it in that role. The name may be NULL. */
+bool pl_name_has_role(const char *name, pl_name_role role);
 
 /* The library whose spaces have such names, or NULL. */
 const pl_framework *pl_framework_of_space(const char *name);

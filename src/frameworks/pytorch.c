@@ -20,4 +20,29 @@ const pl_framework pl_pytorch = {
         "Without graphs, an LSTM takes other kernels, which may change last digits.",
     .own_tensors = {{"*/torch/nn/parallel/distributed.py", "DDP's buffers"},
                     {"*/torch/distributed/fsdp/*", "FSDP's buffers"}},
+    .names[PL_NAMES_ADVANCING_METHOD] = "step",
+    .names[PL_NAMES_NEW_CONTAINER] = "zeros tensor",
+    .names[PL_NAMES_TRANSPARENT_CONTEXT] =
+        "torch no_grad inference_mode enable_grad set_grad_enabled autocast record_function "
+        "no_sync accumulate",
+    .names[PL_NAMES_FAMILIAR_MODULE] = "torch torchvision torchaudio torchmetrics",
+    .names[PL_NAMES_BACKWARD_FUNCTION] = "backward manual_backward grad",
+    .names[PL_NAMES_WITHOUT_GRAPH] =
+        "item detach detach_ data tolist numpy shape size dim ndim numel dtype device is_cuda "
+        "argmax argmin argsort indices multinomial eq ne lt le gt ge equal allclose any all "
+        "isnan isinf isfinite long int bool zeros_like ones_like empty_like rand_like "
+        "randn_like keys format decode batch_decode",
+    .names[PL_NAMES_ABOUT_GRAPH] = "requires_grad requires_grad_ grad_fn is_leaf",
+    .names[PL_NAMES_GRAPH_GUARD] = "requires_grad is_grad_enabled",
+    .names[PL_NAMES_GRAD_MODE_QUERY] = "is_grad_enabled",
+    .names[PL_NAMES_GRAD_MODE_SWITCH] = "set_grad_enabled",
+    .names[PL_NAMES_FORWARD_METHOD] = "forward __call__",
+    .names[PL_NAMES_HOOK_REGISTRATION] = "*hook*",
+    .names[PL_NAMES_FORWARD_HOOK] = "register_forward_hook register_forward_pre_hook",
+    .names[PL_NAMES_READS_GRADIENTS] = "*grad_norm* *gradients*",
+    .names[PL_NAMES_APPLIES_GRADIENTS] = "step unscale_",
+    .names[PL_NAMES_CLEARS_GRADIENTS] = "zero_grad",
+    .names[PL_NAMES_ADDS_PARAMETERS] = "add_param_group",
+    .names[PL_NAMES_RAW_ADDRESS] = "data_ptr",
+    .names[PL_NAMES_STREAM] = "Stream",
 };

@@ -66,9 +66,6 @@ const pl_asts *pl_mentions(const pl_project *project, bool python, const char *n
 
 /* ---- Variables, in scopes.c ---- */
 
-/* Fills in file->vars. Only project.c calls it. */
-void pl_resolve_names(pl_project *project, pl_file *file);
-
 /* The variable that a NAME means. NULL for any other node. */
 const pl_var *pl_var_of(const pl_project *project, const pl_ast *name);
 /* The variable of a name that belongs to this very scope, or NULL. */
@@ -79,6 +76,9 @@ const pl_var *pl_var_at(const pl_project *project, const pl_ast *node, const cha
 static inline bool pl_var_is_global(const pl_var *var) {
     return var->scope->kind == PL_AST_FILE;
 }
+
+/* Whether a parameter's variable is given another object somewhere. `x += 1` does not count. */
+bool pl_is_reassigned(const pl_var *var);
 
 /* Whether a node is one of Python's own names, which its file does not bind to anything else. */
 bool pl_is_builtin(const pl_project *project, const pl_ast *node, const char *words);
@@ -127,11 +127,13 @@ void pl_find_references_to(const pl_project *project, const pl_ast *function, pl
 bool pl_is_used_as_value(const pl_ast *mention);
 
 bool pl_is_method(const pl_ast *function);
+bool pl_is_constructor(const pl_ast *function); /* In Python. */
 /* Whether it is a generator or a coroutine, whose body runs later than its call. */
 bool pl_can_suspend(const pl_ast *function);
 
 /* Whether it may run at other times than during the calls that name it: it is a lambda, can
- * suspend, is decorated or used as a value, or is a method that nothing names. */
+ * suspend, is decorated or used as a value, is a method that a library's base class may call, or is
+ * named nowhere. */
 bool pl_may_run_any_time(const pl_project *project, const pl_ast *function);
 
 /* The PARAMETER that gets an argument, which is a child of a CALL, allowing for `self`. It may be a

@@ -4,7 +4,29 @@
 #ifndef PL_SOURCE_SEMANTICS_VALUES_H
 #define PL_SOURCE_SEMANTICS_VALUES_H
 
+#include "frameworks/framework.h"
 #include "source/semantics/project.h"
+
+/* Whether a NAME or a MEMBER has a role in some library, and whether a node calls one that has. */
+static inline bool pl_names_one_of(const pl_ast *node, pl_name_role role) {
+    return pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER) && pl_name_has_role(node->text, role);
+}
+
+static inline bool pl_calls_one_of(const pl_ast *node, pl_name_role role) {
+    return pl_name_has_role(pl_called_name(node), role);
+}
+
+static inline bool pl_is_self(const pl_ast *node) {
+    return pl_ast_matches(node, PL_AST_NAME, "self");
+}
+
+/* Whether it gives a truth value, as `a < b`, `a not in b` and `not a` do. */
+bool pl_is_comparison(const pl_ast *node);
+
+/* The `x` of an argument `x`, `name=x` or `*x`. */
+static inline const pl_ast *pl_argument_value(const pl_ast *argument) {
+    return pl_ast_is(argument, PL_AST_KEYWORD, PL_AST_STARRED) ? argument->first : argument;
+}
 
 /* The largest expression around a node whose value may be, hold, or be an item of the node's value.
  * For the `a` of `f([a[0], 1])` that is the list, and for that of `f(a + 1)` it is `a` itself. */
