@@ -1,12 +1,13 @@
 import os
 import signal
+import sys
 
 import pytest
 
 from support.cuda_fixtures import build_stand_ins
-from support.harness import Harness
+from support.harness import ROOT, Harness
 from support.solver import solver_runs
-from support.torch_fixtures import TorchHarness, once
+from support.torch_fixtures import NO_SHORTCUTS, TorchHarness, once
 
 FIRST_PROGRAM = """
     import resource, signal
@@ -15,6 +16,19 @@ FIRST_PROGRAM = """
     print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime < 1)
     a = torch.ones(1000) + 1
 """
+# Even if the object is in the cache, this takes long enough to show in the program's figures.
+SLOW_COMPILER = f"""\
+    #!/bin/sh
+    '{sys.executable}' -c 'while __import__("os").times().user < 1.5: sum(range(100_000))'
+    exec '{ROOT}/tests/support/cached-c++' "$@"
+"""
+# These have the longest files, which start first so that no worker is left alone with one.
+SLOWEST_FOLDERS = ["torch", "probes", "install", "jax", "launch", "job", "analysis"]
+
+
+def pytest_collection_modifyitems(items):
+    rank = {folder: place for place, folder in enumerate(SLOWEST_FOLDERS)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
 
 
 def pytest_configure():
@@ -42,9 +56,11 @@ def first_run(tmp_path_factory):
 
     def run(folder):
         harness = TorchHarness(folder, os.environ.get("PEAKLINE_TEST_CACHE", folder / "cache"))
-        return harness.environment["PEAKLINE_CACHE"], harness.run(
-            harness.write("program.py", FIRST_PROGRAM)
-        )
+        compiler = harness.write("bin/c++", SLOW_COMPILER)
+        compiler.chmod(0o755)
+        script = harness.write("program.py", FIRST_PROGRAM)
+        report = harness.run(script, env={"CXX": str(compiler), **NO_SHORTCUTS})
+        return harness.environment["PEAKLINE_CACHE"], report
 
     return once(tmp_path_factory, "first-torch-run", run)
 

@@ -4,6 +4,7 @@
 #define PL_CAPTURE_ALLOWANCE_H
 
 #include "base/array.h"
+#include "capture/recorder.h"
 
 enum {
     PL_TIME_PER_COST = 50,
@@ -17,7 +18,7 @@ typedef struct {
 
 /* Whether less than `limit` nanoseconds of work are still to be earned. */
 static inline bool pl_owes_less_than(const pl_allowance *allowance, uint64_t now, uint64_t limit) {
-    return allowance->repaid_at < now + limit * PL_TIME_PER_COST;
+    return allowance->repaid_at < now + pl_head_start_ns() + limit * PL_TIME_PER_COST;
 }
 
 /* A single dear turn, as when the trace had to be extended or a hypervisor took the processor, must

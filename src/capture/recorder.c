@@ -44,7 +44,7 @@ static char run_folder[PATH_MAX - LONGEST_NAME];
 static pl_file_header *latest_header;
 static pl_file_header *manifest;
 static bool may_write_manifest;
-static unsigned options;
+static unsigned options, head_start_s;
 static pl_membership membership;
 static atomic_bool configured, wanted;
 static pthread_key_t thread_key;
@@ -70,13 +70,19 @@ static void retire_thread(void *unused) {
     adopting = false;
 }
 
+static unsigned number_in_variable(const char *name) {
+    unsigned number = 0;
+    for (const char *digits = getenv(name); digits && *digits >= '0' && *digits <= '9'; digits++)
+        number = number * 10 + (unsigned)(*digits - '0');
+    return number;
+}
+
 /* Runs before main, which may clear the environment, or earlier if a constructor needs it. */
 __attribute__((constructor)) static void configure(void) {
     if (configured || !environ)
         return;
-    const char *digits = getenv(PL_OPTIONS_VARIABLE);
-    for (; digits && *digits >= '0' && *digits <= '9'; digits++)
-        options = options * 10 + (unsigned)(*digits - '0');
+    options = number_in_variable(PL_OPTIONS_VARIABLE);
+    head_start_s = number_in_variable("PEAKLINE_HEAD_START");
     const char *folder = getenv(PL_RUN_VARIABLE);
     if (folder && strlen(folder) < sizeof run_folder &&
         pthread_key_create(&thread_key, retire_thread) == 0)
@@ -95,6 +101,10 @@ bool pl_recording_wanted(void) {
 
 unsigned pl_recording_options(void) {
     return options;
+}
+
+uint64_t pl_head_start_ns(void) {
+    return (uint64_t)head_start_s * 1000 * 1000 * 1000;
 }
 
 const char *pl_run_folder_path(void) {

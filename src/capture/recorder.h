@@ -18,6 +18,9 @@ extern pl_control_block pl_own_control_block;
 /* Whether a launcher asked for this process to be recorded. Callable anywhere. */
 bool pl_recording_wanted(void);
 unsigned pl_recording_options(void);
+/* Work that may take only a share of the run's time is allowed as much as if the run had begun this
+ * much earlier. It is 0 unless PEAKLINE_HEAD_START gives whole seconds. Callable anywhere. */
+uint64_t pl_head_start_ns(void);
 const char *pl_run_folder_path(void);
 /* The same, and not for its time alone. */
 bool pl_memory_wanted(void);

@@ -3,20 +3,31 @@
 import functools
 import os
 import random
+import shutil
 import sys
 
 import pytest
 
-from support.harness import MIB, ROOT
+from support.harness import MIB, PROGRAMS, ROOT
 from support.random_programs import Generator, follow_advice
 
 SEEDS = range(int(os.environ.get("PEAKLINE_SEEDS", "60")))
 
 
-def build(harness, name, source, seed):
-    path = harness.write(name, "\n".join(source) + "\n")
+def build(harness, source, seed):
+    path = harness.write("program.c", "\n".join(source) + "\n")
     optimised = ["-O2", "-fno-optimize-sibling-calls"] if seed % 3 == 0 else []
     return harness.compile(path, "-g", *optimised)
+
+
+def build_edited(harness, source):
+    """It is not profiled, so it needs no debug information, and its object can be cached."""
+    harness.write("edited.c", "\n".join(source) + "\n")
+    for header in ("device.h", "ledger.h"):
+        shutil.copy(PROGRAMS / header, harness.folder)
+    result = harness.execute("sh", "-c", "ccache cc -c edited.c && cc edited.o -o edited -lOpenCL")
+    assert result.returncode == 0, result.stderr
+    return harness.folder / "edited"
 
 
 def outcome(result):
@@ -27,14 +38,14 @@ def outcome(result):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program_gets_the_predicted_peak_and_the_same_results(harness, seed):
     source = Generator(seed).program()
-    report = harness.profile(build(harness, "program.c", source, seed))
+    report = harness.profile(build(harness, source, seed))
     original = outcome(report.result)
     assert report.space["peak_bytes"] == original["peak"]
     assert report.space["floor_bytes"] <= report.space["planned_peak_bytes"]
 
     @functools.cache
     def outcome_of(*lines):
-        return outcome(harness.execute(build(harness, "edited.c", lines, seed)))
+        return outcome(harness.execute(build_edited(harness, lines)))
 
     def edited(indexes):
         after = outcome_of(*follow_advice(source, [report["findings"][i] for i in sorted(indexes)]))
@@ -71,7 +82,7 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(harness, se
 def test_most_random_programs_get_a_plan_and_edits_that_close_most_of_the_way_to_the_floor(harness):
     possible = gained = with_plan = 0
     for seed in range(12):
-        space = harness.profile(build(harness, "program.c", Generator(seed).program(), 1)).space
+        space = harness.profile(build(harness, Generator(seed).program(), 1)).space
         possible += space["peak_bytes"] - space["floor_bytes"]
         gained += space["peak_bytes"] - space["checked_peak_bytes"]
         with_plan += space["planned_peak_bytes"] < space["peak_bytes"]

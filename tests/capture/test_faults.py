@@ -169,7 +169,7 @@ def test_a_signal_to_the_group_ends_the_program_and_still_gives_the_answer(
         launcher,
         words,
     ):
-        time.sleep(0.2)
+        wait_until(lambda: words[COUNT] > 100_000)
         os.killpg(launcher.pid, number)
         assert f"was killed by {number.name}".encode() in launcher.communicate()[1]
     assert (launcher.returncode, members_of(launcher.pid)) == (-number, [])
@@ -178,7 +178,7 @@ def test_a_signal_to_the_group_ends_the_program_and_still_gives_the_answer(
 
 def test_ctrl_z_stops_both_and_they_go_on(harness, counted):
     with counting(harness, counted, "-q", process_group=0) as (launcher, words):
-        time.sleep(0.1)
+        wait_until(lambda: words[COUNT] > 50_000)
         os.killpg(launcher.pid, signal.SIGTSTP)
         wait_until(lambda: state_of(launcher.pid) == state_of(words[PID]) == "T")
         os.killpg(launcher.pid, signal.SIGCONT)
@@ -188,7 +188,7 @@ def test_ctrl_z_stops_both_and_they_go_on(harness, counted):
 
 def test_a_folder_that_is_deleted_does_no_harm(harness, counted):
     with counting(harness, counted, stderr=subprocess.PIPE, text=True) as (launcher, words):
-        time.sleep(0.1)
+        wait_until(lambda: words[COUNT] > 50_000)
         (harness.folder / "run").rename(harness.folder / "gone")
         shutil.rmtree(harness.folder / "gone")
         wait_until(lambda then=words[COUNT]: words[COUNT] > then + 500_000)

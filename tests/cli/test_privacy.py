@@ -14,6 +14,7 @@ import zlib
 import pytest
 
 from support.harness import MIB, PEAKLINE
+from support.torch_fixtures import torch_settings
 
 # Put together here, so that no scanner takes this file for a leak.
 SERVICE_TOKEN = "hf" + "_" + "qWeRtYuIoPaSdFgHjKlZxCvBnMqWeRtYuI"
@@ -324,7 +325,7 @@ def test_a_file_that_never_ran_is_not_carried_and_still_keeps_advice_safe(harnes
         if "--later" in sys.argv:
             import later
     """
-    options = {"env": {"PEAKLINE_CACHE": str(torch_cache)}}
+    options = {"env": torch_settings(torch_cache)}
     report = harness.profile(harness.write("program.py", source), **options)
     carried = everything_in(report.folder)
     assert not re.search("hush|VAULT_CODE|123456789", carried)

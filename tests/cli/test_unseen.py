@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from support.harness import KIB, MIB, ROOT, Harness
-from support.torch_fixtures import once
+from support.torch_fixtures import once, torch_settings
 
 HOLDER = """
     #include <stdlib.h>
@@ -278,7 +278,7 @@ def test_a_change_is_named_after_the_kind_of_tensor_that_changed(harness, torch_
         '''
         exec(steps)
     """
-    script, env = harness.write("program.py", source), {"PEAKLINE_CACHE": str(torch_cache)}
+    script, env = harness.write("program.py", source), torch_settings(torch_cache)
     runs = [
         record(harness, f"run{rows}", sys.executable, script, rows, env=env) for rows in (28, 20)
     ]

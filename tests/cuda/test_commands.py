@@ -269,19 +269,21 @@ def test_no_wait_is_advised_where_a_stream_may_wait_for_the_host(harness, gate):
 
 
 def test_hidden_waits_and_pageable_transfers_are_named_by_line(harness):
+    """Nothing is left unused or unreleased, so that the first screen has room for the times."""
     report = harness.c("""
         void *pinned;
         OK(cuMemAllocHost(&pinned, MIB));
         cl_mem a = make(MIB);
-        cl_mem b = make(MIB);
         OK(cuMemcpyHtoDAsync(a, pinned, MIB, 0)); // @pinned
         for (int i = 0; i < 1000; i++)
             OK(cuMemcpyAsync(a, (cl_mem)host, KIB, 0)); // @pageable
         run_for(200000, 0, touch_kernel, (void *[]){&a});
         OK(cuMemcpyDtoHAsync(host, a, 2 * KIB, 0)); // @copy
-        run_for(200000, 0, touch_kernel, (void *[]){&a});
+        cl_mem b = make(MIB);
+        run_for(200000, 0, add_kernel, (void *[]){&a, &a, &b});
         OK(cuMemFree(b)); // @free
         OK(cuMemFree(a));
+        OK(cuMemFreeHost(pinned));
     """)
     pageable = [report.line(mark)["pageable_bytes"] for mark in ("pinned", "pageable", "copy")]
     assert pageable == [0, 1000 * KIB, 2 * KIB]

@@ -6,26 +6,24 @@ import sys
 import pytest
 
 from support.cuda_fixtures import AWAIT_READINGS, BUSY_CARD, EXAMPLES, MONITORED, SOURCES
-from support.harness import MIB, ROOT
+from support.harness import AMPLE_TIME, CACHE, MIB, ROOT
 from support.torch_fixtures import follow
 
 ON_STAND_IN = [sys.executable, SOURCES / "cupy_on_stand_in.py"]
 PRELUDE = """\
-import time
 import cupy as cp
 
 def mib(count):
     return cp.zeros(count << 18, cp.float32)
-
-time.sleep(1)  # It earns the searches for holders that so short a run would lack.
 """
 
 
 @pytest.fixture(autouse=True)
-def cupy_settings(harness, stand_ins):
+def cupy_settings(harness):
     harness.environment |= {
         "CUPY_COMPILE_WITH_PTX": "1",
-        "CUPY_CACHE_DIR": str(stand_ins / "cupy"),
+        "CUPY_CACHE_DIR": str(CACHE / "cupy"),
+        **AMPLE_TIME,
         "PEAKLINE_CUPTI": str(harness.cupti),
     }
 
@@ -51,7 +49,7 @@ def test_the_examples_peak_is_that_of_cupys_counter_and_its_plan_comes_true(harn
     assert space(counted)["peak_bytes"] == own["allocated"] == 24 * MIB
     assert space(counted, "cuda:0")["peak_bytes"] == own["reserved"]
 
-    source = script.read_text().replace("def main", "__import__('time').sleep(1)\n\n\ndef main")
+    source = script.read_text()
     report = harness.profile(*ON_STAND_IN, harness.write("program.py", source))
     assert {f["space"] for f in report["findings"]} == {"cupy:0"}
     mended = harness.profile(

@@ -115,11 +115,9 @@ def test_a_command_that_waits_for_the_host_does_not_hang(opencl):
     assert "1 of 1 launches were not observed" in report.notes
 
 
-def test_the_patch_is_built_for_every_architecture(cuda, deep_cache):
-    run_deep(cuda, LOOP)
-    image = max(
-        Path(deep_cache).glob("*.fatbin"), key=lambda path: path.stat().st_mtime
-    ).read_bytes()
+def test_the_patch_is_built_for_every_architecture(cuda):
+    report = run_deep(cuda, 'release(make(MIB));\nputs(getenv("PEAKLINE_PATCH"));')
+    image = Path(report.result.stdout.strip()).read_bytes()
     offered = cuda.execute(nvcc(), "--list-gpu-code").stdout.split()
     assert len(offered) > 5
     assert set(re.findall(rb"-arch (sm_\d+)", image)) == {name.encode() for name in offered}

@@ -7,6 +7,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from support.harness import MIB, PEAKLINE, ROOT
+from support.torch_fixtures import torch_settings
 
 EXAMPLES = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "docs/api.md").read_text(), re.S | re.M)
 
@@ -31,7 +32,7 @@ def test_pytest(harness, torch_cache):
     (source,) = examples("pytest")
     harness.write("test_fits.py", source)
     harness.write("test_too_large.py", source.replace("200 MiB", "20 MiB"))
-    result = harness.execute(sys.executable, "-m", "pytest", env={"PEAKLINE_CACHE": torch_cache})
+    result = harness.execute(sys.executable, "-m", "pytest", env=torch_settings(torch_cache))
     assert "1 failed, 1 passed" in result.stdout
     assert "torch:cpu peaks at 33,554,4" in result.stdout
     assert "test_too_large.py:7" in result.stdout

@@ -8,8 +8,17 @@ import zipfile
 import pytest
 
 import peakline
-from support.harness import MIB, PEAKLINE, PYTHON_PRELUDE, ROOT, interpreter_name, interpreters
+from support.harness import (
+    AMPLE_TIME,
+    MIB,
+    PEAKLINE,
+    PYTHON_PRELUDE,
+    ROOT,
+    interpreter_name,
+    interpreters,
+)
 from support.jax_fixtures import VERSIONS, python_with
+from support.torch_fixtures import torch_settings
 
 PRELUDE = """\
 import os, sys, threading, time, peakline
@@ -188,7 +197,6 @@ weights = torch.ones(16 * MIB // 4)
 for _ in range(2):
     with peakline.record() as run:
         def work():
-            time.sleep(0.3)
             scaled = weights * 2
             assert peakline.label(scaled, "scaled up")
             total = scaled.sum()
@@ -199,7 +207,7 @@ for _ in range(2):
     print(held(run, "torch:cpu"), [row.label for row in space.at_peak][:2])
     print([finding.advice.split(": ")[-1] for step in run.plan for finding in step.findings])
 """
-    result = both(source, env={"PEAKLINE_CACHE": torch_cache})
+    result = both(source, env=torch_settings(torch_cache) | AMPLE_TIME)
     assert result.stdout == "[16, 32] [None, 'scaled up']\n['del scaled.']\n" * 2
 
 
@@ -355,4 +363,4 @@ for keeps in (True, False):
         loss = loss if keeps else None
     print("unused_graph" in [finding.pattern for finding in run.findings])
 """
-    assert alone(PRELUDE + source, env={"PEAKLINE_CACHE": torch_cache}).stdout == "False\nTrue\n"
+    assert alone(PRELUDE + source, env=torch_settings(torch_cache)).stdout == "False\nTrue\n"

@@ -14,7 +14,7 @@ import pytest
 import peakline
 import profiling_py
 from peakline import Profiler, generate_profiling_report
-from support.harness import MIB, interpreter_name, interpreters
+from support.harness import CACHE, MIB, interpreter_name, interpreters
 
 
 def names(profiler):
@@ -334,8 +334,7 @@ def test_the_package_ships_its_types(harness):
         reveal_type(run.plan[0].findings[0].change_at.line)
         reveal_type(Profiler().total_duration)
     """
-    result = harness.execute(
-        sys.executable, "-m", "mypy", "--strict", harness.write("a.py", source)
-    )
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", CACHE / "mypy-as-a-user"]
+    result = harness.execute(*mypy, harness.write("a.py", source))
     assert result.returncode == 0, result.stdout
     assert '"int | None"' in result.stdout.replace("builtins.", "")

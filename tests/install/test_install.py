@@ -11,6 +11,15 @@ import pytest
 from support.cuda_fixtures import CudaHarness
 from support.harness import MIB, PEAKLINE, ROOT
 
+# With the same options and relative paths as in the Makefile, most objects are in the cache.
+AS_FOR_THE_WHEEL = ["CMAKE_C_COMPILER_LAUNCHER=ccache", "CMAKE_COMPILE_WARNING_AS_ERROR=ON"]
+BUILD = "build/for-wheel"
+
+
+@pytest.fixture(autouse=True)
+def relative_paths(harness):
+    harness.environment |= {"CCACHE_BASEDIR": str(harness.folder), "CCACHE_NOHASHDIR": "1"}
+
 
 def must(harness, *command, **options):
     result = harness.execute(*command, **options)
@@ -18,12 +27,17 @@ def must(harness, *command, **options):
     return result
 
 
-def pip_install(harness, *what):
+def pip_install(harness, *what, isolated=True):
+    """Without isolation, the build uses the packages of the tests' own environment."""
     environment = harness.folder / "environment"
     must(harness, sys.executable, "-m", "venv", "--without-pip", environment)
-    python = environment / "bin" / "python"
-    quickly = ["-C", "cmake.build-type=Debug", "-C", "cmake.define.CMAKE_C_FLAGS_DEBUG=-O0"]
-    must(harness, sys.executable, "-m", "pip", "--python", python, "install", *quickly, *what)
+    words = ["--python", environment / "bin" / "python", "install"]
+    if not isolated:
+        words = ["install", "--no-build-isolation", "--ignore-installed", "--prefix", environment]
+    (harness.folder / "temporary").mkdir()
+    options = [f"-Ccmake.define.{option}" for option in AS_FOR_THE_WHEEL]
+    command = [sys.executable, "-m", "pip", *words, f"-Cbuild-dir={BUILD}", *options, *what]
+    must(harness, *command, env={"TMPDIR": str(harness.folder / "temporary")})
     return environment / "bin" / "peakline"
 
 
@@ -61,9 +75,14 @@ def test_the_wheel(harness):
     assert planned_peak(profile_example(harness, *module)) == 12 * MIB
 
 
-def test_cmake_alone_and_a_library_that_exports_only_its_hooks(harness):
+def test_cmake_alone_and_a_library_that_exports_only_its_hooks(harness, source):
     prefix = harness.folder / "prefix"
-    must(harness, "cmake", "--install", ROOT / "build" / "developer", "--prefix", prefix)
+    (source / ".venv").symlink_to(ROOT / ".venv")  # It has CUDA's headers.
+    options = [f"-D{option}" for option in ("CMAKE_BUILD_TYPE=Release", *AS_FOR_THE_WHEEL)]
+    must(harness, "cmake", "-GNinja", "-B", BUILD, *options, cwd=source)
+    must(harness, "cmake", "--build", BUILD, cwd=source)
+    must(harness, "cmake", "--install", BUILD, "--prefix", prefix, cwd=source)
+    shutil.rmtree(source)
     assert planned_peak(profile_example(harness, prefix / "bin" / "peakline")) == 12 * MIB
     library = prefix / "lib" / "peakline" / "libpeakline.so"
     exported = must(harness, "nm", "-D", "--defined-only", library).stdout
@@ -83,7 +102,9 @@ def test_a_build_from_a_git_url_names_the_headers_it_lacks(
         harness.write(f"hidden/{header}", "#error not installed\n")
     hidden = f"cmake.define.CMAKE_INCLUDE_PATH={harness.folder / 'hidden'}"
     without_cuda = ["-C", "cmake.define.PEAKLINE_WITH_CUDA=OFF"] * ("OPENCL" in parts)
-    command = pip_install(harness, f"git+file://{source}", "-C", hidden, *without_cuda)
+    command = pip_install(
+        harness, f"git+file://{source}", "-C", hidden, *without_cuda, isolated=not without_cuda
+    )
     shutil.rmtree(source)
     cuda = CudaHarness(harness.folder, stand_ins)
     answer = must(cuda, command, "run", cuda.build("release(make(MIB));")).stderr

@@ -30,7 +30,6 @@ def test_a_list_whose_arrays_are_used_later_stays(harness):
     report = harness.jax("""
         def main():
             state, history = mib(1), []
-            time.sleep(0.5)
             for _ in range(24):
                 state = state * 2
                 history.append(state)
@@ -48,7 +47,6 @@ def test_a_list_that_is_passed_to_a_function_is_still_one_list(harness):
 
         def main():
             state, history = mib(1), []
-            time.sleep(0.5)
             for _ in range(24):
                 state = (state * 2).block_until_ready()
                 history.append(state)  # @store
@@ -65,7 +63,6 @@ def test_a_list_that_is_passed_to_a_function_is_still_one_list(harness):
 def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_harness):
     report = each_harness.jax("""
         def main():
-            time.sleep(0.5)
             raw, lent, asked = mib(8), mib(4) + 1, mib(2)
             view = np.asarray(lent)
             total = raw.sum() + lent.sum() + asked.sum()
@@ -232,7 +229,6 @@ def test_a_line_that_takes_a_containers_owner_is_pointed_out(harness):
                 self.states = []
 
         log, x = Log(), mib(4)
-        time.sleep(0.5)
         for _ in range(8):
             x = x * 2
             log.states.append(x)
@@ -339,7 +335,6 @@ def test_a_store_is_dropped_only_if_no_unseen_line_can_read_the_list(harness):
         def main(log):
             x, plain, read = mib(1), [], []
             shared = log["states"]
-            time.sleep(0.5)
             for _ in range(12):
                 x = x * 2
                 plain.append(x)

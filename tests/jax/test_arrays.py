@@ -101,9 +101,7 @@ def test_each_array_has_its_form_sharding_line_and_holder(each_harness):
         def main():
             model = Model()
             split = mib(8, NamedSharding(Mesh(jax.devices(), ("rows",)), P("rows")))  # @split
-            time.sleep(0.5)
             last = jnp.zeros(6 * MIB, jnp.int8)  # @last
-            time.sleep(0.1)
 
         main()
     """

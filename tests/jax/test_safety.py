@@ -90,7 +90,6 @@ def test_a_container_that_is_computed_from_itself_keeps_its_store(harness):
     report = harness.jax("""
         def main():
             x, states, halved, emptied = mib(1), {0: mib(1)}, [], []
-            time.sleep(0.5)
             for i in range(12):
                 states[i + 1] = states[i] * 2  # @states
                 x = x + 1

@@ -4,22 +4,26 @@ import sys
 
 import pytest
 
-from support.harness import MIB, PROGRAMS, ROOT, interpreter_name, interpreters
+from support.harness import AMPLE_TIME, MIB, PROGRAMS, ROOT, interpreter_name, interpreters
 
 with_gil = [python for python in interpreters() if not interpreter_name(python).endswith("t")]
 every_python = pytest.mark.parametrize("python", with_gil, ids=interpreter_name)
 
-# A search may take 1% of the time that has gone by, so each step first lets some go by.
+# A new peak asks for a search, which runs at the next call.
 PRELUDE = """\
 import gc, time
 
 def peak():
     for size in (64, 96):
-        time.sleep(0.25)
         block = bytes(size << 20)
         time.sleep(0)
 
 """
+
+
+@pytest.fixture(autouse=True)
+def ample_time(harness):
+    harness.environment |= AMPLE_TIME
 
 
 def holders_of(report):
@@ -131,7 +135,6 @@ class Box:
 box = Box()
 gc.unseen = []  # The search enters no library's module.
 for i in range(6):
-    time.sleep(0.2)
     {name} = bytes((8 << 20) + i * {growth})  # @picture
     gc.unseen.append({name})
 peak()
@@ -230,7 +233,6 @@ import numpy as np
 
 def main():
     rows = {"head": np.ones((1024, 1024))[:4]}  # @view
-    time.sleep(0.25)
     total = np.ones(4 << 20)  # @last
     time.sleep(0)
 
@@ -241,10 +243,12 @@ main()
         "view": ('rows["head"].base', 8 * MIB),
         "last": ("total", 32 * MIB),
     }
-    assert 'kept by rows["head"].base (line 13' in harness.peakline("report", report.folder).stdout
+    assert 'kept by rows["head"].base (line 12' in harness.peakline("report", report.folder).stdout
 
 
 def test_growth_names_its_holder_and_the_line_that_stores(harness):
+    """With only the searches that the program's own second earns."""
+    del harness.environment["PEAKLINE_HEAD_START"]
     source = """
 class Cache:
     def __init__(self):
@@ -268,7 +272,6 @@ def test_a_huge_heap_does_not_hide_a_small_holder(harness):
     source = """
 many = [[index] for index in range(1_000_000)]
 wanted = {"it": bytes(8 << 20)}  # @wanted
-time.sleep(1)
 peak()
 """
     report = harness.profile(sys.executable, harness.write("program.py", PRELUDE + source))

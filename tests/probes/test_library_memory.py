@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from support.harness import MIB, PROGRAMS, Harness, interpreter_name, interpreters
+from support.harness import AMPLE_TIME, MIB, PROGRAMS, Harness, interpreter_name, interpreters
 
 # A buffer is wrong by at most a granule at each end, and a sample of Python's objects may join it.
 EDGES = MIB
@@ -35,6 +35,12 @@ def library(tmp_path_factory):
     )
 
 
+@pytest.fixture
+def ample_time(harness):
+    """Pages of a brief call go to its own line only if a scan can be afforded right after it."""
+    harness.environment |= AMPLE_TIME
+
+
 def write(harness, library, text, name="program.py"):
     return harness.write(name, PRELUDE.format(library=str(library)) + textwrap.dedent(text))
 
@@ -55,6 +61,7 @@ def largest(report):
     return report.host["at_peak"][0]["stack"][0]["line"]
 
 
+@pytest.mark.usefixtures("ample_time")
 def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(harness, library):
     text = """
         lazy = lib.reserve(WRITABLE, NORESERVE, 4096) # @reserves
@@ -78,6 +85,7 @@ def test_every_kind_of_reservation_counts_by_the_pages_that_each_line_touches(ha
     assert "library's allocator" in report.result.stderr
 
 
+@pytest.mark.usefixtures("ample_time")
 def test_pages_stop_counting_however_they_are_given_back(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
@@ -109,6 +117,7 @@ def test_pages_stop_counting_however_they_are_given_back(harness, library):
         assert figure(report, mark, "peak_bytes") == about(20), mark
 
 
+@pytest.mark.usefixtures("ample_time")
 def test_pages_that_an_allocator_hands_out_again_go_to_the_new_line(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)
@@ -122,6 +131,7 @@ def test_pages_that_an_allocator_hands_out_again_go_to_the_new_line(harness, lib
     assert report.host["peak_bytes"] < 87 * MIB
 
 
+@pytest.mark.usefixtures("ample_time")
 def test_a_pool_works_for_the_line_that_waits_in_its_library_and_for_no_other(harness, library):
     text = """
         arena = lib.reserve(WRITABLE, NORESERVE, 1024)

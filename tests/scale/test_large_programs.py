@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.harness import KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
+from support.harness import AMPLE_TIME, KIB, MIB, PEAKLINE, ROOT, interpreter_name, interpreters
 from support.torch_fixtures import TorchHarness
 
 BLOCK = 200 * KIB
@@ -124,13 +124,11 @@ def test_among_many_variables_the_largest_tensor_gets_its_del(tmp_path, torch_ca
         *(f"    small{i} = torch.ones(16)" for i in range(400)),
         f"    large = torch.ones({MIB})",
         "    total = large.sum()",
-        "    time.sleep(0.5)",
         "    total += 1",
         f"    other = torch.ones({MIB})",
         "    print(other.sum() + total)",
-        "import time",
         "main()",
     ]
-    report = TorchHarness(tmp_path, torch_cache).torch("\n".join(lines))
+    report = TorchHarness(tmp_path, torch_cache).torch("\n".join(lines), env=AMPLE_TIME)
     assert "only for those that hold most" in report.notes
     assert any("del large" in finding["advice"] for finding in report.planned)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import ROOT, interpreter_name, interpreters
+from support.harness import ROOT, SANITIZED, interpreter_name, interpreters
 
-PRINT_TREE = ROOT / "build" / "developer" / "bin" / "print_tree"
+PRINT_TREE = SANITIZED.with_name("print_tree")
 RARE_SYNTAX = sorted((ROOT / "tests" / "fuzz" / "inputs" / "source").glob("python-3.*"))
 PYTHONS = [python for python in interpreters()[1:] if not interpreter_name(python).endswith("t")]
 LAYOUTS = {

@@ -125,11 +125,8 @@ class CudaHarness(Harness):
 
     def nvcc_object(self, source, *flags):
         """With its PTX as text, from which the stand-in learns the kernels' parameters."""
-        output = self.folder / f"{source.stem}.o"
         plain = ["-arch=compute_75", "-code=compute_75", "-Xfatbin", "-compress=false"]
-        command = [nvcc(), *plain, *(flags or ["-g"]), "-c", source, "-o", output]
-        subprocess.run(command, check=True)
-        return output
+        return self.compile_object(source, nvcc(), *plain, *(flags or ["-g"]))
 
     def link(self, compiled, runtime="static"):
         binary = compiled.with_name(f"{compiled.stem}-{runtime}")

@@ -4,12 +4,15 @@ import csv
 import io
 
 from support.cuda_fixtures import CudaHarness, nvcc
-from support.harness import PROGRAMS, Harness
+from support.harness import CACHE, PROGRAMS, Harness
+
+# Peakline names what it builds here after the sources and the tool, so nothing can be stale.
+DEEP_CACHE = CACHE / "deep"
 
 
-def deep_harness(back_end, folder, cache, stand_ins):
+def deep_harness(back_end, folder, stand_ins):
     harness = CudaHarness(folder, stand_ins) if back_end == "cuda" else Harness(folder)
-    harness.environment["PEAKLINE_CACHE"] = str(cache)
+    harness.environment["PEAKLINE_CACHE"] = str(DEEP_CACHE)
     if back_end == "cuda":
         harness.environment["PEAKLINE_SANITIZER"] = str(stand_ins / "libsanitizer-public.so")
         harness.environment["NVCC"] = str(nvcc())

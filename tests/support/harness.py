@@ -12,8 +12,21 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 PEAKLINE = Path(os.environ.get("PEAKLINE", Path(sys.executable).parent / "peakline"))
 SANITIZED = ROOT / "build" / "sanitize" / "bin" / "peakline"
+# Only what compilers make is kept here from one session to the next, and never a test's result.
+USERS_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("PEAKLINE_DEV_CACHE") or USERS_CACHE / "peakline-dev")
+COMPILING = {**os.environ, "CCACHE_DIR": str(CACHE / "ccache")}
 KIB = 1024
 MIB = 1024 * KIB
+
+# Searches for holders and scans of pages may take only a share of the time that has gone by. With
+# this setting they do not run out of it, so a program need not sleep to earn them.
+AMPLE_TIME = {"PEAKLINE_HEAD_START": "600"}
+# For programs that import a framework. The head start gives back the time that the import saves.
+QUICK_START = {
+    "PYTHONPATH": str(ROOT / "tests" / "support" / "site-packages"),
+    "PEAKLINE_HEAD_START": "1",
+}
 
 PYTHON_PRELUDE = """\
 import numpy as np
@@ -98,7 +111,8 @@ class Harness:
         self.folder = folder
         self.lines = {}
         self.runs = 0
-        self.environment = {**os.environ, **pocl_only()}
+        # OpenBLAS's other threads would spin for a while after every import of NumPy.
+        self.environment = {**COMPILING, **pocl_only(), "OPENBLAS_NUM_THREADS": "1"}
         self.environment.pop("VIRTUAL_ENV", None)
 
     def write(self, name, text):
@@ -114,9 +128,17 @@ class Harness:
     def compile(self, source, *flags, libraries=("-lOpenCL",)):
         binary = self.folder / source.stem
         compiler = "c++" if source.suffix == ".cpp" else "cc"
-        command = [compiler, f"-I{PROGRAMS}", *(flags or ["-g"]), source, "-o", binary]
-        subprocess.run([*command, *libraries, "-pthread"], check=True)
+        command = [compiler, f"-I{PROGRAMS}", *(flags or ["-g"]), "-pthread"]
+        compiled = self.compile_object(source, *command)
+        subprocess.run([*command, compiled, "-o", binary, *libraries], check=True)
         return binary
+
+    def compile_object(self, source, *compiler):
+        """Debug information names the source's place, so only the checkout's files are cached."""
+        output = self.folder / f"{source.stem}.o"
+        cached = ["ccache"] * source.is_relative_to(ROOT)
+        subprocess.run([*cached, *compiler, "-c", source, "-o", output], env=COMPILING, check=True)
+        return output
 
     def build(self, body, *flags, before="", name="program.c", **options):
         """Builds a C program from the body of its main function."""

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from support.harness import ROOT, Harness, Report
+from support.harness import AMPLE_TIME, QUICK_START, ROOT, Harness, Report
 
 VERSIONS = ["newest", "older"]
 
@@ -48,7 +48,7 @@ class JaxHarness(Harness):
     def __init__(self, folder, version="newest"):
         super().__init__(folder)
         self.python = python_with(version)
-        self.environment["JAX_PLATFORMS"] = "cpu"
+        self.environment |= {"JAX_PLATFORMS": "cpu", **QUICK_START}
 
     def report(self, *arguments, **options):
         report = super().report(*arguments, **options)
@@ -58,7 +58,7 @@ class JaxHarness(Harness):
         return self.profile(self.python, script, *arguments, **options)
 
     def jax(self, body, devices=1, env=None, **options):
-        env = {"JAX_NUM_CPU_DEVICES": str(devices), **(env or {})}
+        env = {"JAX_NUM_CPU_DEVICES": str(devices), **AMPLE_TIME, **(env or {})}
         script = self.write("program.py", PRELUDE + textwrap.dedent(body))
         return self.run(script, env=env, **options)
 

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from support.harness import PROGRAMS, Harness, Report
+from support.harness import PROGRAMS, QUICK_START, Harness, Report
 
 # Set it to try another installation of torch.
 PYTHON = Path(os.environ.get("PEAKLINE_TORCH_PYTHON", sys.executable))
@@ -140,11 +140,19 @@ class TorchReport(Report):
         ]
 
 
+def torch_settings(cache):
+    """The tests run side by side, and one thread gives the same sums on any machine."""
+    return {"PEAKLINE_CACHE": str(cache), "OMP_NUM_THREADS": "1", **QUICK_START}
+
+
+# For the runs that are to be exactly as a user's.
+NO_SHORTCUTS = dict.fromkeys(QUICK_START, "")
+
+
 class TorchHarness(Harness):
     def __init__(self, folder, cache):
         super().__init__(folder)
-        # The tests run side by side, and one thread gives the same sums on any machine.
-        self.environment |= {"PEAKLINE_CACHE": str(cache), "OMP_NUM_THREADS": "1"}
+        self.environment |= torch_settings(cache)
 
     def run(self, script, *arguments, **options):
         report = self.profile(PYTHON, script, *arguments, **options)

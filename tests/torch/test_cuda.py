@@ -1,9 +1,12 @@
 """PyPI's torch with its real CUDA allocator and autograd threads, on the stand-ins."""
 
+import shutil
+
 import pytest
 
 from support.cuda_fixtures import AWAIT_READINGS, MONITORED, REAL_CUPTI, CudaHarness, nvcc
-from support.harness import MIB, PROGRAMS
+from support.deep_fixtures import DEEP_CACHE
+from support.harness import AMPLE_TIME, MIB, PROGRAMS
 from support.torch_fixtures import follow
 
 PROGRAM = """
@@ -93,11 +96,11 @@ def test_a_failure_that_the_pool_recovers_from_is_none(harness):
 
 
 def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(harness):
+    harness.environment |= AMPLE_TIME
     source = """
-        import ctypes, time, torch
+        import ctypes, torch
 
         def main():
-            time.sleep(1)  # It earns the searches for holders.
             runtime = ctypes.CDLL(None)
             out = torch.ones(1 << 20, device="cuda")
             captured = torch.ones(8 << 20, device="cuda")
@@ -161,6 +164,8 @@ def test_deep_mode_sees_into_tensors_within_the_pool(harness, stand_ins):
     """,
     )
     env = {"PEAKLINE_SANITIZER": str(stand_ins / "libsanitizer-public.so"), "NVCC": str(nvcc())}
+    for built in DEEP_CACHE.glob("*.fatbin"):
+        shutil.copy(built, harness.environment["PEAKLINE_CACHE"])
     finding = harness.run(script, options=["--deep"], env=env).one("overallocation")
     assert (finding["space"], finding["made_at"]["line"]) == ("torch:cuda:0", harness.lines["wide"])
     assert "only 8.0 KiB of the 32.0 KiB" in finding["advice"]

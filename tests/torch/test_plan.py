@@ -4,7 +4,13 @@ that it predicted, which is the peak that was stated beforehand to be within rea
 import pytest
 
 from support.harness import ROOT
-from support.torch_fixtures import TORCH_PROGRAMS
+from support.torch_fixtures import NO_SHORTCUTS, TORCH_PROGRAMS
+
+
+@pytest.fixture(autouse=True)
+def huge_pages(harness):
+    """They spare these runs a quarter of their time."""
+    harness.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 
 
 def test_a_training_peak_under_a_higher_evaluation_peak(harness):
@@ -15,7 +21,7 @@ def test_a_training_peak_under_a_higher_evaluation_peak(harness):
     # Parameters and two moments; the log-probabilities, their gradient and that of the logits.
     reachable = 4 * (3 * parameters + activations + 3 * tokens * vocabulary)
     script = ROOT / "examples" / "train.py"
-    report = harness.run(script)
+    report = harness.run(script, env=NO_SHORTCUTS)
     assert [f["pattern"] for f in report.planned][:2] == ["unused_graph", "late_deallocation"]
     # The second edit is worth nothing until the first has taken the higher peak away.
     assert (report.planned[1]["held_by"], report.planned[1]["saves_bytes"]) == ("logits", 0)
@@ -46,8 +52,6 @@ TIGHT = {
 
 @pytest.mark.parametrize("name", TIGHT)
 def test_fine_tuning(harness, name):
-    # Huge pages spare these runs a quarter of their time.
-    harness.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     script = TORCH_PROGRAMS / name
     source = script.read_text()
     for wasteful, tight in TIGHT[name].items():

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.harness import MIB
+from support.harness import CACHE, MIB
 from support.torch_fixtures import TORCH_PROGRAMS
 
 CHAIN = """
@@ -120,12 +120,14 @@ def test_compiled_code_still_runs_compiled_and_may_use_anything(harness):
     """
     # The last three spare the compiler most of its start-up.
     environment = {
-        "TORCHINDUCTOR_CACHE_DIR": str(harness.folder / "torchinductor_cache"),
+        "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "torchinductor_cache"),
         "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "ATEN_CPU_CAPABILITY": "default",
     }
-    report = harness.torch(body, env=environment)
+    # Under Peakline the graph is always traced and lowered anew. Only the C++ comes from the cache.
+    anew = {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
+    report = harness.torch(body, env=environment | anew)
     plain = harness.execute(*report["command"], "--profiler", env=environment)
     printed, peak = plain.stdout.splitlines()
     assert report.result.stdout == printed + "\n"

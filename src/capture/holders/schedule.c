@@ -87,8 +87,8 @@ __attribute__((constructor)) static void start_the_clock(void) {
 /* Without a framework, the host has all the shares. */
 static int64_t credit(const schedule *state, pl_search_reason reason) {
     uint64_t share = pl_adapters.count ? shares[reason] : 10;
-    return (int64_t)((pl_now() - state->started + HEAD_START_NS) / 1000 * share) -
-           (int64_t)state->spent[reason];
+    uint64_t elapsed = pl_now() - state->started + HEAD_START_NS + pl_head_start_ns();
+    return (int64_t)(elapsed / 1000 * share) - (int64_t)state->spent[reason];
 }
 
 /* Returns where the innermost of the user's frames has got to, or 0 during a library's import. */
