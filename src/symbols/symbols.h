@@ -6,7 +6,7 @@
 #define PL_SYMBOLS_SYMBOLS_H
 
 #include "base/notes.h"
-#include "source/source.h"
+#include "source/privacy/saved.h"
 #include "symbols/dwarf.h"
 
 typedef struct {

@@ -8,7 +8,7 @@
 #define PL_SOURCE_PATCH_DIFF_H
 
 #include "source/patch/patch.h"
-#include "source/source.h"
+#include "source/privacy/saved.h"
 
 typedef struct {
     const pl_sources *sources; /* Those of the patch's trees, by path. */

@@ -3,7 +3,7 @@
 #include "base/assert.h"
 #include "source/patch/layout.h"
 #include "source/patch/rewrite.h"
-#include "source/source.h"
+#include "source/privacy/saved.h"
 
 static void add(pl_patch *patch, pl_patch_step step) {
     PL_ASSERT(!step.statement || step.statement->flags & PL_IS_STATEMENT);

@@ -9,7 +9,7 @@
 #ifndef PL_SOURCE_PRIVACY_SKELETON_H
 #define PL_SOURCE_PRIVACY_SKELETON_H
 
-#include "source/source.h"
+#include "source/privacy/saved.h"
 
 /* Each source's `skeleton` must be the file's whole text, or NULL. Reduces them all. */
 void pl_reduce_to_skeletons(const pl_sources *sources, pl_arena *arena);

@@ -1,4 +1,4 @@
-#include "source/source.h"
+#include "source/privacy/saved.h"
 
 #include "source/encoding.h"
 #include "source/privacy/secrets.h"

@@ -1,7 +1,7 @@
 /* One of the user's files as a run keeps it: in UTF-8, with its secrets masked, and with what a
  * diff must know to fit the real file all the same. */
-#ifndef PL_SOURCE_SOURCE_H
-#define PL_SOURCE_SOURCE_H
+#ifndef PL_SOURCE_PRIVACY_SAVED_H
+#define PL_SOURCE_PRIVACY_SAVED_H
 
 #include "base/arena.h"
 #include "base/text.h"
@@ -16,7 +16,7 @@ typedef struct {
     const char *path;
     const char *text; /* Terminated. NULL if the run does not carry it. */
     size_t size;
-    const char *skeleton; /* What it may carry instead: see privacy/skeleton.h. */
+    const char *skeleton; /* What it may carry instead: see skeleton.h. */
     unsigned flags;       /* pl_source_flag */
     /* The lines, from 1 and in order, that do not give the file's bytes when they are encoded
      * again: those with masks. Only LF ends a line here, as for `patch`. */
