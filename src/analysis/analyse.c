@@ -121,17 +121,17 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
     pl_map_free(&stacks);
 }
 
-void pl_survey(pl_answer *answer, pl_run *run) {
-    *answer = (pl_answer){
+void pl_survey(pl_analyses *all, pl_run *run) {
+    *all = (pl_analyses){
         .run = run, .outlines.symbols = &run->symbols, .scripts.symbols = &run->symbols};
-    answer->analyses = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
+    all->of_heaps = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
     for (size_t i = 0; i < run->heaps.count; i++) {
-        pl_analysis *analysis = &answer->analyses[i];
+        pl_analysis *analysis = &all->of_heaps[i];
         analysis->heap = run->heaps.items[i];
         analysis->times = &run->times;
-        analysis->codebase = &answer->codebase;
-        analysis->scripts = &answer->scripts;
-        pl_contexts_build(&analysis->contexts, analysis->heap, &answer->outlines);
+        analysis->codebase = &all->codebase;
+        analysis->scripts = &all->scripts;
+        pl_contexts_build(&analysis->contexts, analysis->heap, &all->outlines);
         PL_EACH (space, &analysis->heap->spaces)
             pl_push(&analysis->outlooks,
                     (pl_outlook){space->peak_bytes, space->peak_bytes, space->peak_bytes, 0});
@@ -139,12 +139,12 @@ void pl_survey(pl_answer *answer, pl_run *run) {
     }
 }
 
-void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
-    pl_survey(answer, run);
+void pl_analyse(pl_analyses *all, pl_run *run, pl_progress *progress) {
+    pl_survey(all, run);
     for (size_t i = 0; i < run->heaps.count; i++) {
-        pl_analysis *analysis = &answer->analyses[i];
+        pl_analysis *analysis = &all->of_heaps[i];
         if (analysis->heap->kind == PL_HEAP_HOST)
-            claim_drivers_growth(analysis, answer->analyses);
+            claim_drivers_growth(analysis, all->of_heaps);
         pl_exclude_batches_from_growth(analysis);
         analyse_heap(analysis, run, progress);
         run->has_unexamined_lines |= analysis->has_passed_over;
@@ -153,14 +153,14 @@ void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress) {
                 run,
                 "So many lines make objects that edits were sought only for those that hold most: the rest may save more");
     }
-    pl_caution_about_queues(answer);
+    pl_caution_about_queues(all);
     pl_note_stalls(run);
     pl_note_limits(run);
 }
 
-void pl_answer_free(pl_answer *answer) {
-    for (size_t i = 0; i < answer->run->heaps.count; i++) {
-        pl_analysis *analysis = &answer->analyses[i];
+void pl_analyses_free(pl_analyses *all) {
+    for (size_t i = 0; i < all->run->heaps.count; i++) {
+        pl_analysis *analysis = &all->of_heaps[i];
         PL_EACH (finding, &analysis->findings)
             pl_array_free(&finding->cautions);
         pl_plan_free(&analysis->plan);
@@ -180,7 +180,7 @@ void pl_answer_free(pl_answer *answer) {
         pl_map_free(&analysis->smaller_groups);
         pl_contexts_free(&analysis->contexts);
     }
-    pl_codebase_free(&answer->codebase);
-    pl_outlines_free(&answer->outlines);
-    pl_scripts_free(&answer->scripts);
+    pl_codebase_free(&all->codebase);
+    pl_outlines_free(&all->outlines);
+    pl_scripts_free(&all->scripts);
 }

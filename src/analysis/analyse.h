@@ -5,22 +5,22 @@
 #include "analysis/findings/findings.h"
 #include "model/run.h"
 
-typedef struct {
+typedef struct pl_analyses {
     pl_run *run;
     pl_outlines outlines;
     pl_scripts scripts;
     pl_codebase codebase;
-    pl_analysis *analyses; /* One for each of the run's processes. */
-} pl_answer;
+    pl_analysis *of_heaps; /* One for each of the run's heaps. */
+} pl_analyses;
 
-#define PL_EACH_ANALYSIS(analysis, answer)                                                         \
-    for (const pl_analysis *analysis = (answer)->analyses;                                         \
-         analysis < (answer)->analyses + (answer)->run->heaps.count; analysis++)
+#define PL_EACH_ANALYSIS(analysis, all)                                                            \
+    for (const pl_analysis *analysis = (all)->of_heaps;                                            \
+         analysis < (all)->of_heaps + (all)->run->heaps.count; analysis++)
 
-/* The answer points into the run, and adds to the run's notes. `progress` may be NULL. */
-void pl_analyse(pl_answer *answer, pl_run *run, pl_progress *progress);
-/* Gives an answer without findings, which can still say what is alive and who holds it. */
-void pl_survey(pl_answer *answer, pl_run *run);
-void pl_answer_free(pl_answer *answer);
+/* The analyses point into the run, and add to the run's notes. `progress` may be NULL. */
+void pl_analyse(pl_analyses *all, pl_run *run, pl_progress *progress);
+/* Gives analyses without findings, which can still say what is alive and who holds it. */
+void pl_survey(pl_analyses *all, pl_run *run);
+void pl_analyses_free(pl_analyses *all);
 
 #endif

@@ -68,11 +68,11 @@ static void caution(pl_analysis *analysis) {
     }
 }
 
-void pl_caution_about_queues(pl_answer *answer) {
-    PL_EACH_PROCESS (process, answer->run) {
+void pl_caution_about_queues(pl_analyses *all) {
+    PL_EACH_PROCESS (process, all->run) {
         const pl_heap *tensors = process->heaps[PL_HEAP_TENSOR],
                       *devices = process->heaps[PL_HEAP_DEVICE];
         if (has_pool(tensors) && devices && works_on_several_queues(devices))
-            caution(&answer->analyses[tensors->index]);
+            caution(&all->of_heaps[tensors->index]);
     }
 }

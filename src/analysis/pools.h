@@ -6,7 +6,7 @@
 
 /* A pool hands a tensor's memory out again at once, on the queue that it was made on. So where a
  * device works on several queues, each edit that frees a tensor earlier gets a caution. */
-void pl_caution_about_queues(pl_answer *answer);
+void pl_caution_about_queues(pl_analyses *all);
 
 /* Whether a framework's space says what is in the pools of a process's devices. */
 bool pl_pools_are_seen_into(const pl_heap *devices);

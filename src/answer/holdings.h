@@ -2,76 +2,77 @@
 #ifndef PL_ANSWER_HOLDINGS_H
 #define PL_ANSWER_HOLDINGS_H
 
-#include "analysis/holders/holder_names.h"
-#include "report/report.h"
+#include "model/tensors.h"
 
+/* What an object is listed as. Any pointer but the stack may be NULL. */
 typedef struct {
-    const pl_group *group; /* The first, where several threads ran the same stack. */
-    const pl_stack *stack; /* In a backward pass, that of the forward operator. */
-    const char *label;     /* What the program called them, or NULL. */
-    uint32_t first_object;
-    uint64_t bytes, count;
-    uint64_t lingering_bytes;          /* Released, with commands pending. */
-    uint64_t python_bytes, page_bytes; /* The second are of a library's own allocator. */
-    uint64_t sampled_bytes;
-    bool sampled, pooled, escaped;
-    uint32_t last_use;          /* The latest of any of them, or PL_NONE. */
-    bool unused;                /* None is ever used, and that is certain. */
-    pl_holder_name holder_name; /* That of the largest which has one. */
-    uint64_t kept_bytes, largest_kept;
-
-    /* Tensors and arrays. */
-    pl_indexes objects;
-    const pl_spec *spec; /* NULL unless all have the same. */
+    const pl_stack *stack;   /* In a backward pass, that of the forward operator. */
+    const pl_place *made_at; /* The line that a user knows it by, which may be a helper's caller. */
+    uint32_t group;          /* Equal for the objects of a heap that one thread's stack made. */
+    const char *label;       /* What the program called it. */
+    const char *name;        /* What the statement that made it assigns to. */
+    const char *held_by;
+    bool is_inferred; /* No search saw that holder at the very moment. */
+    bool is_tensor, has_role;
     pl_role role;
-    bool in_backward;
-} pl_holding;
+    const pl_spec *spec;
+} pl_description;
 
-typedef PL_ARRAY(pl_holding) pl_holdings;
-
-static inline uint32_t pl_space_of(const pl_heap *heap, const pl_holding *holding) {
-    return heap->objects.items[holding->first_object].space;
-}
-
-/* Lists what is alive just after an event, the largest first, and returns the total. */
-uint64_t pl_holdings_at(pl_holdings *holdings, const pl_analysis *analysis, uint32_t space,
-                        uint32_t event);
-
-/* The same, of the objects of at least a size. */
-uint64_t pl_large_holdings_at(pl_holdings *holdings, const pl_analysis *analysis, uint32_t space,
-                              uint32_t event, uint64_t least);
-
-/* What one object would be listed under just after an event. It has no figures, and needs no
- * freeing. */
-pl_holding pl_holding_of(const pl_analysis *analysis, uint32_t object, uint32_t event);
-
-/* The event at which to describe an object once for its whole life: the peak, or its middle. */
-uint32_t pl_telling_event(const pl_heap *heap, const pl_object *object);
-
-/* The line that a user knows its objects by, which may be a helper's caller, or NULL. */
-const pl_place *pl_made_at(const pl_heap *heap, const pl_holding *holding);
-
-/* Its label, or else its name, form and role, as far as they are known. It may be empty. */
-const char *pl_holding_words(pl_arena *arena, const pl_heap *heap, const pl_holding *holding);
-
-void pl_holdings_free(pl_holdings *holdings);
-
-/* The tensors of a holding that one operator made in one layer, with one form. Any may be NULL. */
+/* The tensors of a row that one operator made in one module, with one shape and dtype. Any pointer
+ * may be NULL. */
 typedef struct {
     const char *maker;
     const pl_nn_module *nn_module;
     const pl_spec *spec;
+    const char *sharding;
     uint32_t first_object;
     uint64_t bytes, count;
-    const char *sharding;
 } pl_tensor_part;
 
-typedef PL_ARRAY(pl_tensor_part) pl_tensor_parts;
+/* One row: objects that have the same description. */
+typedef struct {
+    /* The holder is that of the largest object, and the spec is NULL unless all have the same. */
+    pl_description is;
+    uint64_t bytes, count, sampled_bytes;
+    bool sampled;
+    pl_place held_at;               /* Its file is NULL if it is unknown. */
+    const pl_place *backward_at;    /* What started the backward pass that made them, or NULL. */
+    const pl_place *assigned_at;    /* The statement that gives them their name. */
+    PL_ARRAY(pl_tensor_part) parts; /* The largest first. */
 
-/* Lists them, the largest first. */
-void pl_parts_of(pl_tensor_parts *parts, const pl_heap *heap, const pl_holding *holding);
+    /* Parameters, gradients and the optimizer's state are summed by role instead of being listed on
+     * the first screen, which lists what a user can change. */
+    bool is_model_state;
+    bool is_counted_elsewhere; /* These bytes are in a row of another space too. */
 
-/* The last event at or before a moment, or PL_NONE. */
-uint32_t pl_event_at(const pl_run *run, const pl_heap *heap, uint32_t space, pl_moment at);
+    const char *what;    /* As pl_description_words says it. */
+    const char *where;   /* `solver.c:12`, with the caller if that line has several. */
+    const char *subject; /* One word or two: a label, a name, a shape or a role. */
+    const char *holder;  /* `outputs (line 48, inferred)`, or NULL. */
+    const char *fate;    /* Unless they are tensors, why they are alive: `never used`. */
+    const char *summary; /* All that is known of them, for a listing. It may be empty. */
+} pl_holding;
+
+typedef struct {
+    PL_ARRAY(pl_holding) rows; /* The largest first. */
+    uint64_t bytes, count;     /* Of the rows. */
+    uint64_t role_bytes[PL_ROLES];
+    uint64_t all_bytes, all_count; /* With the objects that were too small to be listed. */
+} pl_alive;
+
+struct pl_answer;
+
+/* For bulk data: what one object is listed as, just after an event. */
+pl_description pl_describe_object(const struct pl_answer *answer, const pl_heap *heap,
+                                  uint32_t object, uint32_t event);
+
+/* The event at which to describe an object once for its whole life: the peak, or its middle. */
+uint32_t pl_telling_event(const pl_heap *heap, const pl_object *object);
+
+/* The label, or else the name or role and the shape, as far as they are known. It may be empty. */
+const char *pl_description_words(pl_arena *arena, const pl_description *description);
+
+/* `3 more places`, for the rows that a list has no room for. */
+const char *pl_more_places(pl_arena *arena, size_t count);
 
 #endif

@@ -1,8 +1,5 @@
 #include "answer/profiles.h"
 
-#include "answer/holdings.h"
-#include "model/arrays.h"
-#include "model/lines.h"
 #include "model/operations.h"
 
 typedef struct {
@@ -74,31 +71,22 @@ static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run
     finish(profiles, &to);
 }
 
-static void add_peak(pl_profiles *profiles, pl_arena *arena, const pl_run *run,
-                     const pl_ranked_space *one) {
-    const char *title = pl_space_title(arena, run, one);
+static void add_peak(pl_profiles *profiles, pl_arena *arena, const pl_space_answer *space) {
     builder to = {arena,
-                  .profile = {title, pl_intern_format(arena, "Alive at the peak of %s", title),
+                  .profile = {space->title,
+                              pl_intern_format(arena, "Alive at the peak of %s", space->title),
                               .is_bytes = true}};
-    pl_holdings holdings = {0};
-    pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
-    PL_EACH (holding, &holdings)
-        add(&to, holding->stack, pl_holding_words(arena, one->analysis->heap, holding),
-            holding->bytes);
-    pl_holdings_free(&holdings);
+    PL_EACH (row, &space->at_peak.rows)
+        add(&to, row->is.stack, row->what, row->bytes);
     finish(profiles, &to);
 }
 
 void pl_profiles_collect(pl_profiles *profiles, pl_arena *arena, const pl_answer *answer,
                          size_t most_spaces) {
-    pl_ranked_spaces spaces = {0};
-    pl_rank_spaces(&spaces, answer);
-    spaces.count = PL_MIN(spaces.count, most_spaces);
     add_time(profiles, arena, answer->run);
     add_device_time(profiles, arena, answer->run);
-    PL_EACH (one, &spaces)
-        add_peak(profiles, arena, answer->run, one);
-    pl_array_free(&spaces);
+    for (size_t i = 0; i < PL_MIN(answer->ranked.count, most_spaces); i++)
+        add_peak(profiles, arena, answer->ranked.items[i]);
 }
 
 void pl_profiles_free(pl_profiles *profiles) {

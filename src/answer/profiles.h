@@ -2,7 +2,7 @@
 #ifndef PL_ANSWER_PROFILES_H
 #define PL_ANSWER_PROFILES_H
 
-#include "answer/spaces.h"
+#include "answer/answer.h"
 
 typedef struct {
     const pl_stack *stack;

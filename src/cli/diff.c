@@ -1,5 +1,4 @@
 /* `peakline diff`. */
-#include "answer/comparison.h"
 #include "cli/commands.h"
 #include "cli/request.h"
 #include "cli/terminal.h"

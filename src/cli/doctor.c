@@ -10,7 +10,7 @@
 #include "launch/monitor/gauges.h"
 #include "launch/monitor/task.h"
 #include "launch/program.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 #include "trace/format_deep.h"
 #include "walk/python_layout.h"
 

@@ -3,7 +3,7 @@
 #ifndef PL_CLI_DOCTOR_CUDA_H
 #define PL_CLI_DOCTOR_CUDA_H
 
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 typedef void pl_say(pl_screen *screen, bool ok, const char *topic, const char *text);
 

@@ -93,7 +93,7 @@ static bool show(const request *asked, pl_error *error) {
     bool readable = pl_run_read(&run, asked->folder.path, (pl_read_options){0}, error);
     if (readable) {
         pl_answer answer;
-        pl_analyse(&answer, &run, NULL);
+        pl_answer_make(&answer, &run, (pl_question){0}, NULL);
         pl_report_options options = pl_options_for(stdout);
         options.saved_to = asked->folder.path;
         options.is_newest = !asked->output;

@@ -36,7 +36,7 @@ bool pl_internal_page(char **arguments, const pl_words *words, pl_error *error) 
         !*arguments || pl_run_read(&run, *arguments, (pl_read_options){.details = true}, error);
     if (done && *arguments) {
         pl_answer answer;
-        pl_analyse(&answer, &run, NULL);
+        pl_answer_make(&answer, &run, (pl_question){0}, NULL);
         pl_report_html(stdout, &answer, &extras);
         pl_answer_free(&answer);
     } else if (done) {

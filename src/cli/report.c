@@ -33,8 +33,8 @@ typedef struct {
     pl_report_options options;
 } form;
 
-static bool settle(form *asked, pl_error *error) {
-    pl_moment *at = &asked->options.at;
+static bool settle(const form *asked, pl_question *question, pl_error *error) {
+    pl_moment *at = &question->at;
     if (asked->json + asked->markdown + (asked->html != NULL) + (asked->source != NULL) > 1)
         return pl_fail(error,
                        "--json, --markdown, --html and --source are different forms: choose one");
@@ -46,24 +46,28 @@ static bool settle(form *asked, pl_error *error) {
     if (at->kind == PL_AT_TIME && !pl_read_duration(asked->at, &at->nanoseconds))
         return pl_fail(error, "--at takes peak, exit, or a time such as 2.5 or 300ms, not `%s`",
                        asked->at);
-    asked->options.lists = asked->size != NULL;
+    question->every_line = asked->options.all || asked->source;
+    question->lists = asked->size != NULL;
     pl_error why;
-    return !asked->size || pl_read_size(asked->size, &asked->options.least_bytes, &why) ||
+    return !asked->size || pl_read_size(asked->size, &question->least_bytes, &why) ||
            pl_fail(error, "--min-size takes a size: %.4000s", why.message);
 }
 
 static bool print(form *asked, const pl_opened *opened, pl_error *error) {
     const pl_answer *answer = &opened->answer;
     asked->options.job = pl_contrast_of(opened);
-    pl_run *run = answer->run;
+    const pl_run *run = answer->run;
     uint64_t length = pl_run_end_time(run) - run->start_time;
-    if (asked->options.at.kind == PL_AT_TIME && asked->options.at.nanoseconds > length)
+    if (answer->question.at.kind == PL_AT_TIME && answer->question.at.nanoseconds > length)
         return pl_fail(error, "the run lasted only %s: use --at exit for its end",
                        pl_duration(length).text);
-    if (asked->options.all || asked->source)
-        pl_array_free(&run->focus);
-    if (asked->source)
-        return pl_report_source(stdout, answer, &asked->options, asked->source, error);
+    if (asked->source) {
+        pl_annotated_source file;
+        bool is_found = pl_annotate(&file, answer, asked->source, error);
+        if (is_found)
+            pl_report_source(stdout, &file, &asked->options);
+        return is_found;
+    }
     if (!asked->html) {
         (asked->json       ? pl_report_json
          : asked->markdown ? pl_report_markdown
@@ -94,10 +98,10 @@ int pl_command_report(char **arguments) {
     request.wants_one_rank =
         !asked.html && !asked.json && !asked.markdown && !asked.source && !asked.size;
     if (status < 0)
-        status =
-            pl_conclude(settle(&asked, &error) && pl_open_answer(&opened, &request, NULL, &error) &&
-                            print(&asked, &opened, &error),
-                        &error);
+        status = pl_conclude(settle(&asked, &request.question, &error) &&
+                                 pl_open_answer(&opened, &request, NULL, &error) &&
+                                 print(&asked, &opened, &error),
+                             &error);
     pl_close_run(&opened);
     pl_request_free(&request);
     return status;

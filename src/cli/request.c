@@ -102,8 +102,8 @@ static bool open_job(pl_opened *opened, const pl_request *request, pl_error *err
     return true;
 }
 
-bool pl_open_run(pl_opened *opened, const pl_request *request, const char *folder,
-                 pl_error *error) {
+static bool open_run(pl_opened *opened, const pl_request *request, const char *folder,
+                     pl_error *error) {
     bool is_named = !folder && request->folders.count;
     folder = is_named ? request->folders.items[0]
              : folder ? folder
@@ -123,16 +123,15 @@ bool pl_open_run(pl_opened *opened, const pl_request *request, const char *folde
 
 bool pl_open_answer(pl_opened *opened, const pl_request *request, const char *folder,
                     pl_error *error) {
-    if (!pl_open_run(opened, request, folder, error))
+    if (!open_run(opened, request, folder, error))
         return false;
-    pl_analyse(&opened->answer, &opened->run, request->reading.progress);
+    pl_answer_make(&opened->answer, &opened->run, request->question, request->reading.progress);
     pl_end_progress();
     return true;
 }
 
 void pl_close_run(pl_opened *opened) {
-    if (opened->answer.run)
-        pl_answer_free(&opened->answer);
+    pl_answer_free(&opened->answer);
     pl_run_free(&opened->run);
     pl_contrast_free(&opened->contrast);
     pl_job_free(&opened->job);

@@ -2,6 +2,7 @@
 #ifndef PL_CLI_REQUEST_H
 #define PL_CLI_REQUEST_H
 
+#include "answer/answer.h"
 #include "answer/job/compare.h"
 #include "load/run.h"
 
@@ -36,6 +37,7 @@ typedef struct {
     bool wants_one_rank; /* Even where one run has them all. */
     pl_user_code_filter user_code_filter;
     pl_read_options reading;
+    pl_question question;
 } pl_request;
 
 /* Returns -1 to go on, or else an exit status. Either way, free the request afterwards. */
@@ -56,8 +58,7 @@ static inline const pl_contrast *pl_contrast_of(const pl_opened *opened) {
 }
 
 /* A NULL folder means the request's, or else the newest run. Of a job, the run is that of the most
- * telling rank. Whether these succeed or not, close it afterwards. */
-bool pl_open_run(pl_opened *opened, const pl_request *request, const char *folder, pl_error *error);
+ * telling rank. Whether this succeeds or not, close it afterwards. */
 bool pl_open_answer(pl_opened *opened, const pl_request *request, const char *folder,
                     pl_error *error);
 void pl_close_run(pl_opened *opened);

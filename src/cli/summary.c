@@ -75,7 +75,7 @@ static void sum_up(const pl_finished *run) {
     } else if (own.is_several) {
         open_and_print(run, run->absolute_folder, progress);
     } else if (is_readable && !run->is_quiet) {
-        pl_analyse(&opened.answer, &opened.run, progress);
+        pl_answer_make(&opened.answer, &opened.run, (pl_question){0}, progress);
         print(run, &opened);
     }
     pl_close_run(&opened);

@@ -1,7 +1,7 @@
 #include "cli/terminal.h"
 
 #include "base/clock.h"
-#include "report/screen.h"
+#include "report/text/screen.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

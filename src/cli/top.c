@@ -86,10 +86,7 @@ static bool rest(uint64_t worked_ns, const struct termios *usual) {
 static bool look(pl_opened *opened, const pl_request *request, const char *folder,
                  pl_error *error) {
     pl_close_run(opened);
-    if (!pl_open_run(opened, request, folder, error))
-        return false;
-    pl_survey(&opened->answer, &opened->run);
-    return true;
+    return pl_open_answer(opened, request, folder, error);
 }
 
 static bool follow(pl_opened *opened, const pl_request *request, const struct termios *usual,
@@ -126,6 +123,7 @@ int pl_command_top(char **arguments) {
         &request, &(pl_usage){"top", help, options, PL_COUNT(options), false}, arguments);
     request.reading.progress = NULL;
     request.is_glance = true;
+    request.question = (pl_question){.at.kind = PL_AT_NOW, .without_advice = true};
     if (status < 0) {
         bool is_open = look(&opened, &request, NULL, &error);
         if (is_open && !once && opened.run.is_running && pl_is_terminal(stdout) &&

@@ -95,7 +95,6 @@ typedef enum {
     PL_HINT_REGISTRY,        /* Why it holds on to what it makes, and how to end that. */
     PL_HINT_GRAPH_DEPENDENT, /* The caution for operators that compute otherwise with no graph. */
     PL_HINT_DONATION,        /* The caution for donating an argument. */
-    PL_HINT_UNSEEN,          /* A part of the note by which its probe says that it missed some. */
     PL_HINTS,
 } pl_hint;
 

@@ -8,7 +8,6 @@ const pl_framework pl_jax = {
     .paths[PL_PATHS_ASYNC_WORKER] = "*/jaxlib/*",
     .hints[PL_HINT_DONATION] =
         "A donated array is deleted by the call. XLA may then need more scratch memory, so the peak may fall by less.",
-    .hints[PL_HINT_UNSEEN] = "This version of JAX",
     .names[PL_NAMES_TRANSPARENT_CONTEXT] = "jax",
     .names[PL_NAMES_TRANSFORMATION] = "grad jit pmap value_and_grad vmap",
     .names[PL_NAMES_MAY_GIVE_RECEIVER] = "astype",

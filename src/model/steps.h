@@ -49,6 +49,9 @@ typedef struct {
 void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,
                    const pl_record *record);
 
+/* Compares two pl_step_work, by pid and then by time. */
+int pl_order_of_work(const void *left, const void *right);
+
 void pl_steps_add_work(pl_step_runs *steps, pl_step_work work);
 /* Ends whatever the trace left open. */
 void pl_steps_end_trace(pl_step_runs *steps, uint64_t time);
@@ -58,9 +61,6 @@ static inline bool pl_step_is_timed(const pl_step_total *total) {
     return total->has_queues && (total->has_timings || !total->operations);
 }
 
-/* The longest first. */
-struct pl_run;
-void pl_steps_total(pl_step_totals *totals, const struct pl_run *whole);
 void pl_step_totals_free(pl_step_totals *totals);
 
 #endif

@@ -1,10 +1,6 @@
-/* The findings as Markdown, each with its source. Nothing that the run holds becomes markup. */
-#include "analysis/findings/advice.h"
-#include "answer/holdings.h"
-#include "answer/spaces.h"
-#include "report/ending.h"
-#include "report/rss.h"
-#include "report/verdict.h"
+/* The answer as Markdown, each finding with its source. Nothing that the run holds becomes markup.
+ */
+#include "report/report.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -38,10 +34,6 @@ static const char *plain(writer *to, const char *text) {
     return text;
 }
 
-static const char *place_words(writer *to, const pl_place *place) {
-    return plain(to, pl_place_text(&to->arena, place));
-}
-
 static void put_fence(writer *to, const char *code, const char *language) {
     size_t longest = 2;
     for (const char *at = code; (at = strchr(at, '`')); at += strspn(at, "`"))
@@ -73,140 +65,116 @@ static void put_source(writer *to, const pl_place *place) {
 }
 
 /* The path is the one to edit, from where the program was started. */
-static void put_finding(writer *to, const pl_finding *finding) {
-    pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
-    const char *where = pl_place_text(&to->arena, &place);
-    if (place.file) {
-        const char *folder = pl_intern_format(
-            &to->arena, "%s/", to->run->working_folder ? to->run->working_folder : "");
-        where = pl_intern_format(
-            &to->arena, "%s:%u",
-            place.file + (folder[1] && pl_starts_with(place.file, folder) ? strlen(folder) : 0),
-            place.line);
-    }
-    fprintf(to->out, "At %s (%s, %s): %s\n\n", plain(to, where), pl_pattern_name(finding->pattern),
-            pl_size(finding->bytes).text, plain(to, pl_full_advice(&to->arena, finding)));
-    put_source(to, &place);
+static const char *path_to(writer *to, const pl_place *place) {
+    if (!place->file)
+        return pl_place_text(&to->arena, place);
+    const char *folder =
+        pl_intern_format(&to->arena, "%s/", to->run->working_folder ? to->run->working_folder : "");
+    bool is_within = folder[1] && pl_starts_with(place->file, folder);
+    return pl_intern_format(&to->arena, "%s:%u", place->file + (is_within ? strlen(folder) : 0),
+                            place->line);
 }
 
-static void put_holdings(writer *to, const pl_ranked_space *one) {
-    const pl_heap *heap = one->analysis->heap;
-    pl_holdings holdings = {0};
-    uint64_t rest =
-        pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
-    size_t shown = to->all ? holdings.count : PL_MIN(holdings.count, MOST_HOLDINGS);
+static void put_paragraph(writer *to, const char *text) {
+    if (text)
+        fprintf(to->out, "%s\n\n", plain(to, text));
+}
+
+static void put_entry(writer *to, const pl_entry *entry) {
+    const pl_advice *finding = entry->finding;
+    if (finding) {
+        fprintf(to->out, "At %s (%s, %s): %s\n\n", plain(to, path_to(to, entry->at)),
+                finding->pattern_name, pl_size(finding->bytes).text, plain(to, finding->text));
+        put_source(to, entry->at);
+    } else if (entry->at) {
+        fprintf(to->out, "At %s (at most %s): %s.\n\n",
+                plain(to, pl_place_text(&to->arena, entry->at)), entry->figure,
+                plain(to, entry->text));
+    } else {
+        fprintf(to->out, "For a peak of about %s: %s.\n\n", entry->figure, plain(to, entry->text));
+    }
+    put_paragraph(to, entry->warning);
+}
+
+static void put_step_heading(writer *to, const pl_advice_section *section, pl_advice_kind kind,
+                             const pl_entry *first) {
+    if (kind == PL_ADVICE_PLAN)
+        fprintf(to->out, "### Change %u", first->step);
+    else if (kind == PL_ADVICE_CHECKS)
+        fprintf(to->out, "### %s, change %u", section->heading, first->step);
+    else
+        fprintf(to->out, "### %s", plain(to, section->heading));
+    fprintf(to->out, ": %s → %s%s\n\n", pl_size(first->peak_before).text,
+            pl_size(first->peak_after).text, first->ends_step ? "" : ", with all of these");
+}
+
+static void put_section(writer *to, const pl_advice_section *section, pl_advice_kind kind) {
+    size_t shown = 0;
+    if (section->is_borrowed && to->all)
+        return;
+    PL_EACH (entry, &section->entries) {
+        if (entry->priority == PL_DETAIL && !to->all)
+            continue;
+        if (entry->starts_step)
+            put_step_heading(to, section, kind, entry);
+        else if (!shown)
+            fprintf(to->out, "### %s\n\n", plain(to, section->heading));
+        put_entry(to, entry);
+        shown++;
+    }
+    if (shown < section->entries.count)
+        fprintf(to->out, "Findings that do not lower the peak any further: %zu (`--all`).\n\n",
+                section->entries.count - shown);
+}
+
+static void put_holdings(writer *to, const pl_alive *alive) {
+    size_t shown = to->all ? alive->rows.count : PL_MIN(alive->rows.count, MOST_HOLDINGS);
+    uint64_t rest = alive->bytes;
     fputs("| At the peak | Objects | Made at | What | Kept alive by |\n|--:|--:|---|---|---|\n",
           to->out);
     for (size_t i = 0; i < shown; i++) {
-        const pl_holding *holding = &holdings.items[i];
-        fprintf(to->out, "| %s%s | %" PRIu64 " | %s | %s | %s%s |\n",
-                holding->sampled ? "about " : "", pl_size(holding->bytes).text, holding->count,
-                place_words(to, pl_made_at(heap, holding)),
-                plain(to, pl_holding_words(&to->arena, heap, holding)),
-                holding->holder_name.text ? plain(to, holding->holder_name.text) : "",
-                holding->holder_name.text && holding->holder_name.inferred ? " (inferred)" : "");
-        rest -= holding->bytes;
+        const pl_holding *row = &alive->rows.items[i];
+        fprintf(to->out, "| %s%s | %" PRIu64 " | %s | %s | %s%s |\n", row->sampled ? "about " : "",
+                pl_size(row->bytes).text, row->count,
+                plain(to, pl_place_text(&to->arena, row->is.made_at)), plain(to, row->what),
+                row->is.held_by ? plain(to, row->is.held_by) : "",
+                row->is.is_inferred ? " (inferred)" : "");
+        rest -= row->bytes;
     }
-    if (shown < holdings.count)
-        fprintf(to->out, "| %s | | %zu more | | |\n", pl_size(rest).text, holdings.count - shown);
+    if (shown < alive->rows.count)
+        fprintf(to->out, "| %s | | %s | | |\n", pl_size(rest).text,
+                pl_more_places(&to->arena, alive->rows.count - shown));
     fputc('\n', to->out);
-    pl_holdings_free(&holdings);
 }
 
-static void put_others(writer *to, const pl_ranked_space *one, bool beside_plan) {
-    size_t shown = 0, left_out = 0;
-    PL_EACH (finding, &one->analysis->findings) {
-        if (finding->space != one->space || finding->planned || finding->to_check ||
-            finding->beside_plan != beside_plan)
-            continue;
-        if (!to->all && !beside_plan && finding->pattern != PL_GROWTH &&
-            finding->pattern != PL_MEMORY_LEAK && finding->pattern != PL_RECOMPILATION &&
-            !finding->fix.edit->premises.rests_on_input) {
-            left_out++;
-            continue;
-        }
-        if (!shown++ && beside_plan)
-            fprintf(to->out, "### Beside the plan: down to %s\n\n",
-                    pl_size(one->analysis->outlooks.items[one->space].offloaded_peak_bytes).text);
-        else if (shown == 1)
-            fputs("### Other findings\n\n", to->out);
-        put_finding(to, finding);
-    }
-    if (left_out)
-        fprintf(to->out, "Findings that do not lower the peak any further: %zu (`--all`).\n\n",
-                left_out);
-}
-
-static void put_steps(writer *to, const pl_ranked_space *one, const pl_plan *plan,
-                      const char *heading, uint64_t peak) {
-    size_t number = 0;
-    PL_EACH (step, plan) {
-        if (step->space != one->space)
-            continue;
-        fprintf(to->out, "### %s %zu: %s → %s%s\n\n", heading, ++number, pl_size(peak).text,
-                pl_size(step->peak_bytes_after).text,
-                step->findings.count > 1 ? ", with all of these" : "");
-        PL_EACH (index, &step->findings)
-            put_finding(to, &one->analysis->findings.items[*index]);
-        peak = step->peak_bytes_after;
-    }
-}
-
-static void put_withheld(writer *to, const pl_ranked_space *one) {
-    size_t shown = 0;
-    PL_EACH (withheld, &one->analysis->withheld) {
-        if (withheld->space != one->space)
-            continue;
-        if (!shown++)
-            fputs("### Not advised\n\n", to->out);
-        fprintf(to->out, "At %s (at most %s): %s.\n\n", place_words(to, &withheld->at),
-                pl_size(withheld->bytes).text, plain(to, withheld->reason));
-    }
-}
-
-static void put_space(writer *to, const pl_ranked_space *one) {
-    const pl_analysis *analysis = one->analysis;
-    uint64_t peak = one->peak_bytes,
-             planned = analysis->outlooks.items[one->space].planned_peak_bytes;
-    fprintf(to->out, "## %s: peak %s%s", plain(to, pl_space_title(&to->arena, to->run, one)),
-            pl_size(peak).text, pl_rss_beside(&to->arena, to->run, analysis->heap));
-    if (planned < peak)
-        fprintf(to->out, ", or %s with the plan", pl_size(planned).text);
+static void put_space(writer *to, const pl_space_answer *space) {
+    fprintf(to->out, "## %s: peak %s%s", plain(to, space->title), pl_size(space->peak_bytes).text,
+            space->peak_aside);
+    if (space->planned_peak_bytes < space->peak_bytes)
+        fprintf(to->out, ", or %s with the plan", pl_size(space->planned_peak_bytes).text);
     fputs("\n\n", to->out);
-    const char *difference = pl_rss_words(&to->arena, to->run, analysis->heap);
-    if (difference)
-        fprintf(to->out, "%s\n\n", difference);
-    PL_EACH (failure, &analysis->heap->failures)
-        if (failure == pl_last(&analysis->heap->failures) && failure->space == one->space)
-            fprintf(to->out, "An allocation failed at %s (%s).\n\n",
-                    place_words(to, pl_user_line(pl_stack_of(analysis->heap, failure->event))),
-                    plain(to, failure->reason));
-    put_holdings(to, one);
-    put_steps(to, one, &analysis->plan, "Change", peak);
-    put_steps(to, one, &analysis->checks, PL_CHECKS_HEADING ", change", planned);
-    put_others(to, one, true);
-    put_others(to, one, false);
-    put_withheld(to, one);
-    if (analysis->heap->kind != PL_HEAP_HOST)
-        fprintf(to->out, "%s\n\n",
-                plain(to, pl_verdict_words(&to->arena, analysis, one->space, false)));
+    put_paragraph(to, space->rss.text);
+    PL_EACH (words, &space->pool_words)
+        put_paragraph(to, *words);
+    put_paragraph(to, space->failure ? space->failure->summary : NULL);
+    put_holdings(to, &space->at_peak);
+    for (pl_advice_kind kind = 0; kind < PL_ADVICE_KINDS; kind++)
+        put_section(to, &space->sections[kind], kind);
+    put_paragraph(to, space->leaks);
+    put_paragraph(to, space->verdict.text);
 }
 
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {
     writer *to = &(writer){out, answer->run, .all = options->all};
-    pl_ending_words ending = pl_describe_ending(&to->arena, to->run);
-    pl_ranked_spaces spaces = {0};
     size_t shown = 0;
-    pl_rank_spaces(&spaces, answer);
-    fprintf(out, "# Peakline: %s %s\n\n", plain(to, pl_run_name(to->run)), ending.words);
+    fprintf(out, "# Peakline: %s %s\n\n", plain(to, pl_run_name(to->run)), answer->ending.words);
     fputs("Line numbers are those before any change.\n\n", out);
-    PL_EACH (one, &spaces)
-        if (to->all || (!one->is_minor && shown++ < MOST_SPACES))
-            put_space(to, one);
-    if (to->run->notes.count)
+    PL_EACH (space, &answer->ranked)
+        if (to->all || (!(*space)->is_minor && shown++ < MOST_SPACES) || (*space)->is_alarming)
+            put_space(to, *space);
+    if (answer->notes.count)
         fputs("## Notes\n\n", out);
-    PL_EACH (note, &to->run->notes)
-        fprintf(out, "- %s.\n", plain(to, *note));
-    pl_array_free(&spaces);
+    PL_EACH (note, &answer->notes)
+        fprintf(out, "- %s.\n", plain(to, note->text));
     pl_arena_free(&to->arena);
 }

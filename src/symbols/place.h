@@ -3,7 +3,7 @@
 #ifndef PL_SYMBOLS_PLACE_H
 #define PL_SYMBOLS_PLACE_H
 
-#include "base/map.h"
+#include "base/arena.h"
 
 typedef struct {
     const char *file;     /* NULL without debug information. */
@@ -28,5 +28,8 @@ static inline uint64_t pl_function_key(const pl_place *place) {
     return pl_hash((uintptr_t)(place->file ? place->file : place->module),
                    (uintptr_t)place->function);
 }
+
+/* `solver.c:12`, or `main+0x4f` without debug information. */
+const char *pl_place_text(pl_arena *arena, const pl_place *place);
 
 #endif

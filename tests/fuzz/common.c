@@ -76,9 +76,10 @@ void report(pl_read_options options) {
     FILE *out = fopen("/dev/null", "we");
     if (pl_run_read(&run, folder, options, &error)) {
         pl_answer answer;
-        pl_analyse(&answer, &run, NULL);
+        pl_answer_make(&answer, &run,
+                       (pl_question){.at = {options.details ? PL_AT_PEAK : PL_AT_EXIT, 0}}, NULL);
         pl_report_text(out, &answer, &(pl_report_options){.width = 100, .all = options.salvage});
-        pl_report_json(out, &answer, &(pl_report_options){.at = {PL_AT_EXIT, 0}});
+        pl_report_json(out, &answer, &(pl_report_options){0});
         pl_report_markdown(out, &answer, &(pl_report_options){0});
         if (options.details)
             pl_report_html(out, &answer, NULL);

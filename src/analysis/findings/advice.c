@@ -3,8 +3,6 @@
 #include "analysis/edits/old_releases.h"
 #include "model/deep.h"
 
-#include <inttypes.h>
-
 enum {
     MOST_LISTED = 4,
     /* Below this, a transfer's time is mostly latency, and says little about a large one. */
@@ -22,17 +20,6 @@ typedef struct {
 
 #define TEXT(...) pl_intern_format(state->arena, __VA_ARGS__)
 #define CAUTION(...) pl_notes_add(&state->finding->cautions, TEXT(__VA_ARGS__))
-
-const char *pl_place_text(pl_arena *arena, const pl_place *place) {
-    if (!place)
-        return "(no line of yours)";
-    if (place->file)
-        return pl_intern_format(arena, "%s:%u", pl_base_name(place->file), place->line);
-    const char *name = place->function ? place->function
-                       : place->module ? pl_base_name(place->module)
-                                       : "?";
-    return pl_intern_format(arena, "%s+0x%" PRIx64, name, place->offset);
-}
 
 static const char *start_text(pl_arena *arena, const pl_node *statement) {
     pl_place place = pl_insertion_place((pl_insertion_point){statement, false});

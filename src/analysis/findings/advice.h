@@ -14,9 +14,6 @@ const char *pl_holder_caution(pl_arena *arena, const pl_source_change *change);
 /* A finding's summary and cautions in one text. */
 const char *pl_full_advice(pl_arena *arena, const pl_finding *finding);
 
-/* `solver.c:12`, or `main+0x4f` without debug information. */
-const char *pl_place_text(pl_arena *arena, const pl_place *place);
-
 /* Where a statement is, and its caller if it has several. */
 const char *pl_statement_via(const pl_context_tree *contexts, const pl_node *statement);
 

@@ -18,10 +18,6 @@ const char *pl_pattern_name(pl_pattern pattern) {
     return names[pattern];
 }
 
-const char *pl_evidence_name(unsigned evidence) {
-    return evidence & PL_USE_OBSERVED ? "observed" : evidence ? "declared" : "possible";
-}
-
 static uint64_t claim_key(pl_pattern pattern, const pl_group *group) {
     return (uint64_t)pattern << 32 | group->index;
 }

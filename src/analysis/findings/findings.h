@@ -9,8 +9,6 @@
 #include "source/codebase/codebase.h"
 #include "source/script/script.h"
 
-const char *pl_evidence_name(unsigned evidence);
-
 static inline const char *pl_safety_name(const pl_edit *edit) {
     return pl_edit_is_safe(edit) ? "safe" : "check";
 }

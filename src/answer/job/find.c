@@ -189,7 +189,7 @@ pl_read_options pl_options_for_rank(const pl_job *job, const pl_rank *rank,
 
 void pl_job_free(pl_job *job) {
     PL_EACH (rank, &job->ranks) {
-        pl_array_free(&rank->heaps);
+        pl_array_free(&rank->processes);
         pl_array_free(&rank->spaces);
         pl_array_free(&rank->lines);
         pl_array_free(&rank->findings);

@@ -3,7 +3,6 @@
 #ifndef PL_ANSWER_JOB_JOB_H
 #define PL_ANSWER_JOB_JOB_H
 
-#include "analysis/analyse.h"
 #include "load/run.h"
 
 /* In a job's folder, beside those of its ranks. */
@@ -16,7 +15,7 @@ typedef struct {
     uint64_t is_known, code, signal, is_running, was_cut_short, is_complete;
     uint64_t started_at, ended_at, clock_error_ns, measured_ns;
     uint64_t collective_ns, collective_device_ns;
-    uint64_t resident_bytes, unexplained_bytes; /* See report/unseen.h. */
+    uint64_t resident_bytes, unexplained_bytes; /* See answer/unseen.h. */
     uint64_t is_host_unseen, unseen_patterns;   /* The second has a bit for each. */
     const char *host, *program;
     const char *problem; /* Why it cannot be read. Then nothing else is known. */
@@ -57,7 +56,7 @@ typedef struct {
     uint64_t key;        /* It changes if the rank's files do. */
     uint32_t job_size;   /* At the time of this attempt. 0 if unknown. */
     pl_rank_outcome outcome;
-    PL_ARRAY(pl_rank_process) heaps;
+    PL_ARRAY(pl_rank_process) processes;
     PL_ARRAY(pl_rank_space) spaces; /* The most telling first. */
     PL_ARRAY(pl_rank_line) lines;
     PL_ARRAY(pl_rank_finding) findings;

@@ -1,12 +1,8 @@
 /* Makes a rank's summary, as records. They go to the process that asked, and into the rank's folder
  * for next time. The cache is of one release's analysis, and any other makes it again. */
-#include "analysis/findings/advice.h"
-#include "answer/holdings.h"
 #include "answer/job/job.h"
-#include "answer/spaces.h"
+#include "answer/unseen.h"
 #include "base/workers.h"
-#include "model/estimates.h"
-#include "report/unseen.h"
 #include "trace/packer.h"
 
 #include <ctype.h>
@@ -40,7 +36,7 @@ static const struct {
 
 typedef union {
     pl_rank_outcome outcome;
-    pl_rank_process heap;
+    pl_rank_process process;
     pl_rank_space space;
     pl_rank_line line;
     pl_rank_finding finding;
@@ -81,7 +77,7 @@ static void take(pl_rank *rank, pl_arena *arena, const pl_record *record) {
     if (kind == OUTCOME)
         rank->outcome = one.outcome;
     else if (kind == PROCESS)
-        pl_push(&rank->heaps, one.heap);
+        pl_push(&rank->processes, one.process);
     else if (kind == SPACE && one.space.name && one.space.kind)
         pl_push(&rank->spaces, one.space);
     else if (kind == LINE && one.line.space < rank->spaces.count)
@@ -109,12 +105,10 @@ static pl_place place_of(const pl_place *place) {
 }
 
 /* Holdings come the largest first, so a line keeps the holder of its largest. */
-static void put_lines(pl_packer *to, const pl_ranked_space *one, uint64_t number) {
+static void put_lines(pl_packer *to, const pl_space_answer *space, uint64_t number) {
     PL_ARRAY(pl_rank_line) lines = {0};
-    pl_holdings holdings = {0};
-    pl_holdings_at(&holdings, one->analysis, one->space, pl_ranked(one)->peak_event);
-    PL_EACH (holding, &holdings) {
-        pl_place place = place_of(pl_made_at(one->analysis->heap, holding));
+    PL_EACH (holding, &space->at_peak.rows) {
+        pl_place place = place_of(holding->is.made_at);
         size_t at = 0;
         while (at < lines.count &&
                (lines.items[at].file != place.file || lines.items[at].line != place.line))
@@ -123,61 +117,51 @@ static void put_lines(pl_packer *to, const pl_ranked_space *one, uint64_t number
             continue;
         if (at == lines.count)
             pl_push(&lines, (pl_rank_line){number, place.line, 0, 0, place.file, place.function,
-                                           holding->holder_name.text});
+                                           holding->is.held_by});
         lines.items[at].bytes += holding->bytes;
         lines.items[at].count += holding->count;
     }
     PL_EACH (line, &lines)
         put(to, LINE, (item){.line = *line});
-    pl_holdings_free(&holdings);
     pl_array_free(&lines);
 }
 
 static void put_spaces(pl_packer *to, const pl_answer *answer) {
-    pl_ranked_spaces spaces = {0};
-    pl_rank_spaces(&spaces, answer);
-    PL_EACH (one, &spaces) {
-        const pl_space *space = pl_ranked(one);
-        uint64_t last = 0;
-        PL_EACH (object, &one->analysis->heap->objects)
-            last += object->space == one->space && object->ended == PL_NONE ? object->bytes : 0;
+    for (size_t i = 0; i < answer->ranked.count; i++) {
+        const pl_space_answer *space = answer->ranked.items[i];
         put(to, SPACE,
-            (item){.space = {one->analysis->heap->process->pid, space->peak_bytes,
-                             space->floor_known ? space->floor_bytes : PL_UNREAD,
-                             one->analysis->outlooks.items[one->space].planned_peak_bytes, last,
-                             one->is_minor, pl_peak_error(one->analysis->heap, one->space),
-                             pl_why_peak_unseen(answer->run, space->name) != NULL, space->name,
-                             kind_of(&answer->run->arena, space->name)}});
-        put_lines(to, one, (uint64_t)(one - spaces.items));
+            (item){.space = {space->pid, space->peak_bytes, space->floor_bytes,
+                             space->planned_peak_bytes, space->last_bytes, space->is_minor,
+                             space->peak_error_bytes,
+                             pl_why_peak_unseen(answer, space->name) != NULL, space->name,
+                             kind_of(answer->arena, space->name)}});
+        put_lines(to, space, i);
     }
-    pl_array_free(&spaces);
 }
 
-static void put_part(pl_packer *to, pl_run *run, const pl_analysis *analysis) {
-    const pl_heap *heap = analysis->heap;
-    const pl_ending *ending = &heap->process->ending;
-    if (heap->kind == PL_HEAP_HOST && heap->process->is_last)
+static void put_processes(pl_packer *to, const pl_answer *answer) {
+    PL_EACH (process, &answer->processes)
         put(to, PROCESS,
-            (item){.heap = {heap->process->pid, heap->process->parent,
-                            ending->known ? pl_wall_ns(run, heap->process) : PL_UNREAD,
-                            ending->known ? ending->cpu_ns : PL_UNREAD,
-                            pl_peak_resident(run, heap->process)}});
-    PL_EACH (finding, &analysis->findings) {
-        pl_place place = pl_insertion_place(finding->fix.edit->change.insertion);
+            (item){
+                .process = {process->pid, process->parent, process->wall_ns, process->cpu_ns,
+                            process->peak_rss_bytes == PL_UNREAD ? 0 : process->peak_rss_bytes}});
+}
+
+static void put_troubles(pl_packer *to, const pl_answer *answer) {
+    PL_EACH (finding, &answer->findings)
         put(to, FINDING,
-            (item){.finding = {place.line, finding->saves_bytes, finding->planned,
-                               pl_pattern_name(finding->pattern),
-                               kind_of(&run->arena, heap->spaces.items[finding->space].name),
-                               place.file, place.function, finding->summary,
-                               pl_full_advice(&run->arena, finding)}});
+            (item){.finding = {finding->at.line, finding->saves_bytes, finding->step > 0,
+                               finding->pattern_name, kind_of(answer->arena, finding->space->name),
+                               finding->at.file, finding->at.function, finding->summary,
+                               finding->text}});
+    PL_EACH (each, &answer->failures) {
+        const pl_failed_allocation *failure = *each;
+        uint64_t time = failure->space->heap->events.items[failure->event].time;
+        pl_place place = place_of(failure->asked_at);
+        put(to, FAILURE,
+            (item){.failure = {moment_of(answer->run, time), failure->bytes, place.line,
+                               failure->space->name, place.file}});
     }
-    if (!pl_reports_failures(heap))
-        return;
-    const pl_failure *failure = pl_last(&heap->failures);
-    pl_place place = place_of(pl_user_line(pl_stack_of(heap, failure->event)));
-    put(to, FAILURE,
-        (item){.failure = {moment_of(run, heap->events.items[failure->event].time), failure->bytes,
-                           place.line, heap->spaces.items[failure->space].name, place.file}});
 }
 
 /* On a GPU the host does not wait for a collective. Its kernel does. */
@@ -192,32 +176,32 @@ static uint64_t collective_device_ns(const pl_run *run) {
     return ns;
 }
 
-static uint64_t unseen_patterns(pl_run *run) {
+static uint64_t unseen_patterns(const pl_answer *answer) {
     uint64_t bits = 0;
     for (pl_pattern pattern = 0; pattern < PL_PATTERNS; pattern++)
-        if (pl_pattern_applies(run, pattern) && pl_why_pattern_unseen(run, pattern))
+        if (pl_pattern_applies(answer->run, pattern) && pl_why_pattern_unseen(answer, pattern))
             bits |= (uint64_t)1 << pattern;
     return bits;
 }
 
 static void put_answer(pl_packer *to, const pl_answer *answer) {
-    pl_run *run = answer->run;
+    const pl_run *run = answer->run;
     bool outlasts_range =
         run->to != UINT64_MAX && (!run->ending.known || run->ending.time > run->to);
     bool is_running = run->is_running || outlasts_range;
     const pl_ending *ending = outlasts_range ? &(pl_ending){0} : &run->ending;
     put(to, OUTCOME,
-        (item){.outcome = {ending->known, (uint64_t)ending->code, (uint64_t)ending->signal,
-                           is_running, !ending->known && !is_running, run->complete,
-                           run->started_at,
-                           moment_of(run, ending->known ? ending->time : pl_run_end_time(run)),
-                           run->clock_error_ns, pl_run_measured_ns(run), run->times.collective_ns,
-                           collective_device_ns(run), pl_resident_peak(run),
-                           pl_unexplained_resident(run), pl_why_peak_unseen(run, "host") != NULL,
-                           unseen_patterns(run), run->host, pl_run_name(run), NULL}});
+        (item){.outcome = {
+                   ending->known, (uint64_t)ending->code, (uint64_t)ending->signal, is_running,
+                   !ending->known && !is_running, run->complete, run->started_at,
+                   moment_of(run, ending->known ? ending->time : pl_run_end_time(run)),
+                   run->clock_error_ns, pl_run_measured_ns(run), run->times.collective_ns,
+                   collective_device_ns(run), answer->resident_bytes, pl_unexplained_resident(run),
+                   pl_why_peak_unseen(answer, PL_HOST_SPACE) != NULL, unseen_patterns(answer),
+                   run->host, pl_run_name(run), NULL}});
     put_spaces(to, answer);
-    PL_EACH_ANALYSIS (analysis, answer)
-        put_part(to, run, analysis);
+    put_processes(to, answer);
+    put_troubles(to, answer);
 }
 
 typedef struct {
@@ -253,7 +237,7 @@ static void summarise(void *context, size_t index) {
                                pl_options_for_rank(work->job, rank, work->options), &error);
     if (is_read) {
         pl_answer answer;
-        pl_analyse(&answer, &run, NULL);
+        pl_answer_make(&answer, &run, (pl_question){0}, NULL);
         put_answer(&packer, &answer);
         pl_answer_free(&answer);
     } else {
@@ -276,7 +260,7 @@ static bool read_summary(const summarising *work, pl_rank *rank, int file) {
     if (reader && pl_reader_finish(reader, &ignored) && fits &&
         (rank->outcome.program || rank->outcome.problem))
         return true;
-    rank->heaps.count = rank->spaces.count = rank->lines.count = rank->findings.count =
+    rank->processes.count = rank->spaces.count = rank->lines.count = rank->findings.count =
         rank->failures.count = 0;
     rank->outcome =
         (pl_rank_outcome){.problem = "it could not be analysed, perhaps for lack of memory"};

@@ -1,7 +1,4 @@
 /* Perfetto's trace of track events: queues, objects, steps and counters, under each process. */
-#include "analysis/findings/advice.h"
-#include "answer/holdings.h"
-#include "answer/spaces.h"
 #include "model/arrays.h"
 #include "model/operations.h"
 #include "report/exports/exports.h"
@@ -220,14 +217,13 @@ static void put_operations(encoder *state, const pl_heap *heap) {
         pl_array_free(&queues[i].heap);
 }
 
-static void put_space(encoder *state, const pl_ranked_space *one) {
-    const pl_heap *heap = one->analysis->heap;
+static void put_space(encoder *state, const pl_answer *answer, const pl_space_answer *space) {
+    const pl_heap *heap = space->heap;
     const pl_event *events = heap->events.items;
-    const pl_space *space = pl_ranked(one);
     uint64_t parent = track_of_process(state, heap->process->pid),
              end = pl_run_end_time(state->run);
     uint64_t track = add_track(state, parent, space->name, "bytes"),
-             *curve = pl_space_curve(heap, one->space);
+             *curve = pl_space_curve(heap, space->index);
     for (size_t i = 0; i < heap->events.count; i++)
         if (curve[i] != (i ? curve[i - 1] : 0))
             put_count(state, track, events[i].time, curve[i], 1);
@@ -235,17 +231,17 @@ static void put_space(encoder *state, const pl_ranked_space *one) {
     lanes objects = {parent, pl_intern_format(&state->arena, "%s objects", space->name), {0}};
     for (uint32_t i = 0; i < heap->objects.count; i++) {
         const pl_object *object = &heap->objects.items[i];
-        if (object->space != one->space || object->sampled ||
-            object->bytes < one->peak_bytes / LARGE_SHARE)
+        if (object->space != space->index || object->sampled ||
+            object->bytes < space->peak_bytes / LARGE_SHARE)
             continue;
-        pl_holding holding = pl_holding_of(one->analysis, i, pl_telling_event(heap, object));
-        const pl_place *place = pl_made_at(heap, &holding);
-        const char *words = pl_holding_words(&state->arena, heap, &holding);
+        pl_description is = pl_describe_object(answer, heap, i, pl_telling_event(heap, object));
+        const pl_place *place = is.made_at;
+        const char *words = pl_description_words(&state->arena, &is);
         put_slice(state, &objects,
                   (slice){*words ? words : pl_place_text(&state->arena, place),
                           events[object->made].time,
                           object->ended == PL_NONE ? end : events[object->ended].time, place,
-                          object->bytes, holding.holder_name.text});
+                          object->bytes, is.held_by});
     }
     pl_array_free(&objects.heap);
 }
@@ -297,18 +293,15 @@ static void put_gauges(encoder *state) {
 bool pl_export_perfetto(FILE *out, const pl_export *asked, pl_error *error) {
     (void)error;
     encoder state = {.out = out, .run = asked->answer->run};
-    pl_ranked_spaces spaces = {0};
-    pl_rank_spaces(&spaces, asked->answer);
     track_of_process(&state, state.run->pid);
     put_steps(&state);
-    PL_EACH (one, &spaces)
-        put_space(&state, one);
+    PL_EACH (space, &asked->answer->ranked)
+        put_space(&state, asked->answer, *space);
     PL_EACH_HEAP (heap, state.run)
         if (heap->kind != PL_HEAP_ARRAY)
             put_operations(&state, heap);
     put_gauges(&state);
     flush(&state);
-    pl_array_free(&spaces);
     pl_array_free(&state.bytes);
     pl_map_free(&state.heaps);
     pl_arena_free(&state.arena);

@@ -1,7 +1,7 @@
 /* speedscope's own JSON, with each profile as weighted samples. */
 #include "answer/profiles.h"
 #include "report/exports/exports.h"
-#include "report/json_writer.h"
+#include "report/json/writer.h"
 
 typedef struct {
     pl_json json;

@@ -1,11 +1,6 @@
 #include "report/exports/tables.h"
 
-#include "analysis/findings/advice.h"
-#include "analysis/plan/plan.h"
-#include "answer/holdings.h"
-#include "model/arrays.h"
 #include "model/deep.h"
-#include "model/lines.h"
 #include "model/operations.h"
 
 #define ROW(rows, ...)                                                                             \
@@ -39,16 +34,14 @@ static pl_cell time_of(const pl_rows *rows, const pl_heap *heap, uint32_t event)
 }
 
 /* Objects and operations are numbered through the whole run, so that tables can be joined. */
-static pl_cell id_of(const pl_rows *rows, const pl_analysis *analysis, uint32_t index) {
-    return number((uint64_t)(analysis - rows->answer->analyses) << 32 | index);
+static pl_cell id_of(const pl_heap *heap, uint32_t index) {
+    return number((uint64_t)heap->index << 32 | index);
 }
 
 static void fill_lines(pl_rows *rows) {
     const pl_run *run = rows->answer->run;
     bool has_memory = pl_run_has_memory(run);
-    pl_lines lines = {0};
-    pl_lines_collect(&lines, run);
-    PL_EACH (line, &lines) {
+    PL_EACH (line, &rows->answer->time.lines) {
         const pl_time *time = &line->time;
         bool has_kinds = pl_kinds_are_known(&run->times, time);
         ROW(rows, PLACE(line->place), seconds(has_kinds, time->kinds[PL_PYTHON]),
@@ -59,96 +52,69 @@ static void fill_lines(pl_rows *rows) {
             maybe(has_memory, line->copy_bytes), maybe(has_memory, line->transfer_bytes),
             text(pl_join(&rows->arena, &line->kernels)));
     }
-    pl_lines_free(&lines);
 }
 
 static void fill_processes(pl_rows *rows) {
-    const pl_run *run = rows->answer->run;
-    PL_EACH_HEAP (heap, run) {
-        const pl_ending *ending = &heap->process->ending;
-        uint64_t peak = pl_peak_resident(run, heap->process);
-        if (heap->kind == PL_HEAP_HOST && heap->process->is_last)
-            ROW(rows, number(heap->process->pid), number(heap->process->parent),
-                text(heap->process->host), seconds(ending->known, pl_wall_ns(run, heap->process)),
-                seconds(ending->known, ending->cpu_ns), maybe(peak, peak));
-    }
+    PL_EACH (process, &rows->answer->processes)
+        ROW(rows, number(process->pid), number(process->parent), text(process->host),
+            seconds(process->wall_ns != PL_UNREAD, process->wall_ns),
+            seconds(process->cpu_ns != PL_UNREAD, process->cpu_ns),
+            maybe(process->peak_rss_bytes != PL_UNREAD, process->peak_rss_bytes));
 }
 
 static void fill_spaces(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_heap *heap = analysis->heap;
-        for (size_t i = 0; i < heap->spaces.count && pl_run_has_memory(rows->answer->run); i++) {
-            const pl_space *space = &heap->spaces.items[i];
-            ROW(rows, text(space->name), number(heap->process->pid), number(space->peak_bytes),
-                time_of(rows, heap, space->peak_event),
-                maybe(space->floor_known, space->floor_bytes),
-                number(analysis->outlooks.items[i].planned_peak_bytes));
-        }
-    }
+    PL_EACH (space, &rows->answer->spaces)
+        if (pl_run_has_memory(rows->answer->run))
+            ROW(rows, text(space->name), number(space->pid), number(space->peak_bytes),
+                time_of(rows, space->heap, space->peak_event),
+                maybe(space->floor_bytes != PL_UNREAD, space->floor_bytes),
+                number(space->planned_peak_bytes));
 }
 
 static void fill_at_peak(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_heap *heap = analysis->heap;
-        for (uint32_t space = 0; space < heap->spaces.count; space++) {
-            pl_holdings holdings = {0};
-            pl_holdings_at(&holdings, analysis, space, heap->spaces.items[space].peak_event);
-            PL_EACH (holding, &holdings) {
-                const pl_place *place = pl_made_at(heap, holding);
-                ROW(rows, text(heap->spaces.items[space].name), number(heap->process->pid),
-                    PLACE(place), number(holding->bytes), number(holding->count),
-                    number(holding->sampled), text(pl_holding_words(&rows->arena, heap, holding)),
-                    text(holding->holder_name.text));
-            }
-            pl_holdings_free(&holdings);
-        }
-    }
+    PL_EACH (space, &rows->answer->spaces)
+        PL_EACH (row, &space->at_peak.rows)
+            ROW(rows, text(space->name), number(space->pid), PLACE(row->is.made_at),
+                number(row->bytes), number(row->count), number(row->sampled), text(row->what),
+                text(row->is.held_by));
 }
 
 static void fill_findings(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        PL_EACH (finding, &analysis->findings) {
-            const pl_place insertion = pl_insertion_place(finding->fix.edit->change.insertion),
-                           *place = &insertion;
-            ROW(rows, text(analysis->heap->spaces.items[finding->space].name),
-                number(analysis->heap->process->pid), text(pl_pattern_name(finding->pattern)),
-                PLACE(place), maybe(finding->planned, pl_step_number(analysis, finding)),
-                number(finding->bytes), number(finding->count), number(finding->saves_bytes),
-                text(pl_evidence_name(finding->evidence)),
-                text(pl_full_advice(&rows->arena, finding)),
-                text(pl_safety_name(finding->fix.edit)));
-        }
+    PL_EACH (finding, &rows->answer->findings) {
+        const pl_place *place = &finding->at;
+        ROW(rows, text(finding->space->name), number(finding->space->pid),
+            text(finding->pattern_name), PLACE(place), maybe(finding->step, finding->step),
+            number(finding->bytes), number(finding->count), number(finding->saves_bytes),
+            text(finding->evidence), text(finding->text), text(finding->safety));
     }
 }
 
 static void fill_objects(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_heap *heap = analysis->heap;
+    PL_EACH_HEAP (heap, rows->answer->run) {
         for (uint32_t i = 0; i < heap->objects.count; i++) {
             const pl_object *object = &heap->objects.items[i];
-            pl_holding holding = pl_holding_of(analysis, i, pl_telling_event(heap, object));
-            const pl_place *place = pl_made_at(heap, &holding);
-            ROW(rows, id_of(rows, analysis, i), text(heap->spaces.items[object->space].name),
+            pl_description is =
+                pl_describe_object(rows->answer, heap, i, pl_telling_event(heap, object));
+            const pl_place *place = is.made_at;
+            ROW(rows, id_of(heap, i), text(heap->spaces.items[object->space].name),
                 number(heap->process->pid), PLACE(place), number(object->bytes),
                 number(object->sampled), time_of(rows, heap, object->made),
                 time_of(rows, heap, object->first_use), time_of(rows, heap, object->last_use),
-                time_of(rows, heap, object->ended),
-                text(pl_holding_words(&rows->arena, heap, &holding)),
-                text(holding.holder_name.text));
+                time_of(rows, heap, object->ended), text(pl_description_words(&rows->arena, &is)),
+                text(is.held_by));
         }
     }
 }
 
 static void fill_operations(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_heap *heap = analysis->heap;
+    PL_EACH_HEAP (heap, rows->answer->run) {
         for (uint32_t i = 0; i < heap->events.count && heap->kind != PL_HEAP_ARRAY; i++) {
             const pl_event *event = &heap->events.items[i];
             if (!pl_is_on_timeline(event))
                 continue;
             const pl_place *place = pl_user_line(pl_stack_of(heap, i));
             pl_detail detail = pl_detail_of(heap, i);
-            ROW(rows, id_of(rows, analysis, i), number(heap->process->pid),
+            ROW(rows, id_of(heap, i), number(heap->process->pid),
                 text(event->queue ? pl_queue_name(&rows->arena, heap, event->queue) : NULL),
                 text(pl_operation_kind(event->kind)), text(detail.name), PLACE(place),
                 time_of(rows, heap, i), seconds(detail.started, detail.device_ns),
@@ -158,25 +124,21 @@ static void fill_operations(pl_rows *rows) {
 }
 
 static void fill_uses(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_heap *heap = analysis->heap;
+    PL_EACH_HEAP (heap, rows->answer->run) {
         for (uint32_t i = 0; i < heap->objects.count && heap->kind != PL_HEAP_ARRAY; i++)
             PL_EACH_USE (use, heap, &heap->objects.items[i])
                 if (use->mode & (PL_USE_READ | PL_USE_WRITE))
-                    ROW(rows, id_of(rows, analysis, i), id_of(rows, analysis, use->event),
+                    ROW(rows, id_of(heap, i), id_of(heap, use->event),
                         number((use->mode & PL_USE_READ) != 0),
                         number((use->mode & PL_USE_WRITE) != 0),
                         text(pl_evidence_name(use->mode & (PL_USE_DECLARED | PL_USE_OBSERVED))));
     }
 }
 
-static void add_touches(pl_rows *rows, const pl_analysis *analysis, const pl_access *access,
-                        int half) {
-    const pl_heap *heap = analysis->heap;
+static void add_touches(pl_rows *rows, const pl_heap *heap, const pl_access *access, int half) {
     const pl_observation *seen = pl_observation_at(heap, access->observation);
-    const pl_cell start[] = {id_of(rows, analysis, access->object),
-                             seen->event == PL_NONE ? text(NULL)
-                                                    : id_of(rows, analysis, seen->event),
+    const pl_cell start[] = {id_of(heap, access->object),
+                             seen->event == PL_NONE ? text(NULL) : id_of(heap, seen->event),
                              text(seen->name), text(half == PL_READ_HALF ? "read" : "write")},
                   none = text(NULL);
     uint64_t size = heap->objects.items[access->object].bytes;
@@ -193,10 +155,10 @@ static void add_touches(pl_rows *rows, const pl_analysis *analysis, const pl_acc
 }
 
 static void fill_touches(pl_rows *rows) {
-    PL_EACH_ANALYSIS (analysis, rows->answer) {
-        const pl_deep *deep = analysis->heap->kind == PL_HEAP_ARRAY ? NULL : analysis->heap->deep;
+    PL_EACH_HEAP (heap, rows->answer->run) {
+        const pl_deep *deep = heap->kind == PL_HEAP_ARRAY ? NULL : heap->deep;
         for (size_t i = 0; deep && i < 2 * deep->accesses.count; i++)
-            add_touches(rows, analysis, &deep->accesses.items[i / 2], (int)(i % 2));
+            add_touches(rows, heap, &deep->accesses.items[i / 2], (int)(i % 2));
     }
 }
 

@@ -3,7 +3,7 @@
 #ifndef PL_REPORT_EXPORTS_TABLES_H
 #define PL_REPORT_EXPORTS_TABLES_H
 
-#include "analysis/analyse.h"
+#include "answer/answer.h"
 
 typedef enum {
     PL_CELL_NULL,

@@ -1,9 +1,7 @@
 #include "report/page/data.h"
 
-#include "analysis/findings/advice.h"
 #include "answer/profiles.h"
 #include "base/gzip.h"
-#include "model/lines.h"
 
 enum {
     FIRST_BUDGET = 300 * 1000,
@@ -55,25 +53,20 @@ void pl_page_row(pl_json *json, const int64_t *numbers, size_t count) {
         pl_json_signed(json, NULL, numbers[i]);
 }
 
-static void put_space(pl_page_data *data, const pl_ranked_space *one, size_t budget) {
+static void put_space(pl_page_data *data, const pl_space_answer *space, size_t budget) {
     pl_json *json = &data->json;
-    const pl_heap *heap = one->analysis->heap;
-    const pl_space *space = pl_ranked(one);
-    const pl_failure *failure = heap->failures.count ? pl_last(&heap->failures) : NULL;
-    pl_page_space state = {data, one->analysis, one->space, .budget = budget};
+    const pl_heap *heap = space->heap;
+    pl_page_space state = {data, space, .budget = budget};
     pl_json_open(json, NULL, '{');
-    pl_json_string(
-        json, "title",
-        pl_intern_printable(&data->arena, pl_space_title(&data->arena, data->answer->run, one)));
-    pl_json_number(json, "part", (uint64_t)(one->analysis - data->answer->analyses));
+    pl_json_string(json, "title", pl_intern_printable(&data->arena, space->title));
+    pl_json_number(json, "part", heap->index);
     pl_json_number(json, "pid", heap->process->pid);
     pl_json_bool(json, "isHost", heap->kind == PL_HEAP_HOST);
     pl_json_number(json, "eventCount", heap->events.count);
     pl_json_number(json, "peak", space->peak_bytes);
     pl_json_number(json, "peakEvent", space->peak_event);
-    pl_json_maybe(json, "floor", space->floor_known, space->floor_bytes);
-    pl_json_maybe(json, "failureEvent", failure && failure->space == one->space,
-                  failure ? failure->event : 0);
+    pl_json_maybe(json, "floor", space->floor_bytes != PL_UNREAD, space->floor_bytes);
+    pl_json_maybe(json, "failureEvent", space->failure, space->failure ? space->failure->event : 0);
     pl_page_lives(&state);
     pl_page_moments(&state);
     pl_page_curves(&state);
@@ -110,15 +103,13 @@ static void put_line(pl_page_data *data, const pl_line *line) {
 }
 
 static void put_lines(pl_page_data *data) {
-    pl_lines lines = {0};
-    pl_lines_collect(&lines, data->answer->run);
+    const pl_lines *lines = &data->answer->time.lines;
     size_t left = data->budget / 16;
     pl_json_open(&data->json, "lines", '[');
-    for (size_t i = 0; i < PL_MIN(lines.count, left); i++)
-        if (lines.items[i].place && lines.items[i].place->file)
-            put_line(data, &lines.items[i]);
+    for (size_t i = 0; i < PL_MIN(lines->count, left); i++)
+        if (lines->items[i].place && lines->items[i].place->file)
+            put_line(data, &lines->items[i]);
     pl_json_close(&data->json, ']');
-    pl_lines_free(&lines);
 }
 
 static int heaviest_first(const void *left, const void *right) {
@@ -211,7 +202,7 @@ static void put_texts(pl_page_data *data) {
 }
 
 /* The first space gets half of the budget, and the others share the rest. */
-static void put_all(FILE *out, const pl_answer *answer, const pl_ranked_spaces *spaces,
+static void put_all(FILE *out, const pl_answer *answer, const pl_space_list *spaces,
                     size_t budget) {
     const pl_run *run = answer->run;
     pl_page_data data = {{.out = out, .compact = true}, .answer = answer, .budget = budget};
@@ -219,7 +210,7 @@ static void put_all(FILE *out, const pl_answer *answer, const pl_ranked_spaces *
     pl_json_number(&data.json, "end", pl_run_time(run, pl_run_end_time(run)));
     pl_json_open(&data.json, "spaces", '[');
     for (size_t i = 0; i < spaces->count; i++)
-        put_space(&data, &spaces->items[i], i ? budget / 2 / (spaces->count - 1) : budget / 2);
+        put_space(&data, spaces->items[i], i ? budget / 2 / (spaces->count - 1) : budget / 2);
     pl_json_close(&data.json, ']');
     pl_page_queues(&data, spaces);
     pl_page_steps(&data);
@@ -237,7 +228,7 @@ static void put_all(FILE *out, const pl_answer *answer, const pl_ranked_spaces *
     pl_arena_free(&data.arena);
 }
 
-void pl_page_pack(pl_text *packed, const pl_answer *answer, const pl_ranked_spaces *spaces) {
+void pl_page_pack(pl_text *packed, const pl_answer *answer, const pl_space_list *spaces) {
     size_t budget = FIRST_BUDGET;
     do {
         char *text = NULL;

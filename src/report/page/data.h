@@ -5,9 +5,8 @@
 #ifndef PL_REPORT_PAGE_DATA_H
 #define PL_REPORT_PAGE_DATA_H
 
-#include "answer/holdings.h"
-#include "answer/spaces.h"
-#include "report/json_writer.h"
+#include "answer/answer.h"
+#include "report/json/writer.h"
 
 /* Things that are written once, and referred to by number. */
 typedef struct {
@@ -26,8 +25,7 @@ typedef struct {
 /* A space, as it is being written. */
 typedef struct {
     pl_page_data *data;
-    const pl_analysis *analysis;
-    uint32_t space;
+    const pl_space_answer *of;
     size_t budget;
     pl_indexes moments;  /* Events. */
     pl_indexes starts;   /* For each moment, the first event of the stretch that it stands for. */
@@ -35,7 +33,7 @@ typedef struct {
 } pl_page_space;
 
 /* Appends the data for these spaces, compressed with gzip. */
-void pl_page_pack(pl_text *packed, const pl_answer *answer, const pl_ranked_spaces *spaces);
+void pl_page_pack(pl_text *packed, const pl_answer *answer, const pl_space_list *spaces);
 
 /* The rest is shared by this folder's files. In each table, 0 stands for NULL. */
 uint32_t pl_page_number(pl_page_table *table, uint64_t key, const void *item);
@@ -65,7 +63,7 @@ void pl_page_inside(pl_page_space *space);
 void pl_page_kinds(pl_page_space *space);
 
 /* And these, members of the whole. */
-void pl_page_queues(pl_page_data *data, const pl_ranked_spaces *spaces);
+void pl_page_queues(pl_page_data *data, const pl_space_list *spaces);
 void pl_page_steps(pl_page_data *data);
 void pl_page_gauges(pl_page_data *data);
 

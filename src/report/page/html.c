@@ -1,7 +1,5 @@
 #include "report/page/html.h"
 
-#include "analysis/findings/advice.h"
-
 void pl_html_open(pl_html *html, const char *tag) {
     fprintf(html->out, "<%s>", tag);
 }

@@ -3,7 +3,6 @@
 #ifndef PL_REPORT_PAGE_HTML_H
 #define PL_REPORT_PAGE_HTML_H
 
-#include "answer/spaces.h"
 #include "report/page/page.h"
 
 typedef struct {
@@ -32,8 +31,8 @@ void pl_html_place(pl_html *html, const pl_place *place);
 
 /* The sections of the page. */
 void pl_html_steps(pl_html *html, const pl_step_totals *totals, const pl_page_extras *extras);
-void pl_html_spaces(pl_html *html, const pl_run *run, const pl_ranked_spaces *spaces);
-void pl_html_processes(pl_html *html, const pl_run *run);
-void pl_html_lines(pl_html *html, const pl_run *run);
+void pl_html_space(pl_html *html, const pl_space_answer *space);
+void pl_html_processes(pl_html *html, const pl_answer *answer);
+void pl_html_lines(pl_html *html, const pl_answer *answer);
 
 #endif

@@ -1,5 +1,4 @@
 /* The page's table of the lines that took the most time. */
-#include "model/lines.h"
 #include "report/page/html.h"
 
 enum {
@@ -16,20 +15,20 @@ static const char *source_of(pl_html *html, const pl_run *run, const pl_place *p
     return PL_HTML_SAY(html, "%.*s%s", (int)shown, text, shown < length ? "…" : "");
 }
 
-void pl_html_lines(pl_html *html, const pl_run *run) {
+void pl_html_lines(pl_html *html, const pl_answer *answer) {
     static const char *const headings[] = {"Line", "Source", ">Running", ">Waiting",
                                            ">On the device"};
-    pl_lines lines = {0};
-    pl_lines_collect(&lines, run);
+    const pl_run *run = answer->run;
+    const pl_lines *lines = &answer->time.lines;
     size_t count = 0;
     bool has_device = false;
-    for (; count < PL_MIN(lines.count, MOST_LINES) && pl_line_cost(&lines.items[count]); count++)
-        has_device |= lines.items[count].operations > 0;
+    for (; count < PL_MIN(lines->count, MOST_LINES) && pl_line_cost(&lines->items[count]); count++)
+        has_device |= lines->items[count].operations > 0;
     if (count) {
         pl_html_element(html, "h2", run->focus.count ? "Time, within @profile" : "Time");
         pl_html_open_table(html, headings, PL_COUNT(headings) - !has_device);
     }
-    for (const pl_line *line = lines.items; count && line < lines.items + count; line++) {
+    for (const pl_line *line = lines->items; count && line < lines->items + count; line++) {
         bool is_untimed = !line->device_ns && line->timed_operations < line->operations;
         uint64_t waiting = pl_line_waiting(line);
         pl_html_open(html, "tr");
@@ -44,5 +43,4 @@ void pl_html_lines(pl_html *html, const pl_run *run) {
     }
     if (count)
         pl_html_close_table(html);
-    pl_lines_free(&lines);
 }

@@ -1,6 +1,4 @@
 /* The page's tables of processes and threads. */
-#include "model/functions.h"
-#include "report/ending.h"
 #include "report/page/html.h"
 
 enum {
@@ -8,23 +6,17 @@ enum {
     MOST_THREADS = 50,
 };
 
-static void put_process(pl_html *html, const pl_run *run, const pl_heap *host) {
-    const pl_ending *ending = &host->process->ending;
-    uint64_t start = host->process->pid == run->pid ? run->start_time : host->process->first_time,
-             resident = pl_peak_resident(run, host->process);
+static void put_process(pl_html *html, const pl_process_answer *process) {
     pl_html_open(html, "tr");
-    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->process->pid));
-    pl_html_figure(html, PL_HTML_SAY(html, "%u", host->process->parent));
-    pl_html_element(html, "td", host->process->host);
-    pl_html_element(html, "td",
-                    ending->known ? pl_exit_words(&html->arena, ending)
-                    : host->process->goes_on || run->is_running ? "went on"
-                                                                : NULL);
-    pl_html_duration(html, pl_run_time(run, start));
-    pl_html_duration(html, ending->known ? ending->time - PL_MIN(start, ending->time) : PL_UNREAD);
-    pl_html_duration(html, ending->known ? ending->cpu_ns : PL_UNREAD);
-    pl_html_size(html, pl_run_has_memory(run) ? host->spaces.items[0].peak_bytes : PL_UNREAD);
-    pl_html_size(html, resident ? resident : PL_UNREAD);
+    pl_html_figure(html, PL_HTML_SAY(html, "%u", process->pid));
+    pl_html_figure(html, PL_HTML_SAY(html, "%u", process->parent));
+    pl_html_element(html, "td", process->host);
+    pl_html_element(html, "td", process->ending);
+    pl_html_duration(html, process->start_ns);
+    pl_html_duration(html, process->wall_ns);
+    pl_html_duration(html, process->cpu_ns);
+    pl_html_size(html, process->peak_bytes);
+    pl_html_size(html, process->peak_rss_bytes);
     pl_html_close(html, "tr");
 }
 
@@ -54,22 +46,17 @@ static void put_threads(pl_html *html, const pl_times *times) {
     pl_html_close_table(html);
 }
 
-void pl_html_processes(pl_html *html, const pl_run *run) {
+void pl_html_processes(pl_html *html, const pl_answer *answer) {
     static const char *const headings[] = {
         ">Process",         ">Parent", "Host", "Ending",
         ">Started at",      ">Lasted", ">CPU", ">Allocated at most",
         ">Resident at most"};
-    size_t count = 0;
-    PL_EACH_HEAP (heap, run) {
-        if (heap->kind != PL_HEAP_HOST || !heap->process->is_last || count == MOST_PROCESSES)
-            continue;
-        if (!count++) {
-            pl_html_element(html, "h2", "Processes");
-            pl_html_open_table(html, headings, PL_COUNT(headings));
-        }
-        put_process(html, run, heap);
-    }
-    if (count)
+    if (answer->processes.count) {
+        pl_html_element(html, "h2", "Processes");
+        pl_html_open_table(html, headings, PL_COUNT(headings));
+        for (size_t i = 0; i < PL_MIN(answer->processes.count, MOST_PROCESSES); i++)
+            put_process(html, &answer->processes.items[i]);
         pl_html_close_table(html);
-    put_threads(html, &run->times);
+    }
+    put_threads(html, &answer->run->times);
 }

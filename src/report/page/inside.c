@@ -1,6 +1,6 @@
-/* What deep mode saw, for the page: a heat map of each object, and the calling-context tree of data
- * between lines.
+/* What deep mode saw, for the page: a heat map of each object, and the flow of data between lines.
  */
+#include "answer/curves.h"
 #include "model/deep.h"
 #include "model/operations.h"
 #include "report/page/data.h"
@@ -27,7 +27,7 @@ static int largest_first(const void *left, const void *right) {
 
 /* A column stands for `stride` launches, and has their sum. */
 static void put_map(pl_page_space *space, const candidate *one, size_t most_columns) {
-    const pl_heap *heap = space->analysis->heap;
+    const pl_heap *heap = space->of->heap;
     pl_json *json = &space->data->json;
     uint64_t stride = (one->launches + most_columns - 1) / most_columns, number = 0;
     double sums[2][PL_SLICES] = {0};
@@ -58,16 +58,22 @@ static void put_map(pl_page_space *space, const candidate *one, size_t most_colu
     pl_json_close(json, '}');
 }
 
+static uint32_t group_of(const pl_page_space *space, uint32_t object) {
+    const pl_heap *heap = space->of->heap;
+    return pl_describe_object(space->data->answer, heap, object, heap->objects.items[object].made)
+        .group;
+}
+
 static void put_maps(pl_page_space *space) {
-    const pl_heap *heap = space->analysis->heap;
+    const pl_heap *heap = space->of->heap;
     PL_ARRAY(candidate) chosen = {0};
     pl_map groups = {0};
     for (uint32_t i = 0; i < heap->objects.count; i++) {
         candidate one = {i, heap->objects.items[i].bytes, 0};
-        uint64_t key = pl_hash(space->analysis->contexts.group_of_object.items[i], one.bytes);
+        uint64_t key = pl_hash(group_of(space, i), one.bytes);
         PL_EACH_ACCESS (access, heap, i)
             one.launches += access->is_placed;
-        if (one.launches && heap->objects.items[i].space == space->space &&
+        if (one.launches && heap->objects.items[i].space == space->of->index &&
             !pl_map_get(&groups, key)) {
             pl_map_put(&groups, key, 1);
             pl_push(&chosen, one);
@@ -105,9 +111,9 @@ static uint64_t node_key(const pl_heap *heap, uint32_t event) {
 }
 
 static void add_edge(graph *all, uint32_t from, uint32_t to, uint32_t object) {
-    const pl_analysis *analysis = all->space->analysis;
-    uint64_t key = pl_hash(pl_hash(node_key(analysis->heap, from), node_key(analysis->heap, to)),
-                           analysis->contexts.group_of_object.items[object]);
+    const pl_heap *heap = all->space->of->heap;
+    uint64_t key =
+        pl_hash(pl_hash(node_key(heap, from), node_key(heap, to)), group_of(all->space, object));
     if (!pl_map_get(&all->edge_numbers, key)) {
         pl_push(&all->edges, (edge){from, to, object, 0});
         pl_map_put(&all->edge_numbers, key, all->edges.count);
@@ -115,25 +121,12 @@ static void add_edge(graph *all, uint32_t from, uint32_t to, uint32_t object) {
     all->edges.items[pl_map_get(&all->edge_numbers, key) - 1].count++;
 }
 
-/* Returns 1 plus the number of the finding that calls a write needless, or 0. */
-static uint32_t finding_about(const pl_analysis *analysis, uint32_t event, uint32_t object) {
-    PL_EACH (finding, &analysis->findings) {
-        const pl_edit *edit = finding->fix.edit;
-        if ((finding->pattern == PL_DEAD_WRITE || finding->pattern == PL_REDUNDANT_WRITE) &&
-            edit->group == pl_group_of(&analysis->contexts, object) &&
-            pl_node_holds(edit->change.insertion.statement, pl_leaf_of(&analysis->contexts, event)))
-            return (uint32_t)(finding - analysis->findings.items) + 1;
-    }
-    return 0;
-}
-
 static void follow(graph *all, uint32_t index) {
-    const pl_analysis *analysis = all->space->analysis;
+    const pl_heap *heap = all->space->of->heap;
     uint32_t writer = PL_NONE;
     bool was_read = false;
-    PL_EACH_USE (use, analysis->heap, &analysis->heap->objects.items[index]) {
-        if (!use->mode || !pl_is_operation(&analysis->heap->events.items[use->event]) ||
-            use->event == writer)
+    PL_EACH_USE (use, heap, &heap->objects.items[index]) {
+        if (!use->mode || !pl_is_operation(&heap->events.items[use->event]) || use->event == writer)
             continue;
         /* A write that another follows unread may still have its own bytes read later. */
         if (writer != PL_NONE && (use->mode & PL_USE_READ || !was_read))
@@ -146,7 +139,7 @@ static void follow(graph *all, uint32_t index) {
 }
 
 static int64_t number_of(graph *all, uint32_t event) {
-    uint64_t key = node_key(all->space->analysis->heap, event);
+    uint64_t key = node_key(all->space->of->heap, event);
     if (event != PL_NONE && !pl_map_get(&all->node_numbers, key)) {
         pl_push(&all->nodes, event);
         pl_map_put(&all->node_numbers, key, all->nodes.count);
@@ -155,21 +148,23 @@ static int64_t number_of(graph *all, uint32_t event) {
 }
 
 static void put_graph(pl_page_space *space) {
-    const pl_heap *heap = space->analysis->heap;
+    const pl_heap *heap = space->of->heap;
     pl_json *json = &space->data->json;
     graph all = {.space = space};
     size_t shown = 0;
     for (uint32_t i = 0; i < heap->objects.count; i++)
-        if (heap->objects.items[i].space == space->space &&
-            heap->objects.items[i].bytes >= heap->spaces.items[space->space].peak_bytes / 200)
+        if (heap->objects.items[i].space == space->of->index &&
+            heap->objects.items[i].bytes >= heap->spaces.items[space->of->index].peak_bytes / 200)
             follow(&all, i);
     pl_json_open(json, "edges", '[');
     for (; shown < PL_MIN(all.edges.count, MOST_EDGES) && all.nodes.count < MOST_NODES; shown++) {
         const edge *one = &all.edges.items[shown];
         int64_t from = number_of(&all, one->from), to = number_of(&all, one->to);
+        const pl_advice *needless =
+            pl_needless_write(space->data->answer, space->of, one->from, one->object);
         PL_PAGE_ROW(json, from, to, pl_page_kind(space, one->object, one->from),
                     (int64_t)heap->objects.items[one->object].bytes, (int64_t)one->count,
-                    (int64_t)finding_about(space->analysis, one->from, one->object) - 1);
+                    needless ? (int64_t)needless->number : -1);
     }
     pl_json_close(json, ']');
     pl_json_number(json, "edgesLeftOut", all.edges.count - shown);
@@ -185,7 +180,7 @@ static void put_graph(pl_page_space *space) {
 }
 
 void pl_page_inside(pl_page_space *space) {
-    if (!space->analysis->heap->deep)
+    if (!space->of->heap->deep)
         return;
     pl_json_open(&space->data->json, "inside", '{');
     put_maps(space);

@@ -30,13 +30,13 @@ static int weightiest_first(const void *left, const void *right) {
 }
 
 static size_t choose(lanes *chosen, const pl_page_space *state) {
-    const pl_heap *heap = state->analysis->heap;
-    const pl_space *space = &heap->spaces.items[state->space];
+    const pl_heap *heap = state->of->heap;
+    const pl_space *space = &heap->spaces.items[state->of->index];
     for (uint32_t i = 0; i < heap->objects.count; i++) {
         const pl_object *object = &heap->objects.items[i];
         bool is_large =
             object->bytes >= space->peak_bytes / LARGE_SHARE || heap->objects.count <= FEWEST_LANES;
-        if (object->space == state->space && !object->sampled && is_large)
+        if (object->space == state->of->index && !object->sampled && is_large)
             pl_push(chosen, (lane){i, pl_is_alive(object, space->peak_event), object->bytes, 0});
     }
     size_t large = chosen->count;
@@ -71,7 +71,7 @@ static int64_t or_minus_one(uint32_t event) {
 
 static void put_lane(pl_page_space *space, const lane *one, uint64_t most) {
     pl_json *json = &space->data->json;
-    const pl_heap *heap = space->analysis->heap;
+    const pl_heap *heap = space->of->heap;
     const pl_object *object = &heap->objects.items[one->object];
     pl_json_open(json, NULL, '[');
     PL_PAGE_ROW(json, pl_page_kind(space, one->object, pl_telling_event(heap, object)),

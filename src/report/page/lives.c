@@ -27,27 +27,24 @@ typedef struct {
 
 uint32_t pl_page_kind(pl_page_space *space, uint32_t index, uint32_t event) {
     pl_page_data *data = space->data;
-    const pl_heap *heap = space->analysis->heap;
+    const pl_heap *heap = space->of->heap;
     const pl_object *object = &heap->objects.items[index];
-    pl_holding holding = pl_holding_of(space->analysis, index, event);
+    pl_description is = pl_describe_object(data->answer, heap, index, event);
     const char *holder = object->released <= event          ? "its pending commands"
                          : object->escape == PL_ESCAPE_POOL ? "a pool"
-                                                            : holding.holder_name.text;
+                                                            : is.held_by;
     unsigned flags =
-        (holder && holder == holding.holder_name.text && holding.holder_name.inferred) *
-            IS_INFERRED |
-        object->sampled * IS_SAMPLED;
-    uint64_t key = pl_hash(pl_hash(holding.stack->key, (uintptr_t)holding.group),
-                           pl_hash((uintptr_t)holder, flags * PL_ROLES + holding.role));
-    key = pl_hash(key, pl_hash((uintptr_t)holding.spec, (uintptr_t)holding.label));
+        (holder == is.held_by && is.is_inferred) * IS_INFERRED | object->sampled * IS_SAMPLED;
+    uint64_t key = pl_hash(pl_hash(is.stack->key, is.group),
+                           pl_hash((uintptr_t)holder, flags * PL_ROLES + is.role));
+    key = pl_hash(key, pl_hash((uintptr_t)is.spec, (uintptr_t)is.label));
     uint32_t number = (uint32_t)pl_map_get(&space->kinds.numbers, key);
     if (number)
         return number - 1;
     kind *added = pl_arena_new(&data->arena, kind, 1);
-    *added =
-        (kind){pl_page_place(data, pl_made_at(heap, &holding)), pl_page_stack(data, holding.stack),
-               pl_page_text(data, pl_holding_words(&data->arena, heap, &holding)),
-               pl_page_text(data, holder), flags};
+    *added = (kind){pl_page_place(data, is.made_at), pl_page_stack(data, is.stack),
+                    pl_page_text(data, pl_description_words(&data->arena, &is)),
+                    pl_page_text(data, holder), flags};
     return pl_page_number(&space->kinds, key, added) - 1;
 }
 
@@ -66,7 +63,7 @@ static uint32_t kind_at(const census *state, uint32_t moment) {
 }
 
 static void close_life(census *state, uint32_t end) {
-    const pl_object *object = &state->space->analysis->heap->objects.items[state->object];
+    const pl_object *object = &state->space->of->heap->objects.items[state->object];
     uint64_t key = pl_hash(pl_hash(state->open.kind, state->open.first), end);
     if (!pl_map_get(&state->numbers, key)) {
         pl_push(&state->lives, (life){state->open.kind, state->open.first, end, 0, 0});
@@ -103,7 +100,7 @@ static uint32_t moment_from(const pl_page_space *space, uint32_t event) {
 
 /* Halving would miss a holder that comes and goes, so the peak is looked at for itself. */
 static void add_object(census *state, uint32_t peak) {
-    const pl_object *object = &state->space->analysis->heap->objects.items[state->object];
+    const pl_object *object = &state->space->of->heap->objects.items[state->object];
     uint32_t first = moment_from(state->space, object->made),
              end = moment_from(state->space, object->ended);
     if (first >= end)
@@ -121,14 +118,14 @@ static void add_object(census *state, uint32_t peak) {
 
 static bool take_census(census *state, size_t most) {
     pl_page_space *space = state->space;
-    const pl_heap *heap = space->analysis->heap;
-    uint32_t peak = moment_from(space, heap->spaces.items[space->space].peak_event);
+    const pl_heap *heap = space->of->heap;
+    uint32_t peak = moment_from(space, heap->spaces.items[space->of->index].peak_event);
     state->lives.count = 0;
     pl_map_free(&state->numbers);
     pl_page_table_free(&space->kinds);
     for (state->object = 0; state->object < heap->objects.count && state->lives.count <= most;
          state->object++)
-        if (heap->objects.items[state->object].space == space->space)
+        if (heap->objects.items[state->object].space == space->of->index)
             add_object(state, peak);
     return state->lives.count <= most;
 }
@@ -141,7 +138,7 @@ static int earliest_first(const void *left, const void *right) {
 void pl_page_lives(pl_page_space *space) {
     pl_json *json = &space->data->json;
     census state = {.space = space};
-    size_t most = PL_MIN(space->budget, space->analysis->heap->events.count);
+    size_t most = PL_MIN(space->budget, space->of->heap->events.count);
     do {
         pl_page_choose_moments(space, most);
         most /= 3;

@@ -1,7 +1,5 @@
 /* The page's frame. Its tables are written here, so they can be read where scripts are blocked. The
  * script adds whatever is drawn. */
-#include "model/estimates.h"
-#include "report/ending.h"
 #include "report/page/assets.h"
 #include "report/page/data.h"
 #include "report/page/html.h"
@@ -59,28 +57,29 @@ static void put_step_figures(pl_html *html, const pl_page_extras *extras) {
     put_fact(html, "Steps", PL_HTML_SAY(html, "%" PRIu64, count));
 }
 
-static void put_figures(pl_html *html, const pl_run *run, const pl_ranked_spaces *spaces,
-                        const pl_page_extras *extras) {
+static void put_figures(pl_html *html, const pl_answer *answer, const pl_page_extras *extras) {
+    const pl_run *run = answer ? answer->run : NULL;
     pl_html_open(html, "dl class=leading");
     if (extras->tallies.count)
         put_step_figures(html, extras);
     else if (run && !pl_run_is_one_moment(run))
         put_fact(html, "Total Time", pl_duration(pl_run_time(run, pl_run_end_time(run))).text);
-    PL_EACH (one, spaces)
-        if (pl_space_named(spaces, pl_ranked(one)->name) == one)
-            put_fact(
-                html,
-                PL_HTML_SAY(html, "Peak of %s%s", pl_ranked(one)->name,
-                            pl_peak_error(one->analysis->heap, one->space) ? " (estimated)" : ""),
-                pl_size(one->peak_bytes).text);
+    for (size_t i = 0; answer && i < answer->ranked.count; i++) {
+        const pl_space_answer *space = answer->ranked.items[i];
+        if (pl_space_named(answer, space->name) == space)
+            put_fact(html,
+                     PL_HTML_SAY(html, "Peak of %s%s", space->name,
+                                 space->peak_error_bytes ? " (estimated)" : ""),
+                     pl_size(space->peak_bytes).text);
+    }
     pl_html_close(html, "dl");
 }
 
-static void put_header(pl_html *html, const pl_run *run, const pl_ranked_spaces *spaces,
-                       const pl_page_extras *extras) {
+static void put_header(pl_html *html, const pl_answer *answer, const pl_page_extras *extras) {
+    const pl_run *run = answer ? answer->run : NULL;
     fputs("<header><div>", html->out);
     if (run) {
-        pl_ending_words ending = pl_describe_ending(&html->arena, run);
+        pl_ending_words ending = answer->ending;
         pl_html_element(html, "p class=dim", "Profiling Report");
         pl_html_open(html, "h1");
         pl_html_text(html, pl_run_name(run));
@@ -91,7 +90,7 @@ static void put_header(pl_html *html, const pl_run *run, const pl_ranked_spaces 
         pl_html_element(html, "h1", "Profiling Report");
     }
     pl_html_close(html, "div");
-    put_figures(html, run, spaces, extras);
+    put_figures(html, answer, extras);
     fputs("</header>\n<main>\n<section id=plan>", html->out);
     if (!extras->facts.count)
         return;
@@ -101,16 +100,16 @@ static void put_header(pl_html *html, const pl_run *run, const pl_ranked_spaces 
     pl_html_close(html, "dl");
 }
 
-static void put_notes(pl_html *html, const pl_run *run) {
-    if (!run->notes.count)
+static void put_notes(pl_html *html, const pl_answer *answer) {
+    if (!answer->notes.count)
         return;
     pl_html_open(html, "div class=notes");
-    PL_EACH (note, &run->notes)
-        pl_html_element(html, "p", PL_HTML_SAY(html, "%s.", *note));
+    PL_EACH (note, &answer->notes)
+        pl_html_element(html, "p", PL_HTML_SAY(html, "%s.", note->text));
     pl_html_close(html, "div");
 }
 
-static void put_script(FILE *out, const pl_answer *answer, const pl_ranked_spaces *spaces) {
+static void put_script(FILE *out, const pl_answer *answer, const pl_space_list *spaces) {
     pl_text packed = {0};
     pl_page_pack(&packed, answer, spaces);
     fputs("<script id=data type=text/plain>", out);
@@ -120,46 +119,44 @@ static void put_script(FILE *out, const pl_answer *answer, const pl_ranked_space
 }
 
 /* A program's own profiler is about its steps, so they come first. */
-static void put_run(pl_html *html, const pl_answer *answer, pl_ranked_spaces *spaces,
-                    const pl_page_extras *extras) {
+static void put_run(pl_html *html, const pl_answer *answer, const pl_page_extras *extras) {
     const pl_run *run = answer->run;
-    pl_step_totals totals = {0};
-    pl_steps_total(&totals, run);
-    size_t left_out = spaces->count - PL_MIN(spaces->count, MOST_SPACES);
-    spaces->count -= left_out;
+    pl_space_list spaces = {0};
+    PL_EACH (space, &answer->ranked)
+        if (spaces.count < MOST_SPACES || (*space)->is_alarming)
+            pl_push(&spaces, *space);
+    size_t left_out = answer->ranked.count - spaces.count;
     if (extras->tallies.count)
-        pl_html_steps(html, &totals, extras);
+        pl_html_steps(html, &answer->steps, extras);
     if (!run->complete)
-        put_notes(html, run);
-    pl_html_spaces(html, run, spaces);
+        put_notes(html, answer);
+    PL_EACH (space, &spaces)
+        pl_html_space(html, *space);
     if (left_out)
         pl_html_element(html, "p class=dim",
                         PL_HTML_SAY(html, "%zu more %s left out: see `peakline report --all`.",
                                     left_out, left_out == 1 ? "space is" : "spaces are"));
-    pl_html_lines(html, run);
+    pl_html_lines(html, answer);
     if (run->complete)
-        put_notes(html, run);
+        put_notes(html, answer);
     fputs("</section>\n<section id=steps>", html->out);
     if (!extras->tallies.count)
-        pl_html_steps(html, &totals, extras);
+        pl_html_steps(html, &answer->steps, extras);
     fputs("</section>\n<section id=processes>", html->out);
-    pl_html_processes(html, run);
+    pl_html_processes(html, answer);
     fputs("</section></main>\n", html->out);
-    put_script(html->out, answer, spaces);
-    pl_step_totals_free(&totals);
+    put_script(html->out, answer, &spaces);
+    pl_array_free(&spaces);
 }
 
 void pl_report_html(FILE *out, const pl_answer *answer, const pl_page_extras *extras) {
     static const pl_page_extras none;
     pl_html *html = &(pl_html){.out = out};
-    pl_ranked_spaces spaces = {0};
     extras = extras ? extras : &none;
-    if (answer)
-        pl_rank_spaces(&spaces, answer);
     put_head(html, answer ? answer->run : NULL);
-    put_header(html, answer ? answer->run : NULL, &spaces, extras);
+    put_header(html, answer, extras);
     if (answer) {
-        put_run(html, answer, &spaces, extras);
+        put_run(html, answer, extras);
     } else {
         pl_html_steps(html, &(pl_step_totals){0}, extras);
         pl_html_element(html, "p class=dim",
@@ -168,6 +165,5 @@ void pl_report_html(FILE *out, const pl_answer *answer, const pl_page_extras *ex
         fputs("</section></main>\n", out);
     }
     fputs("</body></html>\n", out);
-    pl_array_free(&spaces);
     pl_arena_free(&html->arena);
 }

@@ -8,10 +8,10 @@ enum {
     MOST_GAUGES = 64,
 };
 
-static bool is_drawn(const pl_heap *heap, const pl_ranked_spaces *spaces) {
+static bool is_drawn(const pl_heap *heap, const pl_space_list *spaces) {
     bool is_wanted = false;
     PL_EACH (one, spaces)
-        is_wanted |= one->analysis->heap->process->pid == heap->process->pid;
+        is_wanted |= (*one)->pid == heap->process->pid;
     return is_wanted && heap->kind != PL_HEAP_HOST && heap->kind != PL_HEAP_ARRAY;
 }
 
@@ -54,7 +54,7 @@ static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
     pl_json_close(json, '}');
 }
 
-void pl_page_queues(pl_page_data *data, const pl_ranked_spaces *spaces) {
+void pl_page_queues(pl_page_data *data, const pl_space_list *spaces) {
     size_t count = 0;
     PL_EACH_HEAP (heap, data->answer->run)
         count += is_drawn(heap, spaces);

@@ -1,0 +1,80 @@
+#include "answer/build.h"
+
+void *pl_keep_items(const pl_answer *answer, void *items, size_t size, size_t allocated) {
+    void *kept = size ? memcpy(pl_arena_allocate(answer->arena, size), items, size) : NULL;
+    pl_free(items, allocated);
+    return kept;
+}
+
+const char *pl_keep_text(const pl_answer *answer, pl_text *text) {
+    const char *kept = pl_intern(answer->arena, pl_text_string(text));
+    pl_array_free(text);
+    return kept;
+}
+
+static pl_note_kind kind_of_note(const char *text) {
+    static const struct {
+        const char *opening;
+        pl_note_kind kind;
+    } kinds[] = {
+        {PL_NOTE_STATIC, PL_NOTE_HIDES_ALL},
+        {PL_NOTE_SETUID, PL_NOTE_HIDES_ALL},
+        {PL_NOTE_UNHOOKED, PL_NOTE_HIDES_ALL},
+        {PL_NOTE_SANITIZER, PL_NOTE_HIDES_HOST},
+        {PL_NOTE_OWN_NEW, PL_NOTE_HIDES_HOST},
+        {PL_NOTE_PYTHON_ALLOCATOR, PL_NOTE_HIDES_HOST},
+        {PL_NOTE_PYTHON_TOO_LATE, PL_NOTE_HIDES_HOST},
+        {PL_NOTE_LOADED_LATE, PL_NOTE_HIDES_HOST},
+        {PL_NOTE_UNKNOWN_JAX, PL_NOTE_HIDES_JAX},
+    };
+    for (size_t i = 0; i < PL_COUNT(kinds); i++)
+        if (pl_starts_with(text, kinds[i].opening))
+            return kinds[i].kind;
+    return PL_NOTE_HIDES_NOTHING;
+}
+
+void pl_answer_make(pl_answer *answer, pl_run *run, pl_question question, pl_progress *progress) {
+    if (question.at.kind == PL_AT_NOW)
+        question.at.kind = run->is_running ? PL_AT_EXIT : PL_AT_PEAK;
+    *answer = (pl_answer){.run = run, .question = question};
+    answer->arena = pl_allocate(sizeof *answer->arena);
+    answer->analyses = pl_arena_new(answer->arena, pl_analyses, 1);
+    if (question.without_advice)
+        pl_survey(answer->analyses, run);
+    else
+        pl_analyse(answer->analyses, run, progress);
+    if (question.every_line)
+        pl_array_free(&run->focus);
+
+    answer->ending = pl_describe_ending(answer->arena, run);
+    PL_EACH (note, &run->notes)
+        pl_push(&answer->notes, (pl_note){*note, kind_of_note(*note)});
+    pl_keep(answer, &answer->notes);
+
+    pl_answer_spaces(answer);
+    PL_EACH (space, &answer->spaces)
+        pl_answer_pools(answer, space);
+    pl_answer_findings(answer);
+    pl_answer_ranking(answer);
+    PL_EACH (space, &answer->spaces) {
+        pl_answer_sections(answer, space);
+        pl_answer_suggestions(answer, space);
+    }
+    pl_answer_verdicts(answer);
+
+    pl_answer_processes(answer);
+    pl_answer_time(answer);
+    pl_answer_devices(answer);
+    pl_answer_steps(answer);
+}
+
+void pl_answer_free(pl_answer *answer) {
+    if (!answer->run)
+        return;
+    pl_step_totals_free(&answer->steps);
+    pl_lines_free(&answer->time.lines);
+    pl_analyses_free(answer->analyses);
+    pl_arena_free(answer->arena);
+    pl_free(answer->arena, sizeof *answer->arena);
+    *answer = (pl_answer){0};
+}

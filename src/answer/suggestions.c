@@ -1,0 +1,103 @@
+/* The changes beyond the plan, each as one thing that a user or a program can try. */
+#include "analysis/tensors/recompute.h"
+#include "answer/build.h"
+
+static bool is_within(const pl_nn_module *inner, const pl_nn_module *nn_module) {
+    while (inner && inner != nn_module)
+        inner = inner->outer;
+    return inner != NULL;
+}
+
+/* The innermost of the user's lines under which the whole of a module's first call ran. If that
+ * call's operators have the stacks main:30 > forward:12 and main:30 > forward:13, it is main:30. */
+static pl_place call_of(const pl_heap *heap, const pl_nn_module *nn_module) {
+    const pl_stack *first = NULL;
+    size_t shared = 0;
+    PL_EACH (one, &heap->tensors->operators) {
+        bool is_its_own = !one->in_backward && is_within(one->nn_module, nn_module);
+        if (!is_its_own && first)
+            break;
+        if (!is_its_own)
+            continue;
+        const pl_stack *stack = pl_stack_of(heap, one->first_event);
+        shared = first ? PL_MIN(shared, stack->count) : stack->count;
+        first = first ? first : stack;
+        for (size_t depth = 0; depth < shared; depth++)
+            if (pl_place_key(pl_frame_at(stack, depth)) != pl_place_key(pl_frame_at(first, depth)))
+                shared = depth;
+    }
+    return shared ? *pl_frame_at(first, shared - 1) : (pl_place){0};
+}
+
+static void add_checkpoints(const pl_answer *answer, pl_space_answer *space) {
+    const pl_analysis *analysis = pl_analysis_of(answer, space->heap);
+    const pl_entry *entry = space->sections[PL_ADVICE_CHECKPOINTS].entries.items;
+    PL_EACH (one, &analysis->recomputes) {
+        if (one->space != space->index)
+            continue;
+        pl_push(
+            &space->suggestions,
+            (pl_suggestion){.remedy = "checkpoint",
+                            .at = call_of(space->heap, one->first),
+                            .advice = PL_WORDS_IN(answer, "put %s around %s.%s%s",
+                                                  space->heap->tensors->words[PL_WORD_RECOMPUTE],
+                                                  entry->text, entry->warning ? " " : "",
+                                                  entry->warning ? entry->warning : ""),
+                            .peak_bytes_after = one->peak_bytes_after,
+                            .is_estimated = true,
+                            .results = entry->warning ? "changes" : "same",
+                            .nn_module = one->first,
+                            .module_count = one->count,
+                            .reason = pl_recompute_effect(analysis, one)});
+        entry++;
+    }
+}
+
+/* Makes one suggestion of some entries that are to be followed together. */
+static pl_suggestion *add_entries(const pl_answer *answer, pl_space_answer *space,
+                                  const char *remedy, const pl_entry *entries, size_t count) {
+    pl_suggestion made = {remedy, *entries->at, .results = "same"};
+    pl_text advice = {0};
+    for (const pl_entry *entry = entries; entry < entries + count; entry++) {
+        if (entry != entries)
+            pl_text_add(&advice, " And at %s, ", pl_place_text(answer->arena, entry->at));
+        pl_text_add(&advice, "%s", entry->finding->text);
+        pl_push(&made.findings, entry->finding);
+        made.results = entry->finding->doubts.count ? "unchecked" : made.results;
+    }
+    made.advice = pl_keep_text(answer, &advice);
+    pl_keep(answer, &made.findings);
+    pl_push(&space->suggestions, made);
+    return pl_last(&space->suggestions);
+}
+
+/* Whether a donated buffer is really reused is up to the compiler, so that peak is a best case. */
+static void add_beside(const pl_answer *answer, pl_space_answer *space) {
+    const pl_advice_section *section = &space->sections[PL_ADVICE_BESIDE];
+    if (!section->entries.count)
+        return;
+    bool donates = section->entries.items[0].finding->pattern == PL_UNDONATED_ARGUMENT;
+    pl_suggestion *made = add_entries(answer, space, donates ? "donate" : "offload",
+                                      section->entries.items, section->entries.count);
+    made->peak_bytes_after = space->offloaded_peak_bytes;
+    made->is_estimated = donates;
+}
+
+/* What a pool's remedy saves was simulated without the plan, so the peak with both is unknown. */
+static void add_pool(const pl_answer *answer, pl_space_answer *space) {
+    const pl_advice_section *section = &space->sections[PL_ADVICE_POOL];
+    for (size_t i = 0; !section->is_borrowed && i < section->entries.count; i++) {
+        const pl_entry *entry = &section->entries.items[i];
+        uint64_t saved = entry->finding->saves_bytes;
+        add_entries(answer, space, "pool", entry, 1)->peak_bytes_after =
+            saved && space->planned_peak_bytes == space->peak_bytes ? space->peak_bytes - saved
+                                                                    : PL_UNREAD;
+    }
+}
+
+void pl_answer_suggestions(const pl_answer *answer, pl_space_answer *space) {
+    add_beside(answer, space);
+    add_checkpoints(answer, space);
+    add_pool(answer, space);
+    pl_keep(answer, &space->suggestions);
+}

@@ -1,0 +1,39 @@
+/* Where the time went: what each line, function and thread ran and waited for. */
+#ifndef PL_ANSWER_TIME_H
+#define PL_ANSWER_TIME_H
+
+#include "answer/functions.h"
+#include "answer/lines.h"
+#include "answer/remark.h"
+
+typedef struct {
+    const char *label;
+    const char *remark; /* `waits for I/O`. It may be NULL or empty. */
+    pl_priority priority;
+    pl_time time;
+    uint64_t waiting_ns; /* For a line, in each thread that waited there. It may be PL_UNREAD. */
+    /* A line's time on a device, a function's with what it called, or a thread's in imports. It may
+     * be PL_UNREAD. */
+    uint64_t last_ns;
+} pl_time_row;
+
+typedef PL_ARRAY(pl_time_row) pl_time_rows;
+
+typedef struct {
+    pl_lines lines;         /* All that ran, waited, enqueued or allocated, the costliest first. */
+    pl_functions functions; /* All of them. */
+
+    /* The same, and the threads, as far as they took any time worth a row. */
+    pl_time_rows line_rows, function_rows, thread_rows;
+    /* The line that keeps a device busiest, if that is for much of the run. It is shown however
+     * many lines cost more, as they do when many threads run and wait. Otherwise NULL. */
+    const pl_time_row *busiest;
+    PL_ARRAY(pl_remark) imports; /* `1.2 s at train.py:3`, the slowest first. */
+    uint64_t
+        ready_ns; /* For which the busiest thread lacked a processor, or 0 if that is little. */
+    uint64_t length_ns; /* What the rows are shares of. It is never 0. */
+    bool has_kinds;     /* Running time is divided into Python, native and system. */
+    bool has_python, has_device;
+} pl_time_answer;
+
+#endif
