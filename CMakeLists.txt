@@ -34,36 +34,6 @@ add_compile_definitions(_GNU_SOURCE PL_VERSION="${PROJECT_VERSION}"
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     $<$<BOOL:${PEAKLINE_DEVELOPER}>:-Werror>)
 
-# Inside the profiled program: no exported names but the hooks, and no library but libc.
-file(GLOB capture_sources CONFIGURE_DEPENDS src/walk/*.c src/capture/*.c src/probes/host/*.c
-     src/probes/time/*.c)
-file(GLOB opencl_sources CONFIGURE_DEPENDS src/probes/opencl/*.c src/probes/pyopencl/*.c)
-list(FILTER opencl_sources EXCLUDE REGEX "/(absent|interpose)\\.c$")
-if(NOT PEAKLINE_HAS_OPENCL)
-  set(opencl_sources src/probes/opencl/absent.c)
-endif()
-add_library(capture OBJECT ${capture_sources} ${opencl_sources}
-            src/base/array.c src/base/cache.c src/base/map.c src/trace/writer.c)
-set_target_properties(capture PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_compile_options(capture PUBLIC -fasynchronous-unwind-tables)
-# Or the compiler would take the hooks for the functions that they stand in front of.
-set_source_files_properties(src/probes/host/malloc.c src/probes/host/copies.c src/probes/host/next.c
-                            PROPERTIES COMPILE_OPTIONS -fno-builtin)
-if(PEAKLINE_HAS_OPENCL)
-  target_include_directories(capture SYSTEM PUBLIC ${PEAKLINE_OPENCL_INCLUDE})
-endif()
-
-include(cmake/cuda.cmake)
-
-function(add_capture_library target name)
-  add_library(${target} MODULE ${ARGN})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden)
-  target_link_libraries(${target} PRIVATE capture ${CMAKE_DL_LIBS} -pthread)
-  target_link_options(${target} PRIVATE -static-libgcc
-                      LINKER:--exclude-libs,ALL,--wrap=_Unwind_Find_FDE,-z,defs,-z,nodelete,-z,now)
-  install(TARGETS ${target} LIBRARY DESTINATION ${library_destination})
-endfunction()
-
 if(SKBUILD)
   set(program_destination ${SKBUILD_SCRIPTS_DIR})
   set(library_destination ${SKBUILD_DATA_DIR}/lib/peakline)
@@ -72,22 +42,11 @@ else()
   set(library_destination lib/peakline)
 endif()
 
-if(PEAKLINE_HAS_OPENCL)
-  add_capture_library(preload peakline src/probes/opencl/interpose.c)
-  target_link_options(preload PRIVATE
-                      LINKER:--version-script,${PROJECT_SOURCE_DIR}/src/probes/opencl/versions.map)
-  add_capture_library(preload_unversioned peakline-unversioned src/probes/opencl/interpose.c)
-  target_compile_definitions(preload_unversioned PRIVATE PL_CL_UNVERSIONED)
-else()
-  add_capture_library(preload peakline)
-endif()
-
-include(cmake/torch.cmake)
-include(cmake/jax.cmake)
+include(cmake/cuda.cmake)
+include(cmake/capture.cmake)
 include(cmake/inside.cmake)
-include(cmake/deep.cmake)
 
-# Outside it: everything from reading a trace to printing the answer.
+# Outside the profiled program: everything from reading a trace to printing the answer.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/base/*.c src/trace/*.c src/walk/*.c src/source/*.c src/frameworks/*.c src/symbols/*.c src/model/*.c
      src/load/*.c src/launch/*.c src/analysis/*.c src/answer/*.c src/report/*.c)

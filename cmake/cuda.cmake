@@ -1,4 +1,4 @@
-# The CUDA probe. It needs only headers, from CUDA 13: those of NVIDIA's Python packages in the
+# Finds the CUDA probe's headers, from CUDA 13: those of NVIDIA's Python packages in the
 # environment that builds the wheel, or else a toolkit's. Its libraries are loaded at run time.
 option(PEAKLINE_WITH_CUDA "Build the CUDA probe, if the headers of CUDA 13 and CUPTI are found" ON)
 
@@ -34,14 +34,9 @@ endif()
 
 if(PEAKLINE_HAS_CUDA)
   message(STATUS "CUDA's headers: ${PEAKLINE_CUDA_INCLUDES}")
-  file(GLOB cuda_sources CONFIGURE_DEPENDS src/probes/cuda/*.c src/probes/cupy/*.c)
-  list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
-  target_include_directories(capture SYSTEM PRIVATE ${PEAKLINE_CUDA_INCLUDES})
 elseif(PEAKLINE_DEVELOPER)
   message(FATAL_ERROR "Cannot build the CUDA probe: run `make venv` for its headers.")
 else()
   message(STATUS "Leaving out the CUDA probe: install CUDA 13 with CUPTI, or build with pip.")
-  set(cuda_sources src/probes/cuda/absent.c src/probes/cuda/unseen.c)
 endif()
-target_sources(capture PRIVATE ${cuda_sources})
 add_compile_definitions(PL_HAVE_CUDA=$<BOOL:${PEAKLINE_HAS_CUDA}>)

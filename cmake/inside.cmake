@@ -1,7 +1,5 @@
-# What a program uses to profile itself: the parts of the capture library that serve it, the file
-# behind the built-in `profile`, and the C header with the files by which builds find it.
-file(GLOB inside_sources CONFIGURE_DEPENDS src/probes/marks/*.c src/capture/late/*.c)
-target_sources(capture PRIVATE ${inside_sources})
+# What a program uses to profile itself: the file behind the built-in `profile`, and the C header
+# with the files by which builds find it.
 include_directories(include)
 
 configure_file(python/peakline/_wrapping.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/wrapping.py COPYONLY)

@@ -3,26 +3,19 @@
 #include "capture/extensions/extensions.h"
 
 #include "capture/exports.h"
+#include "capture/probes/table.h"
 #include "capture/recorder.h"
-#include "probes/jax/state.h"
-#include "probes/pyopencl/import_hook.h"
-#include "probes/torch/state.h"
 
 enum {
     DEFINITION_METHODS = 64, /* In a PyModuleDef. */
     TAKES_ONE = 8,
 };
 
-static struct {
-    const char *name;
-    pl_import_hook *on_import;
-    bool is_hooked;
-} extensions[] = {
-    {"jaxlib._jax", pl_jax_on_import, false},
-    {"jaxlib.xla_extension", pl_jax_on_import, false},
-    {"pyopencl._cl", pl_pyopencl_on_import, false},
-    {"torch._C", pl_torch_on_import, false},
-};
+static bool is_hooked[PL_PROBES][PL_MOST_EXTENSIONS];
+
+#define EACH_EXTENSION(probe, i)                                                                   \
+    for (size_t probe = 0; probe < PL_PROBES; probe++)                                             \
+        for (size_t i = 0; i < PL_MOST_EXTENSIONS && pl_probes[probe]->extensions[i]; i++)
 
 /* An entry of PyImport_Inittab. */
 typedef struct {
@@ -35,12 +28,12 @@ static pl_py_object *(*initialise_imports)(void);
 
 static void on_import(pl_py_object *module) {
     const char *name = pl_py_latin(pl_py_entry(pl_py_attributes(module), "__name__"));
-    for (size_t i = 0; i < PL_COUNT(extensions); i++) {
-        if (extensions[i].is_hooked || strcmp(name, extensions[i].name) != 0 ||
+    EACH_EXTENSION(probe, i) {
+        if (is_hooked[probe][i] || strcmp(name, pl_probes[probe]->extensions[i]) != 0 ||
             pl_py.PyInterpreterState_Get() != pl_py.PyInterpreterState_Main())
             continue;
-        extensions[i].is_hooked = true;
-        extensions[i].on_import(module);
+        is_hooked[probe][i] = true;
+        pl_probes[probe]->on_import(module);
     }
 }
 
@@ -86,8 +79,9 @@ void pl_run_import_hooks(void) {
     pl_py_object *function = pl_py_entry(pl_py_module("_imp"), "exec_dynamic");
     if (function && pl_py_is(function, "builtin_function_or_method"))
         watch(pl_py_field(function, PL_PY_FUNCTION_DEFINITION));
-    for (size_t i = 0; i < PL_COUNT(extensions); i++) {
-        pl_py_object *module = pl_py_entry(pl_py.PyImport_GetModuleDict(), extensions[i].name);
+    EACH_EXTENSION(probe, i) {
+        pl_py_object *module =
+            pl_py_entry(pl_py.PyImport_GetModuleDict(), pl_probes[probe]->extensions[i]);
         if (module && pl_py_is(module, "module"))
             on_import(module);
     }

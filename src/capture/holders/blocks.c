@@ -1,6 +1,6 @@
 /* Follows the host's large blocks and samples, to know when its memory is high and which block a
  * Python object owns. */
-#include "probes/host/blocks.h"
+#include "capture/block_filter.h"
 #include "capture/holders/holders.h"
 #include "capture/holders/search.h"
 #include "capture/memory.h"

@@ -1,7 +1,7 @@
 /* Follows references from Python objects, as the garbage collector does. Modules, classes and the
  * globals of functions lead to everything, so of those only the user's own are entered. */
+#include "capture/block_filter.h"
 #include "capture/holders/search.h"
-#include "probes/host/blocks.h"
 
 enum {
     MOST_CHILDREN = 4096,

@@ -6,15 +6,8 @@
 #include "capture/extensions/extensions.h"
 #include "capture/late/rebind.h"
 #include "capture/lifetime.h"
+#include "capture/probes/table.h"
 #include "capture/python.h"
-#include "probes/host/blocks.h"
-#include "probes/host/old_mappings.h"
-#include "probes/host/pages.h"
-#include "probes/host/python_allocator.h"
-#include "probes/host/resident.h"
-#include "probes/jax/state.h"
-#include "probes/time/threads.h"
-#include "probes/torch/state.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,17 +34,20 @@ static long number_in(const char *path, const char *label) {
     return found ? strtol(found + strlen(label), NULL, 10) : 0;
 }
 
+static void run_stage(pl_late_stage stage) {
+    PL_TELL_PROBES(late[stage], ());
+}
+
 void pl_settle_late_hooks(void) {
-    pl_rebind(is_started                 ? PL_BIND_ALL
-              : pl_resident_is_watched() ? PL_BIND_RELEASES
-                                         : PL_BIND_NOTHING);
+    pl_rebind(is_started                                ? PL_BIND_ALL
+              : PL_ASK_PROBES(is_watching_resident, ()) ? PL_BIND_RELEASES
+                                                        : PL_BIND_NOTHING);
 }
 
 int pl_start_late(const char *folder, pid_t watcher) {
     if (!pl_is_loaded_late() || pl_recording_wanted())
         return EBUSY;
-    pl_clear_block_filter();
-    pl_pages_start_late();
+    run_stage(PL_LATE_PREPARE);
     int error = pl_recording_begin(folder);
     if (error)
         return error;
@@ -63,17 +59,12 @@ int pl_start_late(const char *folder, pid_t watcher) {
     has_named_tracer = number_in("/proc/sys/kernel/yama/ptrace_scope", "") == 1 &&
                        prctl(PR_SET_PTRACER, (unsigned long)watcher, 0UL, 0UL, 0UL) == 0;
     pl_watch_process_late();
-    pl_start_threads_late();
-    bool has_objects = pl_wrap_python_allocators();
+    run_stage(PL_LATE_SAMPLE);
+    run_stage(PL_LATE_WRAP);
     pl_settle_late_hooks();
-    pl_find_old_mappings();
-    pl_torch_start_late();
+    run_stage(PL_LATE_INTERPOSED);
     pl_run_import_hooks();
-    if (pl_py.layout)
-        pl_jax_start_late();
-    if (!has_objects)
-        pl_enter_and_note(
-            "Python's own objects are missing on the host, because its allocator cannot be followed from so late: use `peakline run`");
+    run_stage(PL_LATE_IMPORTED);
     return 0;
 }
 
@@ -121,12 +112,11 @@ void pl_stop_late(void) {
     if (!is_started)
         return;
     bool is_owner = owner == getpid();
-    pl_stop_threads_late();
+    run_stage(PL_LATE_STOP_SAMPLING);
     if (is_owner)
         note_what_was_unseen();
-    pl_pages_stop_late();
-    pl_torch_stop_late();
-    pl_unwrap_python_allocators();
+    run_stage(PL_LATE_STOP);
+    run_stage(PL_LATE_UNWRAP);
     is_started = false;
     pl_settle_late_hooks();
     pl_recording_end();

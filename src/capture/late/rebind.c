@@ -2,9 +2,8 @@
 
 #include "capture/exports.h"
 #include "capture/late/slots.h"
+#include "capture/probes/table.h"
 #include "capture/python.h"
-#include "probes/host/next.h"
-#include "probes/host/old_mappings.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -70,18 +69,14 @@ static void *rebind_and_look_up(void *handle, const char *name) {
     if (binding && modules_loaded != pl_modules_loaded()) {
         pl_rebind(binding);
         if (binding == PL_BIND_ALL)
-            pl_find_mappings_of_new_modules();
+            PL_TELL_PROBES(on_new_modules, ());
     }
     return look_up(handle, name);
 }
 
 static void *next_of(const char *name) {
-    /* The linker chooses these two for the processor, so they are no plain functions. */
-    if (strcmp(name, "memcpy") == 0)
-        return *(void **)&pl_host_next.memcpy;
-    if (strcmp(name, "memmove") == 0)
-        return *(void **)&pl_host_next.memmove;
-    return pl_find_later_function(strcmp(name, "mmap64") == 0 ? "mmap" : name);
+    void *known = PL_ASK_PROBES(next_function, (name));
+    return known ? known : pl_find_later_function(strcmp(name, "mmap64") == 0 ? "mmap" : name);
 }
 
 static uint64_t key_of_module(const struct dl_phdr_info *found) {

@@ -1,5 +1,6 @@
 /* Takes the probe's place in a build without NVIDIA's headers. */
 #include "base/features.h"
+#include "capture/probes/table.h"
 #include "probes/cuda/unseen.h"
 
 int InitializeInjection(void) {
@@ -10,3 +11,5 @@ int InitializeInjection(void) {
     }
     return 1;
 }
+
+const pl_probe pl_cuda_probe = {0};

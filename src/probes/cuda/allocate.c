@@ -1,7 +1,7 @@
 /* Linear memory: plain, pitched, managed, pinned, stream-ordered, and shared between processes. */
+#include "probes/cuda/cupy_arrays.h"
 #include "probes/cuda/graph.h"
 #include "probes/cuda/hooks.h"
-#include "probes/cupy/cupy.h"
 
 enum {
     /* Only plain allocations can stand in for one another. */

@@ -1,8 +1,8 @@
 #include "probes/cuda/blocks.h"
 
 #include "capture/modules.h"
+#include "probes/cuda/cupy_arrays.h"
 #include "probes/cuda/deep.h"
-#include "probes/cupy/cupy.h"
 
 enum {
     ALLOCATION_FLAGS = PL_ALLOCATION_UNGUARDED | PL_ALLOCATION_IMMEDIATE | PL_ALLOCATION_FIXED |

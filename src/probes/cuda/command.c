@@ -1,8 +1,8 @@
 #include "probes/cuda/command.h"
 
+#include "probes/cuda/cupy_arrays.h"
 #include "probes/cuda/deep.h"
 #include "probes/cuda/hooks.h"
-#include "probes/cupy/cupy.h"
 
 enum {
     /* A list of everything is written for each launch that needs one, so it has to be short. */

@@ -1,7 +1,7 @@
 /* Each context has one arena on its device: a table of every object, and then blocks for as many as
  * there is room for, the kernel's arguments first. Between launches all blocks are zeros. */
+#include "capture/probes/table.h"
 #include "probes/cuda/deep.h"
-#include "probes/torch/contents.h"
 
 enum {
     MOST_TARGETS = 1 << 16,
@@ -42,7 +42,7 @@ void pl_cu_list_aims(const pl_cu_state *state, pl_cu_aims *aims) {
                 add_aim(aims, (*block)->start, (*block)->size,
                         (pl_deep_object){(*block)->object, (*block)->is_carved}, false);
     if (state->has_pool)
-        pl_torch_each_device_storage(add_tensor, aims);
+        PL_TELL_PROBES(visit_device_storages, (add_tensor, aims));
     sort_by_address(aims);
 }
 

@@ -1,9 +1,9 @@
 #include "probes/cuda/graph.h"
 
+#include "capture/probes/table.h"
 #include "probes/cuda/arguments.h"
 #include "probes/cuda/hooks.h"
 #include "probes/cuda/transfer.h"
-#include "probes/torch/escapes.h"
 
 /* The map of graphs has graphs and executable graphs by handle, and captures by number. */
 struct pl_cu_graph {
@@ -78,7 +78,7 @@ static void after_end(pl_cu_call *call, const void *parameters) {
     }
     forget(call, pl_hash(0, capture->number));
     call->state->captures--;
-    pl_torch_graph_captured(call->thread);
+    PL_TELL_PROBES(on_graph_capture, (call->thread));
 }
 
 static void copy_graph(pl_cu_call *call, CUgraphExec executable, CUgraph graph) {

@@ -17,7 +17,6 @@ static const char source[] =
     "    type('Peakline', (cupy.cuda.MemoryHook,), methods)().__enter__()\n"
     "    return tuple(field.__get__ for field in fields)\n";
 
-PL_THREAD_LOCAL bool pl_cupy_is_hooked;
 static pl_py_object *readers; /* A tuple, in the order of pl_cupy_field. */
 
 static uint64_t number_in(pl_py_object *keywords, const char *name) {
@@ -32,16 +31,11 @@ static uint64_t number_in(pl_py_object *keywords, const char *name) {
 static pl_py_object *hear(pl_py_object *keywords, bool is_made) {
     uint64_t ordinal = number_in(keywords, "device_id"), start = number_in(keywords, "mem_ptr");
     uint64_t bytes = number_in(keywords, "mem_size");
-    pl_cu_call call = {.anchor = PL_ANCHOR};
-    const pl_cu_state *state = pl_cu_own_state();
-    if (state && state->has_cupy && pl_cu_begin(&call, true)) {
-        pl_cupy_lead_searches();
-        if (is_made)
-            pl_cupy_made(&call, ordinal, start, bytes);
-        else
-            pl_cupy_released(&call, start);
-        pl_cu_end(&call);
-    }
+    const pl_cupy_driver *driver = PL_ASK_PROBES(cupy_driver, );
+    if (is_made)
+        driver->made(PL_ANCHOR, ordinal, start, bytes);
+    else
+        driver->released(PL_ANCHOR, start);
     return pl_py.Py_BuildValue("");
 }
 
@@ -98,7 +92,7 @@ static int bring_hook_in(void *unused) {
     return 0;
 }
 
-void pl_cupy_request_hook(pl_thread *thread) {
+static void request_hook(pl_thread *thread) {
     static atomic_bool requested;
     if (atomic_exchange(&requested, true))
         return;
@@ -107,3 +101,5 @@ void pl_cupy_request_hook(pl_thread *thread) {
     else
         requested = pl_py.Py_AddPendingCall(bring_hook_in, NULL) == 0;
 }
+
+const pl_probe pl_cupy_probe = {.cupy_library = &(const pl_cupy_library){request_hook}};

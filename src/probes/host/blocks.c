@@ -2,9 +2,9 @@
 
 #include "capture/holders/holders.h"
 #include "capture/memory.h"
+#include "capture/probes/table.h"
 #include "capture/python.h"
 #include "probes/host/pages.h"
-#include "probes/time/threads.h"
 
 #include <errno.h>
 
@@ -18,7 +18,6 @@ typedef struct {
 } shard;
 
 PL_THREAD_LOCAL pl_python_allocating pl_python_allocation;
-_Atomic uint8_t pl_block_filter[1 << PL_FILTER_BITS];
 
 static void forget_shards(void *state) {
     for (shard *one = state; one < (shard *)state + SHARDS; one++)
@@ -112,7 +111,7 @@ void *pl_block_made(pl_anchor anchor, pl_sampler *sampler, void *address, size_t
     if (!block.weight)
         return address;
     uint64_t mask = pl_hold_signals();
-    pl_adopt_older_thread();
+    PL_TELL_PROBES(on_host_event, ());
     pl_pages_see_block(address);
     pl_record_block(anchor, &block, size);
     /* One that is still there was freed in some way that no hook saw. */
@@ -150,11 +149,4 @@ uint32_t pl_block_at(const void *address) {
         pl_release(&in->lock);
     pl_restore_signals(mask);
     return object;
-}
-
-/* Pages that were never written stay so. */
-void pl_clear_block_filter(void) {
-    for (size_t i = 0; i < PL_COUNT(pl_block_filter); i++)
-        if (atomic_load_explicit(&pl_block_filter[i], memory_order_relaxed))
-            atomic_store_explicit(&pl_block_filter[i], 0, memory_order_relaxed);
 }

@@ -3,13 +3,9 @@
 #ifndef PL_PROBES_HOST_BLOCKS_H
 #define PL_PROBES_HOST_BLOCKS_H
 
+#include "capture/block_filter.h"
 #include "capture/unwind.h"
 #include "probes/host/sampling.h"
-
-enum {
-    PL_LARGE_BLOCK = 128 * 1024,
-    PL_FILTER_BITS = 19,
-};
 
 /* These are together so that the wrapper of Python's allocator has one offset to load. While that
  * allocator is at work, its own requests to the system are not counted again. */
@@ -19,18 +15,6 @@ typedef struct {
 } pl_python_allocating;
 
 extern PL_THREAD_LOCAL pl_python_allocating pl_python_allocation;
-
-/* Counts the recorded blocks by the middle bits of their address, so that `free` has one load to
- * make. Blocks that are freed together tend to be neighbours, and then share its cache line. */
-extern _Atomic uint8_t pl_block_filter[1 << PL_FILTER_BITS];
-
-static inline _Atomic uint8_t *pl_filter_for(const void *block) {
-    return &pl_block_filter[((uintptr_t)block >> 8) % (1U << PL_FILTER_BITS)];
-}
-
-static inline bool pl_may_be_recorded(const void *block) {
-    return __builtin_expect(atomic_load_explicit(pl_filter_for(block), memory_order_relaxed), 0);
-}
 
 typedef struct {
     uint32_t object; /* 0 if nothing was recorded. */
@@ -62,8 +46,5 @@ void pl_block_settle(const void *address, uint32_t object, bool is_gone);
 
 /* The block that starts at an address, or 0. This one may change errno. */
 uint32_t pl_block_at(const void *address);
-
-/* For a further recording in the same process, which knows no blocks. */
-void pl_clear_block_filter(void);
 
 #endif

@@ -2,10 +2,10 @@
 #undef _FORTIFY_SOURCE
 #include "capture/callers.h"
 #include "capture/modules.h"
+#include "capture/probes/table.h"
 #include "capture/stack.h"
 #include "probes/host/next.h"
 #include "probes/host/sampling.h"
-#include "probes/time/threads.h"
 
 enum {
     LARGE_COPY = 1024 * 1024
@@ -21,7 +21,7 @@ static void record_copy(pl_anchor anchor, const void *caller, size_t size) {
     if (!bytes)
         return;
     uint64_t mask = pl_hold_signals();
-    pl_adopt_older_thread();
+    PL_TELL_PROBES(on_host_event, ());
     pl_thread *thread = pl_enter();
     if (thread && !pl_module_name_has((uintptr_t)caller, "greenlet")) {
         uint32_t stack = pl_host_stack_id(

@@ -1,7 +1,8 @@
 /* Sets the probe up as jaxlib's extension is imported. */
+#include "capture/label.h"
 #include "capture/memory.h"
+#include "capture/probes/table.h"
 #include "probes/jax/state.h"
-#include "probes/marks/marks.h"
 
 pl_jax_setup pl_jax;
 static bool is_understood;
@@ -40,8 +41,8 @@ static void adopt_live_arrays(pl_jax_state *state) {
 
 /* A call that stays in C++ does not show its executable. With those caches empty, each function's
  * next call goes through Python, whose own caches save it from being traced or compiled again. */
-void pl_jax_start_late(void) {
-    pl_jax_state *state = pl_jax_own_state();
+static void start_late(void) {
+    pl_jax_state *state = pl_py.layout ? pl_jax_own_state() : NULL;
     if (!state)
         return;
     adopt_live_arrays(state);
@@ -50,7 +51,7 @@ void pl_jax_start_late(void) {
     pl_py.Py_DecRef(caches);
 }
 
-bool pl_jax_label(const pl_py_object *object, const char *name) {
+static bool label(const pl_py_object *object, const char *name) {
     pl_jax_state *state = pl_py.layout ? pl_jax_own_state() : NULL;
     if (state)
         pl_jax_settle_strays(state);
@@ -65,7 +66,7 @@ bool pl_jax_label(const pl_py_object *object, const char *name) {
 }
 
 /* Until everything has been found, the wrappers only pass calls on. */
-void pl_jax_on_import(pl_py_object *module) {
+static void on_import(pl_py_object *module) {
     if (pl_jax.array_type)
         return;
     extension = module;
@@ -88,3 +89,10 @@ void pl_jax_on_import(pl_py_object *module) {
             "0.6 to 0.12");
     }
 }
+
+const pl_probe pl_jax_probe = {
+    .extensions = {"jaxlib._jax", "jaxlib.xla_extension"},
+    .on_import = on_import,
+    .late = {[PL_LATE_IMPORTED] = start_late},
+    .label = label,
+};

@@ -134,11 +134,6 @@ static inline pl_jax_array *pl_jax_array_of(const pl_jax_state *state, const pl_
 }
 
 /* In startup.c. */
-void pl_jax_on_import(pl_py_object *module);
-/* For a recording that begins late: learns of the arrays that there are. */
-void pl_jax_start_late(void);
-/* Returns whether the object is an array that is known. */
-bool pl_jax_label(const pl_py_object *object, const char *name);
 void pl_jax_note_misunderstanding(pl_jax_state *state);
 
 /* In arrays.c. */

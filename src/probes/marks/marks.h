@@ -4,12 +4,8 @@
 #ifndef PL_PROBES_MARKS_MARKS_H
 #define PL_PROBES_MARKS_MARKS_H
 
-#include "capture/recorder.h"
+#include "capture/label.h"
 #include "peakline.h"
-
-enum {
-    PL_LONGEST_MARK = 255 /* Of a name, in bytes. */
-};
 
 /* As PL_RECORD_STEP has them. */
 void pl_begin_step(const char *name, bool nests, uint64_t key);
@@ -17,7 +13,6 @@ void pl_end_step(bool nests, uint64_t key);
 
 /* Names whatever the probes know by an address or a handle. Returns whether any did. */
 bool pl_label(const void *address, const char *name);
-void pl_record_label(pl_thread *thread, uint32_t object, uint32_t block, const char *name);
 
 /* In pools.c. The first returns 0 if no pool has an object there. */
 uint32_t pl_pool_object_at(const void *address);

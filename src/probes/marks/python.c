@@ -2,11 +2,8 @@
 
 #include "capture/exports.h"
 #include "capture/late/late.h"
-#include "probes/host/pages.h"
-#include "probes/host/resident.h"
-#include "probes/jax/state.h"
+#include "capture/probes/table.h"
 #include "probes/marks/marks.h"
-#include "probes/torch/state.h"
 
 enum {
     TAKES_TUPLE = 1,
@@ -68,8 +65,10 @@ static pl_py_object *label(void *self, pl_py_object *arguments) {
     const char *name;
     if (!py.PyArg_ParseTuple(arguments, "OKy", &array, &given, &name))
         return NULL;
-    const void *address = given || !pl_py.layout ? (const void *)given : pl_torch_address_in(array);
-    return py.PyBool_FromLong(address ? pl_label(address, name) : pl_jax_label(array, name));
+    const void *address =
+        given || !pl_py.layout ? (const void *)given : PL_ASK_PROBES(address_in, (array));
+    return py.PyBool_FromLong(address ? pl_label(address, name)
+                                      : PL_ASK_PROBES(label, (array, name)));
 }
 
 static pl_py_object *set_paused(void *self, pl_py_object *arguments) {
@@ -115,14 +114,14 @@ static pl_py_object *watch_resident(void *self, pl_py_object *arguments) {
     int change;
     if (!py.PyArg_ParseTuple(arguments, "i", &change))
         return NULL;
-    bool works = pl_watch_resident(change);
+    bool works = PL_ASK_PROBES(watch_resident, (change));
     pl_settle_late_hooks();
     return py.PyBool_FromLong(works);
 }
 
 static pl_py_object *take_resident_peak(void *self, pl_py_object *unused) {
     (void)self, (void)unused;
-    return py.Py_BuildValue("K", (unsigned long long)pl_take_resident_peak());
+    return py.Py_BuildValue("K", (unsigned long long)PL_ASK_PROBES(take_resident_peak, ()));
 }
 
 static pl_py_object *mark_window(void *self, pl_py_object *arguments) {
@@ -130,7 +129,7 @@ static pl_py_object *mark_window(void *self, pl_py_object *arguments) {
     int change;
     if (!py.PyArg_ParseTuple(arguments, "i", &change))
         return NULL;
-    pl_pages_mark_window(change);
+    PL_TELL_PROBES(on_window, (change));
     return none();
 }
 

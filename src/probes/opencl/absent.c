@@ -1,8 +1,8 @@
 /* Takes the probe's place in a build without the OpenCL headers. A loader asks for the layer only
  * in a program that uses OpenCL, so that is when to say what is missing. */
 #include "base/features.h"
+#include "capture/probes/table.h"
 #include "capture/recorder.h"
-#include "probes/pyopencl/import_hook.h"
 
 enum {
     INVALID_VALUE = -30
@@ -25,6 +25,4 @@ int32_t clInitLayer(void) {
     return INVALID_VALUE;
 }
 
-void pl_pyopencl_on_import(pl_py_object *module) {
-    (void)module;
-}
+const pl_probe pl_opencl_probe = {0};

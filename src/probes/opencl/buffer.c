@@ -1,6 +1,6 @@
 /* Buffers and pipes: making them, and the commands that move their bytes. */
 #include "probes/opencl/command.h"
-#include "probes/pyopencl/pyopencl.h"
+#include "probes/opencl/pyopencl_arrays.h"
 
 static cl_mem made(pl_cl_request request, cl_mem handle, const cl_int *status) {
     pl_cl_made(&request, handle, *status);

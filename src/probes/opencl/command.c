@@ -1,8 +1,8 @@
 #include "probes/opencl/command.h"
 
+#include "probes/opencl/pyopencl_arrays.h"
 #include "probes/opencl/simulation.h"
 #include "probes/opencl/timing.h"
-#include "probes/pyopencl/pyopencl.h"
 
 static void add_field(pl_cl_call *call, uint64_t value) {
     pl_cl_require(pl_try_push(&call->thread->fields, value));

@@ -1,9 +1,9 @@
 #include "probes/opencl/memory.h"
 
 #include "probes/opencl/device.h"
+#include "probes/opencl/pyopencl_arrays.h"
 #include "probes/opencl/simulation.h"
 #include "probes/opencl/timing.h"
-#include "probes/pyopencl/pyopencl.h"
 
 pl_cl_memory *pl_cl_find_memory(const pl_cl_state *state, cl_mem handle) {
     return pl_map_get_pointer(&state->memories, (uintptr_t)handle);

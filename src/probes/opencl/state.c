@@ -1,7 +1,7 @@
 #include "probes/opencl/state.h"
 
 #include "capture/memory.h"
-#include "probes/pyopencl/pyopencl.h"
+#include "probes/opencl/pyopencl_arrays.h"
 
 #include <errno.h>
 

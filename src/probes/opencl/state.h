@@ -44,12 +44,11 @@ typedef struct {
     size_t first_pending;
 } pl_cl_queue;
 
-/* See pyopencl.h. */
+/* See pyopencl_arrays.h. */
 typedef struct {
     pl_map arrays, owners; /* The live arrays, by object and by the Python object for each. */
     pl_map released;       /* The Buffers that outlive their handles. */
-    pl_map pools, specs;
-    uint32_t spec_count, locals[3];
+    pl_map pools;
     pl_water_mark mark;
     bool leads_searches;
 } pl_pyopencl_state;

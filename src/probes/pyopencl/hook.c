@@ -1,7 +1,6 @@
 /* Stands between the program and PyOpenCL's pools. A pool that recycles a block makes no call to
  * the driver, so its methods are wrapped, and so is the end of what it hands out. */
 #include "capture/extensions/calls.h"
-#include "probes/pyopencl/import_hook.h"
 #include "probes/pyopencl/pyopencl.h"
 
 #include <stdio.h>
@@ -24,8 +23,7 @@ static flavour buffers = {.pool_name = "MemoryPool",
 static pl_py_object *buffer_type, *allocation_type;
 static deallocator *deallocate_buffer;
 
-atomic_bool pl_pyopencl_is_watched;
-PL_THREAD_LOCAL bool pl_pyopencl_is_in_pool;
+const pl_pyopencl_driver *pl_pyopencl_arrays;
 
 static uint64_t read_number(pl_py_object *getter, pl_py_object *object) {
     return pl_py_take_number(pl_py_call(getter, &object, 1));
@@ -48,51 +46,11 @@ static void note_misunderstanding(const char *what) {
     pl_enter_and_note(note);
 }
 
-/* A pool is called by Python itself, so there are no native frames to take. */
-static bool begin(pl_cl_call *call) {
-    if (!pl_cl_begin(call, NULL))
-        return false;
-    call->stack = pl_host_stack_id(call->thread, PL_ANCHOR, PL_NATIVE_NEVER);
-    return true;
-}
-
-/* A recording that began late meets segments from before, and counts each from its first use. */
-static void adopt_segment(pl_py_object *block, cl_mem handle) {
-    pl_cl_state *state = pl_cl_lock();
-    if (!state)
-        return;
-    bool is_known = pl_cl_find_memory(state, handle) != NULL;
-    pl_cl_unlock(state);
-    /* The driver's functions are found at the first call that is hooked, which this is. */
-    if (!pl_cl_next.clGetMemObjectInfo)
-        pl_py.Py_DecRef(pl_py_get(block, "flags"));
-    pl_cl_request request = {PL_ANCHOR, .flags = CL_MEM_READ_WRITE, .is_plain = true};
-    size_t size = 0;
-    if (is_known || !pl_cl_next.clGetMemObjectInfo ||
-        pl_cl_next.clGetMemObjectInfo(handle, CL_MEM_CONTEXT, sizeof(cl_context), &request.context,
-                                      NULL) ||
-        pl_cl_next.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL))
-        return;
-    request.size = size;
-    pl_cl_made(&request, handle, CL_SUCCESS);
-}
-
 static void record_block(const flavour *of, pl_py_object *pool, pl_py_object *block,
                          uint64_t bytes) {
     void *address = (void *)(uintptr_t)read_number(of->read_address, block);
-    if (address && of == &buffers && (pl_recording_options() & PL_OPTION_LATE) &&
-        pl_recording_wanted())
-        adopt_segment(block, address);
-    pl_cl_call call;
-    if (!address || !begin(&call))
-        return;
-    pl_cl_memory *segment =
-        of == &svm ? pl_cl_find_svm(call.state, address) : pl_cl_find_memory(call.state, address);
-    if (segment)
-        pl_pyopencl_handed_out(&call, segment, PL_MIN(bytes, segment->size), pool, block);
-    else
-        pl_record_fields(call.thread, PL_RECORD(ARRAY, 0, call.stack, bytes));
-    pl_cl_end(&call);
+    if (address)
+        pl_pyopencl_arrays->handed_out(pool, block, address, of == &svm, bytes);
 }
 
 /* Converting any other kind of size than an int could run the program's code a second time, so
@@ -125,29 +83,22 @@ static pl_py_object *hand_out_svm(const pl_py_request *request) {
     return hand_out(&svm, request);
 }
 
-/* It comes first, because a pool that has stopped holding releases the segment at once. It makes no
- * call into Python, where an exception may be on its way. */
-static void record_return(const pl_py_object *block) {
-    pl_cl_call call;
-    if (begin(&call)) {
-        pl_pyopencl_returned(&call, block);
-        pl_cl_end(&call);
-    }
-}
-
+/* Here and below, the return is recorded first, because a pool that has stopped holding releases
+ * the segment at once. Recording makes no call into Python, where an exception may be on its way.
+ */
 static pl_py_object *give_back(const pl_py_request *request) {
     if (request->count == 1 && !request->keywords)
-        record_return(request->arguments[0]);
+        pl_pyopencl_arrays->returned(request->arguments[0]);
     return pl_py_proceed(request);
 }
 
 static void end_pooled_buffer(pl_py_object *block) {
-    record_return(block);
+    pl_pyopencl_arrays->returned(block);
     buffers.deallocate(block);
 }
 
 static void end_pooled_svm(pl_py_object *block) {
-    record_return(block);
+    pl_pyopencl_arrays->returned(block);
     svm.deallocate(block);
 }
 
@@ -155,37 +106,20 @@ static pl_py_object *allocate_svm(const pl_py_request *request) {
     pl_py_object *allocation = pl_py_proceed(request);
     void *address =
         (void *)(uintptr_t)read_number(allocation ? svm.read_address : NULL, allocation);
-    pl_cl_state *state = address ? pl_cl_lock() : NULL;
-    if (state) {
-        const pl_cl_memory *memory = pl_cl_find_svm(state, address);
-        if (memory)
-            pl_pyopencl_set_owner(state, memory->object, allocation);
-        pl_cl_unlock(state);
-    }
+    if (address)
+        pl_pyopencl_arrays->set_owner(address, allocation);
     return allocation;
-}
-
-/* A Buffer that has been released keeps its handle, which the driver may give to another. */
-static void mark_released(const pl_py_object *buffer, bool is_released) {
-    pl_cl_state *state = pl_cl_lock();
-    if (!state)
-        return;
-    if (is_released)
-        pl_map_put(&state->pyopencl.released, (uintptr_t)buffer, 1);
-    else
-        pl_map_remove(&state->pyopencl.released, (uintptr_t)buffer);
-    pl_cl_unlock(state);
 }
 
 static pl_py_object *release_buffer(const pl_py_request *request) {
     pl_py_object *result = pl_py_proceed(request);
     if (result && request->count && pl_py_type(request->arguments[0]) == buffer_type)
-        mark_released(request->arguments[0], true);
+        pl_pyopencl_arrays->mark_released(request->arguments[0], true);
     return result;
 }
 
 static void end_buffer(pl_py_object *buffer) {
-    mark_released(buffer, false);
+    pl_pyopencl_arrays->mark_released(buffer, false);
     deallocate_buffer(buffer);
 }
 
@@ -198,10 +132,10 @@ bool pl_pyopencl_names_buffer(const char *type_name) {
 }
 
 /* An instance of a subclass can be seen before it has been initialised, and reading that warns. */
-cl_mem pl_pyopencl_handle_of(pl_py_object *object) {
+void *pl_pyopencl_handle_of(pl_py_object *object) {
     if (pl_py_type(object) != buffer_type)
         return NULL;
-    return (cl_mem)(uintptr_t)read_number(buffers.read_address, object);
+    return (void *)(uintptr_t)read_number(buffers.read_address, object);
 }
 
 /* What these two return is kept for good. */
@@ -253,9 +187,19 @@ static const char *watch(pl_py_object *module) {
     return NULL;
 }
 
-void pl_pyopencl_on_import(pl_py_object *module) {
+static void on_import(pl_py_object *module) {
+    pl_pyopencl_arrays = PL_ASK_PROBES(pyopencl_driver, );
+    if (!pl_pyopencl_arrays)
+        return;
     const char *difference = watch(module);
     pl_pyopencl_is_watched = !difference;
     if (difference)
         note_misunderstanding(difference);
 }
+
+const pl_probe pl_pyopencl_probe = {
+    .extensions = {"pyopencl._cl"},
+    .on_import = on_import,
+    .pyopencl_library =
+        &(const pl_pyopencl_library){pl_pyopencl_find_spec, pl_pyopencl_join_searches},
+};

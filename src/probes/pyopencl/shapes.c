@@ -1,6 +1,7 @@
 /* Reads the shape and dtype of an Array from the locals of its constructor, as that asks for
  * memory. So the class is left as it is, and its views cost nothing. What is read belongs to a
  * frame of this thread and never changes, which is why no GIL is needed. */
+#include "capture/memory.h"
 #include "capture/python.h"
 #include "probes/pyopencl/pyopencl.h"
 
@@ -21,6 +22,12 @@ typedef enum {
     LOCALS,
 } local;
 
+/* The OpenCL probe's lock guards it. */
+typedef struct {
+    pl_map specs;
+    uint32_t spec_count, locals[LOCALS];
+} known_specs;
+
 static bool is_constructor(const char *code) {
     static const char wanted[] = "pyopencl/array.py";
     if (!code || strcmp(pl_py_name_of(code), "__init__") != 0)
@@ -31,7 +38,7 @@ static bool is_constructor(const char *code) {
 }
 
 /* Its place is remembered, and checked each time. */
-static pl_py_object *read_local(pl_pyopencl_state *state, const char *frame, local which) {
+static pl_py_object *read_local(known_specs *state, const char *frame, local which) {
     static const char *const names[LOCALS] = {"shape", "dtype", "alloc_nbytes"};
     const char *code = pl_py_code_of(frame);
     uint32_t *index = &state->locals[which];
@@ -69,9 +76,9 @@ static const char *kind_of(const pl_py_object *dtype) {
     return at && *at ? names[at - letters] : NULL;
 }
 
-static uint32_t spec_id(pl_cl_call *call, const char *kind, uint64_t bits, uint64_t *fields,
-                        size_t rank) {
-    pl_pyopencl_state *state = &call->state->pyopencl;
+static uint32_t spec_id(known_specs *state, pl_thread *thread, const char *kind, uint64_t bits,
+                        uint64_t *fields, size_t rank) {
+
     uint64_t key = pl_hash((uintptr_t)kind, bits);
     for (size_t i = 1; i <= rank; i++)
         key = pl_hash(key, fields[i]);
@@ -85,14 +92,15 @@ static uint32_t spec_id(pl_cl_call *call, const char *kind, uint64_t bits, uint6
     char type[32] = "bool";
     if (strcmp(kind, type) != 0)
         snprintf(type, sizeof type, "%s%llu", kind, (unsigned long long)bits);
-    pl_record_text(call->thread, PL_RECORD_ARRAY_SPEC, fields, PL_ARRAY_SPEC_FIELDS + rank, type,
+    pl_record_text(thread, PL_RECORD_ARRAY_SPEC, fields, PL_ARRAY_SPEC_FIELDS + rank, type,
                    strlen(type));
     return state->spec_count;
 }
 
-static uint32_t read_spec(pl_cl_call *call, const char *frame, uint64_t bytes) {
-    pl_py_object *shape = read_local(&call->state->pyopencl, frame, SHAPE);
-    const char *kind = kind_of(read_local(&call->state->pyopencl, frame, DTYPE));
+static uint32_t read_spec(known_specs *state, pl_thread *thread, const char *frame,
+                          uint64_t bytes) {
+    pl_py_object *shape = read_local(state, frame, SHAPE);
+    const char *kind = kind_of(read_local(state, frame, DTYPE));
     if (!kind || !shape || !pl_py_is(shape, "tuple") || pl_py.PyTuple_Size(shape) > MOST_DIMENSIONS)
         return 0;
     uint64_t fields[PL_ARRAY_SPEC_FIELDS + MOST_DIMENSIONS], element_bytes = bytes;
@@ -104,30 +112,33 @@ static uint32_t read_spec(pl_cl_call *call, const char *frame, uint64_t bytes) {
             return 0;
         element_bytes /= size;
     }
-    return spec_id(call, kind, element_bytes * 8, fields, rank);
+    return spec_id(state, thread, kind, element_bytes * 8, fields, rank);
 }
 
-static bool search_frames(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *spec) {
+static bool search_frames(known_specs *state, pl_thread *thread, size_t depth, uint64_t bytes,
+                          uint32_t *spec) {
     const char *thread_state = pl_py.PyGILState_GetThisThreadState();
     for (const char *frame = thread_state ? pl_py_innermost_frame(thread_state) : NULL;
          frame && depth--; frame = pl_py_outer_frame(frame)) {
         if (!is_constructor(pl_py_code_of(frame)))
             continue;
-        pl_py_object *asked = read_local(&call->state->pyopencl, frame, BYTES);
+        pl_py_object *asked = read_local(state, frame, BYTES);
         if (asked && read_size(asked) != bytes)
             return false;
-        *spec = read_spec(call, frame, bytes);
+        *spec = read_spec(state, thread, frame, bytes);
         return true;
     }
     return false;
 }
 
-bool pl_pyopencl_find_spec(pl_cl_call *call, size_t depth, uint64_t bytes, uint32_t *spec) {
-    if (!call->thread->python_frames.count)
+bool pl_pyopencl_find_spec(pl_thread *thread, size_t depth, uint64_t bytes, uint32_t *spec) {
+    if (!thread->python_frames.count)
         return false;
+    static void *_Atomic slot;
+    known_specs *state = pl_process_state(&slot, sizeof *state);
     pl_count_python_reader(1);
-    bool found = pl_python_is_readable(!call->thread->memory.guarded) &&
-                 search_frames(call, depth, bytes, spec);
+    bool found = state && pl_python_is_readable(!thread->memory.guarded) &&
+                 search_frames(state, thread, depth, bytes, spec);
     pl_count_python_reader(-1);
     return found;
 }

@@ -5,8 +5,8 @@
 #include "capture/callers.h"
 #include "capture/control_block.h"
 #include "capture/exports.h"
+#include "capture/probes/table.h"
 #include "capture/python.h"
-#include "probes/host/pages.h"
 #include "walk/join.h"
 #include "walk/modules.h"
 #include "walk/native_frames.h"
@@ -158,7 +158,7 @@ bool pl_on_tick(const mcontext_t *context) {
     /* Looking at pages has an allowance of its own, and must not make samples rarer. */
     own.cost = (own.cost * 15 + pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - own.read.cpu) / 16;
     if (has_stack)
-        pl_pages_on_tick(thread, whose, own.last_activity == PL_IN_NATIVE);
+        PL_TELL_PROBES(on_tick, (thread, whose, own.last_activity == PL_IN_NATIVE));
     /* The sample's own cost is no line's. */
     own.read.cpu = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     pl_leave(thread);

@@ -1,8 +1,8 @@
 /* Starts and ends the measuring of each thread's time. */
-#include "probes/time/threads.h"
 
 #include "capture/control_block.h"
 #include "capture/exports.h"
+#include "capture/probes/table.h"
 #include "capture/sanitizer.h"
 #include "probes/time/awaits.h"
 #include "probes/time/samples.h"
@@ -128,7 +128,9 @@ __attribute__((constructor)) static void watch_interpreter(void) {
         pl_watch_awaits();
 }
 
-void pl_start_threads_late(void) {
+/* This and stop_late act on the calling thread. A thread that is made in between is measured until
+ * its first tick after the end. */
+static void start_late(void) {
     if (!watching) {
         watch_threads();
         pl_watch_awaits();
@@ -144,8 +146,10 @@ void pl_start_threads_late(void) {
     begin_thread(0);
 }
 
-/* One of Python's threads has been entered in the control block for it, and stays as it is. */
-void pl_adopt_older_thread(void) {
+/* In a late recording, starts to measure the calling thread if it is from before the recording. No
+ * other thread can do that for it, but a library's pool thread soon allocates or copies once it has
+ * work. A Python thread that the watcher already samples from outside stays as it is. */
+static void adopt_older_thread(void) {
     if (!(pl_recording_options() & PL_OPTION_LATE) || !watching || !ticking ||
         begun_in == pl_recording_generation())
         return;
@@ -162,7 +166,7 @@ void pl_adopt_older_thread(void) {
     errno = saved_errno;
 }
 
-void pl_stop_threads_late(void) {
+static void stop_late(void) {
     end_samples();
     pl_stop_ticks();
 }
@@ -241,3 +245,8 @@ PL_EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg) {
     errand *given = new_errand((errand){.standard = func, .argument = arg});
     return settle(given, next(thr, given ? run_standard : func, given ? given : arg));
 }
+
+const pl_probe pl_time_probe = {
+    .late = {[PL_LATE_SAMPLE] = start_late, [PL_LATE_STOP_SAMPLING] = stop_late},
+    .on_host_event = adopt_older_thread,
+};

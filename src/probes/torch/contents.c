@@ -1,4 +1,3 @@
-#include "probes/torch/contents.h"
 
 #include "capture/deep/deep.h"
 #include "probes/torch/state.h"

@@ -1,6 +1,5 @@
 /* Sees a tensor's address leave torch: to NumPy, through DLPack, or as a number. None of these is
  * an operator. */
-#include "probes/torch/escapes.h"
 
 #include "probes/torch/state.h"
 

@@ -64,7 +64,7 @@ static void watch_bindings(void) {
         pl_torch_watch_files();
 }
 
-void pl_torch_on_import(pl_py_object *module) {
+static void on_import(pl_py_object *module) {
     (void)module;
     watch_bindings();
 }
@@ -171,7 +171,8 @@ void pl_torch_initialise(void) {
     errno = saved_errno;
 }
 
-void pl_torch_start_late(void) {
+/* It does nothing unless torch has been imported. */
+static void start_late(void) {
     const void *in_c10 = pl_find_later_function(INITIALISE);
     if (!in_c10 || !pl_find_export("THPVariableClass"))
         return;
@@ -183,7 +184,7 @@ void pl_torch_start_late(void) {
     watch_bindings();
 }
 
-void pl_torch_stop_late(void) {
+static void stop_late(void) {
     if (pl_torch.shim) {
         pl_torch.shim->listen(false);
         pl_torch.shim->stop_watching();
@@ -195,3 +196,17 @@ __attribute__((destructor)) static void check_start(void) {
         pl_torch_note("This torch was loaded in a way that Peakline cannot follow, so its tensors "
                       "are missing or get no advice: use torch from PyPI or conda-forge");
 }
+
+static uint32_t object_at(const void *address) {
+    return pl_torch_recording.object_at(address);
+}
+
+const pl_probe pl_torch_probe = {
+    .extensions = {"torch._C"},
+    .on_import = on_import,
+    .late = {[PL_LATE_INTERPOSED] = start_late, [PL_LATE_STOP] = stop_late},
+    .on_graph_capture = pl_torch_graph_captured,
+    .visit_device_storages = pl_torch_each_device_storage,
+    .object_at = object_at,
+    .address_in = pl_torch_address_in,
+};

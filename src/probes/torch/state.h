@@ -12,6 +12,7 @@
 
 #include "capture/holders/holders.h"
 #include "capture/holders/interpreter.h"
+#include "capture/probes/table.h"
 #include "capture/recorder.h"
 #include "probes/torch/runtime/bridge.h"
 
@@ -139,11 +140,6 @@ void pl_torch_announce(pl_thread *thread, uint64_t set_up_ns);
 void pl_torch_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Has the rest of the set-up done at the interpreter's next safe point, if any is left. */
 void pl_torch_continue_set_up(void);
-/* With the GIL, once torch's extension has been imported. */
-void pl_torch_on_import(pl_py_object *module);
-/* For a late recording, with the GIL. The first does nothing until torch has been imported. */
-void pl_torch_start_late(void);
-void pl_torch_stop_late(void);
 
 /* In build.c. It fills in a path, and says whether that worked. It may wait for a compiler, and on
  * failure leaves the path of its log, or "". */
@@ -155,6 +151,13 @@ pl_torch_state *pl_torch_lock_at_place(pl_thread *thread, bool is_work);
 /* In operators.c. */
 extern pl_torch_recorder pl_torch_recording;
 void pl_torch_give_role(pl_thread *thread, pl_torch_storage *storage, pl_role role, uint32_t owner);
+
+/* In contents.c. It visits with the probe's lock held. */
+void pl_torch_each_device_storage(pl_storage_visitor *visit, void *argument);
+
+/* In escapes.c. A CUDA graph keeps addresses and no references, and its replay is no operator. So
+ * every tensor that is on a device escapes. */
+void pl_torch_graph_captured(pl_thread *thread);
 
 /* In escapes.c and fallback.c. They need the GIL, and return false to be called again later. */
 bool pl_torch_watch_escapes(void);

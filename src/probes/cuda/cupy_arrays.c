@@ -1,4 +1,4 @@
-#include "probes/cupy/cupy.h"
+#include "probes/cuda/cupy_arrays.h"
 
 #include <stdio.h>
 
@@ -43,12 +43,6 @@ static void release_within(pl_cu_call *call, uint64_t start, uint64_t size) {
     }
 }
 
-void pl_cupy_released(pl_cu_call *call, uint64_t start) {
-    pl_cu_block *array = pl_cu_block_at(&call->state->carved, start);
-    if (array)
-        release(call, array, call->stack);
-}
-
 static void record_failure(pl_cu_call *call, const pl_cu_cupy_pool *pool, uint64_t bytes) {
     static const char error[] = "out of memory";
     pl_record_text(
@@ -58,7 +52,8 @@ static void record_failure(pl_cu_call *call, const pl_cu_cupy_pool *pool, uint64
     pl_request_search(PL_FOR_FAILURE);
 }
 
-void pl_cupy_made(pl_cu_call *call, uint64_t ordinal, uint64_t start, uint64_t bytes) {
+/* A start of 0 is a failure. */
+static void make_array(pl_cu_call *call, uint64_t ordinal, uint64_t start, uint64_t bytes) {
     pl_cu_state *state = call->state;
     pl_cu_cupy_pool *pool = bytes ? pool_of(call, ordinal) : NULL;
     if (pool && !start)
@@ -109,9 +104,9 @@ void pl_cupy_add_segment(pl_cu_call *call, uint64_t start) {
         return;
     if (syscall(SYS_gettid) != getpid())
         note_other_thread(call);
-    pl_cupy_request_hook(call->thread);
+    PL_ASK_PROBES(cupy_library, )->request_hook(call->thread);
     pl_cu_take_stack(call);
-    pl_cupy_made(call, call->context->ordinal, start, bytes);
+    make_array(call, call->context->ordinal, start, bytes);
 }
 
 void pl_cupy_drop_segment(pl_cu_call *call, const pl_cu_block *segment) {
@@ -134,3 +129,70 @@ void pl_cupy_record_operator(pl_cu_call *call, uint32_t name, bool uses_everythi
     pl_record_fields(call->thread, PL_RECORD_OPERATOR, fields, PL_COUNT(fields));
     count_visit(call);
 }
+
+static bool begin(pl_cu_call *call) {
+    const pl_cu_state *state = pl_cu_own_state();
+    return state && state->has_cupy && pl_cu_begin(call, true);
+}
+
+static void made(pl_anchor anchor, uint64_t ordinal, uint64_t start, uint64_t bytes) {
+    pl_cu_call call = {.anchor = anchor};
+    if (!begin(&call))
+        return;
+    make_array(&call, ordinal, start, bytes);
+    pl_cu_end(&call);
+}
+
+static void released(pl_anchor anchor, uint64_t start) {
+    pl_cu_call call = {.anchor = anchor};
+    if (!begin(&call))
+        return;
+    pl_cu_block *array = pl_cu_block_at(&call.state->carved, start);
+    if (array)
+        release(&call, array, call.stack);
+    pl_cu_end(&call);
+}
+
+static void reach(pl_holder_search *search, uint64_t start) {
+    pl_cu_state *state = pl_cu_own_state();
+    pl_acquire(&state->lock);
+    pl_cu_block *array = pl_cu_block_at(&state->carved, start);
+    uint32_t vertex = array ? pl_vertex_for(search, array, PL_VERTEX_MEMORY, 0) : PL_NONE;
+    if (vertex != PL_NONE) {
+        search->vertices.items[vertex].part = PL_HELD_TENSOR;
+        search->bytes_found[PL_HELD_TENSOR] += array->holders && !array->vertex ? array->size : 0;
+        array->vertex = vertex + 1;
+    }
+    pl_release(&state->lock);
+    pl_add_edge(search, vertex);
+}
+
+static void start_search(pl_holder_search *search) {
+    pl_cu_state *state = pl_cu_own_state();
+    pl_acquire(&state->lock);
+    PL_EACH (array, &state->carved) {
+        (*array)->vertex = 0;
+        search->bytes_wanted[PL_HELD_TENSOR] += (*array)->holders ? (*array)->size : 0;
+    }
+    pl_release(&state->lock);
+}
+
+/* Naming a path may allocate, so the state is not locked meanwhile. */
+static void finish_search(pl_holder_search *search) {
+    pl_cu_state *state = pl_cu_own_state();
+    pl_acquire(&state->lock);
+    for (pl_cu_block *array = pl_cu_block_from(&state->carved, 0); array;) {
+        pl_cu_block copy = *array;
+        pl_release(&state->lock);
+        pl_record_holders(search, PL_HELD_TENSOR, copy.object, copy.vertex - 1,
+                          copy.vertex ? 0 : PL_OTHERS_DIRECT, &copy.holders);
+        pl_acquire(&state->lock);
+        array = pl_cu_block_at(&state->carved, copy.start);
+        if (array && array->object == copy.object)
+            array->holders = copy.holders;
+        array = pl_cu_block_from(&state->carved, copy.start + copy.size);
+    }
+    pl_release(&state->lock);
+}
+
+const pl_cupy_driver pl_cu_cupy_driver = {made, released, reach, start_search, finish_search};
