@@ -3,6 +3,7 @@
 #ifndef PL_BASE_ARRAY_H
 #define PL_BASE_ARRAY_H
 
+#include "base/assert.h"
 #include "base/memory.h"
 
 #include <stdbool.h>
@@ -51,16 +52,18 @@ typedef PL_ARRAY(uint32_t) pl_indexes;
      ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, true))
 #define pl_push(array, ...) ((void)pl_try_push(array, __VA_ARGS__))
 
-#define pl_last(array) (&(array)->items[(array)->count - 1])
+#define pl_last(array) (PL_ASSERT((array)->count > 0), &(array)->items[(array)->count - 1])
 
 /* Opens a gap of one item at `at`, for which there must be room, or closes one. */
 #define pl_open_gap(array, at)                                                                     \
-    (memmove((array)->items + (at) + 1, (array)->items + (at),                                     \
+    (PL_ASSERT((size_t)(at) <= (array)->count && (array)->count < (array)->capacity),              \
+     memmove((array)->items + (at) + 1, (array)->items + (at),                                     \
              ((array)->count - (at)) * pl_item_size(array)),                                       \
      (void)(array)->count++)
 #define pl_remove(array, at)                                                                       \
-    ((array)->count--, (void)memmove((array)->items + (at), (array)->items + (at) + 1,             \
-                                     ((array)->count - (at)) * pl_item_size(array)))
+    (PL_ASSERT((size_t)(at) < (array)->count), (array)->count--,                                   \
+     (void)memmove((array)->items + (at), (array)->items + (at) + 1,                               \
+                   ((array)->count - (at)) * pl_item_size(array)))
 
 #define pl_sort(array, compare)                                                                    \
     ((array)->items ? qsort((array)->items, (array)->count, pl_item_size(array), compare) : (void)0)

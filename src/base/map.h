@@ -3,6 +3,8 @@
 #ifndef PL_BASE_MAP_H
 #define PL_BASE_MAP_H
 
+#include "base/assert.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,6 +30,8 @@ uint64_t pl_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 static inline pl_map_entry *pl_map_slot(const pl_map *map, uint64_t key) {
     size_t mask = map->capacity - 1;
+    /* The capacity is a power of two, and an empty slot ends the search. */
+    PL_ASSERT(map->count < map->capacity && !(map->capacity & mask));
     size_t at = pl_hash(0, key) & mask;
     while (map->entries[at].value && map->entries[at].key != key)
         at = (at + 1) & mask;

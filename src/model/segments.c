@@ -12,15 +12,7 @@ uint64_t pl_reserved_at(const pl_heap *heap, uint32_t space, uint32_t event) {
 }
 
 static size_t first_ending_after(const pl_segments *segments, uint64_t address) {
-    size_t low = 0;
-    for (size_t high = segments->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (segments->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, segments->count, segments->items[i].end > address);
 }
 
 static pl_segment *segment_around(const pl_segments *segments, uint64_t address) {

@@ -153,6 +153,7 @@ static unsigned add_time(pl_packed_block *block, bool is_coarse, uint64_t time) 
 }
 
 void pl_block_add(pl_packed_block *block, const pl_record *record, uint32_t stream) {
+    PL_ASSERT(block->count < PL_MOST_BLOCK_RECORDS && record->kind <= UINT8_MAX);
     pl_bytes *choices = &block->sections[PL_SECTION_CHOICES],
              *literals = &block->sections[PL_SECTION_LITERALS];
 
@@ -291,6 +292,7 @@ static const uint8_t *read_literal(pl_packed_block *block, const uint8_t *at, co
 }
 
 const pl_record *pl_block_next(pl_packed_block *block, uint32_t *stream) {
+    PL_ASSERT(block->count > 0);
     const pl_bytes *literals = &block->sections[PL_SECTION_LITERALS];
     uint64_t choice, number = 0;
     while (get_number(block, PL_SECTION_CHOICES, &choice) && choice == OTHER_STREAM &&

@@ -156,6 +156,7 @@ static void start_strand(pl_chunks *chunks, pl_chunk *first, pl_chunk *last,
 }
 
 void pl_chunks_start(pl_chunks *chunks, const pl_cursors *cursors) {
+    PL_ASSERT(!chunks->is_started);
     pl_chunk *first = chunks->all.items;
     PL_EACH (chunk, &chunks->all) {
         if (chunk != pl_last(&chunks->all) && chunk[1].stream == chunk->stream)

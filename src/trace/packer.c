@@ -82,6 +82,7 @@ int pl_packer_commit(pl_packer *packer, const pl_cursors *cursors) {
         append(packer, &header, sizeof header);
         append(packer, cursors->items, size);
     }
+    PL_ASSERT(packer->end >= FIRST_BLOCK);
     pl_file_header header = packer->header;
     header.extent = packer->end;
     write_at(packer, &header, sizeof header, 0);

@@ -183,6 +183,7 @@ pl_reader *pl_reader_open(const char *path, pl_error *error) {
 }
 
 bool pl_reader_use_digest(pl_reader *reader, int file) {
+    PL_ASSERT(!reader->status.done);
     source digest = {.file = file};
     pl_reader_status *status = &reader->status;
     bool fits = read_header(&digest, "", &(pl_error){0}) && digest.header.is_packed &&

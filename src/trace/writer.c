@@ -1,5 +1,6 @@
 #include "trace/writer.h"
 
+#include "base/assert.h"
 #include "trace/numbers.h"
 
 #include <errno.h>
@@ -302,6 +303,7 @@ int pl_stream_write(pl_stream *stream, const pl_record *record) {
     }
     stream->time = time;
     stream->used = (uint32_t)(at - start);
+    PL_ASSERT(stream->used <= stream->room);
     atomic_store_explicit(&stream->chunk->used, stream->used, memory_order_release);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "walk/unwind_rules.h"
 
+#include "base/array.h"
+
 #if defined(__aarch64__)
 enum {
     FRAME_POINTER = 29,
@@ -92,14 +94,8 @@ static uintptr_t find_entry(pl_safe_reader *memory, uintptr_t index, uintptr_t a
     if (!index || pl_peek_int(memory, index) != USUAL_INDEX)
         return 0;
     uintptr_t table = index + 12;
-    size_t low = 0;
-    for (size_t high = (uint32_t)pl_peek_int(memory, index + 8); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (index + (uintptr_t)pl_peek_int(memory, table + middle * 8) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = PL_FIRST_WHERE(i, (uint32_t)pl_peek_int(memory, index + 8),
+                                index + (uintptr_t)pl_peek_int(memory, table + i * 8) > address);
     return low ? index + (uintptr_t)pl_peek_int(memory, table + low * 8 - 4) : 0;
 }
 

@@ -32,6 +32,12 @@ TEST(an_array_keeps_its_order_through_gaps_and_removals) {
     pl_array_free(&list);
 }
 
+TEST(the_binary_search_finds_every_boundary_and_looks_only_within_the_count) {
+    for (size_t count = 0; count < 20; count++)
+        for (size_t first = 0; first <= count; first++)
+            assert_int_equal(PL_FIRST_WHERE(i, count, (assert_true(i < count), i >= first)), first);
+}
+
 TEST(equal_strings_are_interned_once) {
     pl_arena arena = {0};
     assert_ptr_equal(pl_intern(&arena, "a-12"), pl_intern_format(&arena, "%s-%d", "a", 12));
@@ -62,6 +68,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_a_table_through_puts_and_removals),
         cmocka_unit_test(an_array_keeps_its_order_through_gaps_and_removals),
+        cmocka_unit_test(the_binary_search_finds_every_boundary_and_looks_only_within_the_count),
         cmocka_unit_test(equal_strings_are_interned_once),
         cmocka_unit_test(sizes_and_times_never_round_up_to_a_thousand),
         cmocka_unit_test(only_well_formed_utf8_has_a_length),

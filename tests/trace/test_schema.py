@@ -1,4 +1,4 @@
-"""A row of records.def that lacks a rule, or a writer that does not fit its row, fails the build."""
+"""A row of records.def that lacks a rule, or a writer that does not fit it, fails the build."""
 
 import re
 import shutil

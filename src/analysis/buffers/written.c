@@ -8,14 +8,7 @@ static void insert(pl_stretches *written, size_t at, pl_written_range stretch) {
 }
 
 void pl_replace_stretch(pl_stretches *written, pl_written_range stretch, pl_stretches *removed) {
-    size_t first = 0;
-    for (size_t high = written->count; first < high;) {
-        size_t middle = first + (high - first) / 2;
-        if (written->items[middle].end <= stretch.start)
-            first = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = PL_FIRST_WHERE(i, written->count, written->items[i].end > stretch.start);
     size_t end = first;
     for (; end < written->count && written->items[end].start < stretch.end; end++) {
         pl_written_range old = written->items[end];

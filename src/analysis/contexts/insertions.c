@@ -119,15 +119,7 @@ static void add_execution(const pl_context_tree *contexts, pl_insertion_point in
 static size_t children_before(const pl_node *block, pl_insertion_point insertion) {
     uint32_t line =
         insertion.after ? insertion.statement->last_line + 1 : insertion.statement->first_line;
-    size_t low = 0, high = block->children.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (block->children.items[middle]->first_line < line)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, block->children.count, block->children.items[i]->first_line >= line);
 }
 
 bool pl_insertion_executions(const pl_context_tree *contexts, pl_insertion_point insertion,

@@ -33,15 +33,8 @@ static uint64_t moment_of(const pl_heap *heap, scale by, uint32_t event) {
 
 /* The first event at or after a moment. */
 static uint32_t event_at(const pl_heap *heap, scale by, uint64_t moment) {
-    size_t low = 0;
-    for (size_t high = heap->events.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (moment_of(heap, by, (uint32_t)middle) < moment)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)PL_FIRST_WHERE(i, heap->events.count,
+                                    moment_of(heap, by, (uint32_t)i) >= moment);
 }
 
 /* Counts only what the program holds from one end of a stretch to the other, so that objects which
@@ -169,14 +162,8 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
 }
 
 static bool is_within_one_batch(const pl_tensors *tensors, uint64_t from, uint64_t to) {
-    size_t low = 0;
-    for (size_t high = tensors->batch_loads.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (tensors->batch_loads.items[middle].to < to)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        PL_FIRST_WHERE(i, tensors->batch_loads.count, tensors->batch_loads.items[i].to >= to);
     return low < tensors->batch_loads.count && tensors->batch_loads.items[low].from <= from;
 }
 

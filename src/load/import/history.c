@@ -66,20 +66,16 @@ static void add_free(pl_history *history, pl_history_entry block, uint64_t time)
     history->lacks_frees = true;
 }
 
+static bool lies_before(const pl_history_entry *block, const pl_history_entry *range) {
+    return block->device != range->device ? block->device < range->device
+                                          : block->address + block->bytes <= range->address;
+}
+
 /* `live` is in order of device and address. Frees those that a range overlaps, and returns the
  * index at which the range belongs. */
 static size_t free_overlapped(pl_history *history, pl_history_entries *live,
                               const pl_history_entry *range) {
-    size_t low = 0;
-    for (size_t high = live->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const pl_history_entry *block = &live->items[middle];
-        if (block->device != range->device ? block->device < range->device
-                                           : block->address + block->bytes <= range->address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = PL_FIRST_WHERE(i, live->count, !lies_before(&live->items[i], range));
     while (low < live->count && live->items[low].device == range->device &&
            live->items[low].address < range->address + range->bytes) {
         add_free(history, live->items[low], range->time);

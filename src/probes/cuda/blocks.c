@@ -92,15 +92,8 @@ uint32_t pl_cu_record_object(pl_cu_call *call, const pl_cu_request *request) {
 }
 
 static size_t count_ended_by(const pl_cu_blocks *blocks, uint64_t address) {
-    size_t low = 0, high = blocks->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (blocks->items[middle]->start + blocks->items[middle]->size <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, blocks->count,
+                          blocks->items[i]->start + blocks->items[i]->size > address);
 }
 
 pl_cu_block *pl_cu_block_from(const pl_cu_blocks *blocks, uint64_t address) {

@@ -47,14 +47,7 @@ void pl_cu_list_aims(const pl_cu_state *state, pl_cu_aims *aims) {
 }
 
 pl_cu_aim *pl_cu_aim_at(const pl_cu_aims *aims, uint64_t address) {
-    size_t low = 0, high = aims->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (aims->items[middle].target.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = PL_FIRST_WHERE(i, aims->count, aims->items[i].target.start > address);
     pl_cu_aim *aim = low ? &aims->items[low - 1] : NULL;
     return aim && address - aim->target.start < aim->target.size ? aim : NULL;
 }

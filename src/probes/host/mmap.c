@@ -64,15 +64,7 @@ static void unlock_table(table *state, uint64_t mask) {
 }
 
 static size_t first_ending_after(const table *state, uintptr_t address) {
-    size_t low = 0;
-    for (size_t high = state->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (state->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, state->mappings.count, state->mappings.items[i].end > address);
 }
 
 static void insert(table *state, mapping added) {

@@ -16,15 +16,7 @@ void pl_jax_ask_address(pl_jax_array *array) {
 
 /* How many of a space's located buffers start at or below an address. */
 static size_t count_up_to(const pl_jax_space *space, uint64_t address) {
-    size_t low = 0;
-    for (size_t high = space->located.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->located.items[middle]->address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, space->located.count, space->located.items[i]->address > address);
 }
 
 void pl_jax_locate_buffer(const pl_jax_array *array) {

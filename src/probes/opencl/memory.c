@@ -10,15 +10,7 @@ pl_cl_memory *pl_cl_find_memory(const pl_cl_state *state, cl_mem handle) {
 }
 
 static size_t svm_not_above(const pl_cl_state *state, uintptr_t address) {
-    size_t low = 0, high = state->svm.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (state->svm.items[middle]->handle <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PL_FIRST_WHERE(i, state->svm.count, state->svm.items[i]->handle > address);
 }
 
 pl_cl_memory *pl_cl_find_svm(const pl_cl_state *state, const void *address) {

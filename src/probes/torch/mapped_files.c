@@ -16,16 +16,9 @@ static pl_torch_file *file_at(const pl_torch_state *state, const void *address) 
 
 /* The index of the first slice that ends after an address, or else their count. */
 static size_t slice_from(const pl_torch_file *file, const char *address) {
-    size_t low = 0;
-    for (size_t high = file->slices.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const pl_torch_storage *slice = file->slices.items[middle];
-        if ((const char *)slice->address + slice->bytes <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    pl_torch_storage *const *slices = file->slices.items;
+    return PL_FIRST_WHERE(i, file->slices.count,
+                          (const char *)slices[i]->address + slices[i]->bytes > address);
 }
 
 pl_torch_storage *pl_torch_slice_at(const pl_torch_state *state, const void *address) {

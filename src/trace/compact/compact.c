@@ -5,7 +5,7 @@ enum {
     RECORDS_PER_CALL = 1 << 15,
     /* CUDA's times come in batches, at least once a second. */
     LATEST_TIMING_NS = 2000 * 1000 * 1000,
-    LONGEST_LOOK = 1 << 19,
+    LONGEST_SPAN = 1 << 19,
 };
 
 pl_kept *pl_keep_other(const pl_compaction *compaction, const pl_record *record) {
@@ -119,19 +119,24 @@ static void take(pl_compaction *compaction, const pl_record *record, uint32_t st
     compaction->copy = NULL;
 }
 
-/* An edit in a loop is accepted only if every pass finds its object. So the detail should begin
- * between two passes, where fewest objects are alive, even if some pile up. */
+/* Chooses where the detail begins. Advice for a loop is given only if it suits every iteration, so
+ * the detail should begin between two iterations and not in the middle of one. That is where the
+ * count of live objects is furthest below its highest so far. For example, the count may run 12,
+ * 30, 13, 31, 14 in a loop that leaks one object each time, and is then 17 below at each such
+ * place. The deepest drop is learned during the `span` records before the requested place. The
+ * detail begins at the first allocation after it that sees such a drop, or at the latest `span`
+ * later. */
 typedef struct {
-    uint64_t look;
+    uint64_t span;
     size_t most, deepest;
 } trough;
 
-static bool is_place_to_cut(const pl_compaction *compaction, trough *seen, const pl_record *next,
-                            uint64_t done) {
+static bool begins_detail(const pl_compaction *compaction, trough *seen, const pl_record *next,
+                          uint64_t done) {
     uint64_t from = compaction->how->from;
     if (compaction->how->cause == PL_FOR_RANGE)
         return next->time >= from && !compaction->is_within_old;
-    if (done + seen->look < from || compaction->is_within_old || !compaction->order)
+    if (done + seen->span < from || compaction->is_within_old || !compaction->order)
         return false;
     size_t alive = compaction->objects.count + compaction->lingering;
     seen->most = PL_MAX(seen->most, alive);
@@ -139,7 +144,7 @@ static bool is_place_to_cut(const pl_compaction *compaction, trough *seen, const
     bool makes = next->kind == PL_RECORD_ALLOCATE || next->kind == PL_RECORD_TENSOR;
     if (done < from && makes)
         seen->deepest = PL_MAX(seen->deepest, depth);
-    return done >= from + seen->look ||
+    return done >= from + seen->span ||
            (done >= from && (!seen->deepest || (makes && depth >= seen->deepest)));
 }
 
@@ -219,8 +224,8 @@ static void take_if_late(pl_compaction *compaction, const pl_record *record, uin
 
 /* The times of old commands may come much later, where nothing else will know whose they are. So
  * they are sought out now, for further totals. */
-static pl_compacted go_past_cut(pl_compaction *compaction, pl_reader *reader,
-                                const pl_record *record, uint32_t stream) {
+static pl_compacted go_into_detail(pl_compaction *compaction, pl_reader *reader,
+                                   const pl_record *record, uint32_t stream) {
     const pl_compaction_request *how = compaction->how;
     uint64_t time = 0;
     for (; record; record = pl_reader_next(reader, &stream)) {
@@ -230,17 +235,17 @@ static pl_compacted go_past_cut(pl_compaction *compaction, pl_reader *reader,
         if (how->cause != PL_FOR_SIZE || pl_reader_block_offset(reader))
             break;
     }
-    pl_compacted told = {pl_reader_state(reader)->done, pl_reader_block_offset(reader)};
+    pl_compacted out = {pl_reader_state(reader)->done, pl_reader_block_offset(reader)};
     while (how->cause != PL_FOR_RANGE && compaction->untimed &&
            (record = pl_reader_next(reader, &stream)) && record->time - time < LATEST_TIMING_NS) {
         take_if_late(compaction, record, stream);
         call_meanwhile(compaction, reader);
     }
     if (time) {
-        pl_tell_totals(compaction, time);
-        pl_tell_steps(compaction, time);
+        pl_emit_totals(compaction, time);
+        pl_emit_steps(compaction, time);
     }
-    return told;
+    return out;
 }
 
 pl_compacted pl_compact(pl_reader *reader, const pl_compaction_request *how) {
@@ -251,13 +256,13 @@ pl_compacted pl_compact(pl_reader *reader, const pl_compaction_request *how) {
                                 .correlation_ids =
                                     pl_allocate(PL_RECENT * sizeof(pl_compact_command)),
                                 .nodes = pl_allocate(PL_RECENT * sizeof(pl_compact_node))};
-    trough seen = {.look = PL_MIN(how->detail / 4, LONGEST_LOOK)};
+    trough seen = {.span = PL_MIN(how->detail / 4, LONGEST_SPAN)};
     uint64_t time = 0;
     uint32_t stream = 0;
     bool has_ended = false;
     const pl_record *record;
     while ((record = pl_reader_next(reader, &stream)) &&
-           !is_place_to_cut(&compaction, &seen, record, status->done)) {
+           !begins_detail(&compaction, &seen, record, status->done)) {
         take(&compaction, record, stream);
         time = record->time;
         has_ended |= record->kind == PL_RECORD_EXIT;
@@ -272,8 +277,8 @@ pl_compacted pl_compact(pl_reader *reader, const pl_compaction_request *how) {
             pl_compact_emit(&compaction,
                             how->cause == PL_FOR_RANGE ? PL_MAX(how->from, time) : time);
     }
-    compaction.is_cut = true;
-    pl_compacted told = go_past_cut(&compaction, reader, is_over ? NULL : record, stream);
+    compaction.is_in_detail = true;
+    pl_compacted out = go_into_detail(&compaction, reader, is_over ? NULL : record, stream);
     free_compaction(&compaction);
-    return told;
+    return out;
 }

@@ -1,4 +1,4 @@
-/* Compacts the old stretch of a trace, in one pass and in memory that does not grow with its
+/* Compacts the old stretch of a trace, in one reading and in memory that does not grow with its
  * length.
  *
  * What stays is every definition, the objects that are alive at each space's peak or at the end of

@@ -11,59 +11,59 @@ typedef struct {
     pl_compaction *compaction;
     pl_kepts records, aggregates;
     PL_ARRAY(shift) shifts;
-} tale;
+} output;
 
-void pl_tell(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
+void pl_emit(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
              const uint64_t *fields, size_t count) {
     compaction->how->take(compaction->how->taker, &(pl_record){kind, time, fields, count, NULL, 0},
                           PL_NO_STREAM);
 }
 
-static void list(tale *told, pl_kept *kept) {
+static void list(output *out, pl_kept *kept) {
     for (; kept; kept = kept->needs) {
-        pl_push(&told->records, kept);
+        pl_push(&out->records, kept);
         if (kept->closer)
-            pl_push(&told->records, kept->closer);
+            pl_push(&out->records, kept->closer);
     }
 }
 
-static void add_life(tale *told, const pl_level *level, const pl_kept *made, const pl_kept *ended,
+static void add_life(output *out, const pl_level *level, const pl_kept *made, const pl_kept *ended,
                      uint64_t bytes) {
-    pl_push(&told->shifts, (shift){made->order, made->time, bytes, level->index});
+    pl_push(&out->shifts, (shift){made->order, made->time, bytes, level->index});
     if (ended)
-        pl_push(&told->shifts, (shift){ended->order, ended->time, -bytes, level->index});
+        pl_push(&out->shifts, (shift){ended->order, ended->time, -bytes, level->index});
 }
 
-static void list_object(tale *told, pl_compact_object *object) {
+static void list_object(output *out, pl_compact_object *object) {
     if (object->is_listed)
         return;
     object->is_listed = true;
-    list(told, object->made);
-    list(told, object->ended);
-    add_life(told, object->level, object->made, object->ended, object->bytes);
+    list(out, object->made);
+    list(out, object->ended);
+    add_life(out, object->level, object->made, object->ended, object->bytes);
     PL_EACH (fact, &object->facts) {
         if ((*fact)->kind == PL_RECORD_ARRAY)
-            add_life(told, object->array_level, *fact, (*fact)->closer,
+            add_life(out, object->array_level, *fact, (*fact)->closer,
                      pl_kept_field(*fact, PL_ARRAY_BYTES));
-        list(told, *fact);
+        list(out, *fact);
     }
 }
 
-static void list_all(tale *told) {
-    pl_compaction *compaction = told->compaction;
+static void list_all(output *out) {
+    pl_compaction *compaction = out->compaction;
     const pl_map *const live[] = {&compaction->objects, &compaction->blocks, &compaction->segments};
     PL_EACH (kept, &compaction->definitions)
-        list(told, *kept);
+        list(out, *kept);
     for (size_t i = 0; i < PL_COUNT(live); i++)
         PL_EACH_ENTRY (entry, live[i])
-            list_object(told, (pl_compact_object *)(uintptr_t)entry->value);
+            list_object(out, (pl_compact_object *)(uintptr_t)entry->value);
     PL_EACH (object, &compaction->nameless)
-        list_object(told, *object);
+        list_object(out, *object);
     PL_EACH (level, &compaction->levels)
         PL_EACH (object, &(*level)->gone)
-            list_object(told, *object);
+            list_object(out, *object);
     PL_EACH_ENTRY (entry, &compaction->open_steps)
-        list(told, (pl_kept *)(uintptr_t)entry->value);
+        list(out, (pl_kept *)(uintptr_t)entry->value);
 }
 
 static int earliest_shift_first(const void *left, const void *right) {
@@ -71,23 +71,23 @@ static int earliest_shift_first(const void *left, const void *right) {
     return a->order != b->order ? PL_ORDER(a->order, b->order) : PL_ORDER(b->bytes, a->bytes);
 }
 
-static void add_aggregate(tale *told, const pl_level *level, uint64_t time, uint64_t order,
+static void add_aggregate(output *out, const pl_level *level, uint64_t time, uint64_t order,
                           uint64_t bytes) {
     pl_kept *aggregate = pl_keep_other(
-        told->compaction, &(pl_record){PL_MEMBERS(AGGREGATE, level->part, level->space, bytes)});
+        out->compaction, &(pl_record){PL_MEMBERS(AGGREGATE, level->part, level->space, bytes)});
     aggregate->stream = PL_NO_STREAM;
     aggregate->time = PL_MAX(time, level->first_time);
     aggregate->order = time <= level->first_time ? level->first_order : order;
-    pl_push(&told->aggregates, aggregate);
-    pl_push(&told->records, aggregate);
+    pl_push(&out->aggregates, aggregate);
+    pl_push(&out->records, aggregate);
 }
 
 /* In each stretch, an aggregate makes up what the kept objects lack of its highest point. So the
  * curve never passes the true one's, and at the peak there is no aggregate. */
-static void fill(tale *told, pl_level *level, uint64_t end) {
-    const pl_compaction *compaction = told->compaction;
+static void fill(output *out, pl_level *level, uint64_t end) {
+    const pl_compaction *compaction = out->compaction;
     pl_curve *kept = pl_allocate(sizeof *kept);
-    PL_EACH (one, &told->shifts)
+    PL_EACH (one, &out->shifts)
         if (one->level == level->index)
             pl_move_curve(compaction, kept, one->time, one->bytes);
     pl_move_curve(compaction, kept, end, 0);
@@ -96,11 +96,11 @@ static void fill(tale *told, pl_level *level, uint64_t end) {
     for (size_t i = 0; i < kept->count; i++) {
         uint64_t high = level->curve.highs[i], lacking = high - PL_MIN(high, kept->highs[i]);
         if (lacking != bytes)
-            add_aggregate(told, level, compaction->origin + (i << compaction->shift), 0,
+            add_aggregate(out, level, compaction->origin + (i << compaction->shift), 0,
                           bytes = lacking);
     }
     if (bytes)
-        add_aggregate(told, level, end, UINT64_MAX, 0);
+        add_aggregate(out, level, end, UINT64_MAX, 0);
     pl_free(kept, 0);
 }
 
@@ -112,15 +112,15 @@ static int earliest_first(const void *left, const void *right) {
     return a->kind != b->kind ? PL_ORDER(b->kind, a->kind) : PL_ORDER((uintptr_t)a, (uintptr_t)b);
 }
 
-static void tell_thread(const pl_compaction *compaction, pl_compact_thread *thread, uint64_t time) {
-    thread->is_told = true;
+static void emit_thread(const pl_compaction *compaction, pl_compact_thread *thread, uint64_t time) {
+    thread->is_emitted = true;
     if (thread->stream != PL_NO_STREAM)
         compaction->how->take(compaction->how->taker,
                               &(pl_record){PL_MEMBERS(THREAD, thread->tid), .time = time},
                               thread->stream);
 }
 
-static void tell_kept(const pl_compaction *compaction, const pl_kept *kept, uint64_t time) {
+static void emit_kept(const pl_compaction *compaction, const pl_kept *kept, uint64_t time) {
     compaction->how->take(compaction->how->taker,
                           &(pl_record){kept->kind, time, kept->fields, kept->field_count,
                                        (const char *)(kept->fields + kept->field_count),
@@ -128,19 +128,19 @@ static void tell_kept(const pl_compaction *compaction, const pl_kept *kept, uint
                           kept->stream);
 }
 
-static void tell_records(const tale *told, uint64_t end) {
-    pl_compaction *compaction = told->compaction;
+static void emit_records(const output *out, uint64_t end) {
+    pl_compaction *compaction = out->compaction;
     const pl_kept *previous = NULL;
-    PL_EACH (kept, &told->records) {
+    PL_EACH (kept, &out->records) {
         if (*kept == previous)
             continue;
         uint64_t time = compaction->how->cause == PL_FOR_RANGE ? end : (*kept)->time;
         pl_compact_thread *thread = pl_compact_thread_of(compaction, (*kept)->stream);
-        if (!thread->is_told && previous)
-            tell_thread(compaction, thread, time);
-        tell_kept(compaction, *kept, time);
+        if (!thread->is_emitted && previous)
+            emit_thread(compaction, thread, time);
+        emit_kept(compaction, *kept, time);
         if (!previous)
-            pl_tell(compaction, time,
+            pl_emit(compaction, time,
                     PL_RECORD(COMPACTED, end, compaction->dropped, compaction->failures,
                               compaction->how->cause,
                               compaction->how->cause == PL_FOR_SIZE ? end : compaction->gone_until,
@@ -151,28 +151,28 @@ static void tell_records(const tale *told, uint64_t end) {
 
 /* The detail has threads of its own, which keeps the old stretch out of its control flow. */
 void pl_compact_emit(pl_compaction *compaction, uint64_t time) {
-    tale told = {.compaction = compaction};
-    list_all(&told);
-    pl_sort(&told.shifts, earliest_shift_first);
+    output out = {.compaction = compaction};
+    list_all(&out);
+    pl_sort(&out.shifts, earliest_shift_first);
     for (size_t i = 0; compaction->how->cause != PL_FOR_RANGE && i < compaction->levels.count; i++)
-        fill(&told, compaction->levels.items[i], time);
-    pl_sort(&told.records, earliest_first);
-    tell_records(&told, time);
+        fill(&out, compaction->levels.items[i], time);
+    pl_sort(&out.records, earliest_first);
+    emit_records(&out, time);
     pl_note_step_peaks(compaction);
-    pl_tell_totals(compaction, time);
-    pl_tell_steps(compaction, time);
-    pl_tell_uses(compaction, time);
-    pl_tell(compaction, time, PL_RECORD_DETAIL, NULL, 0);
+    pl_emit_totals(compaction, time);
+    pl_emit_steps(compaction, time);
+    pl_emit_uses(compaction, time);
+    pl_emit(compaction, time, PL_RECORD_DETAIL, NULL, 0);
     PL_EACH (thread, &compaction->threads) {
-        tell_thread(compaction, *thread, time);
+        emit_thread(compaction, *thread, time);
         if ((*thread)->phase)
-            tell_kept(compaction, (*thread)->phase, time);
+            emit_kept(compaction, (*thread)->phase, time);
         if (compaction->has_clock && (*thread)->tid && !(*thread)->shown_tid)
-            pl_tell(compaction, time, PL_RECORD(CLOCK, (*thread)->tid));
+            pl_emit(compaction, time, PL_RECORD(CLOCK, (*thread)->tid));
     }
-    PL_EACH (aggregate, &told.aggregates)
+    PL_EACH (aggregate, &out.aggregates)
         pl_let_go(*aggregate);
-    pl_array_free(&told.aggregates);
-    pl_array_free(&told.records);
-    pl_array_free(&told.shifts);
+    pl_array_free(&out.aggregates);
+    pl_array_free(&out.records);
+    pl_array_free(&out.shifts);
 }

@@ -21,9 +21,10 @@ pl_level *pl_level_of(pl_compaction *compaction, pl_part part, uint64_t space) {
     return level;
 }
 
-/* What ends just as a stretch begins is not in it, or each compaction would smear the curve
- * further.
- */
+/* Adds `change` to the curve's bytes. A point is the highest value during its interval, so the
+ * points that are passed on the way get the old value. The exception is an interval that begins at
+ * exactly this time: the old value never held there. Aggregates change on such boundaries, so
+ * without that exception each further compaction would widen a peak by one point. */
 void pl_move_curve(const pl_compaction *compaction, pl_curve *curve, uint64_t time,
                    uint64_t change) {
     uint64_t since = time - compaction->origin;
@@ -46,6 +47,7 @@ void pl_widen_curves(pl_compaction *compaction) {
 }
 
 void pl_drop_object(pl_compaction *compaction, pl_compact_object *object) {
+    PL_ASSERT(object->references > 0);
     if (--object->references)
         return;
     if (object->total && !(pl_kept_field(object->made, PL_BLOCK_FLAGS) & PL_BLOCK_REMAINDER)) {
@@ -137,6 +139,7 @@ static void release(pl_compaction *compaction, pl_map *live, uint64_t id) {
 
 void pl_compact_place(pl_compaction *compaction, pl_compact_object *object, uint64_t space) {
     pl_level *level = pl_level_of(compaction, PL_PART_DEVICES, space);
+    PL_ASSERT(object->made->field_count > PL_ALLOCATE_FLAGS);
     object->made->fields[PL_ALLOCATE_FLAGS] &= ~(uint64_t)PL_ALLOCATION_FLOATING;
     if (!level || level == object->level)
         return;

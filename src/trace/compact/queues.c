@@ -26,6 +26,9 @@ static void expect(pl_compact_queue *queue, pl_consequence next) {
     queue->pending.items[at] = next;
 }
 
+/* Notes that a queue has finished its commands up to a position in the trace, and follows what that
+ * implies. Released objects that only waited for those commands end. If one of the commands waited
+ * for a command of another queue, that queue has finished up to there too. */
 static void cover(pl_compaction *compaction, uint32_t first_queue, uint64_t first_order) {
     PL_ARRAY(pl_consequence) others = {0};
     for (pl_consequence next = {0, first_order, first_queue, NULL}; next.other_queue;
@@ -36,6 +39,7 @@ static void cover(pl_compaction *compaction, uint32_t first_queue, uint64_t firs
                queue->pending.items[queue->first_pending].order <= queue->covered) {
             pl_consequence due = queue->pending.items[queue->first_pending++];
             if (due.object) {
+                PL_ASSERT(compaction->lingering > 0);
                 compaction->lingering--;
                 compaction->lingering_bytes -= due.object->bytes;
                 pl_compact_end(compaction, due.object);
@@ -62,6 +66,7 @@ void pl_compact_drain_all(pl_compaction *compaction) {
     compaction->drained_bytes = PL_MAX(compaction->drained_bytes, compaction->lingering_bytes);
     for (uint32_t queue = 1; queue <= compaction->queues.count; queue++)
         cover(compaction, queue, compaction->order);
+    PL_ASSERT(!compaction->lingering);
 }
 
 static void follow_command(pl_compaction *compaction, const pl_record *record, uint32_t number) {
@@ -170,7 +175,7 @@ void pl_take_correlation_id_timing(pl_compaction *compaction, const pl_record *r
     pl_compact_command *correlation_id = recall(compaction->correlation_ids, id);
     if (correlation_id && correlation_id->total)
         charge(compaction, correlation_id, pl_field(record, PL_CORRELATED_DEVICE_NS));
-    else if (!compaction->is_cut)
+    else if (!compaction->is_in_detail)
         compaction->correlation_ids[id % PL_RECENT] =
             (pl_compact_command){.id = id,
                                  .early_ns = (correlation_id ? correlation_id->early_ns : 0) +

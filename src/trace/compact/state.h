@@ -95,7 +95,7 @@ typedef struct {
     pl_kept *phase, *last_node;
     pl_kepts nodes;
     PL_ARRAY(uint64_t) fresh, operands;
-    bool is_told;
+    bool is_emitted;
 } pl_compact_thread;
 
 typedef struct {
@@ -128,7 +128,7 @@ typedef struct {
     uint64_t order, origin, dropped, failures, gone_until, untimed;
     uint64_t lingering, lingering_bytes, drained_bytes;
     unsigned shift; /* A point of a curve is 1 << shift nanoseconds. */
-    bool is_within_old, is_cut, has_clock;
+    bool is_within_old, is_in_detail, has_clock;
 
     pl_kepts definitions;
     pl_map defined; /* Those that may be repeated. */
@@ -161,6 +161,7 @@ static inline pl_compact_object *pl_live_object(const pl_compaction *compaction,
 }
 
 static inline pl_kept *pl_share(pl_kept *kept) {
+    PL_ASSERT(!kept || kept->references > 0);
     if (kept)
         kept->references++;
     return kept;
@@ -216,23 +217,23 @@ uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns);
 pl_compaction_rule pl_take_clock, pl_take_sample, pl_take_copy, pl_take_attribution, pl_take_await,
     pl_take_collective, pl_take_total;
 /* Gives out the sums so far, and starts them again. */
-void pl_tell_totals(pl_compaction *compaction, uint64_t time);
+void pl_emit_totals(pl_compaction *compaction, uint64_t time);
 
 /* uses.c. The user is as in PL_RECORD_OLD_USE. */
 void pl_compact_use(pl_compaction *compaction, const pl_compact_object *object, uint64_t user);
 void pl_compact_operator_uses(pl_compaction *compaction, const pl_record *record);
 pl_compaction_rule pl_take_operands, pl_take_old_use;
-void pl_tell_uses(const pl_compaction *compaction, uint64_t time);
+void pl_emit_uses(const pl_compaction *compaction, uint64_t time);
 
 /* steps.c */
 pl_compaction_rule pl_take_step;
 void pl_note_step_peaks(pl_compaction *compaction);
-void pl_tell_steps(pl_compaction *compaction, uint64_t time);
+void pl_emit_steps(pl_compaction *compaction, uint64_t time);
 void pl_free_steps(pl_compaction *compaction);
 
 /* emit.c */
 void pl_compact_emit(pl_compaction *compaction, uint64_t time);
-void pl_tell(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
+void pl_emit(const pl_compaction *compaction, uint64_t time, pl_record_kind kind,
              const uint64_t *fields, size_t count);
 
 #endif

@@ -1,4 +1,4 @@
-/* Sums the runs of each step. One that is still open at the cut stays as it is. */
+/* Sums the runs of each step. One that is still open where the detail begins stays as it is. */
 #include "trace/compact/state.h"
 
 enum {
@@ -47,7 +47,7 @@ static void choose_set(pl_compaction *compaction) {
     compaction->step_set = (uint32_t)pl_map_get(&compaction->step_sets_by_key, key);
 }
 
-/* A run needs the one that it nests in. */
+/* An open run refers to the one that it nests in, so that both are kept if it stays open. */
 static void begin(pl_compaction *compaction, uint64_t key, const pl_record *record) {
     pl_kept *run = pl_keep(compaction);
     run->needs = pl_map_get_pointer(&compaction->open_steps, key);
@@ -68,6 +68,7 @@ static void end(pl_compaction *compaction, uint64_t key, const pl_record *record
     pl_compact_step *step = &compaction->steps.items[index];
     if (!pl_kept_field(run, PL_STEP_IS_PAUSED)) {
         pl_spread_join(&step->spread, pl_spread_of(record->time - run->time));
+        PL_ASSERT(step->open > 0);
         step->open--;
     }
     for (size_t i = compaction->open_names.count; !step->open && i-- > 0;)
@@ -119,7 +120,7 @@ static void empty(pl_step_work_done *work) {
     *work = (pl_step_work_done){0};
 }
 
-static void tell_step(const pl_compaction *compaction, const pl_compact_step *step, uint64_t time) {
+static void emit_step(const pl_compaction *compaction, const pl_compact_step *step, uint64_t time) {
     const pl_spread *spread = &step->spread;
     const uint64_t fixed[PL_STEP_TOTAL_FIELDS] = {
         step->name,          spread->count,        spread->total_ns,      spread->shortest_ns,
@@ -133,11 +134,11 @@ static void tell_step(const pl_compaction *compaction, const pl_compact_step *st
         pl_push(&fields, compaction->levels.items[i]->space);
         pl_push(&fields, step->work.peaks.items[i]);
     }
-    pl_tell(compaction, time, PL_RECORD_STEP_TOTAL, fields.items, fields.count);
+    pl_emit(compaction, time, PL_RECORD_STEP_TOTAL, fields.items, fields.count);
     pl_array_free(&fields);
 }
 
-void pl_tell_steps(pl_compaction *compaction, uint64_t time) {
+void pl_emit_steps(pl_compaction *compaction, uint64_t time) {
     PL_EACH (set, &compaction->step_sets) {
         PL_EACH (index, &set->steps) {
             pl_step_work_done *sum = &compaction->steps.items[*index].work;
@@ -153,7 +154,7 @@ void pl_tell_steps(pl_compaction *compaction, uint64_t time) {
         if (compaction->how->cause != PL_FOR_RANGE &&
             (step->spread.count || step->work.operations || step->work.timed ||
              step->work.peaks.count))
-            tell_step(compaction, step, time);
+            emit_step(compaction, step, time);
         step->spread = (pl_spread){0};
         empty(&step->work);
     }

@@ -1,4 +1,4 @@
-/* An object's *facts* are the records from which the model learns its form, role, label and
+/* An object's *facts* are the records from which the model learns its spec, role, label and
  * holders. They are kept with it, so that the model can learn the same from a compacted trace. */
 #include "trace/compact/state.h"
 
@@ -8,7 +8,10 @@ enum {
     MOST_NODES = 1 << 12,
 };
 
-/* The search that explains a peak comes just after it. */
+/* Whether a fact is needed to describe a space's peak. `before` and `after` are the positions of
+ * the object's previous and next facts of the same kind. A fact is needed if it was the latest at
+ * the peak. Holders are found by a search that runs just after the peak, so the first HELD record
+ * after it is needed too. */
 static bool tells_of_peak(const pl_level *level, uint64_t before, const pl_kept *fact,
                           uint64_t after) {
     return level && level->peak_order < after &&
@@ -132,7 +135,8 @@ void pl_take_node_end(pl_compaction *compaction, const pl_record *record) {
     thread->last_node->closer = pl_keep(compaction);
 }
 
-/* The closer is a copy of its own, or each phase would keep all the later ones. */
+/* A kept phase needs a record that ends it. The next PHASE record would do, but that refers to its
+ * own successor in turn, so one old tensor would keep every later phase. A fresh record is used. */
 void pl_take_phase(pl_compaction *compaction, const pl_record *record) {
     pl_compact_thread *thread = compaction->thread;
     if (thread->phase)

@@ -90,14 +90,14 @@ void pl_take_collective(pl_compaction *compaction, const pl_record *record) {
         pl_unless_paused(compaction, pl_field(record, PL_COLLECTIVE_NS));
 }
 
-void pl_tell_totals(pl_compaction *compaction, uint64_t time) {
+void pl_emit_totals(pl_compaction *compaction, uint64_t time) {
     static const uint64_t nothing[PL_TOTAL_FIELDS - PL_TOTAL_COUNT];
     PL_EACH (total, &compaction->totals) {
         uint64_t *sums = total->fields + PL_TOTAL_COUNT;
         if (memcmp(sums, nothing, sizeof nothing) != 0 &&
             (compaction->how->cause != PL_FOR_RANGE ||
              total->fields[PL_TOTAL_KIND] == PL_RECORD_CLOCK))
-            pl_tell(compaction, time, PL_RECORD_TOTAL, total->fields, PL_TOTAL_FIELDS);
+            pl_emit(compaction, time, PL_RECORD_TOTAL, total->fields, PL_TOTAL_FIELDS);
         memset(sums, 0, sizeof nothing);
     }
 }

@@ -43,7 +43,7 @@ void pl_compact_operator_uses(pl_compaction *compaction, const pl_record *record
     thread->operands.count = 0;
 }
 
-void pl_tell_uses(const pl_compaction *compaction, uint64_t time) {
+void pl_emit_uses(const pl_compaction *compaction, uint64_t time) {
     PL_EACH (use, &compaction->uses)
-        pl_tell(compaction, time, PL_RECORD_OLD_USE, use->fields, PL_COUNT(use->fields));
+        pl_emit(compaction, time, PL_RECORD_OLD_USE, use->fields, PL_COUNT(use->fields));
 }
