@@ -35,32 +35,6 @@ static void find_buffer_patterns(pl_analysis *analysis, pl_progress *progress) {
     }
 }
 
-static void renumber(pl_plan *plan, const uint32_t *moved_to) {
-    PL_EACH (step, plan)
-        PL_EACH (index, &step->findings)
-            *index = moved_to[*index];
-}
-
-/* To release an object with commands pending is good practice, unless it raises the peak. */
-static void drop_needless_waits(pl_analysis *analysis) {
-    uint32_t *moved_to = pl_allocate(analysis->findings.count * sizeof *moved_to);
-    size_t kept = 0;
-    for (size_t i = 0; i < analysis->findings.count; i++) {
-        const pl_finding *finding = &analysis->findings.items[i];
-        moved_to[i] = (uint32_t)kept;
-        const pl_options *options = &finding->options;
-        pl_candidate chosen =
-            finding->fix.edit == options->strongest.edit ? options->strongest : options->simplest;
-        if (!chosen.only_lingers || finding->planned || finding->beside_plan || finding->to_check ||
-            finding->saves_bytes)
-            analysis->findings.items[kept++] = *finding;
-    }
-    analysis->findings.count = kept;
-    renumber(&analysis->plan, moved_to);
-    renumber(&analysis->checks, moved_to);
-    pl_free(moved_to, 0);
-}
-
 static int largest_first(const void *left, const void *right) {
     const pl_withheld *a = left, *b = right;
     return a->bytes != b->bytes ? PL_ORDER(b->bytes, a->bytes) : PL_ORDER(a->at.line, b->at.line);
@@ -88,10 +62,8 @@ static void analyse_heap(pl_analysis *analysis, const pl_run *run, pl_progress *
     if (has_uses && heap->deep)
         find_patterns(analysis, PL_STAGE_DEEP);
     find_patterns(analysis, PL_STAGE_ANY_HEAP);
-    for (uint32_t space = 0; has_uses && space < heap->spaces.count; space++)
-        if (!heap->spaces.items[space].peak_is_old)
-            pl_make_plan(analysis, space, progress);
-    drop_needless_waits(analysis);
+    if (has_uses)
+        pl_make_plans(analysis, progress);
     pl_sort(&analysis->withheld, largest_first);
     find_patterns(analysis, PL_STAGE_AFTER_PLAN);
     pl_name_arrays_holders(analysis);
@@ -163,9 +135,7 @@ void pl_analyses_free(pl_analyses *all) {
         pl_analysis *analysis = &all->of_heaps[i];
         PL_EACH (finding, &analysis->findings)
             pl_array_free(&finding->cautions);
-        pl_plan_free(&analysis->plan);
-        pl_plan_free(&analysis->checks);
-
+        pl_plans_free(analysis);
         PL_EACH (edit, &analysis->edits)
             pl_edit_free(*edit);
         pl_array_free(&analysis->findings);
@@ -173,7 +143,6 @@ void pl_analyses_free(pl_analyses *all) {
         pl_array_free(&analysis->outlooks);
         pl_array_free(&analysis->edits);
         pl_array_free(&analysis->intervals);
-        pl_array_free(&analysis->recomputes);
         pl_map_free(&analysis->usual_holders);
         pl_map_free(&analysis->successions);
         pl_map_free(&analysis->claimed);

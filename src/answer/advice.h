@@ -123,6 +123,7 @@ typedef struct {
     const pl_nn_module *nn_module;
     uint32_t module_count;
     const char *reason;
+    uint64_t peak_bytes_alone; /* With the plan, but without `findings`. */
 } pl_suggestion;
 
 /* Of those that hold, the first is given. */

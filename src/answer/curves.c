@@ -1,6 +1,6 @@
 #include "answer/curves.h"
 
-#include "analysis/plan/plan.h"
+#include "analysis/findings/simulation.h"
 #include "analysis/simulator/simulator.h"
 #include "answer/build.h"
 

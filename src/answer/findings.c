@@ -1,6 +1,6 @@
 /* Copies the analysis's findings into the answer, and judges which leaks and growth matter. */
 #include "analysis/findings/advice.h"
-#include "analysis/plan/plan.h"
+#include "analysis/findings/simulation.h"
 #include "answer/build.h"
 
 enum {

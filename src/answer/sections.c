@@ -79,6 +79,19 @@ static void add_beside(const pl_answer *answer, pl_space_answer *space) {
     }
 }
 
+/* "each of the 4 Block. Then at train.py:9, out is not used after this line: del out" */
+static const char *checkpoint_words(const pl_answer *answer, const pl_space_answer *space,
+                                    const pl_recompute *one) {
+    const char *text = pl_recomputed_nn_modules(answer->arena, one);
+    PL_EACH (index, &one->further) {
+        const pl_advice *finding = pl_advice_numbered(space, *index);
+        text = PL_WORDS_IN(answer, "%s. Then at %s, %.*s", text,
+                           pl_place_text(answer->arena, &finding->at),
+                           (int)strlen(finding->text) - 1, finding->text);
+    }
+    return text;
+}
+
 static void add_checkpoints(const pl_answer *answer, pl_space_answer *space) {
     const pl_analysis *analysis = pl_analysis_of(answer, space->heap);
     pl_advice_section *section = &space->sections[PL_ADVICE_CHECKPOINTS];
@@ -89,13 +102,13 @@ static void add_checkpoints(const pl_answer *answer, pl_space_answer *space) {
         section->heading = PL_WORDS_IN(answer, "Further, at a cost in time: %s around",
                                        space->heap->tensors->words[PL_WORD_RECOMPUTE]);
         pl_push(&section->entries,
-                (pl_entry){.text = pl_recomputed_nn_modules(answer->arena, one),
+                (pl_entry){.text = checkpoint_words(answer, space, one),
                            .warning = effect
                                           ? PL_WORDS_IN(answer, "This changes results: %s.", effect)
                                           : NULL,
                            .label = "",
-                           .figure = size_of(answer, one->peak_bytes_after),
-                           .peak_after = one->peak_bytes_after});
+                           .figure = size_of(answer, one->further_peak_bytes),
+                           .peak_after = one->further_peak_bytes});
     }
 }
 

@@ -43,12 +43,16 @@ static void add_checkpoints(const pl_answer *answer, pl_space_answer *space) {
                                                   space->heap->tensors->words[PL_WORD_RECOMPUTE],
                                                   entry->text, entry->warning ? " " : "",
                                                   entry->warning ? entry->warning : ""),
-                            .peak_bytes_after = one->peak_bytes_after,
+                            .peak_bytes_after = one->further_peak_bytes,
+                            .peak_bytes_alone = one->peak_bytes_after,
                             .is_estimated = true,
                             .results = entry->warning ? "changes" : "same",
                             .nn_module = one->first,
                             .module_count = one->count,
                             .reason = pl_recompute_effect(analysis, one)});
+        PL_EACH (index, &one->further)
+            pl_push(&pl_last(&space->suggestions)->findings, pl_advice_numbered(space, *index));
+        pl_keep(answer, &pl_last(&space->suggestions)->findings);
         entry++;
     }
 }
@@ -83,15 +87,14 @@ static void add_beside(const pl_answer *answer, pl_space_answer *space) {
     made->is_estimated = donates;
 }
 
-/* What a pool's remedy saves was simulated without the plan, so the peak with both is unknown. */
 static void add_pool(const pl_answer *answer, pl_space_answer *space) {
     const pl_advice_section *section = &space->sections[PL_ADVICE_POOL];
     for (size_t i = 0; !section->is_borrowed && i < section->entries.count; i++) {
         const pl_entry *entry = &section->entries.items[i];
-        uint64_t saved = entry->finding->saves_bytes;
+        const pl_finding *found =
+            &pl_analysis_of(answer, space->heap)->findings.items[entry->finding->number];
         add_entries(answer, space, "pool", entry, 1)->peak_bytes_after =
-            saved && space->planned_peak_bytes == space->peak_bytes ? space->peak_bytes - saved
-                                                                    : PL_UNREAD;
+            found->saves_bytes ? found->peak_with_plan : PL_UNREAD;
     }
 }
 

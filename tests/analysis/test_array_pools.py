@@ -124,6 +124,16 @@ def test_free_held_lowers_the_devices_peak_by_what_was_said(harness, pool, secon
     assert mended.all("pool_slack") == []
 
 
+def test_free_held_and_the_plan_together_give_the_peak_that_was_said(harness):
+    unused = "spare = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, MIB)"
+    second = f"raw = {RAW}; cl.enqueue_copy(queue, host[:8], raw)"
+    report = pooled(harness, STAGES.format(unused, second), "immediate")
+    assert report.space["planned_peak_bytes"] == report.space["peak_bytes"] - MIB
+    (pool,) = (one for one in report.space["suggestions"] if one["remedy"] == "pool")
+    mended = pooled(harness, STAGES.format(FREE, second), "immediate")
+    assert pool["peak_bytes_after"] == mended.space["peak_bytes"] == 6 * MIB
+
+
 def test_blocks_that_are_cached_and_then_recycled_are_no_slack(harness):
     later = "kept = [cla.empty(queue, 2 * MIB, np.uint8, allocator=pool) for _ in range(3)]"
     assert pooled(harness, STAGES.format("pass", later)).all("pool_slack") == []

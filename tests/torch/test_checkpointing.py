@@ -3,6 +3,7 @@
 import pytest
 
 from support.script_batches import outputs_of, profile_each
+from support.torch_fixtures import follow
 
 SCRIPT = """\
 import random, sys
@@ -104,3 +105,69 @@ def test_the_text_and_the_page_say_so(harness, shared, name, is_said):
     for shown in (harness.text(report, "--salvage"), page.read_text()):
         assert "each of the 4 Sequential" in shown
         assert ("This changes results: BatchNorm1d would update" in shown) == is_said
+
+
+TRAINING = """\
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+torch.manual_seed(0)
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.down = nn.Linear({width}, 4 * {width}), nn.Linear(4 * {width}, {width})
+    def forward(self, x):
+        return x + self.down({inner})
+blocks, head = nn.ModuleList(Block() for _ in range(6)), nn.Linear({width}, {classes})
+optimizer = torch.optim.SGD([*blocks.parameters(), *head.parameters()], lr=0.01)
+for step in range(3):
+    x = torch.randn(512, {width})
+    for block in blocks:
+        x = block(x)
+    logits = head(x)
+    loss = F.cross_entropy(logits, torch.zeros(512, dtype=torch.long))
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    print(loss.item())
+"""
+GELU = "F.gelu(self.up(x))"
+# These are not saved, but they are made again when a block is run again.
+SCORES = "(x @ x.T / 4).softmax(1) @ self.up(x)"
+COPIES = "self.up(x).repeat(24, 1, 1).mean(0).sin().cos().tanh()"
+# This is the peak only once the activations have gone.
+LATER = "first = torch.ones(1_100_000)\nprint(first.sum())\nsecond = torch.ones(1_100_000)\n"
+MODELS = {
+    "large_logits": TRAINING.format(width=32, classes=1024, inner=GELU),
+    "large_gradients": TRAINING.format(width=128, classes=64, inner=GELU),
+    "attention": TRAINING.format(width=16, classes=512, inner=SCORES),
+    "temporaries": TRAINING.format(width=16, classes=128, inner=COPIES),
+    "later_peak": TRAINING.format(width=32, classes=1024, inner=GELU) + LATER,
+}
+# Not predicted: the generator's state, of each of the six calls and of one that is being run again.
+RANDOM_STATES = 7 * 5056
+
+
+def planned_and_checkpointed(harness):
+    paths = [harness.write(f"{name}/program.py", source) for name, source in MODELS.items()]
+    rows, edited = [], []
+    for name, report in zip(MODELS, profile_each(harness, paths), strict=True):
+        (row,) = (row for row in report.cpu["checkpointing"] if row["module_type"] == "Block")
+        (whole,) = (one for one in report.cpu["suggestions"] if "the 6 Block" in one["advice"])
+        rows.append((report, row, whole))
+        for further in [], [report["findings"][index] for index in whole["findings"]]:
+            source = follow(MODELS[name], report.planned + further)
+            source = source.replace("block(x)", "checkpoint(block, x, use_reentrant=False)")
+            edited.append(harness.write(f"{name}-{len(edited)}/program.py", source))
+    peaks = [report.cpu["peak_bytes"] for report in profile_each(harness, edited)]
+    return {name: (*rows[i], *peaks[2 * i : 2 * i + 2]) for i, name in enumerate(MODELS)}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_plan_and_checkpointing_together_give_the_predicted_peak(shared, name):
+    report, row, whole, peak, further_peak = shared(planned_and_checkpointed)[name]
+    assert report.planned
+    assert 0 <= peak - row["peak_bytes_after"] <= RANDOM_STATES
+    assert 0 <= further_peak - whole["peak_bytes_after"] <= RANDOM_STATES
+    assert (further_peak < peak) == ("del first" in whole["advice"]) == (name == "later_peak")

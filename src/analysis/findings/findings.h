@@ -46,6 +46,7 @@ typedef struct {
     bool beside_plan;    /* An offload that lowers the planned peak, or an edit that one needs. */
     const char *held_by; /* What keeps the objects alive, or NULL. */
     uint64_t bytes_per_second; /* Of PL_GROWTH. */
+    uint64_t peak_with_plan;   /* Of PL_POOL_SLACK, if it has a `saves_bytes`. */
     uint64_t compile_ns;       /* Of PL_RECOMPILATION. */
 
     /* A pattern gives the first two where its edit's change does not say all. Otherwise they are
@@ -70,12 +71,14 @@ typedef struct {
     uint64_t idle_bytes; /* Tensors at the peak that its statement and all later ones can spare. */
 } pl_outlook;
 
-/* Layers of one type under one parent, and the planned peak if they recomputed what they save. */
+/* A way to checkpoint: `count` modules of one type under one parent recompute what they save. */
 typedef struct {
     uint32_t space;
     const pl_nn_module *first;
     uint32_t count;
-    uint64_t peak_bytes_after;
+    uint64_t peak_bytes_after;   /* With the plan too. */
+    pl_indexes further;          /* Safe findings outside the plan, which pay once this is done. */
+    uint64_t further_peak_bytes; /* With those too. */
 } pl_recompute;
 
 typedef PL_ARRAY(pl_recompute) pl_recomputes;

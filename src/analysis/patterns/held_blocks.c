@@ -1,10 +1,11 @@
 /* Finds the line before which a pool of arrays should give its cached blocks back, so that they are
  * not part of the device's peak. Such a pool recycles a block only for an array of about its size.
  *
- * The run is replayed with the call added. The pool then has fewer segments of each size than it
- * had in fact, until it has to make them again. */
+ * With the call added, each segment that is cached at that line leaves, and returns only when the
+ * pool needs one of its size and has none left. */
 #include "analysis/buffers/search.h"
 #include "analysis/findings/advice.h"
+#include "analysis/findings/simulation.h"
 #include "analysis/patterns/patterns.h"
 #include "model/arrays.h"
 
@@ -17,90 +18,128 @@ enum {
     TOLERABLE_SHARE = 100,
 };
 
+/* The segments of one size that the pool has cached in the run. */
 typedef struct {
-    uint64_t cached; /* In the run. */
-    uint64_t given_back;
+    pl_indexes kept, given_back;
 } bin;
 
+/* Follows a space's pools with the call added, and turns that into effects. */
 typedef struct {
-    const pl_heap *heap;
+    pl_effects *effects;
     bin *bins;
-    pl_indexes to_empty; /* The bins that may have something left to give back. */
-    uint64_t spared_bytes;
-    uint64_t *caught_up; /* For each event, the bytes of those that end there in the run too. */
+    pl_indexes to_empty; /* The bins that may have kept something. */
+    pl_map absences;     /* By segment: the number of its latest effect, from 1. */
+    uint64_t remade;     /* How often a segment has to be made again. */
 } pools;
 
 typedef struct {
     pl_insertion_point insertion;
     uint64_t peak_bytes;
     uint32_t peak_event;
-    uint64_t calls, remade; /* The second counts segments that have to be made again. */
+    uint64_t calls, remade;
 } outcome;
 
-static void apply(pools *state, const pl_pool_change *change, outcome *result) {
-    bin *of_size = &state->bins[change->bin];
-    if (change->action == PL_POOL_CACHES && of_size->cached++ == of_size->given_back)
-        pl_indexes_include(&state->to_empty, change->bin);
-    if (change->action != PL_POOL_RECYCLES && change->action != PL_POOL_SHRINKS)
-        return;
-    if (!of_size->cached || --of_size->cached >= of_size->given_back)
-        return;
-    of_size->given_back--;
-    const pl_object *segment = &state->heap->objects.items[change->segment];
-    if (change->action == PL_POOL_SHRINKS && segment->ended > segment->released) {
-        state->caught_up[PL_MIN(segment->ended, state->heap->events.count)] += segment->bytes;
-        return;
+/* Pools reuse the newest first, so the search starts at the end. */
+static bool take_out(pl_indexes *segments, uint32_t segment) {
+    for (size_t i = segments->count; i-- > 0;) {
+        if (segments->items[i] == segment) {
+            pl_remove(segments, i);
+            return true;
+        }
     }
-    state->spared_bytes -= segment->bytes;
-    result->remade += change->action == PL_POOL_RECYCLES;
+    return false;
 }
 
-static void give_back(pools *state) {
-    PL_EACH (index, &state->to_empty) {
-        bin *of_size = &state->bins[*index];
-        state->spared_bytes +=
-            (of_size->cached - of_size->given_back) * state->heap->arrays->bins.items[*index];
-        of_size->given_back = of_size->cached;
-    }
+static void give_back_one(pools *state, bin *of_size, pl_execution when) {
+    uint32_t segment = of_size->kept.items[--of_size->kept.count];
+    pl_push(&of_size->given_back, segment);
+    uint32_t at = pl_effects_add_execution(state->effects, when);
+    pl_push(&state->effects->on_objects,
+            (pl_object_effect){PL_EFFECT_LEAVES, segment, .at = at, .until = PL_NONE});
+    pl_map_put(&state->absences, segment, state->effects->on_objects.count);
+}
+
+static void give_back_all(pools *state, pl_execution when) {
+    PL_EACH (index, &state->to_empty)
+        while (state->bins[*index].kept.count)
+            give_back_one(state, &state->bins[*index], when);
     state->to_empty.count = 0;
 }
 
-static void note_level(outcome *result, const pools *state, uint64_t bytes, uint32_t event) {
-    bytes -= PL_MIN(bytes, state->spared_bytes);
-    if (bytes > result->peak_bytes) {
-        result->peak_bytes = bytes;
-        result->peak_event = event;
+/* The run may recycle or release a segment that has been given back by now. If the pool has kept
+ * another of that size, it takes that one instead, so the two swap places. Otherwise it has to make
+ * a new one, or has nothing to release. */
+static void follow(pools *state, const pl_pool_change *change, uint32_t position) {
+    bin *of_size = &state->bins[change->bin];
+    if (change->action == PL_POOL_CACHES) {
+        pl_push(&of_size->kept, change->segment);
+        pl_indexes_include(&state->to_empty, change->bin);
     }
+    if (change->action == PL_POOL_CACHES || change->action == PL_POOL_GROWS ||
+        take_out(&of_size->kept, change->segment) ||
+        !take_out(&of_size->given_back, change->segment))
+        return;
+    pl_execution now = {.position = position};
+    if (of_size->kept.count)
+        give_back_one(state, of_size, now);
+    else if (change->action == PL_POOL_RECYCLES)
+        state->remade++;
+    else
+        return;
+    uint32_t until = pl_effects_add_execution(state->effects, now);
+    state->effects->on_objects.items[pl_map_get(&state->absences, change->segment) - 1].until =
+        until;
 }
 
-/* A pool's changes that make no call to the driver fall between the events. */
-static outcome simulator(const pl_heap *heap, uint32_t space, const uint64_t *curve,
-                         const pl_executions *executions) {
+/* A pool's changes make no call to the driver, so they fall between the events. Returns how often a
+ * segment has to be made again. */
+static uint64_t find_effects(const pl_heap *heap, uint32_t space, const pl_executions *calls,
+                             pl_effects *effects) {
     const pl_arrays *arrays = heap->arrays;
-    pools state = {heap, pl_allocate(arrays->bins.count * sizeof(bin)),
-                   .caught_up = pl_allocate((heap->events.count + 1) * sizeof(uint64_t))};
-    outcome result = {.calls = executions->count};
-    size_t change = 0, execution = 0;
-    for (uint32_t event = 0; event <= heap->events.count; event++) {
-        bool is_end = event == heap->events.count;
-        uint64_t time = is_end ? UINT64_MAX : heap->events.items[event].time;
-        for (; change < arrays->changes.count && arrays->changes.items[change].time < time;
-             change++) {
-            if (arrays->changes.items[change].space == space && event) {
-                apply(&state, &arrays->changes.items[change], &result);
-                note_level(&result, &state, curve[event - 1], event - 1);
-            }
-        }
-        for (; execution < executions->count && executions->items[execution].position <= event;
-             execution++)
-            give_back(&state);
-        state.spared_bytes -= state.caught_up[event];
-        if (!is_end)
-            note_level(&result, &state, curve[event], event);
+    pools state = {effects, .bins = pl_allocate(arrays->bins.count * sizeof(bin))};
+    size_t next = 0;
+    uint32_t position = 0;
+    PL_EACH (change, &arrays->changes) {
+        while (position < heap->events.count && heap->events.items[position].time <= change->time)
+            position++;
+        for (; next < calls->count && calls->items[next].position < position; next++)
+            give_back_all(&state, calls->items[next]);
+        if (change->space == space)
+            follow(&state, change, position);
+    }
+    if (next < calls->count)
+        give_back_all(&state, calls->items[next]);
+    for (size_t i = 0; i < arrays->bins.count; i++) {
+        pl_array_free(&state.bins[i].kept);
+        pl_array_free(&state.bins[i].given_back);
     }
     pl_free(state.bins, 0);
-    pl_free(state.caught_up, 0);
     pl_array_free(&state.to_empty);
+    pl_map_free(&state.absences);
+    return state.remade;
+}
+
+static outcome simulate(const pl_analysis *analysis, uint32_t space, const pl_executions *calls,
+                        bool with_plan) {
+    pl_effects effects = {0};
+    outcome result = {.calls = calls->count,
+                      .remade = find_effects(analysis->heap, space, calls, &effects)};
+    pl_made_edits made = {0};
+    pl_effects_list edits = {0};
+    if (with_plan)
+        pl_fixes_with(&made, analysis, space, NULL);
+    pl_push(&made, (pl_made_edit){.effects = &effects});
+    PL_EACH (one, &made)
+        pl_push(&edits, one->effects);
+    pl_simulator simulator;
+    pl_simulator_start(&simulator, (pl_simulated_space){analysis->heap, .space = space}, &edits);
+    pl_peak peak = pl_simulator_peak(&simulator, &made);
+    result.peak_bytes = peak.bytes;
+    result.peak_event = pl_simulator_position(&simulator, peak.tick) - 1;
+    pl_simulator_free(&simulator);
+    pl_effects_free(&effects);
+    pl_array_free(&made);
+    pl_array_free(&edits);
     return result;
 }
 
@@ -134,7 +173,8 @@ static bool is_better(const outcome *one, const outcome *than) {
 }
 
 /* Tries each statement on the way to the allocations that lead up to the peak. */
-static outcome choose_insertion(const pl_context_tree *contexts, uint32_t space) {
+static outcome choose_insertion(const pl_analysis *analysis, uint32_t space) {
+    const pl_context_tree *contexts = &analysis->contexts;
     const pl_heap *heap = contexts->heap;
     const pl_space *of = &heap->spaces.items[space];
     pl_indexes events = {0};
@@ -142,7 +182,7 @@ static outcome choose_insertion(const pl_context_tree *contexts, uint32_t space)
         if (heap->events.items[event].kind == PL_EVENT_ALLOCATE &&
             heap->objects.items[heap->events.items[event].subject].space == space)
             pl_suggest_event(contexts, &events, event);
-    uint64_t *curve = pl_space_curve(heap, space);
+
     outcome best = {.peak_bytes = of->peak_bytes};
     pl_executions executions = {0};
     pl_map tried = {0};
@@ -155,12 +195,12 @@ static outcome choose_insertion(const pl_context_tree *contexts, uint32_t space)
             pl_map_put(&tried, node->key, 1);
             if (!find_executions(contexts, (pl_insertion_point){node, false}, &executions))
                 continue;
-            outcome one = simulator(heap, space, curve, &executions);
+            outcome one = simulate(analysis, space, &executions, false);
             one.insertion = (pl_insertion_point){node, false};
             best = is_better(&one, &best) ? one : best;
         }
     }
-    pl_free(curve, 0);
+
     pl_array_free(&events);
     pl_array_free(&executions);
     pl_map_free(&tried);
@@ -238,11 +278,14 @@ void pl_find_held_blocks(pl_analysis *analysis) {
         uint64_t notable = PL_MAX(peak / NOTABLE_SHARE, NOTABLE_BYTES);
         if (segment == PL_NONE || measures.bytes < notable)
             continue;
-        outcome best = choose_insertion(&analysis->contexts, space);
+        outcome best = choose_insertion(analysis, space);
         if (best.peak_bytes + notable > peak)
             continue;
         pl_edit *edit =
             pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, segment), best.insertion);
+        pl_executions calls = {0};
+        find_executions(&analysis->contexts, best.insertion, &calls);
+        find_effects(heap, space, &calls, &edit->effects);
         const char *summary = describe(analysis, space, &best);
         pl_edit_add_object(edit, segment);
         pl_add_finding(analysis, (pl_finding){PL_POOL_SLACK, .options = pl_only_option(edit),
@@ -251,6 +294,8 @@ void pl_find_held_blocks(pl_analysis *analysis) {
         finding->bytes = measures.bytes;
         finding->count = measures.count;
         finding->saves_bytes = peak - best.peak_bytes;
+        finding->peak_with_plan = simulate(analysis, space, &calls, true).peak_bytes;
         finding->evidence = PL_USE_OBSERVED;
+        pl_array_free(&calls);
     }
 }

@@ -60,8 +60,8 @@ typedef struct {
     };
 } pl_object_effect;
 
-/* All that one edit does. Where it takes an object away several times, those effects follow one
- * another in order of time. */
+/* All that one edit does. Where it takes an object away several times, those effects are in order
+ * of time, and do not overlap. */
 typedef struct {
     pl_executions executions;
     PL_ARRAY(pl_object_effect) on_objects;

@@ -17,6 +17,8 @@ typedef struct {
     const pl_nn_module *nn_module;
     uint32_t first, last;
     uint32_t began, ended;
+    uint32_t last_dropped; /* The event that makes the last object that it can drop, or 0. */
+    uint32_t fullest;      /* The event, up to that, after which its own objects take most. */
 } call;
 
 typedef PL_ARRAY(call) calls;
@@ -32,14 +34,7 @@ static const pl_nn_module *member_of(const siblings *group, const pl_nn_module *
 }
 
 static call *call_at(const calls *all, uint32_t event) {
-    size_t low = 0;
-    for (size_t high = all->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (all->items[middle].last < event)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = PL_FIRST_WHERE(i, all->count, all->items[i].last >= event);
     return low < all->count && all->items[low].first <= event ? &all->items[low] : NULL;
 }
 
@@ -55,7 +50,7 @@ static void find_calls(const pl_heap *heap, const siblings *group, calls *all) {
             continue;
         }
         if ((is_open = nn_module != NULL))
-            pl_push(all, (call){nn_module, one->first_event, event, PL_NONE, 0});
+            pl_push(all, (call){nn_module, one->first_event, event, .began = PL_NONE});
     }
     PL_EACH (node, &heap->tensors->nodes) {
         call *in = node->ended == PL_NONE ? NULL : call_at(all, node->made_by);
@@ -67,9 +62,9 @@ static void find_calls(const pl_heap *heap, const siblings *group, calls *all) {
 }
 
 /* The call that can do without an object between its two passes, or NULL. */
-static const call *call_that_drops(const pl_heap *heap, const calls *all, uint32_t object) {
+static call *call_that_drops(const pl_heap *heap, const calls *all, uint32_t object) {
     const pl_tensor *tensor = &heap->tensors->all.items[object];
-    const call *in = tensor->saves ? call_at(all, heap->objects.items[object].made) : NULL;
+    call *in = tensor->saves ? call_at(all, heap->objects.items[object].made) : NULL;
     if (!in || !in->ended || tensor->autograd_only == PL_NONE)
         return NULL;
     PL_EACH_SAVE (save, heap->tensors, object)
@@ -78,9 +73,11 @@ static const call *call_that_drops(const pl_heap *heap, const calls *all, uint32
     return in;
 }
 
-/* Each call has these executions, in this order, where its part of the backward pass runs. */
+/* Each call has these three executions. The first two come where its part of the backward pass
+ * begins, and the third where that ends. */
 enum {
-    RECOMPUTES,
+    IS_FULLEST, /* It is being run again, and has reached its `fullest` event. */
+    IS_RECOMPUTED,
     IS_DONE,
     EXECUTIONS_OF_A_CALL,
 };
@@ -103,27 +100,77 @@ static void hold_input(const pl_heap *heap, const calls *all, uint32_t index, pl
                                                          .at = execution_of(all, latest, IS_DONE)});
 }
 
-void pl_add_recompute_effects(const pl_heap *heap, const pl_recompute *one, pl_effects *effects) {
+/* A call is run again only as far as the last object that it dropped. On the way it makes its
+ * temporaries again too, such as the scores before a softmax. */
+static void find_fullest(const pl_heap *heap, uint32_t space, call *in) {
+    uint64_t alive = 0, most = 0;
+    for (uint32_t index = in->first; in->last_dropped && index <= in->last_dropped; index++) {
+        const pl_event *event = &heap->events.items[index];
+        if (event->kind != PL_EVENT_ALLOCATE && event->kind != PL_EVENT_RELEASE)
+            continue;
+        const pl_object *object = &heap->objects.items[event->subject];
+        if (object->space != space || object->made < in->first)
+            continue;
+        alive += object->made == index       ? object->bytes
+                 : object->released == index ? -object->bytes
+                                             : 0;
+        if (alive > most) {
+            most = alive;
+            in->fullest = index;
+        }
+    }
+}
+
+static void add_calls(const pl_heap *heap, const pl_recompute *one, calls *all,
+                      pl_effects *effects) {
     uint32_t end = (uint32_t)heap->events.count;
+    find_calls(heap, &(siblings){.first = one->first}, all);
+    for (uint32_t i = 0; i < heap->objects.count; i++) {
+        call *in =
+            heap->objects.items[i].space == one->space ? call_that_drops(heap, all, i) : NULL;
+        if (in)
+            in->last_dropped = heap->objects.items[i].made;
+    }
+    PL_EACH (in, all) {
+        find_fullest(heap, one->space, in);
+        /* At one position, the previous call is done before the next is run again. */
+        pl_push(&effects->executions, (pl_execution){PL_MIN(in->began, end), 1});
+        pl_push(&effects->executions, (pl_execution){PL_MIN(in->began, end), 2});
+        pl_push(&effects->executions, (pl_execution){PL_MIN(in->ended, end), 0});
+    }
+}
+
+/* What a call saved for the backward pass is away from when nothing else holds it, until the call
+ * is run again. Whatever else the call made exists a second time, for a moment. */
+static void recompute_object(const pl_heap *heap, const calls *all, uint32_t index,
+                             pl_effects *effects) {
+    const pl_object *object = &heap->objects.items[index];
+    const call *in = call_at(all, object->made);
+    if (!in || !in->last_dropped)
+        return;
+    uint32_t fullest = execution_of(all, in, IS_FULLEST),
+             recomputed = execution_of(all, in, IS_RECOMPUTED);
+    if (call_that_drops(heap, all, index)) {
+        uint32_t dropped =
+            PL_MIN(heap->tensors->all.items[index].autograd_only, (uint32_t)heap->events.count);
+        uint32_t at = pl_effects_add_execution(effects, (pl_execution){.position = dropped});
+        pl_push(&effects->on_objects,
+                (pl_object_effect){PL_EFFECT_LEAVES, index, .at = at,
+                                   .until = object->made <= in->fullest ? fullest : recomputed});
+    } else if (object->made <= in->fullest && in->fullest < object->released) {
+        pl_push(&effects->on_objects,
+                (pl_object_effect){PL_EFFECT_TRANSIENT, index, .at = fullest, .until = recomputed});
+    }
+}
+
+void pl_add_recompute_effects(const pl_heap *heap, const pl_recompute *one, pl_effects *effects) {
     calls all = {0};
-    find_calls(heap, &(siblings){.first = one->first}, &all);
-    PL_EACH (in, &all)
-        for (uint32_t which = 0; which < EXECUTIONS_OF_A_CALL; which++)
-            pl_push(&effects->executions,
-                    (pl_execution){PL_MIN(which == IS_DONE ? in->ended : in->began, end),
-                                   which == IS_DONE ? 0 : 1 + which});
+    add_calls(heap, one, &all, effects);
     for (uint32_t i = 0; i < heap->objects.count; i++) {
         if (heap->objects.items[i].space != one->space)
             continue;
         hold_input(heap, &all, i, effects);
-        const call *in = call_that_drops(heap, &all, i);
-        if (!in)
-            continue;
-        pl_execution dropped = {.position = PL_MIN(heap->tensors->all.items[i].autograd_only, end)};
-        uint32_t at = pl_effects_add_execution(effects, dropped);
-        pl_push(&effects->on_objects,
-                (pl_object_effect){PL_EFFECT_LEAVES, i, .at = at,
-                                   .until = execution_of(&all, in, RECOMPUTES)});
+        recompute_object(heap, &all, i, effects);
     }
     pl_array_free(&all);
 }

@@ -102,13 +102,13 @@ static void put_tensor_members(pl_json *json, const pl_space_answer *space) {
     pl_json_close(json, '}');
     pl_json_open(json, "checkpointing", '[');
     PL_EACH (one, &space->suggestions) {
-        if (!one->nn_module)
+        if (!one->nn_module || one->peak_bytes_alone >= space->planned_peak_bytes)
             continue;
         pl_json_open(json, NULL, '{');
         put_nn_module(json, one->nn_module);
         pl_json_number(json, "count", one->module_count);
-        pl_json_number(json, "saves_bytes", space->planned_peak_bytes - one->peak_bytes_after);
-        pl_json_number(json, "peak_bytes_after", one->peak_bytes_after);
+        pl_json_number(json, "saves_bytes", space->planned_peak_bytes - one->peak_bytes_alone);
+        pl_json_number(json, "peak_bytes_after", one->peak_bytes_alone);
         pl_json_string(json, "results", one->results);
         pl_json_string(json, "reason", one->reason);
         pl_json_close(json, '}');
