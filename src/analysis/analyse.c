@@ -95,14 +95,17 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
 
 void pl_survey(pl_analyses *all, pl_run *run) {
     *all = (pl_analyses){
-        .run = run, .outlines.symbols = &run->symbols, .scripts.symbols = &run->symbols};
+        .run = run, .outlines.symbols = &run->symbols, .project.arena = &run->arena};
+    PL_EACH (source, &run->symbols.sources)
+        if (pl_source_code(*source))
+            pl_project_add(&all->project, (*source)->path, pl_source_code(*source), !(*source)->text);
     all->of_heaps = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
     for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &all->of_heaps[i];
         analysis->heap = run->heaps.items[i];
         analysis->times = &run->times;
         analysis->codebase = &all->codebase;
-        analysis->scripts = &all->scripts;
+        analysis->project = &all->project;
         pl_contexts_build(&analysis->contexts, analysis->heap, &all->outlines);
         PL_EACH (space, &analysis->heap->spaces)
             pl_push(&analysis->outlooks,
@@ -151,5 +154,5 @@ void pl_analyses_free(pl_analyses *all) {
     }
     pl_codebase_free(&all->codebase);
     pl_outlines_free(&all->outlines);
-    pl_scripts_free(&all->scripts);
+    pl_project_free(&all->project);
 }

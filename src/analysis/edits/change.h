@@ -4,6 +4,7 @@
 #define PL_ANALYSIS_EDITS_CHANGE_H
 
 #include "analysis/contexts/insertions.h"
+#include "source/tree.h"
 
 typedef enum {
     PL_ADVISE, /* No particular change is sure to help, so the pattern gives words only. */
@@ -68,6 +69,9 @@ typedef struct {
     /* For changes to holders. Any may be NULL. */
     const char *holder;          /* The variable or container, as in `self.history`. */
     const char *code, *replaces; /* What is to be written, and in place of what. */
+    const pl_ast *first, *last;  /* The statements of the insertion point. */
+    const pl_ast *moved;         /* The statement of PL_MOVE_CALL and PL_REPEAT_CALL. */
+    const pl_ast *value;         /* The expression to change, if that is known. */
 
     /* Only the member of the action is valid. */
     union {

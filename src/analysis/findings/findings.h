@@ -7,7 +7,7 @@
 #include "model/tensors.h"
 #include "model/times.h"
 #include "source/codebase/codebase.h"
-#include "source/script/script.h"
+#include "source/semantics/project.h"
 
 static inline const char *pl_safety_name(const pl_edit *edit) {
     return pl_edit_is_safe(edit) ? "safe" : "check";
@@ -106,7 +106,7 @@ typedef struct pl_analysis {
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
 
     pl_codebase *codebase; /* Empty until an edit is reviewed. */
-    pl_scripts *scripts;
+    pl_project *project;
     pl_map usual_holders; /* By allocation site, for objects that no search saw. */
     pl_map
         successions; /* By object: the next of its allocation site, if that came while it lived. */

@@ -1,5 +1,6 @@
 #include "analysis/holders/holder_names.h"
 
+#include "analysis/holders/stores.h"
 #include "model/arrays.h"
 
 enum {
@@ -38,8 +39,9 @@ static uint64_t allocation_site_of(const pl_analysis *analysis, uint32_t object)
                    block->sampled ? ~(uint64_t)object : block->bytes);
 }
 
-/* What a loop has made passes from a name to a container as the next of its allocation site comes.
- */
+/* The holders that are remembered for an allocation site. The third is for an object that has been
+ * succeeded: in `x = make(); kept.append(x)`, the old object passes from x to kept as the next one
+ * is made. */
 typedef enum {
     DIRECT,
     THROUGH_GRAPH,
@@ -118,8 +120,8 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
     return pl_is_container(heir) ? heir : NULL;
 }
 
-/* A bare name has one object, and its last until the statement that makes the next has ended. So
- * the name that its allocation site passes through cannot be what keeps a third. */
+/* In a loop, `x = f(x)` keeps two objects alive until the assignment finishes: the old x and the
+ * new one. So a plain variable can hold only the newest two objects of an allocation site. */
 static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
                          uint32_t event) {
     uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
@@ -252,102 +254,30 @@ void pl_name_arrays_holders(pl_analysis *analysis) {
     }
 }
 
-const pl_code *pl_scope_of(pl_scripts *scripts, const pl_variable *variable) {
-    const pl_script *script = pl_script_of(scripts, variable->file);
-    return script ? pl_scope_named(script, variable->function, variable->first_line) : NULL;
-}
-
-const char *pl_container_of(pl_arena *arena, const pl_holder *holder) {
-    const char *path = holder->path, *end = path + strcspn(path, "["), *start = end;
-    while (start > path && start[-1] != '.')
-        start--;
-    return pl_intern_bytes(arena, start, (size_t)(end - start));
-}
-
-static pl_store store_in(const pl_code *code, const char *container) {
-    const pl_token *tokens = code->script->tokens.items, *at = pl_code_outer_token(code, container);
-    if (!at || code->kind != PL_LINE_SIMPLE || pl_code_token(code, ";"))
-        return (pl_store){0};
-    const pl_token *name = at++;
-    while (pl_token_is(at, "["))
-        at = tokens + at->partner + 1;
-    if (pl_token_is(at, ".") && pl_token_is(at + 1, "append extend add appendleft") &&
-        pl_token_is(at + 2, "(") && tokens + at[2].partner + 1 == code->limit)
-        return (pl_store){code, at + 3, code->limit - 1, pl_token_is(at + 1, "extend")};
-    if (pl_token_is(at, "+=") || (pl_token_is(at, "=") && at > name + 1))
-        return (pl_store){code, at + 1, code->limit, false};
-    if (pl_token_is(at, "=") && pl_token_is(at + 1, container) && pl_token_is(at + 2, "+"))
-        return (pl_store){code, at + 3, code->limit, false};
-    return (pl_store){0};
-}
-
-typedef struct {
-    pl_store best;
-    unsigned rank, rivals;
-} store_search;
-
-/* A store in the loop that made the object is likelier than one in its function, or elsewhere. */
-static unsigned nearness(pl_scripts *scripts, const pl_code *code, const pl_stack *made) {
-    unsigned best = 1;
-    for (size_t i = 0; i < made->count; i++) {
-        const pl_code *maker = pl_code_at(scripts, pl_frame_at(made, i));
-        unsigned shared = 1;
-        for (const pl_code *outer = maker; maker && maker->scope == code->scope && outer;
-             outer = outer->parent)
-            shared += pl_code_holds(outer, code);
-        best = PL_MAX(best, shared);
-    }
-    return best;
-}
-
-pl_store pl_find_store(pl_scripts *scripts, const pl_holder *holder, const pl_stack *made) {
-    const char *container = pl_container_of(scripts->symbols->arena, holder);
-    const pl_code *scope = pl_scope_of(scripts, holder->variable);
-    bool is_variable = container == holder->variable->name;
-    store_search search = {0};
-    pl_scripts_read_all(scripts);
-    PL_EACH (script, &scripts->all) {
-        const pl_code *within = is_variable ? scope : (*script)->codes.items[0];
-        if (!within || within->script != *script)
-            continue;
-        PL_EACH_CODE (code, within->body, within->end) {
-            pl_store store = store_in(code, container);
-            unsigned rank = store.code ? nearness(scripts, code, made) : 0;
-            search.rivals = rank > search.rank ? 0 : search.rivals + (rank && rank == search.rank);
-            if (rank > search.rank)
-                search = (store_search){store, rank, 0};
-        }
-    }
-    /* A skeleton's words are not the file's own, so no edit can be made in one. */
-    if (search.rivals || !search.best.code ||
-        !pl_script_of(scripts, search.best.code->script->path))
-        return (pl_store){0};
-    /* The path goes on beyond the subscripts that the line itself has. */
-    size_t steps = 0, written = 0;
-    for (const char *at = strchr(holder->path, '['); at && *at; at++)
-        steps += *at == '[' || (*at == '.' && at[-1] == ']');
-    const pl_code *code = search.best.code;
-    for (const pl_token *at = pl_code_outer_token(code, container) + 1; at < search.best.first;
-         at = pl_skip_token(code->script, at))
-        written += pl_token_is(at, "[ append add appendleft");
-    search.best.is_nested |= steps > written;
-    return search.best;
+/* The last statement at or before a line that binds a variable, else the first, else NULL. */
+static const pl_ast *binding_near(const pl_var *var, uint32_t line) {
+    const pl_ast *found = NULL;
+    PL_EACH (mention, &var->mentions)
+        if (pl_use_by(*mention) & PL_VAR_REPLACED && pl_ast_scope(*mention) == var->scope &&
+            (!found || pl_statement_of(*mention)->line <= line))
+            found = *mention;
+    return found || !var->parameter ? found : pl_body_of(var->scope)->first;
 }
 
 pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
                          const pl_stack *made) {
     if (!holder || !pl_is_users(holder))
         return (pl_place){0};
-    const pl_code *code = pl_find_store(analysis->scripts, holder, made).code;
-    const pl_code *scope = pl_scope_of(analysis->scripts, holder->variable);
-    if (code || !scope)
-        return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
-    /* The name is bound where the object is made, or soon after. */
-    uint32_t line = 0;
-    for (size_t i = 0; i < made->count; i++) {
-        const pl_code *maker = pl_code_at(analysis->scripts, pl_frame_at(made, i));
-        line = maker && maker->scope == scope ? maker->first_line : line;
+    const pl_ast *found = pl_find_store(analysis->project, holder, made).statement;
+    const pl_var *var = pl_source_var(analysis->project, holder->variable);
+    if (!found && var) {
+        /* The name is bound where the object is made, or soon after. */
+        uint32_t line = 0;
+        for (size_t i = 0; i < made->count; i++) {
+            const pl_ast *maker = pl_statement_at_place(analysis->project, pl_frame_at(made, i));
+            line = pl_ast_scope(maker) == var->scope ? maker->line : line;
+        }
+        found = binding_near(var, line);
     }
-    code = pl_binding_near(scope, holder->variable->name, line);
-    return code ? pl_code_place(analysis->contexts.arena, code) : (pl_place){0};
+    return found ? pl_place_of(found) : (pl_place){0};
 }

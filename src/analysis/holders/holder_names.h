@@ -26,20 +26,4 @@ const char *pl_holder_text(pl_arena *arena, const pl_holder *holder);
 pl_place pl_holder_place(const pl_analysis *analysis, const pl_holder *holder,
                          const pl_stack *made);
 
-/* The function or file of a variable, or NULL. */
-const pl_code *pl_scope_of(pl_scripts *scripts, const pl_variable *variable);
-
-/* The name under which a path is first indexed, or else its last: `history` for
- * `self.history[3]["loss"]`. */
-const char *pl_container_of(pl_arena *arena, const pl_holder *holder);
-
-/* A line that adds to a container or a running total, and the tokens of what it adds. */
-typedef struct {
-    const pl_code *code; /* NULL if there is none, or no telling which. */
-    const pl_token *first, *limit;
-    bool is_nested; /* The tensor is only a part of that. */
-} pl_store;
-
-pl_store pl_find_store(pl_scripts *scripts, const pl_holder *holder, const pl_stack *made);
-
 #endif

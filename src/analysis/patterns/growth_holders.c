@@ -10,28 +10,23 @@ enum {
     OLD_SHARE = 8, /* An object is old once this share of all the growth has come after it. */
 };
 
-static bool is_in_a_loop(const pl_code *code) {
-    for (const pl_code *outer = code; outer && outer != code->scope; outer = outer->parent)
-        if (outer->kind == PL_LINE_FOR || outer->kind == PL_LINE_WHILE)
-            return true;
-    return false;
-}
-
 /* Whether a variable gets a new value in each pass of some loop, as `figure = Figure()` does in a
  * loop's body or in a function that the loop calls. `kept = kept + [x]` does not count. */
-static bool starts_afresh(pl_scripts *scripts, const pl_variable *variable, const pl_stack *made) {
-    const pl_code *scope = pl_scope_of(scripts, variable);
-    if (!scope || pl_has_parameter(scope, variable->name))
+static bool starts_afresh(pl_project *project, const pl_variable *variable, const pl_stack *made) {
+    const pl_var *var = pl_source_var(project, variable);
+    if (!var || var->parameter)
         return false;
     bool is_in_loop = false, is_called_in_loop = false;
     for (size_t i = 0; i < made->count; i++) {
-        const pl_code *code = pl_code_at(scripts, pl_frame_at(made, i));
-        is_called_in_loop |= is_in_loop && code && code->scope == scope;
-        is_in_loop |= is_in_a_loop(code);
+        const pl_ast *statement = pl_statement_at_place(project, pl_frame_at(made, i));
+        is_called_in_loop |= is_in_loop && pl_ast_scope(statement) == var->scope;
+        is_in_loop |= pl_loop_around(statement) != NULL;
     }
-    PL_EACH_CODE (code, scope->body, scope->end)
-        if (code->scope == scope && (is_called_in_loop || is_in_a_loop(code)) &&
-            (pl_name_uses(code, variable->name) & (PL_BINDS | PL_READS)) == PL_BINDS)
+    PL_EACH (mention, &var->mentions)
+        if (pl_ast_scope(*mention) == var->scope &&
+            (is_called_in_loop || pl_loop_around(*mention)) &&
+            (pl_uses_in(project, pl_statement_of(*mention), var) &
+             (PL_VAR_REPLACED | PL_VAR_READ)) == PL_VAR_REPLACED)
             return true;
     return false;
 }
@@ -44,7 +39,7 @@ static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, si
     size_t later = PL_MIN(number + edit->objects.count / OLD_SHARE, edit->objects.count - 1);
     return heap->kind == PL_HEAP_HOST && !(holder->route & PL_ROUTE_CYCLE) &&
            seen <= heap->objects.items[edit->objects.items[later]].made &&
-           starts_afresh(analysis->scripts, holder->variable, edit->group->stack);
+           starts_afresh(analysis->project, holder->variable, edit->group->stack);
 }
 
 static const pl_holder *holder_of(const pl_analysis *analysis, const pl_edit *edit) {
@@ -106,11 +101,10 @@ static bool keep_what_piles_up(const pl_analysis *analysis, pl_finding *finding,
     return finding->count > 0;
 }
 
-static pl_edit *remedy_at(const pl_analysis *analysis, const pl_code *store) {
+static pl_edit *remedy_at(const pl_analysis *analysis, const pl_ast *store) {
     PL_EACH (edit, &analysis->edits)
         if (((*edit)->change.action == PL_DETACH || (*edit)->change.action == PL_DROP_STORE) &&
-            (*edit)->change.insertion.statement->first_line == store->first_line &&
-            pl_place_or_blank((*edit)->change.insertion.statement)->file == store->script->path)
+            (*edit)->change.first == store)
             return *edit;
     return NULL;
 }
@@ -119,7 +113,7 @@ static pl_edit *remedy_at(const pl_analysis *analysis, const pl_code *store) {
 static pl_edit *describe(pl_analysis *analysis, pl_finding *finding, const pl_holder *holder) {
     pl_edit *edit = finding->options.strongest.edit;
     pl_arena *arena = analysis->contexts.arena;
-    const pl_code *store = pl_find_store(analysis->scripts, holder, edit->group->stack).code;
+    const pl_ast *store = pl_find_store(analysis->project, holder, edit->group->stack).statement;
     pl_edit *remedy = store ? remedy_at(analysis, store) : NULL;
     const char *rate = pl_intern(arena, pl_size(finding->bytes_per_second).text);
     finding->held_by = pl_holder_text(arena, holder);

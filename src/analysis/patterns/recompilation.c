@@ -82,13 +82,11 @@ static void add_by_line(pl_analysis *analysis, all_series *all) {
 }
 
 static bool is_repeated(const pl_analysis *analysis, const pl_place *place) {
-    const pl_code *code = pl_code_at(analysis->scripts, place);
-    if (place->function && strcmp(place->function, "<lambda>") == 0)
-        return false;
-    for (const pl_code *outer = code; outer && outer != code->scope; outer = outer->parent)
-        if (outer->kind == PL_LINE_WHILE || pl_code_token(outer, "for"))
+    const pl_ast *statement = pl_statement_at_place(analysis->project, place);
+    PL_EACH_OWN_NODE(node, statement)
+        if (node->kind == PL_AST_COMPREHENSION)
             return true;
-    return false;
+    return pl_loop_around(statement);
 }
 
 /* One pass over a tree of arrays compiles an operator for each shape, which is no recompilation. */

@@ -2,91 +2,63 @@
  * less in it then frees its objects from all of them. */
 #include "analysis/tensors/study.h"
 
-/* Where a word stands alone in a list with commas. `count` is 0 if it does not. */
-typedef struct {
-    unsigned index, count;
-} position;
-
-static position position_of(const pl_code *code, const pl_token *first, const pl_token *limit,
-                            const char *word) {
-    position found = {0};
-    unsigned commas = 0;
-    for (const pl_token *token = first; token < limit; token = pl_skip_token(code->script, token)) {
-        if (pl_token_is(token, "*"))
-            return (position){0};
-        if (pl_token_is(token, word) && (token == first || pl_token_is(token - 1, ",")) &&
-            (token + 1 == limit || pl_token_is(token + 1, ",")))
-            found = (position){commas, 1};
-        commas += pl_token_is(token, ",");
-    }
-    return (position){found.index, found.count ? commas + 1 : 0};
+uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder) {
+    return pl_hash((uintptr_t)holder->variable, (uintptr_t)pl_container_of(arena, holder));
 }
 
-/* The token after a name with dots, such as `self.history`. */
-static const pl_token *after_name(const pl_token *token, const pl_token *limit) {
-    while (token + 2 < limit && token->is_word && pl_token_is(token + 1, "."))
-        token += 2;
-    return token + 1;
+pl_edit *pl_storing_edit_of(const pl_study *study, const pl_holder *holder) {
+    return pl_map_get_pointer(&study->storing_edits, pl_container_key(study->arena, holder));
 }
 
-static bool always_returns(const pl_code *function, const char *container, position wanted) {
-    bool returns = false;
-    PL_EACH_CODE (code, function->body, function->end) {
-        if (code->scope != function || !pl_token_is(code->first, "return"))
-            continue;
-        position at = position_of(code, code->first + 1, code->limit, container);
-        if (at.index != wanted.index || at.count != wanted.count)
+/* Whether assigning a value gives a target the container. For `steps, curve = train()` and its
+ * `return step, losses`, that holds if the target is `curve` and the container is `losses`. */
+static bool gives_container(const pl_ast *target, const pl_ast *value, const char *container) {
+    if (pl_ast_is(target->parent, PL_AST_TUPLE, PL_AST_LIST)) {
+        if (!pl_ast_is(value, PL_AST_TUPLE) || pl_ast_find(value, PL_AST_STARRED) ||
+            pl_ast_count(value, PL_ITS_ITEM) != pl_ast_count(target->parent, PL_ITS_ITEM))
             return false;
-        returns = true;
+        for (value = value->first; target->previous; target = target->previous)
+            value = value->next;
+    }
+    return pl_dotted_name(value) && value->text == container;
+}
+
+/* Whether a stored NAME is that of `name = container`, or takes the container from the function
+ * that filled it. */
+static bool binds_to(const pl_study *study, const pl_ast *name, const pl_holder *original) {
+    const char *container = pl_container_of(study->arena, original);
+    const pl_ast *assignment = pl_ast_enclosing(name, PL_AST_ASSIGN);
+    const pl_ast *value = pl_ast_child(assignment, PL_ITS_VALUE);
+    const pl_ast *home = pl_home_of(study->project, original);
+    if (!home || pl_called_name(value) != home->text)
+        return gives_container(name, value, container);
+    bool returns = false;
+    PL_EACH_NODE_RUN(node, pl_body_of(home), home->limit) {
+        if (node->kind == PL_AST_RETURN && !gives_container(name, node->first, container))
+            return false;
+        returns |= node->kind == PL_AST_RETURN;
     }
     return returns;
 }
 
-/* Whether a line is `name = container`, or takes the container from the function that filled it. */
-static bool binds_to(const pl_study *study, const pl_code *code, const char *name,
-                     const pl_holder *original) {
-    const pl_token *equals = code->kind == PL_LINE_SIMPLE ? pl_code_outer_token(code, "=") : NULL;
-    if (!equals || equals + 1 == code->limit)
-        return false;
-    const char *container = pl_container_of(study->arena, original);
-    position target = position_of(code, code->first, equals, name);
-    const pl_token *after = after_name(equals + 1, code->limit);
-    if (after == code->limit)
-        return target.count == 1 && pl_token_is(after - 1, container);
-    const pl_code *home = pl_home_of(study, original);
-    return target.count && home && pl_token_is(after - 1, original->variable->function) &&
-           pl_token_is(after, "(") &&
-           code->script->tokens.items + after->partner + 1 == code->limit &&
-           always_returns(home, container, target);
-}
-
-static bool is_made_within(pl_study *study, const pl_stack *made, const pl_code *function) {
+static bool may_be_made_within(pl_study *study, const pl_stack *made, const pl_ast *function) {
     const pl_path *path = pl_path_of(&study->visits, made);
-    for (size_t i = 0; i < path->count; i++)
-        if (!path->codes[i] || path->codes[i]->scope == function)
-            return true;
-    return false;
+    return pl_frame_in(path, 0, function) < path->count || pl_frame_in(path, 0, NULL) < path->count;
 }
 
 /* A parameter has what its caller had, unless its function stores there itself. */
 static bool stands_for(pl_study *study, const pl_holder *holder, const pl_holder *original,
                        const pl_stack *made) {
-    const char *name = holder->variable->name;
-    const pl_code *scope = pl_scope_of(study->visits.scripts, holder->variable);
-    if (!scope || pl_container_of(study->arena, holder) != name ||
-        pl_find_store(study->visits.scripts, holder, made).code)
+    const pl_var *var = pl_source_var(study->project, holder->variable);
+    if (!var || pl_container_of(study->arena, holder) != var->name ||
+        pl_find_store(study->project, holder, made).statement ||
+        (var->parameter && may_be_made_within(study, made, var->scope)))
         return false;
-    bool is_bound = pl_has_parameter(scope, name);
-    if (is_bound && is_made_within(study, made, scope))
-        return false;
-    PL_EACH_CODE (code, scope->body, scope->end) {
-        if (code->scope != scope || !(pl_name_uses(code, name) & PL_BINDS))
-            continue;
-        if (!binds_to(study, code, name, original))
+    PL_EACH (mention, &var->mentions)
+        if ((*mention)->flags & PL_STORED && (*mention)->parent != var->parameter &&
+            !binds_to(study, *mention, original))
             return false;
-        is_bound = true;
-    }
-    return is_bound;
+    return var->is_bound;
 }
 
 static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *holds,
@@ -107,14 +79,14 @@ static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *h
 
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
                          const pl_holder *holder) {
-    pl_edit *edit = pl_detaching_of(study, holder);
-    if (edit || !pl_is_container(holder) || !study->collections.count)
+    pl_edit *edit = pl_storing_edit_of(study, holder);
+    if (edit || !pl_is_container(holder) || !study->storing_edits.count)
         return edit;
     /* If a second container has the object too, there is no telling which of them was passed on. */
     PL_EACH (hold, holds) {
         if (!pl_is_container(hold->holder))
             continue;
-        pl_edit *own = pl_detaching_of(study, hold->holder);
+        pl_edit *own = pl_storing_edit_of(study, hold->holder);
         if (own ? edit && own != edit
                 : !is_alias(study, hold->holder, holds, pl_origin_of(study->heap, object)))
             return NULL;

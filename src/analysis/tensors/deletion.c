@@ -1,79 +1,92 @@
-/* Proposes `del` wherever a variable that holds tensors is dead. */
+/* Proposes `del` wherever a variable that holds large objects is dead.
+ *
+ *     logits = model(x)                    logits = model(x)
+ *     loss = criterion(logits, y)    ->    loss = criterion(logits, y)
+ *     loss.backward()                      del logits
+ *                                          loss.backward()
+ *
+ * It is withheld if a line that was not seen to run can read the variable later, or if one can read
+ * it at any time, as a closure does. */
 #include "analysis/findings/largest.h"
 #include "analysis/tensors/study.h"
 
-static pl_statement_shape shape_of(const pl_code *statement) {
-    if (statement->kind == PL_LINE_FOR || statement->kind == PL_LINE_WHILE)
+static pl_statement_shape shape_of(const pl_ast *statement) {
+    if (pl_ast_is(statement, PL_AST_FOR, PL_AST_WHILE))
         return PL_LOOP_STATEMENT;
-    return statement->kind == PL_LINE_SIMPLE ? PL_SIMPLE_STATEMENT : PL_BLOCK_STATEMENT;
+    return pl_is_simple(statement) ? PL_SIMPLE_STATEMENT : PL_BLOCK_STATEMENT;
 }
 
-static pl_deletion *propose(pl_study *study, const pl_code *statement, const char *name) {
-    pl_deletion *deletion = pl_arena_new(study->arena, pl_deletion, 1);
-    pl_edit *edit = deletion->edit = pl_propose(study, PL_DELETE, statement, statement, true);
+static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *statement, const char *name) {
+    pl_deletion *deletion = *last = (*last)->next = pl_arena_new(study->arena, pl_deletion, 1);
+    pl_edit *edit = deletion->edit = pl_propose(study, PL_DELETE, pl_first_on_line(statement), statement, true);
     edit->change.holder = name;
     edit->change.code = pl_intern_format(study->arena, "del %s", name);
     edit->change.deletes_after = shape_of(statement);
-    pl_find_executions(&study->visits, statement, PL_AFTER, &deletion->executions);
+    pl_find_executions(&study->visits, statement, PL_CFG_AFTER, &deletion->executions);
     pl_push(&study->deletions, deletion);
-    return deletion;
+    return edit;
 }
 
-static bool is_named(const pl_study *study, const char *word) {
-    return pl_lines_naming(&study->index, pl_intern(study->arena, word));
+static bool has_weak_containers(const pl_project *project) {
+    PL_EACH_PYTHON_NODE(node, project)
+        if (pl_calls_one_of(node, PL_NAMES_WEAK_CONTAINER))
+            return true;
+    return false;
 }
 
-static bool may_refer_weakly(const pl_study *study, const pl_code *code, const char *name) {
-    const pl_token *word = pl_code_token(code, name);
-    if (pl_code_token(code, "weakref"))
-        return true;
-    if (!word || word < code->first + 2 || !is_named(study, "weakref"))
-        return false;
-    bool is_stored = pl_token_is(word - 2, "] add") && pl_token_is(word - 1, "= (");
-    return pl_token_is(word - 2, "ref proxy finalize") ||
-           (is_stored && (is_named(study, "WeakValueDictionary") || is_named(study, "WeakSet")));
-}
-
-/* An address or a weak reference does not keep the memory, so it relies on the name doing that. */
-static void doubt_weak_uses(pl_study *study, pl_edit *edit, const pl_code *scope,
-                            const char *name) {
-    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
-        const pl_code *code = line->code;
-        if (code->scope == scope &&
-            (may_refer_weakly(study, code, name) ||
-             (pl_code_token(code, "data_ptr ptr") && !pl_surely_ran(&study->index, code))))
-            pl_doubt_line(
-                study, edit, code,
-                pl_intern_format(study->arena, "which may rely on %s staying alive", name));
+/* An address or a weak reference does not keep the memory, so it relies on the name doing that. The
+ * run knows of the addresses that it saw taken. */
+static bool may_rely_on(pl_study *study, const pl_ast *mention) {
+    const pl_ast *statement = pl_statement_of(mention);
+    bool is_stored = false;
+    PL_EACH_OWN_NODE(node, statement) {
+        if ((node->role == PL_ITS_CALLEE &&
+             pl_name_has_role(pl_qualified_name(study->project, node), PL_NAMES_WEAK_REFERENCE)) ||
+            (pl_names_one_of(node, PL_NAMES_RAW_ADDRESS) && !pl_surely_ran(study, statement)))
+            return true;
+        is_stored |= (node->kind == PL_AST_INDEX && node->flags & PL_STORED) || pl_is_storing_call(node);
     }
+    return is_stored && mention->role != PL_ITS_OBJECT && has_weak_containers(study->project);
 }
 
-/* The deaths that the run suggests, and that some line which it did not see stands against. */
-static void add_withheld(pl_study *study, pl_deletion *last, const pl_code *scope, const char *name,
-                         const pl_code *hidden, const pl_codes *safe) {
-    pl_codes unseen = {0}, deaths = {0};
-    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name))
-        if (line->code->scope == scope && !pl_code_works(&study->visits, line->code) &&
-            (pl_name_uses(line->code, name) & PL_READS) &&
-            !pl_surely_ran(&study->index, line->code))
-            pl_push(&unseen, line->code);
+static void judge(pl_study *study, pl_edit *edit, const pl_var *var) {
+    PL_EACH (mention, &var->mentions)
+        if ((*mention)->flags & PL_LOADED && may_rely_on(study, *mention))
+            pl_doubt_line(study, edit, *mention,
+                          pl_intern_format(study->arena, "which may rely on %s staying alive", var->name));
+    const pl_ast *call = pl_var_is_global(var) ? pl_find_call_of_unseen_code(study->project, edit->change.last) : NULL;
+    if (call)
+        pl_doubt_line(study, edit, call, "which calls code that exec may have defined");
+}
+
+/* Of the readers that can follow a statement, the nearest below it, or else the first. */
+static const pl_ast *next_reader(const pl_project *project, const pl_ast *statement, const pl_asts *readers) {
+    const pl_cfg_point *after = pl_cfg_point_at(project, statement, PL_CFG_AFTER);
+    const pl_ast *found = NULL;
+    PL_EACH (reader, readers)
+        if ((!found || (found < statement && *reader > statement)) &&
+            pl_cfg_may_follow(after, pl_cfg_point_at(project, *reader, PL_CFG_AT), NULL))
+            found = *reader;
+    return found ? found : readers->items[0];
+}
+
+/* The places at which the variable was dead in this run, but need not be in another. */
+static void add_withheld(pl_study *study, pl_deletion **last, const pl_var *var, const pl_ast *hidden,
+                         const pl_asts *safe) {
+    pl_asts unseen = {0}, places = {0};
+    PL_EACH (mention, &var->mentions)
+        if (pl_use_by(*mention) & PL_VAR_READ && pl_ast_scope(*mention) == var->scope &&
+            !pl_did_work(&study->visits, *mention) && !pl_surely_ran(study, *mention))
+            pl_push(&unseen, pl_statement_of(*mention));
     if (hidden || unseen.count)
-        pl_find_deaths_despite(scope, name, &unseen, &deaths);
-    PL_EACH (death, &deaths) {
-        const pl_code *reader = hidden;
-        PL_EACH (line, &unseen)
-            if (!hidden && pl_can_reach(scope->script, pl_point(*death, PL_AFTER),
-                                        pl_point(*line, PL_AT), PL_NONE))
-                reader = reader && (*line)->index < (*death)->index ? reader : *line;
-        if (pl_codes_have(safe, *death))
-            continue;
-        last = last->next = propose(study, *death, name);
-        pl_withhold_for(study, last->edit, reader || !unseen.count ? reader : unseen.items[0],
-                        hidden ? "which can read it at any time"
-                               : "which reads it, and was not seen to run");
-    }
+        pl_find_last_uses(study->project, var, &unseen, &places);
+    PL_EACH (place, &places)
+        if (!pl_asts_have(safe, *place))
+            pl_withhold_for(study, propose(study, last, *place, var->name),
+                            hidden ? hidden : next_reader(study->project, *place, &unseen),
+                            hidden ? "which can read it at any time" : "which reads it, and was not seen to run");
     pl_array_free(&unseen);
-    pl_array_free(&deaths);
+    pl_array_free(&places);
 }
 
 const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable) {
@@ -84,25 +97,19 @@ const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable)
     pl_deletion *list = pl_map_get_pointer(&study->deletions_by_variable, (uintptr_t)variable);
     if (list)
         return list->next;
-    list = pl_arena_new(study->arena, pl_deletion, 1);
+    pl_deletion *last = list = pl_arena_new(study->arena, pl_deletion, 1);
     pl_map_put_pointer(&study->deletions_by_variable, (uintptr_t)variable, list);
-    const pl_code *scope = pl_scope_of(study->visits.scripts, variable);
-    const char *name = variable->name;
-    if (!scope || strcmp(name, "self") == 0 || strcmp(name, "ctx") == 0 ||
+    const pl_var *var = pl_source_var(study->project, variable);
+    if (!var || pl_word_among(var->name, "self ctx") ||
         (variable->flags & (PL_VARIABLE_DELICATE | PL_VARIABLE_INSTALLED)))
         return NULL;
-    const pl_code *hidden = pl_hidden_reader(scope, name);
-    if (!hidden && !scope->index)
-        hidden = pl_outside_reader(study, scope->script, name);
-    pl_codes deaths = {0};
+    const pl_ast *hidden = pl_find_hidden_reader(study->project, var);
+    pl_asts places = {0};
     if (!hidden)
-        pl_find_deaths(scope, name, &deaths);
-    pl_deletion *last = list;
-    PL_EACH (statement, &deaths) {
-        last = last->next = propose(study, *statement, name);
-        doubt_weak_uses(study, last->edit, scope, name);
-    }
-    add_withheld(study, last, scope, name, hidden, &deaths);
-    pl_array_free(&deaths);
+        pl_find_last_uses(study->project, var, NULL, &places);
+    PL_EACH (statement, &places)
+        judge(study, propose(study, &last, *statement, var->name), var);
+    add_withheld(study, &last, var, hidden, &places);
+    pl_array_free(&places);
     return list->next;
 }

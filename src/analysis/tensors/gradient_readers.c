@@ -5,157 +5,133 @@ enum {
     DEEPEST_CALL = 4
 };
 
-static bool word_has(const pl_token *word, const char *part) {
-    return memmem(word->text, word->size, part, strlen(part));
-}
+typedef struct {
+    pl_study *study;
+    pl_edit *edit;
+    const pl_ast *call; /* The statement. */
+    pl_statement_range unaffected; /* The statements after it that see only the new gradients. */
+} judge;
 
-static bool reads_gradients(const pl_study *study, const pl_code *code) {
-    for (const pl_token *token = code->first; code->kind < PL_LINE_DEF && token < code->limit;
-         token++)
-        if (token->is_word && pl_token_is(token + 1, "(") &&
-            (word_has(token, "grad_norm") || word_has(token, "gradients")))
-            return true;
-    return pl_names_word(study, code, PL_WORD_GRADIENT);
+static bool reads_gradients(const pl_study *study, const pl_ast *node) {
+    return pl_calls_one_of(node, PL_NAMES_READS_GRADIENTS) || pl_is_word(study, node, PL_WORD_GRADIENT);
 }
 
 /* A backward pass adds to the old gradients, and an optimizer's step applies them. A scheduler or
  * an environment has a `step` too: if its line ran, the run has shown that it uses none. */
-static bool builds_on_gradients(pl_study *study, const pl_code *code) {
-    const pl_token *step = code->kind < PL_LINE_DEF ? pl_code_token(code, "step unscale_") : NULL;
-    for (const pl_token *token = step; token && token < code->limit; token++) {
-        if (!pl_token_is(token, "step unscale_") || token < code->first + 2 ||
-            !pl_token_is(token - 1, ".") || word_has(token - 2, "sched"))
-            continue;
-        bool is_call = pl_token_is(token + 1, "(");
-        if (word_has(token - 2, "opt") || (is_call && word_has(token - 2, "scaler")) ||
-            (is_call && pl_token_is(token + 2, ")") && !pl_surely_ran(&study->index, code)))
-            return true;
-    }
-    return pl_names_word(study, code, PL_WORD_BACKWARD);
+static bool builds_on_gradients(pl_study *study, const pl_ast *node) {
+    if (node->kind != PL_AST_MEMBER || !pl_names_one_of(node, PL_NAMES_APPLIES_GRADIENTS))
+        return pl_is_word(study, node, PL_WORD_BACKWARD) && pl_statement_of(node)->kind != PL_AST_CLASS;
+    const char *receiver = node->first->text;
+    bool is_call = node->role == PL_ITS_CALLEE;
+    return !strstr(receiver, "sched") &&
+           (strstr(receiver, "opt") || (is_call && strstr(receiver, "scaler")) ||
+            (is_call && !node->next && !pl_surely_ran(study, node)));
 }
 
-/* Whether every way from the start of its function to a line passes the same call. */
-static bool follows_clearing(const pl_code *code, const pl_code *call) {
-    const pl_code *scope = code->scope;
-    size_t size = (size_t)(pl_code_token(call, "(")->text - call->first->text);
-    PL_EACH_CODE (other, scope->body, scope->end)
-        if (other->scope == scope && strncmp(other->first->text, call->first->text, size) == 0 &&
-            !pl_can_reach(code->script, pl_point(scope->body, PL_BEFORE), pl_point(code, PL_AT),
-                          pl_point(other, PL_AT)))
+/* What a lambda or a string names is read elsewhere: `read = attrgetter("bias.grad")`. */
+static bool acts_elsewhere(const pl_ast *node) {
+    return pl_is_deferred(node) || (node->kind == PL_AST_STRING && !pl_is_call_to(node->parent, "getattr hasattr"));
+}
+
+/* Whether every path from the start of its function to a node passes the same call. */
+static bool follows_clearing(const judge *state, const pl_ast *node) {
+    const pl_project *project = state->study->project;
+    const pl_ast *function = pl_function_of(pl_statement_of(node)), *callee = state->call->first->first;
+    PL_EACH_NODE_RUN(other, pl_body_of(function), function->limit)
+        if (other->role == PL_ITS_CALLEE && pl_same_syntax(other, callee) && !pl_is_conditional(other) &&
+            !pl_cfg_reaches(pl_cfg_entry(project, function), pl_cfg_point_at(project, node, PL_CFG_AT),
+                            pl_cfg_point_at(project, other, PL_CFG_AT)))
             return true;
     return false;
 }
 
-typedef struct {
-    pl_study *study;
-    pl_edit *edit;
-    const pl_code *call;
-    uint32_t end; /* From the call up to here, lines see only what came after the call. */
-} judge;
-
-static bool is_after_call(const judge *state, const pl_code *code) {
-    return code->script == state->call->script && state->call->index < code->index &&
-           code->index < state->end;
-}
-
-/* Whether a line can run at another time than between the call and the step. */
-static bool can_run_outside(const judge *state, const pl_code *code, unsigned depth) {
-    const pl_code *function = code->scope;
-    if (is_after_call(state, code) && !pl_code_token(code, "lambda"))
-        return false;
-    if (!function->index || function == state->call->scope || depth == DEEPEST_CALL ||
-        pl_callback_number(&state->study->index, function) != PL_NONE)
+/* Whether a node can run at another time than between the call and the step. */
+static bool can_run_outside(const judge *state, const pl_ast *node, unsigned depth) {
+    const pl_project *project = state->study->project;
+    const pl_ast *function = pl_function_of(node);
+    if (acts_elsewhere(node) || pl_range_runs(state->unaffected, node))
+        return acts_elsewhere(node);
+    if (!function->parent || function == pl_function_of(state->call) || depth == DEEPEST_CALL ||
+        pl_is_callback(project, function) || pl_can_suspend(function))
         return true;
-    const char *name = pl_word_text(state->study->arena, pl_defined_name(function));
-    bool is_named = false;
-    PL_EACH_LISTED (caller, pl_lines_naming(&state->study->index, name)) {
-        if (caller->code->kind == PL_LINE_DEF || pl_is_import(caller->code))
-            continue;
-        is_named = true;
-        if (can_run_outside(state, caller->code, depth + 1))
-            return true;
-    }
+    pl_asts callers = {0};
+    pl_find_references_to(project, function, &callers);
     /* A library may call a method, but nothing calls a function that no line names. */
-    return !is_named && function->scope->kind == PL_LINE_CLASS;
+    bool can = !callers.count && pl_is_method(function);
+    PL_EACH (caller, &callers)
+        can = can || can_run_outside(state, *caller, depth + 1);
+    pl_array_free(&callers);
+    return can;
 }
 
 /* The gradients of the last step would be gone for any line that runs before the next call. */
 static void judge_other_lines(const judge *state) {
     pl_study *study = state->study;
-    PL_EACH_USERS_CODE (code, study->visits.scripts) {
-        bool reads = reads_gradients(study, code);
-        if ((!reads && !builds_on_gradients(study, code)) || !can_run_outside(state, code, 0))
+    PL_EACH_PYTHON_NODE(node, study->project) {
+        bool reads = reads_gradients(study, node);
+        if ((!reads && !builds_on_gradients(study, node)) || !can_run_outside(state, node, 0))
             continue;
         if (reads)
-            pl_withhold_for(study, state->edit, code, "which reads gradients");
-        else if (code->scope == state->call->scope || !follows_clearing(code, state->call))
-            pl_withhold_for(study, state->edit, code, "which may build on the old gradients");
+            pl_withhold_for(study, state->edit, node, "which reads gradients");
+        else if (pl_function_of(node) == pl_function_of(state->call) || !follows_clearing(state, node))
+            pl_withhold_for(study, state->edit, node, "which may build on the old gradients");
     }
 }
 
-/* The call must do nothing else, and mean the same on the other side of these lines. */
-static void judge_call(const judge *state, const pl_code *first, uint32_t end) {
-    const pl_code *call = state->call;
-    const pl_token *open = pl_code_token(call, "(");
-    for (const pl_token *token = call->first; token < call->limit; token++) {
-        if (pl_token_is(token, "( :=") && (token != open || !pl_token_is(token - 1, "zero_grad")))
-            pl_withhold_for(state->study, state->edit, call, "whose call may have other effects");
-        const char *name = pl_word_text(state->study->arena, token);
-        PL_EACH_CODE (code, name && !pl_token_is(token + 1, "= (") ? first : NULL, end) {
-            const pl_token *same = pl_code_outer_token(code, name);
-            if ((pl_name_uses(code, name) & PL_BINDS) ||
-                (same && pl_token_is(same + 1, PL_ASSIGNMENTS)))
-                pl_withhold_for(state->study, state->edit, code,
-                                pl_intern_format(state->study->arena, "which changes %s", name));
-        }
-    }
-}
-
-/* A line that reads gradients in a property that this line may use, or NULL. */
-static const pl_code *reader_in_property(const pl_study *study, const pl_code *code) {
-    for (const pl_token *token = code->first; token < code->limit; token++) {
-        if (!token->is_word || !pl_is_attribute(code, token) || pl_token_is(token + 1, "("))
+/* The call must do nothing else, and mean the same on the other side of some statements. */
+static void judge_call(const judge *state, pl_statement_range crossed) {
+    pl_study *study = state->study;
+    PL_EACH_NODE (part, state->call) {
+        if (pl_ast_is(part, PL_AST_CALL, PL_AST_ASSIGN) &&
+            (part != state->call->first || !pl_calls_one_of(part, PL_NAMES_CLEARS_GRADIENTS)))
+            pl_withhold_for(study, state->edit, part, "whose call may have other effects");
+        if (!(part->flags & PL_LOADED))
             continue;
-        PL_EACH_LISTED (method,
-                        pl_functions_named(&study->index, pl_word_text(study->arena, token), true))
-            PL_EACH_CODE (line, method->code->body, method->code->end)
-                if (reads_gradients(study, line))
-                    return line;
+        PL_EACH (same, pl_mentions(study->project, true, part->text))
+            if ((*same)->flags & (PL_STORED | PL_DELETED) && pl_range_runs(crossed, *same))
+                pl_withhold_for(study, state->edit, *same,
+                                pl_intern_format(study->arena, "which changes %s", part->text));
     }
-    return NULL;
 }
 
-void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
-                             const pl_code *forward) {
-    judge state = {study, edit, call, call->end};
-    for (const pl_code *code = call->next; code; code = code->next)
-        state.end = code->end;
-    judge_call(&state, forward, call->index);
-    pl_codes crossed = {0};
-    pl_lines_under(study, edit, forward, call->index, &crossed);
-    PL_EACH (code, &crossed) {
-        const pl_code *reader = reads_gradients(study, *code) || builds_on_gradients(study, *code)
-                                    ? *code
-                                    : reader_in_property(study, *code);
-        if (reader)
-            pl_withhold_for(study, edit, reader, "which may use the old gradients");
-        if (pl_code_token(*code, "add_param_group"))
-            pl_withhold_for(study, edit, *code, "which adds parameters whose gradients would stay");
+/* Judges code that would now run after the call, and no longer before it. */
+static void judge_crossed(const judge *state, const pl_ast *first, const pl_ast *limit) {
+    pl_study *study = state->study;
+    PL_EACH_NODE_RUN(node, first, limit) {
+        if (reads_gradients(study, node) || builds_on_gradients(study, node))
+            pl_withhold_for(study, state->edit, node, "which may use the old gradients");
+        if (pl_calls_one_of(node, PL_NAMES_ADDS_PARAMETERS))
+            pl_withhold_for(study, state->edit, node, "which adds parameters whose gradients would stay");
     }
-    pl_array_free(&crossed);
-    /* An iteration that is left early has not cleared them, and now it would have. */
-    bool may_leave = false;
-    PL_EACH_CODE (code, forward, call->index)
-        may_leave |= pl_code_token(code, "continue break return yield await") != NULL;
-    for (const pl_code *outer = call->parent; outer != call->scope; outer = outer->parent)
-        may_leave |= outer->kind == PL_LINE_TRY;
-    if (may_leave)
+}
+
+/* An iteration that is left early has not cleared the gradients, and now it would have. */
+static bool may_be_left_early(pl_statement_range crossed) {
+    PL_EACH_NODE_RUN(node, crossed.first, crossed.last->limit)
+        if (pl_ast_is(node, PL_AST_CONTINUE, PL_AST_BREAK, PL_AST_RETURN, PL_AST_YIELD, PL_AST_AWAIT))
+            return true;
+    return pl_ast_is(pl_ast_enclosing(crossed.first, PL_AST_TRY, PL_AST_FUNCTION), PL_AST_TRY);
+}
+
+void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_ast *call, const pl_ast *forward) {
+    judge state = {study, edit, call, {call->next, call->parent->last}};
+    pl_statement_range crossed = {forward, call->previous};
+    judge_call(&state, crossed);
+    judge_crossed(&state, forward, call);
+    pl_asts functions = {0};
+    pl_find_functions_under(study, edit, crossed, &functions);
+    PL_EACH (function, &functions)
+        judge_crossed(&state, pl_body_of(*function), (*function)->limit);
+    pl_array_free(&functions);
+    PL_EACH_PYTHON_NODE(node, study->project)
+        if (node->kind == PL_AST_STRING && acts_elsewhere(node))
+            judge_crossed(&state, node, node + 1);
+    if (may_be_left_early(crossed))
         judge_other_lines(&state);
 }
 
-void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_code *call,
-                                const pl_code *step) {
-    judge state = {study, edit, call, step->end};
-    judge_call(&state, call->next, step->end);
+void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_ast *call, const pl_ast *step) {
+    judge state = {study, edit, call, {call->next, step}};
+    judge_call(&state, state.unaffected);
     judge_other_lines(&state);
 }

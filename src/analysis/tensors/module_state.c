@@ -2,129 +2,109 @@
 #include "analysis/tensors/study.h"
 
 enum {
-    DEEPEST = 4
+    MOST_FUNCTIONS = 64
 };
 
-static bool is_same_word(const pl_token *left, const pl_token *right) {
-    return left->size == right->size && memcmp(left->text, right->text, left->size) == 0;
+/* Checkpointing restores only torch's own default generators. */
+static bool draws_random_numbers(const pl_project *project, const pl_ast *node) {
+    if (node->kind == PL_AST_MEMBER)
+        return pl_names_one_of(node->first, PL_NAMES_RANDOM_SOURCE);
+    const char *imported = node->role == PL_ITS_CALLEE ? pl_qualified_name(project, node) : NULL;
+    return (imported && strstr(imported, "random.")) || pl_ast_matches(node, PL_AST_KEYWORD, "generator");
 }
 
-/* Whether a function reads an attribute of `self` before it stores there, so that the value of one
- * call gets into the next. `self.last_weights = weights` alone does no harm. */
-static bool is_carried(const pl_code *store, const pl_token *attribute) {
-    PL_EACH_CODE (code, store->scope->body, store->end)
-        for (const pl_token *token = code->first + 2; token < code->limit; token++)
-            if (is_same_word(token, attribute) && pl_token_is(token - 2, "self") &&
-                !pl_token_is(token + 1, "="))
-                return true;
-    return false;
+static bool outlives_call(const pl_project *project, const pl_ast *path) {
+    const pl_var *var = pl_var_of(project, pl_path_root(path));
+    return var && (pl_is_self(pl_path_root(path)) || var->scope != pl_function_of(path));
 }
 
-/* As `choice` is after `from random import choice`. */
-static bool is_imported_draw(const pl_code *code, const pl_token *word) {
-    for (const pl_code *line = code->script->codes.items[0]->body; line; line = line->next)
-        for (const pl_token *token = line->first + 3;
-             pl_token_is(line->first, "from") && token < line->limit; token++)
-            if (is_same_word(token, word) && pl_code_token(line, "random"))
-                return true;
-    return false;
-}
-
-static bool changes_state(pl_arena *arena, const pl_code *code) {
-    /* Checkpointing restores only torch's own default generators. */
-    for (const pl_token *token = code->first; token + 1 < code->limit; token++)
-        if (pl_token_is(token, "global nonlocal") ||
-            (pl_token_is(token, "random rng _rng np_rng random_state") &&
-             pl_token_is(token + 1, ".")) ||
-            (token->is_word && pl_token_is(token + 1, "(") && !pl_is_attribute(code, token) &&
-             is_imported_draw(code, token)) ||
-            (pl_token_is(token, "generator") && pl_token_is(token + 1, "=")))
+/* Whether a function reads an attribute before it stores there, so that the value of one call gets
+ * into the next. `self.last_weights = weights` alone does no harm. */
+static bool is_carried(const pl_ast *target) {
+    for (const pl_ast *node = pl_function_of(target); node < pl_statement_of(target)->limit; node++)
+        if (node->flags & PL_LOADED && pl_same_syntax(node, target))
             return true;
-    const pl_token *root = code->first, *sign = pl_code_outer_token(code, PL_ASSIGNMENTS);
-    if (code->kind != PL_LINE_SIMPLE || !root->is_word ||
-        (!pl_token_is(root, "self") && pl_is_local_to(code->scope, pl_word_text(arena, root))))
-        return false;
-    if (sign && !pl_token_is(sign, "="))
+    return false;
+}
+
+static bool changes_state(const pl_project *project, const pl_ast *node) {
+    if (node->kind == PL_AST_GLOBAL || draws_random_numbers(project, node))
         return true;
-    for (const pl_token *token = root; sign && token + 2 < sign; token++)
-        if (pl_token_is(token, "self") && is_carried(code, token + 2))
-            return true;
-    const pl_token *open = pl_code_outer_token(code, "(");
-    return !sign && open && open > root + 2 && pl_token_is(root + 1, ".") && open[-1].is_word &&
-           (pl_token_is(open - 1, PL_STORING_METHODS " pop popleft step") ||
-            (pl_token_is(root, "self") && open[-1].text[open[-1].size - 1] == '_'));
+    if (pl_ast_is(node, PL_AST_MEMBER, PL_AST_INDEX) && node->flags & PL_STORED)
+        return outlives_call(project, node) &&
+               (node->flags & PL_LOADED || is_carried(node->kind == PL_AST_INDEX ? node->first : node));
+    const pl_ast *receiver = pl_receiver(node);
+    if (!receiver || !outlives_call(project, receiver) || pl_import_origin(project, receiver) == PL_ORIGIN_LIBRARY)
+        return false;
+    const char *method = pl_called_name(node);
+    bool is_dropped = pl_ast_is(node->parent, PL_AST_EXPRESSION, PL_AST_LAMBDA);
+    return (pl_is_storing_call(node) && is_dropped) || pl_calls_one_of(node, PL_NAMES_ADVANCING_METHOD) ||
+           (pl_is_self(pl_path_root(receiver)) && method[strlen(method) - 1] == '_');
 }
 
-static const pl_code *in_class(pl_scripts *scripts, const char *type, const char *methods,
-                               unsigned depth);
-
-/* The function that a word of a line names, if the line's file defines it at the top. */
-static const pl_code *function_called(const pl_code *code, const pl_token *word) {
-    for (const pl_code *line = code->script->codes.items[0]->body; line; line = line->next)
-        if (line->kind == PL_LINE_DEF && is_same_word(pl_defined_name(line), word))
-            return line;
-    return NULL;
+/* Appends the methods of a name that some classes have. With no name, those that a call runs. */
+static void add_methods(const pl_asts *classes, const char *name, pl_asts *functions) {
+    PL_EACH (class, classes)
+        PL_EACH_CHILD (method, pl_body_of(*class))
+            if (method->kind == PL_AST_FUNCTION &&
+                (name ? method->text == name : pl_name_has_role(method->text, PL_NAMES_FORWARD_METHOD)))
+                pl_asts_include(functions, method);
 }
 
-static const pl_code *in_method(pl_scripts *scripts, const char *type, const pl_code *method,
-                                unsigned depth) {
-    pl_arena *arena = scripts->symbols->arena;
-    PL_EACH_CODE (code, method->body, method->end) {
-        const pl_code *found = changes_state(arena, code) ? code : NULL;
-        for (const pl_token *token = code->first; !found && token + 1 < code->limit; token++) {
-            if (!token->is_word || !pl_token_is(token + 1, "("))
-                continue;
-            bool is_method = pl_is_attribute(code, token);
-            const pl_code *helper = is_method ? NULL : function_called(code, token);
-            if (is_method && pl_token_is(token - 2, "self"))
-                found = in_class(scripts, type, pl_word_text(arena, token), depth + 1);
-            else if (helper && depth + 1 < DEEPEST)
-                found = in_method(scripts, type, helper, depth + 1);
+/* A constructor changes only its new object. */
+static void add_functions(const pl_project *project, const pl_ast *mention, pl_asts *functions) {
+    pl_asts found = {0};
+    pl_find_functions(project, mention, &found);
+    PL_EACH (function, &found)
+        if (!pl_is_constructor(*function))
+            pl_asts_include(functions, *function);
+    pl_array_free(&found);
+}
+
+/* Searches some functions, and those that they call. `self` is of the classes. It frees the list. */
+static const pl_ast *search(const pl_project *project, const pl_asts *classes, pl_asts *functions) {
+    const pl_ast *found = NULL;
+    for (size_t i = 0; i < PL_MIN(functions->count, MOST_FUNCTIONS) && !found; i++) {
+        const pl_ast *body = pl_body_of(functions->items[i]);
+        PL_EACH_NODE (node, body) {
+            if (!found && changes_state(project, node))
+                found = pl_statement_of(node);
+            if (pl_is_self(pl_receiver(node)))
+                add_methods(classes, pl_called_name(node), functions);
+            else if (node->role == PL_ITS_CALLEE &&
+                     (node->kind == PL_AST_NAME || pl_import_origin(project, node) == PL_ORIGIN_USER))
+                add_functions(project, node, functions);
         }
-        if (found)
-            return found;
     }
-    return NULL;
-}
-
-/* Looks in the user's classes of a name, and in their bases. */
-static const pl_code *in_class(pl_scripts *scripts, const char *type, const char *methods,
-                               unsigned depth) {
-    PL_EACH_USERS_CODE (class, scripts) {
-        if (depth == DEEPEST || class->kind != PL_LINE_CLASS ||
-            !pl_token_is(pl_defined_name(class), type))
-            continue;
-        const pl_code *found = NULL;
-        for (const pl_code *code = class->body; code && !found; code = code->next)
-            if (code->kind == PL_LINE_DEF && pl_token_is(pl_defined_name(code), methods))
-                found = in_method(scripts, type, code, depth);
-        for (const pl_token *base = class->first + 2; base < class->limit && !found; base++)
-            if (base->is_word && !pl_token_is(base + 1, "."))
-                found = in_class(scripts, pl_word_text(scripts->symbols->arena, base), methods,
-                                 depth + 1);
-        if (found)
-            return found;
-    }
-    return NULL;
+    pl_array_free(functions);
+    return found;
 }
 
 /* A hook runs again with its module. The source does not say which module that is. */
-const pl_code *pl_stateful_hook(pl_scripts *scripts) {
-    PL_EACH_USERS_CODE (code, scripts) {
-        const pl_token *call =
-            pl_code_token(code, "register_forward_hook register_forward_pre_hook");
-        for (const pl_token *token = call; token && token < code->limit; token++) {
-            const pl_code *hook = token->is_word ? function_called(code, token) : NULL;
-            const pl_code *found = hook ? in_method(scripts, "", hook, 1) : NULL;
-            if (found)
-                return found;
-            if (pl_token_is(token, "append extend") && pl_is_attribute(code, token))
-                return code;
+const pl_ast *pl_stateful_hook(const pl_project *project) {
+    pl_asts hooks = {0};
+    PL_EACH_PYTHON_NODE(call, project) {
+        if (!pl_calls_one_of(call, PL_NAMES_FORWARD_HOOK))
+            continue;
+        for (const pl_ast *node = call->first->limit; node < call->limit; node++) {
+            add_functions(project, node, &hooks);
+            if (node->kind == PL_AST_LAMBDA)
+                pl_push(&hooks, node);
         }
     }
-    return NULL;
+    return search(project, &(pl_asts){0}, &hooks);
 }
 
-const pl_code *pl_stateful_line(pl_scripts *scripts, const char *type) {
-    return in_class(scripts, type, "forward __call__", 0);
+const pl_ast *pl_stateful_line(const pl_project *project, const char *type) {
+    pl_asts classes = {0}, functions = {0};
+    PL_EACH (class, pl_definitions(project, true, pl_intern(project->arena, type)))
+        if ((*class)->kind == PL_AST_CLASS)
+            pl_push(&classes, *class);
+    for (size_t i = 0; i < classes.count; i++)
+        PL_EACH_IN_ROLE (base, classes.items[i], PL_ITS_ARGUMENT)
+            pl_find_classes(project, base, &classes);
+    add_methods(&classes, NULL, &functions);
+    const pl_ast *found = search(project, &classes, &functions);
+    pl_array_free(&classes);
+    return found;
 }

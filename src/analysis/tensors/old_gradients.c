@@ -4,7 +4,7 @@
 
 typedef struct {
     pl_study *study;
-    const pl_code *call;
+    const pl_ast *call;
     const char *text;
     pl_indexes gradients; /* Of the parameters that it serves, whoever released them. */
 } clearing;
@@ -14,40 +14,37 @@ typedef struct {
     pl_indexes executions;
 } option;
 
-static const pl_code *releaser_of(pl_study *study, const pl_object *object) {
+static const pl_ast *releaser_of(pl_study *study, const pl_object *object) {
     if (object->released == PL_NONE)
         return NULL;
     return pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, object->released)));
 }
 
-static bool is_plain_call(const pl_study *study, const pl_code *code) {
-    return code->kind == PL_LINE_SIMPLE && !code->tight && !pl_code_works(&study->visits, code) &&
-           code->first->is_word && pl_token_is(code->first + 1, ".") &&
-           pl_token_is(code->limit - 1, ")") && !pl_code_outer_token(code, "= ; if for and or");
+/* Whether a statement is a line such as `optimizer.zero_grad()`, under which no operator ran. */
+static bool is_plain_call(const pl_study *study, const pl_ast *statement) {
+    return statement->kind == PL_AST_EXPRESSION && pl_receiver(statement->first) &&
+           !pl_is_inline_body(statement) && pl_last_on_line(statement) == statement &&
+           !pl_did_work(&study->visits, statement);
 }
 
-static bool lies_under(pl_study *study, const pl_code *statement, uint32_t event) {
-    const pl_path *path = pl_path_of(&study->visits, pl_stack_of(study->heap, event));
-    for (size_t i = 0; i < path->count; i++)
-        if (path->codes[i] && path->codes[i]->scope == statement->scope &&
-            pl_code_holds(statement, path->codes[i]))
-            return true;
-    return false;
+static bool lies_under(pl_study *study, const pl_ast *statement, uint32_t event) {
+    return pl_path_enters(pl_path_of(&study->visits, pl_stack_of(study->heap, event)),
+                          (pl_statement_range){statement, statement});
 }
 
 /* The first statement of the call's block in which a graph is built. */
-static const pl_code *forward_pass(const clearing *of) {
+static const pl_ast *forward_pass(const clearing *of) {
     const pl_heap *heap = of->study->heap;
-    const pl_code *found = of->call;
+    const pl_ast *found = of->call;
     pl_map seen = {0};
     for (uint32_t event = 0; event < heap->events.count; event++) {
         const pl_operator *one = pl_operator_at(heap, event);
         if (!one || !one->node_ran || pl_map_get(&seen, heap->events.items[event].site))
             continue;
         pl_map_put(&seen, heap->events.items[event].site, 1);
-        for (const pl_code *code = of->call->parent->body; code != found; code = code->next) {
-            if (lies_under(of->study, code, event)) {
-                found = code;
+        for (const pl_ast *statement = of->call->parent->first; statement != found; statement = statement->next) {
+            if (lies_under(of->study, statement, event)) {
+                found = statement;
                 break;
             }
         }
@@ -56,7 +53,7 @@ static const pl_code *forward_pass(const clearing *of) {
     return found == of->call ? NULL : found;
 }
 
-/* No gradient may be needed after the first pass that would release it. */
+/* No gradient may be needed after the first execution that would release it. */
 static bool holds_for_run(const clearing *of, const pl_indexes *executions) {
     PL_EACH (index, &of->gradients) {
         const pl_object *object = &of->study->heap->objects.items[*index];
@@ -69,14 +66,15 @@ static bool holds_for_run(const clearing *of, const pl_indexes *executions) {
 
 static void try_moving(const clearing *of, option *result) {
     pl_study *study = of->study;
-    const pl_code *forward = forward_pass(of);
+    const pl_ast *forward = forward_pass(of);
     if (!forward)
         return;
-    pl_find_executions(&study->visits, forward, PL_BEFORE, &result->executions);
+    pl_find_executions(&study->visits, forward, PL_CFG_BEFORE, &result->executions);
     if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_MOVE_CALL, forward, forward, false);
     edit->change.code = of->text;
+    edit->change.moved = of->call;
     pl_push(&edit->change.moves,
             pl_insertion_at(study->arena, of->call, of->call, false).statement);
 
@@ -85,17 +83,18 @@ static void try_moving(const clearing *of, option *result) {
 
 static void try_repeating(const clearing *of, option *result) {
     pl_study *study = of->study;
-    const pl_code *step = NULL;
+    const pl_ast *step = NULL;
     uint32_t last_use = study->heap->objects.items[of->gradients.items[0]].last_use;
-    for (const pl_code *code = of->call->next; code; code = code->next)
-        step = lies_under(study, code, last_use) ? code : step;
-    if (!step || step->kind != PL_LINE_SIMPLE)
+    for (const pl_ast *statement = of->call->next; statement; statement = statement->next)
+        step = lies_under(study, statement, last_use) ? pl_last_on_line(statement) : step;
+    if (!step || !pl_is_simple(step))
         return;
-    pl_find_executions(&study->visits, step, PL_AFTER, &result->executions);
+    pl_find_executions(&study->visits, step, PL_CFG_AFTER, &result->executions);
     if (!holds_for_run(of, &result->executions))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_REPEAT_CALL, step, step, true);
     edit->change.code = of->text;
+    edit->change.moved = of->call;
 
     pl_judge_repeated_clearing(study, edit, of->call, step);
 }
@@ -103,7 +102,7 @@ static void try_repeating(const clearing *of, option *result) {
 static void add_intervals(const clearing *of, const option options[static 2]) {
     pl_reference_intervals *intervals = &of->study->analysis->intervals;
     pl_indexes calls = {0};
-    pl_find_executions(&of->study->visits, of->call, PL_AFTER, &calls);
+    pl_find_executions(&of->study->visits, of->call, PL_CFG_AFTER, &calls);
     PL_EACH (index, &of->gradients) {
         const pl_object *object = &of->study->heap->objects.items[*index];
         bool can_end_early = false;
@@ -128,9 +127,9 @@ static void add_intervals(const clearing *of, const option options[static 2]) {
     pl_array_free(&calls);
 }
 
-static void propose(pl_study *study, const pl_code *call, pl_map *call_by_owner) {
+static void propose(pl_study *study, const pl_ast *call, pl_map *call_by_owner) {
     const pl_heap *heap = study->heap;
-    clearing of = {study, call, pl_tokens_text(study->arena, call->first, call->limit), {0}};
+    clearing of = {study, call, pl_quote(call), {0}};
     for (uint32_t i = 0; i < heap->objects.count; i++) {
         const pl_tensor *tensor = &study->tensors->all.items[i];
         if (tensor->owner != PL_NONE && pl_map_get_pointer(call_by_owner, tensor->owner) == call)
@@ -148,22 +147,22 @@ static void propose(pl_study *study, const pl_code *call, pl_map *call_by_owner)
 }
 
 void pl_propose_clearing(pl_study *study) {
-    static const pl_code several;
+    static const pl_ast several;
     const pl_heap *heap = study->heap;
     pl_map call_by_owner = {0}, others = {0}, known = {0};
-    pl_codes calls = {0};
+    pl_asts calls = {0};
     for (uint32_t i = 0; i < heap->objects.count; i++) {
-        const pl_code *code = releaser_of(study, &heap->objects.items[i]);
+        const pl_ast *statement = releaser_of(study, &heap->objects.items[i]);
         uint32_t owner = study->tensors->all.items[i].owner;
-        if (code && study->tensors->all.items[i].role != PL_ROLE_GRADIENT)
-            pl_map_put(&others, (uintptr_t)code, 1);
-        if (!code || owner == PL_NONE || !is_plain_call(study, code))
+        if (statement && study->tensors->all.items[i].role != PL_ROLE_GRADIENT)
+            pl_map_put(&others, (uintptr_t)statement, 1);
+        if (!statement || owner == PL_NONE || !is_plain_call(study, statement))
             continue;
-        const pl_code *earlier = pl_map_get_pointer(&call_by_owner, owner);
-        pl_map_put_pointer(&call_by_owner, owner, earlier && earlier != code ? &several : code);
-        if (!pl_map_get(&known, (uintptr_t)code))
-            pl_push(&calls, code);
-        pl_map_put(&known, (uintptr_t)code, 1);
+        const pl_ast *earlier = pl_map_get_pointer(&call_by_owner, owner);
+        pl_map_put_pointer(&call_by_owner, owner, earlier && earlier != statement ? &several : statement);
+        if (!pl_map_get(&known, (uintptr_t)statement))
+            pl_push(&calls, statement);
+        pl_map_put(&known, (uintptr_t)statement, 1);
     }
     /* A call that serves some parameter together with another call is left where it is. */
     for (uint32_t i = 0; i < heap->objects.count; i++) {

@@ -238,19 +238,19 @@ const char *pl_recompute_effect(const pl_analysis *analysis, const pl_recompute 
         if (effect || !member_of(group, *nn_module) || pl_map_get(&types, (uintptr_t)type))
             continue;
         pl_map_put(&types, (uintptr_t)type, 1);
-        const pl_code *line = pl_stateful_line(analysis->scripts, type);
+        const pl_ast *line = pl_stateful_line(analysis->project, type);
         if (line)
             effect =
                 pl_intern_format(analysis->contexts.arena, "%s would run %s:%u twice in each step",
-                                 type, pl_base_name(line->script->path), line->first_line);
+                                 type, pl_base_name(line->tree->path), line->line);
     }
     pl_map_free(&types);
-    const pl_code *hook = effect ? NULL : pl_stateful_hook(analysis->scripts);
+    const pl_ast *hook = effect ? NULL : pl_stateful_hook(analysis->project);
     if (hook)
         effect =
             pl_intern_format(analysis->contexts.arena,
                              "a hook on one of these layers would run %s:%u twice in each step",
-                             pl_base_name(hook->script->path), hook->first_line);
+                             pl_base_name(hook->tree->path), hook->line);
     return effect;
 }
 

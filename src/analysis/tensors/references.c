@@ -19,7 +19,6 @@ typedef struct {
      * that, or NULL. */
     PL_ARRAY(pl_edit *) savers;
     uint32_t last_run; /* The position at which the last of its other nodes had run, or 0. */
-    pl_map rebindings; /* By line and name: 1 if the line leaves the name bound as it was, or 2. */
 } interval_builder;
 
 static void read_saves(interval_builder *state) {
@@ -88,14 +87,6 @@ static void add_intervals(interval_builder *state, pl_hold hold) {
         add_interval(state, hold, state->savers.items[i]);
 }
 
-static bool rebinds(interval_builder *state, const pl_code *code, const char *name) {
-    uint64_t key = pl_hash((uintptr_t)code, (uintptr_t)name);
-    if (!pl_map_get(&state->rebindings, key))
-        pl_map_put(&state->rebindings, key,
-                   pl_name_uses(code, name) & (PL_BINDS | PL_UNBINDS) ? 2 : 1);
-    return pl_map_get(&state->rebindings, key) == 2;
-}
-
 /* Whether the object went where this variable lets go: as it was bound again, as its function
  * returned, or as the program ended. Otherwise something that was not seen held it longer. */
 static bool explains_release(interval_builder *state, const pl_holder *holder) {
@@ -105,18 +96,19 @@ static bool explains_release(interval_builder *state, const pl_holder *holder) {
         return true;
     const pl_path *path =
         pl_path_of(&study->visits, pl_stack_of(study->heap, state->object->released));
-    const pl_code *scope = pl_scope_of(study->visits.scripts, holder->variable);
-    for (size_t i = path->count; scope && i-- > 0;)
-        if (path->codes[i] && path->codes[i]->scope == scope)
-            return i + 1 == path->count && rebinds(state, path->codes[i], holder->variable->name);
-    return scope && (scope->index || !path->count);
+    const pl_var *var = pl_source_var(study->project, holder->variable);
+    if (!var)
+        return false;
+    if (pl_ast_scope(pl_innermost(path)) == var->scope)
+        return pl_uses_in(study->project, pl_innermost(path), var) & (PL_VAR_REPLACED | PL_VAR_UNBOUND);
+    return pl_var_is_global(var) ? !path->count : pl_frame_in(path, 0, var->scope) == path->count;
 }
 
 static void add_object_intervals(interval_builder *state) {
     const pl_visits *visits = &state->study->visits;
     uint32_t released = state->object->released, autograd_only = state->tensor->autograd_only;
     uint32_t direct_end = PL_MIN(autograd_only, released);
-    /* That it came loose is noticed only at the next operator. */
+    /* That only autograd holds it is noticed only at the next operator. */
     uint32_t autograd_only_visit = autograd_only == PL_NONE
                                        ? PL_NONE
                                        : pl_visit_start(visits, pl_visit_of(visits, autograd_only));
@@ -172,7 +164,6 @@ void pl_find_reference_intervals(pl_study *study) {
     pl_array_free(&state.holds);
     pl_array_free(&state.early_releases);
     pl_array_free(&state.savers);
-    pl_map_free(&state.rebindings);
 }
 
 uint32_t *pl_earliest_ends(const pl_study *study,

@@ -2,31 +2,16 @@
  * proposes to store the number, or the tensor without its graph, instead. */
 #include "analysis/tensors/study.h"
 
-#include <ctype.h>
-
+/* A container or a total, and what the searches saw in it. */
 typedef struct {
     const pl_holder *holder;
     const pl_stack *made; /* Of one of the objects. */
     uint32_t objects, last_object;
     bool has_graph, all_scalar, is_needed;
-} collection;
+} retainer;
 
-uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder) {
-    return pl_hash((uintptr_t)holder->variable, (uintptr_t)pl_container_of(arena, holder));
-}
-
-pl_edit *pl_detaching_of(const pl_study *study, const pl_holder *holder) {
-    return pl_map_get_pointer(&study->collections, pl_container_key(study->arena, holder));
-}
-
-const pl_code *pl_home_of(const pl_study *study, const pl_holder *holder) {
-    bool is_local = pl_container_of(study->arena, holder) == holder->variable->name &&
-                    !(holder->variable->flags & PL_VARIABLE_GLOBAL);
-    return is_local ? pl_scope_of(study->visits.scripts, holder->variable) : NULL;
-}
-
-/* A graph that runs only after the next iteration has begun is being collected for that. So may one
- * be that had not run when the program broke off. */
+/* A graph whose backward pass runs only after the next iteration has begun was kept on purpose. So
+ * may one have been whose backward pass had not run when the program broke off. */
 static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t next_made) {
     const pl_heap *heap = study->heap;
     const pl_operator *maker = pl_operator_at(heap, study->tensors->all.items[object].made_by);
@@ -40,251 +25,156 @@ static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t nex
     return waits && heap->objects.items[object].unknown_future && next_made != PL_NONE;
 }
 
-static bool is_expression_a_value(const pl_store *store) {
-    for (const pl_token *token = store->first; token < store->limit;
-         token = pl_skip_token(store->code->script, token))
-        if (!(token->is_word && (token == store->first || pl_token_is(token - 1, "."))) &&
-            !(token > store->first && pl_token_is(token, ". ( [")))
+/* Whether a statement prints, and would print a number as it does a tensor of one element. */
+static bool only_prints_numbers(const pl_study *study, const pl_ast *statement, const char *container) {
+    PL_EACH_NODE (node, statement)
+        if ((node->kind == PL_AST_MEMBER && node->text != container) ||
+            (node->kind == PL_AST_CALL && !pl_calls_one_of(node, PL_NAMES_OF_NUMBERS)))
             return false;
-    return store->first < store->limit;
+    return statement->kind == PL_AST_EXPRESSION && statement->first->kind == PL_AST_CALL &&
+           pl_is_builtin(study->project, statement->first->first, "print");
 }
 
-bool pl_is_name_character(char character) {
-    return isalnum((unsigned char)character) || character == '_';
-}
-
-/* Whether some source, strings included, calls anything but Python's own functions for numbers. */
-static bool has_other_calls(const pl_code *code) {
-    const char *start = code->first->text, *end = code->limit[-1].text + code->limit[-1].size;
-    for (const char *at = start; at < end; at++) {
-        const char *word = at;
-        while (*at == '(' && word > start && pl_is_name_character(word[-1]))
-            word--;
-        if (word < at && ((word > start && word[-1] == '.') ||
-                          !pl_token_is(&(pl_token){.text = word, .size = (uint32_t)(at - word)},
-                                       "print len sum min max abs float round")))
-            return true;
-    }
-    return false;
-}
-
-bool pl_reads_container(const pl_code *code, const pl_store *store, const char *container,
-                        const pl_code *home) {
-    if (code == store->code || code->kind >= PL_LINE_DEF || (home && !pl_code_holds(home, code)))
-        return false;
-    const pl_token *name = pl_code_token(code, container);
-    if (name && pl_token_is(name + 1, "=") && pl_token_is(name + 2, "[ 0 0.0 {")) {
-        /* It starts afresh, unless as in `kept = [x / 2 for x in kept]`. */
-        for (const pl_token *token = name + 3; token < code->limit; token++)
-            if (pl_token_is(token, container))
-                return true;
-        return false;
-    }
-    unsigned uses = pl_name_uses(code, container);
-    return uses ? uses != PL_BINDS : name != NULL;
-}
-
-/* Strings count, for `f"{history}"`. */
-bool pl_looks_inside(const pl_code *code, const char *container) {
-    const char *start = code->first->text, *end = code->limit[-1].text + code->limit[-1].size;
-    size_t size = strlen(container);
-    for (const char *at = start; (at = memmem(at, (size_t)(end - at), container, size));
-         at += size) {
-        if ((at > start && pl_is_name_character(at[-1])) ||
-            (at + size < end && pl_is_name_character(at[size])))
-            continue;
-        const char *before = at;
-        while (before > start && (pl_is_name_character(before[-1]) || before[-1] == '.'))
-            before--;
-        if (before - start < 4 || strncmp(before - 4, "len(", 4) != 0 || at + size == end ||
-            at[size] != ')')
-            return true;
-    }
-    return false;
-}
-
-/* As in `losses = []` or `x, losses = f(), deque(maxlen=9)`, but not in `a = losses = []`. */
-static bool makes_new_container(const pl_code *code, const pl_token *name, const pl_token *sign) {
-    const pl_token *tokens = code->script->tokens.items, *value = sign + 1;
-    for (const pl_token *end = pl_item_end(tokens, code->first, sign); end < name;
-         end = pl_item_end(tokens, end + 1, sign)) {
-        value = pl_item_end(tokens, value, code->limit) + 1;
-        if (value > code->limit || end == sign)
-            return false;
-    }
-    const pl_token *limit = pl_item_end(tokens, value, code->limit);
-    /* `{"train": losses}` is new, but the list in it is not. */
-    for (const pl_token *token = value + 1; pl_token_is(value, "[ { dict") && token < limit;
-         token++)
-        if (token->is_word && pl_token_is(token + 1, ", ] } )") &&
-            pl_token_is(token - 1, "[ , : =") && !pl_token_is(token, "None"))
-            return false;
-    for (const pl_token *token = value; token < limit; token = pl_skip_token(code->script, token))
-        if (pl_token_is(token, "=") ||
-            (token->is_word && !pl_token_is(token + 1, ".") &&
-             !pl_token_is(token,
-                          "list dict deque defaultdict OrderedDict field zeros tensor None")))
-            return false;
-    return true;
-}
-
-const pl_code *pl_outside_source(pl_study *study, const pl_store *store, const char *container) {
-    bool is_attribute = pl_is_attribute(store->code, pl_code_token(store->code, container));
-    const pl_code *owner = is_attribute ? NULL : pl_owner_of(&study->index, store->code, container);
-    if (owner && pl_has_parameter(owner, container))
-        return owner;
-    PL_EACH_LISTED (line, pl_lines_naming(&study->index, container)) {
-        const pl_code *code = line->code;
-        const pl_token *name = pl_code_token(code, container),
-                       *sign = pl_code_outer_token(code, "=");
-        if (code == store->code || !name || code->kind != PL_LINE_SIMPLE || !sign)
-            continue;
-        bool binds = is_attribute ? pl_is_attribute(code, name) && pl_token_is(name + 1, "= , :") &&
-                                        (name < sign || pl_token_is(name + 1, "="))
-                                  : (pl_name_uses(code, container) & PL_BINDS) &&
-                                        pl_owner_of(&study->index, code, container) == owner;
-        if (binds && !makes_new_container(code, name, sign))
-            return code;
-    }
-    return NULL;
-}
-
-/* A number will do if all else that is done with the container is Python's own business. Numbers
- * are summed in another precision and print differently, so where the graphs are what matters,
- * nothing may even look at them. */
-static bool will_a_number_do(pl_study *study, const collection *one, const pl_store *store,
-                             const char *container) {
-    const pl_code *home = pl_home_of(study, one->holder);
-    PL_EACH_USERS_CODE (code, study->visits.scripts) {
-        if (!pl_reads_container(code, store, container, home))
-            continue;
-        if (!pl_token_is(code->first, "print") || has_other_calls(code) ||
-            (one->has_graph && pl_looks_inside(code, container)))
-            return false;
-        for (const pl_token *token = code->first + 1; token < code->limit; token++)
-            if (pl_token_is(token, ".") && token[1].is_word && !pl_token_is(token + 1, container))
-                return false;
-    }
-    return !pl_outside_source(study, store, container);
+/* Whether `.item()` will do in place of `.detach()`. Numbers are summed in another precision and
+ * print differently. So where dropping the graphs is the gain, nothing may even look at them. */
+static bool will_a_number_do(const pl_study *study, const retainer *one, const pl_store *store) {
+    pl_asts readers = {0};
+    pl_find_container_readers(study->project, store, pl_home_of(study->project, one->holder), &readers);
+    bool will_do = one->all_scalar && store->kind != PL_STORES_SUM && !pl_outside_source(study->project, store);
+    PL_EACH (reader, &readers)
+        will_do &= only_prints_numbers(study, pl_statement_of(*reader), (*reader)->text) &&
+                   !(one->has_graph && pl_looks_inside(*reader));
+    pl_array_free(&readers);
+    return will_do;
 }
 
 /* A residual sum, or a loss in parts, is added up in order to be differentiated. */
 static bool is_differentiated(pl_study *study, const pl_store *store) {
-    if (!pl_token_is(store->first - 1, "+= +"))
+    if (store->kind < PL_STORES_TERM)
         return false;
+    const pl_ast *line = pl_line_owner(study->project, store->statement);
     PL_EACH (node, &study->tensors->nodes)
         if (node->began != PL_NONE && node->made_by != PL_NONE &&
-            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, node->made_by))) ==
-                store->code)
+            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, node->made_by))) == line)
             return true;
     return false;
 }
 
-static bool has_word(const pl_token *first, const pl_token *limit) {
-    for (; first < limit; first++)
-        if (first->is_word && !pl_token_is(first, "None"))
-            return true;
-    return false;
+/* A `return` that was not seen to run, in a function of the user's that ran under a node. */
+static const pl_ast *unseen_return(pl_study *study, const pl_ast *node) {
+    pl_asts functions = {0};
+    const pl_ast *found = NULL;
+    PL_EACH_OF_KIND (call, node, PL_AST_CALL)
+        pl_find_functions(study->project, call->first, &functions);
+    PL_EACH (function, &functions) {
+        const pl_ast *body = pl_body_of(*function);
+        bool ran = pl_has_work(study, body);
+        PL_EACH_NODE_RUN(inner, body, body->limit)
+            if (ran && !found && inner->kind == PL_AST_RETURN && inner->parent != body &&
+                !pl_surely_ran(study, inner))
+                found = inner;
+    }
+    pl_array_free(&functions);
+    return found;
 }
 
-/* Whether a binding can last until a line. One other binding that is in every way ends it. */
-static bool may_last(pl_study *study, const pl_code *binding, const char *name,
-                     const pl_code *until) {
-    uint32_t from = pl_point(binding, PL_AT), to = pl_point(until, PL_AT);
-    PL_EACH_LISTED (other, pl_lines_naming(&study->index, name))
-        if (other->code->scope == binding->scope && other->code != binding &&
-            other->code != until && (pl_name_uses(other->code, name) & PL_BINDS) &&
-            !pl_can_reach(binding->script, from, to, pl_point(other->code, PL_AT)))
+/* Whether a variable can keep its value from one statement to another. It cannot if some other
+ * binding lies on every path between them. */
+static bool may_last(const pl_study *study, const pl_var *var, const pl_ast *binding, const pl_ast *until) {
+    const pl_cfg_point *from = pl_cfg_point_at(study->project, binding, PL_CFG_AT);
+    const pl_cfg_point *to = pl_cfg_point_at(study->project, until, PL_CFG_AT);
+    PL_EACH (other, &var->mentions) {
+        const pl_cfg_point *between = pl_cfg_point_at(study->project, *other, PL_CFG_AT);
+        if (pl_use_by(*other) & PL_VAR_REPLACED && between != from && between != to &&
+            !pl_cfg_reaches(from, to, between))
             return false;
-    return pl_can_reach(binding->script, from, to, PL_NONE);
+    }
+    return pl_cfg_reaches(from, to, NULL);
+}
+
+/* A node by which an assignment may give something else than the tensor that the run saw, or NULL.
+ * `loss = loss * 2` gives a tensor whether it ran or not. */
+static const pl_ast *source_of_other_value(pl_study *study, const pl_ast *assignment, const pl_var *var) {
+    const pl_ast *value = assignment->last;
+    bool is_derived = pl_uses_in(study->project, value, var) & PL_VAR_READ;
+    PL_EACH_NODE (node, value)
+        is_derived &= node->kind != PL_AST_CONDITIONAL && !pl_is_call_to(node, "item float int tolist");
+    bool is_known = pl_ast_find(value, PL_AST_NAME) && (is_derived || pl_surely_ran(study, value));
+    return is_known ? unseen_return(study, value) : assignment;
 }
 
 /* `loss.detach()` fails after `loss = 0.0`, which a branch that was not taken may do. */
 static void doubt_other_values(pl_study *study, pl_edit *edit, const pl_store *store) {
     static const char reason[] = "which may give a value that is not a tensor";
-    for (const pl_token *token = store->first; token < store->limit; token++)
-        if (pl_token_is(token, "if and or"))
-            pl_doubt_line(study, edit, store->code, reason);
-    const pl_code *other = pl_unseen_return(&study->index, store->code);
+    const pl_ast *other = pl_ast_find(store->value, PL_AST_CONDITIONAL, PL_AST_LOGICAL);
+    other = other ? other : unseen_return(study, store->value);
     if (other)
         pl_doubt_line(study, edit, other, reason);
-    const char *name = pl_word_text(study->arena, store->first);
-    PL_EACH_LISTED (line, pl_lines_naming(&study->index, name)) {
-        const pl_code *code = line->code;
-        unsigned uses = code->scope == store->code->scope ? pl_name_uses(code, name) : 0;
-        const pl_token *sign = pl_code_outer_token(code, "=");
-        if (!(uses & PL_BINDS) || !sign || code == store->code)
+    PL_EACH_OF_KIND (operand, store->value, PL_AST_NAME) {
+        const pl_var *var = pl_var_of(study->project, operand);
+        if (operand->text == store->container->text || !pl_map_get(&study->seen_holding, (uintptr_t)var->name))
             continue;
-        bool is_derived = (uses & PL_READS) && !pl_code_token(code, "if item float int tolist");
-        other =
-            has_word(sign + 1, code->limit) && (is_derived || pl_surely_ran(&study->index, code))
-                ? pl_unseen_return(&study->index, code)
-                : code;
-        if (other && may_last(study, code, name, store->code))
-            pl_doubt_line(study, edit, other, reason);
+        PL_EACH (mention, &var->mentions) {
+            const pl_ast *assignment = pl_ast_enclosing(*mention, PL_AST_ASSIGN);
+            if (!assignment || !(pl_use_by(*mention) & PL_VAR_REPLACED) ||
+                pl_ast_scope(assignment) != pl_ast_scope(operand))
+                continue;
+            other = source_of_other_value(study, assignment, var);
+            if (other && may_last(study, var, assignment, operand))
+                pl_doubt_line(study, edit, other, reason);
+        }
     }
-}
-
-/* `total = total + a + b` adds in another order than `total + (a + b).detach()`. */
-static void doubt_new_order(pl_study *study, pl_edit *edit, const pl_store *store) {
-    for (const pl_token *token = store->first;
-         pl_token_is(store->first - 1, "+") && token < store->limit;
-         token = pl_skip_token(store->code->script, token))
-        if (pl_token_is(token, "+ -"))
-            pl_doubt_line(study, edit, store->code, "whose sum would be rounded differently");
 }
 
 /* A meter's `update` gets tensors from one caller, and numbers from another. */
 static bool may_be_a_number(const pl_study *study, const pl_store *store) {
-    const pl_code *function = store->code->scope;
-    const char *name = pl_code_place(study->arena, store->code).function;
-    unsigned calls = 0;
+    const pl_ast *function = pl_function_of(store->statement);
     bool is_given = false;
-    for (const pl_token *token = store->first; token < store->limit; token++)
-        is_given |=
-            token->is_word && !pl_token_is(token + 1, ". (") &&
-            pl_has_parameter(function, pl_intern_bytes(study->arena, token->text, token->size));
-    PL_EACH_USERS_CODE (code, study->visits.scripts)
-        calls += code != function && pl_code_token(code, name);
-    return is_given && calls > 1;
+    PL_EACH_OF_KIND (name, store->value, PL_AST_NAME)
+        is_given |= pl_var_of(study->project, name)->parameter && name->role != PL_ITS_CALLEE &&
+                    name->parent->kind != PL_AST_MEMBER;
+    pl_asts callers = {0};
+    if (is_given)
+        pl_find_references_to(study->project, function, &callers);
+    bool has_several = callers.count > 1;
+    pl_array_free(&callers);
+    return has_several;
 }
 
-static void propose(pl_study *study, const collection *one) {
-    const char *container = pl_container_of(study->arena, one->holder);
-    pl_store store = pl_find_store(study->visits.scripts, one->holder, one->made);
-    if (!store.code || store.code->tight || is_differentiated(study, &store))
+static void describe(const pl_study *study, pl_source_change *change, const retainer *one,
+                     const pl_store *store) {
+    const char *const *words = study->tensors->words, *quoted = pl_quote(store->value);
+    bool is_doubtful = may_be_a_number(study, store);
+    bool is_operand = pl_ast_is(store->value, PL_AST_NAME, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_CALL);
+    bool as_number = !is_doubtful && will_a_number_do(study, one, store);
+    change->holder = one->holder->path;
+    change->value = store->is_nested ? NULL : store->value;
+    change->detach.container = store->container->text;
+    change->detach.method = words[as_number ? PL_WORD_NUMBER : PL_WORD_DETACH];
+    change->detach.keeps_graph = one->has_graph && !(quoted && strstr(quoted, words[PL_WORD_DETACH]));
+    change->detach.needs_no_brackets = is_operand && !store->is_nested && !is_doubtful;
+    change->detach.may_be_number = is_doubtful;
+    if (quoted && !store->is_nested && !is_doubtful) {
+        change->replaces = quoted;
+        change->code = pl_intern_format(study->arena, is_operand ? "%s%s" : "(%s)%s", quoted, change->detach.method);
+    }
+}
+
+static void propose(pl_study *study, const retainer *one) {
+    pl_store store = pl_find_store(study->project, one->holder, one->made);
+    if (!store.statement || is_differentiated(study, &store))
         return;
     /* Several variables may lead to one container. */
-    pl_edit *known = pl_map_get_pointer(&study->collections, (uintptr_t)store.code);
-    if (known) {
-        pl_map_put_pointer(&study->collections, pl_container_key(study->arena, one->holder), known);
-        return;
+    pl_edit *edit = pl_map_get_pointer(&study->storing_edits, (uintptr_t)store.statement);
+    if (!edit) {
+        edit = pl_propose(study, PL_DETACH, store.statement, store.statement, false);
+        describe(study, &edit->change, one, &store);
+        if (!edit->change.detach.may_be_number)
+            doubt_other_values(study, edit, &store);
+        pl_trace_detached_value(study, edit, store.value);
+        pl_map_put_pointer(&study->storing_edits, (uintptr_t)store.statement, edit);
     }
-    bool is_doubtful = may_be_a_number(study, &store);
-    bool is_value = is_expression_a_value(&store) && !store.is_nested && !is_doubtful;
-    bool as_number =
-        one->all_scalar && !is_doubtful && will_a_number_do(study, one, &store, container);
-    const char *method = study->tensors->words[as_number ? PL_WORD_NUMBER : PL_WORD_DETACH];
-    const char *value = pl_tokens_text(study->arena, store.first, store.limit);
-    pl_edit *edit = pl_propose(study, PL_DETACH, store.code, store.code, false);
-    edit->change.holder = one->holder->path;
-    if (value && !store.is_nested && !is_doubtful) {
-        edit->change.replaces = value;
-        edit->change.code =
-            pl_intern_format(study->arena, is_value ? "%s%s" : "(%s)%s", value, method);
-    }
-    edit->change.detach.container = container;
-    edit->change.detach.method = method;
-    edit->change.detach.keeps_graph =
-        one->has_graph && !(value && strstr(value, study->tensors->words[PL_WORD_DETACH]));
-    edit->change.detach.needs_no_brackets = is_value;
-    edit->change.detach.may_be_number = is_doubtful;
-    if (!is_doubtful)
-        doubt_other_values(study, edit, &store);
-    doubt_new_order(study, edit, &store);
-    pl_trace_graphs(study, edit, NULL, 0, &store);
-    pl_map_put_pointer(&study->collections, pl_container_key(study->arena, one->holder), edit);
-    pl_map_put_pointer(&study->collections, (uintptr_t)store.code, edit);
+    pl_map_put_pointer(&study->storing_edits, pl_container_key(study->arena, one->holder), edit);
 }
 
 /* For each object, when the next of its allocation site was made. */
@@ -312,7 +202,7 @@ void pl_propose_detaching(pl_study *study) {
     const pl_heap *heap = study->heap;
     if (!(study->tensors->flags & PL_FRAMEWORK_GRAPHS) || !heap->holders)
         return;
-    PL_ARRAY(collection) all = {0};
+    PL_ARRAY(retainer) all = {0};
     pl_map numbers = {0}, began = {0};
     uint32_t *next_made = find_successors(study);
     find_runs(study, &began);
@@ -325,11 +215,11 @@ void pl_propose_detaching(pl_study *study) {
                     continue;
                 uint64_t key = pl_container_key(study->arena, holder);
                 if (!pl_map_get(&numbers, key)) {
-                    pl_push(&all, (collection){holder, pl_origin_of(heap, object), 0, PL_NONE,
+                    pl_push(&all, (retainer){holder, pl_origin_of(heap, object), 0, PL_NONE,
                                                .all_scalar = true});
                     pl_map_put(&numbers, key, all.count);
                 }
-                collection *one = &all.items[pl_map_get(&numbers, key) - 1];
+                retainer *one = &all.items[pl_map_get(&numbers, key) - 1];
                 one->objects += one->last_object != object;
                 one->last_object = object;
                 one->has_graph |= (holder->route & PL_ROUTE_GRAPH) || (maker && maker->makes_nodes);

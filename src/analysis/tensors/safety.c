@@ -1,22 +1,23 @@
 /* Doubts about edits, and the edits that are withheld. */
 #include "analysis/tensors/study.h"
 
-const char *pl_line_text(const pl_study *study, const pl_code *code) {
-    return pl_intern_format(study->arena, "%s:%u", pl_base_name(code->script->path),
-                            code->first_line);
+const char *pl_line_text(const pl_study *study, const pl_ast *node) {
+    return pl_intern_format(study->arena, "%s:%u", pl_base_name(node->tree->path),
+pl_statement_of(node)->line);
 }
 
-void pl_doubt_line(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason) {
+void pl_doubt_line(pl_study *study, pl_edit *edit, const pl_ast *node, const char *reason) {
+    uint32_t line = pl_statement_of(node)->line;
     PL_EACH (known, &edit->doubts)
-        if (known->file == code->script->path && known->line == code->first_line)
+        if (known->file == node->tree->path && known->line == line)
             return;
-    pl_edit_doubt(edit, code->script->path, code->first_line, pl_intern(study->arena, reason));
+    pl_edit_doubt(edit, node->tree->path, line, pl_intern(study->arena, reason));
 }
 
-void pl_withhold_for(pl_study *study, pl_edit *edit, const pl_code *code, const char *reason) {
+void pl_withhold_for(pl_study *study, pl_edit *edit, const pl_ast *node, const char *reason) {
     if (pl_is_withheld(study, edit))
         return;
-    reason = code ? pl_intern_format(study->arena, "%s, %s", pl_line_text(study, code), reason)
+    reason = node ? pl_intern_format(study->arena, "%s, %s", pl_line_text(study, node), reason)
                   : pl_intern(study->arena, reason);
     pl_edit_doubt(edit, NULL, 0, reason);
     pl_map_put_pointer(&study->withheld, (uintptr_t)edit, reason);
@@ -93,9 +94,9 @@ void pl_doubt_streams(pl_study *study, pl_edit *edit) {
     bool is_pooled = false;
     PL_EACH (index, &edit->objects)
         is_pooled |= study->tensors->all.items[*index].address != 0;
-    PL_EACH_LISTED (line, pl_lines_naming(&study->index, pl_intern(study->arena, "Stream"))) {
-        const pl_token *word = pl_code_token(line->code, "Stream");
-        if (is_pooled && word && pl_token_is(word + 1, "(") && edit->change.action != PL_NO_GRAPH)
-            pl_doubt_line(study, edit, line->code, "whose stream may still be using the memory");
-    }
+    if (!is_pooled || edit->change.action == PL_NO_GRAPH)
+        return;
+    PL_EACH_PYTHON_NODE(node, study->project)
+        if (pl_calls_one_of(node, PL_NAMES_STREAM))
+            pl_doubt_line(study, edit, node, "whose stream may still be using the memory");
 }

@@ -5,53 +5,25 @@ enum {
     LEAST_SHARE = 200
 };
 
-pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_code *first, const pl_code *last,
+pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_ast *first, const pl_ast *last,
                                    bool after) {
     pl_place *place = pl_arena_new(arena, pl_place, 1);
-    *place = pl_code_place(arena, first);
+    *place = pl_place_of(first);
     pl_node *statement = pl_arena_new(arena, pl_node, 1);
     *statement = (pl_node){.kind = PL_STATEMENT,
                            .place = place,
-                           .first_line = first->first_line,
+                           .first_line = first->line,
                            .last_line = last->last_line};
     return (pl_insertion_point){statement, after};
 }
 
-pl_edit *pl_propose(pl_study *study, pl_action action, const pl_code *first, const pl_code *last,
+pl_edit *pl_propose(pl_study *study, pl_action action, const pl_ast *first, const pl_ast *last,
                     bool after) {
     pl_edit *edit = pl_edit_new(action, NULL, pl_insertion_at(study->arena, first, last, after));
+    edit->change.first = first;
+    edit->change.last = last;
     pl_push(&study->proposals, edit);
     return edit;
-}
-
-static bool is_word_among(const pl_token *first, const pl_token *limit, const char *words) {
-    bool takes_strings = false; /* As `getattr(weight, "grad")` does. */
-    for (const pl_token *token = first; token < limit; token++) {
-        takes_strings |= pl_token_is(token, "getattr hasattr attrgetter");
-        if (takes_strings && pl_is_string(token) && token->size > 2 &&
-            pl_token_is(&(pl_token){.text = token->text + 1, .size = token->size - 2}, words))
-            return true;
-        if (pl_token_is(token, words) &&
-            ((token > first && pl_token_is(token - 1, ".")) || pl_token_is(token + 1, "(")))
-            return true;
-    }
-    return false;
-}
-
-bool pl_names_word(const pl_study *study, const pl_code *code, pl_word word) {
-    const char *words = study->tensors->words[word];
-    if (code->kind >= PL_LINE_DEF || pl_is_import(code))
-        return false;
-    for (const pl_format_field *field = pl_fields_of(&study->index, code); field;
-         field = field->next)
-        if (is_word_among(field->tokens, field->tokens + field->count, words))
-            return true;
-    return is_word_among(code->first, code->limit, words);
-}
-
-bool pl_names_backward(const pl_study *study, const pl_code *code) {
-    return pl_names_word(study, code, PL_WORD_BACKWARD) ||
-           pl_names_word(study, code, PL_WORD_GRADIENT);
 }
 
 static bool is_allocation(const pl_event *event) {
@@ -136,8 +108,8 @@ static void find_idle_bytes(pl_study *study) {
     }
 }
 
-/* Its backward pass may come later, from code that has not even been written, as in a notebook. Or
- * it is rare, and came before the detail. */
+/* Whether a graph that looks unused may have a backward pass all the same: from code that has not
+ * been written yet, as in a notebook, or a rare one in the part of the run that was compacted. */
 static bool may_have_unseen_backward(const pl_heap *heap) {
     for (size_t i = 0; i < heap->objects.count; i++) {
         const pl_tensor *tensor = &heap->tensors->all.items[i];
@@ -150,18 +122,31 @@ static bool may_have_unseen_backward(const pl_heap *heap) {
     return false;
 }
 
+void pl_study_free(pl_study *study) {
+    pl_forget_typical_holders(study);
+    pl_tracer_free(study->tracer);
+    PL_EACH (deletion, &study->deletions)
+        pl_array_free(&(*deletion)->executions);
+    pl_array_free(&study->deletions);
+    pl_map *const maps[] = {&study->completed, &study->deletions_by_variable, &study->no_graph_by_site,
+        &study->storing_edits, &study->aliases, &study->reached, &study->graph_work,
+        &study->seen_holding, &study->withheld};
+    for (size_t i = 0; i < PL_COUNT(maps); i++)
+        pl_map_free(maps[i]);
+    pl_visits_free(&study->visits);
+}
+
 void pl_study_tensors(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    pl_study study = {analysis, heap, heap->tensors, analysis->contexts.arena, .visits = {0}};
+    pl_study study = {analysis, heap, heap->tensors, analysis->contexts.arena, analysis->project, .visits = {0}};
     if (!heap->events.count || heap->process->lost_events)
         return;
-    pl_visits_build(&study.visits, heap, analysis->scripts);
+    pl_project_parse_all(study.project, true);
+    pl_visits_build(&study.visits, heap, analysis->project);
     for (size_t i = 0; i < heap->objects.count; i++)
         if (!heap->objects.items[i].unknown_future)
             pl_map_put(&study.completed, heap->tensors->all.items[i].allocation_site, 1);
-    pl_scripts_read_all(analysis->scripts);
-    pl_source_index_build(&study.index, &study.visits, study.arena);
-    pl_learn_effects(&study);
+    pl_learn_graph_work(&study);
     pl_learn_typical_holders(&study);
     if (!may_have_unseen_backward(heap)) {
         pl_propose_no_graph(&study);
@@ -183,20 +168,5 @@ void pl_study_tensors(pl_analysis *analysis) {
     }
     pl_array_free(&study.proposals);
     find_idle_bytes(&study);
-
-    pl_forget_typical_holders(&study);
-    PL_EACH (deletion, &study.deletions)
-        pl_array_free(&(*deletion)->executions);
-    pl_array_free(&study.deletions);
-    pl_map_free(&study.completed);
-    pl_map_free(&study.effects);
-    pl_map_free(&study.graph_work);
-    pl_map_free(&study.seen_holding);
-    pl_map_free(&study.withheld);
-    pl_map_free(&study.deletions_by_variable);
-    pl_map_free(&study.no_graph_by_site);
-    pl_map_free(&study.collections);
-    pl_map_free(&study.aliases);
-    pl_source_index_free(&study.index);
-    pl_visits_free(&study.visits);
+    pl_study_free(&study);
 }

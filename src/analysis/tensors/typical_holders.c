@@ -36,8 +36,8 @@ typedef struct {
 
 typedef struct pl_typical_holders {
     pl_map allocation_sites;
-    pl_map oldest; /* By typical holder and place of release: 1 more than the greatest age at which
-                      it held. */
+    /* By typical holder and place of release: 1 more than the greatest age at which it held. */
+    pl_map oldest;
     sighteds own;
 } typical_holders;
 
@@ -81,15 +81,8 @@ static uint32_t visit_gone_by(const pl_study *study, uint32_t search) {
 }
 
 static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uint32_t position) {
-    size_t low = from;
-    for (size_t high = holders->searches.count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (holders->searches.items[middle].position <= position)
-            low = middle;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    size_t later = PL_FIRST_WHERE(i, holders->searches.count, holders->searches.items[i].position > position);
+    return (uint32_t)PL_MAX(later, from + 1ULL) - 1;
 }
 
 static void read_sightings(const pl_study *study, uint32_t object, sighteds *list) {
@@ -147,9 +140,9 @@ static uint64_t fate_key(const pl_study *study, const typical_holder *of, const 
                    object->released == PL_NONE ? 0 : pl_stack_of(heap, object->released)->key);
 }
 
-static void learn(pl_study *study, allocation_site *kin, const pl_object *object,
+static void learn(pl_study *study, allocation_site *site, const pl_object *object,
                   const sighted *one) {
-    typical_holder **link = &kin->typical_holders;
+    typical_holder **link = &site->typical_holders;
     while (*link && !is_same(&(*link)->hold, &one->hold))
         link = &(*link)->next;
     if (!*link) {
@@ -187,15 +180,15 @@ void pl_learn_typical_holders(pl_study *study) {
         if (!pl_first_sighting(heap->holders, object) || tensor->role >= PL_ROLE_STATE ||
             heap->objects.items[object].made < heap->first_detailed)
             continue;
-        allocation_site *kin = pl_map_get_pointer(&all->allocation_sites, tensor->allocation_site);
-        if (!kin) {
-            kin = pl_arena_new(study->arena, allocation_site, 1);
-            pl_map_put_pointer(&all->allocation_sites, tensor->allocation_site, kin);
+        allocation_site *site = pl_map_get_pointer(&all->allocation_sites, tensor->allocation_site);
+        if (!site) {
+            site = pl_arena_new(study->arena, allocation_site, 1);
+            pl_map_put_pointer(&all->allocation_sites, tensor->allocation_site, site);
         }
-        kin->objects++;
+        site->objects++;
         read_sightings(study, object, &all->own);
         PL_EACH (one, &all->own)
-            learn(study, kin, &heap->objects.items[object], one);
+            learn(study, site, &heap->objects.items[object], one);
     }
 }
 
@@ -222,18 +215,18 @@ static uint32_t expected_release_point(const pl_study *study, const typical_hold
 
 void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
     const pl_object *object = &study->heap->objects.items[index];
-    const allocation_site *kin =
+    const allocation_site *site =
         pl_map_get_pointer(&study->typical_holders->allocation_sites,
                            study->tensors->all.items[index].allocation_site);
     holds->count = 0;
-    if (!kin)
+    if (!site)
         return;
     read_sightings(study, index, &study->typical_holders->own);
-    for (const typical_holder *of = kin->typical_holders; of; of = of->next) {
+    for (const typical_holder *of = site->typical_holders; of; of = of->next) {
         const sighted *own = find_sighted(&study->typical_holders->own, &of->hold);
         /* A variable that held one object among many, as `first = out` does, is no typical holder.
          */
-        if (!own && of->hold.holder && of->objects == 1 && kin->objects > 2 &&
+        if (!own && of->hold.holder && of->objects == 1 && site->objects > 2 &&
             !of->release_point_count)
             continue;
         uint32_t gone =
@@ -248,6 +241,8 @@ void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
 }
 
 void pl_forget_typical_holders(pl_study *study) {
+    if (!study->typical_holders)
+        return;
     pl_map_free(&study->typical_holders->allocation_sites);
     pl_map_free(&study->typical_holders->oldest);
     pl_array_free(&study->typical_holders->own);

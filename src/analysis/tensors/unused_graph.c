@@ -16,11 +16,11 @@ typedef struct {
     wastefuls all;
 } finder;
 
-/* Statements of one block, from the first to the last, at one depth of the stacks. */
+/* A range, and the depth in the stacks of the frame that runs it. */
 typedef struct {
-    const pl_code *first, *last;
+    pl_statement_range range;
     size_t depth;
-} range;
+} stretch;
 
 static void sort_operators(finder *state) {
     pl_study *study = state->study;
@@ -40,117 +40,114 @@ static void sort_operators(finder *state) {
         if (!is_needed)
             pl_push(&state->all, (wasteful){site, path, nn_module});
         for (size_t i = 0; is_needed && i < path->count; i++)
-            if (path->codes[i])
-                pl_map_put(&state->needed, (uintptr_t)path->codes[i], 1);
+            if (path->statements[i])
+                pl_map_put(&state->needed, (uintptr_t)path->statements[i], 1);
     }
     pl_map_free(&seen);
 }
 
 /* Indenting its lines would change its text. */
-static bool has_long_string(const pl_code *code) {
-    for (const pl_token *token = code->first; token < code->limit; token++)
-        if (token->last_line > token->line)
-            return true;
-    return false;
+static bool is_long_string(const pl_ast *node) {
+    return node->kind == PL_AST_STRING && node->last_line > node->line && strpbrk(node->text, "\r\n");
 }
 
-/* Suspending within the new block would leave the caller without graphs too. */
-static bool can_wrap(const finder *state, const pl_code *statement) {
-    PL_EACH_CODE (code, statement, statement->end)
-        if (code->scope == statement->scope &&
-            (pl_map_get(&state->needed, (uintptr_t)code) || pl_names_backward(state->study, code) ||
-             (pl_effects_of(state->study, code) & (PL_MIGHT_GO_BACK | PL_NEEDS_GRAPH)) ||
-             pl_code_token(code, "yield await")))
+static bool needs_graphs(const finder *state, const pl_ast *node) {
+    const pl_study *study = state->study;
+    /* Suspending within the new block would leave the caller without graphs too. */
+    return pl_ast_is(node, PL_AST_YIELD, PL_AST_AWAIT) || pl_map_get(&state->needed, (uintptr_t)node) ||
+           pl_is_word(study, node, PL_WORD_BACKWARD) || pl_is_word(study, node, PL_WORD_GRADIENT) ||
+           (pl_is_statement(node) && pl_graph_work_of(study, node) & (PL_MIGHT_GO_BACK | PL_NEEDS_GRAPH));
+}
+
+static bool can_wrap(const finder *state, const pl_ast *statement) {
+    if (!(statement->flags & PL_IS_STATEMENT) || pl_is_inline_body(statement))
+        return false;
+    const pl_ast *first = pl_first_on_line(statement), *limit = pl_last_on_line(statement)->limit;
+    PL_EACH_NODE_RUN(node, first, limit)
+        if (needs_graphs(state, node))
             return false;
-    PL_EACH_CODE (code, statement, statement->end)
-        if (has_long_string(code) && !pl_code_works(&state->study->visits, code))
+    for (const pl_ast *node = first; node < limit; node++)
+        if (is_long_string(node) && !pl_did_work(&state->study->visits, node))
             return false;
-    return !statement->tight && !pl_token_is(statement->first, "case");
+    return true;
 }
 
-/* The statement of a block that a line lies within, or NULL. */
-static const pl_code *statement_in(const pl_code *block, const pl_code *code) {
-    while (code && code->parent != block)
-        code = code->parent;
-    return code ? code->head : NULL;
-}
-
-static bool covers(range within, const pl_path *path) {
-    for (size_t i = 0; i < path->count; i++)
-        if (path->codes[i] && path->codes[i]->scope == within.first->scope &&
-            within.first->index <= path->codes[i]->index &&
-            path->codes[i]->index < within.last->end)
-            return true;
-    return false;
+/* The statement of a block that one frame of a path is in, or NULL. */
+static const pl_ast *statement_in(const pl_ast *block, const pl_path *path, size_t depth) {
+    const pl_ast *node = depth < path->count ? path->statements[depth] : NULL;
+    while (node && node->parent != block)
+        node = node->parent;
+    return node;
 }
 
 /* The outermost statement on a path that can be wrapped, with its neighbours that can too. */
-static range widest_range(const finder *state, const pl_path *path) {
+static stretch widest_stretch(const finder *state, const pl_path *path) {
     for (size_t depth = 0; depth < path->count; depth++) {
-        const pl_code *found = NULL;
-        for (const pl_code *code = path->codes[depth]; code && code->kind < PL_LINE_DEF;
-             code = code->parent)
-            found = can_wrap(state, code->head) ? code->head : found;
+        const pl_ast *found = NULL, *scope = pl_ast_scope(path->statements[depth]);
+        for (const pl_ast *outer = path->statements[depth]; outer != scope; outer = outer->parent)
+            found = can_wrap(state, outer) ? outer : found;
         if (!found)
             continue;
-        range wide = {NULL, found, depth};
-        for (const pl_code *code = found->parent->body; code != found; code = code->next)
-            wide.first = !can_wrap(state, code) ? NULL : wide.first ? wide.first : code;
-        wide.first = wide.first ? wide.first : found;
+        pl_statement_range wide = {found, found};
+        while (wide.first->previous && can_wrap(state, wide.first->previous))
+            wide.first = wide.first->previous;
         while (wide.last->next && can_wrap(state, wide.last->next))
             wide.last = wide.last->next;
-        return wide;
+        return (stretch){wide, depth};
     }
-    return (range){0};
+    return (stretch){0};
 }
 
-/* The fewest statements of a block that hold all the waste, or none if some lies elsewhere. */
-static range range_within(const finder *state, const wastefuls *waste, const pl_code *block,
-                          size_t depth) {
-    range tight = {.depth = depth};
+/* The fewest lines of a block that hold all the waste, or none if some lies elsewhere. */
+static stretch stretch_within(const finder *state, const wastefuls *waste, const pl_ast *block,
+                              size_t depth) {
+    const pl_ast *first = NULL, *last = NULL;
     PL_EACH (one, waste) {
-        const pl_code *statement =
-            depth < one->path->count ? statement_in(block, one->path->codes[depth]) : NULL;
+        const pl_ast *statement = statement_in(block, one->path, depth);
         if (!statement)
-            return (range){0};
-        tight.first =
-            !tight.first || statement->index < tight.first->index ? statement : tight.first;
-        tight.last = !tight.last || statement->index > tight.last->index ? statement : tight.last;
+            return (stretch){0};
+        first = first ? PL_MIN(first, statement) : statement;
+        last = last ? PL_MAX(last, statement) : statement;
     }
-    for (const pl_code *code = tight.first; code; code = code == tight.last ? NULL : code->next)
-        if (!can_wrap(state, code))
-            return (range){0};
-    return tight;
+    for (const pl_ast *statement = first; statement && statement <= last; statement = statement->next)
+        if (!can_wrap(state, statement))
+            return (stretch){0};
+    return (stretch){{first, last ? pl_last_on_line(last) : NULL}, depth};
 }
 
-static bool is_loop(const pl_code *code) {
-    return code->kind == PL_LINE_FOR || code->kind == PL_LINE_WHILE;
+/* The block that comes next on the way from a statement to some waste: one of its own, or the body
+ * of the function that it calls. `depth` is then that of the block's frame. */
+static const pl_ast *next_block(const pl_ast *statement, const wasteful *waste, size_t *depth) {
+    *depth += pl_is_simple(statement);
+    const pl_ast *inner = *depth < waste->path->count ? waste->path->statements[*depth] : NULL;
+    if (inner && pl_is_simple(statement)) {
+        const pl_ast *function = pl_ast_scope(inner);
+        bool is_model = waste->nn_module && pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD);
+        return is_model ? NULL : pl_body_of(function);
+    }
+    const pl_ast *block = NULL;
+    for (; inner && inner != statement; inner = inner->parent)
+        block = inner->kind == PL_AST_BLOCK ? inner : block;
+    return inner ? block : NULL;
+}
+
+static bool is_loop(const pl_ast *statement) {
+    return pl_ast_is(statement, PL_AST_FOR, PL_AST_WHILE);
 }
 
 /* People wrap a loop or a call of the model, and neither `main()` nor the model's own lines. */
-static range narrow(const finder *state, const wastefuls *waste, range wide) {
-    const pl_code *only = wide.first;
-    const wasteful *example = waste->items;
-    if (only != wide.last)
-        return wide;
-    size_t depth = wide.depth + (only->kind == PL_LINE_SIMPLE);
-    const pl_code *block = depth < example->path->count ? example->path->codes[depth] : NULL;
-    if (only->kind == PL_LINE_SIMPLE) {
-        block = block ? block->scope : NULL;
-        if (block && example->nn_module && pl_code_token(block, "forward __call__"))
-            return wide;
-    } else {
-        while (block && (block->head != only || block == example->path->codes[depth]))
-            block = block->parent;
-    }
-    range inner = block ? range_within(state, waste, block, depth) : (range){0};
-    if (!inner.first)
+static stretch narrow(const finder *state, const wastefuls *waste, stretch wide) {
+    const pl_ast *only = wide.range.first;
+    size_t depth = wide.depth;
+    const pl_ast *block = only == wide.range.last ? next_block(only, waste->items, &depth) : NULL;
+    stretch inner = block ? stretch_within(state, waste, block, depth) : (stretch){0};
+    if (!inner.range.first)
         return wide;
     inner = narrow(state, waste, inner);
     bool repeats = false;
     PL_EACH (one, waste)
         repeats |= one->path->visits.count > 1;
-    bool has_own_loop = inner.depth > wide.depth && is_loop(inner.first);
+    bool has_own_loop = inner.depth > wide.depth && is_loop(inner.range.first);
     return is_loop(only) && (repeats ? !has_own_loop : inner.depth == wide.depth) ? wide : inner;
 }
 
@@ -162,8 +159,8 @@ static bool is_shown_unused(const finder *state, const pl_map *sites) {
     const pl_ending *ending = &heap->process->ending;
     bool broke_off = !ending->known || ending->code || ending->signal || heap->failures.count ||
                      tensors->operator_failed;
-    pl_map dropped = {
-        0}; /* By allocation site: 1, or 2 once one has gone before a later one was made. */
+    /* By allocation site: 1, or 2 once one has gone before a later one was made. */
+    pl_map dropped = {0};
     pl_map first_release = {0};
     for (uint32_t i = 0; broke_off && i < heap->objects.count; i++) {
         const pl_tensor *tensor = &tensors->all.items[i];
@@ -201,9 +198,7 @@ static const char *other_kernel_doubt(const pl_study *study, const pl_map *sites
             return pl_intern(study->arena, library->hints[PL_HINT_GRAPH_DEPENDENT]);
         for (const pl_nn_module *nn_module = one->nn_module; nn_module;
              nn_module = nn_module->outer)
-            if (pl_token_is(
-                    &(pl_token){.text = nn_module->type, .size = (uint32_t)strlen(nn_module->type)},
-                    study->tensors->words[PL_WORD_FUSED]))
+            if (pl_word_among(nn_module->type, study->tensors->words[PL_WORD_FUSED]))
                 return pl_intern_format(
                     study->arena,
                     "Without graphs, %s in eval mode takes a fused path, which changes padded "
@@ -214,13 +209,13 @@ static const char *other_kernel_doubt(const pl_study *study, const pl_map *sites
 }
 
 /* Spells `torch.no_grad()` with the names that the file has. */
-static void describe(pl_study *study, pl_edit *edit, range within) {
+static void describe(pl_study *study, pl_edit *edit, pl_statement_range within) {
     pl_arena *arena = study->arena;
     const char *usual = study->tensors->words[PL_WORD_NO_GRAPH];
     size_t dot = strcspn(usual, ".");
     const char *module = pl_intern_bytes(arena, usual, dot), *rest = usual + dot + !!usual[dot];
     const char *member = pl_intern_bytes(arena, rest, strcspn(rest, "("));
-    const char *name = pl_spell_member(arena, within.first, module, member);
+    const char *name = pl_spell_import(study->project, within.first, module, member);
     const char *context = name ? pl_intern_format(arena, "%s()", name)
                                : pl_intern_format(arena, "__import__('%s').%s", module, rest);
     edit->change.no_graph.context = context;
@@ -228,25 +223,25 @@ static void describe(pl_study *study, pl_edit *edit, range within) {
     edit->change.code = pl_intern_format(arena, "with %s:", context);
 }
 
-static void judge(pl_study *study, pl_edit *edit, range within, const pl_map *sites) {
+static void judge(pl_study *study, pl_edit *edit, pl_statement_range within, const pl_map *sites) {
     if (study->needs_graph)
         pl_withhold_for(study, edit, study->needs_graph, "which fails without a graph");
-    PL_EACH_CODE (code, within.first, within.last->end)
-        if (has_long_string(code))
-            pl_doubt_line(study, edit, code, "whose string has lines that must not be indented");
+    for (const pl_ast *node = within.first; node < within.last->limit; node++)
+        if (is_long_string(node))
+            pl_doubt_line(study, edit, node, "whose string has lines that must not be indented");
     const char *other_kernel = other_kernel_doubt(study, sites);
     if (other_kernel)
         pl_edit_doubt(edit, NULL, 0, other_kernel);
-    pl_trace_graphs(study, edit, within.first, within.last->end, NULL);
+    pl_trace_unbuilt_graphs(study, edit, within);
 }
 
-static void propose(finder *state, range within) {
+static void propose(finder *state, pl_statement_range within) {
     pl_study *study = state->study;
     const pl_heap *heap = study->heap;
     pl_map sites = {0};
     for (uint32_t site = 0; site < heap->sites.count; site++) {
         const pl_path *path = pl_path_of(&study->visits, heap->sites.items[site].stack);
-        if (heap->sites.items[site].kind == PL_EVENT_OPERATOR && covers(within, path))
+        if (heap->sites.items[site].kind == PL_EVENT_OPERATOR && pl_path_enters(path, within))
             pl_map_put(&sites, site, 1);
     }
     pl_edit *edit = NULL;
@@ -270,19 +265,20 @@ void pl_propose_no_graph(pl_study *study) {
     PL_EACH (one, &state.all) {
         if (pl_map_get(&tried, one->site) || pl_map_get(&study->no_graph_by_site, one->site))
             continue;
-        range wide = widest_range(&state, one->path);
+        stretch wide = widest_stretch(&state, one->path);
+        if (!wide.range.first)
+            continue;
+        const pl_ast *block = wide.range.first->parent;
         waste.count = 0;
         PL_EACH (other, &state.all) {
-            if (wide.first && covers(wide, other->path) && wide.depth < other->path->count &&
-                statement_in(wide.first->parent, other->path->codes[wide.depth])) {
+            if (pl_path_enters(other->path, wide.range) && statement_in(block, other->path, wide.depth)) {
                 pl_push(&waste, *other);
                 pl_map_put(&tried, other->site, 1);
             }
         }
-        range tight =
-            waste.count ? range_within(&state, &waste, wide.first->parent, wide.depth) : (range){0};
-        if (tight.first)
-            propose(&state, narrow(&state, &waste, tight));
+        stretch tight = stretch_within(&state, &waste, block, wide.depth);
+        if (tight.range.first)
+            propose(&state, narrow(&state, &waste, tight).range);
     }
     pl_array_free(&waste);
     pl_array_free(&state.all);

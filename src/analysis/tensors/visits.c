@@ -11,18 +11,18 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
         return path;
     uint64_t key = 1;
     for (size_t i = 0; i < stack->count; i++) {
-        const pl_code *code = pl_code_at(visits->scripts, pl_frame_at(stack, i));
+        const pl_ast *statement = pl_statement_at_place(visits->project, pl_frame_at(stack, i));
         if (!is_expression(pl_frame_at(stack, i)))
-            key = pl_hash(key, code ? (uintptr_t)code : pl_place_key(pl_frame_at(stack, i)));
+            key = pl_hash(key, statement ? (uintptr_t)statement : pl_place_key(pl_frame_at(stack, i)));
     }
     path = pl_map_get_pointer(&visits->path_by_stack, key);
     if (!path) {
-        pl_arena *arena = visits->scripts->symbols->arena;
+        pl_arena *arena = visits->project->arena;
         path = pl_arena_new(arena, pl_path, 1);
-        path->codes = pl_arena_new(arena, const pl_code *, stack->count + 1);
+        path->statements = pl_arena_new(arena, const pl_ast *, stack->count + 1);
         for (size_t i = 0; i < stack->count; i++)
             if (!is_expression(pl_frame_at(stack, i)))
-                path->codes[path->count++] = pl_code_at(visits->scripts, pl_frame_at(stack, i));
+                path->statements[path->count++] = pl_statement_at_place(visits->project, pl_frame_at(stack, i));
         pl_push(&visits->paths, path);
         pl_map_put_pointer(&visits->path_by_stack, key, path);
     }
@@ -30,32 +30,33 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
     return path;
 }
 
-static uint32_t point_in(const pl_path *path, size_t depth, bool leaves) {
-    return pl_point(path->codes[depth], leaves && depth + 1 == path->count ? PL_AFTER : PL_AT);
+static const pl_cfg_point *point_in(const pl_visits *visits, const pl_path *path, size_t depth,
+                                    bool leaves) {
+    return pl_cfg_point_at(visits->project, path->statements[depth],
+                           leaves && depth + 1 == path->count ? PL_CFG_AFTER : PL_CFG_AT);
 }
 
 /* Whether the first frame that differs can have got from one line to the other in one call. */
-static bool stays_in_call(const pl_transition *step) {
+static bool stays_in_call(const pl_visits *visits, const pl_transition *step) {
     if (step->kept >= step->from->count || step->kept >= step->to->count)
         return false;
-    const pl_code *from = step->from->codes[step->kept], *to = step->to->codes[step->kept];
-    return from && to && from->scope == to->scope &&
-           pl_can_reach(from->script, point_in(step->from, step->kept, step->from_leaves),
-                        point_in(step->to, step->kept, step->to_leaves), PL_NONE);
+    const pl_ast *from = step->from->statements[step->kept], *to = step->to->statements[step->kept];
+    return from && pl_ast_scope(from) == pl_ast_scope(to) &&
+           pl_cfg_reaches(point_in(visits, step->from, step->kept, step->from_leaves),
+                          point_in(visits, step->to, step->kept, step->to_leaves), NULL);
 }
 
 /* Whether a statement can run twice with no operator in between. */
-static bool can_repeat_unseen(const pl_visits *visits, const pl_code *code) {
-    if (!code || code->kind != PL_LINE_SIMPLE)
+static bool can_repeat_unseen(const pl_visits *visits, const pl_ast *statement) {
+    const pl_ast *loop = pl_is_simple(statement) ? pl_loop_around(statement) : NULL;
+    if (!loop || pl_did_work(visits, loop))
         return false;
-    for (const pl_code *inner = code; inner->parent->kind < PL_LINE_DEF; inner = inner->parent) {
-        for (const pl_code *other = inner->parent->body; other; other = other->next)
-            if (other != code && other->kind == PL_LINE_SIMPLE && pl_code_works(visits, other))
+    for (const pl_ast *block = statement->parent; block != loop; block = block->parent)
+        PL_EACH_CHILD (other, block)
+            if (pl_is_simple(other) && pl_first_on_line(other) != statement &&
+                pl_did_work(visits, other))
                 return false;
-        if (inner->parent->kind == PL_LINE_FOR || inner->parent->kind == PL_LINE_WHILE)
-            return !pl_code_works(visits, inner->parent);
-    }
-    return false;
+    return true;
 }
 
 typedef struct {
@@ -68,7 +69,7 @@ typedef struct {
 
 static size_t common_frames(const pl_path *left, const pl_path *right) {
     size_t count = 0;
-    while (count < left->count && count < right->count && left->codes[count] == right->codes[count])
+    while (count < left->count && count < right->count && left->statements[count] == right->statements[count])
         count++;
     return count;
 }
@@ -93,8 +94,8 @@ static void notice_repeat(const builder *state, pl_transition *step, uint64_t op
     for (size_t depth = PL_MIN(step->kept, state->openings.count);
          opening && state->openings.items && depth-- > 0;) {
         if (state->openings.items[depth] == opening &&
-            can_repeat_unseen(state->visits, step->to->codes[depth])) {
-            if (step->from == step->to || !stays_in_call(step))
+            can_repeat_unseen(state->visits, step->to->statements[depth])) {
+            if (step->from == step->to || !stays_in_call(state->visits, step))
                 step->kept = depth;
             return;
         }
@@ -105,13 +106,13 @@ static void add_visit(builder *state, pl_transition step, pl_path *path, uint32_
     pl_visits *visits = state->visits;
     uint64_t key = pl_hash(pl_hash((uintptr_t)step.from, (uintptr_t)step.to),
                            step.kept * 4 + (step.from_leaves ? 2U : 0U) + step.to_leaves);
-    if (!pl_map_get(&visits->step_by_key, key)) {
-        pl_push(&visits->steps, step);
-        pl_map_put(&visits->step_by_key, key, visits->steps.count);
+    if (!pl_map_get(&visits->transition_by_key, key)) {
+        pl_push(&visits->transitions, step);
+        pl_map_put(&visits->transition_by_key, key, visits->transitions.count);
     }
     pl_push(&path->visits, (uint32_t)visits->all.count);
     pl_push(&visits->all, (pl_visit){visits->all.count ? event : 0,
-                                     (uint32_t)pl_map_get(&visits->step_by_key, key) - 1, path});
+                                     (uint32_t)pl_map_get(&visits->transition_by_key, key) - 1, path});
     state->latest = step;
     state->openings.count = PL_MIN(state->openings.count, step.kept);
     while (state->openings.count < path->count)
@@ -123,11 +124,11 @@ static void follow_event(builder *state, uint32_t event) {
     pl_path *path = pl_path_of(state->visits, pl_stack_of(heap, event));
     pl_transition step = {state->latest.to, path, common_frames(state->latest.to, path),
                           state->latest.to_leaves, false};
-    const pl_code *code = pl_innermost(path);
-    const pl_code *before = code && step.kept + 1 == path->count && step.kept < step.from->count
-                                ? step.from->codes[step.kept]
+    const pl_ast *statement = pl_innermost(path);
+    const pl_ast *before = statement && step.kept + 1 == path->count && step.kept < step.from->count
+                                ? step.from->statements[step.kept]
                                 : NULL;
-    step.to_leaves = before && code->kind == PL_LINE_WITH && pl_code_holds(code, before) &&
+    step.to_leaves = before && statement->kind == PL_AST_WITH && pl_ast_within(before, statement) &&
                      heap->events.items[event].kind == PL_EVENT_RELEASE;
     uint64_t opening = opening_at(state, event);
     notice_repeat(state, &step, opening);
@@ -137,14 +138,14 @@ static void follow_event(builder *state, uint32_t event) {
         *first = *first ? *first : opening;
 }
 
-void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_scripts *scripts) {
+void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project) {
     static const pl_path nowhere;
-    *visits = (pl_visits){.heap = heap, .scripts = scripts};
+    *visits = (pl_visits){.heap = heap, .project = project};
     PL_EACH (site, &heap->sites) {
         const pl_path *path = pl_path_of(visits, site->stack);
         for (size_t i = 0; site->kind == PL_EVENT_OPERATOR && i < path->count; i++)
-            if (path->codes[i])
-                pl_map_put(&visits->working, (uintptr_t)path->codes[i], 1);
+            if (path->statements[i])
+                pl_map_put(&visits->working, (uintptr_t)path->statements[i], 1);
     }
     const pl_holders *holders = heap->holders;
     uint32_t first = PL_MIN(heap->first_detailed, (uint32_t)heap->events.count - 1);
@@ -163,76 +164,77 @@ void pl_visits_free(pl_visits *visits) {
     PL_EACH (path, &visits->paths)
         pl_array_free(&(*path)->visits);
     pl_array_free(&visits->all);
-    pl_array_free(&visits->steps);
+    pl_array_free(&visits->transitions);
     pl_array_free(&visits->paths);
     pl_map_free(&visits->path_by_stack);
-    pl_map_free(&visits->step_by_key);
+    pl_map_free(&visits->transition_by_key);
     pl_map_free(&visits->working);
 }
 
 uint32_t pl_visit_of(const pl_visits *visits, uint32_t event) {
-    size_t low = 0;
-    for (size_t high = visits->all.count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (visits->all.items[middle].start <= event)
-            low = middle;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    size_t later = PL_FIRST_WHERE(i, visits->all.count, visits->all.items[i].start > event);
+    return (uint32_t)PL_MAX(later, 1) - 1;
 }
 
-static bool must_pass(const pl_script *script, uint32_t from, uint32_t to, uint32_t point) {
-    return pl_can_reach(script, from, to, PL_NONE) && !pl_can_reach(script, from, to, point);
+static bool must_pass(const pl_cfg_point *from, const pl_cfg_point *to, const pl_cfg_point *point) {
+    return pl_cfg_reaches(from, to, NULL) && !pl_cfg_reaches(from, to, point);
 }
 
-static bool transition_executions(const pl_transition *step, const pl_code *scope, uint32_t point) {
+/* Between two visits, some frames return, one may move on within its call, and others start. */
+static bool passes(const pl_visits *visits, const pl_transition *step, const pl_cfg_point *point) {
+    const pl_ast *scope = pl_ast_scope(point->statement);
     size_t first = step->kept;
-    const pl_code *const *from = step->from->codes, *const *to = step->to->codes;
-    if (stays_in_call(step)) {
-        if (from[first]->scope == scope &&
-            must_pass(scope->script, point_in(step->from, first, step->from_leaves),
-                      point_in(step->to, first, step->to_leaves), point))
+    if (stays_in_call(visits, step)) {
+        if (pl_ast_scope(step->from->statements[first]) == scope &&
+            must_pass(point_in(visits, step->from, first, step->from_leaves),
+                      point_in(visits, step->to, first, step->to_leaves), point))
             return true;
         first++;
     }
     for (size_t i = first; i < step->from->count; i++)
-        if (from[i] && from[i]->scope == scope &&
-            must_pass(scope->script, point_in(step->from, i, step->from_leaves), PL_WAY_OUT, point))
+        if (pl_ast_scope(step->from->statements[i]) == scope &&
+            must_pass(point_in(visits, step->from, i, step->from_leaves),
+                      pl_cfg_exit(visits->project, scope), point))
             return true;
     for (size_t i = first; i < step->to->count; i++)
-        if (to[i] && to[i]->scope == scope &&
-            must_pass(scope->script, pl_point(scope->body, PL_BEFORE),
-                      point_in(step->to, i, step->to_leaves), point))
+        if (pl_ast_scope(step->to->statements[i]) == scope &&
+            must_pass(pl_cfg_entry(visits->project, scope),
+                      point_in(visits, step->to, i, step->to_leaves), point))
             return true;
     return false;
 }
 
-static bool is_in_scope(const pl_path *path, size_t first, const pl_code *scope) {
-    for (size_t i = first; i < path->count; i++)
-        if (path->codes[i] && path->codes[i]->scope == scope)
+bool pl_path_enters(const pl_path *path, pl_statement_range range) {
+    for (size_t i = 0; i < path->count; i++)
+        if (pl_range_runs(range, path->statements[i]))
             return true;
     return false;
 }
 
-void pl_find_executions(const pl_visits *visits, const pl_code *statement, pl_side side,
+size_t pl_frame_in(const pl_path *path, size_t first, const pl_ast *scope) {
+    while (first < path->count && pl_ast_scope(path->statements[first]) != scope)
+        first++;
+    return PL_MIN(first, path->count);
+}
+
+void pl_find_executions(const pl_visits *visits, const pl_ast *statement, pl_cfg_side side,
                         pl_indexes *positions) {
-    const pl_code *scope = statement->scope;
+    const pl_ast *scope = pl_ast_scope(statement);
     /* A frame that is suspended cannot be told from one that has returned. */
-    PL_EACH_CODE (code, scope->body, scope->end)
-        if (code->scope == scope && pl_code_token(code, "yield await async"))
-            return;
-    bool *executions = pl_allocate(visits->steps.count + 1);
-    for (size_t i = 0; i < visits->steps.count; i++) {
-        const pl_transition *step = &visits->steps.items[i];
-        executions[i] = (is_in_scope(step->from, step->kept, scope) ||
-                         is_in_scope(step->to, step->kept, scope)) &&
-                        transition_executions(step, scope, pl_point(statement, side));
+    if (pl_can_suspend(scope))
+        return;
+    const pl_cfg_point *point = pl_cfg_point_at(visits->project, statement, side);
+    bool *is_passed = pl_allocate(visits->transitions.count + 1);
+    for (size_t i = 0; i < visits->transitions.count; i++) {
+        const pl_transition *step = &visits->transitions.items[i];
+        is_passed[i] = (pl_frame_in(step->from, step->kept, scope) < step->from->count ||
+                        pl_frame_in(step->to, step->kept, scope) < step->to->count) &&
+                       passes(visits, step, point);
     }
     PL_EACH (visit, &visits->all)
-        if (executions[visit->step])
+        if (is_passed[visit->transition])
             pl_push(positions, visit->start);
-    pl_free(executions, 0);
+    pl_free(is_passed, 0);
 }
 
 uint32_t pl_last_execution(const pl_indexes *positions, uint32_t after, uint32_t until) {

@@ -1,22 +1,22 @@
 /* The run as a sequence of visits to the user's statements, and from that the moments at which it
- * passed any point of a script. Most statements leave no event. So a point counts as passed where
- * every way from one visit to the next goes through it. */
+ * passed any point of the control-flow graph. Most statements leave no event. So a point counts as
+ * passed where every path from one visit to the next goes through it. */
 #ifndef PL_ANALYSIS_TENSORS_VISITS_H
 #define PL_ANALYSIS_TENSORS_VISITS_H
 
+#include "analysis/holders/places.h"
 #include "model/tensors.h"
-#include "source/script/script.h"
 
-/* The lines of a stack, the outermost first. One that is not understood is NULL. */
+/* The statements of a stack, the outermost first. One that is not understood is NULL. */
 typedef struct {
-    const pl_code **codes;
+    const pl_ast **statements;
     size_t count;
     pl_indexes visits;
 } pl_path;
 
 typedef struct {
     uint32_t start; /* Its first event. */
-    uint32_t step;  /* How the run came to it. */
+    uint32_t transition; /* How the run came to it. */
     pl_path *path;
 } pl_visit;
 
@@ -28,25 +28,45 @@ typedef struct {
 
 typedef struct {
     const pl_heap *heap;
-    pl_scripts *scripts;
+    pl_project *project;
     PL_ARRAY(pl_visit) all; /* Of the main thread. Other threads' events fall within them. */
-    PL_ARRAY(pl_transition) steps;
+    PL_ARRAY(pl_transition) transitions;
     PL_ARRAY(pl_path *) paths;
-    pl_map path_by_stack, step_by_key;
-    pl_map working; /* The lines under which some operator ran. */
+    pl_map path_by_stack, transition_by_key;
+    pl_map working; /* The statements under which some operator ran. */
 } pl_visits;
 
-void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_scripts *scripts);
+void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project);
 void pl_visits_free(pl_visits *visits);
 
 pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack);
 
-static inline const pl_code *pl_innermost(const pl_path *path) {
-    return path->count ? path->codes[path->count - 1] : NULL;
+static inline const pl_ast *pl_innermost(const pl_path *path) {
+    return path->count ? path->statements[path->count - 1] : NULL;
 }
 
-static inline bool pl_code_works(const pl_visits *visits, const pl_code *code) {
-    return pl_map_get(&visits->working, (uintptr_t)code);
+/* Statements of one block, from the first to the last. */
+typedef struct {
+    const pl_ast *first, *last;
+} pl_statement_range;
+
+/* Whether a node lies in a range, and not in a function that the range defines. */
+static inline bool pl_range_runs(pl_statement_range range, const pl_ast *node) {
+    return node && range.first && node->tree == range.first->tree && range.first <= node &&
+           node < range.last->limit && pl_function_of(node) == pl_function_of(range.first);
+}
+
+/* Whether one of the frames runs a statement of the range. */
+bool pl_path_enters(const pl_path *path, pl_statement_range range);
+
+/* The depth of the outermost frame, from `first` on, that runs a function or a file. It is the
+ * path's count if there is none. */
+size_t pl_frame_in(const pl_path *path, size_t first, const pl_ast *scope);
+
+/* Whether an operator ran under the line of a node's statement. It is never known of the body in
+ * `if done: save()`. */
+static inline bool pl_did_work(const pl_visits *visits, const pl_ast *node) {
+    return pl_map_get(&visits->working, (uintptr_t)pl_first_on_line(pl_statement_of(node)));
 }
 
 /* The visit that an event falls within. There is always one. */
@@ -59,10 +79,10 @@ static inline uint32_t pl_visit_start(const pl_visits *visits, size_t visit) {
 }
 
 /* Appends, in order, the positions at which one side of a statement was surely passed. */
-void pl_find_executions(const pl_visits *visits, const pl_code *statement, pl_side side,
+void pl_find_executions(const pl_visits *visits, const pl_ast *statement, pl_cfg_side side,
                         pl_indexes *positions);
 
-/* The last of some passes that lies after an event and at or before a position, or PL_NONE. */
+/* The last of some executions that lies after an event and at or before a position, or PL_NONE. */
 uint32_t pl_last_execution(const pl_indexes *positions, uint32_t after, uint32_t until);
 
 #endif

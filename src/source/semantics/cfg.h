@@ -13,6 +13,8 @@
 /* ---- Statements and their own code, in statements.c ---- */
 
 bool pl_is_statement(const pl_ast *node);
+/* Whether it is a statement with none within it. The node may be NULL. */
+bool pl_is_simple(const pl_ast *node);
 /* The statement whose own code a node is part of. That of a statement is itself. */
 const pl_ast *pl_statement_of(const pl_ast *node);
 

@@ -10,6 +10,11 @@ bool pl_is_statement(const pl_ast *node) {
                                        pl_ast_is(node->parent, PL_AST_WHILE, PL_AST_IF));
 }
 
+bool pl_is_simple(const pl_ast *node) {
+    return node && node->flags & PL_IS_STATEMENT && !pl_ast_child(node, PL_ITS_BODY) &&
+           !pl_ast_is(node, PL_AST_SWITCH, PL_AST_BLOCK);
+}
+
 static bool is_block_or_statement(const pl_ast *node) {
     return node->kind == PL_AST_BLOCK || !node->parent || pl_is_statement(node);
 }

@@ -1,292 +1,339 @@
 /* Reads what a call does with tainted values: one of the user's functions, or a library's. */
 #include "analysis/tensors/taint/taint.h"
 
-/* Python's own functions that give no tensor, and those that pass on what they are given. */
-#define MAKES_PLAIN_VALUE                                                                          \
-    "len float int bool str repr format round range print pprint isinstance hasattr type id"
-#define PASSES_ON                                                                                  \
-    "list tuple dict set zip enumerate sorted reversed iter next map filter sum min max abs "      \
-    "partial wraps getattr setattr vars locals globals eval exec super"
-/* Methods that take something out of their receiver. */
-#define FETCHES "get pop popleft popitem values items copy setdefault"
-#define SHOWS "print pprint str repr info debug warning"
-
 typedef struct {
-    const pl_token *first, *limit;
-    const pl_token *keyword;
-    bool is_starred;
+    const pl_ast *node; /* A child of the CALL, or NULL for a value that the source does not show. */
     pl_taint taint;
 } argument;
 
 typedef struct {
-    const pl_line_walk *walk;
+    const pl_reading *reading;
+    const pl_ast *node; /* The CALL, or NULL. */
     PL_ARRAY(argument) arguments;
+    pl_taint callee;    /* Of the variable that is called, or of a method's receiver. */
     pl_taint all;       /* Of the arguments. */
     uint64_t callbacks; /* Those that are an argument by themselves. */
 } call;
 
-static void read_arguments(call *made, const pl_token *open) {
-    const pl_line_walk *walk = made->walk;
-    const pl_token *close = walk->tokens + open->partner;
-    for (const pl_token *first = open + 1, *end; first < close; first = end + 1) {
-        end = pl_item_end(walk->tokens, first, close);
-        bool is_named = first->is_word && pl_token_is(first + 1, "=");
-        argument one = {is_named ? first + 2 : first, end, is_named ? first : NULL,
-                        pl_token_is(first, "*"), .taint = {0}};
-        one.taint = pl_value_of(walk, one.first, end);
-        made->all = pl_taint_union(made->all, one.taint);
-        if (pl_token_is(one.first, "lambda") ||
-            pl_functions_named(walk->tracer->index, pl_word_at(walk, end - 1),
-                               pl_token_is(end - 2, ".")) ||
-            (pl_token_is(end - 1, ") ] backward grad") && one.taint.callbacks))
-            made->callbacks |= one.taint.callbacks;
-        pl_push(&made->arguments, one);
+static const pl_location any_model = {0};
+
+/* A variable has the callbacks of whatever it was made from, as a batch has its loader's
+ * `collate_fn`. So it counts as a function only if it has a function's name. */
+static bool may_be_function(const pl_reading *reading, const pl_ast *value) {
+    if (!pl_ast_is(value, PL_AST_NAME, PL_AST_MEMBER))
+        return true;
+    pl_asts functions = {0};
+    pl_find_callees(reading, value, &functions);
+    bool may = functions.count || pl_is_backward_function(reading, value);
+    pl_array_free(&functions);
+    return may;
+}
+
+static void read_arguments(call *made) {
+    /* These call their first argument, whatever its name. */
+    bool maps = pl_is_builtin(made->reading->project, made->node->first, "map filter");
+    PL_EACH_IN_ROLE (node, made->node, PL_ITS_ARGUMENT) {
+        pl_taint taint = pl_taint_of(made->reading, node);
+        made->all = pl_taint_union(made->all, taint);
+        if (taint.callbacks && ((maps && !made->arguments.count) || may_be_function(made->reading, pl_argument_value(node))))
+            made->callbacks |= taint.callbacks;
+        pl_push(&made->arguments, (argument){node, taint});
     }
 }
 
-/* Without a parameter, any of them may get it. */
-void pl_pass_argument(pl_tracer *tracer, const pl_code *function, const pl_token *parameter,
-                      pl_taint taint) {
-    pl_arena *arena = tracer->study->arena;
-    bool is_lambda = function->kind != PL_LINE_DEF, in_list = !is_lambda;
-    for (const pl_token *token = function->first + 1;
-         (pl_graph_of(taint) || taint.callbacks) && token < function->limit; token++) {
-        in_list = is_lambda && pl_token_is(token, "lambda :") ? token->is_word : in_list;
-        if (!in_list || !token->is_word || !pl_token_is(token - 1, "( , * lambda") ||
-            (parameter ? token != parameter : pl_token_is(token, "self cls")))
+/* ---- The user's functions ---- */
+
+void pl_pass_argument(const pl_reading *reading, const pl_ast *function, const pl_ast *parameter, pl_taint taint) {
+    PL_EACH_IN_ROLE (one, pl_is_tainted(taint) ? function : NULL, PL_ITS_PARAMETER) {
+        if (parameter ? one != parameter : pl_word_among(one->text, "self cls"))
             continue;
-        pl_location at = {pl_word_text(arena, token), function, false};
-        if (is_lambda && pl_add_taint(tracer, PL_FACT_IN_LINE, at, taint))
-            pl_queue_line(tracer, function);
-        if (!is_lambda) {
-            pl_add_taint(tracer, PL_FACT_EVER, at, taint);
-            pl_spread_taint(tracer, function, pl_point(function->body, PL_BEFORE), at.name, taint);
-        }
+        pl_add_fact(reading->tracer, PL_FACT_EVER, pl_location_of(reading, one->first), taint);
+        if (function->kind == PL_AST_FUNCTION)
+            pl_spread_taint(reading->tracer, pl_cfg_entry(reading->project, function),
+                            pl_var_of(reading->project, one->first), taint);
     }
+}
+
+/* How a function sees what it is given. */
+static pl_taint for_callee(pl_taint taint) {
+    return (pl_taint){0, pl_graph_of(taint), taint.callbacks, taint.unrun};
 }
 
 /* What a function gives back has the caller's taint only if this caller brought some. */
 static pl_taint for_caller(const call *made, pl_taint taint) {
-    uint8_t graph = taint.from_caller;
-    pl_taint brought = pl_taint_union(made->all, made->walk->made);
-    pl_taint result = {taint.own | (brought.own & graph), brought.from_caller & graph,
-                       taint.callbacks, graph ? made->all.unrun : NULL};
+    pl_taint brought = pl_graph_part(pl_taint_union(made->all, made->reading->made), taint.from_caller);
+    pl_taint result = {taint.own | brought.own, brought.from_caller, taint.callbacks, brought.unrun};
     result.unrun = result.unrun || !pl_graph_of(result) ? result.unrun : taint.unrun;
     return result;
 }
 
-static bool is_rebound_in(const pl_code *function, const char *name) {
-    PL_EACH_CODE (code, function->body, function->end)
-        if (pl_name_uses(code, name) & PL_BINDS)
-            return true;
-    return false;
+/* Whether a parameter surely gets another object, as by `x = x.relu()`. It may keep its own after
+ * `rows = rows or []`, and after `if rows is None: rows = []`. */
+static bool loses_argument(const pl_project *project, const pl_var *var) {
+    bool loses = false;
+    pl_asts held = {0};
+    PL_EACH (mention, &var->mentions) {
+        bool is_exact = false, keeps = false;
+        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        held.count = 0;
+        pl_find_held(project, value, &held);
+        PL_EACH (part, &held)
+            keeps |= pl_var_of(project, *part) == var;
+        loses |= value && !keeps && pl_use_by(*mention) & PL_VAR_REPLACED &&
+                 pl_statement_of(*mention)->parent == pl_body_of(var->scope);
+    }
+    pl_array_free(&held);
+    return loses;
 }
 
 /* As `collect(losses, x)` does, which appends to its first parameter. */
-static void mutate_argument(const call *made, const argument *one, const pl_code *function,
-                            const pl_token *parameter) {
-    const pl_line_walk *walk = made->walk;
-    pl_location inner = {pl_word_at(walk, parameter), function, false};
-    pl_taint taint = pl_taint_at(walk->tracer, PL_FACT_MUTATED, inner);
-    const pl_token *token = one->first;
-    if ((pl_graph_of(taint) || taint.callbacks) && token < one->limit &&
-        !is_rebound_in(function, inner.name))
-        pl_taint_mutate(walk, pl_location_of(walk, &token, one->limit), for_caller(made, taint));
+static void mutate_argument(const call *made, const pl_ast *node, const pl_ast *parameter) {
+    const pl_reading *reading = made->reading;
+    pl_taint taint = pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, parameter->first));
+    if (!pl_is_tainted(taint) || loses_argument(reading->project, pl_var_of(reading->project, parameter->first)))
+        return;
+    pl_asts held = {0};
+    pl_find_held(reading->project, pl_argument_value(node), &held);
+    PL_EACH (object, &held)
+        pl_taint_mutate(reading, *object, for_caller(made, taint));
+    pl_array_free(&held);
 }
 
-static pl_taint call_function(const call *made, const pl_code *function, bool is_guess) {
-    const pl_line_walk *walk = made->walk;
-    pl_tracer *tracer = walk->tracer;
-    uint64_t key = pl_hash((uintptr_t)function, (uintptr_t)walk->code);
-    if (!pl_map_get(&tracer->calls, key) && pl_map_put(&tracer->calls, key, 1))
-        pl_code_list_add(tracer->study->arena, &tracer->callers, (uintptr_t)function, walk->code);
-    if (pl_graph_of(walk->made))
-        pl_enter_function(tracer, function);
-    bool is_lambda = function->kind != PL_LINE_DEF, is_lost = is_guess || is_lambda;
-    unsigned position = 0;
+/* With `is_guess`, the function is called by other code, which may pass the arguments in any way. */
+static pl_taint call_function(const call *made, const pl_ast *function, bool is_guess) {
+    const pl_reading *reading = made->reading;
+    if (pl_graph_of(reading->made))
+        pl_enter_function(reading->tracer, function);
     PL_EACH (one, &made->arguments) {
-        is_lost |= one->is_starred;
-        const pl_token *parameter =
-            is_lost ? NULL : pl_parameter_for(function, position++, one->keyword);
-        const pl_code *unrun = one->taint.unrun || walk->ran ? one->taint.unrun : walk->code;
-        pl_pass_argument(tracer, function, parameter,
-                         (pl_taint){0, pl_graph_of(one->taint), one->taint.callbacks, unrun});
-        if (parameter)
-            mutate_argument(made, one, function, parameter);
+        const pl_ast *parameter = is_guess ? NULL : pl_parameter_for_argument(reading->project, function, one->node);
+        pl_pass_argument(reading, function, parameter, for_callee(pl_passed_through(reading, one->taint)));
+        PL_EACH_IN_ROLE (taker, is_guess ? NULL : function, PL_ITS_PARAMETER)
+            if (taker == parameter || (!parameter && one->node->kind == PL_AST_STARRED))
+                mutate_argument(made, one->node, taker);
     }
-    pl_taint returned = pl_taint_at(tracer, PL_FACT_RETURNED, (pl_location){NULL, function, false});
+    pl_taint returned = pl_fact_at(reading, PL_FACT_RETURNED, pl_function_location(function));
     /* A closure without arguments can only have that from the function around it. */
-    bool is_closure = function->scope->index && function->scope->kind == PL_LINE_DEF;
+    bool is_closure = pl_ast_scope(function)->kind == PL_AST_FUNCTION;
     return is_closure && !made->arguments.count ? returned : for_caller(made, returned);
 }
 
+static bool has_callback(uint64_t callbacks, size_t number) {
+    return callbacks >> number % PL_CALLBACK_BITS & 1;
+}
+
 static pl_taint call_callbacks(const call *made, uint64_t callbacks, bool is_guess) {
-    const pl_codes *all = &made->walk->tracer->index->callbacks;
+    const pl_asts *all = &made->reading->tracer->callbacks;
     pl_taint result = {0};
     for (size_t i = 0; callbacks && i < all->count; i++)
-        if (callbacks >> i % PL_CALLBACK_BITS & 1)
+        if (has_callback(callbacks, i))
             result = pl_taint_union(result, call_function(made, all->items[i], is_guess));
     return result;
 }
 
-/* `model(x)` may run any `forward` of the user's, and any hook. */
-static pl_taint call_modules(const call *made) {
-    const pl_tracer *tracer = made->walk->tracer;
-    /* They get the results of other layers as well as this call's arguments. */
-    argument given = {
-        .taint = pl_taint_union(made->all, pl_made_here(made->walk, made->walk->result_graph))};
-    given.taint.callbacks = 0;
-    bool brings_taint = pl_graph_of(given.taint) || pl_graph_of(made->walk->made);
-    call without_callbacks = {made->walk, {&given, 1, 1}, given.taint, 0};
-    call_callbacks(&without_callbacks, brings_taint ? tracer->hooks : 0, true);
-    /* What they return because of this call is what a library's model would return too. */
-    pl_taint result = {0};
-    PL_EACH (forward, &tracer->index->forwards) {
-        if (brings_taint)
-            call_function(&without_callbacks, *forward, true);
-        pl_taint returned =
-            pl_taint_at(tracer, PL_FACT_RETURNED, (pl_location){NULL, *forward, false});
-        if (returned.own)
-            result =
-                pl_taint_union(result, (pl_taint){.own = returned.own, .unrun = returned.unrun});
-    }
-    return result;
-}
-
-static bool is_named(const pl_callee *callee, const char *choices) {
-    return callee->name && pl_token_is(callee->name, choices);
-}
-
-static bool name_has(const pl_callee *callee, const char *part) {
-    return callee->name && memmem(callee->name->text, callee->name->size, part, strlen(part));
-}
-
-/* The attribute that `getattr(x, "name")` means. For any other, `__dict__` stands for all. */
-static pl_location attribute_in(const call *made) {
-    pl_arena *arena = made->walk->tracer->study->arena;
-    const argument *name = made->arguments.count > 1 ? &made->arguments.items[1] : NULL;
-    bool is_literal = name && name->first + 1 == name->limit && pl_is_string(name->first) &&
-                      name->first->size > 2;
-    return (pl_location){is_literal
-                             ? pl_intern_bytes(arena, name->first->text + 1, name->first->size - 2)
-                             : pl_intern(arena, "__dict__"),
-                         NULL, true};
-}
-
-/* `getattr(loss, action)` may be `loss.backward`. */
-static void check_attribute_by_name(const call *made) {
-    pl_taint receiver = made->arguments.items[0].taint;
-    const char *name = attribute_in(made).name;
-    if (pl_graph_of(receiver) == PL_LIKELY_GRAPH &&
-        (strcmp(name, "__dict__") == 0 || strstr(name, "backward") || strstr(name, "grad")))
-        pl_is_observed(made->walk, receiver, "which may ask for something that needs the graph");
-}
-
-static void store_arguments(const call *made, const pl_callee *callee) {
-    const pl_line_walk *walk = made->walk;
-    const pl_token *first = made->arguments.count ? made->arguments.items[0].first : NULL;
-    pl_taint graphs = made->all;
-    graphs.callbacks = 0;
-    if (name_has(callee, "hook") && !pl_is_dead_code(walk->tracer->index, walk->code))
-        walk->tracer->hooks |= made->all.callbacks;
-    if (first && is_named(callee, "setattr"))
-        pl_taint_bind(walk, attribute_in(made), made->all);
-    if (first && first->is_word && is_named(callee, "heappush insort setattr"))
-        pl_taint_mutate(walk, pl_location_of(walk, &first, made->arguments.items[0].limit),
-                        made->all);
-    if (callee->is_statement && !is_named(callee, PL_STORING_METHODS) &&
-        pl_is_bound_method(walk->tracer->index, pl_word_at(walk, callee->name)))
-        pl_taint_mutate(walk,
-                        (pl_location){pl_word_at(walk, callee->name),
-                                      callee->is_method ? NULL : callee->receiver.owner,
-                                      callee->is_method},
-                        made->all);
-    if (!callee->is_method || callee->origin == PL_FROM_LIBRARY || callee->is_on_self)
+void pl_decorate(const pl_reading *reading, pl_taint decorator, const pl_ast *function) {
+    if (!decorator.callbacks)
         return;
-    /* `torch.add` and `x.add` store nothing, but `seen.add(x)` by itself does. */
-    if (is_named(callee, PL_STORING_METHODS) && (callee->is_statement || !is_named(callee, "add")))
-        pl_taint_mutate(walk, callee->receiver, made->all);
-    else if (callee->makes_graphs && callee->name->text[callee->name->size - 1] == '_')
-        pl_taint_mutate(walk, callee->receiver,
-                        pl_taint_union(graphs, pl_made_here(walk, walk->operand_graph)));
-    else if (callee->is_statement && pl_graph_of(graphs) == PL_LIKELY_GRAPH)
-        pl_taint_mutate(walk, callee->receiver, graphs);
+    argument given = {NULL, pl_callback_taint(reading, function)};
+    call made = {reading, .arguments = {&given, 1, 1}, .all = given.taint};
+    pl_taint wrapper = {.callbacks = call_callbacks(&made, decorator.callbacks, true).callbacks};
+    pl_add_fact(reading->tracer, PL_FACT_ALWAYS, pl_location_of(reading, pl_ast_child(function, PL_ITS_TARGET)), wrapper);
 }
 
-static pl_taint call_library(const call *made, const pl_callee *callee) {
-    const pl_line_walk *walk = made->walk;
-    bool is_builtin = !callee->is_method && !callee->receiver.owner;
-    const pl_token *first = made->arguments.count ? made->arguments.items[0].first : NULL;
+/* ---- Models ---- */
+
+void pl_run_with_models(const pl_reading *reading, const pl_ast *function) {
+    pl_pass_argument(reading, function, NULL, for_callee(pl_fact_at(reading, PL_FACT_MODEL_INPUT, any_model)));
+    if (pl_graph_of(pl_fact_at(reading, PL_FACT_ENTERED, any_model)))
+        pl_enter_function(reading->tracer, function);
+}
+
+/* `model(x)` may run any `forward` of the user's, and any hook. They get the results of other
+ * layers as well as this call's arguments. */
+static pl_taint call_model(const call *made) {
+    const pl_reading *reading = made->reading;
+    pl_taint given = pl_taint_union(pl_graph_part(made->all, PL_LIKELY_GRAPH), pl_graph_part(reading->made, reading->result_graph));
+    pl_add_fact(reading->tracer, PL_FACT_MODEL_INPUT, any_model, pl_passed_through(reading, given));
+    pl_add_fact(reading->tracer, PL_FACT_ENTERED, any_model, reading->made);
+    return pl_fact_at(reading, PL_FACT_RETURNED, any_model);
+}
+
+/* ---- Libraries ---- */
+
+/* The `torch` of `torch.stack(x)[0].sum`. */
+static const pl_ast *start_of_chain(const pl_ast *node) {
+    while (pl_ast_is(node, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_CALL))
+        node = node->first;
+    return node;
+}
+
+/* As in `x.detach().mean()`. */
+static bool follows_detach(const pl_reading *reading, const pl_ast *node) {
+    for (; pl_ast_is(node, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_CALL); node = node->first)
+        if (pl_drops_graph(reading, node))
+            return true;
+    return false;
+}
+
+static bool is_builtin_among(const call *made, pl_name_role role) {
+    const pl_var *var = pl_var_of(made->reading->project, made->node->first);
+    return var && !var->is_bound && pl_name_has_role(var->name, role);
+}
+
+/* The STRING of `getattr(x, "name")`, or NULL if the name is computed. */
+static const pl_ast *attribute_named(const call *made) {
+    const pl_ast *name = pl_call_argument(made->node, 1, NULL);
+    return pl_ast_is(name, PL_AST_STRING) && !name->first ? name : NULL;
+}
+
+/* As `keep` is after `keep = losses.append`. */
+static bool is_bound_method(const pl_project *project, const pl_ast *callee) {
+    PL_EACH (mention, pl_mentions(project, true, callee->text)) {
+        bool is_exact = false;
+        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        if (pl_ast_is(value, PL_AST_MEMBER) && pl_names_one_of(value, PL_NAMES_STORING_METHOD))
+            return true;
+    }
+    return false;
+}
+
+static void store_in_receiver(const call *made) {
+    const pl_reading *reading = made->reading;
+    const pl_ast *receiver = pl_receiver(made->node), *method = made->node->first;
+    bool is_statement = made->node->parent->kind == PL_AST_EXPRESSION;
+    pl_taint graphs = pl_graph_part(made->all, PL_LIKELY_GRAPH);
+    /* `x.add(y)` in an expression stores nothing, but `seen.add(x)` by itself does. */
+    if (pl_is_storing_call(made->node) && (is_statement || !pl_is_call_to(made->node, "add")))
+        pl_taint_mutate(reading, receiver, made->all);
+    else if (method->text[strlen(method->text) - 1] == '_' && !follows_detach(reading, method))
+        pl_taint_mutate(reading, receiver, pl_taint_union(graphs, pl_graph_part(reading->made, reading->operand_graph)));
+    else if (is_statement && pl_graph_of(graphs) == PL_LIKELY_GRAPH)
+        pl_taint_mutate(reading, receiver, graphs);
+}
+
+/* After `box = SimpleNamespace(rows=items)`, or `Box(items)` for a dataclass with the field `rows`,
+ * what is appended to `box.rows` is in `items`. */
+static void link_fields(const call *made) {
+    const pl_reading *reading = made->reading;
+    pl_asts classes = {0};
+    pl_taint of_fields = {0};
+    pl_find_classes(reading->project, made->node->first, &classes);
+    PL_EACH (class, &classes)
+        PL_EACH_CHILD (field, pl_body_of(*class))
+            if (pl_ast_child(field->first, PL_ITS_TYPE) && field->first->kind == PL_AST_ASSIGN)
+                of_fields = pl_taint_union(of_fields, pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, field->first->first)));
+    PL_EACH (one, &made->arguments)
+        pl_share_mutation(reading, pl_argument_value(one->node),
+                          one->node->kind == PL_AST_KEYWORD ? pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, one->node)) : of_fields);
+    pl_array_free(&classes);
+}
+
+static void store_arguments(const call *made) {
+    const pl_reading *reading = made->reading;
+    const pl_ast *callee = made->node->first, *receiver = pl_receiver(made->node);
+    const pl_asts *callbacks = &reading->tracer->callbacks;
+    if (pl_calls_one_of(made->node, PL_NAMES_HOOK_REGISTRATION) && !pl_is_dead_code(reading->tracer->study, callee))
+        for (size_t i = 0; i < callbacks->count; i++)
+            if (has_callback(made->all.callbacks, i))
+                pl_run_with_models(reading, callbacks->items[i]);
+    if (pl_is_call_to(made->node, "setattr") && attribute_named(made))
+        pl_taint_bind(reading, attribute_named(made), made->all);
+    if (pl_calls_one_of(made->node, PL_NAMES_STORES_IN_ARGUMENT))
+        pl_taint_mutate(reading, pl_call_argument(made->node, 0, NULL), made->all);
+    if (pl_is_tainted(made->all) && !pl_is_storing_call(made->node) && is_bound_method(reading->project, callee))
+        pl_taint_mutate(reading, callee, made->all);
+    if (receiver && !pl_is_self(receiver) && pl_import_origin(reading->project, callee) != PL_ORIGIN_LIBRARY)
+        store_in_receiver(made);
+    link_fields(made);
+}
+
+/* Whether a callee is from a module that may do anything: the run does not have its source, and it
+ * is none of the usual ones. */
+static bool is_unfamiliar(const pl_project *project, const pl_ast *callee) {
+    const pl_ast *root = start_of_chain(callee);
+    const char *name = pl_qualified_name(project, root);
+    return pl_import_origin(project, root) == PL_ORIGIN_LIBRARY &&
+           !pl_framework_of_name(PL_NAMES_FAMILIAR_MODULE, name, strcspn(name, "."));
+}
+
+/* Reports what could notice that a graph is missing, other than a backward pass. */
+static void judge_observers(const call *made) {
+    const pl_reading *reading = made->reading;
+    const pl_ast *node = made->node, *first = pl_call_argument(node, 0, NULL);
     /* `log.info("%.3f", loss)` shows only a number. */
-    if (first && is_named(callee, SHOWS) && pl_graph_of(made->all) == PL_LIKELY_GRAPH &&
-        (!callee->is_method || !memmem(first->text, first->size, "%.", 2)))
-        pl_is_observed(walk, made->all, "which shows a tensor with its grad_fn");
-    if (callee->is_method ? callee->drops_graph : is_builtin && is_named(callee, MAKES_PLAIN_VALUE))
+    if (pl_calls_one_of(node, PL_NAMES_SHOWS_ARGUMENTS) && pl_graph_of(made->all) == PL_LIKELY_GRAPH &&
+        !(pl_receiver(node) && pl_ast_is(first, PL_AST_STRING) && strstr(first->text, "%.")))
+        pl_is_observed(reading, made->all, "which shows a tensor with its grad_fn");
+    if (pl_calls_one_of(node, PL_NAMES_GRAD_MODE_QUERY) ||
+        (pl_calls_one_of(node, PL_NAMES_GRAD_MODE_SWITCH) && pl_is_simple(reading->statement)))
+        pl_is_observed(reading, reading->made, "which depends on whether graphs are built");
+    if (pl_reflection_of(reading->project, node).runs_code)
+        pl_is_observed(reading, pl_taint_of_all_variables(reading, node), "which runs code that may need the graph");
+    /* `getattr(loss, action)` may be `loss.backward`. */
+    const pl_ast *name = attribute_named(made);
+    if (first && pl_is_builtin(reading->project, node->first, "getattr") &&
+        pl_graph_of(made->arguments.items[0].taint) == PL_LIKELY_GRAPH &&
+        (!name || strstr(name->text, "backward") || strstr(name->text, "grad")))
+        pl_is_observed(reading, made->all, "which may ask for something that needs the graph");
+}
+
+/* What `getattr`, `vars`, `locals` and the like read without naming it. */
+static pl_taint reflected_taint(const call *made) {
+    const pl_reading *reading = made->reading;
+    const pl_ast *object = pl_call_argument(made->node, 0, NULL), *name = attribute_named(made);
+    if (!object || !pl_is_builtin(reading->project, made->node->first, "getattr vars") ||
+        pl_import_origin(reading->project, object))
+        return pl_taint_of_all_variables(reading, made->node);
+    return pl_fact_at(reading, PL_FACT_ALWAYS, name ? pl_location_of(reading, name) : pl_any_attribute(reading));
+}
+
+static pl_taint call_library(const call *made) {
+    const pl_reading *reading = made->reading;
+    const pl_ast *node = made->node, *callee = node->first, *receiver = pl_receiver(node);
+    judge_observers(made);
+    if (pl_drops_graph(reading, callee) || is_builtin_among(made, PL_NAMES_PLAIN_RESULT) ||
+        pl_name_has_role(pl_qualified_name(reading->project, callee), PL_NAMES_PLAIN_RESULT))
         return (pl_taint){0};
-    if (callee->is_unread && !walk->ran && !pl_code_works(&walk->tracer->study->visits, walk->code))
-        pl_is_observed(walk, made->all,
-                       "which was not seen to run, and calls code that may need the graph");
-    if (first && is_builtin && is_named(callee, "getattr"))
-        check_attribute_by_name(made);
-    store_arguments(made, callee);
-    pl_taint result = pl_taint_union(callee->taint, made->all);
-    bool passes_on =
-        is_named(callee, "partial wraps") || (is_builtin && is_named(callee, PASSES_ON));
-    result.callbacks = passes_on ? made->all.callbacks : made->callbacks;
-    result.callbacks |= is_named(callee, FETCHES) ? callee->taint.callbacks : 0;
-    if (!is_named(callee, PL_STORING_METHODS))
-        result = pl_taint_union(result, call_callbacks(made, made->callbacks, true));
-    if (first && is_builtin && is_named(callee, "getattr vars") &&
-        !pl_origin_of_name(walk->tracer->index, walk->code->script, pl_word_at(walk, first)))
-        result =
-            pl_taint_union(result, pl_taint_at(walk->tracer, PL_FACT_ALWAYS, attribute_in(made)));
-    if (passes_on || callee->origin == PL_FROM_LIBRARY || !callee->makes_graphs ||
-        is_named(callee, PL_STORING_METHODS " " FETCHES))
+    if (!reading->ran && !pl_did_work(&reading->tracer->study->visits, node) && is_unfamiliar(reading->project, callee))
+        pl_is_observed(reading, made->all, "which was not seen to run, and calls code that may need the graph");
+    store_arguments(made);
+    bool passes_on = pl_calls_one_of(node, PL_NAMES_WRAPS_FUNCTION) || is_builtin_among(made, PL_NAMES_PASSES_ARGUMENTS_ON);
+    bool stores = pl_is_storing_call(node), fetches = pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
+    pl_taint result = pl_taint_union(made->callee, made->all);
+    result.callbacks = (passes_on ? made->all.callbacks : made->callbacks) | (fetches ? made->callee.callbacks : 0);
+    result = pl_taint_union(result, reflected_taint(made));
+    result = pl_taint_union(result, call_callbacks(made, stores ? 0 : made->callbacks, true));
+    if (passes_on || stores || fetches || follows_detach(reading, callee) ||
+        pl_import_origin(reading->project, callee) == PL_ORIGIN_LIBRARY)
         return result;
     /* A method that did not run may be a model's, as `model.encode(x)` is, or anything else's. */
-    bool is_model = !callee->is_method || callee->is_on_self;
-    uint8_t graph = walk->result_graph & (is_model || walk->ran ? PL_LIKELY_GRAPH : PL_MAYBE_GRAPH);
-    result = pl_taint_union(result, pl_made_here(walk, graph));
-    return pl_taint_union(result, call_modules(made));
+    uint8_t certainty = !receiver || pl_is_self(receiver) || reading->ran ? PL_LIKELY_GRAPH : PL_MAYBE_GRAPH;
+    result = pl_taint_union(result, pl_graph_part(reading->made, reading->result_graph & certainty));
+    return pl_taint_union(result, call_model(made));
 }
 
-pl_taint pl_call_value(const pl_line_walk *walk, const pl_callee *callee, const pl_token *open) {
-    const pl_source_index *index = walk->tracer->index;
-    call made = {.walk = walk};
-    read_arguments(&made, open);
-    if (callee->goes_back || ((callee->taint.callbacks | made.callbacks) & PL_BACKWARD_CALLBACK) ||
-        (pl_map_get(&walk->tracer->study->graph_work, (uintptr_t)walk->code) & PL_RUNS_BACKWARD))
-        pl_reaches_backward(walk, made.all, "which may run a backward pass through it");
-    const char *name = callee->origin == PL_FROM_LIBRARY ? NULL : pl_word_at(walk, callee->name);
-    bool may_be_function =
-        callee->is_method ? callee->origin == PL_FROM_USER : !callee->receiver.owner;
-    const pl_code_list *lists[] = {may_be_function ? pl_functions_named(index, name, false) : NULL,
-                                   callee->is_method ? pl_functions_named(index, name, true)
-                                                     : NULL};
-    pl_taint result = call_callbacks(
-        &made, is_named(callee, PL_STORING_METHODS " " FETCHES) ? 0 : callee->taint.callbacks,
-        false);
-    for (size_t i = 0; i < PL_COUNT(lists); i++)
-        PL_EACH_LISTED (function, lists[i])
-            result = pl_taint_union(result, call_function(&made, function->code, false));
+pl_taint pl_call_taint(const pl_reading *reading, const pl_ast *node) {
+    const pl_ast *callee = node->first;
+    call made = {reading, node, .callee = pl_taint_of(reading, callee)};
+    read_arguments(&made);
+    if (pl_is_backward_function(reading, callee) || (made.callee.callbacks | made.callbacks) & PL_BACKWARD_CALLBACK ||
+        pl_graph_work_of(reading->tracer->study, reading->statement) & PL_RUNS_BACKWARD)
+        pl_reaches_backward(reading, made.all, "which may run a backward pass through it");
+    bool is_containers = pl_is_storing_call(node) || pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
+    pl_taint result = call_callbacks(&made, is_containers ? 0 : made.callee.callbacks, false);
+    pl_asts functions = {0};
+    pl_find_callees(reading, callee, &functions);
     /* `x.mean()` may be a tensor's method although the user has a `mean` too. */
-    if (!lists[0] && !(lists[1] && callee->is_on_self)) {
-        pl_taint other = call_library(&made, callee);
-        uint8_t graph = lists[1] && !pl_graph_of(callee->taint) ? PL_MAYBE_GRAPH : PL_LIKELY_GRAPH;
-        other.own &= graph;
-        other.from_caller &= graph;
-        result = pl_taint_union(result, other);
+    bool is_users = false;
+    PL_EACH (function, &functions) {
+        result = pl_taint_union(result, call_function(&made, *function, false));
+        is_users |= (*function)->text != callee->text || !pl_is_method(*function) || pl_is_self(pl_receiver(node));
     }
+    if (!is_users) {
+        pl_taint other = call_library(&made);
+        result = pl_taint_union(result, pl_graph_part(other, functions.count && !pl_graph_of(made.callee) ? PL_MAYBE_GRAPH : PL_LIKELY_GRAPH));
+        result.callbacks |= other.callbacks;
+    }
+    pl_array_free(&functions);
     pl_array_free(&made.arguments);
     return result;
-}
-
-void pl_decorate(const pl_line_walk *walk, pl_taint decorator, const pl_code *function) {
-    call made = {.walk = walk, .all = pl_callback_value(walk->tracer, function)};
-    pl_push(&made.arguments, (argument){.taint = made.all});
-    pl_taint wrapper = {.callbacks = call_callbacks(&made, decorator.callbacks, true).callbacks};
-    const char *name = pl_word_at(walk, pl_defined_name(function));
-    pl_add_taint(walk->tracer, PL_FACT_ALWAYS,
-                 (pl_location){name, NULL, function->scope->kind == PL_LINE_CLASS}, wrapper);
-    pl_array_free(&made.arguments);
 }

@@ -1,258 +1,146 @@
 /* Reads which taints an expression's value has. */
 #include "analysis/tensors/taint/taint.h"
 
-#define KEYWORDS                                                                                   \
-    "and or not in is if else for async await yield from import return raise assert del pass "     \
-    "break continue global nonlocal with None True False"
-
-/* Attributes and methods whose results have no graph. */
-#define WITHOUT_GRAPH                                                                              \
-    "item detach detach_ data tolist numpy shape size dim ndim numel dtype device is_cuda argmax " \
-    "argmin argsort indices multinomial eq ne lt le gt ge equal allclose any all isnan isinf "     \
-    "isfinite long int bool zeros_like ones_like empty_like rand_like randn_like keys format "     \
-    "decode batch_decode"
-
-/* And those by which a program can tell that there is none. */
-#define ABOUT_GRAPH "requires_grad requires_grad_ grad_fn is_leaf"
-
-const pl_token *pl_find_outer(const pl_line_walk *walk, const pl_token *first,
-                              const pl_token *limit, const char *choices) {
-    while (first < limit && !pl_token_is(first, choices))
-        first = pl_after(walk, first);
-    return PL_MIN(first, limit);
-}
-
-bool pl_drops_a_graph(const pl_code *code) {
-    return pl_code_token(code, WITHOUT_GRAPH " float len == != < > <= >=");
-}
-
-pl_taint pl_made_here(const pl_line_walk *walk, uint8_t graph) {
-    return (pl_taint){.own = walk->made.own & graph, .from_caller = walk->made.from_caller & graph};
-}
-
-pl_taint pl_callback_value(const pl_tracer *tracer, const pl_code *function) {
-    uint32_t number = pl_callback_number(tracer->index, function);
-    return (pl_taint){.callbacks = number == PL_NONE ? 0 : 1ULL << number % PL_CALLBACK_BITS};
-}
-
-/* A method that is not called may be a property. */
-static pl_taint functions_as_values(const pl_line_walk *walk, const char *name, bool are_methods) {
+/* What the user's functions of a name add to its value: themselves, and for a property its result.
+ */
+static pl_taint function_taint(const pl_reading *reading, const pl_ast *mention) {
     pl_taint taint = {0};
-    PL_EACH_LISTED (function, pl_functions_named(walk->tracer->index, name, are_methods)) {
-        pl_taint returned =
-            pl_taint_at(walk->tracer, PL_FACT_RETURNED, (pl_location){NULL, function->code, false});
-        taint = pl_taint_union(taint, pl_callback_value(walk->tracer, function->code));
-        if (are_methods && returned.own)
-            taint = pl_taint_union(taint, (pl_taint){.own = returned.own, .unrun = returned.unrun});
+    pl_asts functions = {0};
+    if (mention->role != PL_ITS_CALLEE)
+        pl_find_callees(reading, mention, &functions);
+    PL_EACH (function, &functions) {
+        if (pl_is_constructor(*function))
+            continue;
+        if (pl_is_used_as_value(mention) || mention->role == PL_ITS_DECORATOR)
+            taint = pl_taint_union(taint, pl_callback_taint(reading, *function));
+        if (!pl_is_method(*function) || !pl_ast_child(*function, PL_ITS_DECORATOR))
+            continue;
+        if (pl_graph_of(reading->made))
+            pl_enter_function(reading->tracer, *function);
+        pl_taint returned = pl_fact_at(reading, PL_FACT_RETURNED, pl_function_location(*function));
+        taint = pl_taint_union(taint, pl_own_part(returned));
     }
+    pl_array_free(&functions);
     return taint;
 }
 
-static pl_taint shared_value(const pl_line_walk *walk, pl_location at) {
-    return pl_taint_union(pl_taint_at(walk->tracer, PL_FACT_EVER, at),
-                          pl_taint_at(walk->tracer, PL_FACT_ALWAYS, at));
+static pl_taint name_taint(const pl_reading *reading, const pl_ast *name) {
+    pl_taint taint = pl_taint_union(pl_variable_taint(reading, name), function_taint(reading, name));
+    if (pl_import_origin(reading->project, name) == PL_ORIGIN_LIBRARY)
+        taint.callbacks |= pl_is_backward_function(reading, name) ? PL_BACKWARD_CALLBACK : 0;
+    /* Of `model(x)` and `self.head(x)`, it is the call that makes a graph. */
+    else if (name->role != PL_ITS_CALLEE && !pl_is_self(name))
+        taint = pl_taint_union(taint, pl_graph_part(reading->made, reading->operand_graph));
+    return taint;
 }
 
-static pl_taint variable_value(const pl_line_walk *walk, pl_location at, pl_name_origin origin) {
-    const pl_code *code = walk->code;
-    pl_location here = {at.name, code, false};
-    bool is_own = at.owner ? at.owner == code->scope : !code->scope->index && !origin;
-    pl_taint taint = is_own && !walk->is_deferred ? pl_taint_at(walk->tracer, PL_FACT_ALWAYS, at)
-                     : origin == PL_FROM_LIBRARY  ? (pl_taint){0}
-                                                  : shared_value(walk, at);
-    if (!at.owner && pl_is_module_member(walk->tracer->index, at.name))
-        taint = pl_taint_union(
-            taint, pl_taint_at(walk->tracer, PL_FACT_ALWAYS, (pl_location){at.name, NULL, true}));
-    taint = pl_taint_union(taint, pl_taint_at(walk->tracer, PL_FACT_AT_LINE, here));
-    return pl_taint_union(taint, pl_taint_at(walk->tracer, PL_FACT_IN_LINE, here));
+/* `grad` is a function only in `autograd.grad`. Of a tensor, it is an attribute. */
+bool pl_is_backward_function(const pl_reading *reading, const pl_ast *node) {
+    const char *imported = pl_qualified_name(reading->project, node);
+    const char *name = imported ? strrchr(imported, '.') : NULL;
+    name = name ? name + 1 : node->text;
+    return pl_name_has_role(name, PL_NAMES_BACKWARD_FUNCTION) &&
+           (strcmp(name, "grad") != 0 || imported || node->role == PL_ITS_CALLEE);
 }
 
-static bool is_called(const pl_token *token, const pl_token *limit) {
-    return token + 1 < limit && pl_token_is(token + 1, "(");
+bool pl_drops_graph(const pl_reading *reading, const pl_ast *member) {
+    if (!pl_ast_is(member, PL_AST_MEMBER) ||
+        !(pl_names_one_of(member, PL_NAMES_WITHOUT_GRAPH) || pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH)))
+        return false;
+    PL_EACH (function, pl_definitions(reading->project, true, member->text))
+        if (member->role == PL_ITS_CALLEE && pl_is_method(*function))
+            return false;
+    return true;
 }
 
-static bool names_backward(const pl_line_walk *walk, const pl_token *word) {
-    return pl_token_is(word, walk->tracer->study->tensors->words[PL_WORD_BACKWARD]) ||
-           pl_token_is(word, "manual_backward");
-}
-
-static void read_root(const pl_line_walk *walk, pl_callee *so_far, const pl_token *token,
-                      const pl_token *limit) {
-    const char *name = pl_word_at(walk, token);
-    pl_location at = pl_variable_at(walk, name);
-    *so_far = (pl_callee){.name = token, .receiver = at, .makes_graphs = true};
-    if (!at.owner)
-        so_far->origin = pl_origin_of_name(walk->tracer->index, walk->code->script, name);
-    so_far->is_unread =
-        so_far->origin && pl_is_unread_library(walk->tracer->index, walk->code->script, name);
-    so_far->taint = variable_value(walk, at, so_far->origin);
-    if (is_called(token, limit)) {
-        so_far->goes_back = names_backward(walk, token) || pl_token_is(token, "grad");
-        return;
+/* For a method that is called, this is the taint of its receiver. */
+static pl_taint member_taint(const pl_reading *reading, const pl_ast *member) {
+    const pl_study *study = reading->tracer->study;
+    pl_taint taint = pl_taint_of(reading, member->first);
+    bool is_called = member->role == PL_ITS_CALLEE;
+    if (pl_is_backward_function(reading, member)) {
+        pl_reaches_backward(reading, taint, "which may run a backward pass through it");
+        taint.callbacks |= is_called ? 0 : PL_BACKWARD_CALLBACK;
     }
-    if (so_far->origin == PL_FROM_LIBRARY && pl_token_is(token, "backward grad"))
-        so_far->taint.callbacks |= PL_BACKWARD_CALLBACK;
-    if (!at.owner)
-        so_far->taint = pl_taint_union(so_far->taint, functions_as_values(walk, name, false));
-    /* Of `self.head(x)`, it is the call that makes a graph. */
-    if (so_far->origin != PL_FROM_LIBRARY && !pl_token_is(token, "self"))
-        so_far->taint = pl_taint_union(so_far->taint, pl_made_here(walk, walk->operand_graph));
-}
-
-static void read_attribute(const pl_line_walk *walk, pl_callee *so_far, const pl_token *token,
-                           const pl_token *limit) {
-    const pl_study *study = walk->tracer->study;
-    const char *name = pl_word_at(walk, token);
-    bool calls = is_called(token, limit);
-    so_far->drops_graph = so_far->origin == PL_FROM_LIBRARY && so_far->name &&
-                          pl_token_is(so_far->name, "math np numpy");
-    so_far->is_on_self = so_far->name && pl_token_is(so_far->name, "self");
-    bool is_of_autograd = so_far->name && pl_token_is(so_far->name, "autograd");
-    if (!calls && (names_backward(walk, token) || (is_of_autograd && pl_token_is(token, "grad"))))
-        so_far->taint.callbacks |= PL_BACKWARD_CALLBACK;
-    so_far->name = token;
-    so_far->is_method = true;
-    if (names_backward(walk, token)) {
-        so_far->goes_back = true;
-        pl_reaches_backward(walk, so_far->taint, "which may run a backward pass through it");
-    }
-    if (pl_token_is(token, ABOUT_GRAPH) ||
-        pl_token_is(token, study->tensors->words[PL_WORD_NEEDS_GRAPH]))
-        pl_is_observed(walk, so_far->taint, pl_intern_format(study->arena, "which uses %s", name));
-    if (pl_token_is(token, WITHOUT_GRAPH " " ABOUT_GRAPH) &&
-        !(calls && pl_functions_named(walk->tracer->index, name, true))) {
-        so_far->taint = (pl_taint){.callbacks = so_far->taint.callbacks};
-        so_far->makes_graphs = false;
-        so_far->drops_graph = true;
-    } else if (so_far->is_on_self && !calls) {
-        so_far->taint = pl_taint_union(so_far->taint, pl_made_here(walk, walk->operand_graph));
-    }
-    if (so_far->origin == PL_FROM_LIBRARY)
-        return;
-    pl_location at = {name, NULL, true};
-    pl_taint taint = pl_taint_at(walk->tracer, PL_FACT_ALWAYS, at);
-    if (so_far->origin == PL_FROM_USER)
-        taint = pl_taint_union(taint, shared_value(walk, (pl_location){name, NULL, false}));
-    if (calls) {
-        /* `x.sum()` has nothing to do with a meter's `self.sum`. */
-        so_far->taint.callbacks |= taint.callbacks;
-        return;
-    }
-    taint = pl_taint_union(taint, functions_as_values(walk, name, true));
-    if (so_far->origin == PL_FROM_USER)
-        taint = pl_taint_union(taint, functions_as_values(walk, name, false));
-    so_far->taint = pl_taint_union(so_far->taint, taint);
-    so_far->receiver = at;
-}
-
-static bool starts_statement(const pl_line_walk *walk, const pl_token *token) {
-    return walk->code->kind == PL_LINE_SIMPLE &&
-           (token == walk->code->first || pl_token_is(token - 1, ";"));
-}
-
-/* Reads a name or a bracket with all that follows it, as in `a.b(c)[d]`, and moves past that. */
-static pl_taint operand_value(const pl_line_walk *walk, const pl_token **token,
-                              const pl_token *limit) {
-    const pl_token *root = *token, *at = pl_after(walk, root);
-    pl_callee so_far = {0};
-    if (root->is_word)
-        read_root(walk, &so_far, root, limit);
-    else if (at > root + 1)
-        so_far.taint = pl_value_of(walk, root + 1, at - 1);
-    for (; at < limit && pl_token_is(at, ". ( ["); at = pl_after(walk, at)) {
-        const pl_token *after = pl_after(walk, at);
-        if (pl_token_is(at, ".")) {
-            if (after < limit && after->is_word)
-                read_attribute(walk, &so_far, ++at, limit);
-            continue;
-        }
-        if (pl_token_is(at, "(")) {
-            so_far.is_statement = after == limit && starts_statement(walk, root);
-            so_far.taint = pl_call_value(walk, &so_far, at);
-            so_far.origin = PL_NOT_IMPORTED;
-        } else {
-            pl_value_of(walk, at + 1, after - 1);
-        }
-        so_far.name = NULL;
-        so_far.is_method = false;
-    }
-    *token = at;
-    const pl_store *store = walk->tracer->store;
-    if (store && root == store->first + pl_token_is(store->first, "- +"))
-        so_far.taint.own = PL_LIKELY_GRAPH;
-    return so_far.taint;
-}
-
-/* In `[l.item() for l in losses]`, the items have what the part before `for` makes of them. */
-static pl_taint comprehension_value(const pl_line_walk *walk, const pl_token *first,
-                                    const pl_token *clause, const pl_token *limit) {
-    for (const pl_token *token = clause, *end; token < limit; token = end) {
-        const pl_token *in =
-            pl_token_is(token, "for") ? pl_find_outer(walk, token, limit, "in") : token;
-        end = pl_find_outer(walk, in + 1, limit, "for if");
-        pl_taint items = pl_value_of(walk, in + 1, end);
-        for (const pl_token *target = token + 1; target < in; target++)
-            if (target->is_word)
-                pl_add_taint(walk->tracer, PL_FACT_IN_LINE,
-                             (pl_location){pl_word_at(walk, target), walk->code, false}, items);
-    }
-    return pl_value_of(walk, first, clause);
-}
-
-static pl_taint lambda_value(const pl_line_walk *outer, const pl_token *lambda,
-                             const pl_token *limit) {
-    pl_line_walk walk = *outer;
-    walk.is_deferred = true;
-    if (pl_map_get(&walk.tracer->entered, (uintptr_t)walk.code))
-        walk.made.from_caller = PL_LIKELY_GRAPH;
-    pl_taint body = pl_value_of(&walk, pl_find_outer(&walk, lambda, limit, ":") + 1, limit);
-    body.from_caller = 0;
-    return walk.code->kind == PL_LINE_DEF
-               ? body
-               : pl_taint_union(body, pl_callback_value(walk.tracer, walk.code));
-}
-
-static pl_taint item_value(const pl_line_walk *walk, const pl_token *first, const pl_token *limit) {
-    const pl_token *split = pl_find_outer(walk, first, limit, "for");
-    if (split < limit)
-        return comprehension_value(walk, first, split, limit);
-    split = pl_find_outer(walk, first, limit, "lambda := if and or");
-    if (split < limit && pl_token_is(split, "lambda"))
-        return lambda_value(walk, split, limit);
-    if (split < limit) {
-        const pl_token *rest =
-            pl_token_is(split, "if") ? pl_find_outer(walk, split, limit, "else") : split;
-        pl_value_of(walk, split + 1, rest);
-        pl_taint taint = pl_value_of(walk, rest + 1, limit);
-        if (!pl_token_is(split, ":="))
-            return pl_taint_union(taint, pl_value_of(walk, first, split));
-        if (split > first && split[-1].is_word)
-            pl_taint_bind(walk, pl_variable_at(walk, pl_word_at(walk, split - 1)), taint);
+    if (pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH) || pl_is_word(study, member, PL_WORD_NEEDS_GRAPH))
+        pl_is_observed(reading, taint, pl_intern_format(study->arena, "which uses %s", member->text));
+    if (pl_drops_graph(reading, member))
+        taint = (pl_taint){.callbacks = taint.callbacks};
+    else if (pl_is_self(member->first) && !is_called)
+        taint = pl_taint_union(taint, pl_graph_part(reading->made, reading->operand_graph));
+    pl_origin origin = pl_import_origin(reading->project, member);
+    if (origin == PL_ORIGIN_LIBRARY)
         return taint;
-    }
-    pl_taint taint = {0};
-    bool is_plain = true; /* Neither a comparison nor a text. */
-    for (const pl_token *token = first; token < limit;) {
-        is_plain &= !pl_token_is(token, "== != < > <= >= in is not") &&
-                    !(pl_is_string(token) && pl_token_is(token + 1, "%"));
-        if (pl_token_is(token, "as") && token + 1 < limit && token[1].is_word) {
-            pl_taint_bind(walk, pl_variable_at(walk, pl_word_at(walk, token + 1)), taint);
-            token += 2;
-        } else if (token->is_word ? !pl_token_is(token, KEYWORDS) && !pl_is_string(token + 1)
-                                  : pl_is_string(token) || pl_token_is(token, "( [ {")) {
-            taint = pl_taint_union(taint, operand_value(walk, &token, limit));
-        } else {
-            token++;
-        }
-    }
-    return is_plain ? taint : (pl_taint){0};
+    pl_taint stored = pl_fact_at(reading, PL_FACT_ALWAYS, pl_location_of(reading, member));
+    for (pl_fact kind = PL_FACT_EVER; origin == PL_ORIGIN_USER && kind <= PL_FACT_ALWAYS; kind++)
+        stored = pl_taint_union(stored, pl_fact_at(reading, kind, (pl_location){member->text, NULL, false}));
+    /* `x.sum()` has nothing to do with a meter's `self.sum`. */
+    stored = is_called ? (pl_taint){.callbacks = stored.callbacks} : stored;
+    return pl_taint_union(pl_taint_union(taint, stored), function_taint(reading, member));
 }
 
-pl_taint pl_value_of(const pl_line_walk *walk, const pl_token *first, const pl_token *limit) {
+/* A number is written alike with and without a graph, and so is `{loss}` for one element. Any other
+ * tensor shows its `grad_fn`. */
+static void judge_field(const pl_reading *reading, const pl_ast *field, pl_taint taint) {
+    const pl_ast *value = field->first, *name = pl_ast_find(value, PL_AST_NAME);
+    if (strchr(field->text, ':') || pl_graph_of(taint) != PL_LIKELY_GRAPH || !name)
+        return;
+    uint64_t seen = pl_map_get(&reading->tracer->study->seen_holding, (uintptr_t)name->text);
+    bool is_reduced = value->kind == PL_AST_CALL && !value->first->next;
+    if (*field->text || (seen & PL_SEEN_MANY_VALUES && !is_reduced) || (seen & PL_SEEN_CONTAINER && value == name))
+        pl_is_observed(reading, taint, "which shows a tensor with its grad_fn");
+}
+
+static pl_taint lambda_taint(const pl_reading *outer, const pl_ast *lambda) {
+    pl_reading reading = *outer;
+    reading.made = pl_taint_union(reading.made, pl_fact_at(outer, PL_FACT_ENTERED, pl_function_location(lambda)));
+    pl_read_defaults(outer, lambda);
+    return pl_taint_union(pl_own_part(pl_read_result(&reading, lambda)), pl_callback_taint(outer, lambda));
+}
+
+/* Whether an expression gives a truth value or a text, whatever it is made of. */
+static bool is_plain(const pl_ast *node) {
+    return pl_is_comparison(node) || (node->kind == PL_AST_STRING && !(node->flags & PL_TEMPLATE)) ||
+           (pl_ast_matches(node, PL_AST_BINARY, "%") && node->first->kind == PL_AST_STRING);
+}
+
+static pl_taint compound_taint(const pl_reading *reading, const pl_ast *node) {
     pl_taint taint = {0};
-    for (const pl_token *end; first < limit; first = end + 1) {
-        end = pl_item_end(walk->tokens, first, limit);
-        taint = pl_taint_union(taint, item_value(walk, first, end));
+    /* In `[l.item() for l in losses]`, the items have what the part before `for` makes of them. */
+    PL_EACH_CHILD (part, node) {
+        pl_taint own = pl_taint_of(reading, part);
+        if (part->role != PL_ITS_TEST && part->role != PL_ITS_INDEX && part->role != PL_ITS_CLAUSE)
+            taint = pl_taint_union(taint, own);
     }
+    if (node->kind == PL_AST_FIELD)
+        judge_field(reading, node, taint);
+    return is_plain(node) ? (pl_taint){0} : taint;
+}
+
+static pl_taint taint_by_kind(const pl_reading *reading, const pl_ast *node) {
+    switch (node->kind) {
+    case PL_AST_NAME:
+        return name_taint(reading, node);
+    case PL_AST_MEMBER:
+        return member_taint(reading, node);
+    case PL_AST_CALL:
+        return pl_call_taint(reading, node);
+    case PL_AST_LAMBDA:
+        return lambda_taint(reading, node);
+    case PL_AST_YIELD:
+        return pl_read_result(reading, node);
+    case PL_AST_ASSIGN:
+    case PL_AST_GENERATOR:
+    case PL_AST_ALIAS:
+        return pl_read_binding(reading, node);
+    default:
+        return compound_taint(reading, node);
+    }
+}
+
+pl_taint pl_taint_of(const pl_reading *reading, const pl_ast *expression) {
+    pl_taint taint = expression ? taint_by_kind(reading, expression) : (pl_taint){0};
+    if (expression && expression == reading->tracer->detached)
+        taint.own = PL_LIKELY_GRAPH;
     return taint;
 }
