@@ -87,6 +87,12 @@ typedef enum {
     PL_NAMES_STREAM,            /* It makes a stream of a device. */
     PL_NAMES_TRANSFORMATION,    /* It turns a function into one that keeps no argument. */
     PL_NAMES_MAY_GIVE_RECEIVER, /* A conversion that gives the array itself if that will do. */
+    PL_NAMES_COMPILER,          /* A transformation that takes `donate_argnums`. */
+    PL_NAMES_INSPECTS_COMPILED, /* It tells about a compiled function, and does not run it. */
+    PL_NAMES_BINDS_ARGUMENTS,   /* Its result calls its first argument with the others in front. */
+    PL_NAMES_SHARES_ARRAYS,     /* Its result may have the very arrays that it was given. */
+    PL_NAMES_MAPS_ARRAYS,       /* So may this one's, if its first argument gives them back. */
+    PL_NAMES_DESCRIBES_ARRAY,   /* An attribute that does not keep its array's memory. */
     PL_NAME_ROLES,
 } pl_name_role;
 

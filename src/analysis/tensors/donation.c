@@ -1,105 +1,198 @@
 /* Finds arguments of a compiled function that could be donated to it, so that its outputs take
- * their memory. A donated array is deleted by the call. So every array of the argument, in every
- * call, must have been released by the calling statement itself, which proves that nothing else
- * held it. */
-#include "analysis/tensors/study.h"
+ * their memory.
+ *
+ *     step = jax.jit(update)               step = jax.jit(update, donate_argnums=0)
+ *     for batch in batches:                for batch in batches:
+ *         state = step(state, batch)           state = step(state, batch)
+ *
+ * A donated array is deleted by the call, so nothing may read it afterwards. The run proves that
+ * where the calling statement itself released it, or where only dead variables still held it. The
+ * source then says whether another run could differ: see donation.h. */
+#include "analysis/tensors/donation.h"
+#include "source/semantics/values.h"
 
 enum {
     MOST_POSITIONS = 32,
     LEAST_SHARE = 200,
 };
 
+/* The events of one call: its outputs are allocated from `first` on, its operator is `ran`, and
+ * then its statement releases things until `end`. */
 typedef struct {
-    const pl_stack *stack; /* At which it was made. */
-    pl_indexes calls;
+    const pl_call *call;
+    const pl_path *path;
+    uint32_t first, ran, end;
+} call_events;
+
+/* One positional argument, over all calls. */
+typedef struct {
+    PL_ARRAY(pl_object_effect) effects;
+    uint64_t bytes, matched_bytes; /* The second are those of arrays that an output can replace. */
+    bool is_unsafe, is_donated;
+} candidate;
+
+typedef enum {
+    NOT_SEEN,
+    HELD_IN_VAIN,
+    HELD,
+} holding;
+
+/* All the functions that one line compiles, since an edit of that line acts on them all. */
+typedef struct {
+    const pl_ast *statement;
+    PL_ARRAY(call_events) calls;
+    candidate candidates[MOST_POSITIONS];
+    pl_map holdings; /* By the fate of an array that outlives its call: a `holding`. */
 } function;
 
-/* The operator of a call, and the events of its outputs before that. */
-typedef struct {
-    uint32_t first, event;
-} run;
-
-static run run_of(const pl_heap *heap, const pl_call *call) {
+static call_events events_of(pl_study *study, const pl_call *call) {
+    const pl_heap *heap = study->heap;
+    call_events of = {call, pl_path_of(&study->visits, call->stack), call->position, call->position,
+                      0};
     for (uint32_t event = call->position; event < heap->events.count; event++) {
-        const pl_operator *made = pl_operator_at(heap, event);
-        if (made && made->first_event < event)
-            return (run){made->first_event, event};
+        const pl_operator *ran = pl_operator_at(heap, event);
+        if (ran && ran->first_event < event) {
+            of.first = ran->first_event;
+            of.ran= event;
+            break;
+        }
         if (pl_stack_of(heap, event) != call->stack)
             break;
     }
-    return (run){call->position, call->position};
+    bool is_simple = !pl_ast_find(pl_innermost(of.path), PL_AST_BLOCK);
+    for (of.end = of.ran+ 1; is_simple && of.end < heap->events.count; of.end++)
+        if (heap->events.items[of.end].kind != PL_EVENT_RELEASE ||
+            pl_path_of(&study->visits, pl_stack_of(heap, of.end)) != of.path)
+            break;
+    return of;
 }
 
-static const pl_code *code_of(pl_study *study, const pl_stack *stack) {
-    return pl_innermost(pl_path_of(&study->visits, stack));
+#define EACH_ARGUMENT(one, study, call)                                                            \
+    for (const pl_argument *one = (study)->tensors->arguments.items + (call)->first_argument,      \
+                           *end_##one = one + (call)->argument_count;                              \
+         one < end_##one; one++)
+
+/* ---- Arrays that outlive their call ---- */
+
+/* Here `params` holds the first call's arrays, and the caller's `state` those of each epoch's first
+ * call. Neither is read again, so the calls may delete them:
+ *
+ *     params = init()
+ *     state = create_state(params)
+ *     for epoch in epochs:
+ *         state = train_epoch(state)
+ *
+ * A search that comes within the calling statement may also see references on the interpreter's
+ * stack, so the first one after the statement has the last word. */
+static holding holding_of(pl_study *study, const call_events *of, uint32_t object) {
+    const pl_holders *holders = study->heap->holders;
+    holding found = NOT_SEEN;
+    size_t search = holders ? pl_search_after(holders, of->ran) : 0;
+    for (; holders && search < holders->searches.count; search++) {
+        uint32_t position = holders->searches.items[search].position;
+        const pl_sighting *latest = NULL;
+        PL_EACH_SIGHTING (sighting, holders, object)
+            latest = sighting->search <= search ? sighting : latest;
+        if (!latest || position > study->heap->objects.items[object].released)
+            break;
+        found = latest->others || !latest->holder_count ? HELD : HELD_IN_VAIN;
+        PL_EACH_HOLDER (holder, holders, latest)
+            if (!pl_is_dead_during(study->project, pl_source_var(study, holder->variable), of->path))
+                found = HELD;
+        if (found == HELD_IN_VAIN || position > of->end)
+            break;
+    }
+    return found;
 }
 
-/* The first event after a call that is not its own statement's release of something. */
-static uint32_t end_of_statement(pl_study *study, const pl_call *call, run ran) {
-    const pl_heap *heap = study->heap;
-    const pl_code *code = code_of(study, call->stack);
-    uint32_t event = ran.event + 1;
-    while (code && code->kind == PL_LINE_SIMPLE && event < heap->events.count &&
-           heap->events.items[event].kind == PL_EVENT_RELEASE &&
-           pl_stack_of(heap, event)->count == call->stack->count &&
-           code_of(study, pl_stack_of(heap, event)) == code)
-        event++;
-    return event;
+/* Searches see only some calls. Arrays that go into one line and are released by another share a
+ * fate, and are taken to have the same holders. */
+static uint64_t fate_of(const pl_study *study, const call_events *of, const pl_argument *argument) {
+    uint32_t released = study->heap->objects.items[argument->object].released;
+    return pl_hash(pl_hash((uintptr_t)of->path, argument->position),
+                   released == PL_NONE ? 0 : pl_stack_of(study->heap, released)->key);
 }
 
-static uint64_t likeness(const pl_study *study, uint32_t object) {
+static bool outlives(const pl_study *study, const call_events *of, const pl_argument *argument) {
+    return argument->object != PL_NONE &&
+           study->heap->objects.items[argument->object].released >= of->end;
+}
+
+static bool is_used_later(const pl_study *study, const call_events *of, uint32_t object) {
+    return study->heap->objects.items[object].needed_until > of->ran+ 1;
+}
+
+static void learn_holdings(pl_study *study, function *compiled) {
+    PL_EACH (of, &compiled->calls) {
+        EACH_ARGUMENT (one, study, of->call) {
+            if (!outlives(study, of, one))
+                continue;
+            uint64_t fate = fate_of(study, of, one);
+            holding known = (holding)pl_map_get(&compiled->holdings, fate);
+            if (known != HELD)
+                pl_map_put(&compiled->holdings, fate,
+                           is_used_later(study, of, one->object)
+                               ? HELD
+                               : PL_MAX(known, holding_of(study, of, one->object)));
+        }
+    }
+}
+
+/* ---- Which arguments the run allows ---- */
+
+/* XLA gives an output the memory of a donated array of the same shape and dtype. */
+static uint64_t shape_key(const pl_study *study, uint32_t object) {
     const pl_object *of = &study->heap->objects.items[object];
     return pl_hash(pl_hash(of->space, of->bytes),
                    (uintptr_t)study->tensors->all.items[object].spec);
 }
 
-typedef struct {
-    pl_edit *edit;
-    uint64_t bytes, matched_bytes;
-    bool is_unsafe, is_donated;
-} candidate;
+static void count_in(pl_map *counts, uint64_t key) {
+    pl_map_put(counts, key, pl_map_get(counts, key) + 1);
+}
 
-static void judge_call(pl_study *study, const pl_call *call, candidate *candidates) {
+static bool take_from(pl_map *counts, uint64_t key) {
+    uint64_t count = pl_map_get(counts, key);
+    if (count > 1)
+        pl_map_put(counts, key, count - 1);
+    else
+        pl_map_remove(counts, key);
+    return count;
+}
+
+static void judge_call(pl_study *study, function *compiled, const call_events *of) {
     const pl_heap *heap = study->heap;
-    const pl_argument *first = study->tensors->arguments.items + call->first_argument;
-    run ran = run_of(heap, call);
-    uint32_t end = end_of_statement(study, call, ran);
     pl_map outputs = {0}, occurrences = {0};
-    for (uint32_t event = ran.first; event < ran.event; event++) {
+    for (uint32_t event = of->first; event < of->ran; event++) {
         uint32_t object = heap->events.items[event].subject;
         if (heap->events.items[event].kind == PL_EVENT_ALLOCATE &&
             study->tensors->all.items[object].spec)
-            pl_map_put(&outputs, likeness(study, object),
-                       pl_map_get(&outputs, likeness(study, object)) + 2);
+            count_in(&outputs, shape_key(study, object));
     }
-    for (const pl_argument *one = first; one < first + call->argument_count; one++) {
-        pl_map_put(&occurrences, one->object, pl_map_get(&occurrences, one->object) + 1);
-        /* The counts are doubled, so that one that is used up is still there. */
-        uint64_t key = one->object == PL_NONE ? 0 : likeness(study, one->object);
-        if (key && heap->objects.items[one->object].released < ran.event &&
-            pl_map_get(&outputs, key) > 1)
-            pl_map_put(&outputs, key, (pl_map_get(&outputs, key) - 2) | 1);
+    EACH_ARGUMENT (one, study, of->call) {
+        count_in(&occurrences, one->object);
+        if (one->object != PL_NONE && heap->objects.items[one->object].released < of->ran)
+            take_from(&outputs, shape_key(study, one->object));
     }
-    for (uint32_t position = call->positional; position < MOST_POSITIONS; position++)
-        candidates[position].is_unsafe = true;
-    for (const pl_argument *one = first; one < first + call->argument_count; one++) {
-        if (one->position >= MOST_POSITIONS)
+    for (uint32_t position = of->call->positional; position < MOST_POSITIONS; position++)
+        compiled->candidates[position].is_unsafe = true;
+    EACH_ARGUMENT (one, study, of->call) {
+        if (one->position >= PL_MIN(of->call->positional, MOST_POSITIONS))
             continue;
-        candidate *to = &candidates[one->position];
+        candidate *to = &compiled->candidates[one->position];
         const pl_object *object = one->object == PL_NONE ? NULL : &heap->objects.items[one->object];
-        to->is_donated |=
-            object && object->released < ran.event && one->position < call->positional;
-        to->is_unsafe |= !object || object->escape || object->released < ran.event ||
-                         object->released >= end || pl_map_get(&occurrences, one->object) > 1;
+        to->is_donated |= object && object->released < of->ran;
+        to->is_unsafe |= !object || object->escape || to->is_donated ||
+                         pl_map_get(&occurrences, one->object) > 1 ||
+                         (outlives(study, of, one) &&
+                          pl_map_get(&compiled->holdings, fate_of(study, of, one)) != HELD_IN_VAIN);
         if (to->is_unsafe || !object)
             continue;
-        uint64_t key = likeness(study, one->object);
         to->bytes += object->bytes;
-        if (pl_map_get(&outputs, key) > 1) {
-            pl_map_put(&outputs, key, (pl_map_get(&outputs, key) - 2) | 1);
+        if (take_from(&outputs, shape_key(study, one->object))) {
             to->matched_bytes += object->bytes;
-            pl_edit_add_effect(
-                to->edit, (pl_object_effect){PL_EFFECT_ENDS_EARLIER, one->object, .at = ran.first});
+            pl_push(&to->effects,
+                    (pl_object_effect){PL_EFFECT_ENDS_EARLIER, one->object, .at = of->first});
         }
     }
     pl_map_free(&outputs);
@@ -109,74 +202,119 @@ static void judge_call(pl_study *study, const pl_call *call, candidate *candidat
 static bool is_worth_it(const pl_study *study, const candidate *one, size_t calls) {
     if (one->is_unsafe || !one->matched_bytes || one->matched_bytes < one->bytes / 2)
         return false;
-    const pl_object *object = &study->heap->objects.items[one->edit->objects.items[0]];
+    const pl_object *object = &study->heap->objects.items[one->effects.items[0].object];
     return one->matched_bytes / calls >=
            study->heap->spaces.items[object->space].peak_bytes / LEAST_SHARE;
 }
 
-static void describe(pl_study *study, pl_edit *edit, const candidate *candidates, uint32_t chosen,
-                     const char *name) {
-    uint32_t all = chosen;
-    for (unsigned position = 0; position < MOST_POSITIONS; position++)
-        all |= (uint32_t)candidates[position].is_donated << position;
-    edit->change.donate.function = name;
-    edit->change.donate.added = chosen;
-    edit->change.donate.all = all;
-    edit->change.code = pl_intern_format(
-        study->arena, all & (all - 1) ? "donate_argnums=(%s)" : "donate_argnums=%s",
-        pl_argument_numbers(study->arena, all));
+/* ---- What the source says ---- */
+
+/* The functions and lambdas that can be called without being named, as a hook is. */
+static void find_hooks(const pl_project *project, pl_asts *hooks) {
+    pl_asts references = {0};
+    PL_EACH_PYTHON_NODE (node, project) {
+        references.count = 0;
+        if (node->kind == PL_AST_LAMBDA)
+            pl_push(&references, node);
+        else if (node->kind == PL_AST_FUNCTION)
+            pl_find_references_to(project, node, &references);
+        bool is_hook = pl_ast_matches(node, PL_AST_FUNCTION, "__call__");
+        PL_EACH (use, &references) {
+            const pl_ast *call = pl_ast_parent_if(*use, PL_AST_CALL, PL_ITS_ARGUMENT);
+            is_hook |= (*use == node || pl_is_used_as_value(*use)) &&
+                       !pl_calls_one_of(call, PL_NAMES_TRANSFORMATION) &&
+                       !pl_calls_one_of(call, PL_NAMES_MAPS_ARRAYS);
+        }
+        if (is_hook)
+            pl_push(hooks, node);
+    }
+    pl_array_free(&references);
 }
 
-static void judge(pl_study *study, const function *of) {
-    const pl_code *made = code_of(study, of->stack);
-    if (!made)
-        return;
-    candidate candidates[MOST_POSITIONS] = {0};
-    pl_insertion_point insertion = pl_insertion_at(study->arena, made, made, false);
-    for (size_t i = 0; i < MOST_POSITIONS; i++)
-        candidates[i].edit = pl_edit_new(PL_DONATE, NULL, insertion);
-    PL_EACH (index, &of->calls)
-        judge_call(study, &study->tensors->calls.items[*index], candidates);
-    pl_edit *edit = pl_propose(study, PL_DONATE, made, made, false);
-    uint32_t chosen = 0;
-    for (size_t i = 0; i < MOST_POSITIONS; i++) {
-        chosen |= (uint32_t)is_worth_it(study, &candidates[i], of->calls.count) << i;
-        PL_EACH (effect, &candidates[i].edit->effects.on_objects)
-            if (chosen >> i & 1)
-                pl_edit_add_effect(edit, *effect);
-        pl_edit_free(candidates[i].edit);
+static void find_holding_vars(const pl_study *study, const pl_edit *edit, pl_vars *vars) {
+    const pl_holders *holders = study->heap->holders;
+    pl_map seen = {0};
+    PL_EACH (object, &edit->objects) {
+        PL_EACH_SIGHTING (sighting, holders, *object) {
+            PL_EACH_HOLDER (holder, holders, sighting) {
+                if (!pl_map_get(&seen, (uintptr_t)holder->variable))
+                    pl_push(vars, pl_source_var(study, holder->variable));
+                pl_map_put(&seen, (uintptr_t)holder->variable, 1);
+            }
+        }
     }
-    if (!chosen)
-        return;
-    describe(study, edit, candidates, chosen, pl_compiled_name(study, made));
-    pl_codes sites = {0};
-    PL_EACH (index, &of->calls) {
-        const pl_code *site = code_of(study, study->tensors->calls.items[*index].stack);
-        if (!pl_codes_have(&sites, site))
-            pl_push(&sites, site);
+    pl_map_free(&seen);
+}
+
+static void check_source(pl_study *study, const function *compiled, pl_edit *edit) {
+    pl_donation donation = {study, edit, .running = {0}};
+    PL_EACH (of, &compiled->calls)
+        for (size_t i = 0; i < of->path->count; i++)
+            pl_map_put(&donation.running, (uintptr_t)of->path->statements[i], 1);
+    pl_vars holders = {0};
+    find_holding_vars(study, edit, &holders);
+    find_hooks(study->project, &donation.hooks);
+    pl_find_compiled_calls(&donation, edit->change.value);
+    PL_EACH (of, &compiled->calls)
+        pl_check_donated_arguments(&donation, of->call, edit->change.donate.added, &holders);
+    pl_array_free(&holders);
+    pl_array_free(&donation.calls);
+    pl_array_free(&donation.hooks);
+    pl_map_free(&donation.running);
+    pl_map_free(&donation.visited);
+}
+
+/* ---- The edit ---- */
+
+static void propose(pl_study *study, function *compiled) {
+    learn_holdings(study, compiled);
+    PL_EACH (of, &compiled->calls)
+        judge_call(study, compiled, of);
+    pl_edit *edit = pl_propose(study, PL_DONATE, compiled->statement, compiled->statement, false);
+    pl_source_change *change = &edit->change;
+    for (unsigned i = 0; i < MOST_POSITIONS; i++) {
+        candidate *one = &compiled->candidates[i];
+        bool is_chosen = is_worth_it(study, one, compiled->calls.count);
+        change->donate.added |= (uint32_t)is_chosen << i;
+        change->donate.all |= (uint32_t)(is_chosen || one->is_donated) << i;
+        for (size_t j = 0; is_chosen && j < one->effects.count; j++)
+            pl_edit_add_effect(edit, one->effects.items[j]);
+        pl_array_free(&one->effects);
     }
-    pl_read_for_donation(study, edit, made, &sites, chosen);
-    pl_array_free(&sites);
+    if (!change->donate.added)
+        return;
+    bool are_several = change->donate.all & (change->donate.all - 1);
+    change->code =
+        pl_intern_format(study->arena, are_several ? "donate_argnums=(%s)" : "donate_argnums=%s",
+                         pl_argument_numbers(study->arena, change->donate.all));
+    change->value = pl_find_compiler(study->project, compiled->statement);
+    if (!change->value) {
+        pl_withhold_for(study, edit, compiled->statement, "which does not call jit itself");
+        return;
+    }
+    const pl_ast *name = pl_compiled_name(change->value);
+    change->donate.function = name ? name->text : NULL;
+    check_source(study, compiled, edit);
 }
 
 void pl_propose_donation(pl_study *study) {
     PL_ARRAY(function) all = {0};
     pl_map numbers = {0};
-    for (uint32_t i = 0; i < study->tensors->calls.count; i++) {
-        const pl_stack *stack = study->tensors->calls.items[i].function;
-        if (!stack->count)
+    PL_EACH (call, &study->tensors->calls) {
+        const pl_ast *statement = pl_innermost(pl_path_of(&study->visits, call->function));
+        if (!statement)
             continue;
-        /* An edit acts on every function that its line makes. */
-        uint64_t key = pl_place_key(pl_user_line(stack));
-        if (!pl_map_get(&numbers, key)) {
-            pl_push(&all, (function){.stack = stack});
-            pl_map_put(&numbers, key, all.count);
+        if (!pl_map_get(&numbers, (uintptr_t)statement)) {
+            pl_push(&all, (function){.statement = statement});
+            pl_map_put(&numbers, (uintptr_t)statement, all.count);
         }
-        pl_push(&all.items[pl_map_get(&numbers, key) - 1].calls, i);
+        pl_push(&all.items[pl_map_get(&numbers, (uintptr_t)statement) - 1].calls,
+                events_of(study, call));
     }
     PL_EACH (one, &all) {
-        judge(study, one);
+        propose(study, one);
         pl_array_free(&one->calls);
+        pl_map_free(&one->holdings);
     }
     pl_array_free(&all);
     pl_map_free(&numbers);

@@ -231,3 +231,31 @@ const pl_ast *pl_parameter_for_argument(const pl_project *project, const pl_ast 
     }
     return pl_parameter_taking(function, argument, gets_self);
 }
+
+void pl_find_mentions_of(const pl_project *project, const pl_ast *name, pl_asts *mentions) {
+    const pl_var *var = pl_var_of(project, name);
+    if (var && !pl_var_is_global(var)) {
+        PL_EACH (mention, &var->mentions)
+            pl_push(mentions, *mention);
+        return;
+    }
+    if (!pl_ast_is(name, PL_AST_NAME, PL_AST_MEMBER))
+        return;
+    /* Which file a shared name comes from is not worked out. */
+    bool is_global = var || pl_import_origin(project, name) == PL_ORIGIN_USER;
+    bool is_imported = is_global && (!var || var->import || !var->is_bound);
+    const char *text = var && var->import && *var->import->parent->text ? var->import->text : name->text;
+    PL_EACH (mention, pl_mentions(project, true, text)) {
+        const pl_var *other = pl_var_of(project, *mention);
+        bool is_shared = pl_import_origin(project, *mention) == PL_ORIGIN_USER ||
+                         (other && pl_var_is_global(other) && (is_imported || !other->is_bound));
+        if (is_global ? is_shared || (var && other == var)
+                      : (*mention)->kind == PL_AST_MEMBER ||
+                            (other && other->scope->kind == PL_AST_CLASS))
+            pl_push(mentions, *mention);
+    }
+    PL_EACH (alias, listed(project, RENAMED_FROM, text))
+        PL_EACH (mention, &pl_var_of(project, (*alias)->first)->mentions)
+            if (is_global)
+                pl_push(mentions, *mention);
+}

@@ -158,3 +158,23 @@ void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_as
     pl_array_free(&flow.pending);
     pl_free(flow.at, 0);
 }
+
+bool pl_is_read_after(const pl_project *project, const pl_var *var, const pl_ast *statement) {
+    const pl_cfg_point *own = pl_cfg_point_at(project, statement, PL_CFG_AT);
+    dataflow flow = {project, var, .at = pl_allocate(own->cfg->count * sizeof *flow.at)};
+    size_t reads = 0;
+    PL_EACH (mention, &var->mentions) {
+        const pl_cfg_point *point = pl_cfg_point_at(project, *mention, PL_CFG_AT);
+        unsigned uses = (*mention)->flags & PL_DELETED ? PL_VAR_REPLACED : pl_use_by(*mention);
+        flow.at[point->number].uses |= (uint8_t)uses;
+        if (point == own && uses & PL_VAR_READ)
+            reads += 1 + pl_is_conditional(*mention);
+    }
+    find_live_points(&flow);
+    bool is_read = reads > 1;
+    PL_EACH_EDGE_OUT (edge, own)
+        is_read |= !replaces_along(&flow, edge) && flow.at[edge->to->number].is_live;
+    pl_array_free(&flow.pending);
+    pl_free(flow.at, 0);
+    return is_read;
+}

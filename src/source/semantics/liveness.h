@@ -28,6 +28,10 @@ unsigned pl_uses_in(const pl_project *project, const pl_ast *statement, const pl
 void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_asts *ignored,
                        pl_asts *statements);
 
+/* Whether the value that a variable has as a statement starts can be read once the statement has
+ * read it one time. After `x = f(x)` it cannot, unless a handler of exceptions reads x. */
+bool pl_is_read_after(const pl_project *project, const pl_var *var, const pl_ast *statement);
+
 /* ---- In hidden_readers.c ---- */
 
 /* A node that may read a variable where the control-flow graph does not show it, or NULL: a mention

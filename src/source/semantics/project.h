@@ -25,6 +25,8 @@ typedef struct {
     pl_asts mentions;        /* Its NAMEs, in source order. */
 } pl_var;
 
+typedef PL_ARRAY(const pl_var *) pl_vars;
+
 typedef struct {
     const char *path, *text;
     bool is_skeleton; /* Its words are not the file's own, so it can be read but never edited. */
@@ -72,6 +74,10 @@ const pl_var *pl_var_of(const pl_project *project, const pl_ast *name);
 const pl_var *pl_var_in(const pl_project *project, const pl_ast *scope, const char *name);
 /* The one that a name would mean if it stood in place of a node. NULL if the file has none. */
 const pl_var *pl_var_at(const pl_project *project, const pl_ast *node, const char *name);
+
+/* Appends the NAMEs and MEMBERs that may mean the same variable or attribute as one of those. A
+ * global is also found in the files that import it. */
+void pl_find_mentions_of(const pl_project *project, const pl_ast *name, pl_asts *mentions);
 
 static inline bool pl_var_is_global(const pl_var *var) {
     return var->scope->kind == PL_AST_FILE;
