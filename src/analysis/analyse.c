@@ -94,11 +94,12 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
 }
 
 void pl_survey(pl_analyses *all, pl_run *run) {
-    *all = (pl_analyses){
-        .run = run, .outlines.symbols = &run->symbols, .project.arena = &run->arena};
+    *all =
+        (pl_analyses){.run = run, .outlines.symbols = &run->symbols, .project.arena = &run->arena};
     PL_EACH (source, &run->symbols.sources)
         if (pl_source_code(*source))
-            pl_project_add(&all->project, (*source)->path, pl_source_code(*source), !(*source)->text);
+            pl_project_add(&all->project, (*source)->path, pl_source_code(*source),
+                           !(*source)->text);
     all->of_heaps = pl_arena_new(&run->arena, pl_analysis, run->heaps.count);
     for (size_t i = 0; i < run->heaps.count; i++) {
         pl_analysis *analysis = &all->of_heaps[i];

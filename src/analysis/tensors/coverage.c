@@ -15,9 +15,9 @@ bool pl_has_work(const pl_study *study, const pl_ast *node) {
 
 static bool may_leave_block(const pl_ast *statement) {
     PL_EACH_NODE_RUN(node, statement, statement->limit)
-        if (pl_ast_is(node, PL_AST_RETURN, PL_AST_RAISE, PL_AST_BREAK, PL_AST_CONTINUE, PL_AST_YIELD) ||
-            pl_calls_one_of(node, PL_NAMES_EXIT))
-            return true;
+    if (pl_ast_is(node, PL_AST_RETURN, PL_AST_RAISE, PL_AST_BREAK, PL_AST_CONTINUE, PL_AST_YIELD) ||
+        pl_calls_one_of(node, PL_NAMES_EXIT))
+        return true;
     return false;
 }
 
@@ -31,13 +31,14 @@ static void find_reached(pl_study *study, const pl_ast *block) {
     while (last_worker && (pl_ast_is(last_worker, PL_AST_FUNCTION, PL_AST_CLASS) ||
                            !pl_has_work(study, last_worker)))
         last_worker = last_worker->previous;
-    bool is_entered = !block->parent ||
-                      (block->role == PL_ITS_BODY && pl_ast_is(block->parent, PL_AST_WITH, PL_AST_TRY) &&
-                       pl_surely_ran(study, block->parent));
+    bool is_entered = !block->parent || (block->role == PL_ITS_BODY &&
+                                         pl_ast_is(block->parent, PL_AST_WITH, PL_AST_TRY) &&
+                                         pl_surely_ran(study, block->parent));
     bool goes_on = is_entered && !broke_off;
     PL_EACH_CHILD (statement, block) {
         bool is_reached = goes_on || (last_worker && statement <= last_worker);
-        pl_map_put(&study->reached, (uintptr_t)statement, is_reached ? REACHED : NOT_KNOWN_TO_BE_REACHED);
+        pl_map_put(&study->reached, (uintptr_t)statement,
+                   is_reached ? REACHED : NOT_KNOWN_TO_BE_REACHED);
         goes_on = is_reached && !broke_off && !may_leave_block(statement);
     }
 }

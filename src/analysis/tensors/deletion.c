@@ -16,9 +16,11 @@ static pl_statement_shape shape_of(const pl_ast *statement) {
     return pl_is_simple(statement) ? PL_SIMPLE_STATEMENT : PL_BLOCK_STATEMENT;
 }
 
-static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *statement, const char *name) {
+static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *statement,
+                        const char *name) {
     pl_deletion *deletion = *last = (*last)->next = pl_arena_new(study->arena, pl_deletion, 1);
-    pl_edit *edit = deletion->edit = pl_propose(study, PL_DELETE, pl_first_on_line(statement), statement, true);
+    pl_edit *edit = deletion->edit =
+        pl_propose(study, PL_DELETE, pl_first_on_line(statement), statement, true);
     edit->change.holder = name;
     edit->change.code = pl_intern_format(study->arena, "del %s", name);
     edit->change.deletes_after = shape_of(statement);
@@ -29,8 +31,8 @@ static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *state
 
 static bool has_weak_containers(const pl_project *project) {
     PL_EACH_PYTHON_NODE(node, project)
-        if (pl_calls_one_of(node, PL_NAMES_WEAK_CONTAINER))
-            return true;
+    if (pl_calls_one_of(node, PL_NAMES_WEAK_CONTAINER))
+        return true;
     return false;
 }
 
@@ -44,7 +46,8 @@ static bool may_rely_on(pl_study *study, const pl_ast *mention) {
              pl_name_has_role(pl_qualified_name(study->project, node), PL_NAMES_WEAK_REFERENCE)) ||
             (pl_names_one_of(node, PL_NAMES_RAW_ADDRESS) && !pl_surely_ran(study, statement)))
             return true;
-        is_stored |= (node->kind == PL_AST_INDEX && node->flags & PL_STORED) || pl_is_storing_call(node);
+        is_stored |=
+            (node->kind == PL_AST_INDEX && node->flags & PL_STORED) || pl_is_storing_call(node);
     }
     return is_stored && mention->role != PL_ITS_OBJECT && has_weak_containers(study->project);
 }
@@ -52,27 +55,31 @@ static bool may_rely_on(pl_study *study, const pl_ast *mention) {
 static void judge(pl_study *study, pl_edit *edit, const pl_var *var) {
     PL_EACH (mention, &var->mentions)
         if ((*mention)->flags & PL_LOADED && may_rely_on(study, *mention))
-            pl_doubt_line(study, edit, *mention,
-                          pl_intern_format(study->arena, "which may rely on %s staying alive", var->name));
-    const pl_ast *call = pl_var_is_global(var) ? pl_find_call_of_unseen_code(study->project, edit->change.last) : NULL;
+            pl_doubt_line(
+                study, edit, *mention,
+                pl_intern_format(study->arena, "which may rely on %s staying alive", var->name));
+    const pl_ast *call = pl_var_is_global(var)
+                             ? pl_find_call_of_unseen_code(study->project, edit->change.last)
+                             : NULL;
     if (call)
         pl_doubt_line(study, edit, call, "which calls code that exec may have defined");
 }
 
 /* Of the readers that can follow a statement, the nearest below it, or else the first. */
-static const pl_ast *next_reader(const pl_project *project, const pl_ast *statement, const pl_asts *readers) {
+static const pl_ast *next_reader(const pl_project *project, const pl_ast *statement,
+                                 const pl_asts *readers) {
     const pl_cfg_point *after = pl_cfg_point_at(project, statement, PL_CFG_AFTER);
     const pl_ast *found = NULL;
     PL_EACH (reader, readers)
-        if ((!found || (found < statement && *reader > statement)) &&
+        if ((!found || (found<statement && * reader> statement)) &&
             pl_cfg_may_follow(after, pl_cfg_point_at(project, *reader, PL_CFG_AT), NULL))
             found = *reader;
     return found ? found : readers->items[0];
 }
 
 /* The places at which the variable was dead in this run, but need not be in another. */
-static void add_withheld(pl_study *study, pl_deletion **last, const pl_var *var, const pl_ast *hidden,
-                         const pl_asts *safe) {
+static void add_withheld(pl_study *study, pl_deletion **last, const pl_var *var,
+                         const pl_ast *hidden, const pl_asts *safe) {
     pl_asts unseen = {0}, places = {0};
     PL_EACH (mention, &var->mentions)
         if (pl_use_by(*mention) & PL_VAR_READ && pl_ast_scope(*mention) == var->scope &&
@@ -84,7 +91,8 @@ static void add_withheld(pl_study *study, pl_deletion **last, const pl_var *var,
         if (!pl_asts_have(safe, *place))
             pl_withhold_for(study, propose(study, last, *place, var->name),
                             hidden ? hidden : next_reader(study->project, *place, &unseen),
-                            hidden ? "which can read it at any time" : "which reads it, and was not seen to run");
+                            hidden ? "which can read it at any time"
+                                   : "which reads it, and was not seen to run");
     pl_array_free(&unseen);
     pl_array_free(&places);
 }

@@ -53,14 +53,14 @@ static call_events events_of(pl_study *study, const pl_call *call) {
         const pl_operator *ran = pl_operator_at(heap, event);
         if (ran && ran->first_event < event) {
             of.first = ran->first_event;
-            of.ran= event;
+            of.ran = event;
             break;
         }
         if (pl_stack_of(heap, event) != call->stack)
             break;
     }
     bool is_simple = !pl_ast_find(pl_innermost(of.path), PL_AST_BLOCK);
-    for (of.end = of.ran+ 1; is_simple && of.end < heap->events.count; of.end++)
+    for (of.end = of.ran + 1; is_simple && of.end < heap->events.count; of.end++)
         if (heap->events.items[of.end].kind != PL_EVENT_RELEASE ||
             pl_path_of(&study->visits, pl_stack_of(heap, of.end)) != of.path)
             break;
@@ -97,7 +97,8 @@ static holding holding_of(pl_study *study, const call_events *of, uint32_t objec
             break;
         found = latest->others || !latest->holder_count ? HELD : HELD_IN_VAIN;
         PL_EACH_HOLDER (holder, holders, latest)
-            if (!pl_is_dead_during(study->project, pl_source_var(study, holder->variable), of->path))
+            if (!pl_is_dead_during(study->project, pl_source_var(study->project, holder->variable),
+                                   of->path))
                 found = HELD;
         if (found == HELD_IN_VAIN || position > of->end)
             break;
@@ -119,12 +120,12 @@ static bool outlives(const pl_study *study, const call_events *of, const pl_argu
 }
 
 static bool is_used_later(const pl_study *study, const call_events *of, uint32_t object) {
-    return study->heap->objects.items[object].needed_until > of->ran+ 1;
+    return study->heap->objects.items[object].needed_until > of->ran + 1;
 }
 
 static void learn_holdings(pl_study *study, function *compiled) {
     PL_EACH (of, &compiled->calls) {
-        EACH_ARGUMENT (one, study, of->call) {
+        EACH_ARGUMENT(one, study, of->call) {
             if (!outlives(study, of, one))
                 continue;
             uint64_t fate = fate_of(study, of, one);
@@ -169,14 +170,14 @@ static void judge_call(pl_study *study, function *compiled, const call_events *o
             study->tensors->all.items[object].spec)
             count_in(&outputs, shape_key(study, object));
     }
-    EACH_ARGUMENT (one, study, of->call) {
+    EACH_ARGUMENT(one, study, of->call) {
         count_in(&occurrences, one->object);
         if (one->object != PL_NONE && heap->objects.items[one->object].released < of->ran)
             take_from(&outputs, shape_key(study, one->object));
     }
     for (uint32_t position = of->call->positional; position < MOST_POSITIONS; position++)
         compiled->candidates[position].is_unsafe = true;
-    EACH_ARGUMENT (one, study, of->call) {
+    EACH_ARGUMENT(one, study, of->call) {
         if (one->position >= PL_MIN(of->call->positional, MOST_POSITIONS))
             continue;
         candidate *to = &compiled->candidates[one->position];
@@ -212,7 +213,7 @@ static bool is_worth_it(const pl_study *study, const candidate *one, size_t call
 /* The functions and lambdas that can be called without being named, as a hook is. */
 static void find_hooks(const pl_project *project, pl_asts *hooks) {
     pl_asts references = {0};
-    PL_EACH_PYTHON_NODE (node, project) {
+    PL_EACH_PYTHON_NODE(node, project) {
         references.count = 0;
         if (node->kind == PL_AST_LAMBDA)
             pl_push(&references, node);
@@ -238,7 +239,7 @@ static void find_holding_vars(const pl_study *study, const pl_edit *edit, pl_var
         PL_EACH_SIGHTING (sighting, holders, *object) {
             PL_EACH_HOLDER (holder, holders, sighting) {
                 if (!pl_map_get(&seen, (uintptr_t)holder->variable))
-                    pl_push(vars, pl_source_var(study, holder->variable));
+                    pl_push(vars, pl_source_var(study->project, holder->variable));
                 pl_map_put(&seen, (uintptr_t)holder->variable, 1);
             }
         }

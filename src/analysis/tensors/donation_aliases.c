@@ -37,7 +37,8 @@ static void doubt(const setting *in, const pl_ast *node, const char *reason) {
 }
 
 static bool has_run(const setting *in, const pl_ast *node) {
-    return pl_surely_ran(in->donation->study, node);
+    return !pl_is_conditional(node) && (pl_did_work(&in->donation->study->visits, node) ||
+                                        pl_surely_ran(in->donation->study, node));
 }
 
 /* The statement that a function is running in a path, or NULL. */
@@ -50,7 +51,7 @@ static const pl_ast *statement_in(const pl_path *path, const pl_ast *function) {
 
 bool pl_is_dead_during(const pl_project *project, const pl_var *var, const pl_path *path) {
     const pl_ast *statement = var ? statement_in(path, var->scope) : NULL;
-    return statement && !pl_is_read_after(project, var, statement) &&
+    return statement && !pl_is_live_after(project, var, statement) &&
            !pl_find_hidden_reader(project, var);
 }
 
@@ -100,7 +101,8 @@ static void follow_alias(const setting *in, const pl_ast *name) {
 static void report_keeper(const setting *in, const pl_ast *keeper, flow so_far) {
     bool is_repeated = repeats(in, so_far.origin);
     if (is_repeated && !so_far.via && !so_far.call)
-        pl_withhold_for(in->donation->study, in->donation->edit, keeper, "which keeps the argument");
+        pl_withhold_for(in->donation->study, in->donation->edit, keeper,
+                        "which keeps the argument");
     else if (is_repeated || !has_run(in, keeper) || !has_run(in, so_far.origin) ||
              (so_far.via && !has_run(in, so_far.via)))
         doubt(in, so_far.via && !so_far.call ? so_far.via : keeper, "which may keep the argument");
@@ -128,7 +130,7 @@ static void follow_store(const setting *in, const pl_ast *target, flow so_far) {
     const pl_var *var = pl_var_of(in->project, target);
     const pl_ast *statement = pl_statement_of(target);
     if (var && !pl_var_is_global(var) && !statement_in(in->path, var->scope) &&
-               (var->scope == pl_function_of(target) || var->scope->kind == PL_AST_COMPREHENSION)) {
+        (var->scope == pl_function_of(target) || var->scope->kind == PL_AST_COMPREHENSION)) {
         follow_local(in, var, so_far);
     } else if (statement != statement_in(in->path, pl_function_of(target)) &&
                pl_is_dead_during(in->project, var, in->path)) {
@@ -184,14 +186,14 @@ static bool is_assigned(const pl_project *project, const pl_ast *callee) {
  * `tree.map(lambda a: a, state)` does, and that of `tree.map(jnp.copy, state)` does not. */
 static bool may_share(const setting *in, const pl_ast *call) {
     if (pl_calls_one_of(call, PL_NAMES_MAY_GIVE_RECEIVER))
-        return !pl_statement_works(&in->donation->study->visits, pl_statement_of(call));
+        return !pl_did_work(&in->donation->study->visits, pl_statement_of(call));
     if (!pl_calls_one_of(call, PL_NAMES_MAPS_ARRAYS))
         return pl_calls_one_of(call, PL_NAMES_SHARES_ARRAYS);
     const pl_ast *function = call->first->next;
     pl_asts held = {0};
     if (pl_ast_is(function, PL_AST_LAMBDA))
         pl_find_held(in->project, pl_body_of(function), &held);
-    bool shares = !pl_statement_works(&in->donation->study->visits, pl_statement_of(call));
+    bool shares = !pl_did_work(&in->donation->study->visits, pl_statement_of(call));
     PL_EACH (one, &held)
         shares |= (*one)->kind == PL_AST_NAME;
     pl_array_free(&held);
@@ -203,7 +205,8 @@ static void follow_library_call(const setting *in, const pl_ast *call, flow so_f
         so_far.via = so_far.via ? so_far.via : call;
         follow(in, call, so_far);
     } else if (!has_run(in, call) && !pl_calls_one_of(call, PL_NAMES_SHOWS_ARGUMENTS) &&
-               !(call->first->kind == PL_AST_NAME && pl_calls_one_of(call, PL_NAMES_PLAIN_RESULT))) {
+               !(call->first->kind == PL_AST_NAME &&
+                 pl_calls_one_of(call, PL_NAMES_PLAIN_RESULT))) {
         doubt(in, call, "which names the argument, was not seen to run, and must not keep it");
     }
 }
@@ -285,10 +288,10 @@ static void doubt_unseen_returns(const setting *in, const pl_ast *call) {
     pl_find_functions(in->project, call->first, &functions);
     PL_EACH (function, &functions) {
         const pl_ast *body = pl_body_of(*function);
-        PL_EACH_NODE_RUN (node, body, body->limit)
-            if (node->kind == PL_AST_RETURN && node->first && node->parent != body &&
-                !has_run(in, node))
-                doubt(in, node, "which may give an argument that is also kept elsewhere");
+        PL_EACH_NODE_RUN(node, body, body->limit)
+        if (node->kind == PL_AST_RETURN && node->first && node->parent != body &&
+            !has_run(in, node))
+            doubt(in, node, "which may give an argument that is also kept elsewhere");
     }
     pl_array_free(&functions);
 }
@@ -304,9 +307,10 @@ static void check_source(const setting *in, const pl_ast *value) {
         bool is_call = node->kind == PL_AST_CALL;
         if (is_call && calls_compiled(in, node))
             continue;
-        bool is_own = is_call ? pl_import_origin(in->project, node->first) == PL_ORIGIN_LIBRARY &&
-                                    !may_share(in, node)
-                              : pl_is_dead_during(in->project, pl_var_of(in->project, node), in->path);
+        bool is_own = is_call
+                          ? pl_import_origin(in->project, node->first) == PL_ORIGIN_LIBRARY &&
+                                !may_share(in, node)
+                          : pl_is_dead_during(in->project, pl_var_of(in->project, node), in->path);
         if (!is_own && !has_run(in, node))
             doubt(in, node, "which may give an argument that is also kept elsewhere");
         /* `x.astype(kind)` is x itself in a run where that has the type already. */
@@ -325,11 +329,11 @@ static void check_argument(const setting *in, const pl_ast *call, const pl_ast *
     size_t first = in->arguments->count;
     pl_find_held(in->project, argument, in->arguments);
     for (size_t i = first; i < in->arguments->count; i++)
-        PL_EACH_OWN_NODE (later, pl_statement_of(call))
-            if (later >= call->limit && later->flags & PL_LOADED &&
-                pl_same_syntax(later, in->arguments->items[i]))
-                pl_withhold_for(in->donation->study, in->donation->edit, later,
-                                "which also reads the argument after the call");
+        PL_EACH_OWN_NODE(later, pl_statement_of(call))
+    if (later >= call->limit && later->flags & PL_LOADED &&
+        pl_same_syntax(later, in->arguments->items[i]))
+        pl_withhold_for(in->donation->study, in->donation->edit, later,
+                        "which also reads the argument after the call");
     check_source(in, argument);
 }
 

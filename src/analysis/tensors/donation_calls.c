@@ -6,17 +6,16 @@
  */
 static bool applies(const pl_project *project, const pl_ast *node, pl_name_role role) {
     if (pl_ast_is(node, PL_AST_CALL))
-        return applies(project,
-                       pl_calls_one_of(node, PL_NAMES_WRAPS_FUNCTION) ? node->first->next
-                                                                      : node->first,
-                       role);
+        return applies(
+            project,
+            pl_calls_one_of(node, PL_NAMES_WRAPS_FUNCTION) ? node->first->next : node->first, role);
     const char *name = node ? pl_qualified_name(project, node) : NULL;
     return name && strchr(name, '.') && pl_name_has_role(strrchr(name, '.') + 1, role);
 }
 
 const pl_ast *pl_find_compiler(const pl_project *project, const pl_ast *statement) {
     const pl_ast *found = NULL;
-    PL_EACH_OWN_NODE (node, statement) {
+    PL_EACH_OWN_NODE(node, statement) {
         if ((node->kind != PL_AST_CALL && node->role != PL_ITS_DECORATOR) ||
             !applies(project, node, PL_NAMES_COMPILER))
             continue;
@@ -32,8 +31,8 @@ const pl_ast *pl_find_compiler(const pl_project *project, const pl_ast *statemen
 static const pl_ast *product_of(const pl_ast *compiler) {
     if (compiler->role == PL_ITS_DECORATOR)
         return pl_ast_child(compiler->parent, PL_ITS_TARGET);
-    bool has_function = pl_call_argument(compiler, 0, "fun") &&
-                        !pl_calls_one_of(compiler, PL_NAMES_WRAPS_FUNCTION);
+    bool has_function =
+        pl_call_argument(compiler, 0, "fun") && !pl_calls_one_of(compiler, PL_NAMES_WRAPS_FUNCTION);
     return has_function || compiler->role != PL_ITS_CALLEE ? compiler : compiler->parent;
 }
 

@@ -8,19 +8,21 @@ enum {
 typedef struct {
     pl_study *study;
     pl_edit *edit;
-    const pl_ast *call; /* The statement. */
+    const pl_ast *call;            /* The statement. */
     pl_statement_range unaffected; /* The statements after it that see only the new gradients. */
 } judge;
 
 static bool reads_gradients(const pl_study *study, const pl_ast *node) {
-    return pl_calls_one_of(node, PL_NAMES_READS_GRADIENTS) || pl_is_word(study, node, PL_WORD_GRADIENT);
+    return pl_calls_one_of(node, PL_NAMES_READS_GRADIENTS) ||
+           pl_is_word(study, node, PL_WORD_GRADIENT);
 }
 
 /* A backward pass adds to the old gradients, and an optimizer's step applies them. A scheduler or
  * an environment has a `step` too: if its line ran, the run has shown that it uses none. */
 static bool builds_on_gradients(pl_study *study, const pl_ast *node) {
     if (node->kind != PL_AST_MEMBER || !pl_names_one_of(node, PL_NAMES_APPLIES_GRADIENTS))
-        return pl_is_word(study, node, PL_WORD_BACKWARD) && pl_statement_of(node)->kind != PL_AST_CLASS;
+        return pl_is_word(study, node, PL_WORD_BACKWARD) &&
+               pl_statement_of(node)->kind != PL_AST_CLASS;
     const char *receiver = node->first->text;
     bool is_call = node->role == PL_ITS_CALLEE;
     return !strstr(receiver, "sched") &&
@@ -30,18 +32,21 @@ static bool builds_on_gradients(pl_study *study, const pl_ast *node) {
 
 /* What a lambda or a string names is read elsewhere: `read = attrgetter("bias.grad")`. */
 static bool acts_elsewhere(const pl_ast *node) {
-    return pl_is_deferred(node) || (node->kind == PL_AST_STRING && !pl_is_call_to(node->parent, "getattr hasattr"));
+    return pl_is_deferred(node) ||
+           (node->kind == PL_AST_STRING && !pl_is_call_to(node->parent, "getattr hasattr"));
 }
 
 /* Whether every path from the start of its function to a node passes the same call. */
 static bool follows_clearing(const judge *state, const pl_ast *node) {
     const pl_project *project = state->study->project;
-    const pl_ast *function = pl_function_of(pl_statement_of(node)), *callee = state->call->first->first;
+    const pl_ast *function = pl_function_of(pl_statement_of(node)),
+                 *callee = state->call->first->first;
     PL_EACH_NODE_RUN(other, pl_body_of(function), function->limit)
-        if (other->role == PL_ITS_CALLEE && pl_same_syntax(other, callee) && !pl_is_conditional(other) &&
-            !pl_cfg_reaches(pl_cfg_entry(project, function), pl_cfg_point_at(project, node, PL_CFG_AT),
-                            pl_cfg_point_at(project, other, PL_CFG_AT)))
-            return true;
+    if (other->role == PL_ITS_CALLEE && pl_same_syntax(other, callee) &&
+        !pl_is_conditional(other) &&
+        !pl_cfg_reaches(pl_cfg_entry(project, function), pl_cfg_point_at(project, node, PL_CFG_AT),
+                        pl_cfg_point_at(project, other, PL_CFG_AT)))
+        return true;
     return false;
 }
 
@@ -73,7 +78,8 @@ static void judge_other_lines(const judge *state) {
             continue;
         if (reads)
             pl_withhold_for(study, state->edit, node, "which reads gradients");
-        else if (pl_function_of(node) == pl_function_of(state->call) || !follows_clearing(state, node))
+        else if (pl_function_of(node) == pl_function_of(state->call) ||
+                 !follows_clearing(state, node))
             pl_withhold_for(study, state->edit, node, "which may build on the old gradients");
     }
 }
@@ -101,19 +107,21 @@ static void judge_crossed(const judge *state, const pl_ast *first, const pl_ast 
         if (reads_gradients(study, node) || builds_on_gradients(study, node))
             pl_withhold_for(study, state->edit, node, "which may use the old gradients");
         if (pl_calls_one_of(node, PL_NAMES_ADDS_PARAMETERS))
-            pl_withhold_for(study, state->edit, node, "which adds parameters whose gradients would stay");
+            pl_withhold_for(study, state->edit, node,
+                            "which adds parameters whose gradients would stay");
     }
 }
 
 /* An iteration that is left early has not cleared the gradients, and now it would have. */
 static bool may_be_left_early(pl_statement_range crossed) {
     PL_EACH_NODE_RUN(node, crossed.first, crossed.last->limit)
-        if (pl_ast_is(node, PL_AST_CONTINUE, PL_AST_BREAK, PL_AST_RETURN, PL_AST_YIELD, PL_AST_AWAIT))
-            return true;
+    if (pl_ast_is(node, PL_AST_CONTINUE, PL_AST_BREAK, PL_AST_RETURN, PL_AST_YIELD, PL_AST_AWAIT))
+        return true;
     return pl_ast_is(pl_ast_enclosing(crossed.first, PL_AST_TRY, PL_AST_FUNCTION), PL_AST_TRY);
 }
 
-void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_ast *call, const pl_ast *forward) {
+void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_ast *call,
+                             const pl_ast *forward) {
     judge state = {study, edit, call, {call->next, call->parent->last}};
     pl_statement_range crossed = {forward, call->previous};
     judge_call(&state, crossed);
@@ -124,13 +132,14 @@ void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_ast *call,
         judge_crossed(&state, pl_body_of(*function), (*function)->limit);
     pl_array_free(&functions);
     PL_EACH_PYTHON_NODE(node, study->project)
-        if (node->kind == PL_AST_STRING && acts_elsewhere(node))
-            judge_crossed(&state, node, node + 1);
+    if (node->kind == PL_AST_STRING && acts_elsewhere(node))
+        judge_crossed(&state, node, node + 1);
     if (may_be_left_early(crossed))
         judge_other_lines(&state);
 }
 
-void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_ast *call, const pl_ast *step) {
+void pl_judge_repeated_clearing(pl_study *study, pl_edit *edit, const pl_ast *call,
+                                const pl_ast *step) {
     judge state = {study, edit, call, {call->next, step}};
     judge_call(&state, state.unaffected);
     judge_other_lines(&state);

@@ -1,6 +1,6 @@
-/* Says what each statement has to do with graphs: what the run did under it, and what its source may
- * lead to through the user's own functions. A call of a method is matched with every method of its
- * name, so the answers err towards yes. */
+/* Says what each statement has to do with graphs: what the run did under it, and what its source
+ * may lead to through the user's own functions. A call of a method is matched with every method of
+ * its name, so the answers err towards yes. */
 #include "analysis/tensors/study.h"
 
 #include <ctype.h>
@@ -42,14 +42,15 @@ bool pl_is_word(const pl_study *study, const pl_ast *node, pl_word word) {
     const char *words = study->tensors->words[word];
     if (node->kind == PL_AST_STRING)
         return has_identifier_among(node->text, words) && may_name_attribute(study->project, node);
-    return (node->kind == PL_AST_MEMBER || (node->kind == PL_AST_NAME && node->role == PL_ITS_CALLEE)) &&
+    return (node->kind == PL_AST_MEMBER ||
+            (node->kind == PL_AST_NAME && node->role == PL_ITS_CALLEE)) &&
            pl_word_among(node->text, words);
 }
 
 bool pl_has_word(const pl_study *study, const pl_ast *statement, pl_word word) {
     PL_EACH_OWN_NODE(node, statement)
-        if (pl_is_word(study, node, word))
-            return true;
+    if (pl_is_word(study, node, word))
+        return true;
     return false;
 }
 
@@ -58,7 +59,8 @@ bool pl_has_word(const pl_study *study, const pl_ast *statement, pl_word word) {
 bool pl_is_callback(const pl_project *project, const pl_ast *function) {
     pl_asts found = {0};
     PL_EACH_IN_ROLE (decorator, function, PL_ITS_DECORATOR)
-        pl_find_functions(project, decorator->kind == PL_AST_CALL ? decorator->first : decorator, &found);
+        pl_find_functions(project, decorator->kind == PL_AST_CALL ? decorator->first : decorator,
+                          &found);
     bool is_callback = found.count;
     found.count = 0;
     if (!pl_is_constructor(function))
@@ -78,12 +80,13 @@ static bool add_flags(pl_map *map, const void *key, unsigned flags) {
 static bool is_guarded(const pl_ast *statement) {
     for (const pl_ast *outer = statement; outer != pl_function_of(statement); outer = outer->parent)
         PL_EACH_OWN_NODE(node, outer)
-            if (pl_names_one_of(node, PL_NAMES_GRAPH_GUARD))
-                return true;
+    if (pl_names_one_of(node, PL_NAMES_GRAPH_GUARD))
+        return true;
     return false;
 }
 
-/* Notes what a node's statement may do. If that is news for its function, adds that to `changed`. */
+/* Notes what a node's statement may do. If that is news for its function, adds that to `changed`.
+ */
 static void add_source_work(pl_study *study, const pl_ast *node, unsigned work, pl_asts *changed) {
     const pl_ast *statement = pl_statement_of(node), *function = pl_function_of(statement);
     if (work & PL_GOES_BACK && !pl_did_work(&study->visits, pl_line_owner(study->project, node)))
@@ -95,7 +98,8 @@ static void add_source_work(pl_study *study, const pl_ast *node, unsigned work, 
         pl_push(changed, function);
     /* A model's `forward` and its hooks are called without being named. */
     if (work & PL_NEEDS_GRAPH && !is_guarded(statement) &&
-        (pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD) || pl_is_callback(study->project, function)))
+        (pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD) ||
+         pl_is_callback(study->project, function)))
         study->needs_graph = statement;
 }
 
@@ -135,7 +139,8 @@ static void learn_from_operators(pl_study *study) {
             continue;
         study->may_go_back |= one->in_backward;
         const pl_path *path = pl_path_of(&study->visits, pl_stack_of(heap, event));
-        add_flags(&study->graph_work, pl_innermost(path), one->in_backward ? PL_RUNS_BACKWARD : PL_MAKES_NODES_ITSELF);
+        add_flags(&study->graph_work, pl_innermost(path),
+                  one->in_backward ? PL_RUNS_BACKWARD : PL_MAKES_NODES_ITSELF);
         for (size_t i = 0; i < path->count && !one->in_backward; i++)
             add_flags(&study->graph_work, path->statements[i], PL_MAKES_NODES);
     }

@@ -24,7 +24,8 @@ static const pl_ast *judge_readers(pl_study *study, pl_edit *edit, const pl_asts
     return named;
 }
 
-static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder, const pl_store *store) {
+static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder,
+                     const pl_store *store) {
     const char *container = store->container->text;
     pl_asts readers = {0};
     pl_find_container_readers(study->project, store, pl_home_of(study->project, holder), &readers);
@@ -38,7 +39,9 @@ static void describe(pl_study *study, pl_edit *edit, const pl_holder *holder, co
     const pl_ast *source = pl_outside_source(study->project, store);
     if (source)
         pl_doubt_line(study, edit, source,
-                      pl_intern_format(study->arena, "where %s may come from code that also reads it", container));
+                      pl_intern_format(study->arena,
+                                       "where %s may come from code that also reads it",
+                                       container));
     edit->change.holder = container;
     edit->change.drop_store.reader_line = reader ? reader->line : 0;
     edit->change.drop_store.is_counted = readers.count > 0;

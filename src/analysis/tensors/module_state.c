@@ -10,7 +10,8 @@ static bool draws_random_numbers(const pl_project *project, const pl_ast *node) 
     if (node->kind == PL_AST_MEMBER)
         return pl_names_one_of(node->first, PL_NAMES_RANDOM_SOURCE);
     const char *imported = node->role == PL_ITS_CALLEE ? pl_qualified_name(project, node) : NULL;
-    return (imported && strstr(imported, "random.")) || pl_ast_matches(node, PL_AST_KEYWORD, "generator");
+    return (imported && strstr(imported, "random.")) ||
+           pl_ast_matches(node, PL_AST_KEYWORD, "generator");
 }
 
 static bool outlives_call(const pl_project *project, const pl_ast *path) {
@@ -32,13 +33,16 @@ static bool changes_state(const pl_project *project, const pl_ast *node) {
         return true;
     if (pl_ast_is(node, PL_AST_MEMBER, PL_AST_INDEX) && node->flags & PL_STORED)
         return outlives_call(project, node) &&
-               (node->flags & PL_LOADED || is_carried(node->kind == PL_AST_INDEX ? node->first : node));
+               (node->flags & PL_LOADED ||
+                is_carried(node->kind == PL_AST_INDEX ? node->first : node));
     const pl_ast *receiver = pl_receiver(node);
-    if (!receiver || !outlives_call(project, receiver) || pl_import_origin(project, receiver) == PL_ORIGIN_LIBRARY)
+    if (!receiver || !outlives_call(project, receiver) ||
+        pl_import_origin(project, receiver) == PL_ORIGIN_LIBRARY)
         return false;
     const char *method = pl_called_name(node);
     bool is_dropped = pl_ast_is(node->parent, PL_AST_EXPRESSION, PL_AST_LAMBDA);
-    return (pl_is_storing_call(node) && is_dropped) || pl_calls_one_of(node, PL_NAMES_ADVANCING_METHOD) ||
+    return (pl_is_storing_call(node) && is_dropped) ||
+           pl_calls_one_of(node, PL_NAMES_ADVANCING_METHOD) ||
            (pl_is_self(pl_path_root(receiver)) && method[strlen(method) - 1] == '_');
 }
 
@@ -47,7 +51,8 @@ static void add_methods(const pl_asts *classes, const char *name, pl_asts *funct
     PL_EACH (class, classes)
         PL_EACH_CHILD (method, pl_body_of(*class))
             if (method->kind == PL_AST_FUNCTION &&
-                (name ? method->text == name : pl_name_has_role(method->text, PL_NAMES_FORWARD_METHOD)))
+                (name ? method->text == name
+                      : pl_name_has_role(method->text, PL_NAMES_FORWARD_METHOD)))
                 pl_asts_include(functions, method);
 }
 
@@ -61,7 +66,8 @@ static void add_functions(const pl_project *project, const pl_ast *mention, pl_a
     pl_array_free(&found);
 }
 
-/* Searches some functions, and those that they call. `self` is of the classes. It frees the list. */
+/* Searches some functions, and those that they call. `self` is of the classes. It frees the list.
+ */
 static const pl_ast *search(const pl_project *project, const pl_asts *classes, pl_asts *functions) {
     const pl_ast *found = NULL;
     for (size_t i = 0; i < PL_MIN(functions->count, MOST_FUNCTIONS) && !found; i++) {
@@ -72,7 +78,8 @@ static const pl_ast *search(const pl_project *project, const pl_asts *classes, p
             if (pl_is_self(pl_receiver(node)))
                 add_methods(classes, pl_called_name(node), functions);
             else if (node->role == PL_ITS_CALLEE &&
-                     (node->kind == PL_AST_NAME || pl_import_origin(project, node) == PL_ORIGIN_USER))
+                     (node->kind == PL_AST_NAME ||
+                      pl_import_origin(project, node) == PL_ORIGIN_USER))
                 add_functions(project, node, functions);
         }
     }

@@ -42,7 +42,8 @@ static const pl_ast *forward_pass(const clearing *of) {
         if (!one || !one->node_ran || pl_map_get(&seen, heap->events.items[event].site))
             continue;
         pl_map_put(&seen, heap->events.items[event].site, 1);
-        for (const pl_ast *statement = of->call->parent->first; statement != found; statement = statement->next) {
+        for (const pl_ast *statement = of->call->parent->first; statement != found;
+             statement = statement->next) {
             if (lies_under(of->study, statement, event)) {
                 found = statement;
                 break;
@@ -159,7 +160,8 @@ void pl_propose_clearing(pl_study *study) {
         if (!statement || owner == PL_NONE || !is_plain_call(study, statement))
             continue;
         const pl_ast *earlier = pl_map_get_pointer(&call_by_owner, owner);
-        pl_map_put_pointer(&call_by_owner, owner, earlier && earlier != statement ? &several : statement);
+        pl_map_put_pointer(&call_by_owner, owner,
+                           earlier && earlier != statement ? &several : statement);
         if (!pl_map_get(&known, (uintptr_t)statement))
             pl_push(&calls, statement);
         pl_map_put(&known, (uintptr_t)statement, 1);

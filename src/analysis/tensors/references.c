@@ -100,7 +100,8 @@ static bool explains_release(interval_builder *state, const pl_holder *holder) {
     if (!var)
         return false;
     if (pl_ast_scope(pl_innermost(path)) == var->scope)
-        return pl_uses_in(study->project, pl_innermost(path), var) & (PL_VAR_REPLACED | PL_VAR_UNBOUND);
+        return pl_uses_in(study->project, pl_innermost(path), var) &
+               (PL_VAR_REPLACED | PL_VAR_UNBOUND);
     return pl_var_is_global(var) ? !path->count : pl_frame_in(path, 0, var->scope) == path->count;
 }
 

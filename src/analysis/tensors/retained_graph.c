@@ -26,7 +26,8 @@ static bool is_needed_later(const pl_study *study, uint32_t object, uint32_t nex
 }
 
 /* Whether a statement prints, and would print a number as it does a tensor of one element. */
-static bool only_prints_numbers(const pl_study *study, const pl_ast *statement, const char *container) {
+static bool only_prints_numbers(const pl_study *study, const pl_ast *statement,
+                                const char *container) {
     PL_EACH_NODE (node, statement)
         if ((node->kind == PL_AST_MEMBER && node->text != container) ||
             (node->kind == PL_AST_CALL && !pl_calls_one_of(node, PL_NAMES_OF_NUMBERS)))
@@ -39,8 +40,10 @@ static bool only_prints_numbers(const pl_study *study, const pl_ast *statement, 
  * print differently. So where dropping the graphs is the gain, nothing may even look at them. */
 static bool will_a_number_do(const pl_study *study, const retainer *one, const pl_store *store) {
     pl_asts readers = {0};
-    pl_find_container_readers(study->project, store, pl_home_of(study->project, one->holder), &readers);
-    bool will_do = one->all_scalar && store->kind != PL_STORES_SUM && !pl_outside_source(study->project, store);
+    pl_find_container_readers(study->project, store, pl_home_of(study->project, one->holder),
+                              &readers);
+    bool will_do = one->all_scalar && store->kind != PL_STORES_SUM &&
+                   !pl_outside_source(study->project, store);
     PL_EACH (reader, &readers)
         will_do &= only_prints_numbers(study, pl_statement_of(*reader), (*reader)->text) &&
                    !(one->has_graph && pl_looks_inside(*reader));
@@ -55,7 +58,8 @@ static bool is_differentiated(pl_study *study, const pl_store *store) {
     const pl_ast *line = pl_line_owner(study->project, store->statement);
     PL_EACH (node, &study->tensors->nodes)
         if (node->began != PL_NONE && node->made_by != PL_NONE &&
-            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, node->made_by))) == line)
+            pl_innermost(pl_path_of(&study->visits, pl_stack_of(study->heap, node->made_by))) ==
+                line)
             return true;
     return false;
 }
@@ -70,9 +74,9 @@ static const pl_ast *unseen_return(pl_study *study, const pl_ast *node) {
         const pl_ast *body = pl_body_of(*function);
         bool ran = pl_has_work(study, body);
         PL_EACH_NODE_RUN(inner, body, body->limit)
-            if (ran && !found && inner->kind == PL_AST_RETURN && inner->parent != body &&
-                !pl_surely_ran(study, inner))
-                found = inner;
+        if (ran && !found && inner->kind == PL_AST_RETURN && inner->parent != body &&
+            !pl_surely_ran(study, inner))
+            found = inner;
     }
     pl_array_free(&functions);
     return found;
@@ -80,7 +84,8 @@ static const pl_ast *unseen_return(pl_study *study, const pl_ast *node) {
 
 /* Whether a variable can keep its value from one statement to another. It cannot if some other
  * binding lies on every path between them. */
-static bool may_last(const pl_study *study, const pl_var *var, const pl_ast *binding, const pl_ast *until) {
+static bool may_last(const pl_study *study, const pl_var *var, const pl_ast *binding,
+                     const pl_ast *until) {
     const pl_cfg_point *from = pl_cfg_point_at(study->project, binding, PL_CFG_AT);
     const pl_cfg_point *to = pl_cfg_point_at(study->project, until, PL_CFG_AT);
     PL_EACH (other, &var->mentions) {
@@ -94,11 +99,13 @@ static bool may_last(const pl_study *study, const pl_var *var, const pl_ast *bin
 
 /* A node by which an assignment may give something else than the tensor that the run saw, or NULL.
  * `loss = loss * 2` gives a tensor whether it ran or not. */
-static const pl_ast *source_of_other_value(pl_study *study, const pl_ast *assignment, const pl_var *var) {
+static const pl_ast *source_of_other_value(pl_study *study, const pl_ast *assignment,
+                                           const pl_var *var) {
     const pl_ast *value = assignment->last;
     bool is_derived = pl_uses_in(study->project, value, var) & PL_VAR_READ;
     PL_EACH_NODE (node, value)
-        is_derived &= node->kind != PL_AST_CONDITIONAL && !pl_is_call_to(node, "item float int tolist");
+        is_derived &=
+            node->kind != PL_AST_CONDITIONAL && !pl_is_call_to(node, "item float int tolist");
     bool is_known = pl_ast_find(value, PL_AST_NAME) && (is_derived || pl_surely_ran(study, value));
     return is_known ? unseen_return(study, value) : assignment;
 }
@@ -112,7 +119,8 @@ static void doubt_other_values(pl_study *study, pl_edit *edit, const pl_store *s
         pl_doubt_line(study, edit, other, reason);
     PL_EACH_OF_KIND (operand, store->value, PL_AST_NAME) {
         const pl_var *var = pl_var_of(study->project, operand);
-        if (operand->text == store->container->text || !pl_map_get(&study->seen_holding, (uintptr_t)var->name))
+        if (operand->text == store->container->text ||
+            !pl_map_get(&study->seen_holding, (uintptr_t)var->name))
             continue;
         PL_EACH (mention, &var->mentions) {
             const pl_ast *assignment = pl_ast_enclosing(*mention, PL_AST_ASSIGN);
@@ -145,18 +153,21 @@ static void describe(const pl_study *study, pl_source_change *change, const reta
                      const pl_store *store) {
     const char *const *words = study->tensors->words, *quoted = pl_quote(store->value);
     bool is_doubtful = may_be_a_number(study, store);
-    bool is_operand = pl_ast_is(store->value, PL_AST_NAME, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_CALL);
+    bool is_operand =
+        pl_ast_is(store->value, PL_AST_NAME, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_CALL);
     bool as_number = !is_doubtful && will_a_number_do(study, one, store);
     change->holder = one->holder->path;
     change->value = store->is_nested ? NULL : store->value;
     change->detach.container = store->container->text;
     change->detach.method = words[as_number ? PL_WORD_NUMBER : PL_WORD_DETACH];
-    change->detach.keeps_graph = one->has_graph && !(quoted && strstr(quoted, words[PL_WORD_DETACH]));
+    change->detach.keeps_graph =
+        one->has_graph && !(quoted && strstr(quoted, words[PL_WORD_DETACH]));
     change->detach.needs_no_brackets = is_operand && !store->is_nested && !is_doubtful;
     change->detach.may_be_number = is_doubtful;
     if (quoted && !store->is_nested && !is_doubtful) {
         change->replaces = quoted;
-        change->code = pl_intern_format(study->arena, is_operand ? "%s%s" : "(%s)%s", quoted, change->detach.method);
+        change->code = pl_intern_format(study->arena, is_operand ? "%s%s" : "(%s)%s", quoted,
+                                        change->detach.method);
     }
 }
 
@@ -216,7 +227,7 @@ void pl_propose_detaching(pl_study *study) {
                 uint64_t key = pl_container_key(study->arena, holder);
                 if (!pl_map_get(&numbers, key)) {
                     pl_push(&all, (retainer){holder, pl_origin_of(heap, object), 0, PL_NONE,
-                                               .all_scalar = true});
+                                             .all_scalar = true});
                     pl_map_put(&numbers, key, all.count);
                 }
                 retainer *one = &all.items[pl_map_get(&numbers, key) - 1];

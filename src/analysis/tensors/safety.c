@@ -3,7 +3,7 @@
 
 const char *pl_line_text(const pl_study *study, const pl_ast *node) {
     return pl_intern_format(study->arena, "%s:%u", pl_base_name(node->tree->path),
-pl_statement_of(node)->line);
+                            pl_statement_of(node)->line);
 }
 
 void pl_doubt_line(pl_study *study, pl_edit *edit, const pl_ast *node, const char *reason) {
@@ -97,6 +97,6 @@ void pl_doubt_streams(pl_study *study, pl_edit *edit) {
     if (!is_pooled || edit->change.action == PL_NO_GRAPH)
         return;
     PL_EACH_PYTHON_NODE(node, study->project)
-        if (pl_calls_one_of(node, PL_NAMES_STREAM))
-            pl_doubt_line(study, edit, node, "whose stream may still be using the memory");
+    if (pl_calls_one_of(node, PL_NAMES_STREAM))
+        pl_doubt_line(study, edit, node, "whose stream may still be using the memory");
 }

@@ -128,9 +128,11 @@ void pl_study_free(pl_study *study) {
     PL_EACH (deletion, &study->deletions)
         pl_array_free(&(*deletion)->executions);
     pl_array_free(&study->deletions);
-    pl_map *const maps[] = {&study->completed, &study->deletions_by_variable, &study->no_graph_by_site,
-        &study->storing_edits, &study->aliases, &study->reached, &study->graph_work,
-        &study->seen_holding, &study->withheld};
+    pl_map *const maps[] = {&study->completed,        &study->deletions_by_variable,
+                            &study->no_graph_by_site, &study->storing_edits,
+                            &study->aliases,          &study->reached,
+                            &study->graph_work,       &study->seen_holding,
+                            &study->withheld};
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);
     pl_visits_free(&study->visits);
@@ -138,7 +140,8 @@ void pl_study_free(pl_study *study) {
 
 void pl_study_tensors(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
-    pl_study study = {analysis, heap, heap->tensors, analysis->contexts.arena, analysis->project, .visits = {0}};
+    pl_study study = {analysis,          heap,         heap->tensors, analysis->contexts.arena,
+                      analysis->project, .visits = {0}};
     if (!heap->events.count || heap->process->lost_events)
         return;
     pl_project_parse_all(study.project, true);

@@ -137,7 +137,8 @@ bool pl_is_callback(const pl_project *project, const pl_ast *function);
 void pl_trace_unbuilt_graphs(pl_study *study, pl_edit *edit, pl_statement_range range);
 void pl_trace_detached_value(pl_study *study, pl_edit *edit, const pl_ast *value);
 /* Appends the FUNCTIONs and LAMBDAs that a range may call, in any way. */
-void pl_find_functions_under(pl_study *study, pl_edit *edit, pl_statement_range range, pl_asts *functions);
+void pl_find_functions_under(pl_study *study, pl_edit *edit, pl_statement_range range,
+                             pl_asts *functions);
 void pl_tracer_free(struct pl_tracer *tracer);
 
 /* ---- In typical_holders.c ---- */

@@ -81,7 +81,8 @@ static uint32_t visit_gone_by(const pl_study *study, uint32_t search) {
 }
 
 static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uint32_t position) {
-    size_t later = PL_FIRST_WHERE(i, holders->searches.count, holders->searches.items[i].position > position);
+    size_t later =
+        PL_FIRST_WHERE(i, holders->searches.count, holders->searches.items[i].position > position);
     return (uint32_t)PL_MAX(later, from + 1ULL) - 1;
 }
 

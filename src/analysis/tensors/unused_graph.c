@@ -48,15 +48,18 @@ static void sort_operators(finder *state) {
 
 /* Indenting its lines would change its text. */
 static bool is_long_string(const pl_ast *node) {
-    return node->kind == PL_AST_STRING && node->last_line > node->line && strpbrk(node->text, "\r\n");
+    return node->kind == PL_AST_STRING && node->last_line > node->line &&
+           strpbrk(node->text, "\r\n");
 }
 
 static bool needs_graphs(const finder *state, const pl_ast *node) {
     const pl_study *study = state->study;
     /* Suspending within the new block would leave the caller without graphs too. */
-    return pl_ast_is(node, PL_AST_YIELD, PL_AST_AWAIT) || pl_map_get(&state->needed, (uintptr_t)node) ||
+    return pl_ast_is(node, PL_AST_YIELD, PL_AST_AWAIT) ||
+           pl_map_get(&state->needed, (uintptr_t)node) ||
            pl_is_word(study, node, PL_WORD_BACKWARD) || pl_is_word(study, node, PL_WORD_GRADIENT) ||
-           (pl_is_statement(node) && pl_graph_work_of(study, node) & (PL_MIGHT_GO_BACK | PL_NEEDS_GRAPH));
+           (pl_is_statement(node) &&
+            pl_graph_work_of(study, node) & (PL_MIGHT_GO_BACK | PL_NEEDS_GRAPH));
 }
 
 static bool can_wrap(const finder *state, const pl_ast *statement) {
@@ -64,8 +67,8 @@ static bool can_wrap(const finder *state, const pl_ast *statement) {
         return false;
     const pl_ast *first = pl_first_on_line(statement), *limit = pl_last_on_line(statement)->limit;
     PL_EACH_NODE_RUN(node, first, limit)
-        if (needs_graphs(state, node))
-            return false;
+    if (needs_graphs(state, node))
+        return false;
     for (const pl_ast *node = first; node < limit; node++)
         if (is_long_string(node) && !pl_did_work(&state->study->visits, node))
             return false;
@@ -109,7 +112,8 @@ static stretch stretch_within(const finder *state, const wastefuls *waste, const
         first = first ? PL_MIN(first, statement) : statement;
         last = last ? PL_MAX(last, statement) : statement;
     }
-    for (const pl_ast *statement = first; statement && statement <= last; statement = statement->next)
+    for (const pl_ast *statement = first; statement && statement <= last;
+         statement = statement->next)
         if (!can_wrap(state, statement))
             return (stretch){0};
     return (stretch){{first, last ? pl_last_on_line(last) : NULL}, depth};
@@ -122,7 +126,8 @@ static const pl_ast *next_block(const pl_ast *statement, const wasteful *waste, 
     const pl_ast *inner = *depth < waste->path->count ? waste->path->statements[*depth] : NULL;
     if (inner && pl_is_simple(statement)) {
         const pl_ast *function = pl_ast_scope(inner);
-        bool is_model = waste->nn_module && pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD);
+        bool is_model =
+            waste->nn_module && pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD);
         return is_model ? NULL : pl_body_of(function);
     }
     const pl_ast *block = NULL;
@@ -271,7 +276,8 @@ void pl_propose_no_graph(pl_study *study) {
         const pl_ast *block = wide.range.first->parent;
         waste.count = 0;
         PL_EACH (other, &state.all) {
-            if (pl_path_enters(other->path, wide.range) && statement_in(block, other->path, wide.depth)) {
+            if (pl_path_enters(other->path, wide.range) &&
+                statement_in(block, other->path, wide.depth)) {
                 pl_push(&waste, *other);
                 pl_map_put(&tried, other->site, 1);
             }

@@ -13,7 +13,8 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
     for (size_t i = 0; i < stack->count; i++) {
         const pl_ast *statement = pl_statement_at_place(visits->project, pl_frame_at(stack, i));
         if (!is_expression(pl_frame_at(stack, i)))
-            key = pl_hash(key, statement ? (uintptr_t)statement : pl_place_key(pl_frame_at(stack, i)));
+            key = pl_hash(key,
+                          statement ? (uintptr_t)statement : pl_place_key(pl_frame_at(stack, i)));
     }
     path = pl_map_get_pointer(&visits->path_by_stack, key);
     if (!path) {
@@ -22,7 +23,8 @@ pl_path *pl_path_of(pl_visits *visits, const pl_stack *stack) {
         path->statements = pl_arena_new(arena, const pl_ast *, stack->count + 1);
         for (size_t i = 0; i < stack->count; i++)
             if (!is_expression(pl_frame_at(stack, i)))
-                path->statements[path->count++] = pl_statement_at_place(visits->project, pl_frame_at(stack, i));
+                path->statements[path->count++] =
+                    pl_statement_at_place(visits->project, pl_frame_at(stack, i));
         pl_push(&visits->paths, path);
         pl_map_put_pointer(&visits->path_by_stack, key, path);
     }
@@ -69,7 +71,8 @@ typedef struct {
 
 static size_t common_frames(const pl_path *left, const pl_path *right) {
     size_t count = 0;
-    while (count < left->count && count < right->count && left->statements[count] == right->statements[count])
+    while (count < left->count && count < right->count &&
+           left->statements[count] == right->statements[count])
         count++;
     return count;
 }
@@ -111,8 +114,9 @@ static void add_visit(builder *state, pl_transition step, pl_path *path, uint32_
         pl_map_put(&visits->transition_by_key, key, visits->transitions.count);
     }
     pl_push(&path->visits, (uint32_t)visits->all.count);
-    pl_push(&visits->all, (pl_visit){visits->all.count ? event : 0,
-                                     (uint32_t)pl_map_get(&visits->transition_by_key, key) - 1, path});
+    pl_push(&visits->all,
+            (pl_visit){visits->all.count ? event : 0,
+                       (uint32_t)pl_map_get(&visits->transition_by_key, key) - 1, path});
     state->latest = step;
     state->openings.count = PL_MIN(state->openings.count, step.kept);
     while (state->openings.count < path->count)
@@ -126,8 +130,8 @@ static void follow_event(builder *state, uint32_t event) {
                           state->latest.to_leaves, false};
     const pl_ast *statement = pl_innermost(path);
     const pl_ast *before = statement && step.kept + 1 == path->count && step.kept < step.from->count
-                                ? step.from->statements[step.kept]
-                                : NULL;
+                               ? step.from->statements[step.kept]
+                               : NULL;
     step.to_leaves = before && statement->kind == PL_AST_WITH && pl_ast_within(before, statement) &&
                      heap->events.items[event].kind == PL_EVENT_RELEASE;
     uint64_t opening = opening_at(state, event);

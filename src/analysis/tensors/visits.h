@@ -15,7 +15,7 @@ typedef struct {
 } pl_path;
 
 typedef struct {
-    uint32_t start; /* Its first event. */
+    uint32_t start;      /* Its first event. */
     uint32_t transition; /* How the run came to it. */
     pl_path *path;
 } pl_visit;

@@ -244,7 +244,8 @@ void pl_find_mentions_of(const pl_project *project, const pl_ast *name, pl_asts 
     /* Which file a shared name comes from is not worked out. */
     bool is_global = var || pl_import_origin(project, name) == PL_ORIGIN_USER;
     bool is_imported = is_global && (!var || var->import || !var->is_bound);
-    const char *text = var && var->import && *var->import->parent->text ? var->import->text : name->text;
+    const char *text =
+        var && var->import && *var->import->parent->text ? var->import->text : name->text;
     PL_EACH (mention, pl_mentions(project, true, text)) {
         const pl_var *other = pl_var_of(project, *mention);
         bool is_shared = pl_import_origin(project, *mention) == PL_ORIGIN_USER ||

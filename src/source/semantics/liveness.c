@@ -159,7 +159,7 @@ void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_as
     pl_free(flow.at, 0);
 }
 
-bool pl_is_read_after(const pl_project *project, const pl_var *var, const pl_ast *statement) {
+bool pl_is_live_after(const pl_project *project, const pl_var *var, const pl_ast *statement) {
     const pl_cfg_point *own = pl_cfg_point_at(project, statement, PL_CFG_AT);
     dataflow flow = {project, var, .at = pl_allocate(own->cfg->count * sizeof *flow.at)};
     size_t reads = 0;
@@ -172,8 +172,8 @@ bool pl_is_read_after(const pl_project *project, const pl_var *var, const pl_ast
     }
     find_live_points(&flow);
     bool is_read = reads > 1;
-    PL_EACH_EDGE_OUT (edge, own)
-        is_read |= !replaces_along(&flow, edge) && flow.at[edge->to->number].is_live;
+    PL_EACH_EDGE_OUT(edge, own)
+    is_read |= !replaces_along(&flow, edge) && flow.at[edge->to->number].is_live;
     pl_array_free(&flow.pending);
     pl_free(flow.at, 0);
     return is_read;

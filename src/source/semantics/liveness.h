@@ -30,7 +30,7 @@ void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_as
 
 /* Whether the value that a variable has as a statement starts can be read once the statement has
  * read it one time. After `x = f(x)` it cannot, unless a handler of exceptions reads x. */
-bool pl_is_read_after(const pl_project *project, const pl_var *var, const pl_ast *statement);
+bool pl_is_live_after(const pl_project *project, const pl_var *var, const pl_ast *statement);
 
 /* ---- In hidden_readers.c ---- */
 

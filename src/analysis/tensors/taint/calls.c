@@ -2,7 +2,8 @@
 #include "analysis/tensors/taint/taint.h"
 
 typedef struct {
-    const pl_ast *node; /* A child of the CALL, or NULL for a value that the source does not show. */
+    const pl_ast
+        *node; /* A child of the CALL, or NULL for a value that the source does not show. */
     pl_taint taint;
 } argument;
 
@@ -35,7 +36,8 @@ static void read_arguments(call *made) {
     PL_EACH_IN_ROLE (node, made->node, PL_ITS_ARGUMENT) {
         pl_taint taint = pl_taint_of(made->reading, node);
         made->all = pl_taint_union(made->all, taint);
-        if (taint.callbacks && ((maps && !made->arguments.count) || may_be_function(made->reading, pl_argument_value(node))))
+        if (taint.callbacks && ((maps && !made->arguments.count) ||
+                                may_be_function(made->reading, pl_argument_value(node))))
             made->callbacks |= taint.callbacks;
         pl_push(&made->arguments, (argument){node, taint});
     }
@@ -43,11 +45,12 @@ static void read_arguments(call *made) {
 
 /* ---- The user's functions ---- */
 
-void pl_pass_argument(const pl_reading *reading, const pl_ast *function, const pl_ast *parameter, pl_taint taint) {
+void pl_pass_argument(const pl_reading *reading, const pl_ast *function, const pl_ast *parameter,
+                      pl_taint taint) {
     PL_EACH_IN_ROLE (one, pl_is_tainted(taint) ? function : NULL, PL_ITS_PARAMETER) {
         if (parameter ? one != parameter : pl_word_among(one->text, "self cls"))
             continue;
-        pl_add_fact(reading->tracer, PL_FACT_EVER, pl_location_of(reading, one->first), taint);
+        pl_add_taint(reading->tracer, PL_FACT_EVER, pl_location_of(reading, one->first), taint);
         if (function->kind == PL_AST_FUNCTION)
             pl_spread_taint(reading->tracer, pl_cfg_entry(reading->project, function),
                             pl_var_of(reading->project, one->first), taint);
@@ -61,8 +64,10 @@ static pl_taint for_callee(pl_taint taint) {
 
 /* What a function gives back has the caller's taint only if this caller brought some. */
 static pl_taint for_caller(const call *made, pl_taint taint) {
-    pl_taint brought = pl_graph_part(pl_taint_union(made->all, made->reading->made), taint.from_caller);
-    pl_taint result = {taint.own | brought.own, brought.from_caller, taint.callbacks, brought.unrun};
+    pl_taint brought =
+        pl_graph_part(pl_taint_union(made->all, made->reading->made), taint.from_caller);
+    pl_taint result = {taint.own | brought.own, brought.from_caller, taint.callbacks,
+                       brought.unrun};
     result.unrun = result.unrun || !pl_graph_of(result) ? result.unrun : taint.unrun;
     return result;
 }
@@ -89,8 +94,10 @@ static bool loses_argument(const pl_project *project, const pl_var *var) {
 /* As `collect(losses, x)` does, which appends to its first parameter. */
 static void mutate_argument(const call *made, const pl_ast *node, const pl_ast *parameter) {
     const pl_reading *reading = made->reading;
-    pl_taint taint = pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, parameter->first));
-    if (!pl_is_tainted(taint) || loses_argument(reading->project, pl_var_of(reading->project, parameter->first)))
+    pl_taint taint =
+        pl_taint_at(reading, PL_FACT_MUTATED, pl_location_of(reading, parameter->first));
+    if (!pl_is_tainted(taint) ||
+        loses_argument(reading->project, pl_var_of(reading->project, parameter->first)))
         return;
     pl_asts held = {0};
     pl_find_held(reading->project, pl_argument_value(node), &held);
@@ -99,19 +106,22 @@ static void mutate_argument(const call *made, const pl_ast *node, const pl_ast *
     pl_array_free(&held);
 }
 
-/* With `is_guess`, the function is called by other code, which may pass the arguments in any way. */
+/* With `is_guess`, the function is called by other code, which may pass the arguments in any way.
+ */
 static pl_taint call_function(const call *made, const pl_ast *function, bool is_guess) {
     const pl_reading *reading = made->reading;
     if (pl_graph_of(reading->made))
         pl_enter_function(reading->tracer, function);
     PL_EACH (one, &made->arguments) {
-        const pl_ast *parameter = is_guess ? NULL : pl_parameter_for_argument(reading->project, function, one->node);
-        pl_pass_argument(reading, function, parameter, for_callee(pl_passed_through(reading, one->taint)));
+        const pl_ast *parameter =
+            is_guess ? NULL : pl_parameter_for_argument(reading->project, function, one->node);
+        pl_pass_argument(reading, function, parameter,
+                         for_callee(pl_passed_through(reading, one->taint)));
         PL_EACH_IN_ROLE (taker, is_guess ? NULL : function, PL_ITS_PARAMETER)
             if (taker == parameter || (!parameter && one->node->kind == PL_AST_STARRED))
                 mutate_argument(made, one->node, taker);
     }
-    pl_taint returned = pl_fact_at(reading, PL_FACT_RETURNED, pl_function_location(function));
+    pl_taint returned = pl_taint_at(reading, PL_FACT_RETURNED, pl_function_location(function));
     /* A closure without arguments can only have that from the function around it. */
     bool is_closure = pl_ast_scope(function)->kind == PL_AST_FUNCTION;
     return is_closure && !made->arguments.count ? returned : for_caller(made, returned);
@@ -136,14 +146,16 @@ void pl_decorate(const pl_reading *reading, pl_taint decorator, const pl_ast *fu
     argument given = {NULL, pl_callback_taint(reading, function)};
     call made = {reading, .arguments = {&given, 1, 1}, .all = given.taint};
     pl_taint wrapper = {.callbacks = call_callbacks(&made, decorator.callbacks, true).callbacks};
-    pl_add_fact(reading->tracer, PL_FACT_ALWAYS, pl_location_of(reading, pl_ast_child(function, PL_ITS_TARGET)), wrapper);
+    pl_add_taint(reading->tracer, PL_FACT_ALWAYS,
+                 pl_location_of(reading, pl_ast_child(function, PL_ITS_TARGET)), wrapper);
 }
 
 /* ---- Models ---- */
 
 void pl_run_with_models(const pl_reading *reading, const pl_ast *function) {
-    pl_pass_argument(reading, function, NULL, for_callee(pl_fact_at(reading, PL_FACT_MODEL_INPUT, any_model)));
-    if (pl_graph_of(pl_fact_at(reading, PL_FACT_ENTERED, any_model)))
+    pl_pass_argument(reading, function, NULL,
+                     for_callee(pl_taint_at(reading, PL_FACT_MODEL_INPUT, any_model)));
+    if (pl_graph_of(pl_taint_at(reading, PL_FACT_ENTERED, any_model)))
         pl_enter_function(reading->tracer, function);
 }
 
@@ -151,10 +163,12 @@ void pl_run_with_models(const pl_reading *reading, const pl_ast *function) {
  * layers as well as this call's arguments. */
 static pl_taint call_model(const call *made) {
     const pl_reading *reading = made->reading;
-    pl_taint given = pl_taint_union(pl_graph_part(made->all, PL_LIKELY_GRAPH), pl_graph_part(reading->made, reading->result_graph));
-    pl_add_fact(reading->tracer, PL_FACT_MODEL_INPUT, any_model, pl_passed_through(reading, given));
-    pl_add_fact(reading->tracer, PL_FACT_ENTERED, any_model, reading->made);
-    return pl_fact_at(reading, PL_FACT_RETURNED, any_model);
+    pl_taint given = pl_taint_union(pl_graph_part(made->all, PL_LIKELY_GRAPH),
+                                    pl_graph_part(reading->made, reading->result_graph));
+    pl_add_taint(reading->tracer, PL_FACT_MODEL_INPUT, any_model,
+                 pl_passed_through(reading, given));
+    pl_add_taint(reading->tracer, PL_FACT_ENTERED, any_model, reading->made);
+    return pl_taint_at(reading, PL_FACT_RETURNED, any_model);
 }
 
 /* ---- Libraries ---- */
@@ -205,7 +219,9 @@ static void store_in_receiver(const call *made) {
     if (pl_is_storing_call(made->node) && (is_statement || !pl_is_call_to(made->node, "add")))
         pl_taint_mutate(reading, receiver, made->all);
     else if (method->text[strlen(method->text) - 1] == '_' && !follows_detach(reading, method))
-        pl_taint_mutate(reading, receiver, pl_taint_union(graphs, pl_graph_part(reading->made, reading->operand_graph)));
+        pl_taint_mutate(
+            reading, receiver,
+            pl_taint_union(graphs, pl_graph_part(reading->made, reading->operand_graph)));
     else if (is_statement && pl_graph_of(graphs) == PL_LIKELY_GRAPH)
         pl_taint_mutate(reading, receiver, graphs);
 }
@@ -220,10 +236,15 @@ static void link_fields(const call *made) {
     PL_EACH (class, &classes)
         PL_EACH_CHILD (field, pl_body_of(*class))
             if (pl_ast_child(field->first, PL_ITS_TYPE) && field->first->kind == PL_AST_ASSIGN)
-                of_fields = pl_taint_union(of_fields, pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, field->first->first)));
+                of_fields = pl_taint_union(
+                    of_fields, pl_taint_at(reading, PL_FACT_MUTATED,
+                                           pl_location_of(reading, field->first->first)));
     PL_EACH (one, &made->arguments)
-        pl_share_mutation(reading, pl_argument_value(one->node),
-                          one->node->kind == PL_AST_KEYWORD ? pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, one->node)) : of_fields);
+        pl_share_mutation(
+            reading, pl_argument_value(one->node),
+            one->node->kind == PL_AST_KEYWORD
+                ? pl_taint_at(reading, PL_FACT_MUTATED, pl_location_of(reading, one->node))
+                : of_fields);
     pl_array_free(&classes);
 }
 
@@ -231,7 +252,8 @@ static void store_arguments(const call *made) {
     const pl_reading *reading = made->reading;
     const pl_ast *callee = made->node->first, *receiver = pl_receiver(made->node);
     const pl_asts *callbacks = &reading->tracer->callbacks;
-    if (pl_calls_one_of(made->node, PL_NAMES_HOOK_REGISTRATION) && !pl_is_dead_code(reading->tracer->study, callee))
+    if (pl_calls_one_of(made->node, PL_NAMES_HOOK_REGISTRATION) &&
+        !pl_is_dead_code(reading->tracer->study, callee))
         for (size_t i = 0; i < callbacks->count; i++)
             if (has_callback(made->all.callbacks, i))
                 pl_run_with_models(reading, callbacks->items[i]);
@@ -239,9 +261,11 @@ static void store_arguments(const call *made) {
         pl_taint_bind(reading, attribute_named(made), made->all);
     if (pl_calls_one_of(made->node, PL_NAMES_STORES_IN_ARGUMENT))
         pl_taint_mutate(reading, pl_call_argument(made->node, 0, NULL), made->all);
-    if (pl_is_tainted(made->all) && !pl_is_storing_call(made->node) && is_bound_method(reading->project, callee))
+    if (pl_is_tainted(made->all) && !pl_is_storing_call(made->node) &&
+        is_bound_method(reading->project, callee))
         pl_taint_mutate(reading, callee, made->all);
-    if (receiver && !pl_is_self(receiver) && pl_import_origin(reading->project, callee) != PL_ORIGIN_LIBRARY)
+    if (receiver && !pl_is_self(receiver) &&
+        pl_import_origin(reading->project, callee) != PL_ORIGIN_LIBRARY)
         store_in_receiver(made);
     link_fields(made);
 }
@@ -260,14 +284,16 @@ static void judge_observers(const call *made) {
     const pl_reading *reading = made->reading;
     const pl_ast *node = made->node, *first = pl_call_argument(node, 0, NULL);
     /* `log.info("%.3f", loss)` shows only a number. */
-    if (pl_calls_one_of(node, PL_NAMES_SHOWS_ARGUMENTS) && pl_graph_of(made->all) == PL_LIKELY_GRAPH &&
+    if (pl_calls_one_of(node, PL_NAMES_SHOWS_ARGUMENTS) &&
+        pl_graph_of(made->all) == PL_LIKELY_GRAPH &&
         !(pl_receiver(node) && pl_ast_is(first, PL_AST_STRING) && strstr(first->text, "%.")))
         pl_is_observed(reading, made->all, "which shows a tensor with its grad_fn");
     if (pl_calls_one_of(node, PL_NAMES_GRAD_MODE_QUERY) ||
         (pl_calls_one_of(node, PL_NAMES_GRAD_MODE_SWITCH) && pl_is_simple(reading->statement)))
         pl_is_observed(reading, reading->made, "which depends on whether graphs are built");
     if (pl_reflection_of(reading->project, node).runs_code)
-        pl_is_observed(reading, pl_taint_of_all_variables(reading, node), "which runs code that may need the graph");
+        pl_is_observed(reading, pl_taint_of_all_variables(reading, node),
+                       "which runs code that may need the graph");
     /* `getattr(loss, action)` may be `loss.backward`. */
     const pl_ast *name = attribute_named(made);
     if (first && pl_is_builtin(reading->project, node->first, "getattr") &&
@@ -283,7 +309,8 @@ static pl_taint reflected_taint(const call *made) {
     if (!object || !pl_is_builtin(reading->project, made->node->first, "getattr vars") ||
         pl_import_origin(reading->project, object))
         return pl_taint_of_all_variables(reading, made->node);
-    return pl_fact_at(reading, PL_FACT_ALWAYS, name ? pl_location_of(reading, name) : pl_any_attribute(reading));
+    return pl_taint_at(reading, PL_FACT_ALWAYS,
+                       name ? pl_location_of(reading, name) : pl_any_attribute(reading));
 }
 
 static pl_taint call_library(const call *made) {
@@ -293,21 +320,28 @@ static pl_taint call_library(const call *made) {
     if (pl_drops_graph(reading, callee) || is_builtin_among(made, PL_NAMES_PLAIN_RESULT) ||
         pl_name_has_role(pl_qualified_name(reading->project, callee), PL_NAMES_PLAIN_RESULT))
         return (pl_taint){0};
-    if (!reading->ran && !pl_did_work(&reading->tracer->study->visits, node) && is_unfamiliar(reading->project, callee))
-        pl_is_observed(reading, made->all, "which was not seen to run, and calls code that may need the graph");
+    if (!reading->ran && !pl_did_work(&reading->tracer->study->visits, node) &&
+        is_unfamiliar(reading->project, callee))
+        pl_is_observed(reading, made->all,
+                       "which was not seen to run, and calls code that may need the graph");
     store_arguments(made);
-    bool passes_on = pl_calls_one_of(node, PL_NAMES_WRAPS_FUNCTION) || is_builtin_among(made, PL_NAMES_PASSES_ARGUMENTS_ON);
-    bool stores = pl_is_storing_call(node), fetches = pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
+    bool passes_on = pl_calls_one_of(node, PL_NAMES_WRAPS_FUNCTION) ||
+                     is_builtin_among(made, PL_NAMES_PASSES_ARGUMENTS_ON);
+    bool stores = pl_is_storing_call(node),
+         fetches = pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
     pl_taint result = pl_taint_union(made->callee, made->all);
-    result.callbacks = (passes_on ? made->all.callbacks : made->callbacks) | (fetches ? made->callee.callbacks : 0);
+    result.callbacks = (passes_on ? made->all.callbacks : made->callbacks) |
+                       (fetches ? made->callee.callbacks : 0);
     result = pl_taint_union(result, reflected_taint(made));
     result = pl_taint_union(result, call_callbacks(made, stores ? 0 : made->callbacks, true));
     if (passes_on || stores || fetches || follows_detach(reading, callee) ||
         pl_import_origin(reading->project, callee) == PL_ORIGIN_LIBRARY)
         return result;
     /* A method that did not run may be a model's, as `model.encode(x)` is, or anything else's. */
-    uint8_t certainty = !receiver || pl_is_self(receiver) || reading->ran ? PL_LIKELY_GRAPH : PL_MAYBE_GRAPH;
-    result = pl_taint_union(result, pl_graph_part(reading->made, reading->result_graph & certainty));
+    uint8_t certainty =
+        !receiver || pl_is_self(receiver) || reading->ran ? PL_LIKELY_GRAPH : PL_MAYBE_GRAPH;
+    result =
+        pl_taint_union(result, pl_graph_part(reading->made, reading->result_graph & certainty));
     return pl_taint_union(result, call_model(made));
 }
 
@@ -315,10 +349,12 @@ pl_taint pl_call_taint(const pl_reading *reading, const pl_ast *node) {
     const pl_ast *callee = node->first;
     call made = {reading, node, .callee = pl_taint_of(reading, callee)};
     read_arguments(&made);
-    if (pl_is_backward_function(reading, callee) || (made.callee.callbacks | made.callbacks) & PL_BACKWARD_CALLBACK ||
+    if (pl_is_backward_function(reading, callee) ||
+        (made.callee.callbacks | made.callbacks) & PL_BACKWARD_CALLBACK ||
         pl_graph_work_of(reading->tracer->study, reading->statement) & PL_RUNS_BACKWARD)
         pl_reaches_backward(reading, made.all, "which may run a backward pass through it");
-    bool is_containers = pl_is_storing_call(node) || pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
+    bool is_containers =
+        pl_is_storing_call(node) || pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD);
     pl_taint result = call_callbacks(&made, is_containers ? 0 : made.callee.callbacks, false);
     pl_asts functions = {0};
     pl_find_callees(reading, callee, &functions);
@@ -326,11 +362,15 @@ pl_taint pl_call_taint(const pl_reading *reading, const pl_ast *node) {
     bool is_users = false;
     PL_EACH (function, &functions) {
         result = pl_taint_union(result, call_function(&made, *function, false));
-        is_users |= (*function)->text != callee->text || !pl_is_method(*function) || pl_is_self(pl_receiver(node));
+        is_users |= (*function)->text != callee->text || !pl_is_method(*function) ||
+                    pl_is_self(pl_receiver(node));
     }
     if (!is_users) {
         pl_taint other = call_library(&made);
-        result = pl_taint_union(result, pl_graph_part(other, functions.count && !pl_graph_of(made.callee) ? PL_MAYBE_GRAPH : PL_LIKELY_GRAPH));
+        result =
+            pl_taint_union(result, pl_graph_part(other, functions.count && !pl_graph_of(made.callee)
+                                                            ? PL_MAYBE_GRAPH
+                                                            : PL_LIKELY_GRAPH));
         result.callbacks |= other.callbacks;
     }
     pl_array_free(&functions);

@@ -17,7 +17,7 @@ static pl_taint function_taint(const pl_reading *reading, const pl_ast *mention)
             continue;
         if (pl_graph_of(reading->made))
             pl_enter_function(reading->tracer, *function);
-        pl_taint returned = pl_fact_at(reading, PL_FACT_RETURNED, pl_function_location(*function));
+        pl_taint returned = pl_taint_at(reading, PL_FACT_RETURNED, pl_function_location(*function));
         taint = pl_taint_union(taint, pl_own_part(returned));
     }
     pl_array_free(&functions);
@@ -25,7 +25,8 @@ static pl_taint function_taint(const pl_reading *reading, const pl_ast *mention)
 }
 
 static pl_taint name_taint(const pl_reading *reading, const pl_ast *name) {
-    pl_taint taint = pl_taint_union(pl_variable_taint(reading, name), function_taint(reading, name));
+    pl_taint taint =
+        pl_taint_union(pl_variable_taint(reading, name), function_taint(reading, name));
     if (pl_import_origin(reading->project, name) == PL_ORIGIN_LIBRARY)
         taint.callbacks |= pl_is_backward_function(reading, name) ? PL_BACKWARD_CALLBACK : 0;
     /* Of `model(x)` and `self.head(x)`, it is the call that makes a graph. */
@@ -44,8 +45,8 @@ bool pl_is_backward_function(const pl_reading *reading, const pl_ast *node) {
 }
 
 bool pl_drops_graph(const pl_reading *reading, const pl_ast *member) {
-    if (!pl_ast_is(member, PL_AST_MEMBER) ||
-        !(pl_names_one_of(member, PL_NAMES_WITHOUT_GRAPH) || pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH)))
+    if (!pl_ast_is(member, PL_AST_MEMBER) || !(pl_names_one_of(member, PL_NAMES_WITHOUT_GRAPH) ||
+                                               pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH)))
         return false;
     PL_EACH (function, pl_definitions(reading->project, true, member->text))
         if (member->role == PL_ITS_CALLEE && pl_is_method(*function))
@@ -62,8 +63,10 @@ static pl_taint member_taint(const pl_reading *reading, const pl_ast *member) {
         pl_reaches_backward(reading, taint, "which may run a backward pass through it");
         taint.callbacks |= is_called ? 0 : PL_BACKWARD_CALLBACK;
     }
-    if (pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH) || pl_is_word(study, member, PL_WORD_NEEDS_GRAPH))
-        pl_is_observed(reading, taint, pl_intern_format(study->arena, "which uses %s", member->text));
+    if (pl_names_one_of(member, PL_NAMES_ABOUT_GRAPH) ||
+        pl_is_word(study, member, PL_WORD_NEEDS_GRAPH))
+        pl_is_observed(reading, taint,
+                       pl_intern_format(study->arena, "which uses %s", member->text));
     if (pl_drops_graph(reading, member))
         taint = (pl_taint){.callbacks = taint.callbacks};
     else if (pl_is_self(member->first) && !is_called)
@@ -71,9 +74,10 @@ static pl_taint member_taint(const pl_reading *reading, const pl_ast *member) {
     pl_origin origin = pl_import_origin(reading->project, member);
     if (origin == PL_ORIGIN_LIBRARY)
         return taint;
-    pl_taint stored = pl_fact_at(reading, PL_FACT_ALWAYS, pl_location_of(reading, member));
+    pl_taint stored = pl_taint_at(reading, PL_FACT_ALWAYS, pl_location_of(reading, member));
     for (pl_fact kind = PL_FACT_EVER; origin == PL_ORIGIN_USER && kind <= PL_FACT_ALWAYS; kind++)
-        stored = pl_taint_union(stored, pl_fact_at(reading, kind, (pl_location){member->text, NULL, false}));
+        stored = pl_taint_union(
+            stored, pl_taint_at(reading, kind, (pl_location){member->text, NULL, false}));
     /* `x.sum()` has nothing to do with a meter's `self.sum`. */
     stored = is_called ? (pl_taint){.callbacks = stored.callbacks} : stored;
     return pl_taint_union(pl_taint_union(taint, stored), function_taint(reading, member));
@@ -87,20 +91,24 @@ static void judge_field(const pl_reading *reading, const pl_ast *field, pl_taint
         return;
     uint64_t seen = pl_map_get(&reading->tracer->study->seen_holding, (uintptr_t)name->text);
     bool is_reduced = value->kind == PL_AST_CALL && !value->first->next;
-    if (*field->text || (seen & PL_SEEN_MANY_VALUES && !is_reduced) || (seen & PL_SEEN_CONTAINER && value == name))
+    if (*field->text || (seen & PL_SEEN_MANY_VALUES && !is_reduced) ||
+        (seen & PL_SEEN_CONTAINER && value == name))
         pl_is_observed(reading, taint, "which shows a tensor with its grad_fn");
 }
 
 static pl_taint lambda_taint(const pl_reading *outer, const pl_ast *lambda) {
     pl_reading reading = *outer;
-    reading.made = pl_taint_union(reading.made, pl_fact_at(outer, PL_FACT_ENTERED, pl_function_location(lambda)));
+    reading.made = pl_taint_union(
+        reading.made, pl_taint_at(outer, PL_FACT_ENTERED, pl_function_location(lambda)));
     pl_read_defaults(outer, lambda);
-    return pl_taint_union(pl_own_part(pl_read_result(&reading, lambda)), pl_callback_taint(outer, lambda));
+    return pl_taint_union(pl_own_part(pl_read_result(&reading, lambda)),
+                          pl_callback_taint(outer, lambda));
 }
 
 /* Whether an expression gives a truth value or a text, whatever it is made of. */
 static bool is_plain(const pl_ast *node) {
-    return pl_is_comparison(node) || (node->kind == PL_AST_STRING && !(node->flags & PL_TEMPLATE)) ||
+    return pl_is_comparison(node) ||
+           (node->kind == PL_AST_STRING && !(node->flags & PL_TEMPLATE)) ||
            (pl_ast_matches(node, PL_AST_BINARY, "%") && node->first->kind == PL_AST_STRING);
 }
 

@@ -26,7 +26,7 @@ static void queue(pl_tracer *tracer, const pl_ast *statement) {
     pl_push(&tracer->queue, statement);
 }
 
-pl_taint pl_fact_at(const pl_reading *reading, pl_fact kind, pl_location at) {
+pl_taint pl_taint_at(const pl_reading *reading, pl_fact kind, pl_location at) {
     pl_tracer *tracer = reading->tracer;
     uint64_t key = key_of(at), pair = pl_hash(key, (uintptr_t)reading->statement);
     if (kind != PL_FACT_REACHING && !pl_map_get(&tracer->is_reader, pair)) {
@@ -39,7 +39,7 @@ pl_taint pl_fact_at(const pl_reading *reading, pl_fact kind, pl_location at) {
     return number ? tracer->facts.items[number - 1] : (pl_taint){0};
 }
 
-bool pl_add_fact(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint taint) {
+bool pl_add_taint(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint taint) {
     if (!pl_is_tainted(taint))
         return false;
     tracer->work++;
@@ -58,35 +58,39 @@ bool pl_add_fact(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint taint
         all.callbacks == known->callbacks && all.unrun == known->unrun)
         return false;
     *known = all;
-    for (const reader *one = kind == PL_FACT_REACHING ? NULL : pl_map_get_pointer(&tracer->readers, key_of(at)); one; one = one->next)
+    for (const reader *one =
+             kind == PL_FACT_REACHING ? NULL : pl_map_get_pointer(&tracer->readers, key_of(at));
+         one; one = one->next)
         queue(tracer, one->statement);
     return true;
 }
 
-void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *var, pl_taint taint) {
+void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *var,
+                     pl_taint taint) {
     PL_ARRAY(const pl_cfg_point *) pending = {0};
     PL_EACH_EDGE_OUT(edge, from)
-        pl_push(&pending, edge->to);
+    pl_push(&pending, edge->to);
     while (pending.count) {
         const pl_cfg_point *point = pending.items[--pending.count];
         unsigned uses = 0;
         if (point->side == PL_CFG_AT && pl_is_statement(point->statement)) {
             pl_location here = {var ? var->name : NULL, point->statement, false};
-            if (!pl_add_fact(tracer, PL_FACT_REACHING, here, taint))
+            if (!pl_add_taint(tracer, PL_FACT_REACHING, here, taint))
                 continue;
             uses = pl_uses_in(tracer->study->project, point->statement, var);
             if (uses || !var)
                 queue(tracer, point->statement);
         }
         PL_EACH_EDGE_OUT(edge, point)
-            if (!(uses & PL_VAR_REPLACED) || edge->kind != PL_EDGE_NORMAL)
-                pl_push(&pending, edge->to);
+        if (!(uses & PL_VAR_REPLACED) || edge->kind != PL_EDGE_NORMAL)
+            pl_push(&pending, edge->to);
     }
     pl_array_free(&pending);
 }
 
 void pl_enter_function(pl_tracer *tracer, const pl_ast *function) {
-    if (pl_add_fact(tracer, PL_FACT_ENTERED, pl_function_location(function), (pl_taint){.from_caller = PL_LIKELY_GRAPH}))
+    if (pl_add_taint(tracer, PL_FACT_ENTERED, pl_function_location(function),
+                     (pl_taint){.from_caller = PL_LIKELY_GRAPH}))
         pl_push(&tracer->entered, function);
 }
 
@@ -95,13 +99,15 @@ static bool is_in_working_file(const pl_tracer *tracer, const pl_ast *node) {
 }
 
 bool pl_is_model_code(const pl_tracer *tracer, const pl_ast *function) {
-    return pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD) && is_in_working_file(tracer, function);
+    return pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD) &&
+           is_in_working_file(tracer, function);
 }
 
 pl_taint pl_callback_taint(const pl_reading *reading, const pl_ast *function) {
     pl_tracer *tracer = reading->tracer;
     if (!pl_map_get(&tracer->callback_numbers, (uintptr_t)function) &&
-        (tracer->callbacks.count < MOST_CALLBACKS || is_in_working_file(tracer, reading->statement))) {
+        (tracer->callbacks.count < MOST_CALLBACKS ||
+         is_in_working_file(tracer, reading->statement))) {
         pl_push(&tracer->callbacks, function);
         pl_map_put(&tracer->callback_numbers, (uintptr_t)function, tracer->callbacks.count);
     }
@@ -129,7 +135,8 @@ void pl_reaches_backward(const pl_reading *reading, pl_taint taint, const char *
     if (!edit || !pl_graph_of(taint) || (!is_likely && !unrun))
         return;
     if (unrun && unrun != reading->statement)
-        reason = pl_intern_format(study->arena, "which was not seen to run, and leads to the backward pass at %s",
+        reason = pl_intern_format(study->arena,
+                                  "which was not seen to run, and leads to the backward pass at %s",
                                   pl_line_text(study, reading->statement));
     if (is_likely && (unrun || reading->tracer->detached))
         pl_withhold_for(study, edit, unrun ? unrun : reading->statement, reason);
@@ -142,8 +149,8 @@ void pl_is_observed(const pl_reading *reading, pl_taint taint, const char *reaso
         pl_doubt_line(reading->tracer->study, reading->tracer->edit, reading->statement, reason);
 }
 
-/* Reads in the order of the queue, so that the reason given is the nearest to the edit. Returns false
- * if it had to give up. */
+/* Reads in the order of the queue, so that the reason given is the nearest to the edit. Returns
+ * false if it had to give up. */
 static bool read_queued(pl_tracer *tracer) {
     size_t done = 0;
     for (tracer->work = 0; done < tracer->queue.count && tracer->work++ < MOST_WORK;) {
@@ -195,10 +202,12 @@ static void enter_functions_that_ran(pl_tracer *tracer) {
     }
 }
 
-static void trace(pl_study *study, pl_edit *edit, bool reports, pl_statement_range wrapped, const pl_ast *detached) {
+static void trace(pl_study *study, pl_edit *edit, bool reports, pl_statement_range wrapped,
+                  const pl_ast *detached) {
     pl_tracer *tracer = study->tracer = study->tracer ? study->tracer : new_tracer(study);
     for (size_t i = 0; i < tracer->facts.count; i++)
-        tracer->facts.items[i] = i < tracer->without_edit.count ? tracer->without_edit.items[i] : (pl_taint){0};
+        tracer->facts.items[i] =
+            i < tracer->without_edit.count ? tracer->without_edit.items[i] : (pl_taint){0};
     tracer->edit = reports ? edit : NULL;
     tracer->wrapped = wrapped;
     tracer->detached = detached;
@@ -210,8 +219,10 @@ static void trace(pl_study *study, pl_edit *edit, bool reports, pl_statement_ran
         enter_functions_that_ran(tracer);
     }
     if (!read_queued(tracer) || tracer->is_too_large)
-        pl_edit_doubt(edit, NULL, 0,
-            pl_intern(study->arena, "The source is too large to follow to every line that could notice."));
+        pl_edit_doubt(
+            edit, NULL, 0,
+            pl_intern(study->arena,
+                      "The source is too large to follow to every line that could notice."));
 }
 
 void pl_trace_unbuilt_graphs(pl_study *study, pl_edit *edit, pl_statement_range range) {
@@ -222,7 +233,8 @@ void pl_trace_detached_value(pl_study *study, pl_edit *edit, const pl_ast *value
     trace(study, edit, true, (pl_statement_range){0}, value);
 }
 
-void pl_find_functions_under(pl_study *study, pl_edit *edit, pl_statement_range range, pl_asts *functions) {
+void pl_find_functions_under(pl_study *study, pl_edit *edit, pl_statement_range range,
+                             pl_asts *functions) {
     trace(study, edit, false, range, NULL);
     PL_EACH (function, &study->tracer->entered)
         pl_push(functions, *function);
@@ -236,8 +248,8 @@ void pl_tracer_free(pl_tracer *tracer) {
     pl_array_free(&tracer->without_edit);
     pl_array_free(&tracer->queue);
     pl_array_free(&tracer->entered);
-    pl_map *const maps[] = {&tracer->callback_numbers, &tracer->working_files, &tracer->fact_numbers,
-                            &tracer->readers, &tracer->is_reader};
+    pl_map *const maps[] = {&tracer->callback_numbers, &tracer->working_files,
+                            &tracer->fact_numbers, &tracer->readers, &tracer->is_reader};
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);
 }

@@ -27,10 +27,11 @@ pl_taint pl_variable_taint(const pl_reading *reading, const pl_ast *name) {
     pl_location at = pl_location_of(reading, name);
     if (pl_import_origin(reading->project, name) == PL_ORIGIN_LIBRARY)
         return (pl_taint){0};
-    return pl_taint_union(pl_fact_at(reading, PL_FACT_ALWAYS, at),
-        is_in_own_flow(var, name)
-            ? pl_fact_at(reading, PL_FACT_REACHING, (pl_location){var->name, reading->statement, false})
-            : pl_fact_at(reading, PL_FACT_EVER, at));
+    return pl_taint_union(pl_taint_at(reading, PL_FACT_ALWAYS, at),
+                          is_in_own_flow(var, name)
+                              ? pl_taint_at(reading, PL_FACT_REACHING,
+                                            (pl_location){var->name, reading->statement, false})
+                              : pl_taint_at(reading, PL_FACT_EVER, at));
 }
 
 /* All the variables of a function or a file. */
@@ -43,9 +44,10 @@ pl_taint pl_taint_of_all_variables(const pl_reading *reading, const pl_ast *call
     const pl_ast *file = call->tree->nodes, *scope = pl_function_of(reading->statement);
     pl_taint taint = {0};
     if (how.sees_globals && (scope != file || how.lasts))
-        taint = pl_fact_at(reading, PL_FACT_EVER, variables_of(reading, file));
+        taint = pl_taint_at(reading, PL_FACT_EVER, variables_of(reading, file));
     if (how.sees_locals || (how.sees_globals && scope == file))
-        taint = pl_taint_union(taint, pl_fact_at(reading, PL_FACT_REACHING, (pl_location){NULL, reading->statement, false}));
+        taint = pl_taint_union(taint, pl_taint_at(reading, PL_FACT_REACHING,
+                                                  (pl_location){NULL, reading->statement, false}));
     return taint;
 }
 
@@ -60,18 +62,22 @@ static void bind_variable(const pl_reading *reading, const pl_ast *name, pl_tain
     const pl_cfg_point *here = pl_cfg_point_at(reading->project, name, PL_CFG_AT);
     pl_taint graph = pl_graph_part(taint, PL_LIKELY_GRAPH);
     /* What `:=` binds can be read in the same statement. */
-    bool is_in_flow = is_in_own_flow(var, name) && !pl_ast_matches(name->parent, PL_AST_ASSIGN, ":=");
-    pl_add_fact(tracer, is_in_flow ? PL_FACT_EVER : PL_FACT_ALWAYS, pl_location_of(reading, name), taint);
+    bool is_in_flow =
+        is_in_own_flow(var, name) && !pl_ast_matches(name->parent, PL_AST_ASSIGN, ":=");
+    pl_add_taint(tracer, is_in_flow ? PL_FACT_EVER : PL_FACT_ALWAYS, pl_location_of(reading, name),
+                 taint);
     if (is_in_flow)
         pl_spread_taint(tracer, here, var, taint);
-    pl_add_fact(tracer, PL_FACT_EVER, variables_of(reading, var->scope), (pl_taint){pl_graph_of(graph), .unrun = graph.unrun});
+    pl_add_taint(tracer, PL_FACT_EVER, variables_of(reading, var->scope),
+                 (pl_taint){pl_graph_of(graph), .unrun = graph.unrun});
     if (pl_ast_is(var->scope, PL_AST_FUNCTION, PL_AST_FILE))
         pl_spread_taint(tracer, here, NULL, graph);
 }
 
 /* As `other.kept` is the global `kept` of the user's file other.py. */
 static bool may_be_global(const pl_reading *reading, const pl_ast *node) {
-    return node->kind == PL_AST_MEMBER && pl_import_origin(reading->project, node) == PL_ORIGIN_USER;
+    return node->kind == PL_AST_MEMBER &&
+           pl_import_origin(reading->project, node) == PL_ORIGIN_USER;
 }
 
 void pl_taint_bind(const pl_reading *reading, const pl_ast *target, pl_taint taint) {
@@ -83,18 +89,20 @@ void pl_taint_bind(const pl_reading *reading, const pl_ast *target, pl_taint tai
         bind_variable(reading, target, taint);
         return;
     }
-    pl_add_fact(reading->tracer, PL_FACT_ALWAYS, at, taint);
+    pl_add_taint(reading->tracer, PL_FACT_ALWAYS, at, taint);
     if (may_be_global(reading, target))
-        pl_add_fact(reading->tracer, PL_FACT_ALWAYS, (pl_location){at.name, NULL, false}, taint);
+        pl_add_taint(reading->tracer, PL_FACT_ALWAYS, (pl_location){at.name, NULL, false}, taint);
     if (pl_graph_of(taint) == PL_LIKELY_GRAPH)
-        pl_add_fact(reading->tracer, PL_FACT_ALWAYS, pl_any_attribute(reading), pl_graph_part(taint, PL_LIKELY_GRAPH));
+        pl_add_taint(reading->tracer, PL_FACT_ALWAYS, pl_any_attribute(reading),
+                     pl_graph_part(taint, PL_LIKELY_GRAPH));
 }
 
 /* The container that an expression is or is an item of. A bound method, as in
  * `keep = losses.append`, stands for its list. */
 static const pl_ast *container_of(const pl_ast *expression) {
     const pl_ast *node = pl_container_node(expression);
-    bool is_method = pl_ast_is(node, PL_AST_MEMBER) && pl_names_one_of(node, PL_NAMES_STORING_METHOD);
+    bool is_method =
+        pl_ast_is(node, PL_AST_MEMBER) && pl_names_one_of(node, PL_NAMES_STORING_METHOD);
     return is_method ? pl_container_node(node->first) : node;
 }
 
@@ -106,13 +114,14 @@ static void add_mutation(const pl_reading *reading, const pl_ast *node, pl_taint
         pl_asts functions = {0};
         pl_find_callees(reading, node->first, &functions);
         PL_EACH (function, &functions)
-            pl_add_fact(reading->tracer, PL_FACT_FILLED, pl_function_location(*function), taint);
+            pl_add_taint(reading->tracer, PL_FACT_FILLED, pl_function_location(*function), taint);
         pl_array_free(&functions);
         return;
     }
-    pl_add_fact(reading->tracer, PL_FACT_MUTATED, pl_location_of(reading, node), taint);
+    pl_add_taint(reading->tracer, PL_FACT_MUTATED, pl_location_of(reading, node), taint);
     if (may_be_global(reading, node))
-        pl_add_fact(reading->tracer, PL_FACT_MUTATED, (pl_location){node->text, NULL, false}, taint);
+        pl_add_taint(reading->tracer, PL_FACT_MUTATED, (pl_location){node->text, NULL, false},
+                     taint);
 }
 
 void pl_taint_mutate(const pl_reading *reading, const pl_ast *expression, pl_taint taint) {
@@ -126,7 +135,7 @@ static void share(const pl_reading *reading, const pl_asts *objects, pl_taint ta
     PL_EACH (object, objects) {
         const pl_ast *node = container_of(*object);
         if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER))
-            pl_add_fact(reading->tracer, PL_FACT_ALWAYS, pl_location_of(reading, node), taint);
+            pl_add_taint(reading->tracer, PL_FACT_ALWAYS, pl_location_of(reading, node), taint);
         add_mutation(reading, node, taint);
     }
 }
@@ -144,7 +153,8 @@ static pl_taint mutations_of(const pl_reading *reading, const pl_asts *objects) 
     PL_EACH (object, objects) {
         const pl_ast *node = container_of(*object);
         if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER))
-            taint = pl_taint_union(taint, pl_fact_at(reading, PL_FACT_MUTATED, pl_location_of(reading, node)));
+            taint = pl_taint_union(
+                taint, pl_taint_at(reading, PL_FACT_MUTATED, pl_location_of(reading, node)));
     }
     return taint;
 }
@@ -161,7 +171,8 @@ void pl_link_aliases(const pl_reading *reading, const pl_ast *binder) {
     share(reading, &right, into_left);
     if (pl_ast_count(binder, PL_ITS_TARGET) > 1)
         share(reading, &left, into_left);
-    if (binder->kind == PL_AST_ASSIGN && (value->kind != PL_AST_INDEX || value->last->kind == PL_AST_STRING))
+    if (binder->kind == PL_AST_ASSIGN &&
+        (value->kind != PL_AST_INDEX || value->last->kind == PL_AST_STRING))
         share(reading, &left, mutations_of(reading, &right));
     pl_array_free(&left);
     pl_array_free(&right);

@@ -13,7 +13,8 @@ static bool is_fixed_tuple(const pl_ast *node) {
 /* Whether an item of a call's result may have a graph. In `loss, count = evaluate(model)`, that is
  * asked of the same item in each `return` of the function. */
 static bool item_may_have_graph(const pl_reading *reading, const pl_ast *call, unsigned position) {
-    if (!pl_ast_is(call, PL_AST_CALL) || !(call->first->kind == PL_AST_NAME || pl_is_self(pl_receiver(call))))
+    if (!pl_ast_is(call, PL_AST_CALL) ||
+        !(call->first->kind == PL_AST_NAME || pl_is_self(pl_receiver(call))))
         return true;
     if (call->parent->kind != PL_AST_ASSIGN)
         return position || !pl_is_builtin(reading->project, call->first, "enumerate");
@@ -23,23 +24,27 @@ static bool item_may_have_graph(const pl_reading *reading, const pl_ast *call, u
     bool may = !functions.count || pl_taint_of(reading, call->first).callbacks;
     PL_EACH (function, &functions) {
         pl_location at = pl_function_location(*function);
-        may |= pl_graph_of(pl_fact_at(reading, PL_FACT_RETURNED_WHOLE, at)) ||
-               pl_graph_of(pl_fact_at(reading, PL_FACT_RETURNED_ITEM + position, at));
+        may |= pl_graph_of(pl_taint_at(reading, PL_FACT_RETURNED_WHOLE, at)) ||
+               pl_graph_of(pl_taint_at(reading, PL_FACT_RETURNED_ITEM + position, at));
     }
     pl_array_free(&functions);
     return may;
 }
 
 /* `value` is the expression that has the taint, or NULL if the target gets only a part of it. */
-static void assign(const pl_reading *reading, const pl_ast *target, const pl_ast *value, pl_taint taint) {
+static void assign(const pl_reading *reading, const pl_ast *target, const pl_ast *value,
+                   pl_taint taint) {
     if (pl_ast_is(target, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED)) {
         unsigned position = 0;
         PL_EACH_CHILD (item, target) {
             bool is_exact = false;
             const pl_ast *own = pl_assigned_value(item, &is_exact);
-            bool has_graph = !is_fixed_tuple(target) || item_may_have_graph(reading, value, position++);
+            bool has_graph =
+                !is_fixed_tuple(target) || item_may_have_graph(reading, value, position++);
             assign(reading, item, is_exact ? own : NULL,
-                   is_exact ? pl_taint_of(reading, own) : has_graph ? taint : (pl_taint){.callbacks = taint.callbacks});
+                   is_exact    ? pl_taint_of(reading, own)
+                   : has_graph ? taint
+                               : (pl_taint){.callbacks = taint.callbacks});
         }
         return;
     }
@@ -50,7 +55,9 @@ static void assign(const pl_reading *reading, const pl_ast *target, const pl_ast
         return;
     /* Under no_grad, `h[0] = 0` leaves that out of the graph of h. */
     if (target->kind == PL_AST_INDEX)
-        pl_taint_mutate(reading, target, pl_taint_union(taint, pl_graph_part(reading->made, reading->ran ? 0 : PL_MAYBE_GRAPH)));
+        pl_taint_mutate(
+            reading, target,
+            pl_taint_union(taint, pl_graph_part(reading->made, reading->ran ? 0 : PL_MAYBE_GRAPH)));
     else
         pl_taint_bind(reading, target, taint);
 }
@@ -60,7 +67,8 @@ static bool may_be_shared(const pl_reading *reading, const pl_ast *target) {
     const pl_var *var = pl_var_of(reading->project, target);
     PL_EACH (mention, pl_mentions(reading->project, true, target->text)) {
         const pl_ast *binder = (*mention)->parent;
-        if (pl_var_of(reading->project, *mention) == var && pl_ast_matches(binder, PL_AST_ASSIGN, "=") &&
+        if (pl_var_of(reading->project, *mention) == var &&
+            pl_ast_matches(binder, PL_AST_ASSIGN, "=") &&
             (pl_dotted_name(binder->last) || pl_ast_count(binder, PL_ITS_TARGET) > 1))
             return true;
     }
@@ -71,7 +79,8 @@ static void read_update(const pl_reading *reading, const pl_ast *update, pl_tain
     /* Under no_grad, `h *= 2` leaves the doubling out of the graph of h. */
     taint = pl_taint_union(taint, pl_graph_part(reading->made, reading->operand_graph));
     assign(reading, update->first, NULL, taint);
-    if (pl_is_tainted(taint) && (pl_ast_is(update->last, PL_AST_LIST, PL_AST_COMPREHENSION) || may_be_shared(reading, update->first)))
+    if (pl_is_tainted(taint) && (pl_ast_is(update->last, PL_AST_LIST, PL_AST_COMPREHENSION) ||
+                                 may_be_shared(reading, update->first)))
         pl_taint_mutate(reading, update->first, taint);
 }
 
@@ -92,7 +101,8 @@ pl_taint pl_read_binding(const pl_reading *reading, const pl_ast *binder) {
 
 /* A function that no line of the user's names is called by a library, as `training_step` is. */
 static bool has_unknown_caller(const pl_reading *reading, const pl_ast *function) {
-    if (function->kind != PL_AST_FUNCTION || pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD))
+    if (function->kind != PL_AST_FUNCTION ||
+        pl_name_has_role(function->text, PL_NAMES_FORWARD_METHOD))
         return false;
     PL_EACH (mention, pl_mentions(reading->project, true, function->text))
         if ((*mention)->flags & PL_LOADED)
@@ -103,25 +113,29 @@ static bool has_unknown_caller(const pl_reading *reading, const pl_ast *function
 
 pl_taint pl_read_result(const pl_reading *reading, const pl_ast *node) {
     pl_tracer *tracer = reading->tracer;
-    const pl_ast *value = node->last, *function = node->kind == PL_AST_LAMBDA ? node : pl_function_of(node);
+    const pl_ast *value = node->last,
+                 *function = node->kind == PL_AST_LAMBDA ? node : pl_function_of(node);
     pl_location at = pl_function_location(function);
     pl_taint taint = pl_taint_of(reading, value), returned = pl_passed_through(reading, taint);
-    pl_add_fact(tracer, PL_FACT_RETURNED, at, returned);
+    pl_add_taint(tracer, PL_FACT_RETURNED, at, returned);
     unsigned position = 0;
     if (node->kind == PL_AST_RETURN && is_fixed_tuple(value))
         PL_EACH_CHILD (item, value)
-            pl_add_fact(tracer, PL_FACT_RETURNED_ITEM + position++, at, pl_taint_of(reading, item));
+            pl_add_taint(tracer, PL_FACT_RETURNED_ITEM + position++, at,
+                         pl_taint_of(reading, item));
     else
-        pl_add_fact(tracer, PL_FACT_RETURNED_WHOLE, at, taint);
+        pl_add_taint(tracer, PL_FACT_RETURNED_WHOLE, at, taint);
     if (pl_is_model_code(tracer, function))
-        pl_add_fact(tracer, PL_FACT_RETURNED, whole_program, pl_own_part(returned));
+        pl_add_taint(tracer, PL_FACT_RETURNED, whole_program, pl_own_part(returned));
     if (taint.own && tracer->study->may_go_back && has_unknown_caller(reading, function))
-        pl_reaches_backward(reading, pl_own_part(taint), "which returns it to code that may run a backward pass");
+        pl_reaches_backward(reading, pl_own_part(taint),
+                            "which returns it to code that may run a backward pass");
     /* After `kept = get_buffer()` and `kept.append(x)`, x is in whatever that function returns. Its
      * own variables are new in each call, so they gain nothing. */
     const pl_var *var = pl_var_of(reading->project, value);
     if (!var || var->scope != function || (var->parameter && !pl_is_reassigned(var)))
-        pl_share_mutation(reading, pl_ast_is(value, PL_AST_TUPLE) ? NULL : value, pl_fact_at(reading, PL_FACT_FILLED, at));
+        pl_share_mutation(reading, pl_ast_is(value, PL_AST_TUPLE) ? NULL : value,
+                          pl_taint_at(reading, PL_FACT_FILLED, at));
     return taint;
 }
 
@@ -129,7 +143,8 @@ void pl_read_defaults(const pl_reading *reading, const pl_ast *function) {
     pl_reading plain = *reading;
     plain.made = (pl_taint){0};
     PL_EACH_IN_ROLE (parameter, function, PL_ITS_PARAMETER)
-        pl_pass_argument(reading, function, parameter, pl_taint_of(&plain, pl_ast_child(parameter, PL_ITS_VALUE)));
+        pl_pass_argument(reading, function, parameter,
+                         pl_taint_of(&plain, pl_ast_child(parameter, PL_ITS_VALUE)));
 }
 
 static void read_definition(const pl_reading *reading, const pl_ast *function) {
@@ -152,17 +167,19 @@ static void read_match(const pl_reading *reading, const pl_ast *match) {
 /* Whether a statement turns some tensor into a number or a text, or takes its graph away. */
 static bool drops_some_graph(const pl_ast *statement) {
     PL_EACH_OWN_NODE(node, statement)
-        if (pl_names_one_of(node, PL_NAMES_WITHOUT_GRAPH) || pl_is_call_to(node, "float len") ||
-            pl_ast_matches(node, PL_AST_BINARY, "== != < > <= >=") || node->kind == PL_AST_FIELD)
-            return true;
+    if (pl_names_one_of(node, PL_NAMES_WITHOUT_GRAPH) || pl_is_call_to(node, "float len") ||
+        pl_ast_matches(node, PL_AST_BINARY, "== != < > <= >=") || node->kind == PL_AST_FIELD)
+        return true;
     return false;
 }
 
 /* A statement that ran and made no nodes makes no graphs. Of one that did not run, anything may. */
 static pl_reading start_reading(pl_tracer *tracer, const pl_ast *statement) {
     pl_study *study = tracer->study;
-    pl_reading reading = {tracer, study->project, statement, .ran = pl_surely_ran(study, statement)};
-    reading.made = pl_fact_at(&reading, PL_FACT_ENTERED, pl_function_location(pl_function_of(statement)));
+    pl_reading reading = {tracer, study->project, statement,
+                          .ran = pl_surely_ran(study, statement)};
+    reading.made =
+        pl_taint_at(&reading, PL_FACT_ENTERED, pl_function_location(pl_function_of(statement)));
     reading.made.own = pl_range_runs(tracer->wrapped, statement) ? PL_LIKELY_GRAPH : 0;
     unsigned work = pl_graph_work_of(study, statement);
     reading.result_graph = work & PL_MAKES_NODES || !reading.ran ? PL_LIKELY_GRAPH : 0;
@@ -188,16 +205,19 @@ void pl_read_statement(pl_tracer *tracer, const pl_ast *statement) {
         read_match(&reading, statement);
         break;
     case PL_AST_RAISE: /* What an exception carries can arrive in any `except ... as name`. */
-        pl_add_fact(tracer, PL_FACT_RAISED, whole_program,
-                    pl_passed_through(&reading, pl_graph_part(pl_taint_of(&reading, statement->first), PL_LIKELY_GRAPH)));
+        pl_add_taint(
+            tracer, PL_FACT_RAISED, whole_program,
+            pl_passed_through(
+                &reading, pl_graph_part(pl_taint_of(&reading, statement->first), PL_LIKELY_GRAPH)));
         break;
     case PL_AST_HANDLER:
         if (target)
-            pl_taint_bind(&reading, target, pl_fact_at(&reading, PL_FACT_RAISED, whole_program));
+            pl_taint_bind(&reading, target, pl_taint_at(&reading, PL_FACT_RAISED, whole_program));
         break;
     default:
         PL_EACH_CHILD (part, statement)
-            if (part->role == PL_ITS_VALUE || part->role == PL_ITS_TEST || part->kind == PL_AST_ALIAS)
+            if (part->role == PL_ITS_VALUE || part->role == PL_ITS_TEST ||
+                part->kind == PL_AST_ALIAS)
                 pl_taint_of(&reading, part);
     }
 }

@@ -56,7 +56,8 @@ static inline pl_taint pl_taint_union(pl_taint left, pl_taint right) {
 
 /* Its graph, with no more than some certainty. */
 static inline pl_taint pl_graph_part(pl_taint taint, uint8_t certainty) {
-    return (pl_taint){taint.own & certainty, taint.from_caller & certainty, 0, certainty ? taint.unrun : NULL};
+    return (pl_taint){taint.own & certainty, taint.from_caller & certainty, 0,
+                      certainty ? taint.unrun : NULL};
 }
 
 /* What does not depend on the caller. */
@@ -64,8 +65,8 @@ static inline pl_taint pl_own_part(pl_taint taint) {
     return (pl_taint){.own = taint.own, .unrun = taint.own ? taint.unrun : NULL};
 }
 
-/* What a fact is about: a variable, an attribute, or with no name a function. Globals have no owner,
- * so that every file finds the same one. All zeros is the whole program. */
+/* What a fact is about: a variable, an attribute, or with no name a function. Globals have no
+ * owner, so that every file finds the same one. All zeros is the whole program. */
 typedef struct {
     const char *name;
     const pl_ast *owner;
@@ -98,13 +99,13 @@ typedef struct pl_tracer {
     pl_map readers, is_reader; /* By location, and by that and a statement. */
     pl_asts queue;
     pl_map queued;
-    size_t work; /* So far for this edit, which is bounded. */
+    size_t work;       /* So far for this edit, which is bounded. */
     bool is_too_large; /* Even without an edit, it had to give up. */
 
-    pl_edit *edit;          /* NULL while nothing is to be reported. */
-    pl_statement_range wrapped;       /* The statements that are to run without graphs, if any. */
-    const pl_ast *detached; /* Or the expression that is to be detached. */
-    pl_asts entered;        /* The functions that those statements may call. */
+    pl_edit *edit;              /* NULL while nothing is to be reported. */
+    pl_statement_range wrapped; /* The statements that are to run without graphs, if any. */
+    const pl_ast *detached;     /* Or the expression that is to be detached. */
+    pl_asts entered;            /* The functions that those statements may call. */
 } pl_tracer;
 
 /* The reading of one statement. */
@@ -121,11 +122,12 @@ typedef struct {
 
 /* ---- In facts.c ---- */
 
-pl_taint pl_fact_at(const pl_reading *reading, pl_fact kind, pl_location at);
+pl_taint pl_taint_at(const pl_reading *reading, pl_fact kind, pl_location at);
 /* Returns whether that was news. */
-bool pl_add_fact(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint taint);
+bool pl_add_taint(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint taint);
 /* Taints a variable from a point on, until it is bound again. NULL is what `locals()` sees. */
-void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *var, pl_taint taint);
+void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *var,
+                     pl_taint taint);
 void pl_enter_function(pl_tracer *tracer, const pl_ast *function);
 /* Whether a call of any model may run a function. */
 bool pl_is_model_code(const pl_tracer *tracer, const pl_ast *function);
@@ -184,7 +186,8 @@ bool pl_drops_graph(const pl_reading *reading, const pl_ast *member);
 pl_taint pl_call_taint(const pl_reading *reading, const pl_ast *call);
 void pl_decorate(const pl_reading *reading, pl_taint decorator, const pl_ast *function);
 /* With no PARAMETER, any of them may get it. */
-void pl_pass_argument(const pl_reading *reading, const pl_ast *function, const pl_ast *parameter, pl_taint taint);
+void pl_pass_argument(const pl_reading *reading, const pl_ast *function, const pl_ast *parameter,
+                      pl_taint taint);
 /* Says that a function may run whenever a model is called. */
 void pl_run_with_models(const pl_reading *reading, const pl_ast *function);
 
