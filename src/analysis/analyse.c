@@ -3,7 +3,6 @@
 #include "analysis/findings/advice.h"
 #include "analysis/findings/largest.h"
 #include "analysis/limits.h"
-
 #include "analysis/patterns/patterns.h"
 #include "analysis/plan/plan.h"
 #include "analysis/pools.h"
@@ -16,7 +15,7 @@ static const struct {
     void (*find)(pl_analysis *);
 } finders[] = {
 #define PL_PATTERN(constant, name, stage, find) {stage, find},
-#define PL_PATTERN_FOUND_ELSEWHERE(constant, name)
+#define PL_PATTERN_FOUND_ELSEWHERE(constant, name, stage)
 #include "analysis/findings/patterns.def"
 };
 
@@ -55,10 +54,12 @@ static void analyse_heap(pl_analysis *analysis, const pl_run *run, pl_progress *
     bool has_uses = !(heap->limits & PL_LIMIT_HIDDEN_USES);
     if (heap->kind == PL_HEAP_ARRAY && !heap->arrays->changes.count)
         return; /* Without a pool, all advice is the device heap's. */
-    if (has_uses && heap->kind == PL_HEAP_TENSOR)
+    if (has_uses && heap->kind == PL_HEAP_TENSOR) {
         pl_study_tensors(analysis);
-    else if (has_uses)
+        find_patterns(analysis, PL_STAGE_TENSORS);
+    } else if (has_uses) {
         find_buffer_patterns(analysis, progress);
+    }
     if (has_uses && heap->deep)
         find_patterns(analysis, PL_STAGE_DEEP);
     find_patterns(analysis, PL_STAGE_ANY_HEAP);

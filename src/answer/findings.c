@@ -32,7 +32,7 @@ static pl_advice advice_from(const pl_answer *answer, const pl_analysis *analysi
         .number = (uint32_t)(finding - analysis->findings.items),
         .pattern = finding->pattern,
         .pattern_name = pl_pattern_name(finding->pattern),
-        .safety = pl_safety_name(edit),
+        .safety = pl_edit_is_safe(edit) ? "safe" : "check",
         .evidence = pl_evidence_name(finding->evidence),
         .at = pl_insertion_place(edit->change.insertion),
         .stack = edit->group->stack,

@@ -4,18 +4,24 @@
 #include "model/deep.h"
 
 enum {
-
     LEAST_WITHHELD_SHARE = 20,
 };
 
-const char *pl_pattern_name(pl_pattern pattern) {
-    static const char *const names[] = {
-
-#define PL_PATTERN(constant, name, stage, find) name,
-#define PL_PATTERN_FOUND_ELSEWHERE(constant, name) name,
+static const struct {
+    const char *name;
+    pl_stage stage;
+} patterns[] = {
+#define PL_PATTERN(constant, name, stage, find) {name, stage},
+#define PL_PATTERN_FOUND_ELSEWHERE(constant, name, stage) {name, stage},
 #include "analysis/findings/patterns.def"
-    };
-    return names[pattern];
+};
+
+const char *pl_pattern_name(pl_pattern pattern) {
+    return patterns[pattern].name;
+}
+
+bool pl_is_deep_pattern(pl_pattern pattern) {
+    return patterns[pattern].stage == PL_STAGE_DEEP;
 }
 
 static uint64_t claim_key(pl_pattern pattern, const pl_group *group) {
@@ -62,12 +68,12 @@ static void measure(const pl_heap *heap, pl_finding *finding) {
     if (!is_seen && pl_rests_on_scans(heap, edit))
         finding->evidence = 0;
     uint64_t bytes = 0;
+    /* Arrays outside a pool are the device's objects too, and get their findings there. */
     bool is_told_elsewhere = heap->kind == PL_HEAP_ARRAY;
     PL_EACH (index, &edit->objects) {
         const pl_object *object = &heap->objects.items[*index];
         if (object->space != finding->space)
             continue;
-
         is_told_elsewhere &= object->is_plain_array;
         finding->count += object->blocks;
         bytes += object->bytes;
@@ -90,7 +96,7 @@ void pl_add_finding(pl_analysis *analysis, pl_finding found) {
     pl_settle(analysis, found.pattern, edit->group);
     PL_EACH (binding, &edit->bindings)
         pl_settle(analysis, found.pattern, binding->group);
-    found.fix = pl_strongest_fix(&found);
+    found.fix = (pl_fix){edit, .waits = edit->effects.queues.count > 0};
     for (uint32_t space = 0; space < heap->spaces.count; space++) {
         pl_finding finding = found;
         finding.space = space;
@@ -98,6 +104,18 @@ void pl_add_finding(pl_analysis *analysis, pl_finding found) {
         if (finding.count)
             pl_push(&analysis->findings, finding);
     }
+}
+
+void pl_add_advice(pl_analysis *analysis, pl_insertion_point at, uint32_t object,
+                   pl_finding found) {
+    pl_edit *edit = pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, object), at);
+    pl_edit_add_object(edit, object);
+    pl_push(&analysis->edits, edit);
+    found.space = analysis->heap->objects.items[object].space;
+    found.options = pl_only_option(edit);
+    found.fix.edit = edit;
+    found.evidence = PL_USE_OBSERVED;
+    pl_push(&analysis->findings, found);
 }
 
 void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t bytes,

@@ -1,4 +1,4 @@
-/* What the patterns find in one process, and what they find it with. */
+/* What the patterns find in one heap, and what they find it with. */
 #ifndef PL_ANALYSIS_FINDINGS_FINDINGS_H
 #define PL_ANALYSIS_FINDINGS_FINDINGS_H
 
@@ -8,10 +8,6 @@
 #include "model/times.h"
 #include "source/codebase/codebase.h"
 #include "source/semantics/project.h"
-
-static inline const char *pl_safety_name(const pl_edit *edit) {
-    return pl_edit_is_safe(edit) ? "safe" : "check";
-}
 
 /* An edit as it is to be made. */
 typedef struct {
@@ -39,7 +35,7 @@ typedef struct {
     pl_fix fix; /* The simplest way that is worth as much as the strongest. */
     uint64_t bytes, count, saves_bytes;
     unsigned evidence; /* The weakest of its objects' uses: a pl_use_mode bit, or 0 for possible. */
-    bool by_owner;     /* The release is not to be made with the vendor's own call. */
+    bool by_owner;     /* Its C++ owner is to be reset, with no call to the driver. */
     bool planned;
     bool to_check;       /* It is in a step that may follow the plan once its doubts are cleared. */
     bool ruled_out;      /* The plan reuses its objects instead. */
@@ -108,20 +104,23 @@ typedef struct pl_analysis {
     pl_codebase *codebase; /* Empty until an edit is reviewed. */
     pl_project *project;
     pl_map usual_holders; /* By allocation site, for objects that no search saw. */
-    pl_map
-        successions; /* By object: the next of its allocation site, if that came while it lived. */
+    pl_map successions;   /* By object: its site's next, if that was made while it lived. */
     pl_reference_intervals intervals; /* Of the objects that edits to holders can free. */
     pl_recomputes recomputes;
 } pl_analysis;
 
-/* Whether a pattern has nothing more to say of a group. */
+/* A group is settled for a pattern once it has a finding, or is not to get one. So is any group
+ * that no line of the user's made. */
 bool pl_is_settled(const pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
-
 void pl_settle(pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
 
 /* Takes over the edits of `found`, and adds a copy of it for each space that they touch. A pattern
  * fills in `pattern`, `options` and what else it knows. The rest is measured from the objects. */
 void pl_add_finding(pl_analysis *analysis, pl_finding found);
+
+/* Adds a finding that has only words, at a line. It is for the space of `object`, and is shown with
+ * that object's stack. Nothing is measured: the pattern fills in all the figures. */
+void pl_add_advice(pl_analysis *analysis, pl_insertion_point at, uint32_t object, pl_finding found);
 
 /* Lists an edit that is not advised, unless it is worth under 5% of its space's peak or is listed
  * already. The reason is an interned clause that names the edit and what stands in its way. */
@@ -130,12 +129,6 @@ void pl_withhold(pl_analysis *analysis, uint32_t space, pl_place at, uint64_t by
 
 static inline pl_options pl_only_option(pl_edit *edit) {
     return (pl_options){{.edit = edit}, {.edit = edit}};
-}
-
-/* The strongest edit, with any wait that it can have. */
-static inline pl_fix pl_strongest_fix(const pl_finding *finding) {
-    const pl_edit *edit = finding->options.strongest.edit;
-    return (pl_fix){edit, edit && edit->effects.queues.count > 0};
 }
 
 /* Returns, for each position, how many events before it pass a test. The caller frees it. */

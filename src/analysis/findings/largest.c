@@ -1,5 +1,6 @@
 #include "analysis/findings/largest.h"
 
+#include "base/keyed.h"
 #include "model/holders.h"
 
 enum {
@@ -22,12 +23,9 @@ typedef struct {
 
 /* The calls for one object must come together. */
 static void count_object(tallies *counted, const void *owner, const pl_heap *heap, uint32_t index) {
-    if (!pl_map_get(&counted->numbers, (uintptr_t)owner)) {
-        pl_push(&counted->all,
-                (tally){owner, .last_object = PL_NONE, .order = (uint32_t)counted->all.count});
-        pl_map_put(&counted->numbers, (uintptr_t)owner, counted->all.count);
-    }
-    tally *own = &counted->all.items[pl_map_get(&counted->numbers, (uintptr_t)owner) - 1];
+    tally *own =
+        pl_item_for(&counted->all, &counted->numbers, (uintptr_t)owner,
+                    (tally){owner, .last_object = PL_NONE, .order = (uint32_t)counted->all.count});
     const pl_object *object = &heap->objects.items[index];
     if (own->last_object == index)
         return;

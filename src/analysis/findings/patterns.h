@@ -8,7 +8,7 @@ typedef struct pl_analysis pl_analysis;
 
 typedef enum {
 #define PL_PATTERN(constant, name, stage, find) constant,
-#define PL_PATTERN_FOUND_ELSEWHERE(constant, name) constant,
+#define PL_PATTERN_FOUND_ELSEWHERE(constant, name, stage) constant,
 #include "analysis/findings/patterns.def"
     PL_PATTERNS,
 } pl_pattern;
@@ -21,19 +21,17 @@ typedef enum {
     PL_STAGE_LEAKS,
     PL_STAGE_RELEASES,
     PL_STAGE_BUFFERS,
+    PL_STAGE_TENSORS,  /* In place of those four, for a framework's tensors. */
     PL_STAGE_DEEP,     /* Only where deep mode saw something. */
     PL_STAGE_ANY_HEAP, /* Even where the objects' uses are not known. */
     PL_STAGE_AFTER_PLAN,
 } pl_stage;
 
 #define PL_PATTERN(constant, name, stage, find) void find(pl_analysis *analysis);
-#define PL_PATTERN_FOUND_ELSEWHERE(constant, name)
+#define PL_PATTERN_FOUND_ELSEWHERE(constant, name, stage)
 #include "analysis/findings/patterns.def"
 
-static inline bool pl_is_deep_pattern(pl_pattern pattern) {
-    return pattern >= PL_OVERALLOCATION;
-}
-
+bool pl_is_deep_pattern(pl_pattern pattern);
 const char *pl_pattern_name(pl_pattern pattern);
 
 #endif

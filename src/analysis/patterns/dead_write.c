@@ -4,6 +4,7 @@
 #include "analysis/buffers/search.h"
 #include "analysis/buffers/written.h"
 #include "analysis/patterns/deep/deep.h"
+#include "base/keyed.h"
 #include "model/order.h"
 
 /* Beyond this many separate stretches, the bytes are taken to be read. */
@@ -47,13 +48,9 @@ typedef struct {
     pl_map tally_of_leaf;
 } search;
 
-static tally *tally_with(const search *state, uint64_t key) {
-    uint64_t number = pl_map_get(&state->tally_of_leaf, key);
-    return number ? &state->tallies.items[number - 1] : NULL;
-}
-
 static tally *find_tally(const search *state, const pl_node *leaf) {
-    return tally_with(state, (uintptr_t)leaf);
+    uint64_t number = pl_map_get(&state->tally_of_leaf, (uintptr_t)leaf);
+    return number ? &state->tallies.items[number - 1] : NULL;
 }
 
 static void touch(search *state, uint32_t event, pl_written_range stretch) {
@@ -131,16 +128,10 @@ static void add_to_tally(search *state, const pl_object *object, const write *on
     const pl_node *leaf = pl_leaf_of(state->contexts, one->event);
     /* A launch has several outputs, and each is judged for itself. */
     bool is_launch = leaf->event_kind == PL_LAUNCH;
-    uint64_t key =
-        is_launch
-            ? pl_hash((uintptr_t)leaf,
-                      pl_group_of(state->contexts, pl_object_index(state->contexts, object))->index)
-            : (uintptr_t)leaf;
-    if (!tally_with(state, key)) {
-        pl_push(&state->tallies, (tally){.leaf = leaf});
-        pl_map_put(&state->tally_of_leaf, key, state->tallies.count);
-    }
-    tally *total = tally_with(state, key);
+    uint32_t index = pl_object_index(state->contexts, object);
+    uint64_t key = is_launch ? pl_hash((uintptr_t)leaf, pl_group_of(state->contexts, index)->index)
+                             : (uintptr_t)leaf;
+    tally *total = pl_item_for(&state->tallies, &state->tally_of_leaf, key, (tally){.leaf = leaf});
     total->rests_on_input |= one->is_killed_by_kernel;
     total->some_wholly_live |=
         is_launch && (one->read || pl_was_within_unseen_reach(state->contexts->heap, object));
@@ -154,7 +145,6 @@ static void add_to_tally(search *state, const pl_object *object, const write *on
         return;
     total->dead_bytes += one->dead;
     add_overwriter(&total->by, one->by);
-    uint32_t index = pl_object_index(state->contexts, object);
     if (!total->objects.count || *pl_last(&total->objects) != index)
         pl_push(&total->objects, index);
 }
@@ -218,16 +208,15 @@ static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
     if (pl_node_holds(group->named, statement) && pl_all_leaves(group->named, is_that_write, leaf))
         statement = group->named;
     pl_edit *edit = pl_edit_new(PL_DROP_WRITE, group, (pl_insertion_point){statement, false});
-    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, statement->key);
-         other_context; other_context = other_context->other_context)
-        edit->premises.one_context |= !is_wasted(
-            find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other_context)));
-    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, statement->key);
-         other_context; other_context = other_context->other_context)
-        if (other_context == statement || !edit->premises.one_context)
-            add_tally(
-                found, edit,
-                find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other_context)));
+    for (const pl_node *other = pl_contexts_other_contexts(contexts, statement->key); other;
+         other = other->other_context)
+        edit->premises.one_context |=
+            !is_wasted(find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other)));
+    for (const pl_node *other = pl_contexts_other_contexts(contexts, statement->key); other;
+         other = other->other_context)
+        if (other == statement || !edit->premises.one_context)
+            add_tally(found, edit,
+                      find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other)));
     edit->premises.overwrite = total->by.are_several ? NULL : total->by.leaf;
     /* An array's own initialisation takes its event with it. */
     edit->change.keep_wait &= statement != group->named;
@@ -235,24 +224,21 @@ static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
     return edit;
 }
 
-static void add_finding(pl_analysis *analysis, const search *state, tally *total) {
-    pl_finding found = {.pattern = PL_DEAD_WRITE};
-    found.options = pl_reviewed(analysis, edit_for(state, total, &found));
-    pl_add_finding(analysis, found);
-}
-
 void pl_find_dead_write(pl_analysis *analysis) {
-    /* Where the host holds commands back, they need not run in the order in which they were made.
-     */
+    /* Commands that wait for the host need not run in the order in which they were made. */
     if (analysis->heap->limits & PL_LIMIT_HOST_GATES)
         return;
     search state = {.contexts = &analysis->contexts};
     PL_EACH (object, &analysis->heap->objects)
         follow_object(&state, object);
-    PL_EACH (total, &state.tallies)
-        if (is_wasted(total) && !total->reported &&
-            (total->leaf->event_kind != PL_LAUNCH || total->leaf->parent->kind == PL_STATEMENT))
-            add_finding(analysis, &state, total);
+    PL_EACH (total, &state.tallies) {
+        if (!is_wasted(total) || total->reported ||
+            (total->leaf->event_kind == PL_LAUNCH && total->leaf->parent->kind != PL_STATEMENT))
+            continue;
+        pl_finding found = {.pattern = PL_DEAD_WRITE};
+        found.options = pl_reviewed(analysis, edit_for(&state, total, &found));
+        pl_add_finding(analysis, found);
+    }
     PL_EACH (total, &state.tallies)
         pl_array_free(&total->objects);
     pl_array_free(&state.tallies);

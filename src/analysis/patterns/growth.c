@@ -150,7 +150,6 @@ static void judge(pl_analysis *analysis, const uint32_t *operations, const pl_gr
         if (rate < 1)
             continue;
         pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
-
         uint32_t last = heap->objects.items[*pl_last(&group->objects)].made;
         PL_EACH_OBJECT (object, heap, whole)
             if (object->space == space && object->released > last &&

@@ -155,10 +155,9 @@ static bool find_executions(const pl_context_tree *contexts, pl_insertion_point 
                                  ? pl_insertion_context(contexts, insertion)
                                  : NULL;
     executions->count = 0;
-    for (const pl_node *other_context = context ? pl_contexts_other_contexts(contexts, context->key)
-                                                : NULL;
-         other_context; other_context = other_context->other_context)
-        if (!pl_insertion_executions(contexts, insertion, other_context, SIZE_MAX, executions))
+    for (const pl_node *other = context ? pl_contexts_other_contexts(contexts, context->key) : NULL;
+         other; other = other->other_context)
+        if (!pl_insertion_executions(contexts, insertion, other, SIZE_MAX, executions))
             return false;
     pl_sort(executions, earliest_first);
     return executions->count > 0;
@@ -182,7 +181,6 @@ static outcome choose_insertion(const pl_analysis *analysis, uint32_t space) {
         if (heap->events.items[event].kind == PL_EVENT_ALLOCATE &&
             heap->objects.items[heap->events.items[event].subject].space == space)
             pl_suggest_event(contexts, &events, event);
-
     outcome best = {.peak_bytes = of->peak_bytes};
     pl_executions executions = {0};
     pl_map tried = {0};
@@ -200,7 +198,6 @@ static outcome choose_insertion(const pl_analysis *analysis, uint32_t space) {
             best = is_better(&one, &best) ? one : best;
         }
     }
-
     pl_array_free(&events);
     pl_array_free(&executions);
     pl_map_free(&tried);
@@ -272,30 +269,21 @@ void pl_find_held_blocks(pl_analysis *analysis) {
         return;
     for (uint32_t space = 0; space < heap->spaces.count; space++) {
         uint64_t peak = heap->spaces.items[space].peak_bytes;
-        pl_finding measures = {0};
+        pl_finding found = {.pattern = PL_POOL_SLACK};
         uint32_t segment =
-            has_cached_before_peak(heap, space) ? find_cached(heap, space, &measures) : PL_NONE;
+            has_cached_before_peak(heap, space) ? find_cached(heap, space, &found) : PL_NONE;
         uint64_t notable = PL_MAX(peak / NOTABLE_SHARE, NOTABLE_BYTES);
-        if (segment == PL_NONE || measures.bytes < notable)
+        if (segment == PL_NONE || found.bytes < notable)
             continue;
         outcome best = choose_insertion(analysis, space);
         if (best.peak_bytes + notable > peak)
             continue;
-        pl_edit *edit =
-            pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, segment), best.insertion);
         pl_executions calls = {0};
         find_executions(&analysis->contexts, best.insertion, &calls);
-        find_effects(heap, space, &calls, &edit->effects);
-        const char *summary = describe(analysis, space, &best);
-        pl_edit_add_object(edit, segment);
-        pl_add_finding(analysis, (pl_finding){PL_POOL_SLACK, .options = pl_only_option(edit),
-                                              .summary = summary});
-        pl_finding *finding = pl_last(&analysis->findings);
-        finding->bytes = measures.bytes;
-        finding->count = measures.count;
-        finding->saves_bytes = peak - best.peak_bytes;
-        finding->peak_with_plan = simulate(analysis, space, &calls, true).peak_bytes;
-        finding->evidence = PL_USE_OBSERVED;
+        found.summary = describe(analysis, space, &best);
+        found.saves_bytes = peak - best.peak_bytes;
+        found.peak_with_plan = simulate(analysis, space, &calls, true).peak_bytes;
+        pl_add_advice(analysis, best.insertion, segment, found);
         pl_array_free(&calls);
     }
 }

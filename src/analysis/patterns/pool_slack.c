@@ -52,14 +52,11 @@ static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {
             : NULL;
     uint32_t object =
         pin ? pin->object : heap->events.items[heap->spaces.items[space].peak_event].subject;
-    const pl_group *group = pl_group_of(&analysis->contexts, object);
-    pl_edit *edit = pl_edit_new(PL_ADVISE, group, (pl_insertion_point){group->named, false});
+    pl_insertion_point at = {pl_group_of(&analysis->contexts, object)->named, false};
     const char *summary = describe(analysis->contexts.arena, &heap->spaces.items[space], pool, pin);
-    pl_edit_add_object(edit, object);
-    pl_add_finding(analysis, (pl_finding){PL_POOL_SLACK, .options = pl_only_option(edit),
-                                          .bytes = slack, .summary = summary});
-    pl_last(&analysis->findings)->count = pin ? pin->count : 0;
-    pl_last(&analysis->findings)->evidence = PL_USE_OBSERVED;
+    pl_add_advice(analysis, at, object,
+                  (pl_finding){PL_POOL_SLACK, .bytes = slack, .count = pin ? pin->count : 0,
+                               .summary = summary});
 }
 
 void pl_find_pool_slack(pl_analysis *analysis) {

@@ -1,6 +1,7 @@
 /* Finds lines that have one function compiled again and again. */
 #include "analysis/findings/findings.h"
 #include "analysis/tensors/study.h"
+#include "base/keyed.h"
 
 #include <inttypes.h>
 
@@ -45,18 +46,12 @@ static void add_finding(pl_analysis *analysis, const series *one) {
     pl_node *statement = pl_arena_new(arena, pl_node, 1);
     *statement = (pl_node){
         .kind = PL_STATEMENT, .place = place, .first_line = place->line, .last_line = place->line};
-    pl_edit *edit = pl_edit_new(PL_ADVISE, pl_group_of(&analysis->contexts, object),
-                                (pl_insertion_point){statement, false});
     const char *summary = pl_intern_format(arena, "%s is compiled %" PRIu64 " times: %s",
                                            *one->last->name ? one->last->name : "a function",
                                            one->count, reason_for(arena, one));
-    pl_edit_add_object(edit, object);
-    pl_add_finding(analysis, (pl_finding){PL_RECOMPILATION, .options = pl_only_option(edit),
-                                          .compile_ns = one->ns, .summary = summary});
-    pl_finding *finding = pl_last(&analysis->findings);
-    finding->bytes = 0;
-    finding->count = one->count;
-    finding->evidence = PL_USE_OBSERVED;
+    pl_add_advice(analysis, (pl_insertion_point){statement, false}, object,
+                  (pl_finding){PL_RECOMPILATION, .count = one->count, .compile_ns = one->ns,
+                               .summary = summary});
 }
 
 static int slowest_first(const void *left, const void *right) {
@@ -118,11 +113,7 @@ void pl_find_recompilation(pl_analysis *analysis) {
          */
         uint64_t key = pl_hash(pl_hash(compilation->stack->key, compilation->stack->inner),
                                (uintptr_t)compilation->name);
-        if (!pl_map_get(&numbers, key)) {
-            pl_push(&all, (series){0});
-            pl_map_put(&numbers, key, all.count);
-        }
-        series *one = &all.items[pl_map_get(&numbers, key) - 1];
+        series *one = pl_item_for(&all, &numbers, key, (series){0});
         bool is_new_run = !one->last || is_in_another_run(analysis, one->last, compilation);
         *one = (series){compilation, one->last, one->count + 1, one->ns + compilation->ns,
                         one->runs + is_new_run};

@@ -105,7 +105,8 @@ static void apply_effect(pl_simulator *simulator, const pl_timed_edit *edit,
               bytes_of(simulator, effect->object));
         break;
     default:
-        PL_ASSERT(!"This kind depends on other effects, so it is not applied by itself.");
+        /* These depend on other effects, so they are not applied one by one. */
+        PL_ASSERT(effect->kind != PL_EFFECT_LETS_GO && effect->kind != PL_EFFECT_IS_AWAITED);
     }
 }
 

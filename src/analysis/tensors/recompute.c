@@ -1,6 +1,7 @@
 #include "analysis/tensors/recompute.h"
 
 #include "analysis/tensors/study.h"
+#include "base/keyed.h"
 
 enum {
     MOST_TRIED = 12
@@ -274,13 +275,9 @@ void pl_list_recomputes(const pl_heap *heap, uint32_t space, pl_recomputes *ways
         return;
     PL_ARRAY(siblings) groups = {0};
     pl_map numbers = {0};
-    PL_EACH (nn_module, &heap->tensors->nn_modules) {
-        if (!pl_map_get(&numbers, sibling_key(*nn_module))) {
-            pl_push(&groups, (siblings){*nn_module, 0, 0});
-            pl_map_put(&numbers, sibling_key(*nn_module), groups.count);
-        }
-        groups.items[pl_map_get(&numbers, sibling_key(*nn_module)) - 1].count++;
-    }
+    PL_EACH (nn_module, &heap->tensors->nn_modules)
+        pl_item_for(&groups, &numbers, sibling_key(*nn_module), (siblings){*nn_module, 0, 0})
+            ->count++;
     for (size_t i = 0; groups.items && i < heap->objects.count; i++) {
         const pl_tensor *tensor = &heap->tensors->all.items[i];
         const pl_object *object = &heap->objects.items[i];

@@ -62,7 +62,7 @@ bool pl_is_worth_a_look(const pl_analysis *analysis, pl_pattern pattern, const p
         pl_is_settled(analysis, PL_UNUSED_ALLOCATION, group))
         return false;
     PL_EACH_OBJECT (object, analysis->heap, group)
-        if (object->bytes >= PL_LEAST_NOTABLE && pl_is_proxy_event(object))
+        if (object->bytes >= PL_LEAST_NOTABLE && pl_is_seen_whole(object))
             return true;
     return false;
 }

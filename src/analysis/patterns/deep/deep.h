@@ -25,9 +25,9 @@ void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes
 /* Whether a group is the user's own, of some size, not to be removed, and without this finding. */
 bool pl_is_worth_a_look(const pl_analysis *analysis, pl_pattern pattern, const pl_group *group);
 
-/* Whether the whole life of an object has been seen. What has an unknown future is passed over, as
- * long as an earlier iteration speaks for it. */
-static inline bool pl_is_proxy_event(const pl_object *object) {
+/* Whether the whole life of an object has been seen. One that was alive when the run broke off
+ * is skipped, so a finding then rests on the objects of earlier iterations. */
+static inline bool pl_is_seen_whole(const pl_object *object) {
     return !object->unknown_future;
 }
 

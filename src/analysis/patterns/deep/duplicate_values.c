@@ -7,7 +7,7 @@
 static const pl_values *final_values(const pl_heap *heap, uint32_t index) {
     const pl_values *last = pl_values_at(heap, pl_inside_of(heap, index).last_values);
     const pl_object *object = &heap->objects.items[index];
-    return last && pl_is_proxy_event(object) &&
+    return last && pl_is_seen_whole(object) &&
                    pl_count_distinct(last, pl_element_type_of(heap, index)) != 1 &&
                    pl_are_values_complete(heap, index)
                ? last
@@ -27,7 +27,7 @@ static void add_finding(pl_analysis *analysis, const pl_group *group, const uint
             pl_edit_add_object(edit, *index);
     }
     PL_EACH (index, &group->objects)
-        holds &= originals[*index] || !pl_is_proxy_event(&contexts->heap->objects.items[*index]) ||
+        holds &= originals[*index] || !pl_is_seen_whole(&contexts->heap->objects.items[*index]) ||
                  (contexts->heap->kind == PL_HEAP_TENSOR &&
                   contexts->heap->objects.items[*index].bytes != first_size);
     if (!holds || !edit->objects.count) {

@@ -38,7 +38,7 @@ static bool cover_group(const pl_context_tree *contexts, const pl_group *group, 
     PL_EACH_OBJECT (object, contexts->heap, group) {
         coverage one;
         uint32_t index = pl_object_index(contexts, object);
-        if (!pl_is_proxy_event(object) && !pl_inside_of(contexts->heap, index).first_access)
+        if (!pl_is_seen_whole(object) && !pl_inside_of(contexts->heap, index).first_access)
             continue;
         if (!pl_inside_of(contexts->heap, index).first_access || is_models(contexts->heap, index) ||
             !find_coverage(contexts->heap, index, &one) ||

@@ -1,5 +1,6 @@
 /* Finds transfers, launches and operators that leave an object as it was. */
 #include "analysis/patterns/deep/deep.h"
+#include "base/keyed.h"
 
 #include <inttypes.h>
 
@@ -26,11 +27,8 @@ static void count(search *state, uint32_t object, const pl_use *use, bool is_idl
     const pl_operator *called = pl_operator_at(heap, use->event);
     uint64_t key =
         pl_hash(pl_hash((uintptr_t)leaf, group->index), called ? (uintptr_t)called->name : 0);
-    if (!pl_map_get(&state->numbers, key)) {
-        pl_push(&state->tallies, (tally){leaf, group, .latest_object = PL_NONE});
-        pl_map_put(&state->numbers, key, state->tallies.count);
-    }
-    tally *total = &state->tallies.items[pl_map_get(&state->numbers, key) - 1];
+    tally *total = pl_item_for(&state->tallies, &state->numbers, key,
+                               (tally){leaf, group, .latest_object = PL_NONE});
     total->changes_later |= !is_idle && total->latest_object == object;
     total->written_objects += total->latest_object != object;
     total->latest_object = object;

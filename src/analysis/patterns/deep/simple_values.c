@@ -1,6 +1,7 @@
 /* Finds objects that hold less than they could, after every write: one value, their own index, a
  * few values, or values of a narrower type. Only the first of these that is true is told. */
 #include "analysis/patterns/deep/values.h"
+#include "base/keyed.h"
 
 #include <inttypes.h>
 
@@ -153,17 +154,15 @@ static void look_at(pl_analysis *analysis, const pl_group *group) {
     pl_map numbers = {0};
     PL_EACH (index, &group->objects) {
         const pl_object *object = &heap->objects.items[*index];
-        if (!pl_is_proxy_event(object) || object->bytes < PL_LEAST_NOTABLE)
+        if (!pl_is_seen_whole(object) || object->bytes < PL_LEAST_NOTABLE)
             continue;
         pl_element_type type = pl_element_type_of(heap, *index);
         uint64_t key =
             heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.items[*index].allocation_site : 0;
-        if (!pl_map_get(&numbers, key)) {
-            pl_push(&kinds, (verdict){type, .edit = pl_deep_edit(&analysis->contexts, group, NULL),
-                                      .traits = ~0U, .range = {INT64_MAX, INT64_MIN}});
-            pl_map_put(&numbers, key, kinds.count);
-        }
-        verdict *all = &kinds.items[pl_map_get(&numbers, key) - 1];
+        verdict *all =
+            pl_item_for(&kinds, &numbers, key,
+                        (verdict){type, .edit = pl_deep_edit(&analysis->contexts, group, NULL),
+                                  .traits = ~0U, .range = {INT64_MAX, INT64_MIN}});
         all->is_unknown |= all->type.name != type.name;
         add_object(all, heap, *index);
     }

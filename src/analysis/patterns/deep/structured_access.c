@@ -140,7 +140,7 @@ void pl_find_structured_access(pl_analysis *analysis) {
         bool holds = pl_is_worth_a_look(analysis, PL_STRUCTURED_ACCESS, *group);
         PL_EACH_OBJECT (object, contexts->heap, *group)
             holds =
-                holds && (!pl_is_proxy_event(object) ||
+                holds && (!pl_is_seen_whole(object) ||
                           is_structured(contexts->heap, pl_object_index(contexts, object), &all));
         if (!holds)
             continue;
