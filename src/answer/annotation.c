@@ -20,7 +20,7 @@ static const pl_source *find_source(const pl_run *run, const char *name, pl_erro
         const pl_source *source = *entry;
         if (!source->text)
             continue;
-        pl_text_add(&known, "%s%s", known.count ? ", " : "", pl_base_name(source->path));
+        pl_text_add_item(&known, ", ", "%s", pl_base_name(source->path));
         if (!is_named(source->path, name))
             continue;
         if (found) {

@@ -12,31 +12,10 @@ const char *pl_keep_text(const pl_answer *answer, pl_text *text) {
     return kept;
 }
 
-static pl_note_kind kind_of_note(const char *text) {
-    static const struct {
-        const char *opening;
-        pl_note_kind kind;
-    } kinds[] = {
-        {PL_NOTE_STATIC, PL_NOTE_HIDES_ALL},
-        {PL_NOTE_SETUID, PL_NOTE_HIDES_ALL},
-        {PL_NOTE_UNHOOKED, PL_NOTE_HIDES_ALL},
-        {PL_NOTE_SANITIZER, PL_NOTE_HIDES_HOST},
-        {PL_NOTE_OWN_NEW, PL_NOTE_HIDES_HOST},
-        {PL_NOTE_PYTHON_ALLOCATOR, PL_NOTE_HIDES_HOST},
-        {PL_NOTE_PYTHON_TOO_LATE, PL_NOTE_HIDES_HOST},
-        {PL_NOTE_LOADED_LATE, PL_NOTE_HIDES_HOST},
-        {PL_NOTE_UNKNOWN_JAX, PL_NOTE_HIDES_JAX},
-    };
-    for (size_t i = 0; i < PL_COUNT(kinds); i++)
-        if (pl_starts_with(text, kinds[i].opening))
-            return kinds[i].kind;
-    return PL_NOTE_HIDES_NOTHING;
-}
-
 void pl_answer_make(pl_answer *answer, pl_run *run, pl_question question, pl_progress *progress) {
     if (question.at.kind == PL_AT_NOW)
         question.at.kind = run->is_running ? PL_AT_EXIT : PL_AT_PEAK;
-    *answer = (pl_answer){.run = run, .question = question};
+    *answer = (pl_answer){.run = run, .question = question, .notes = &run->notes};
     answer->arena = pl_allocate(sizeof *answer->arena);
     answer->analyses = pl_arena_new(answer->arena, pl_analyses, 1);
     if (question.without_advice)
@@ -47,9 +26,6 @@ void pl_answer_make(pl_answer *answer, pl_run *run, pl_question question, pl_pro
         pl_array_free(&run->focus);
 
     answer->ending = pl_describe_ending(answer->arena, run);
-    PL_EACH (note, &run->notes)
-        pl_push(&answer->notes, (pl_note){*note, kind_of_note(*note)});
-    pl_keep(answer, &answer->notes);
 
     pl_answer_spaces(answer);
     PL_EACH (space, &answer->spaces)

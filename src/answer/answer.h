@@ -9,7 +9,7 @@
 #include "answer/ending.h"
 #include "answer/space.h"
 #include "answer/time.h"
-#include "trace/notes.h"
+
 
 /* What a budget or a comparison calls RSS, beside the names of the spaces. */
 #define PL_RESIDENT "resident"
@@ -40,11 +40,6 @@ static inline bool pl_asks_for_moment(const pl_question *question) {
     return question->at.kind != PL_AT_PEAK || question->lists;
 }
 
-typedef struct {
-    const char *text; /* A sentence without its full stop. */
-    pl_note_kind kind;
-} pl_note;
-
 /* Any figure may be PL_UNREAD. */
 typedef struct {
     uint32_t pid, parent, rank;
@@ -66,7 +61,7 @@ typedef struct pl_answer {
     const pl_run *run;
     pl_question question;
     pl_ending_words ending;
-    PL_ARRAY(pl_note) notes;
+    const pl_notes *notes; /* Sentences without their full stops. */
 
     PL_ARRAY(pl_space_answer) spaces; /* All of them, in the order of the run's heaps. */
     /* Those that were ever filled: the devices', the hosts' and then the minor ones, each with the

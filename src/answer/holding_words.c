@@ -122,7 +122,7 @@ static const char *fate_of(const pl_answer *answer, const pl_space_answer *space
 
 static void add_word(pl_text *text, const char *before, const char *word) {
     if (word)
-        pl_text_add(text, "%s%s%s", text->count ? ", " : "", before, word);
+        pl_text_add_item(text, ", ", "%s%s", before, word);
 }
 
 static const char *summary_of(const pl_answer *answer, const pl_holding_tally *tally) {

@@ -21,9 +21,9 @@ static void add_work(pl_text *text, const pl_line *line) {
     else if (line->launches && !line->kernels.count)
         pl_text_add(text, "kernel");
     if (line->hidden_wait_ns > pl_line_cost(line) / 2)
-        pl_text_add(text, "%shidden wait", text->count ? "; " : "");
+        pl_text_add_item(text, "; ", "hidden wait");
     if (line->transfer_bytes)
-        pl_text_add(text, "%stransfers %s", text->count ? "; " : "",
+        pl_text_add_item(text, "; ", "transfers %s",
                     pl_size(line->transfer_bytes).text);
     if (line->pageable_bytes > line->transfer_bytes / 2)
         pl_text_add(text, ", pageable");
@@ -36,7 +36,7 @@ static void add_waits(const pl_answer *answer, pl_text *text, const pl_lines *li
     for (size_t i = 0; i < count; i++)
         kernels_only &= lines->items[line->waits_for.items[i]].launches > 0;
     if (count)
-        pl_text_add(text, "%swaits for %s from ", text->count ? "; " : "",
+        pl_text_add_item(text, "; ", "waits for %s from ",
                     kernels_only ? "kernels" : "work");
     for (size_t i = 0; i < count; i++) {
         const pl_place *other = lines->items[line->waits_for.items[i]].place;
@@ -84,11 +84,11 @@ static const char *remark_on(const pl_answer *answer, const pl_lines *lines, con
     else if (text.count && in_workers)
         pl_text_add(&text, ", in a child process");
     if (!line->place && line->shutdown_ns > pl_line_cost(line) / 2)
-        pl_text_add(&text, "%smostly Python's shutdown", text.count ? "; " : "");
+        pl_text_add_item(&text, "; ", "mostly Python's shutdown");
     if (is_device_itself(line))
         pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)
-        pl_text_add(&text, "%sNeuron %.0f%% busy", text.count ? "; " : "",
+        pl_text_add_item(&text, "; ", "Neuron %.0f%% busy",
                     100 * (double)line->time.neuron_busy / (double)line->time.neuron_read);
     if (line->time.neuron_read && line->time.neuron_bytes)
         pl_text_add(&text, ", %s", pl_size(line->time.neuron_bytes).text);

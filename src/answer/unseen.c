@@ -58,21 +58,17 @@ uint64_t pl_unexplained_resident(const pl_run *run) {
     return PL_MAX(is_unexplained ? own : 0, largest_unrecorded(run));
 }
 
-static bool hides(pl_note_kind kind, const char *space) {
-    return kind == PL_NOTE_HIDES_ALL || (kind == PL_NOTE_HIDES_HOST && is_host(space)) ||
-           (kind == PL_NOTE_HIDES_JAX && pl_starts_with(space, pl_jax.space_prefix));
-}
-
 /* A probe that cannot see all says so in a note, which also has the remedy. This gives the note as
  * a clause, so its first word loses its capital unless it is a name. */
 static const char *telling_note(const pl_answer *answer, const char *space) {
-    PL_EACH (note, &answer->notes)
-        if (hides(note->kind, space))
-            return pl_starts_with(note->text, "Python")
-                       ? note->text
-                       : pl_intern_format(answer->arena, "%c%s", tolower(*note->text),
-                                          note->text + 1);
-    return NULL;
+    const char *const *unseen = answer->run->unseen;
+    const char *note = unseen[PL_UNSEEN_ANY]                        ? unseen[PL_UNSEEN_ANY]
+                       : is_host(space)                             ? unseen[PL_UNSEEN_HOST]
+                       : pl_starts_with(space, pl_jax.space_prefix) ? unseen[PL_UNSEEN_JAX]
+                                                                    : NULL;
+    if (!note || !*note || pl_starts_with(note, "Python"))
+        return note;
+    return pl_intern_format(answer->arena, "%c%s", tolower((unsigned char)*note), note + 1);
 }
 
 const char *pl_why_peak_unseen(const pl_answer *answer, const char *space) {

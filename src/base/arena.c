@@ -1,9 +1,5 @@
 #include "base/arena.h"
 
-#include "base/text.h"
-
-#include "base/text.h"
-
 enum {
     BLOCK_SIZE = 64 * 1024
 };
@@ -43,24 +39,26 @@ const char *pl_intern(pl_arena *arena, const char *string) {
     return string ? pl_intern_bytes(arena, string, strlen(string)) : NULL;
 }
 
+const char *pl_intern_text(pl_arena *arena, pl_text *text) {
+    const char *string = pl_intern_bytes(arena, text->items, text->count);
+    pl_array_free(text);
+    return string;
+}
+
 const char *pl_intern_format(pl_arena *arena, const char *format, ...) {
     pl_text text = {0};
     va_list arguments;
     va_start(arguments, format);
     pl_text_add_list(&text, format, arguments);
     va_end(arguments);
-    const char *string = pl_intern_bytes(arena, text.items, text.count);
-    pl_array_free(&text);
-    return string;
+    return pl_intern_text(arena, &text);
 }
 
 const char *pl_intern_hexadecimal(pl_arena *arena, const void *bytes, size_t size) {
     pl_text text = {0};
     for (size_t i = 0; i < size; i++)
         pl_text_add(&text, "%02x", ((const unsigned char *)bytes)[i]);
-    const char *string = pl_intern(arena, pl_text_string(&text));
-    pl_array_free(&text);
-    return string;
+    return pl_intern_text(arena, &text);
 }
 
 void pl_arena_free(pl_arena *arena) {
@@ -76,7 +74,5 @@ const char *pl_intern_printable(pl_arena *arena, const char *string) {
         return NULL;
     pl_text text = {0};
     pl_text_add_printable(&text, string, strlen(string), "");
-    const char *printable = pl_intern(arena, pl_text_string(&text));
-    pl_array_free(&text);
-    return printable;
+    return pl_intern_text(arena, &text);
 }

@@ -3,8 +3,8 @@
 #ifndef PL_BASE_ARENA_H
 #define PL_BASE_ARENA_H
 
-#include "base/array.h"
 #include "base/map.h"
+#include "base/text.h"
 
 typedef struct {
     PL_ARRAY(char *) blocks;
@@ -23,6 +23,9 @@ const char *pl_intern_bytes(pl_arena *arena, const char *bytes, size_t size);
 const char *pl_intern(pl_arena *arena, const char *string);
 const char *pl_intern_format(pl_arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* The same for a text, which is freed. */
+const char *pl_intern_text(pl_arena *arena, pl_text *text);
 
 /* The same, with U+FFFD for whatever is not printable. */
 const char *pl_intern_printable(pl_arena *arena, const char *string);

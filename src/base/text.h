@@ -11,6 +11,9 @@
 typedef PL_ARRAY(char) pl_text;
 
 void pl_text_add(pl_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same for the next item of a list: the separator goes before it, unless the text is empty. */
+#define pl_text_add_item(text, separator, ...)                                                     \
+    ((text)->count ? pl_text_add(text, "%s", separator) : (void)0, pl_text_add(text, __VA_ARGS__))
 void pl_text_add_list(pl_text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 void pl_text_add_bytes(pl_text *text, const char *bytes, size_t size);

@@ -299,9 +299,13 @@ void pl_leave(pl_thread *thread) {
 }
 
 void pl_enter_and_note(const char *note) {
+    pl_enter_and_note_unseen(PL_UNSEEN_NOTHING, note);
+}
+
+void pl_enter_and_note_unseen(pl_unseen what, const char *note) {
     pl_thread *thread = pl_enter();
     if (thread) {
-        pl_record_note(thread, note);
+        pl_record_unseen(thread, what, note);
         pl_leave(thread);
     }
 }

@@ -50,6 +50,7 @@ pl_thread *pl_enter_own_process(void);
 
 /* Records a note as an event of its own. */
 void pl_enter_and_note(const char *note);
+void pl_enter_and_note_unseen(pl_unseen what, const char *note);
 
 /* Like pl_enter, for an event of which only the order matters. It saves reading the clock. */
 pl_thread *pl_enter_untimed(void);

@@ -156,15 +156,14 @@ static int build_command(launch *state, char **words) {
     return -1;
 }
 
-static int write_text(launch *state, pl_record_kind kind, const char *text) {
-    return pl_stream_write(&state->stream,
-                           &(pl_record){.kind = kind, .text = text, .text_size = strlen(text)});
+static int write_text(launch *state, pl_record record, const char *text) {
+    record.text = text;
+    record.text_size = strlen(text);
+    return pl_stream_write(&state->stream, &record);
 }
 
 static int write_user_code_filter(launch *state, bool includes, const char *pattern) {
-    return pl_stream_write(&state->stream,
-                           &(pl_record){PL_MEMBERS(USER_CODE_FILTER, includes), .text = pattern,
-                                        .text_size = strlen(pattern)});
+    return write_text(state, (pl_record){PL_MEMBERS(USER_CODE_FILTER, includes)}, pattern);
 }
 
 /* Creating the manifest is what claims the folder. */
@@ -184,16 +183,16 @@ static bool start_manifest(launch *state, pl_error *error) {
         pl_hold_file(path);
     }
     for (size_t i = 0; !cause && i < state->command.count; i++)
-        cause = write_text(state, PL_RECORD_ARGUMENT,
+        cause = write_text(state, (pl_record){.kind = PL_RECORD_ARGUMENT},
                            pl_masked_argument(&state->arena, state->command.items, i));
     PL_EACH (pattern, &state->user_code_filter.includes)
         cause = cause ? cause : write_user_code_filter(state, true, *pattern);
     PL_EACH (pattern, &state->user_code_filter.excludes)
         cause = cause ? cause : write_user_code_filter(state, false, *pattern);
     if (!cause && getcwd(working, sizeof working))
-        cause = write_text(state, PL_RECORD_FOLDER, working);
+        cause = write_text(state, (pl_record){.kind = PL_RECORD_FOLDER}, working);
     if (!cause && (state->traits.is_static || state->traits.is_setuid))
-        cause = write_text(state, PL_RECORD_NOTE,
+        cause = write_text(state, (pl_record){PL_MEMBERS(NOTE, PL_UNSEEN_ANY)},
                            state->traits.is_static
                                ? "The program is linked statically, so nothing inside it can be "
                                  "seen: link it dynamically"
@@ -236,11 +235,9 @@ static int run_program(launch *state, pl_ending *ending) {
         pl_give_up_folder(&state->team, &state->folder, &state->arena);
         return explain_failure_to_execute(state, cause);
     }
-    pl_stream_write(&state->stream,
-                    &(pl_record){PL_MEMBERS(LAUNCH, child.pid, getpid(), started_at,
+    write_text(state, (pl_record){PL_MEMBERS(LAUNCH, child.pid, getpid(), started_at,
                                             state->recording_options, clock_error + 1),
-                                 .time = start_time, .text = system.nodename,
-                                 .text_size = strlen(system.nodename)});
+                                 .time = start_time}, system.nodename);
     if (state->team.job_folder)
         pl_count_as_started(&state->team, &state->folder, &state->arena);
     pl_run_compactor compactor = {state->absolute_folder, system.nodename, state->manifest.header,

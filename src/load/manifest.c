@@ -1,4 +1,5 @@
 /* Reads what the launcher says of a run. */
+#include "load/records/records.h"
 #include "load/trace_files.h"
 #include "trace/stamp.h"
 #include "trace/writer.h"
@@ -73,7 +74,7 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
             pl_map_put_pointer(&run->aliases, (uintptr_t)pl_intern_bytes(&run->arena, both, length),
                                pl_intern(&run->arena, both + length));
         } else if (record->kind == PL_RECORD_NOTE) {
-            pl_notes_add(&run->notes, pl_own_text(&run->arena, record));
+            pl_load_note(run, record);
         } else if (record->kind == PL_RECORD_RESULT) {
             run->ending = (pl_ending){.known = true,
                                       .code = (int)(pl_field(record, PL_RESULT_STATUS) & 0xff),

@@ -1,5 +1,6 @@
 /* Reads what was measured from outside the program: by the devices' monitors, and resident memory.
  */
+#include "load/records/records.h"
 #include "load/trace_files.h"
 
 #include <unistd.h>
@@ -26,7 +27,7 @@ static bool read_monitor(pl_run *run, const char *path, pl_error *error) {
         if (record->kind == PL_RECORD_TEXT) {
             pl_texts_define(&texts, record);
         } else if (record->kind == PL_RECORD_NOTE) {
-            pl_notes_add(&run->notes, pl_own_text(arena, record));
+            pl_load_note(run, record);
         } else if (record->kind == PL_RECORD_MONITORED) {
             const char *name = pl_text_field(&texts, record, PL_MONITORED_NAME);
             pl_push(gauges, (pl_monitored){.identity = pl_own_text(arena, record),

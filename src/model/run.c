@@ -1,5 +1,11 @@
 #include "model/run.h"
 
+void pl_note_unseen(pl_run *run, pl_unseen what, const char *note) {
+    pl_notes_add(&run->notes, note);
+    if (what != PL_UNSEEN_NOTHING && !run->unseen[what])
+        run->unseen[what] = note;
+}
+
 uint64_t pl_peak_resident(const pl_run *run, const pl_process *process) {
     const pl_residence *seen = pl_residence_of(&run->residents, process->pid);
     return PL_MAX(pl_run_has_range(run) ? 0 : process->ending.peak_rss_bytes,

@@ -7,6 +7,7 @@
 #include "model/resident.h"
 #include "model/steps.h"
 #include "model/times.h"
+#include "trace/notes.h"
 
 /* Told how far a long piece of work has come, from 0 to 1. */
 typedef void pl_progress(const char *task, double fraction);
@@ -46,6 +47,7 @@ typedef struct pl_run {
         int signal; /* 0 if none is known. */
     } unfinished;   /* The first child that makes it incomplete, if one does. */
     pl_notes notes;
+    const char *unseen[PL_UNSEEN_KINDS]; /* The first note that says so of each, or NULL. */
     pl_user_code_filter user_code_filter;
     pl_symbols symbols;
     pl_residents residents;
@@ -69,6 +71,9 @@ typedef struct pl_run {
 
 #define PL_ADD_NOTE(run, ...)                                                                      \
     pl_notes_add(&(run)->notes, pl_intern_format(&(run)->arena, __VA_ARGS__))
+
+/* For a note that says that some memory is not counted. The text must be interned. */
+void pl_note_unseen(pl_run *run, pl_unseen what, const char *note);
 
 /* What a user would call a command: the script or module if it starts Python, else the program. */
 const char *pl_program_name(const char *const *command, size_t count);

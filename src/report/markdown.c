@@ -29,9 +29,7 @@ static const char *plain(writer *to, const char *text) {
         pl_text_add(&escaped, "%s%c",
                     strchr("\\`*[]<>|&~$#@", *at) || (*at == '_' && !is_in_word) ? "\\" : "", *at);
     }
-    text = pl_intern(&to->arena, pl_text_string(&escaped));
-    pl_array_free(&escaped);
-    return text;
+    return pl_intern_text(&to->arena, &escaped);
 }
 
 static void put_fence(writer *to, const char *code, const char *language) {
@@ -172,9 +170,9 @@ void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_opti
     PL_EACH (space, &answer->ranked)
         if (to->all || (!(*space)->is_minor && shown++ < MOST_SPACES) || (*space)->is_alarming)
             put_space(to, *space);
-    if (answer->notes.count)
+    if (answer->notes->count)
         fputs("## Notes\n\n", out);
-    PL_EACH (note, &answer->notes)
-        fprintf(out, "- %s.\n", plain(to, note->text));
+    PL_EACH (note, answer->notes)
+        fprintf(out, "- %s.\n", plain(to, *note));
     pl_arena_free(&to->arena);
 }

@@ -18,7 +18,11 @@ uint32_t pl_text_id(pl_thread *thread, const char *text) {
 }
 
 void pl_record_note(pl_thread *thread, const char *note) {
-    pl_record_text(thread, PL_RECORD_NOTE, NULL, 0, note, strlen(note));
+    pl_record_unseen(thread, PL_UNSEEN_NOTHING, note);
+}
+
+void pl_record_unseen(pl_thread *thread, pl_unseen what, const char *note) {
+    pl_record_text(thread, PL_RECORD_NOTE, (uint64_t[]){what}, PL_NOTE_FIELDS, note, strlen(note));
 }
 
 void pl_thread_forget(pl_thread *thread) {

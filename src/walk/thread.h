@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "trace/notes.h"
 #include "trace/writer.h"
 #include "walk/runtime_addresses.h"
 #include "walk/safe_reader.h"
@@ -76,6 +77,8 @@ void pl_record_text(pl_thread *thread, pl_record_kind kind, const uint64_t *fiel
 void pl_record_fields(pl_thread *thread, pl_record_kind kind, const uint64_t *fields, size_t count);
 uint32_t pl_text_id(pl_thread *thread, const char *text);
 void pl_record_note(pl_thread *thread, const char *note);
+/* A note that some memory is not counted. */
+void pl_record_unseen(pl_thread *thread, pl_unseen what, const char *note);
 
 /* Frees what it has remembered, and leaves its stream open. */
 void pl_thread_forget(pl_thread *thread);

@@ -231,7 +231,5 @@ const char *pl_rank_list(pl_arena *arena, const pl_indexes *numbers) {
     }
     if (first < numbers->count)
         pl_text_add(&text, " and %zu more", numbers->count - first);
-    const char *list = pl_intern(arena, text.items);
-    pl_array_free(&text);
-    return list;
+    return pl_intern_text(arena, &text);
 }

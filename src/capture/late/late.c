@@ -83,7 +83,7 @@ static void note_what_was_unseen(void) {
                  "Native code loaded %s%s during the recording, whose own host memory is missing: "
                  "run the block once before, or use `peakline run`",
                  library, count > 1 ? " and more" : "");
-        pl_enter_and_note(text);
+        pl_enter_and_note_unseen(PL_UNSEEN_HOST, text);
     }
     int (*count_devices)(int *), devices = 0;
     *(void **)&count_devices = pl_find_export("cuDeviceGetCount");

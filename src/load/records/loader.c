@@ -46,7 +46,7 @@ void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
     if (record->kind == PL_RECORD_TEXT)
         pl_texts_define(&loader->texts, record);
     else if (record->kind == PL_RECORD_NOTE)
-        pl_notes_add(&loader->run->notes, pl_own_text(loader->texts.arena, record));
+        pl_load_note(loader->run, record);
     else if (record->kind == PL_RECORD_MODULE)
         pl_stacks_define_module(&loader->stacks, record);
     else if (record->kind == PL_RECORD_FRAME)

@@ -24,4 +24,7 @@ void pl_end_loader(pl_loader *loader);
 /* Call it once, after the last trace. */
 void pl_settle_times(pl_times *times);
 
+/* A note may come in any of a run's files. */
+void pl_load_note(pl_run *run, const pl_record *record);
+
 #endif

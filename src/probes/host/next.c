@@ -53,7 +53,7 @@ __attribute__((constructor)) static void find_early(void) {
     const char *note = pl_memory_wanted() ? hook_or_tell_why_not() : NULL;
     pl_thread *thread = note ? pl_enter() : NULL;
     if (thread) {
-        pl_record_note(thread, note);
+        pl_record_unseen(thread, PL_UNSEEN_HOST, note);
         pl_leave(thread);
     }
 }

@@ -169,8 +169,8 @@ void pl_report_json(FILE *out, const pl_answer *answer, const pl_report_options 
     pl_json_bool(json, "complete", run->complete && (!options->job || options->job->is_complete));
     pl_json_bool(json, "running", run->is_running);
     pl_json_open(json, "notes", '[');
-    PL_EACH (note, &answer->notes)
-        pl_json_string(json, NULL, note->text);
+    PL_EACH (note, answer->notes)
+        pl_json_string(json, NULL, *note);
     pl_json_close(json, ']');
     put_stretch(json, run);
     pl_json_job(json, options->job);

@@ -101,11 +101,11 @@ static void put_header(pl_html *html, const pl_answer *answer, const pl_page_ext
 }
 
 static void put_notes(pl_html *html, const pl_answer *answer) {
-    if (!answer->notes.count)
+    if (!answer->notes->count)
         return;
     pl_html_open(html, "div class=notes");
-    PL_EACH (note, &answer->notes)
-        pl_html_element(html, "p", PL_HTML_SAY(html, "%s.", note->text));
+    PL_EACH (note, answer->notes)
+        pl_html_element(html, "p", PL_HTML_SAY(html, "%s.", *note));
     pl_html_close(html, "div");
 }
 

@@ -53,8 +53,8 @@ static void show_answer(pl_screen *screen) {
         pl_show_failure(screen, answer->failures.items[i]);
     pl_show_spaces(screen);
     show_activity(screen);
-    PL_EACH (note, &answer->notes)
-        pl_show_note(screen, note->text, note == answer->notes.items);
+    PL_EACH (note, answer->notes)
+        pl_show_note(screen, *note, note == answer->notes->items);
 }
 
 /* Lays the answer out more tightly each time, until it fits. */

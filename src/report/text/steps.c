@@ -14,11 +14,9 @@ static const char *peaks_of(pl_screen *screen, const pl_step_total *total) {
     pl_text text = {0};
     PL_EACH (peak, &total->peaks)
         if (peak->bytes)
-            pl_text_add(&text, "%s%s %s", text.count ? ", " : "", peak->space,
+            pl_text_add_item(&text, ", ", "%s %s", peak->space,
                         pl_size(peak->bytes).text);
-    const char *words = pl_intern(&screen->arena, pl_text_string(&text));
-    pl_array_free(&text);
-    return words;
+    return pl_intern_text(&screen->arena, &text);
 }
 
 /* The figures are the count, three times and the device's, which may be NULL. */
