@@ -10,7 +10,6 @@
 #include "answer/space.h"
 #include "answer/time.h"
 
-
 /* What a budget or a comparison calls RSS, beside the names of the spaces. */
 #define PL_RESIDENT "resident"
 

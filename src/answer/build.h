@@ -47,6 +47,11 @@ void pl_answer_time(pl_answer *answer);
 void pl_answer_steps(pl_answer *answer);
 void pl_answer_devices(pl_answer *answer);
 
+/* A sample of the host's stands for several blocks, and it is their size that counts. */
+static inline bool pl_is_at_least(const pl_object *object, uint64_t bytes) {
+    return object->bytes / PL_MAX(object->blocks, 1) >= bytes;
+}
+
 /* Lists the objects of at least a size that are alive just after an event. */
 pl_alive pl_alive_at(const pl_answer *answer, const pl_space_answer *space, uint32_t event,
                      uint64_t least);

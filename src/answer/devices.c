@@ -11,16 +11,14 @@ static const char *summary_of(const pl_answer *answer, const pl_monitored *devic
     if (of[PL_GAUGE_BUSY].mean != PL_UNREAD)
         pl_text_add(&text, "%.0f%% busy", (double)of[PL_GAUGE_BUSY].mean / PL_BUSY_PER_PERCENT);
     if (of[PL_GAUGE_BYTES].highest != PL_UNREAD)
-        pl_text_add_item(&text, ", ", "read at up to %s",
-                    pl_size(of[PL_GAUGE_BYTES].highest).text);
+        pl_text_add_item(&text, ", ", "read at up to %s", pl_size(of[PL_GAUGE_BYTES].highest).text);
     if (of[PL_GAUGE_TOTAL_BYTES].highest != PL_UNREAD)
         pl_text_add(&text, " of %s", pl_size(of[PL_GAUGE_TOTAL_BYTES].highest).text);
     if (of[PL_GAUGE_CELSIUS].highest != PL_UNREAD)
         pl_text_add(&text, "%s%" PRIu64 " °C at most", text.count ? ", " : "",
                     of[PL_GAUGE_CELSIUS].highest);
     if (of[PL_GAUGE_MILLIWATTS].mean != PL_UNREAD)
-        pl_text_add_item(&text, ", ", "%.0f W",
-                    (double)of[PL_GAUGE_MILLIWATTS].mean / 1000);
+        pl_text_add_item(&text, ", ", "%.0f W", (double)of[PL_GAUGE_MILLIWATTS].mean / 1000);
     const char *whose = pid == answer->run->pid ? "this program"
                         : pid                   ? PL_WORDS_IN(answer, "process %u", pid)
                                                 : "in all";

@@ -1,11 +1,10 @@
 #include "answer/functions.h"
 
+#include "base/keyed.h"
+
 static pl_function *function_of(pl_functions *functions, pl_map *numbers, const pl_place *place) {
-    if (!pl_map_get(numbers, pl_function_key(place))) {
-        pl_push(functions, (pl_function){.place = place});
-        pl_map_put(numbers, pl_function_key(place), functions->count);
-    }
-    pl_function *function = &functions->items[pl_map_get(numbers, pl_function_key(place)) - 1];
+    pl_function *function =
+        pl_item_for(functions, numbers, pl_function_key(place), (pl_function){.place = place});
     if (place->line < function->place->line)
         function->place = place;
     return function;

@@ -1,6 +1,7 @@
 /* Sums the objects that are alive at one moment into rows. holding_words.c puts those into words.
  */
 #include "answer/build.h"
+#include "base/keyed.h"
 #include "model/arrays.h"
 
 static pl_holding_tally start_tally(const pl_analysis *analysis, uint32_t object, uint32_t event) {
@@ -103,11 +104,7 @@ static void divide_into_parts(const pl_answer *answer, const pl_heap *heap,
                                tensor->sharding, .first_object = *index};
         uint64_t key = pl_hash(pl_hash((uintptr_t)part.maker, (uintptr_t)part.nn_module),
                                pl_hash((uintptr_t)part.spec, (uintptr_t)part.sharding));
-        if (!pl_map_get(&numbers, key)) {
-            pl_push(&row->parts, part);
-            pl_map_put(&numbers, key, row->parts.count);
-        }
-        pl_tensor_part *known = &row->parts.items[pl_map_get(&numbers, key) - 1];
+        pl_tensor_part *known = pl_item_for(&row->parts, &numbers, key, part);
         known->bytes += heap->objects.items[*index].bytes;
         known->count++;
     }
@@ -160,11 +157,7 @@ pl_alive pl_alive_at(const pl_answer *answer, const pl_space_answer *space, uint
             continue;
         pl_holding_tally own = start_tally(pl_analysis_of(answer, heap), index, event);
         uint64_t key = key_of(heap, &own);
-        if (!pl_map_get(&numbers, key)) {
-            pl_push(&tallies, own);
-            pl_map_put(&numbers, key, tallies.count);
-        }
-        pl_holding_tally *tally = &tallies.items[pl_map_get(&numbers, key) - 1];
+        pl_holding_tally *tally = pl_item_for(&tallies, &numbers, key, own);
         add_object(tally, &own, object, event);
         if (space->has_parts)
             pl_push(&tally->objects, index);

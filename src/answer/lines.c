@@ -1,5 +1,6 @@
 #include "answer/lines.h"
 
+#include "base/keyed.h"
 #include "model/arrays.h"
 
 static uint64_t key_of(const pl_place *place, bool whole_function) {
@@ -9,11 +10,8 @@ static uint64_t key_of(const pl_place *place, bool whole_function) {
 static pl_line *line_at(pl_lines *lines, pl_map *numbers, const pl_place *place,
                         bool whole_function) {
     uint64_t key = key_of(place, whole_function);
-    if (!pl_map_get(numbers, key)) {
-        pl_push(lines, (pl_line){.place = place, .whole_function = whole_function});
-        pl_map_put(numbers, key, lines->count);
-    }
-    return &lines->items[pl_map_get(numbers, key) - 1];
+    return pl_item_for(lines, numbers, key,
+                       (pl_line){.place = place, .whole_function = whole_function});
 }
 
 /* Returns NULL for a site outside the run's focus. */
@@ -137,10 +135,8 @@ static void add_waits(pl_lines *lines, pl_map *numbers, pl_map *pairs, const pl_
             pl_line *other = line_of(lines, numbers, run, &heap->sites.items[*covered]);
             pl_line *line = line_of(lines, numbers, run, site);
             uint64_t pair = pl_hash((uintptr_t)line, (uintptr_t)other);
-            if (!line || !other || other == line || pl_map_get(pairs, pair))
-                continue;
-            pl_map_put(pairs, pair, 1);
-            pl_push(&line->waits_for, (uint32_t)(other - lines->items));
+            if (line && other && other != line && pl_map_add(pairs, pair))
+                pl_push(&line->waits_for, (uint32_t)(other - lines->items));
         }
     }
 }

@@ -98,10 +98,10 @@ static const char *census_words(const pl_answer *answer, const pl_space_answer *
     uint64_t count = arrays->at_peak.count;
     const char *text =
         PL_WORDS_IN(answer, "%" PRIu64 " %s alive", count, count == 1 ? "array" : "arrays");
-    if (!arrays->most_large.count)
+    if (!arrays->most_large_count)
         return text;
     return PL_WORDS_IN(answer, "%s; at most %" PRIu64 " of %s or more at once, at %s", text,
-                       arrays->most_large.count, pl_size(arrays->large_bytes).text,
+                       arrays->most_large_count, pl_size(arrays->large_bytes).text,
                        pl_duration(arrays->most_large_ns).text);
 }
 

@@ -1,9 +1,11 @@
 #include "answer/profiles.h"
 
+#include "answer/build.h"
+#include "base/keyed.h"
 #include "model/operations.h"
 
 typedef struct {
-    pl_arena *arena;
+    const pl_answer *answer;
     pl_profile profile;
     pl_map numbers;
 } builder;
@@ -23,25 +25,24 @@ static void add(builder *to, const pl_stack *stack, const char *leaf, uint64_t v
         return;
     if (!stack->count && (!leaf || !*leaf))
         leaf = stack->library.module ? pl_base_name(stack->library.module) : "no line of yours";
-    leaf = leaf && *leaf ? pl_intern(to->arena, leaf) : NULL;
+    leaf = leaf && *leaf ? pl_intern(to->answer->arena, leaf) : NULL;
     uint64_t key = pl_hash(stack->count ? stack->key : 0, (uintptr_t)leaf);
-    if (!pl_map_get(&to->numbers, key)) {
-        pl_push(&to->profile.weights, (pl_weight){stack, leaf, 0});
-        pl_map_put(&to->numbers, key, to->profile.weights.count);
-    }
-    to->profile.weights.items[pl_map_get(&to->numbers, key) - 1].value += value;
+    pl_item_for(&to->profile.weights, &to->numbers, key, (pl_weight){stack, leaf, 0})->value +=
+        value;
     to->profile.total += value;
 }
 
 static void finish(pl_profiles *profiles, builder *of) {
+    pl_keep(of->answer, &of->profile.weights);
     if (of->profile.total)
         pl_push(profiles, of->profile);
     pl_map_free(&of->numbers);
 }
 
-static void add_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) {
+static void add_time(pl_profiles *profiles, const pl_answer *answer) {
+    const pl_run *run = answer->run;
     builder to = {
-        arena, .profile = {.name = "time", .meaning = "Running and waiting, summed over threads"}};
+        answer, .profile = {.name = "time", .meaning = "Running and waiting, summed over threads"}};
     PL_EACH (thread, &run->times.threads) {
         PL_EACH (at, &thread->stacks) {
             pl_time time = pl_time_at(run, pl_user_line(at->stack), at);
@@ -49,15 +50,16 @@ static void add_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) 
             add(&to, at->stack, "start-up and imports", time.import);
             for (size_t i = 0; i < PL_WAIT_KINDS; i++)
                 if (time.waits[i])
-                    add(&to, at->stack, pl_intern_format(arena, "waiting: %s", pl_wait_names[i]),
+                    add(&to, at->stack, PL_WORDS_IN(answer, "waiting: %s", pl_wait_names[i]),
                         time.waits[i]);
         }
     }
     finish(profiles, &to);
 }
 
-static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run *run) {
-    builder to = {arena,
+static void add_device_time(pl_profiles *profiles, const pl_answer *answer) {
+    const pl_run *run = answer->run;
+    builder to = {answer,
                   .profile = {.name = "device",
                               .meaning = "Time on the devices, at the lines that asked for it"}};
     PL_EACH_HEAP (heap, run) {
@@ -71,26 +73,21 @@ static void add_device_time(pl_profiles *profiles, pl_arena *arena, const pl_run
     finish(profiles, &to);
 }
 
-static void add_peak(pl_profiles *profiles, pl_arena *arena, const pl_space_answer *space) {
-    builder to = {arena,
-                  .profile = {space->title,
-                              pl_intern_format(arena, "Alive at the peak of %s", space->title),
-                              .is_bytes = true}};
+static void add_peak(pl_profiles *profiles, const pl_answer *answer, const pl_space_answer *space) {
+    builder to = {answer, .profile = {space->title,
+                                      PL_WORDS_IN(answer, "Alive at the peak of %s", space->title),
+                                      .is_bytes = true}};
     PL_EACH (row, &space->at_peak.rows)
         add(&to, row->is.stack, row->what, row->bytes);
     finish(profiles, &to);
 }
 
-void pl_profiles_collect(pl_profiles *profiles, pl_arena *arena, const pl_answer *answer,
-                         size_t most_spaces) {
-    add_time(profiles, arena, answer->run);
-    add_device_time(profiles, arena, answer->run);
+pl_profiles pl_profiles_of(const pl_answer *answer, size_t most_spaces) {
+    pl_profiles profiles = {0};
+    add_time(&profiles, answer);
+    add_device_time(&profiles, answer);
     for (size_t i = 0; i < PL_MIN(answer->ranked.count, most_spaces); i++)
-        add_peak(profiles, arena, answer->ranked.items[i]);
-}
-
-void pl_profiles_free(pl_profiles *profiles) {
-    PL_EACH (profile, profiles)
-        pl_array_free(&profile->weights);
-    pl_array_free(profiles);
+        add_peak(&profiles, answer, answer->ranked.items[i]);
+    pl_keep(answer, &profiles);
+    return profiles;
 }

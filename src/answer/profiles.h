@@ -20,10 +20,9 @@ typedef struct {
 
 typedef PL_ARRAY(pl_profile) pl_profiles;
 
-/* Lists time, device time, and the peaks of the first few spaces. What is empty is left out. */
-void pl_profiles_collect(pl_profiles *profiles, pl_arena *arena, const pl_answer *answer,
-                         size_t most_spaces);
-void pl_profiles_free(pl_profiles *profiles);
+/* Time, device time, and the peaks of the first few spaces. What is empty is left out. They last as
+ * long as the answer. */
+pl_profiles pl_profiles_of(const pl_answer *answer, size_t most_spaces);
 
 #define PL_NO_PROFILES "the run has neither time nor memory to export"
 

@@ -48,10 +48,7 @@ static void mark_if_alarming(pl_space_answer *space, pl_map *lines) {
     PL_EACH (entry, &space->findings) {
         const pl_advice *finding = *entry;
         uint64_t key = pl_hash(pl_place_key(&finding->at), space->is_host);
-        if (finding->is_alarming && !pl_map_get(lines, key)) {
-            pl_map_put(lines, key, 1);
-            space->is_alarming = true;
-        }
+        space->is_alarming |= finding->is_alarming && pl_map_add(lines, key);
     }
 }
 

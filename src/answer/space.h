@@ -3,7 +3,7 @@
 #define PL_ANSWER_SPACE_H
 
 #include "answer/advice.h"
-#include "answer/census.h"
+
 #include "answer/footprint.h"
 #include "answer/holdings.h"
 #include "model/pool.h"
@@ -69,9 +69,9 @@ typedef struct pl_space_answer {
     /* The rows at the peak would repeat those of a failure, or of the arrays in the space's pools.
      */
     bool failure_has_rows, arrays_have_rows;
-    uint64_t large_bytes;   /* The size from which `most_large` counts. */
-    pl_census most_large;   /* When there were most such objects at once. */
-    uint64_t most_large_ns; /* PL_UNREAD if there never was one. */
+    /* The most objects of at least `large_bytes` that were alive at once, and when that first was.
+     * The time is PL_UNREAD if there never was one. */
+    uint64_t large_bytes, most_large_count, most_large_ns;
 
     const pl_pool *pool, *largest_pool, *pool_at_moment; /* Any may be NULL. */
     pl_footprint footprint;

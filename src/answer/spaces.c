@@ -4,6 +4,10 @@
 #include "model/arrays.h"
 #include "model/estimates.h"
 
+enum {
+    LARGE_BYTES = 1 << 20 /* Unless the user says otherwise. */
+};
+
 pl_space_answer *pl_space_in(const pl_answer *answer, const pl_heap *heap, uint32_t index) {
     size_t first =
         PL_FIRST_WHERE(i, answer->spaces.count, answer->spaces.items[i].heap->index >= heap->index);
@@ -88,6 +92,27 @@ static void describe_peak(const pl_answer *answer, pl_space_answer *space) {
     draw_outline(answer, space);
 }
 
+static void find_most_large(const pl_answer *answer, pl_space_answer *space) {
+    const pl_heap *heap = space->heap;
+    size_t count = heap->events.count;
+    uint64_t *changes = pl_allocate((count + 1) * sizeof *changes), alive = 0;
+    PL_EACH (object, &heap->objects) {
+        if (object->space == space->index && pl_is_at_least(object, space->large_bytes)) {
+            changes[object->made] += object->blocks;
+            changes[PL_MIN(object->ended, count)] -= object->blocks;
+        }
+    }
+    space->most_large_ns = PL_UNREAD;
+    for (uint32_t event = 0; event < count; event++) {
+        alive += changes[event];
+        if (alive > space->most_large_count) {
+            space->most_large_count = alive;
+            space->most_large_ns = pl_time_of(answer, heap, event);
+        }
+    }
+    pl_free(changes, 0);
+}
+
 static void count_objects(const pl_answer *answer, pl_space_answer *space) {
     const pl_question *question = &answer->question;
     const pl_heap *heap = space->heap;
@@ -95,10 +120,8 @@ static void count_objects(const pl_answer *answer, pl_space_answer *space) {
         pl_asks_for_moment(question)
             ? pl_alive_at(answer, space, pl_asked_event(answer, space), question->least_bytes)
             : space->at_peak;
-    space->large_bytes = question->lists ? question->least_bytes : PL_LARGE_BYTES;
-    space->most_large = pl_largest_census(heap, space->index, space->large_bytes);
-    space->most_large_ns =
-        space->most_large.count ? pl_time_of(answer, heap, space->most_large.event) : PL_UNREAD;
+    space->large_bytes = question->lists ? question->least_bytes : LARGE_BYTES;
+    find_most_large(answer, space);
     PL_EACH (object, &heap->objects)
         if (object->space == space->index && object->ended == PL_NONE)
             space->last_bytes += object->bytes;

@@ -1,5 +1,6 @@
 /* Sums the runs of each step that the program marked: their times, their work and their peaks. */
 #include "answer/build.h"
+#include "base/keyed.h"
 
 static bool is_of(const pl_step_run *run, const pl_heap *heap) {
     return run->name && run->pid == heap->process->pid && run->begin >= heap->process->first_time &&
@@ -68,11 +69,7 @@ static void add_work(pl_step_totals *totals, const pl_map *numbers, const pl_ste
 }
 
 static pl_step_total *total_named(pl_step_totals *totals, pl_map *numbers, const char *name) {
-    if (!pl_map_get(numbers, (uintptr_t)name)) {
-        pl_push(totals, (pl_step_total){.name = name});
-        pl_map_put(numbers, (uintptr_t)name, totals->count);
-    }
-    return &totals->items[pl_map_get(numbers, (uintptr_t)name) - 1];
+    return pl_item_for(totals, numbers, (uintptr_t)name, (pl_step_total){.name = name});
 }
 
 static void add_compacted(pl_step_total *total, const pl_step_total *old) {

@@ -23,8 +23,7 @@ static void add_work(pl_text *text, const pl_line *line) {
     if (line->hidden_wait_ns > pl_line_cost(line) / 2)
         pl_text_add_item(text, "; ", "hidden wait");
     if (line->transfer_bytes)
-        pl_text_add_item(text, "; ", "transfers %s",
-                    pl_size(line->transfer_bytes).text);
+        pl_text_add_item(text, "; ", "transfers %s", pl_size(line->transfer_bytes).text);
     if (line->pageable_bytes > line->transfer_bytes / 2)
         pl_text_add(text, ", pageable");
 }
@@ -36,8 +35,7 @@ static void add_waits(const pl_answer *answer, pl_text *text, const pl_lines *li
     for (size_t i = 0; i < count; i++)
         kernels_only &= lines->items[line->waits_for.items[i]].launches > 0;
     if (count)
-        pl_text_add_item(text, "; ", "waits for %s from ",
-                    kernels_only ? "kernels" : "work");
+        pl_text_add_item(text, "; ", "waits for %s from ", kernels_only ? "kernels" : "work");
     for (size_t i = 0; i < count; i++) {
         const pl_place *other = lines->items[line->waits_for.items[i]].place;
         if (other && line->place && other->file && other->file == line->place->file)
@@ -89,7 +87,7 @@ static const char *remark_on(const pl_answer *answer, const pl_lines *lines, con
         pl_text_add(&text, "the device's own work");
     if (line->time.neuron_read)
         pl_text_add_item(&text, "; ", "Neuron %.0f%% busy",
-                    100 * (double)line->time.neuron_busy / (double)line->time.neuron_read);
+                         100 * (double)line->time.neuron_busy / (double)line->time.neuron_read);
     if (line->time.neuron_read && line->time.neuron_bytes)
         pl_text_add(&text, ", %s", pl_size(line->time.neuron_bytes).text);
     return pl_keep_text(answer, &text);
@@ -107,9 +105,34 @@ static const char *function_text(const pl_answer *answer, const pl_place *place)
                        name);
 }
 
-/* Nothing seen waiting proves nothing where waits could not be sampled. */
-static uint64_t waiting_if_known(const pl_answer *answer, const pl_time *time, uint64_t ns) {
-    return ns || pl_waits_are_known(&answer->run->times, time) ? ns : PL_UNREAD;
+static uint64_t if_known(bool is_known, uint64_t ns) {
+    return is_known ? ns : PL_UNREAD;
+}
+
+/* What was seen is known. That nothing was seen proves nothing where it could not be sampled. */
+pl_time_figures pl_figures_of(const pl_run *run, const pl_time *time) {
+    const pl_times *times = &run->times;
+    uint64_t waiting = pl_time_waiting(time);
+    pl_time_figures figures = {
+        .cpu_ns = if_known(time->cpu || times->cpu_known, time->cpu),
+        .waiting_ns = if_known(waiting || pl_waits_are_known(times, time), waiting),
+        .import_ns = if_known(time->import || times->cpu_known, time->import)};
+    for (pl_cpu_kind kind = 0; kind < PL_CPU_KINDS; kind++)
+        figures.kind_ns[kind] =
+            if_known(times->cpu_known && !time->kinds_unknown, time->kinds[kind]);
+    return figures;
+}
+
+pl_time_figures pl_figures_of_line(const pl_run *run, const pl_line *line) {
+    pl_time_figures figures = pl_figures_of(run, &line->time);
+    figures.waiting_ns = if_known(figures.waiting_ns != PL_UNREAD, pl_line_waiting(line));
+    return figures;
+}
+
+uint64_t pl_line_device_ns(const pl_run *run, const pl_line *line) {
+    return if_known(pl_run_has_memory(run) &&
+                        (line->device_ns || line->timed_operations >= line->operations),
+                    line->device_ns);
 }
 
 static void add_lines(pl_answer *answer) {
@@ -129,11 +152,10 @@ static void add_lines(pl_answer *answer) {
                 (pl_time_row){line->whole_function ? function_text(answer, line->place)
                                                    : pl_place_text(answer->arena, line->place),
                               remark_on(answer, &time->lines, line),
-                              is_notable ? PL_ESSENTIAL : PL_DETAIL, line->time,
-                              waiting_if_known(answer, &line->time, pl_line_waiting(line)),
-                              !line->device_ns && line->timed_operations < line->operations
-                                  ? PL_UNREAD
-                                  : line->device_ns});
+                              is_notable ? PL_ESSENTIAL : PL_DETAIL,
+                              pl_figures_of_line(answer->run, line), line->time.kinds_estimated,
+                              pl_line_device_ns(answer->run, line),
+                              line->whole_function ? NULL : line->place});
     }
     pl_keep(answer, &time->line_rows);
     uint64_t most = time->length_ns / NOTABLE_READY_SHARE;
@@ -175,13 +197,12 @@ static void add_functions(pl_answer *answer) {
     pl_keep(answer, &time->functions);
     PL_EACH (function, &time->functions)
         if (function->total_ns > time->length_ns / NOTABLE_SHARE)
-            pl_push(&time->function_rows,
-                    (pl_time_row){
-                        function_text(answer, function->place),
-                        function->place->file ? pl_base_name(function->place->file) : NULL,
-                        PL_DETAIL, function->own,
-                        waiting_if_known(answer, &function->own, pl_time_waiting(&function->own)),
-                        function->total_ns});
+            pl_push(
+                &time->function_rows,
+                (pl_time_row){function_text(answer, function->place),
+                              function->place->file ? pl_base_name(function->place->file) : NULL,
+                              PL_DETAIL, pl_figures_of(answer->run, &function->own),
+                              function->own.kinds_estimated, .last_ns = function->total_ns});
     pl_keep(answer, &time->function_rows);
 }
 
@@ -194,13 +215,12 @@ static void add_threads(pl_answer *answer) {
         if (times->threads.count > 1 &&
             pl_time_total(&thread->time) > time->length_ns / NOTABLE_SHARE)
             pl_push(&time->thread_rows,
-                    (pl_time_row){
-                        thread->tid == thread->pid
-                            ? PL_WORDS_IN(answer, "%u", thread->pid)
-                            : PL_WORDS_IN(answer, "%u/%u", thread->pid, thread->tid),
-                        function ? function_text(answer, function) : NULL, PL_DETAIL, thread->time,
-                        waiting_if_known(answer, &thread->time, pl_time_waiting(&thread->time)),
-                        thread->time.import});
+                    (pl_time_row){thread->tid == thread->pid
+                                      ? PL_WORDS_IN(answer, "%u", thread->pid)
+                                      : PL_WORDS_IN(answer, "%u/%u", thread->pid, thread->tid),
+                                  function ? function_text(answer, function) : NULL, PL_DETAIL,
+                                  pl_figures_of(answer->run, &thread->time),
+                                  thread->time.kinds_estimated, .last_ns = thread->time.import});
     }
     pl_keep(answer, &time->thread_rows);
     const pl_thread_time *busiest = times->threads.items;

@@ -6,15 +6,29 @@
 #include "answer/lines.h"
 #include "answer/remark.h"
 
+/* A time as every form gives it. What was not measured is PL_UNREAD, and not 0. */
+typedef struct {
+    uint64_t cpu_ns, kind_ns[PL_CPU_KINDS], waiting_ns, import_ns;
+} pl_time_figures;
+
+pl_time_figures pl_figures_of(const pl_run *run, const pl_time *time);
+
+/* The same for a line, with the wait in each of the threads that waited there. */
+pl_time_figures pl_figures_of_line(const pl_run *run, const pl_line *line);
+
+/* PL_UNREAD if the line's operations were not timed. */
+uint64_t pl_line_device_ns(const pl_run *run, const pl_line *line);
+
 typedef struct {
     const char *label;
     const char *remark; /* `waits for I/O`. It may be NULL or empty. */
     pl_priority priority;
-    pl_time time;
-    uint64_t waiting_ns; /* For a line, in each thread that waited there. It may be PL_UNREAD. */
+    pl_time_figures figures;
+    bool has_estimated_kinds;
     /* A line's time on a device, a function's with what it called, or a thread's in imports. It may
      * be PL_UNREAD. */
     uint64_t last_ns;
+    const pl_place *place; /* Only for a line, and NULL if that is no line of the user's. */
 } pl_time_row;
 
 typedef PL_ARRAY(pl_time_row) pl_time_rows;
@@ -29,8 +43,7 @@ typedef struct {
      * many lines cost more, as they do when many threads run and wait. Otherwise NULL. */
     const pl_time_row *busiest;
     PL_ARRAY(pl_remark) imports; /* `1.2 s at train.py:3`, the slowest first. */
-    uint64_t
-        ready_ns; /* For which the busiest thread lacked a processor, or 0 if that is little. */
+    uint64_t ready_ns;  /* The busiest thread's wait for a processor, or 0 if that is little. */
     uint64_t length_ns; /* What the rows are shares of. It is never 0. */
     bool has_kinds;     /* Running time is divided into Python, native and system. */
     bool has_python, has_device;

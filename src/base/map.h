@@ -53,21 +53,6 @@ bool pl_map_put(pl_map *map, uint64_t key, uint64_t value);
 void pl_map_remove(pl_map *map, uint64_t key);
 void pl_map_free(pl_map *map);
 
-/* Groups things by a key. It gives the item of an array that has the key, and appends the last
- * argument first if there is none. `numbers` is a map that serves only this purpose. The pointer
- * lasts until the array grows.
- *
- *     pl_item_for(&totals, &numbers, line, (total){.line = line})->bytes += bytes; */
-#define pl_item_for(array, numbers, key, ...)                                                      \
-    __extension__({                                                                                \
-        const uint64_t item_key = (key);                                                           \
-        if (!pl_map_get(numbers, item_key)) {                                                      \
-            pl_push(array, __VA_ARGS__);                                                           \
-            pl_map_put(numbers, item_key, (array)->count);                                         \
-        }                                                                                          \
-        &(array)->items[pl_map_get(numbers, item_key) - 1];                                        \
-    })
-
 /* Adds a key to a map that is used as a set, and says whether it was not there before. */
 static inline bool pl_map_add(pl_map *map, uint64_t key) {
     return !pl_map_get(map, key) && pl_map_put(map, key, 1);

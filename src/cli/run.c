@@ -235,9 +235,11 @@ static int run_program(launch *state, pl_ending *ending) {
         pl_give_up_folder(&state->team, &state->folder, &state->arena);
         return explain_failure_to_execute(state, cause);
     }
-    write_text(state, (pl_record){PL_MEMBERS(LAUNCH, child.pid, getpid(), started_at,
-                                            state->recording_options, clock_error + 1),
-                                 .time = start_time}, system.nodename);
+    write_text(state,
+               (pl_record){PL_MEMBERS(LAUNCH, child.pid, getpid(), started_at,
+                                      state->recording_options, clock_error + 1),
+                           .time = start_time},
+               system.nodename);
     if (state->team.job_folder)
         pl_count_as_started(&state->team, &state->folder, &state->arena);
     pl_run_compactor compactor = {state->absolute_folder, system.nodename, state->manifest.header,

@@ -78,9 +78,12 @@ static void note_losses(pl_run *run, const pl_file_header *status) {
         PL_ADD_NOTE(run, "Programs that were started during the recording are not in it: use "
                          "`peakline run` to follow them");
     else if (status->unhooked)
-        pl_note_unseen(run, PL_UNSEEN_ANY, pl_intern(&run->arena,
-            "Some programs were started without Peakline's LD_PRELOAD entry or " PL_RUN_VARIABLE
-            ", so their time and host memory are missing: pass those on"));
+        pl_note_unseen(
+            run, PL_UNSEEN_ANY,
+            pl_intern(
+                &run->arena,
+                "Some programs were started without Peakline's LD_PRELOAD entry or " PL_RUN_VARIABLE
+                ", so their time and host memory are missing: pass those on"));
     run->complete &= !status->unrecorded;
 }
 

@@ -85,10 +85,6 @@ typedef struct {
     bool cpu_known, waits_known;
 } pl_times;
 
-static inline bool pl_kinds_are_known(const pl_times *times, const pl_time *time) {
-    return !time->kinds_unknown && (times->cpu_known || !time->cpu);
-}
-
 static inline bool pl_waits_are_known(const pl_times *times, const pl_time *time) {
     return times->waits_known && !time->waits_unknown;
 }

@@ -27,8 +27,10 @@ static pl_unseen unseen_after(pl_record note, const char *text) {
 }
 
 TEST(the_field_decides_whatever_the_words_are) {
-    assert_int_equal(unseen_after((pl_record){PL_MEMBERS(NOTE, PL_UNSEEN_JAX)}, "New words"), PL_UNSEEN_JAX);
-    assert_int_equal(unseen_after((pl_record){PL_MEMBERS(NOTE, PL_UNSEEN_NOTHING)}, sanitizer), PL_UNSEEN_NOTHING);
+    assert_int_equal(unseen_after((pl_record){PL_MEMBERS(NOTE, PL_UNSEEN_JAX)}, "New words"),
+                     PL_UNSEEN_JAX);
+    assert_int_equal(unseen_after((pl_record){PL_MEMBERS(NOTE, PL_UNSEEN_NOTHING)}, sanitizer),
+                     PL_UNSEEN_NOTHING);
 }
 
 TEST(a_kind_from_a_later_release_puts_every_space_in_doubt) {
@@ -38,7 +40,9 @@ TEST(a_kind_from_a_later_release_puts_every_space_in_doubt) {
 TEST(a_note_that_was_saved_without_the_field_is_known_by_its_words) {
     const pl_record bare = {.kind = PL_RECORD_NOTE};
     assert_int_equal(unseen_after(bare, sanitizer), PL_UNSEEN_HOST);
-    assert_int_equal(unseen_after(bare, "The program runs under a sanitizer, so its CPU time is not sampled"), PL_UNSEEN_NOTHING);
+    assert_int_equal(
+        unseen_after(bare, "The program runs under a sanitizer, so its CPU time is not sampled"),
+        PL_UNSEEN_NOTHING);
 }
 
 int main(void) {

@@ -1,6 +1,7 @@
 #include "answer/diff/comparison.h"
 
 #include "answer/unseen.h"
+#include "base/keyed.h"
 #include "model/estimates.h"
 
 enum {
@@ -24,11 +25,7 @@ static pl_shift *count(tally *to, pl_which side, const pl_place *place, const ch
     uint64_t key = pl_matched_key(&to->comparison->matching, side, place);
     if (!value)
         return NULL;
-    if (!pl_map_get(&to->numbers, key)) {
-        pl_push(to->shifts, (pl_shift){.words = words});
-        pl_map_put(&to->numbers, key, to->shifts->count);
-    }
-    pl_shift *shift = &to->shifts->items[pl_map_get(&to->numbers, key) - 1];
+    pl_shift *shift = pl_item_for(to->shifts, &to->numbers, key, (pl_shift){.words = words});
     shift->places[side] = place;
     shift->values[side] += value;
     return shift;
@@ -73,11 +70,7 @@ typedef struct {
 static void count_part(line_parts *parts, size_t shift, pl_which side, const char *words,
                        uint64_t bytes) {
     uint64_t key = pl_hash_bytes(shift, words, strcspn(words, ",["));
-    if (!pl_map_get(&parts->numbers, key)) {
-        pl_push(&parts->all, (line_part){.shift = shift});
-        pl_map_put(&parts->numbers, key, parts->all.count);
-    }
-    line_part *part = &parts->all.items[pl_map_get(&parts->numbers, key) - 1];
+    line_part *part = pl_item_for(&parts->all, &parts->numbers, key, (line_part){.shift = shift});
     part->bytes[side] += bytes;
     part->words[side] = part->words[side] ? part->words[side] : words;
 }
@@ -244,9 +237,8 @@ static void compare_spaces(pl_comparison *comparison) {
         pl_map names = {0};
         PL_EACH (one, &comparison->answers[side]->ranked) {
             const char *name = (*one)->name;
-            if (pl_map_get(&names, (uintptr_t)name))
+            if (!pl_map_add(&names, (uintptr_t)name))
                 continue;
-            pl_map_put(&names, (uintptr_t)name, 1);
             pl_compared_space space = {
                 name, .sides = {pl_space_named(comparison->answers[PL_EARLIER], name),
                                 pl_space_named(comparison->answers[PL_LATER], name)}};

@@ -1,5 +1,7 @@
 #include "answer/job/compare.h"
 
+#include "base/keyed.h"
+
 enum {
     MOST_LISTED = 12
 };
@@ -87,17 +89,12 @@ static void add_space(pl_contrast *contrast, const pl_rank_space *example) {
 /* Each rank has its spaces in order, and the host's come after all the devices'. */
 static void add_spaces(pl_contrast *contrast) {
     pl_map seen = {0};
-    for (int hosts = 0; hosts <= 1; hosts++) {
-        PL_EACH (rank, &contrast->job->ranks) {
-            PL_EACH (space, &rank->spaces) {
-                if (space->is_minor || (strcmp(space->kind, "host") == 0) != hosts ||
-                    pl_map_get(&seen, (uintptr_t)space->kind))
-                    continue;
-                pl_map_put(&seen, (uintptr_t)space->kind, 1);
-                add_space(contrast, space);
-            }
-        }
-    }
+    for (int hosts = 0; hosts <= 1; hosts++)
+        PL_EACH (rank, &contrast->job->ranks)
+            PL_EACH (space, &rank->spaces)
+                if (!space->is_minor && (strcmp(space->kind, PL_HOST_SPACE) == 0) == hosts &&
+                    pl_map_add(&seen, (uintptr_t)space->kind))
+                    add_space(contrast, space);
     pl_map_free(&seen);
 }
 
@@ -112,11 +109,8 @@ static void add_findings(pl_contrast *contrast) {
             /* One line can have several findings of a pattern. */
             pl_map_put(&repeats, key, pl_map_get(&repeats, key) + 1);
             key = pl_hash(key, pl_map_get(&repeats, key));
-            if (!pl_map_get(&numbers, key)) {
-                pl_push(&contrast->findings, (pl_shared_finding){.finding = finding});
-                pl_map_put(&numbers, key, contrast->findings.count);
-            }
-            pl_shared_finding *shared = &contrast->findings.items[pl_map_get(&numbers, key) - 1];
+            pl_shared_finding *shared = pl_item_for(&contrast->findings, &numbers, key,
+                                                    (pl_shared_finding){.finding = finding});
             shared->finding =
                 finding->saves_bytes > shared->finding->saves_bytes ? finding : shared->finding;
             shared->is_planned |= finding->is_planned != 0;

@@ -13,7 +13,8 @@ static void prepare(void) {
 
 static void wrap_allocators(void) {
     if (!pl_wrap_python_allocators())
-        pl_enter_and_note_unseen(PL_UNSEEN_HOST, 
+        pl_enter_and_note_unseen(
+            PL_UNSEEN_HOST,
             "Python's own objects are missing on the host, because its allocator cannot be followed from so late: use `peakline run`");
 }
 

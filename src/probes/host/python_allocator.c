@@ -110,8 +110,8 @@ __attribute__((destructor)) static void check_wrapping(void) {
     pl_thread *thread = now.malloc != python_malloc ? pl_enter_own_process() : NULL;
     if (thread) {
         pl_record_unseen(thread, PL_UNSEEN_HOST,
-                       "Python's allocator was replaced, as PYTHONMALLOC and -X dev do, so "
-                       "its objects count as native memory or not at all: run without them");
+                         "Python's allocator was replaced, as PYTHONMALLOC and -X dev do, so "
+                         "its objects count as native memory or not at all: run without them");
         pl_leave(thread);
     }
 }

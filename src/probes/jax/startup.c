@@ -20,7 +20,8 @@ pl_jax_state *pl_jax_own_state(void) {
 
 void pl_jax_note_misunderstanding(pl_jax_state *state) {
     if (!state->has_noted)
-        pl_enter_and_note_unseen(PL_UNSEEN_JAX, 
+        pl_enter_and_note_unseen(
+            PL_UNSEEN_JAX,
             "This version of JAX did not describe some of its arrays or compiled functions, so the "
             "peaks of its spaces may be too low: Peakline knows JAX 0.6 to 0.12");
     state->has_noted = true;
@@ -84,7 +85,8 @@ static void on_import(pl_py_object *module) {
     if (state) {
         pl_jax_lead_searches();
     } else if (!is_understood) {
-        pl_enter_and_note_unseen(PL_UNSEEN_JAX, 
+        pl_enter_and_note_unseen(
+            PL_UNSEEN_JAX,
             "This version of JAX is not understood, so its arrays are missing: Peakline knows JAX "
             "0.6 to 0.12");
     }

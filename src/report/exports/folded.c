@@ -13,11 +13,10 @@ static void put_frame(FILE *out, pl_arena *arena, const char *name, bool is_firs
 
 bool pl_export_folded(FILE *out, const pl_export *asked, pl_error *error) {
     pl_arena arena = {0};
-    pl_profiles profiles = {0};
+    pl_profiles profiles = pl_profiles_of(asked->answer, SIZE_MAX);
     pl_notes names = {0};
     const char *wanted = asked->profile ? asked->profile : "time";
     const pl_profile *found = NULL;
-    pl_profiles_collect(&profiles, &arena, asked->answer, SIZE_MAX);
     PL_EACH (profile, &profiles) {
         /* A space's bare name also means the fullest of other processes' spaces, which comes first.
          */
@@ -37,7 +36,6 @@ bool pl_export_folded(FILE *out, const pl_export *asked, pl_error *error) {
         fprintf(out, " %" PRIu64 "\n", weight->value);
     }
     pl_array_free(&names);
-    pl_profiles_free(&profiles);
     pl_arena_free(&arena);
     return found != NULL;
 }

@@ -126,10 +126,8 @@ static void put_description(encoder *state, const pl_run *run) {
 }
 
 bool pl_export_pprof(FILE *out, const pl_export *asked, pl_error *error) {
-    pl_arena arena = {0};
-    pl_profiles profiles = {0};
+    pl_profiles profiles = pl_profiles_of(asked->answer, MOST_SPACES);
     encoder state = {0};
-    pl_profiles_collect(&profiles, &arena, asked->answer, MOST_SPACES);
     const char *usual = NULL;
     string_id(&state, "");
     PL_EACH (profile, &profiles) {
@@ -143,8 +141,7 @@ bool pl_export_pprof(FILE *out, const pl_export *asked, pl_error *error) {
     pl_text *parts[] = {&state.main, &state.locations, &state.functions, &state.strings},
             whole = {0}, packed = {0};
     for (size_t i = 0; i < PL_COUNT(parts); i++) {
-        PL_EACH (byte, parts[i])
-            pl_push(&whole, *byte);
+        pl_text_add_bytes(&whole, parts[i]->items, parts[i]->count);
         pl_array_free(parts[i]);
     }
     pl_gzip(&packed, whole.items, whole.count);
@@ -156,7 +153,5 @@ bool pl_export_pprof(FILE *out, const pl_export *asked, pl_error *error) {
     pl_map_free(&state.string_ids);
     pl_map_free(&state.function_ids);
     pl_map_free(&state.location_ids);
-    pl_profiles_free(&profiles);
-    pl_arena_free(&arena);
     return is_done;
 }

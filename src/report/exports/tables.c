@@ -15,12 +15,13 @@ static pl_cell maybe(bool is_known, uint64_t value) {
     return (pl_cell){is_known ? PL_CELL_NUMBER : PL_CELL_NULL, value, NULL};
 }
 
+/* This and the next are null for PL_UNREAD. */
 static pl_cell number(uint64_t value) {
-    return maybe(true, value);
+    return maybe(value != PL_UNREAD, value);
 }
 
-static pl_cell seconds(bool is_known, uint64_t nanoseconds) {
-    return (pl_cell){is_known ? PL_CELL_SECONDS : PL_CELL_NULL, nanoseconds, NULL};
+static pl_cell seconds(uint64_t nanoseconds) {
+    return (pl_cell){nanoseconds != PL_UNREAD ? PL_CELL_SECONDS : PL_CELL_NULL, nanoseconds, NULL};
 }
 
 static pl_cell text(const char *value) {
@@ -28,9 +29,9 @@ static pl_cell text(const char *value) {
 }
 
 static pl_cell time_of(const pl_rows *rows, const pl_heap *heap, uint32_t event) {
-    return seconds(
-        event != PL_NONE,
-        event == PL_NONE ? 0 : pl_run_time(rows->answer->run, heap->events.items[event].time));
+    return seconds(event == PL_NONE
+                       ? PL_UNREAD
+                       : pl_run_time(rows->answer->run, heap->events.items[event].time));
 }
 
 /* Objects and operations are numbered through the whole run, so that tables can be joined. */
@@ -42,12 +43,10 @@ static void fill_lines(pl_rows *rows) {
     const pl_run *run = rows->answer->run;
     bool has_memory = pl_run_has_memory(run);
     PL_EACH (line, &rows->answer->time.lines) {
-        const pl_time *time = &line->time;
-        bool has_kinds = pl_kinds_are_known(&run->times, time);
-        ROW(rows, PLACE(line->place), seconds(has_kinds, time->kinds[PL_PYTHON]),
-            seconds(has_kinds, time->kinds[PL_NATIVE]), seconds(has_kinds, time->kinds[PL_SYSTEM]),
-            seconds(pl_waits_are_known(&run->times, time), pl_time_waiting(time)),
-            seconds(has_memory && (line->timed_operations || !line->operations), line->device_ns),
+        pl_time_figures time = pl_figures_of(run, &line->time);
+        ROW(rows, PLACE(line->place), seconds(time.kind_ns[PL_PYTHON]),
+            seconds(time.kind_ns[PL_NATIVE]), seconds(time.kind_ns[PL_SYSTEM]),
+            seconds(time.waiting_ns), seconds(pl_line_device_ns(run, line)),
             maybe(has_memory, line->alloc_bytes), maybe(has_memory, line->peak_bytes),
             maybe(has_memory, line->copy_bytes), maybe(has_memory, line->transfer_bytes),
             text(pl_join(&rows->arena, &line->kernels)));
@@ -57,17 +56,14 @@ static void fill_lines(pl_rows *rows) {
 static void fill_processes(pl_rows *rows) {
     PL_EACH (process, &rows->answer->processes)
         ROW(rows, number(process->pid), number(process->parent), text(process->host),
-            seconds(process->wall_ns != PL_UNREAD, process->wall_ns),
-            seconds(process->cpu_ns != PL_UNREAD, process->cpu_ns),
-            maybe(process->peak_rss_bytes != PL_UNREAD, process->peak_rss_bytes));
+            seconds(process->wall_ns), seconds(process->cpu_ns), number(process->peak_rss_bytes));
 }
 
 static void fill_spaces(pl_rows *rows) {
     PL_EACH (space, &rows->answer->spaces)
         if (pl_run_has_memory(rows->answer->run))
             ROW(rows, text(space->name), number(space->pid), number(space->peak_bytes),
-                time_of(rows, space->heap, space->peak_event),
-                maybe(space->floor_bytes != PL_UNREAD, space->floor_bytes),
+                time_of(rows, space->heap, space->peak_event), number(space->floor_bytes),
                 number(space->planned_peak_bytes));
 }
 
@@ -117,8 +113,8 @@ static void fill_operations(pl_rows *rows) {
             ROW(rows, id_of(heap, i), number(heap->process->pid),
                 text(event->queue ? pl_queue_name(&rows->arena, heap, event->queue) : NULL),
                 text(pl_operation_kind(event->kind)), text(detail.name), PLACE(place),
-                time_of(rows, heap, i), seconds(detail.started, detail.device_ns),
-                seconds(true, detail.waited_ns), maybe(detail.bytes, detail.bytes));
+                time_of(rows, heap, i), seconds(detail.started ? detail.device_ns : PL_UNREAD),
+                seconds(detail.waited_ns), maybe(detail.bytes, detail.bytes));
         }
     }
 }
@@ -166,9 +162,8 @@ static void fill_steps(pl_rows *rows) {
     const pl_run *run = rows->answer->run;
     PL_EACH (step, &run->steps.runs)
         if (step->name)
-            ROW(rows, text(step->name), number(step->pid),
-                seconds(true, pl_run_time(run, step->begin)),
-                seconds(true, pl_run_time(run, step->end)));
+            ROW(rows, text(step->name), number(step->pid), seconds(pl_run_time(run, step->begin)),
+                seconds(pl_run_time(run, step->end)));
 }
 
 const pl_table pl_tables[] = {

@@ -2,31 +2,24 @@
 #include "report/json/parts.h"
 
 static void put_statement(pl_json *json, const char *name, const pl_source_lines *statement) {
-    if (!statement) {
-        pl_json_null(json, name);
+    if (!pl_json_open_for(json, name, statement))
         return;
-    }
-    pl_json_open(json, name, '{');
     pl_json_place_members(json, &statement->first);
     pl_json_maybe(json, "last_line", statement->first.file, statement->last_line);
     pl_json_close(json, '}');
 }
 
 static void put_statements(pl_json *json, const char *name, const pl_source_lines_list *list) {
-    pl_json_open(json, name, '[');
-    PL_EACH (statement, list)
+    PL_JSON_LIST (json, name, statement, list)
         put_statement(json, NULL, *statement);
-    pl_json_close(json, ']');
 }
 
 static void put_buffer_members(pl_json *json, const pl_recipe *recipe) {
     put_statement(json, "allocation", recipe->allocation);
     put_statements(json, "moves", &recipe->moves);
     put_statements(json, "old_releases", &recipe->old_releases);
-    pl_json_open(json, "wait_for", '[');
-    PL_EACH (place, &recipe->wait_for)
+    PL_JSON_LIST (json, "wait_for", place, &recipe->wait_for)
         pl_json_place(json, NULL, *place);
-    pl_json_close(json, ']');
     pl_json_bool(json, "keep_wait", recipe->keep_wait);
     pl_json_bool(json, "loop_ran_once", recipe->loop_ran_once);
     if (recipe->kept_bytes != PL_UNREAD)
@@ -41,11 +34,8 @@ static void put_buffer_members(pl_json *json, const pl_recipe *recipe) {
 }
 
 static void put_recipe(pl_json *json, const pl_recipe *recipe) {
-    if (!recipe) {
-        pl_json_null(json, "edit");
+    if (!pl_json_open_for(json, "edit", recipe))
         return;
-    }
-    pl_json_open(json, "edit", '{');
     pl_json_string(json, "action", recipe->action);
     pl_json_string(json, "side", recipe->side);
     put_statement(json, "statement", recipe->statement);
@@ -60,7 +50,6 @@ static void put_recipe(pl_json *json, const pl_recipe *recipe) {
 }
 
 static void put_finding(pl_json *json, const pl_advice *finding) {
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", finding->pattern_name);
     pl_json_string(json, "space", finding->space->name);
     pl_json_number(json, "pid", finding->space->pid);
@@ -73,15 +62,11 @@ static void put_finding(pl_json *json, const pl_advice *finding) {
     pl_json_number(json, "saves_bytes", finding->saves_bytes);
     pl_json_bool(json, "beside_plan", finding->beside_plan);
     pl_json_string(json, "safety", finding->safety);
-    pl_json_open(json, "doubts", '[');
-    PL_EACH (doubt, &finding->doubts) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "doubts", doubt, &finding->doubts) {
         pl_json_string(json, "file", doubt->file);
         pl_json_maybe(json, "line", doubt->file, doubt->line);
         pl_json_string(json, "reason", doubt->reason);
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
     pl_json_string(json, "evidence", finding->evidence);
     pl_json_string(json, "advice", finding->text);
     if (finding->bytes_per_second != PL_UNREAD)
@@ -90,7 +75,6 @@ static void put_finding(pl_json *json, const pl_advice *finding) {
         pl_json_duration(json, "compile_s", finding->compile_ns);
     pl_json_stack(json, finding->stack);
     put_recipe(json, finding->recipe);
-    pl_json_close(json, '}');
 }
 
 static void put_index(pl_json *json, const pl_answer *answer, const pl_advice *finding) {
@@ -105,8 +89,7 @@ static void open_item(pl_json *json, const pl_space_answer *space) {
 
 static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
                       pl_advice_kind kind) {
-    pl_json_open(json, name, '[');
-    PL_EACH (space, &answer->spaces) {
+    PL_JSON_LIST (json, name, space, &answer->spaces) {
         PL_EACH (entry, &space->sections[kind].entries) {
             if (entry->starts_step) {
                 open_item(json, space);
@@ -120,18 +103,14 @@ static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
             }
         }
     }
-    pl_json_close(json, ']');
 }
 
 void pl_json_advice(pl_json *json, const pl_answer *answer) {
-    pl_json_open(json, "findings", '[');
-    PL_EACH (finding, &answer->findings)
+    PL_JSON_OBJECTS (json, "findings", finding, &answer->findings)
         put_finding(json, finding);
-    pl_json_close(json, ']');
     put_steps(json, answer, "plan", PL_ADVICE_PLAN);
     put_steps(json, answer, "checks", PL_ADVICE_CHECKS);
-    pl_json_open(json, "withheld", '[');
-    PL_EACH (space, &answer->spaces) {
+    PL_JSON_LIST (json, "withheld", space, &answer->spaces) {
         PL_EACH (entry, &space->sections[PL_ADVICE_WITHHELD].entries) {
             open_item(json, space);
             pl_json_place(json, "at", entry->at);
@@ -140,7 +119,6 @@ void pl_json_advice(pl_json *json, const pl_answer *answer) {
             pl_json_close(json, '}');
         }
     }
-    pl_json_close(json, ']');
 }
 
 void pl_json_space_advice(pl_json *json, const pl_answer *answer, const pl_space_answer *space) {
@@ -148,20 +126,14 @@ void pl_json_space_advice(pl_json *json, const pl_answer *answer, const pl_space
     pl_json_string(json, "kind", space->verdict.name);
     pl_json_string(json, "text", space->verdict.text);
     pl_json_close(json, '}');
-    pl_json_open(json, "suggestions", '[');
-    PL_EACH (one, &space->suggestions) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "suggestions", one, &space->suggestions) {
         pl_json_string(json, "remedy", one->remedy);
         pl_json_place(json, "at", one->at.file || one->at.module ? &one->at : NULL);
         pl_json_string(json, "advice", one->advice);
-        pl_json_figure(json, "peak_bytes_after", one->peak_bytes_after);
+        pl_json_number(json, "peak_bytes_after", one->peak_bytes_after);
         pl_json_bool(json, "estimated", one->is_estimated);
         pl_json_string(json, "results", one->results);
-        pl_json_open(json, "findings", '[');
-        PL_EACH (finding, &one->findings)
+        PL_JSON_LIST (json, "findings", finding, &one->findings)
             put_index(json, answer, *finding);
-        pl_json_close(json, ']');
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }

@@ -4,9 +4,7 @@
 static const char *const side_names[PL_BOTH] = {"before", "after"};
 
 static void put_shifts(pl_json *json, const char *name, const pl_shifts *shifts, bool are_bytes) {
-    pl_json_open(json, name, '[');
-    PL_EACH (shift, shifts) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, name, shift, shifts) {
         if (are_bytes) {
             pl_json_string(json, "what", *shift->words ? shift->words : NULL);
             pl_json_number(json, "error_bytes", shift->error);
@@ -17,31 +15,24 @@ static void put_shifts(pl_json *json, const char *name, const pl_shifts *shifts,
             if (are_bytes)
                 pl_json_number(json, "bytes", shift->values[side]);
             else
-                pl_json_seconds(json, "seconds", true, shift->values[side]);
+                pl_json_duration(json, "seconds", shift->values[side]);
             pl_json_close(json, '}');
         }
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }
 
 static void put_finding(pl_json *json, const pl_paired_finding *pair) {
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", pair->sides[!pair->sides[PL_EARLIER]]->pattern_name);
     for (pl_which side = 0; side < PL_BOTH; side++) {
         const pl_advice *finding = pair->sides[side];
-        if (!finding) {
-            pl_json_null(json, side_names[side]);
+        if (!pl_json_open_for(json, side_names[side], finding))
             continue;
-        }
-        pl_json_open(json, side_names[side], '{');
         pl_json_place_members(json, &finding->at);
         pl_json_number(json, "bytes", finding->bytes);
         pl_json_bool(json, "planned", finding->step);
         pl_json_string(json, "advice", finding->text);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, '}');
 }
 
 static void put_doubt(pl_json *json, const char *doubt) {
@@ -64,7 +55,6 @@ static void put_space(pl_json *json, const pl_compared_space *space) {
                                            [PL_PARTLY] = "partly_followed",
                                            [PL_NOT_FOLLOWED] = "not_followed",
                                            [PL_FELL_SHORT] = "fell_short"};
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "name", space->name);
     pl_json_maybe(json, "peak_bytes_before", space->sides[PL_EARLIER],
                   pl_compared_peak(space, PL_EARLIER));
@@ -76,12 +66,9 @@ static void put_space(pl_json *json, const pl_compared_space *space) {
     pl_json_maybe(json, "planned_peak_bytes", space->outcome != PL_NO_PLAN, space->planned_bytes);
     pl_json_string(json, "plan", outcomes[space->outcome]);
     put_shifts(json, "at_peak", &space->at_peak, true);
-    pl_json_open(json, "findings", '[');
-    PL_EACH (pair, &space->findings)
+    PL_JSON_OBJECTS (json, "findings", pair, &space->findings)
         put_finding(json, pair);
-    pl_json_close(json, ']');
     pl_json_number(json, "findings_not_compared", space->uncompared_count);
-    pl_json_close(json, '}');
 }
 
 void pl_comparison_json(FILE *out, const pl_comparison *comparison) {
@@ -93,16 +80,15 @@ void pl_comparison_json(FILE *out, const pl_comparison *comparison) {
         pl_json_open(json, side_names[side], '{');
         pl_json_string(json, "run", run->folder);
         pl_json_bool(json, "succeeded", pl_run_succeeded(run));
-        pl_json_seconds(json, "wall_s", true, pl_run_time(run, pl_run_end_time(run)));
+        pl_json_duration(json, "wall_s", pl_run_time(run, pl_run_end_time(run)));
         pl_json_close(json, '}');
     }
-    pl_json_open(json, "spaces", '[');
-    PL_EACH (space, &comparison->spaces)
+    PL_JSON_OBJECTS (json, "spaces", space, &comparison->spaces)
         put_space(json, space);
-    pl_json_close(json, ']');
     put_resident(json, comparison);
     put_shifts(json, "host_time", &comparison->host_time, false);
     put_shifts(json, "device_time", &comparison->device_time, false);
-    pl_json_strings(json, "notes", comparison->notes.items, comparison->notes.count);
+    PL_JSON_LIST (json, "notes", note, &comparison->notes)
+        pl_json_string(json, NULL, *note);
     pl_json_close(json, '}');
 }

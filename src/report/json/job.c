@@ -8,16 +8,13 @@ static void put_place(pl_json *json, const char *file, uint64_t line, const char
 }
 
 static void put_numbers(pl_json *json, const char *name, const pl_indexes *numbers) {
-    pl_json_open(json, name, '[');
-    PL_EACH (number, numbers)
+    PL_JSON_LIST (json, name, number, numbers)
         pl_json_number(json, NULL, *number);
-    pl_json_close(json, ']');
 }
 
 static void put_rank(pl_json *json, const pl_contrast *contrast, const pl_rank *rank) {
     const pl_rank_outcome *outcome = &rank->outcome;
     bool is_read = !outcome->problem;
-    pl_json_open(json, NULL, '{');
     pl_json_number(json, "rank", rank->number);
     pl_json_string(json, "host", outcome->host);
     pl_json_string(json, "run", rank->folder);
@@ -41,32 +38,24 @@ static void put_rank(pl_json *json, const pl_contrast *contrast, const pl_rank *
         }
         pl_json_close(json, '}');
     }
-    pl_json_close(json, '}');
 }
 
 static void put_space(pl_json *json, const pl_job_space *space) {
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "name", space->name);
     pl_json_number(json, "least_bytes", space->peaks.least);
     pl_json_number(json, "median_bytes", space->peaks.median);
     pl_json_number(json, "most_bytes", space->peaks.most);
     pl_json_number(json, "worst_rank", space->peaks.most_rank->number);
     pl_json_number(json, "median_rank", space->peaks.median_rank->number);
-    pl_json_open(json, "differences", '[');
-    PL_EACH (one, &space->differences) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "differences", one, &space->differences) {
         put_place(json, one->line->file, one->line->line, one->line->function);
         pl_json_number(json, "bytes", one->bytes);
         pl_json_number(json, "median_bytes", one->median_bytes);
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
-    pl_json_close(json, '}');
 }
 
 static void put_finding(pl_json *json, const pl_shared_finding *shared) {
     const pl_rank_finding *finding = shared->finding;
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "pattern", finding->pattern);
     pl_json_string(json, "space", finding->space_kind);
     pl_json_open(json, "change_at", '{');
@@ -76,50 +65,36 @@ static void put_finding(pl_json *json, const pl_shared_finding *shared) {
     pl_json_bool(json, "planned", shared->is_planned);
     pl_json_string(json, "advice", finding->advice);
     put_numbers(json, "ranks", &shared->ranks);
-    pl_json_close(json, '}');
 }
 
 static void put_first(pl_json *json, const char *name, const pl_contrast *contrast,
                       const pl_first *first) {
-    if (!first->rank) {
-        pl_json_null(json, name);
+    if (!pl_json_open_for(json, name, first->rank))
         return;
-    }
-    pl_json_open(json, name, '{');
     pl_json_number(json, "rank", first->rank->number);
-    pl_json_seconds(json, "time_s", true, first->moment - contrast->started_at);
+    pl_json_duration(json, "time_s", first->moment - contrast->started_at);
     pl_json_maybe(json, "next_rank", first->next, first->next ? first->next->number : 0);
     pl_json_seconds(json, "lead_s", first->next, first->lead_ns);
-    pl_json_seconds(json, "clock_error_s", first->error_ns != PL_UNREAD, first->error_ns);
+    pl_json_duration(json, "clock_error_s", first->error_ns);
     pl_json_close(json, '}');
 }
 
 void pl_json_job(pl_json *json, const pl_contrast *contrast) {
-    if (!contrast) {
-        pl_json_null(json, "job");
+    if (!pl_json_open_for(json, "job", contrast))
         return;
-    }
-    pl_json_open(json, "job", '{');
     pl_json_number(json, "size", contrast->job->size);
     pl_json_number(json, "shown_rank", contrast->shown->number);
-    pl_json_seconds(json, "clock_error_s", contrast->clock_error_ns != PL_UNREAD,
-                    contrast->clock_error_ns);
+    pl_json_duration(json, "clock_error_s", contrast->clock_error_ns);
     put_numbers(json, "missing", &contrast->missing);
     put_numbers(json, "damaged", &contrast->damaged);
     put_first(json, "ran_out_first", contrast, &contrast->ran_out);
     put_first(json, "failed_first", contrast, &contrast->ended_badly);
-    pl_json_open(json, "spaces", '[');
-    PL_EACH (space, &contrast->spaces)
+    PL_JSON_OBJECTS (json, "spaces", space, &contrast->spaces)
         put_space(json, space);
-    pl_json_close(json, ']');
-    pl_json_open(json, "findings", '[');
-    PL_EACH (shared, &contrast->findings)
+    PL_JSON_OBJECTS (json, "findings", shared, &contrast->findings)
         put_finding(json, shared);
-    pl_json_close(json, ']');
-    pl_json_open(json, "ranks", '[');
-    PL_EACH (rank, &contrast->job->ranks)
+    PL_JSON_OBJECTS (json, "ranks", rank, &contrast->job->ranks)
         put_rank(json, contrast, rank);
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 
@@ -132,16 +107,16 @@ void pl_json_other_processes(pl_json *json, const pl_contrast *contrast, const p
     PL_EACH (rank, &contrast->job->ranks) {
         for (size_t i = 0; is_elsewhere(rank, run) && i < rank->processes.count; i++) {
             const pl_rank_process *process = &rank->processes.items[i];
-            pl_json_open(json, NULL, '{');
-            pl_json_number(json, "pid", process->pid);
-            pl_json_number(json, "parent", process->parent);
-            pl_json_string(json, "host", rank->outcome.host);
-            pl_json_number(json, "rank", rank->number);
-            pl_json_seconds(json, "wall_s", process->wall_ns != PL_UNREAD, process->wall_ns);
-            pl_json_seconds(json, "cpu_s", process->cpu_ns != PL_UNREAD, process->cpu_ns);
-            pl_json_maybe(json, "peak_rss_bytes", process->peak_rss_bytes, process->peak_rss_bytes);
-            pl_json_null(json, "resident");
-            pl_json_close(json, '}');
+            pl_json_process(json,
+                            &(pl_process_answer){.pid = (uint32_t)process->pid,
+                                                 .parent = (uint32_t)process->parent,
+                                                 .rank = rank->number,
+                                                 .host = rank->outcome.host,
+                                                 .wall_ns = process->wall_ns,
+                                                 .cpu_ns = process->cpu_ns,
+                                                 .peak_rss_bytes = process->peak_rss_bytes
+                                                                       ? process->peak_rss_bytes
+                                                                       : PL_UNREAD});
         }
     }
 }
@@ -155,10 +130,9 @@ static void put_other_space(pl_json *json, const pl_rank *rank, size_t index) {
     pl_json_number(json, "peak_bytes", space->peak_bytes);
     pl_json_bool(json, "estimated", space->error_bytes > 0);
     pl_json_number(json, "peak_error_bytes", space->error_bytes);
-    pl_json_maybe(json, "floor_bytes", space->floor_bytes != PL_UNREAD, space->floor_bytes);
+    pl_json_number(json, "floor_bytes", space->floor_bytes);
     pl_json_number(json, "planned_peak_bytes", space->planned_peak_bytes);
-    pl_json_open(json, "at_peak", '[');
-    PL_EACH (line, &rank->lines) {
+    PL_JSON_LIST (json, "at_peak", line, &rank->lines) {
         if (line->space != index)
             continue;
         pl_json_open(json, NULL, '{');
@@ -168,7 +142,6 @@ static void put_other_space(pl_json *json, const pl_rank *rank, size_t index) {
         pl_json_string(json, "held_by", line->held_by);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 

@@ -5,14 +5,6 @@ enum {
     SCHEMA = 1
 };
 
-void pl_json_figure(pl_json *json, const char *name, uint64_t value) {
-    pl_json_maybe(json, name, value != PL_UNREAD, value);
-}
-
-void pl_json_duration(pl_json *json, const char *name, uint64_t nanoseconds) {
-    pl_json_seconds(json, name, nanoseconds != PL_UNREAD, nanoseconds);
-}
-
 void pl_json_place_members(pl_json *json, const pl_place *place) {
     pl_place is = place ? *place : (pl_place){0};
     pl_json_string(json, "file", is.file);
@@ -31,20 +23,12 @@ void pl_json_place(pl_json *json, const char *name, const pl_place *place) {
 }
 
 void pl_json_stack(pl_json *json, const pl_stack *stack) {
-    pl_json_open(json, "stack", '[');
-    for (size_t i = stack->count; i-- > 0;)
-        pl_json_place(json, NULL, pl_frame_at(stack, i));
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "stack")
+        for (size_t i = stack->count; i-- > 0;)
+            pl_json_place(json, NULL, pl_frame_at(stack, i));
 }
 
-void pl_json_strings(pl_json *json, const char *name, const char *const *strings, size_t count) {
-    pl_json_open(json, name, '[');
-    for (size_t i = 0; i < count; i++)
-        pl_json_string(json, NULL, strings[i]);
-    pl_json_close(json, ']');
-}
-
-static void put_process(pl_json *json, const pl_process_answer *process) {
+void pl_json_process(pl_json *json, const pl_process_answer *process) {
     const pl_residence *residence = process->residence;
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "pid", process->pid);
@@ -53,16 +37,13 @@ static void put_process(pl_json *json, const pl_process_answer *process) {
     pl_json_maybe(json, "rank", process->rank != PL_NONE, process->rank);
     pl_json_duration(json, "wall_s", process->wall_ns);
     pl_json_duration(json, "cpu_s", process->cpu_ns);
-    pl_json_figure(json, "peak_rss_bytes", process->peak_rss_bytes);
-    if (residence) {
-        pl_json_open(json, "resident", '{');
+    pl_json_number(json, "peak_rss_bytes", process->peak_rss_bytes);
+    if (pl_json_open_for(json, "resident", residence)) {
         pl_json_number(json, "anonymous_bytes", residence->anonymous_bytes);
         pl_json_number(json, "file_bytes", residence->file_bytes);
         pl_json_number(json, "shared_bytes", residence->shared_bytes);
         pl_json_number(json, "reserved_bytes", residence->reserved_bytes);
         pl_json_close(json, '}');
-    } else {
-        pl_json_null(json, "resident");
     }
     pl_json_close(json, '}');
 }
@@ -71,24 +52,20 @@ static void put_processes(pl_json *json, const pl_answer *answer, const pl_contr
     const pl_run *run = answer->run;
     pl_json_open(json, "processes", '[');
     if (!pl_run_is_imported(run))
-        put_process(json, &answer->launched);
+        pl_json_process(json, &answer->launched);
     PL_EACH (process, &answer->processes)
         if (process->pid != answer->launched.pid)
-            put_process(json, process);
+            pl_json_process(json, process);
     if (job)
         pl_json_other_processes(json, job, run);
     pl_json_close(json, ']');
 
     pl_json_open(json, "resident", '{');
     pl_json_maybe(json, "peak_bytes", answer->resident_bytes, answer->resident_bytes);
-    pl_json_open(json, "timeline", '[');
-    PL_EACH (reading, &run->residents.combined) {
-        pl_json_open(json, NULL, '{');
-        pl_json_seconds(json, "time_s", true, pl_run_time(run, reading->time));
+    PL_JSON_OBJECTS (json, "timeline", reading, &run->residents.combined) {
+        pl_json_duration(json, "time_s", pl_run_time(run, reading->time));
         pl_json_number(json, "bytes", reading->bytes);
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 
@@ -101,50 +78,38 @@ static void put_reading(pl_json *json, const pl_run *run, const pl_gauge_reading
                            [PL_GAUGE_TOTAL_BYTES] = {"total_bytes", 1},
                            [PL_GAUGE_CELSIUS] = {"temperature_c", 1},
                            [PL_GAUGE_MILLIWATTS] = {"power_w", 1000}};
-    pl_json_open(json, NULL, '{');
-    pl_json_seconds(json, "time_s", true, pl_run_time(run, reading->time));
+    pl_json_duration(json, "time_s", pl_run_time(run, reading->time));
     pl_json_maybe(json, "pid", reading->pid, reading->pid);
     for (size_t i = 0; i < PL_GAUGES; i++)
         pl_json_decimal(json, gauges[i].name, reading->values[i] != PL_UNREAD,
                         (double)reading->values[i] / gauges[i].unit);
-    pl_json_close(json, '}');
 }
 
 static void put_devices(pl_json *json, const pl_answer *answer) {
-    pl_json_open(json, "devices", '[');
-    PL_EACH (device, &answer->devices) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "devices", device, &answer->devices) {
         pl_json_string(json, "id", device->monitored->identity);
         pl_json_string(json, "name", device->monitored->name);
-        pl_json_open(json, "timeline", '[');
-        PL_EACH (reading, &device->monitored->readings)
+        PL_JSON_OBJECTS (json, "timeline", reading, &device->monitored->readings)
             put_reading(json, answer->run, reading);
-        pl_json_close(json, ']');
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }
 
 static void put_steps(pl_json *json, const pl_answer *answer) {
-    pl_json_open(json, "steps", '[');
-    PL_EACH (total, &answer->steps) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "steps", total, &answer->steps) {
         pl_json_string(json, "name", total->name);
         pl_json_number(json, "count", total->runs.count);
-        pl_json_seconds(json, "total_s", true, total->runs.total_ns);
-        pl_json_seconds(json, "mean_s", true, total->runs.total_ns / total->runs.count);
-        pl_json_seconds(json, "min_s", true, total->runs.shortest_ns);
-        pl_json_seconds(json, "max_s", true, total->runs.longest_ns);
-        pl_json_seconds(json, "stddev_s", true, pl_deviation(&total->runs));
+        pl_json_duration(json, "total_s", total->runs.total_ns);
+        pl_json_duration(json, "mean_s", total->runs.total_ns / total->runs.count);
+        pl_json_duration(json, "min_s", total->runs.shortest_ns);
+        pl_json_duration(json, "max_s", total->runs.longest_ns);
+        pl_json_duration(json, "stddev_s", pl_deviation(&total->runs));
         pl_json_seconds(json, "device_s", pl_step_is_timed(total), total->device_ns);
         pl_json_open(json, "peak_bytes", '{');
         PL_EACH (peak, &total->peaks)
             if (pl_run_has_memory(answer->run))
                 pl_json_number(json, peak->space, peak->bytes);
         pl_json_close(json, '}');
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }
 
 static void put_stretch(pl_json *json, const pl_run *run) {
@@ -161,25 +126,22 @@ void pl_report_json(FILE *out, const pl_answer *answer, const pl_report_options 
     pl_json *json = &(pl_json){.out = out};
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "schema", SCHEMA);
-    pl_json_strings(json, "command", run->command.items, run->command.count);
+    PL_JSON_LIST (json, "command", word, &run->command)
+        pl_json_string(json, NULL, *word);
     pl_json_open(json, "exit", '{');
     pl_json_maybe(json, "code", answer->ending.has_code, (uint64_t)run->ending.code);
     pl_json_maybe(json, "signal", run->ending.signal, (uint64_t)run->ending.signal);
     pl_json_close(json, '}');
     pl_json_bool(json, "complete", run->complete && (!options->job || options->job->is_complete));
     pl_json_bool(json, "running", run->is_running);
-    pl_json_open(json, "notes", '[');
-    PL_EACH (note, answer->notes)
+    PL_JSON_LIST (json, "notes", note, answer->notes)
         pl_json_string(json, NULL, *note);
-    pl_json_close(json, ']');
     put_stretch(json, run);
     pl_json_job(json, options->job);
     put_processes(json, answer, options->job);
 
-    pl_json_open(json, "failures", '[');
-    PL_EACH (failure, &answer->failures)
+    PL_JSON_OBJECTS (json, "failures", failure, &answer->failures)
         pl_json_failure(json, *failure);
-    pl_json_close(json, ']');
     pl_json_open(json, "spaces", '[');
     PL_EACH (space, &answer->spaces)
         if (pl_run_has_memory(run))

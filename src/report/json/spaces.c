@@ -20,26 +20,21 @@ static void put_nn_module(pl_json *json, const pl_nn_module *nn_module) {
 }
 
 static void put_part(pl_json *json, const pl_tensor_part *part) {
-    pl_json_open(json, NULL, '{');
     pl_json_number(json, "bytes", part->bytes);
     pl_json_number(json, "count", part->count);
     pl_json_string(json, "dtype", part->spec ? part->spec->type : NULL);
-    if (part->spec) {
-        pl_json_open(json, "shape", '[');
-        for (size_t i = 0; i < part->spec->rank; i++)
-            pl_json_number(json, NULL, part->spec->sizes[i]);
-        pl_json_close(json, ']');
-    } else {
+    if (!part->spec)
         pl_json_null(json, "shape");
-    }
+    else
+        PL_JSON_ARRAY (json, "shape")
+            for (size_t i = 0; i < part->spec->rank; i++)
+                pl_json_number(json, NULL, part->spec->sizes[i]);
     pl_json_string(json, "sharding", part->sharding);
     pl_json_string(json, "operator", part->maker);
     put_nn_module(json, part->nn_module);
-    pl_json_close(json, '}');
 }
 
 static void put_holding(pl_json *json, const pl_space_answer *space, const pl_holding *row) {
-    pl_json_open(json, NULL, '{');
     pl_json_place_members(json, pl_user_line(row->is.stack));
     pl_json_number(json, "bytes", row->bytes);
     pl_json_number(json, "count", row->count);
@@ -50,46 +45,34 @@ static void put_holding(pl_json *json, const pl_space_answer *space, const pl_ho
     if (space->has_parts) {
         pl_json_string(json, "kind", row->is.has_role ? role_keys[row->is.role] : NULL);
         put_maybe_place(json, "backward_at", row->backward_at);
-        pl_json_open(json, "tensors", '[');
-        PL_EACH (part, &row->parts)
+        PL_JSON_OBJECTS (json, "tensors", part, &row->parts)
             put_part(json, part);
-        pl_json_close(json, ']');
     }
     pl_json_string(json, "name", row->is.name);
     pl_json_string(json, "label", row->is.label);
     pl_json_stack(json, row->is.stack);
-    pl_json_close(json, '}');
 }
 
 static void put_alive(pl_json *json, const char *name, const pl_space_answer *space,
                       const pl_alive *alive) {
-    pl_json_open(json, name, '[');
-    PL_EACH (row, &alive->rows)
+    PL_JSON_OBJECTS (json, name, row, &alive->rows)
         put_holding(json, space, row);
-    pl_json_close(json, ']');
 }
 
 static void put_pool(pl_json *json, const char *name, const pl_pool *pool) {
-    if (!pool) {
-        pl_json_null(json, name);
+    if (!pl_json_open_for(json, name, pool))
         return;
-    }
-    pl_json_open(json, name, '{');
     pl_json_number(json, "reserved_bytes", pool->reserved_bytes);
     pl_json_number(json, "live_bytes", pool->live_bytes);
     pl_json_maybe(json, "cached_bytes", pool->segments_known, pl_cached_bytes(pool));
     pl_json_maybe(json, "fragmented_bytes", pool->segments_known, pool->fragmented_bytes);
     pl_json_maybe(json, "largest_free_bytes", pool->segments_known, pool->largest_free_bytes);
-    pl_json_open(json, "pins", '[');
-    PL_EACH (pin, &pool->pins) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "pins", pin, &pool->pins) {
         pl_json_place_members(json, pl_user_line(pin->stack));
         pl_json_number(json, "bytes", pin->bytes);
         pl_json_number(json, "count", pin->count);
         pl_json_number(json, "pinned_bytes", pin->pinned_bytes);
-        pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 
@@ -100,8 +83,7 @@ static void put_tensor_members(pl_json *json, const pl_space_answer *space) {
                       role == PL_ROLE_ACTIVATION ? space->has_activations : space->has_roles,
                       space->at_peak.role_bytes[role]);
     pl_json_close(json, '}');
-    pl_json_open(json, "checkpointing", '[');
-    PL_EACH (one, &space->suggestions) {
+    PL_JSON_LIST (json, "checkpointing", one, &space->suggestions) {
         if (!one->nn_module || one->peak_bytes_alone >= space->planned_peak_bytes)
             continue;
         pl_json_open(json, NULL, '{');
@@ -113,7 +95,6 @@ static void put_tensor_members(pl_json *json, const pl_space_answer *space) {
         pl_json_string(json, "reason", one->reason);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }
 
 void pl_json_space(pl_json *json, const pl_answer *answer, const pl_space_answer *space) {
@@ -126,14 +107,14 @@ void pl_json_space(pl_json *json, const pl_answer *answer, const pl_space_answer
     pl_json_bool(json, "estimated", space->peak_error_bytes > 0);
     pl_json_number(json, "peak_error_bytes", space->peak_error_bytes);
     pl_json_duration(json, "peak_s", space->peak_ns);
-    pl_json_figure(json, "floor_bytes", space->floor_bytes);
+    pl_json_number(json, "floor_bytes", space->floor_bytes);
     pl_json_number(json, "planned_peak_bytes", space->planned_peak_bytes);
     pl_json_number(json, "offloaded_peak_bytes", space->offloaded_peak_bytes);
     pl_json_number(json, "checked_peak_bytes", space->checked_peak_bytes);
     pl_json_space_advice(json, answer, space);
     pl_json_string(json, "device_id", space->footprint.uuid);
-    pl_json_figure(json, "context_bytes", space->footprint.context_bytes);
-    pl_json_figure(json, "other_libraries_bytes", space->footprint.other_bytes);
+    pl_json_number(json, "context_bytes", space->footprint.context_bytes);
+    pl_json_number(json, "other_libraries_bytes", space->footprint.other_bytes);
     put_pool(json, "pool", space->pool);
     put_pool(json, "largest_pool", space->largest_pool);
     if (space->heap->kind == PL_HEAP_TENSOR)
@@ -141,7 +122,7 @@ void pl_json_space(pl_json *json, const pl_answer *answer, const pl_space_answer
     put_alive(json, "at_peak", space, &space->at_peak);
     pl_json_number(json, "peak_count", space->at_peak.count);
     pl_json_number(json, "large_bytes", space->large_bytes);
-    pl_json_number(json, "most_large_count", space->most_large.count);
+    pl_json_number(json, "most_large_count", space->most_large_count);
     pl_json_duration(json, "most_large_s", space->most_large_ns);
     if (pl_asks_for_moment(&answer->question)) {
         pl_json_number(json, "at_bytes", space->at_moment.all_bytes);
@@ -153,7 +134,6 @@ void pl_json_space(pl_json *json, const pl_answer *answer, const pl_space_answer
 }
 
 void pl_json_failure(pl_json *json, const pl_failed_allocation *failure) {
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "space", failure->space->name);
     pl_json_number(json, "pid", failure->space->pid);
     pl_json_duration(json, "time_s", failure->time_ns);
@@ -164,5 +144,4 @@ void pl_json_failure(pl_json *json, const pl_failed_allocation *failure) {
     pl_json_number(json, "alive_bytes", failure->alive.bytes);
     put_pool(json, "pool", failure->pool);
     pl_json_number(json, "count", failure->count);
-    pl_json_close(json, '}');
 }

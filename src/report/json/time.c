@@ -3,20 +3,20 @@
 
 static void put_time_members(pl_json *json, const pl_run *run, const pl_time *time) {
     static const char *const kinds[PL_CPU_KINDS] = {"python_s", "native_s", "system_s"};
-    const pl_times *times = &run->times;
-    pl_json_seconds(json, "cpu_s", times->cpu_known || time->cpu, time->cpu);
+
+    pl_time_figures figures = pl_figures_of(run, time);
+    pl_json_duration(json, "cpu_s", figures.cpu_ns);
     for (size_t i = 0; i < PL_CPU_KINDS; i++)
-        pl_json_seconds(json, kinds[i], times->cpu_known && !time->kinds_unknown, time->kinds[i]);
+        pl_json_duration(json, kinds[i], figures.kind_ns[i]);
     pl_json_bool(json, "kinds_estimated", time->kinds_estimated);
-    pl_json_seconds(json, "wait_s", pl_waits_are_known(times, time) || pl_time_waiting(time),
-                    pl_time_waiting(time));
+    pl_json_duration(json, "wait_s", figures.waiting_ns);
     pl_json_open(json, "waits", '{');
     for (size_t i = 0; i < PL_WAIT_KINDS; i++)
         if (time->waits[i])
-            pl_json_seconds(json, pl_wait_names[i], true, time->waits[i]);
+            pl_json_duration(json, pl_wait_names[i], time->waits[i]);
     pl_json_close(json, '}');
-    pl_json_seconds(json, "import_s", times->cpu_known || time->import, time->import);
-    if (times->neuron) {
+    pl_json_duration(json, "import_s", figures.import_ns);
+    if (run->times.neuron) {
         pl_json_decimal(json, "neuron_utilisation", time->neuron_read,
                         (double)time->neuron_busy / (double)PL_MAX(time->neuron_read, 1));
         pl_json_maybe(json, "neuron_bytes", time->neuron_bytes, time->neuron_bytes);
@@ -32,53 +32,43 @@ static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, co
     pl_json_number(json, "waiting_threads", line->waiting_threads);
     pl_json_seconds(json, "await_s", run->times.waits_known, time->awaited);
     pl_json_maybe(json, "tasks", run->times.waits_known, pl_mean_tasks(time));
-    pl_json_seconds(json, "device_s", known && (line->timed_operations || !line->operations),
-                    line->device_ns);
+    pl_json_duration(json, "device_s", pl_line_device_ns(run, line));
     pl_json_maybe(json, "alloc_bytes", known, line->alloc_bytes);
     pl_json_maybe(json, "python_bytes", known, line->python_bytes);
     pl_json_maybe(json, "peak_bytes", known, line->peak_bytes);
     pl_json_maybe(json, "held_bytes", known, line->held_bytes);
     pl_json_bool(json, "sampled", line->sampled);
-    pl_json_open(json, "timeline", '[');
-    for (size_t i = 0; line->peak_bytes && i < PL_TIMELINE_STEPS; i++)
-        pl_json_number(json, NULL, line->timeline[i]);
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "timeline")
+        for (size_t i = 0; line->peak_bytes && i < PL_TIMELINE_STEPS; i++)
+            pl_json_number(json, NULL, line->timeline[i]);
     pl_json_maybe(json, "copy_bytes", known, line->copy_bytes);
     pl_json_maybe(json, "transfer_bytes", known, line->transfer_bytes);
     pl_json_maybe(json, "pageable_bytes", known, line->pageable_bytes);
     pl_json_seconds(json, "hidden_wait_s", known, line->hidden_wait_ns);
     pl_json_maybe(json, "operations", known, line->operations);
-    pl_json_strings(json, "kernels", line->kernels.items, line->kernels.count);
-    pl_json_open(json, "waits_for", '[');
-    PL_EACH (other, &line->waits_for)
+    PL_JSON_LIST (json, "kernels", kernel, &line->kernels)
+        pl_json_string(json, NULL, *kernel);
+    PL_JSON_LIST (json, "waits_for", other, &line->waits_for)
         pl_json_place(json, NULL, lines->items[*other].place);
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 
 static void put_lines(pl_json *json, const pl_answer *answer) {
-    pl_json_open(json, "lines", '[');
-    PL_EACH (line, &answer->time.lines)
+    PL_JSON_LIST (json, "lines", line, &answer->time.lines)
         if ((line->place && line->place->file) || line->operations || pl_time_total(&line->time))
             put_line(json, answer->run, &answer->time.lines, line);
-    pl_json_close(json, ']');
 }
 
 static void put_functions(pl_json *json, const pl_answer *answer) {
-    pl_json_open(json, "functions", '[');
-    PL_EACH (function, &answer->time.functions) {
-        pl_json_open(json, NULL, '{');
+    PL_JSON_OBJECTS (json, "functions", function, &answer->time.functions) {
         pl_json_place_members(json, function->place);
         put_time_members(json, answer->run, &function->own);
-        pl_json_seconds(json, "total_s", true, function->total_ns);
-        pl_json_close(json, '}');
+        pl_json_duration(json, "total_s", function->total_ns);
     }
-    pl_json_close(json, ']');
 }
 
 static void put_threads(pl_json *json, const pl_run *run) {
-    pl_json_open(json, "threads", '[');
-    PL_EACH (thread, &run->times.threads) {
+    PL_JSON_LIST (json, "threads", thread, &run->times.threads) {
         const pl_place *function = pl_thread_function(thread);
         pl_json_open(json, NULL, '{');
         pl_json_number(json, "pid", thread->pid);
@@ -89,14 +79,13 @@ static void put_threads(pl_json *json, const pl_run *run) {
                         thread->ready_ns);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
 }
 
 void pl_json_time(pl_json *json, const pl_answer *answer) {
     const pl_run *run = answer->run;
     put_lines(json, answer);
     pl_json_seconds(json, "startup_s", run->times.cpu_known, pl_run_startup_ns(run));
-    pl_json_seconds(json, "paused_s", true, pl_paused_ns(&run->times, pl_run_end_time(run)));
+    pl_json_duration(json, "paused_s", pl_paused_ns(&run->times, pl_run_end_time(run)));
     pl_json_seconds(json, "unplaced_cpu_s", !run->times.pauses.count, run->times.unplaced_ns);
     put_functions(json, answer);
     put_threads(json, run);

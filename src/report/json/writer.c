@@ -65,9 +65,20 @@ void pl_json_bool(pl_json *json, const char *name, bool value) {
     fputs(value ? "true" : "false", json->out);
 }
 
+bool pl_json_open_for(pl_json *json, const char *name, const void *thing) {
+    if (thing)
+        pl_json_open(json, name, '{');
+    else
+        pl_json_null(json, name);
+    return thing != NULL;
+}
+
 void pl_json_number(pl_json *json, const char *name, uint64_t value) {
-    start_value(json, name);
-    fprintf(json->out, "%" PRIu64, value);
+    pl_json_maybe(json, name, value != PL_UNREAD, value);
+}
+
+void pl_json_duration(pl_json *json, const char *name, uint64_t nanoseconds) {
+    pl_json_seconds(json, name, nanoseconds != PL_UNREAD, nanoseconds);
 }
 
 void pl_json_signed(pl_json *json, const char *name, int64_t value) {
@@ -76,10 +87,8 @@ void pl_json_signed(pl_json *json, const char *name, int64_t value) {
 }
 
 void pl_json_maybe(pl_json *json, const char *name, bool known, uint64_t value) {
-    if (known)
-        pl_json_number(json, name, value);
-    else
-        pl_json_null(json, name);
+    start_value(json, name);
+    fprintf(json->out, known ? "%" PRIu64 : "null", value);
 }
 
 void pl_json_seconds(pl_json *json, const char *name, bool known, uint64_t nanoseconds) {
@@ -94,10 +103,9 @@ void pl_json_decimal(pl_json *json, const char *name, bool known, double value) 
 }
 
 void pl_json_string(pl_json *json, const char *name, const char *value) {
-    if (!value) {
-        pl_json_null(json, name);
-        return;
-    }
     start_value(json, name);
-    put_string(json->out, value);
+    if (value)
+        put_string(json->out, value);
+    else
+        fputs("null", json->out);
 }

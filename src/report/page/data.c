@@ -65,7 +65,7 @@ static void put_space(pl_page_data *data, const pl_space_answer *space, size_t b
     pl_json_number(json, "eventCount", heap->events.count);
     pl_json_number(json, "peak", space->peak_bytes);
     pl_json_number(json, "peakEvent", space->peak_event);
-    pl_json_maybe(json, "floor", space->floor_bytes != PL_UNREAD, space->floor_bytes);
+    pl_json_number(json, "floor", space->floor_bytes);
     pl_json_maybe(json, "failureEvent", space->failure, space->failure ? space->failure->event : 0);
     pl_page_lives(&state);
     pl_page_moments(&state);
@@ -80,20 +80,18 @@ static void put_space(pl_page_data *data, const pl_space_answer *space, size_t b
 }
 
 static void put_line(pl_page_data *data, const pl_line *line) {
-    const pl_times *times = &data->answer->run->times;
-    const pl_time *time = &line->time;
+    const pl_run *run = data->answer->run;
+    pl_time_figures figures = pl_figures_of_line(run, line);
     pl_json *json = &data->json;
-    bool has_kinds = pl_kinds_are_known(times, time);
     pl_json_open(json, NULL, '{');
     pl_json_number(json, "place", pl_page_place(data, line->place));
-    pl_json_number(json, "running", time->cpu);
-    pl_json_maybe(json, "python", has_kinds, time->kinds[PL_PYTHON]);
-    pl_json_maybe(json, "native", has_kinds, time->kinds[PL_NATIVE]);
-    pl_json_maybe(json, "system", has_kinds, time->kinds[PL_SYSTEM]);
-    pl_json_maybe(json, "waiting", pl_line_waiting(line) || pl_waits_are_known(times, time),
-                  pl_line_waiting(line));
-    pl_json_number(json, "imports", time->import);
-    pl_json_maybe(json, "device", line->timed_operations || !line->operations, line->device_ns);
+    pl_json_number(json, "running", line->time.cpu);
+    pl_json_number(json, "python", figures.kind_ns[PL_PYTHON]);
+    pl_json_number(json, "native", figures.kind_ns[PL_NATIVE]);
+    pl_json_number(json, "system", figures.kind_ns[PL_SYSTEM]);
+    pl_json_number(json, "waiting", figures.waiting_ns);
+    pl_json_number(json, "imports", line->time.import);
+    pl_json_number(json, "device", pl_line_device_ns(run, line));
     pl_json_number(json, "hostPeak", line->peak_bytes);
     pl_json_number(json, "allocated", line->alloc_bytes);
     pl_json_number(json, "copied", line->copy_bytes);
@@ -105,11 +103,10 @@ static void put_line(pl_page_data *data, const pl_line *line) {
 static void put_lines(pl_page_data *data) {
     const pl_lines *lines = &data->answer->time.lines;
     size_t left = data->budget / 16;
-    pl_json_open(&data->json, "lines", '[');
-    for (size_t i = 0; i < PL_MIN(lines->count, left); i++)
-        if (lines->items[i].place && lines->items[i].place->file)
-            put_line(data, &lines->items[i]);
-    pl_json_close(&data->json, ']');
+    PL_JSON_ARRAY (&data->json, "lines")
+        for (size_t i = 0; i < PL_MIN(lines->count, left); i++)
+            if (lines->items[i].place && lines->items[i].place->file)
+                put_line(data, &lines->items[i]);
 }
 
 static int heaviest_first(const void *left, const void *right) {
@@ -118,10 +115,8 @@ static int heaviest_first(const void *left, const void *right) {
 
 static void put_profiles(pl_page_data *data, size_t space_count) {
     pl_json *json = &data->json;
-    pl_profiles profiles = {0};
-    pl_profiles_collect(&profiles, &data->arena, data->answer, space_count);
-    pl_json_open(json, "profiles", '[');
-    PL_EACH (profile, &profiles) {
+    pl_profiles profiles = pl_profiles_of(data->answer, space_count);
+    PL_JSON_LIST (json, "profiles", profile, &profiles) {
         uint64_t rest = profile->total;
         pl_sort(&profile->weights, heaviest_first);
         profile->weights.count = PL_MIN(profile->weights.count, data->budget / 16);
@@ -140,37 +135,29 @@ static void put_profiles(pl_page_data *data, size_t space_count) {
         pl_json_close(json, ']');
         pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
-    pl_profiles_free(&profiles);
 }
 
 static void put_stacks_and_places(pl_page_data *data) {
     pl_json *json = &data->json;
-    pl_json_open(json, "stacks", '[');
-    PL_EACH (item, &data->stacks.all) {
+    PL_JSON_LIST (json, "stacks", item, &data->stacks.all) {
         const pl_stack *stack = *item;
-        pl_json_open(json, NULL, '[');
-        for (size_t i = 0; i < stack->count; i++)
-            pl_json_number(json, NULL, pl_page_place(data, pl_frame_at(stack, i)));
-        pl_json_close(json, ']');
+        PL_JSON_ARRAY (json, NULL)
+            for (size_t i = 0; i < stack->count; i++)
+                pl_json_number(json, NULL, pl_page_place(data, pl_frame_at(stack, i)));
     }
-    pl_json_close(json, ']');
-    pl_json_open(json, "places", '[');
-    PL_EACH (item, &data->places.all) {
+    PL_JSON_LIST (json, "places", item, &data->places.all) {
         const pl_place *place = *item;
         PL_PAGE_ROW(json, pl_page_text(data, pl_place_text(&data->arena, place)),
                     pl_page_number(&data->files, (uintptr_t)place->file, place->file), place->line,
                     pl_page_text(data, pl_frame_name(place)));
     }
-    pl_json_close(json, ']');
 }
 
 static void put_files(pl_page_data *data) {
     pl_json *json = &data->json;
     size_t room = data->budget * SOURCE_BYTES_PER_ITEM;
     pl_text text = {0};
-    pl_json_open(json, "files", '[');
-    PL_EACH (path, &data->files.all) {
+    PL_JSON_LIST (json, "files", path, &data->files.all) {
         const pl_source *source = pl_shown_source(&data->answer->run->symbols, *path);
         bool fits = source && source->size <= room;
         text.count = 0;
@@ -183,21 +170,18 @@ static void put_files(pl_page_data *data) {
         pl_json_string(json, "text", fits ? pl_text_string(&text) : NULL);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, ']');
     pl_array_free(&text);
 }
 
 static void put_texts(pl_page_data *data) {
     pl_text text = {0};
-    pl_json_open(&data->json, "texts", '[');
-    PL_EACH (item, &data->texts.all) {
+    PL_JSON_LIST (&data->json, "texts", item, &data->texts.all) {
         size_t length = strlen(*item);
         text.count = 0;
         pl_text_add_printable(&text, *item, PL_MIN(length, LONGEST_TEXT), "");
         pl_text_add(&text, "%s", length > LONGEST_TEXT ? "…" : "");
         pl_json_string(&data->json, NULL, pl_text_string(&text));
     }
-    pl_json_close(&data->json, ']');
     pl_array_free(&text);
 }
 
@@ -208,10 +192,9 @@ static void put_all(FILE *out, const pl_answer *answer, const pl_space_list *spa
     pl_page_data data = {{.out = out, .compact = true}, .answer = answer, .budget = budget};
     pl_json_open(&data.json, NULL, '{');
     pl_json_number(&data.json, "end", pl_run_time(run, pl_run_end_time(run)));
-    pl_json_open(&data.json, "spaces", '[');
-    for (size_t i = 0; i < spaces->count; i++)
-        put_space(&data, spaces->items[i], i ? budget / 2 / (spaces->count - 1) : budget / 2);
-    pl_json_close(&data.json, ']');
+    PL_JSON_ARRAY (&data.json, "spaces")
+        for (size_t i = 0; i < spaces->count; i++)
+            put_space(&data, spaces->items[i], i ? budget / 2 / (spaces->count - 1) : budget / 2);
     pl_page_queues(&data, spaces);
     pl_page_steps(&data);
     pl_page_gauges(&data);

@@ -15,32 +15,29 @@ static const char *source_of(pl_html *html, const pl_run *run, const pl_place *p
     return PL_HTML_SAY(html, "%.*s%s", (int)shown, text, shown < length ? "…" : "");
 }
 
+static void put_line(pl_html *html, const pl_answer *answer, const pl_time_row *row) {
+    pl_html_open(html, "tr");
+    if (row->place)
+        pl_html_place(html, row->place);
+    else
+        pl_html_element(html, "td class=code", row->label);
+    pl_html_element(html, "td class=code", source_of(html, answer->run, row->place));
+    pl_html_duration(html, row->figures.cpu_ns);
+    pl_html_duration(html, row->figures.waiting_ns);
+    if (answer->time.has_device)
+        pl_html_duration(html, row->last_ns);
+    pl_html_close(html, "tr");
+}
+
 void pl_html_lines(pl_html *html, const pl_answer *answer) {
     static const char *const headings[] = {"Line", "Source", ">Running", ">Waiting",
                                            ">On the device"};
-    const pl_run *run = answer->run;
-    const pl_lines *lines = &answer->time.lines;
-    size_t count = 0;
-    bool has_device = false;
-    for (; count < PL_MIN(lines->count, MOST_LINES) && pl_line_cost(&lines->items[count]); count++)
-        has_device |= lines->items[count].operations > 0;
-    if (count) {
-        pl_html_element(html, "h2", run->focus.count ? "Time, within @profile" : "Time");
-        pl_html_open_table(html, headings, PL_COUNT(headings) - !has_device);
-    }
-    for (const pl_line *line = lines->items; count && line < lines->items + count; line++) {
-        bool is_untimed = !line->device_ns && line->timed_operations < line->operations;
-        uint64_t waiting = pl_line_waiting(line);
-        pl_html_open(html, "tr");
-        pl_html_place(html, line->place);
-        pl_html_element(html, "td class=code", source_of(html, run, line->place));
-        pl_html_duration(html, line->time.cpu || run->times.cpu_known ? line->time.cpu : PL_UNREAD);
-        pl_html_duration(html, waiting || pl_waits_are_known(&run->times, &line->time) ? waiting
-                                                                                       : PL_UNREAD);
-        if (has_device)
-            pl_html_duration(html, is_untimed ? PL_UNREAD : line->device_ns);
-        pl_html_close(html, "tr");
-    }
-    if (count)
-        pl_html_close_table(html);
+    const pl_time_rows *rows = &answer->time.line_rows;
+    if (!rows->count)
+        return;
+    pl_html_element(html, "h2", answer->run->focus.count ? "Time, within @profile" : "Time");
+    pl_html_open_table(html, headings, PL_COUNT(headings) - !answer->time.has_device);
+    for (size_t i = 0; i < PL_MIN(rows->count, MOST_LINES); i++)
+        put_line(html, answer, &rows->items[i]);
+    pl_html_close_table(html);
 }

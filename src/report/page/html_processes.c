@@ -20,7 +20,8 @@ static void put_process(pl_html *html, const pl_process_answer *process) {
     pl_html_close(html, "tr");
 }
 
-static void put_threads(pl_html *html, const pl_times *times) {
+static void put_threads(pl_html *html, const pl_run *run) {
+    const pl_times *times = &run->times;
     static const char *const headings[] = {">Process", ">Thread",  "Mostly in",
                                            ">Running", ">Waiting", ">Start-up"};
     if (!times->threads.count)
@@ -36,11 +37,10 @@ static void put_threads(pl_html *html, const pl_times *times) {
         pl_html_figure(html, PL_HTML_SAY(html, "%u", thread->tid));
         pl_html_element(html, "td class=code",
                         function && function->function ? function->function : "");
-        pl_html_duration(html, thread->time.cpu || times->cpu_known ? thread->time.cpu : PL_UNREAD);
-        pl_html_duration(html, pl_waits_are_known(times, &thread->time)
-                                   ? pl_time_waiting(&thread->time)
-                                   : PL_UNREAD);
-        pl_html_duration(html, thread->time.import);
+        pl_time_figures figures = pl_figures_of(run, &thread->time);
+        pl_html_duration(html, figures.cpu_ns);
+        pl_html_duration(html, figures.waiting_ns);
+        pl_html_duration(html, figures.import_ns);
         pl_html_close(html, "tr");
     }
     pl_html_close_table(html);
@@ -58,5 +58,5 @@ void pl_html_processes(pl_html *html, const pl_answer *answer) {
             put_process(html, &answer->processes.items[i]);
         pl_html_close_table(html);
     }
-    put_threads(html, &answer->run->times);
+    put_threads(html, answer->run);
 }

@@ -1,6 +1,7 @@
 /* What deep mode saw, for the page: a heat map of each object, and the flow of data between lines.
  */
 #include "answer/curves.h"
+#include "base/keyed.h"
 #include "model/deep.h"
 #include "model/operations.h"
 #include "report/page/data.h"
@@ -31,7 +32,6 @@ static void put_map(pl_page_space *space, const candidate *one, size_t most_colu
     pl_json *json = &space->data->json;
     uint64_t stride = (one->launches + most_columns - 1) / most_columns, number = 0;
     double sums[2][PL_SLICES] = {0};
-    pl_json_open(json, NULL, '{');
     pl_json_number(json, "kind",
                    pl_page_kind(space, one->object,
                                 pl_telling_event(heap, &heap->objects.items[one->object])));
@@ -41,21 +41,20 @@ static void put_map(pl_page_space *space, const candidate *one, size_t most_colu
     pl_json_number(json, "stride", stride);
     pl_json_bool(json, "isWhole",
                  !pl_was_within_unseen_reach(heap, &heap->objects.items[one->object]));
-    pl_json_open(json, "columns", '[');
-    PL_EACH_ACCESS (access, heap, one->object) {
-        for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
-            sums[i / PL_SLICES][i % PL_SLICES] += access->halves[i / PL_SLICES].heat[i % PL_SLICES];
-        if (!access->is_placed || (++number % stride && number < one->launches))
-            continue;
-        const pl_observation *seen = pl_observation_at(heap, access->observation);
-        PL_PAGE_ROW(json, pl_page_text(space->data, seen->name),
-                    pl_page_place(space->data, pl_user_line(seen->stack)));
-        for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
-            PL_PAGE_ROW(json, (int64_t)fmin(sums[i / PL_SLICES][i % PL_SLICES], 1e18));
-        memset(sums, 0, sizeof sums);
-    }
-    pl_json_close(json, ']');
-    pl_json_close(json, '}');
+    PL_JSON_ARRAY (json, "columns")
+        PL_EACH_ACCESS (access, heap, one->object) {
+            for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
+                sums[i / PL_SLICES][i % PL_SLICES] +=
+                    access->halves[i / PL_SLICES].heat[i % PL_SLICES];
+            if (!access->is_placed || (++number % stride && number < one->launches))
+                continue;
+            const pl_observation *seen = pl_observation_at(heap, access->observation);
+            PL_PAGE_ROW(json, pl_page_text(space->data, seen->name),
+                        pl_page_place(space->data, pl_user_line(seen->stack)));
+            for (size_t i = 0; i < 2 * (size_t)PL_SLICES; i++)
+                PL_PAGE_ROW(json, (int64_t)fmin(sums[i / PL_SLICES][i % PL_SLICES], 1e18));
+            memset(sums, 0, sizeof sums);
+        }
 }
 
 static uint32_t group_of(const pl_page_space *space, uint32_t object) {
@@ -74,18 +73,14 @@ static void put_maps(pl_page_space *space) {
         PL_EACH_ACCESS (access, heap, i)
             one.launches += access->is_placed;
         if (one.launches && heap->objects.items[i].space == space->of->index &&
-            !pl_map_get(&groups, key)) {
-            pl_map_put(&groups, key, 1);
+            pl_map_add(&groups, key))
             pl_push(&chosen, one);
-        }
     }
     pl_sort(&chosen, largest_first);
     chosen.count = PL_MIN(chosen.count, MOST_MAPS);
-    pl_json_open(&space->data->json, "maps", '[');
-    PL_EACH (one, &chosen)
+    PL_JSON_OBJECTS (&space->data->json, "maps", one, &chosen)
         put_map(space, one,
                 PL_MIN(space->budget / ITEMS_PER_COLUMN / chosen.count + 1, MOST_COLUMNS));
-    pl_json_close(&space->data->json, ']');
     pl_array_free(&chosen);
     pl_map_free(&groups);
 }
@@ -114,11 +109,7 @@ static void add_edge(graph *all, uint32_t from, uint32_t to, uint32_t object) {
     const pl_heap *heap = all->space->of->heap;
     uint64_t key =
         pl_hash(pl_hash(node_key(heap, from), node_key(heap, to)), group_of(all->space, object));
-    if (!pl_map_get(&all->edge_numbers, key)) {
-        pl_push(&all->edges, (edge){from, to, object, 0});
-        pl_map_put(&all->edge_numbers, key, all->edges.count);
-    }
-    all->edges.items[pl_map_get(&all->edge_numbers, key) - 1].count++;
+    pl_item_for(&all->edges, &all->edge_numbers, key, (edge){from, to, object, 0})->count++;
 }
 
 static void follow(graph *all, uint32_t index) {
@@ -140,11 +131,9 @@ static void follow(graph *all, uint32_t index) {
 
 static int64_t number_of(graph *all, uint32_t event) {
     uint64_t key = node_key(all->space->of->heap, event);
-    if (event != PL_NONE && !pl_map_get(&all->node_numbers, key)) {
-        pl_push(&all->nodes, event);
-        pl_map_put(&all->node_numbers, key, all->nodes.count);
-    }
-    return (int64_t)pl_map_get(&all->node_numbers, key) - 1;
+    const uint32_t *node =
+        event == PL_NONE ? NULL : pl_item_for(&all->nodes, &all->node_numbers, key, event);
+    return node ? node - all->nodes.items : -1;
 }
 
 static void put_graph(pl_page_space *space) {
@@ -156,23 +145,21 @@ static void put_graph(pl_page_space *space) {
         if (heap->objects.items[i].space == space->of->index &&
             heap->objects.items[i].bytes >= heap->spaces.items[space->of->index].peak_bytes / 200)
             follow(&all, i);
-    pl_json_open(json, "edges", '[');
-    for (; shown < PL_MIN(all.edges.count, MOST_EDGES) && all.nodes.count < MOST_NODES; shown++) {
-        const edge *one = &all.edges.items[shown];
-        int64_t from = number_of(&all, one->from), to = number_of(&all, one->to);
-        const pl_advice *needless =
-            pl_needless_write(space->data->answer, space->of, one->from, one->object);
-        PL_PAGE_ROW(json, from, to, pl_page_kind(space, one->object, one->from),
-                    (int64_t)heap->objects.items[one->object].bytes, (int64_t)one->count,
-                    needless ? (int64_t)needless->number : -1);
-    }
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "edges")
+        for (; shown < PL_MIN(all.edges.count, MOST_EDGES) && all.nodes.count < MOST_NODES;
+             shown++) {
+            const edge *one = &all.edges.items[shown];
+            int64_t from = number_of(&all, one->from), to = number_of(&all, one->to);
+            const pl_advice *needless =
+                pl_needless_write(space->data->answer, space->of, one->from, one->object);
+            PL_PAGE_ROW(json, from, to, pl_page_kind(space, one->object, one->from),
+                        (int64_t)heap->objects.items[one->object].bytes, (int64_t)one->count,
+                        needless ? (int64_t)needless->number : -1);
+        }
     pl_json_number(json, "edgesLeftOut", all.edges.count - shown);
-    pl_json_open(json, "nodes", '[');
-    PL_EACH (event, &all.nodes)
+    PL_JSON_LIST (json, "nodes", event, &all.nodes)
         PL_PAGE_ROW(json, *event, pl_page_text(space->data, pl_detail_of(heap, *event).name),
                     pl_page_stack(space->data, pl_stack_of(heap, *event)));
-    pl_json_close(json, ']');
     pl_array_free(&all.edges);
     pl_array_free(&all.nodes);
     pl_map_free(&all.node_numbers);

@@ -95,9 +95,7 @@ void pl_page_lanes(pl_page_space *space) {
     lanes chosen = {0};
     pl_json_number(json, "largeCount", choose(&chosen, space));
     uint64_t most = most_ticks(&chosen, space->budget);
-    pl_json_open(json, "lanes", '[');
-    PL_EACH (one, &chosen)
+    PL_JSON_LIST (json, "lanes", one, &chosen)
         put_lane(space, one, most);
-    pl_json_close(json, ']');
     pl_array_free(&chosen);
 }

@@ -1,5 +1,6 @@
 /* What is alive at each moment that the page keeps. A *life* is some objects of one *kind*, from
  * one moment to another. An object whose holder changes goes on as another kind. */
+#include "base/keyed.h"
 #include "report/page/data.h"
 
 typedef struct {
@@ -50,12 +51,10 @@ uint32_t pl_page_kind(pl_page_space *space, uint32_t index, uint32_t event) {
 
 void pl_page_kinds(pl_page_space *space) {
     pl_json *json = &space->data->json;
-    pl_json_open(json, "kinds", '[');
-    PL_EACH (item, &space->kinds.all) {
+    PL_JSON_LIST (json, "kinds", item, &space->kinds.all) {
         const kind *one = *item;
         PL_PAGE_ROW(json, one->place, one->stack, one->words, one->holder, one->flags);
     }
-    pl_json_close(json, ']');
 }
 
 static uint32_t kind_at(const census *state, uint32_t moment) {
@@ -65,11 +64,8 @@ static uint32_t kind_at(const census *state, uint32_t moment) {
 static void close_life(census *state, uint32_t end) {
     const pl_object *object = &state->space->of->heap->objects.items[state->object];
     uint64_t key = pl_hash(pl_hash(state->open.kind, state->open.first), end);
-    if (!pl_map_get(&state->numbers, key)) {
-        pl_push(&state->lives, (life){state->open.kind, state->open.first, end, 0, 0});
-        pl_map_put(&state->numbers, key, state->lives.count);
-    }
-    life *same = &state->lives.items[pl_map_get(&state->numbers, key) - 1];
+    life *same = pl_item_for(&state->lives, &state->numbers, key,
+                             (life){state->open.kind, state->open.first, end, 0, 0});
     same->bytes += object->bytes;
     same->count += object->blocks;
 }
@@ -145,13 +141,11 @@ void pl_page_lives(pl_page_space *space) {
     } while (!take_census(&state, most < FEWEST_MOMENTS ? SIZE_MAX : 2 * space->budget));
     pl_sort(&state.lives, earliest_first);
     int64_t previous = 0;
-    pl_json_open(json, "lives", '[');
-    PL_EACH (one, &state.lives) {
+    PL_JSON_LIST (json, "lives", one, &state.lives) {
         PL_PAGE_ROW(json, one->first - previous, one->end - one->first, one->kind,
                     (int64_t)one->bytes, (int64_t)one->count);
         previous = one->first;
     }
-    pl_json_close(json, ']');
     pl_array_free(&state.lives);
     pl_map_free(&state.numbers);
 }

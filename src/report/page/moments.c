@@ -35,8 +35,7 @@ void pl_page_moments(pl_page_space *space) {
     pl_json *json = &space->data->json;
     const pl_heap *heap = space->of->heap;
     int64_t last_event = 0, last_time = 0;
-    pl_json_open(json, "moments", '[');
-    PL_EACH (event, &space->moments) {
+    PL_JSON_LIST (json, "moments", event, &space->moments) {
         int64_t time =
             (int64_t)pl_run_time(space->data->answer->run, heap->events.items[*event].time);
         PL_PAGE_ROW(json, *event - last_event, time - last_time,
@@ -44,7 +43,6 @@ void pl_page_moments(pl_page_space *space) {
         last_event = *event;
         last_time = time;
     }
-    pl_json_close(json, ']');
 }
 
 typedef struct {
@@ -60,20 +58,19 @@ static void put_curve(void *context, const uint64_t *curve) {
     pl_json *json = &space->data->json;
     size_t count = space->moments.count, events = space->of->heap->events.count, last = 0;
     int64_t saved = 0;
-    pl_json_open(json, NULL, '[');
-    for (size_t i = 0; i < count; i++) {
-        uint64_t most = 0;
-        for (size_t event = space->starts.items[i];
-             event < (i + 1 < count ? space->starts.items[i + 1] : events); event++)
-            most = PL_MAX(most, curve[event]);
-        int64_t now = (int64_t)(state->recorded[space->moments.items[i]] - most);
-        if (now == saved)
-            continue;
-        PL_PAGE_ROW(json, (int64_t)(i - last), now - saved);
-        last = i;
-        saved = now;
-    }
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, NULL)
+        for (size_t i = 0; i < count; i++) {
+            uint64_t most = 0;
+            for (size_t event = space->starts.items[i];
+                 event < (i + 1 < count ? space->starts.items[i + 1] : events); event++)
+                most = PL_MAX(most, curve[event]);
+            int64_t now = (int64_t)(state->recorded[space->moments.items[i]] - most);
+            if (now == saved)
+                continue;
+            PL_PAGE_ROW(json, (int64_t)(i - last), now - saved);
+            last = i;
+            saved = now;
+        }
 }
 
 static void put_finding(pl_page_data *data, const pl_advice *finding,
@@ -88,10 +85,9 @@ static void put_finding(pl_page_data *data, const pl_advice *finding,
     pl_json_bool(json, "besidePlan", finding->beside_plan || finding->to_check);
     pl_json_number(json, "curve", charted->curve);
     pl_json_bool(json, "movesMemory", charted->moves_memory);
-    pl_json_open(json, "madeAt", '[');
-    for (size_t i = 0; i < charted->place_count; i++)
-        pl_json_number(json, NULL, pl_page_place(data, charted->made_at[i]));
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "madeAt")
+        for (size_t i = 0; i < charted->place_count; i++)
+            pl_json_number(json, NULL, pl_page_place(data, charted->made_at[i]));
     pl_json_close(json, '}');
 }
 
@@ -103,9 +99,8 @@ void pl_page_curves(pl_page_space *space) {
     pl_chart chart = pl_chart_space(space->data->answer, of, put_curve, &state);
     pl_json_close(json, ']');
     pl_json_number(json, "planCurve", chart.plan_curve);
-    pl_json_open(json, "findings", '[');
-    for (size_t i = 0; i < of->findings.count; i++)
-        put_finding(space->data, of->findings.items[i], &chart.findings[i]);
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "findings")
+        for (size_t i = 0; i < of->findings.count; i++)
+            put_finding(space->data, of->findings.items[i], &chart.findings[i]);
     pl_free(state.recorded, 0);
 }

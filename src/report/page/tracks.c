@@ -38,19 +38,17 @@ static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
     pl_json_number(json, "part", (uint64_t)(heap->index));
     pl_json_number(json, "pid", heap->process->pid);
     pl_json_number(json, "stride", stride);
-    pl_json_open(json, "queues", '[');
-    for (uint32_t i = 0; i < PL_MAX(heap->queues.count, 1); i++)
-        pl_json_number(json, NULL, pl_page_text(data, pl_queue_name(&data->arena, heap, i)));
-    pl_json_close(json, ']');
-    pl_json_open(json, "operations", '[');
-    for (uint32_t i = 0, previous = 0; i < heap->events.count; i++) {
-        /* A fixed stride could fall in step with a loop, and never show some of its kernels. */
-        if (pl_is_on_timeline(&heap->events.items[i]) && pl_hash(0, number++) % stride == 0) {
-            put_operation(data, heap, i, previous);
-            previous = i;
+    PL_JSON_ARRAY (json, "queues")
+        for (uint32_t i = 0; i < PL_MAX(heap->queues.count, 1); i++)
+            pl_json_number(json, NULL, pl_page_text(data, pl_queue_name(&data->arena, heap, i)));
+    PL_JSON_ARRAY (json, "operations")
+        for (uint32_t i = 0, previous = 0; i < heap->events.count; i++) {
+            /* A fixed stride could fall in step with a loop, and never show some of its kernels. */
+            if (pl_is_on_timeline(&heap->events.items[i]) && pl_hash(0, number++) % stride == 0) {
+                put_operation(data, heap, i, previous);
+                previous = i;
+            }
         }
-    }
-    pl_json_close(json, ']');
     pl_json_close(json, '}');
 }
 
@@ -58,24 +56,21 @@ void pl_page_queues(pl_page_data *data, const pl_space_list *spaces) {
     size_t count = 0;
     PL_EACH_HEAP (heap, data->answer->run)
         count += is_drawn(heap, spaces);
-    pl_json_open(&data->json, "parts", '[');
-    PL_EACH_HEAP (heap, data->answer->run)
-        if (is_drawn(heap, spaces))
-            put_part(data, heap, data->budget / 3 / PL_MAX(count, 1) + 1);
-    pl_json_close(&data->json, ']');
+    PL_JSON_ARRAY (&data->json, "parts")
+        PL_EACH_HEAP (heap, data->answer->run)
+            if (is_drawn(heap, spaces))
+                put_part(data, heap, data->budget / 3 / PL_MAX(count, 1) + 1);
 }
 
 void pl_page_steps(pl_page_data *data) {
     const pl_run *run = data->answer->run;
     size_t stride = run->steps.runs.count / (data->budget / 10) + 1, number = 0;
     pl_json_number(&data->json, "stepStride", stride);
-    pl_json_open(&data->json, "steps", '[');
-    PL_EACH (step, &run->steps.runs)
+    PL_JSON_LIST (&data->json, "steps", step, &run->steps.runs)
         if (step->name && pl_hash(0, number++) % stride == 0)
             PL_PAGE_ROW(&data->json, pl_page_text(data, step->name), step->pid,
                         (int64_t)pl_run_time(run, step->begin),
                         (int64_t)(step->end - PL_MIN(step->begin, step->end)));
-    pl_json_close(&data->json, ']');
 }
 
 typedef PL_ARRAY(pl_reading) series;
@@ -90,15 +85,14 @@ static void put_series(pl_page_data *data, const char *title, const char *unit,
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "title", pl_intern_printable(&data->arena, title));
     pl_json_string(json, "unit", unit);
-    pl_json_open(json, "points", '[');
-    for (size_t first = 0; first < count; first += stride) {
-        const pl_reading *highest = &readings[first];
-        for (size_t i = first; i < PL_MIN(first + stride, count); i++)
-            highest = readings[i].bytes > highest->bytes ? &readings[i] : highest;
-        PL_PAGE_ROW(json, (int64_t)pl_run_time(data->answer->run, highest->time),
-                    (int64_t)highest->bytes);
-    }
-    pl_json_close(json, ']');
+    PL_JSON_ARRAY (json, "points")
+        for (size_t first = 0; first < count; first += stride) {
+            const pl_reading *highest = &readings[first];
+            for (size_t i = first; i < PL_MIN(first + stride, count); i++)
+                highest = readings[i].bytes > highest->bytes ? &readings[i] : highest;
+            PL_PAGE_ROW(json, (int64_t)pl_run_time(data->answer->run, highest->time),
+                        (int64_t)highest->bytes);
+        }
     pl_json_close(json, '}');
 }
 

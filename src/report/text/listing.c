@@ -30,10 +30,10 @@ static void show_heading(pl_screen *screen, const pl_space_answer *space) {
                   amount_text(screen, alive->all_bytes, alive->all_count)));
     pl_end_line(screen);
     pl_show_remark(screen, PL_NORMAL,
-                   space->most_large.count
+                   space->most_large_count
                        ? PL_SAY(screen, "of %s or more: %s; at most %" PRIu64 " at once, at %s",
                                 least.text, amount_text(screen, alive->bytes, alive->count),
-                                space->most_large.count, pl_duration(space->most_large_ns).text)
+                                space->most_large_count, pl_duration(space->most_large_ns).text)
                        : PL_SAY(screen, "none is ever %s or more", least.text),
                    4);
 }

@@ -14,8 +14,7 @@ static const char *peaks_of(pl_screen *screen, const pl_step_total *total) {
     pl_text text = {0};
     PL_EACH (peak, &total->peaks)
         if (peak->bytes)
-            pl_text_add_item(&text, ", ", "%s %s", peak->space,
-                        pl_size(peak->bytes).text);
+            pl_text_add_item(&text, ", ", "%s %s", peak->space, pl_size(peak->bytes).text);
     return pl_intern_text(&screen->arena, &text);
 }
 

@@ -23,11 +23,10 @@ static const char *share(pl_screen *screen, uint64_t ns) {
                            : PL_SAY(screen, "%.0f%%", percent);
 }
 
-static const char *kind_share(pl_screen *screen, const pl_time *time, pl_cpu_kind kind) {
-    if (time->kinds_unknown)
-        return "?";
-    return PL_SAY(screen, "%s%s", time->kinds_estimated && time->kinds[kind] ? "~" : "",
-                  share(screen, time->kinds[kind]));
+static const char *kind_share(pl_screen *screen, const pl_time_row *of, pl_cpu_kind kind) {
+    uint64_t ns = of->figures.kind_ns[kind];
+    return PL_SAY(screen, "%s%s", of->has_estimated_kinds && ns && ns != PL_UNREAD ? "~" : "",
+                  share(screen, ns));
 }
 
 /* Without a row, these are the headings. Returns the column at which the figures end. */
@@ -39,10 +38,10 @@ static unsigned show_figures(pl_screen *screen, const pl_time_row *of, const cha
     size_t count = 0;
     for (pl_cpu_kind kind = time->has_python ? PL_PYTHON : PL_NATIVE;
          time->has_kinds && kind < PL_CPU_KINDS; kind++)
-        figures[count++] = of ? kind_share(screen, &of->time, kind) : headings[kind];
+        figures[count++] = of ? kind_share(screen, of, kind) : headings[kind];
     if (!time->has_kinds)
-        figures[count++] = !of ? "running" : of->time.cpu ? share(screen, of->time.cpu) : "?";
-    figures[count++] = of ? share(screen, of->waiting_ns) : "waiting";
+        figures[count++] = of ? share(screen, of->figures.cpu_ns) : "running";
+    figures[count++] = of ? share(screen, of->figures.waiting_ns) : "waiting";
     if (last)
         figures[count++] = of ? share(screen, of->last_ns) : last;
     for (size_t i = 0; i < count; i++)
