@@ -195,16 +195,16 @@ static const char *leak_words(const pl_answer *answer, const pl_space_answer *sp
 
 void pl_answer_sections(const pl_answer *answer, pl_space_answer *space) {
     static const pl_advice_section empty[PL_ADVICE_KINDS] = {
-        [PL_ADVICE_PLAN] = {"Change, in this order", "peak"},
-        [PL_ADVICE_CHECKS] = {"Not known to be safe: check first", "peak"},
-        [PL_ADVICE_BESIDE] = {"Further, at a cost in time", "peak"},
-        [PL_ADVICE_CHECKPOINTS] = {"", "peak, about"},
-        [PL_ADVICE_POOL] = {"The pool", "saves, alone"},
-        [PL_ADVICE_GROWTH] = {"Growing", "holds"},
-        [PL_ADVICE_RECOMPILATION] = {"Compiled again and again", "time"},
-        [PL_ADVICE_INSIDE] = {"Seen inside", "of"},
-        [PL_ADVICE_WITHHELD] = {"Not advised", "would save, at most"},
-        [PL_ADVICE_OTHER] = {"Other findings", "saves, alone"}};
+        [PL_ADVICE_PLAN] = {"Change, in this order", .figure_heading = "peak"},
+        [PL_ADVICE_CHECKS] = {"Not known to be safe: check first", .figure_heading = "peak"},
+        [PL_ADVICE_BESIDE] = {"Further, at a cost in time", .figure_heading = "peak"},
+        [PL_ADVICE_CHECKPOINTS] = {"", .figure_heading = "peak, about"},
+        [PL_ADVICE_POOL] = {"The pool", .figure_heading = "saves, alone"},
+        [PL_ADVICE_GROWTH] = {"Growing", .figure_heading = "holds"},
+        [PL_ADVICE_RECOMPILATION] = {"Compiled again and again", .figure_heading = "time"},
+        [PL_ADVICE_INSIDE] = {"Seen inside", .figure_heading = "of"},
+        [PL_ADVICE_WITHHELD] = {"Not advised", .figure_heading = "would save, at most"},
+        [PL_ADVICE_OTHER] = {"Other findings", .figure_heading = "saves, alone"}};
     memcpy(space->sections, empty, sizeof empty);
     add_steps(answer, space, PL_ADVICE_PLAN);
     add_steps(answer, space, PL_ADVICE_CHECKS);

@@ -1,5 +1,6 @@
 /* The changes beyond the plan, each as one thing that a user or a program can try. */
 #include "analysis/tensors/recompute.h"
+#include "analysis/tensors/study.h"
 #include "answer/build.h"
 
 static bool is_within(const pl_nn_module *inner, const pl_nn_module *nn_module) {
@@ -9,8 +10,10 @@ static bool is_within(const pl_nn_module *inner, const pl_nn_module *nn_module) 
 }
 
 /* The innermost of the user's lines under which the whole of a module's first call ran. If that
- * call's operators have the stacks main:30 > forward:12 and main:30 > forward:13, it is main:30. */
-static pl_place call_of(const pl_heap *heap, const pl_nn_module *nn_module) {
+ * call's operators have the stacks main:30 > forward:12 and main:30 > forward:13, it is main:30.
+ * A `forward` of one line is in all those stacks too, and only the source shows whose it is. */
+static pl_place call_of(const pl_analysis *analysis, const pl_nn_module *nn_module) {
+    const pl_heap *heap = analysis->heap;
     const pl_stack *first = NULL;
     size_t shared = 0;
     PL_EACH (one, &heap->tensors->operators) {
@@ -26,6 +29,14 @@ static pl_place call_of(const pl_heap *heap, const pl_nn_module *nn_module) {
             if (pl_place_key(pl_frame_at(stack, depth)) != pl_place_key(pl_frame_at(first, depth)))
                 shared = depth;
     }
+    size_t outer_forwards = 0; /* Those of modules of the same class that contain this one. */
+    for (const pl_nn_module *outer = nn_module->outer; outer; outer = outer->outer)
+        outer_forwards += outer->type == nn_module->type;
+    for (size_t depth = 0; depth < shared; depth++) {
+        const pl_ast *line = pl_statement_at_place(analysis->project, pl_frame_at(first, depth));
+        if (pl_is_in_forward_of(analysis->project, line, nn_module->type) && !outer_forwards--)
+            shared = depth;
+    }
     return shared ? *pl_frame_at(first, shared - 1) : (pl_place){0};
 }
 
@@ -38,7 +49,7 @@ static void add_checkpoints(const pl_answer *answer, pl_space_answer *space) {
         pl_push(
             &space->suggestions,
             (pl_suggestion){.remedy = "checkpoint",
-                            .at = call_of(space->heap, one->first),
+                            .at = call_of(analysis, one->first),
                             .advice = PL_WORDS_IN(answer, "put %s around %s.%s%s",
                                                   space->heap->tensors->words[PL_WORD_RECOMPUTE],
                                                   entry->text, entry->warning ? " " : "",

@@ -168,6 +168,7 @@ def planned_and_checkpointed(harness):
 def test_the_plan_and_checkpointing_together_give_the_predicted_peak(shared, name):
     report, row, whole, peak, further_peak = shared(planned_and_checkpointed)[name]
     assert report.planned
+    assert "x = block(x)" in MODELS[name].splitlines()[whole["at"]["line"] - 1]
     assert 0 <= peak - row["peak_bytes_after"] <= RANDOM_STATES
     assert 0 <= further_peak - whole["peak_bytes_after"] <= RANDOM_STATES
     assert (further_peak < peak) == ("del first" in whole["advice"]) == (name == "later_peak")

@@ -102,14 +102,29 @@ const pl_ast *pl_stateful_hook(const pl_project *project) {
     return search(project, &(pl_asts){0}, &hooks);
 }
 
-const pl_ast *pl_stateful_line(const pl_project *project, const char *type) {
-    pl_asts classes = {0}, functions = {0};
+/* The classes of a name, and their bases. */
+static pl_asts find_classes(const pl_project *project, const char *type) {
+    pl_asts classes = {0};
     PL_EACH (class, pl_definitions(project, true, pl_intern(project->arena, type)))
         if ((*class)->kind == PL_AST_CLASS)
             pl_push(&classes, *class);
     for (size_t i = 0; i < classes.count; i++)
         PL_EACH_IN_ROLE (base, classes.items[i], PL_ITS_ARGUMENT)
             pl_find_classes(project, base, &classes);
+    return classes;
+}
+
+bool pl_is_in_forward_of(const pl_project *project, const pl_ast *node, const char *type) {
+    pl_asts classes = find_classes(project, type), functions = {0};
+    add_methods(&classes, NULL, &functions);
+    bool is_in = node && pl_asts_have(&functions, pl_function_of(node));
+    pl_array_free(&classes);
+    pl_array_free(&functions);
+    return is_in;
+}
+
+const pl_ast *pl_stateful_line(const pl_project *project, const char *type) {
+    pl_asts classes = find_classes(project, type), functions = {0};
     add_methods(&classes, NULL, &functions);
     const pl_ast *found = search(project, &classes, &functions);
     pl_array_free(&classes);

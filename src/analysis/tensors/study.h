@@ -190,6 +190,9 @@ uint32_t *pl_earliest_ends(const pl_study *study,
 
 /* ---- In module_state.c ---- */
 
+/* Whether a node, which may be NULL, is in the `forward` of a class of module, or of a base. */
+bool pl_is_in_forward_of(const pl_project *project, const pl_ast *node, const char *type);
+
 /* A statement of a module's `forward` that would not do the same if it ran a second time, or NULL.
  */
 const pl_ast *pl_stateful_line(const pl_project *project, const char *type);
