@@ -52,12 +52,11 @@ typedef struct {
     uint64_t bytes_per_second,
         compile_ns; /* Of growth and of recompilation. Otherwise PL_UNREAD. */
 
-    size_t step;   /* In the plan, from 1. Otherwise 0. */
-    bool to_check; /* It is in a step that may follow the plan once its doubts are cleared. */
-    bool
-        beside_plan; /* An offload or donation that lowers the planned peak, or an edit it needs. */
-    bool rests_on_input;     /* Deep mode saw it, so it holds for this run's values. */
-    bool is_alarming;        /* A leak or growth that is large or fast enough to matter. */
+    size_t step;         /* In the plan, from 1. Otherwise 0. */
+    bool to_check;       /* It is in a step that may follow the plan once its doubts are cleared. */
+    bool beside_plan;    /* An offload that lowers the planned peak, or an edit it needs. */
+    bool rests_on_input; /* Deep mode saw it, so it holds for this run's values. */
+    bool is_alarming;    /* A leak or growth that is large or fast enough to matter. */
     bool needs_release_hint; /* It asks for a release or a wait with the vendor's own call. */
 
     const char *summary; /* The edit in a few words, without a full stop. */
@@ -74,7 +73,7 @@ const char *pl_evidence_name(unsigned mode);
 typedef enum {
     PL_ADVICE_PLAN,
     PL_ADVICE_CHECKS,      /* Steps that go on from the plan, once their doubts are cleared. */
-    PL_ADVICE_BESIDE,      /* Offloads or donations, which are one step on top of the plan. */
+    PL_ADVICE_BESIDE,      /* Offloads, which are one step on top of the plan. */
     PL_ADVICE_CHECKPOINTS, /* Alternatives to one another, the best first. */
     PL_ADVICE_POOL,
     PL_ADVICE_GROWTH,
@@ -111,7 +110,7 @@ typedef struct {
 
 /* A change that is not in the plan because it costs time, changes results, or is to a setting. */
 typedef struct {
-    const char *remedy; /* `checkpoint`, `offload`, `donate` or `pool` */
+    const char *remedy; /* `checkpoint`, `offload` or `pool` */
     pl_place at;
     const char *advice;
     uint64_t peak_bytes_after; /* PL_UNREAD if unknown. */

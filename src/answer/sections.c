@@ -63,20 +63,14 @@ static void add_steps(const pl_answer *answer, pl_space_answer *space, pl_advice
     }
 }
 
-/* The offloads or donations come first, and then the edits that they need. */
+/* The offloads come first, and then the edits that they need. */
 static void add_beside(const pl_answer *answer, pl_space_answer *space) {
     pl_advice_section *section = &space->sections[PL_ADVICE_BESIDE];
     for (int leads = 1; leads >= 0; leads--)
         PL_EACH (finding, &space->findings)
-            if ((*finding)->beside_plan && ((*finding)->pattern == PL_TEMPORARY_IDLENESS ||
-                                            (*finding)->pattern == PL_UNDONATED_ARGUMENT) == leads)
+            if ((*finding)->beside_plan && ((*finding)->pattern == PL_TEMPORARY_IDLENESS) == leads)
                 add_entry(section, *finding, NULL);
     close_step(answer, section, 0, "", space->planned_peak_bytes, space->offloaded_peak_bytes);
-    if (section->entries.count &&
-        section->entries.items[0].finding->pattern == PL_UNDONATED_ARGUMENT) {
-        section->heading = "Donate";
-        section->figure_heading = "peak, at best";
-    }
 }
 
 /* "each of the 4 Block. Then at train.py:9, out is not used after this line: del out" */

@@ -86,16 +86,13 @@ static pl_suggestion *add_entries(const pl_answer *answer, pl_space_answer *spac
     return pl_last(&space->suggestions);
 }
 
-/* Whether a donated buffer is really reused is up to the compiler, so that peak is a best case. */
 static void add_beside(const pl_answer *answer, pl_space_answer *space) {
     const pl_advice_section *section = &space->sections[PL_ADVICE_BESIDE];
     if (!section->entries.count)
         return;
-    bool donates = section->entries.items[0].finding->pattern == PL_UNDONATED_ARGUMENT;
-    pl_suggestion *made = add_entries(answer, space, donates ? "donate" : "offload",
-                                      section->entries.items, section->entries.count);
+    pl_suggestion *made =
+        add_entries(answer, space, "offload", section->entries.items, section->entries.count);
     made->peak_bytes_after = space->offloaded_peak_bytes;
-    made->is_estimated = donates;
 }
 
 static void add_pool(const pl_answer *answer, pl_space_answer *space) {

@@ -16,16 +16,16 @@ static bool has(const pl_space_answer *space, pl_advice_kind kind) {
     return space->sections[kind].entries.count > 0;
 }
 
-static bool suggests(const pl_space_answer *space, const char *remedy) {
-    PL_EACH (suggestion, &space->suggestions)
-        if (strcmp(suggestion->remedy, remedy) == 0)
+static bool can_donate(const pl_space_answer *space) {
+    PL_EACH (finding, &space->findings)
+        if ((*finding)->pattern == PL_UNDONATED_ARGUMENT)
             return true;
     return false;
 }
 
 /* Whether it has an edit that lowers the peak at no cost in time. */
 static bool has_changes(const pl_space_answer *space) {
-    return space->checked_peak_bytes < space->peak_bytes || suggests(space, "donate");
+    return space->checked_peak_bytes < space->peak_bytes;
 }
 
 static bool advises_an_edit(const pl_space_answer *space) {
@@ -80,7 +80,7 @@ static const char *floor_words(const pl_answer *answer, const pl_space_answer *s
     return PL_WORDS_IN(
         answer, "Floor %s%s: the peak if each object lived only from its first use to its last%s.",
         pl_size(space->floor_bytes).text, some_escaped(space) ? " or less" : "",
-        suggests(space, "donate") ? ", without donation" : "");
+        can_donate(space) ? ", without donation" : "");
 }
 
 /* A sentence that says where the rest of a space's advice is, or NULL. */

@@ -7,7 +7,7 @@ const pl_framework pl_jax = {
     .parent_prefix = "",
     .paths[PL_PATHS_ASYNC_WORKER] = "*/jaxlib/*",
     .hints[PL_HINT_DONATION] =
-        "A donated array is deleted by the call. XLA may then need more scratch memory, so the peak may fall by less.",
+        "A donated array is deleted by the call. The peak allows for the scratch memory that XLA then needs, if it keeps its order of work.",
     .names[PL_NAMES_TRANSPARENT_CONTEXT] = "jax",
     .names[PL_NAMES_TRANSFORMATION] = "grad jit pjit pmap value_and_grad vmap",
     .names[PL_NAMES_MAY_GIVE_RECEIVER] = "astype copy reshape",

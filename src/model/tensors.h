@@ -85,6 +85,8 @@ typedef struct {
     const pl_stack *function, *stack; /* Where that was done, and where it is called. */
     uint32_t position, positional;
     uint32_t first_argument, argument_count;
+    bool has_donation_cost;
+    uint64_t donation_cost; /* The scratch memory that donating would add on each device. */
 } pl_call;
 
 typedef struct {

@@ -168,26 +168,22 @@ TEST(reuse_is_planned_only_where_the_donor_cannot_be_released) {
     }
 }
 
-/* A variable keeps the first object, and the call that makes the last could take over the second.
- * The donation is valued on top of the plan, whether the deletion is large enough for that or not.
+/* A variable keeps the first object, and the call that makes the last could take over the second,
+ * but would then need 100 bytes of scratch memory. The deletion is too small for the second plan.
  */
 TEST(a_deletion_does_not_hide_a_donation) {
     const struct {
         const char *words, *plan;
-        uint64_t saved;
-    } cases[] = {{"+160 +480 +480", "0:960", 480}, {"+4 +480 +480", "", 480}};
+    } cases[] = {{"+160 +480 +480", "1:740 0:580"}, {"+4 +480 +480", "1:584"}};
     for (size_t i = 0; i < PL_COUNT(cases); i++) {
         scene s;
         start(&s, cases[i].words, NULL);
         pl_push(&s.analysis.intervals, (pl_reference_interval){0, PL_NONE});
         propose(&s, PL_DELETE, (pl_object_effect){PL_EFFECT_LETS_GO, 0, .at = 1});
         end_at(&s, PL_DONATE, 1, 2);
+        pl_push(&pl_last(&s.analysis.findings)->options.strongest.edit->effects.on_objects,
+                (pl_object_effect){PL_EFFECT_NEEDS_SCRATCH, 2, .bytes = 100});
         assert_plan(&s, cases[i].plan);
-        const pl_outlook *outlook = s.analysis.outlooks.items;
-        assert_true(s.analysis.findings.items[1].beside_plan);
-        assert_int_equal(s.analysis.findings.items[1].saves_bytes, cases[i].saved);
-        assert_int_equal(outlook->offloaded_peak_bytes,
-                         outlook->planned_peak_bytes - cases[i].saved);
         finish(&s);
     }
 }

@@ -103,6 +103,7 @@ DONATION = """
         for i in range(4):
             kept = [state] if i == 2 else []
             state = listed(state)
+            print(len(kept))
         for _ in range(4):
             state = twice(state, state)
         for _ in range(4):
@@ -130,7 +131,7 @@ def test_only_an_argument_that_nothing_else_holds_is_to_be_donated(each_harness)
     assert finding["edit"]["code"] == "donate_argnums=0"
 
 
-def test_a_donation_gives_the_peak_that_is_listed_beside_the_plan(harness):
+def test_a_donation_gives_the_peak_of_the_plan(harness):
     source = """
         @jax.jit
         def step(weights, rate):
@@ -146,12 +147,12 @@ def test_a_donation_gives_the_peak_that_is_listed_beside_the_plan(harness):
     """
     report = harness.jax(source)
     finding = report.one("undonated_argument")
-    assert (finding["beside_plan"], report.space["peak_bytes"] // MIB) == (True, 16)
+    assert (report.planned, report.space["peak_bytes"] // MIB) == ([finding], 16)
     mended = harness.jax(
         source.replace("@jax.jit", f"@partial(jax.jit, {finding['edit']['code']})")
     )
     assert mended.space["peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
-    assert report.space["offloaded_peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
+    assert report.space["planned_peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
     assert (mended.result.stdout, mended.own_findings) == (report.result.stdout, [])
 
 
@@ -202,6 +203,8 @@ def test_lines_that_leave_no_event_stop_a_donation_or_are_pointed_out(harness):
                 p = stored(p)
                 if i == 9:
                     best = {"p": p}
+                if i == 99:
+                    print(best)
             for i in range(4):
                 p = saved(p)
                 if i == 9:
@@ -283,6 +286,8 @@ OTHER_HOLDERS = """
             first = p  # @branch
         for _ in range(4):
             p = for_branch(p)
+        if LONG:
+            print(first)
 
     def with_source():
         p = mib(8) + 1

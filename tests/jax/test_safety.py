@@ -1,6 +1,8 @@
 """Lines that keep nothing in a short run, but would keep or read an array in a longer one."""
 
 HELPERS = """
+    from types import SimpleNamespace
+
     KEPT = {}
 
     class Stopper:
@@ -28,14 +30,20 @@ HELPERS = """
             return given  # @returned
         return best
 
-    def log(step, **values):  # @keywords
+    def log(step, **values):
         if step > 9:
-            KEPT.update(values)
+            KEPT.update(values)  # @keywords
 
     def through_a_local(step, given):
         mine = given
         if step > 9:
             KEPT["last"] = mine  # @local
+
+    keep_at_once = lambda given, step: step > 9 and KEPT.update(last=given)  # @lambda
+
+    def keep_a_part(step, state):
+        if step > 9:
+            KEPT["best"] = state.params  # @attribute
 
     def loss_of(given, step):
         return given.sum()
@@ -50,6 +58,7 @@ LOOP = """
         for step in range(4):
             p = step_{0}(p)
             {3}
+        return best
     with_{0}(keep, "float32")
 """
 # What the loop does after each step. The line of the same mark is the one to check.
@@ -61,11 +70,17 @@ KEEPERS = {
     "returned": "best = better(best, p, step)",
     "keywords": "log(step, params=p)",
     "local": "through_a_local(step, p)",
+    "lambda": "keep_at_once(p, step)",
+    "attribute": "keep_a_part(step, SimpleNamespace(params=p))",
+    "same_leaves": "if step == 3: best = jax.tree.map(lambda a: a, p)  # @same_leaves",
 }
 HARMLESS = {
     "measured": "stopper.measure(step, p)",
     "evaluated": "best = evaluate(p, step)",
     "reduced": "best = min(0, float(jnp.min(p)))",
+    "dead_alias": "mine = p; evaluate(mine, step)",
+    "new_leaves": "best = jax.tree.map(lambda a: a / 2, p)",
+    "rarely_evaluated": "if step > 9: best = evaluate(p, step), p.shape",
 }
 
 
@@ -81,7 +96,7 @@ def test_a_donation_is_safe_only_if_no_call_of_the_loop_may_keep_the_array(harne
     found = {name: by_line.get(report.lines[f"step_{name}"]) for name in [*lines, "same_type"]}
     for name in [*KEEPERS, "same_type"]:
         assert found[name]["safety"] == "check", name
-        assert f"Check program.py:{report.lines[name]}," in found[name]["advice"], name
+        assert report.lines[name] in [doubt["line"] for doubt in found[name]["doubts"]], name
     assert [found[name]["safety"] for name in HARMLESS] == ["safe"] * len(HARMLESS)
     assert found["least"] is None
 

@@ -26,7 +26,7 @@ static const pl_action_traits traits[PL_ACTIONS] = {
     [PL_MOVE_CALL] = {"move_call", "before", PL_PLANNED, 0},
     [PL_REPEAT_CALL] = {"add_call", "after", PL_PLANNED, RELUCTANT},
     [PL_DROP_STORE] = {"drop_store", NULL, PL_PLANNED, 0},
-    [PL_DONATE] = {"donate", NULL, PL_BESIDE_THE_PLAN, 0},
+    [PL_DONATE] = {"donate", NULL, PL_PLANNED, 0},
 };
 
 const pl_action_traits *pl_traits_of(pl_action action) {

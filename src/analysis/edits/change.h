@@ -36,7 +36,7 @@ typedef enum {
     PL_NOT_PLANNED, /* It does not change how much memory is held. */
     PL_PLANNED,
     PL_PLANNED_LAST,    /* Only where the others cannot save as much. */
-    PL_BESIDE_THE_PLAN, /* It costs time, or its saving is only a bound. */
+    PL_BESIDE_THE_PLAN, /* It costs time. */
 } pl_planning;
 
 typedef struct {

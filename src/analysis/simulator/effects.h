@@ -38,9 +38,10 @@ typedef enum {
     /* It was released with commands pending, and the edit's wait at `at` is meant for those. What
      * the wait really covers is worked out from the queues. */
     PL_EFFECT_IS_AWAITED,
-    PL_EFFECT_REUSES,    /* It is never made, and `donor` lasts as long as it would have. */
-    PL_EFFECT_LEAVES,    /* It takes no memory from `at` to `until`. */
-    PL_EFFECT_TRANSIENT, /* A second object like it exists from `at` to `until`. */
+    PL_EFFECT_REUSES,        /* It is never made, and `donor` lasts as long as it would have. */
+    PL_EFFECT_LEAVES,        /* It takes no memory from `at` to `until`. */
+    PL_EFFECT_TRANSIENT,     /* A second object like it exists from `at` to `until`. */
+    PL_EFFECT_NEEDS_SCRATCH, /* At the moment at which it is made, `bytes` more are in use. */
     PL_EFFECT_KINDS,
 } pl_effect_kind;
 

@@ -104,6 +104,10 @@ static void apply_effect(pl_simulator *simulator, const pl_timed_edit *edit,
                              pl_tick_at(clock, edit, effect->until)},
               bytes_of(simulator, effect->object));
         break;
+    case PL_EFFECT_NEEDS_SCRATCH:
+        if (bytes_of(simulator, effect->object) && life->start < life->end)
+            count(simulator, (pl_tick_span){life->start, life->start + 1}, effect->bytes);
+        break;
     default:
         /* These depend on other effects, so they are not applied one by one. */
         PL_ASSERT(effect->kind != PL_EFFECT_LETS_GO && effect->kind != PL_EFFECT_IS_AWAITED);
@@ -229,6 +233,7 @@ static void simulate(pl_simulator *simulator, const pl_made_edits *made) {
     apply_kind(simulator, made, PL_EFFECT_REUSES);
     subtract_absences(simulator, apply_kind(simulator, made, PL_EFFECT_LEAVES) > 1);
     apply_kind(simulator, made, PL_EFFECT_TRANSIENT);
+    apply_kind(simulator, made, PL_EFFECT_NEEDS_SCRATCH);
     for (size_t i = 0; i < simulator->of.heap->objects.count; i++)
         count(simulator, simulator->lives[i], bytes_of(simulator, i));
 }

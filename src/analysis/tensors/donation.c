@@ -267,6 +267,38 @@ static void check_source(pl_study *study, const function *compiled, pl_edit *edi
 
 /* ---- The edit ---- */
 
+/* XLA had kept temporary values in the outputs' memory, and with donation cannot. They never need
+ * more than that memory, which is what the arguments of the call now take over. */
+static void add_scratch(pl_study *study, const function *compiled, pl_edit *edit) {
+    const pl_heap *heap = study->heap;
+    pl_map taken = {0}; /* By call and space: the bytes of the donated arrays. */
+    PL_EACH (effect, &edit->effects.on_objects) {
+        const pl_object *object = &heap->objects.items[effect->object];
+        uint64_t key = pl_hash(effect->at, object->space);
+        pl_map_put(&taken, key, pl_map_get(&taken, key) + object->bytes);
+    }
+    PL_EACH (of, &compiled->calls) {
+        if (!of->call->has_donation_cost)
+            pl_edit_doubt(
+                edit, NULL, 0,
+                pl_intern(study->arena,
+                          "This run does not show how much "
+                          "more scratch memory XLA would need, so the peak may fall by less."));
+        for (uint32_t event = of->ran; of->call->donation_cost && event-- > of->first;) {
+            uint32_t object = heap->events.items[event].subject;
+            if (heap->events.items[event].kind != PL_EVENT_ALLOCATE)
+                continue;
+            uint64_t key = pl_hash(of->first, heap->objects.items[object].space);
+            uint64_t bytes = PL_MIN(pl_map_get(&taken, key), of->call->donation_cost);
+            if (bytes)
+                pl_push(&edit->effects.on_objects,
+                        (pl_object_effect){PL_EFFECT_NEEDS_SCRATCH, object, .bytes = bytes});
+            pl_map_remove(&taken, key);
+        }
+    }
+    pl_map_free(&taken);
+}
+
 static void propose(pl_study *study, function *compiled) {
     learn_holdings(study, compiled);
     PL_EACH (of, &compiled->calls)
@@ -284,6 +316,7 @@ static void propose(pl_study *study, function *compiled) {
     }
     if (!change->donate.added)
         return;
+    add_scratch(study, compiled, edit);
     bool are_several = change->donate.all & (change->donate.all - 1);
     change->code =
         pl_intern_format(study->arena, are_several ? "donate_argnums=(%s)" : "donate_argnums=%s",
@@ -299,6 +332,8 @@ static void propose(pl_study *study, function *compiled) {
 }
 
 void pl_propose_donation(pl_study *study) {
+    if (!study->tensors->calls.count)
+        return;
     PL_ARRAY(function) all = {0};
     pl_map numbers = {0};
     PL_EACH (call, &study->tensors->calls) {

@@ -36,9 +36,15 @@ static void doubt(const setting *in, const pl_ast *node, const char *reason) {
     pl_doubt_line(in->donation->study, in->donation->edit, node, reason);
 }
 
+/* The element of a comprehension without an `if` counts as having run with it. */
 static bool has_run(const setting *in, const pl_ast *node) {
-    return !pl_is_conditional(node) && (pl_did_work(&in->donation->study->visits, node) ||
-                                        pl_surely_ran(in->donation->study, node));
+    const pl_ast *branch = pl_ast_enclosing(node, PL_AST_COMPREHENSION, PL_AST_CONDITIONAL,
+                                            PL_AST_LOGICAL, PL_AST_LAMBDA);
+    if (pl_ast_is(branch, PL_AST_COMPREHENSION) && !pl_ast_child(branch->last, PL_ITS_TEST))
+        return has_run(in, branch);
+    pl_study *study = in->donation->study;
+    return !pl_is_conditional(node) &&
+           (pl_did_work(&study->visits, node) || pl_surely_ran(study, node));
 }
 
 /* The statement that a function is running in a path, or NULL. */
@@ -62,13 +68,19 @@ static bool shares_loop(const pl_ast *node, const pl_ast *statement) {
     return false;
 }
 
+static bool leads_to(const setting *in, const pl_ast *node, const pl_ast *statement) {
+    return pl_statement_of(node) == statement ||
+           pl_cfg_may_follow(pl_cfg_point_at(in->project, node, PL_CFG_AT),
+                             pl_cfg_point_at(in->project, statement, PL_CFG_AT), NULL);
+}
+
 /* Whether a node may run between two calls. The run may have reached it only after its last. */
 static bool repeats(const setting *in, const pl_ast *node) {
     const pl_ast *function = pl_function_of(node), *own = statement_in(in->path, function);
     if (!own)
         return function->parent && !pl_is_constructor(function);
     for (const pl_ast *const *outer = in->path->statements; *outer != own; outer++)
-        if (*outer && pl_loop_around(*outer))
+        if (*outer && pl_loop_around(*outer) && !leads_to(in, node, own))
             return true;
     return shares_loop(node, own);
 }
@@ -77,10 +89,7 @@ static bool repeats(const setting *in, const pl_ast *node) {
 static bool can_precede(const setting *in, const pl_ast *node) {
     const pl_ast *function = pl_function_of(node), *own = statement_in(in->path, function);
     const pl_var *var = pl_var_of(in->project, node);
-    return !own || !var || var->scope != function || repeats(in, node) ||
-           pl_statement_of(node) == own ||
-           pl_cfg_may_follow(pl_cfg_point_at(in->project, node, PL_CFG_AT),
-                             pl_cfg_point_at(in->project, own, PL_CFG_AT), NULL);
+    return !own || !var || var->scope != function || repeats(in, node) || leads_to(in, node, own);
 }
 
 /* ---- Where the arrays go ---- */
@@ -100,7 +109,8 @@ static void follow_alias(const setting *in, const pl_ast *name) {
 
 static void report_keeper(const setting *in, const pl_ast *keeper, flow so_far) {
     bool is_repeated = repeats(in, so_far.origin);
-    if (is_repeated && !so_far.via && !so_far.call)
+    if (is_repeated && !so_far.via && !so_far.call &&
+        statement_in(in->path, pl_function_of(keeper)))
         pl_withhold_for(in->donation->study, in->donation->edit, keeper,
                         "which keeps the argument");
     else if (is_repeated || !has_run(in, keeper) || !has_run(in, so_far.origin) ||

@@ -51,7 +51,7 @@ static uint64_t lost_saving(const pl_heap *heap, const pl_edit *edit, uint32_t s
     uint64_t bytes = 0;
     PL_EACH (effect, &edit->effects.on_objects) {
         const pl_object *object = &heap->objects.items[effect->object];
-        bool is_freed = effect->at <= peak &&
+        bool is_freed = effect->kind != PL_EFFECT_NEEDS_SCRATCH && effect->at <= peak &&
                         (effect->kind != PL_EFFECT_LETS_GO ||
                          (with_all[effect->object] <= peak && with_advised[effect->object] > peak));
         if (is_freed && object->space == space && pl_is_alive(object, peak) &&

@@ -18,6 +18,15 @@ static void load_call(pl_tensor_loader *loader, const pl_record *record) {
     pl_push(&tensors->calls, call);
 }
 
+static void load_donation_cost(pl_tensor_loader *loader, const pl_record *record) {
+    pl_tensors *tensors = loader->heap->tensors;
+    pl_call *call = tensors->calls.count ? pl_last(&tensors->calls) : NULL;
+    if (call && call->position == loader->heap->events.count) {
+        call->has_donation_cost = true;
+        call->donation_cost = pl_field(record, PL_DONATION_COST_BYTES);
+    }
+}
+
 static void load_compilation(pl_tensor_loader *loader, const pl_record *record) {
     pl_arena *arena = loader->base->texts.arena;
     size_t count = record->field_count - PL_MIN(record->field_count, PL_COMPILATION_FIELDS);
@@ -34,6 +43,8 @@ static void load_compilation(pl_tensor_loader *loader, const pl_record *record) 
 void pl_load_call_record(pl_tensor_loader *loader, const pl_record *record) {
     if (record->kind == PL_RECORD_CALL)
         load_call(loader, record);
+    else if (record->kind == PL_RECORD_DONATION_COST)
+        load_donation_cost(loader, record);
     else
         load_compilation(loader, record);
 }

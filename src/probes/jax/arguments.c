@@ -21,9 +21,17 @@ typedef struct {
     pl_jax_arguments *found;
 } scan;
 
+/* Code and descriptions of structure lead to much, and to no argument. A training state has both: a
+ * model's `apply` method, say, or the GraphDef of Flax's NNX. */
 static bool leads_away(const pl_py_object *object) {
+    static const char *const static_types[] = {"PjitFunction", "PyTreeDef",  "GraphDef",
+                                               "NodeDef",      "custom_jvp", "custom_vjp"};
+    const char *name = pl_py_type_name(object), *dot = strrchr(name, '.');
+    for (size_t i = 0; i < PL_COUNT(static_types); i++)
+        if (strcmp(dot ? dot + 1 : name, static_types[i]) == 0)
+            return true;
     return (uintptr_t)pl_py_field(pl_py_type(object), PL_PY_TYPE_FLAGS) >> IS_TYPE & 1 ||
-           pl_py_is(object, "function") || pl_py_is(object, "module");
+           pl_py_is(object, "function") || pl_py_is(object, "method") || pl_py_is(object, "module");
 }
 
 static void add_leaf(pl_jax_arguments *found, pl_py_object *leaf) {

@@ -32,7 +32,9 @@ typedef struct {
 static pl_py_function *call_jitted, *call_mapped;
 
 static bool is_made_by_user(void) {
-    static const char *const own[] = {"/_src/api.py", "/_src/pjit.py", "/_src/traceback_util.py"};
+    /* Flax's `nnx.jit` hands its arguments and its options to `jax.jit` as they are. */
+    static const char *const own[] = {"/_src/api.py", "/_src/pjit.py", "/_src/traceback_util.py",
+                                      "/flax/nnx/transforms/"};
     for (const char *frame = pl_py_innermost_frame(pl_py.PyThreadState_Get()); frame;
          frame = pl_py_outer_frame(frame)) {
         const char *code = pl_py_code_of(frame), *file = code ? pl_py_file_of(code) : "<>";
@@ -180,6 +182,11 @@ static void record_arguments(invocation *it) {
     }
     pl_record_fields(thread, PL_RECORD_CALL, thread->fields.items, thread->fields.count);
     thread->fields.count = 0;
+    const pl_jax_program *program = it->call.program;
+    if (is_plain && program->donated_scratch)
+        pl_record_fields(thread, PL_RECORD(DONATION_COST, PL_MAX(program->donated_scratch - 1,
+                                                                 program->temporary_bytes) -
+                                                              program->temporary_bytes));
 }
 
 static void record_compilation(invocation *it, uint64_t began) {
@@ -303,6 +310,7 @@ static pl_py_object *call(pl_py_function *call_function, pl_py_object *callable,
     pl_jax_poll(state);
     pl_jax_call outer = pl_jax_begin_call(state);
     pl_jax_own_call.is_compiled_call = true;
+    pl_jax_own_call.is_users_function = it.is.stack != 0;
     uint64_t began = pl_now();
     pl_py_object *result = call_function(callable, arguments, keywords);
     pl_py_error error = pl_py_set_error_aside();
@@ -324,7 +332,9 @@ static pl_py_object *mapped(pl_py_object *callable, pl_py_object *arguments,
 
 static pl_py_object *execute(const pl_py_request *request) {
     pl_jax_state *state = request->count >= 2 ? pl_jax_own_state() : NULL;
-    pl_jax_program *program = state ? pl_jax_program_of(state, request->arguments[0]) : NULL;
+    pl_jax_program *program =
+        state ? pl_jax_program_of(state, request->arguments[0], pl_jax_own_call.is_users_function)
+              : NULL;
     if (program && pl_jax_own_call.is_compiled_call)
         pl_jax_own_call.program = program;
     pl_py_object *result = pl_py_proceed(request);

@@ -191,7 +191,7 @@ void pl_jax_describe(pl_jax_state *state, pl_jax_array *array) {
     pl_py.Py_DecRef(sharding);
 }
 
-pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable) {
+pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable, bool is_users) {
     pl_jax_program *program = pl_map_get_pointer(&state->programs, (uintptr_t)executable);
     if (program)
         return program;
@@ -209,6 +209,8 @@ pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable)
     if (!answer)
         pl_jax_note_misunderstanding(state);
     pl_py.Py_DecRef(answer);
+    if (thread && is_users)
+        program->donated_scratch = pl_py_take_number(ask("donated_scratch", executable, NULL));
     if (program)
         pl_map_put_pointer(&state->programs, (uintptr_t)executable, program);
     return program;

@@ -47,6 +47,8 @@ typedef struct {
 typedef struct {
     uint64_t argument_bytes, output_bytes, alias_bytes, temporary_bytes;
     uint64_t work; /* In no unit. */
+    /* 1 more than the temporary bytes that it would need with donation, or 0 if that is unknown. */
+    uint64_t donated_scratch;
     bool donates;
     size_t count;
     pl_jax_space *spaces[];
@@ -118,6 +120,7 @@ extern pl_jax_setup pl_jax;
 typedef struct {
     uint64_t number; /* 0 outside all. */
     bool is_compiled_call;
+    bool is_users_function;  /* The user's own code compiled it. */
     pl_jax_program *program; /* It was seen to run this. */
     uint64_t compiled_at, inner_compile_ns;
 } pl_jax_call;
@@ -151,7 +154,7 @@ void pl_jax_settle_strays(pl_jax_state *state);
 /* In layouts.c. They run Python code, and return NULL for what is not understood. */
 void pl_jax_describe(pl_jax_state *state, pl_jax_array *array);
 void pl_jax_forget_sharding(pl_jax_state *state, const pl_jax_array *array);
-pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable);
+pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable, bool is_users);
 /* This one runs none, and returns an id in the trace. */
 uint32_t pl_jax_spec(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape);
 
