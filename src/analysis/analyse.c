@@ -95,8 +95,7 @@ static void claim_drivers_growth(pl_analysis *host, const pl_analysis *first) {
 }
 
 void pl_survey(pl_analyses *all, pl_run *run) {
-    *all =
-        (pl_analyses){.run = run, .outlines.symbols = &run->symbols, .project.arena = &run->arena};
+    *all = (pl_analyses){.run = run, .project.arena = &run->arena};
     PL_EACH (source, &run->symbols.sources)
         if (pl_source_code(*source))
             pl_project_add(&all->project, (*source)->path, pl_source_code(*source),
@@ -106,9 +105,9 @@ void pl_survey(pl_analyses *all, pl_run *run) {
         pl_analysis *analysis = &all->of_heaps[i];
         analysis->heap = run->heaps.items[i];
         analysis->times = &run->times;
-        analysis->codebase = &all->codebase;
+        analysis->dataflow = &all->dataflow;
         analysis->project = &all->project;
-        pl_contexts_build(&analysis->contexts, analysis->heap, &all->outlines);
+        pl_contexts_build(&analysis->contexts, analysis->heap, &all->project);
         PL_EACH (space, &analysis->heap->spaces)
             pl_push(&analysis->outlooks,
                     (pl_outlook){space->peak_bytes, space->peak_bytes, space->peak_bytes, 0});
@@ -154,7 +153,6 @@ void pl_analyses_free(pl_analyses *all) {
         pl_map_free(&analysis->smaller_groups);
         pl_contexts_free(&analysis->contexts);
     }
-    pl_codebase_free(&all->codebase);
-    pl_outlines_free(&all->outlines);
+    pl_dataflow_free(&all->dataflow);
     pl_project_free(&all->project);
 }

@@ -7,9 +7,8 @@
 
 typedef struct pl_analyses {
     pl_run *run;
-    pl_outlines outlines;
     pl_project project;
-    pl_codebase codebase;
+    pl_dataflow dataflow;
     pl_analysis *of_heaps; /* One for each of the run's heaps. */
 } pl_analyses;
 

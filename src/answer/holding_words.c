@@ -1,7 +1,6 @@
 /* The words of a row of objects: where they were made, what they are, and why they are alive. */
 #include "analysis/findings/advice.h"
 #include "answer/build.h"
-#include "source/outline/mentions.h"
 
 const char *pl_description_words(pl_arena *arena, const pl_description *is) {
     if (is->label)
@@ -60,12 +59,9 @@ static const char *buffer_subject(const pl_answer *answer, const pl_holding *row
 /* A line within a helper says less than the call of it. So where `launch(grid)` enqueues a kernel,
  * this goes outwards through the calls to the first statement that mentions `grid`. */
 static const pl_place *last_use_of(const pl_analysis *analysis, const pl_holding_tally *tally) {
-    const char *name = tally->row.is.name;
     for (const pl_node *statement = pl_leaf_of(&analysis->contexts, tally->last_use)->parent;
-         name && statement->kind == PL_STATEMENT;
-         statement = pl_enclosing(statement, PL_BODY)->parent)
-        if (statement->syntax &&
-            pl_find_mention(pl_passage_of(statement->outline, statement->syntax), name))
+         statement->kind == PL_STATEMENT; statement = pl_enclosing(statement, PL_BODY)->parent)
+        if (statement->lines && pl_mentions_any(statement->lines, &tally->group->targets))
             return statement->place;
     return pl_user_line(pl_stack_of(analysis->heap, tally->last_use));
 }

@@ -16,4 +16,19 @@ const pl_framework pl_cuda = {
     .names[PL_NAMES_START_UP] = "cuInit cudaMalloc*",
     .names[PL_NAMES_STATIC_RUNTIME] = "cuda^ __cuda* libcudart_static* cudart::*",
     .names[PL_NAMES_COLLECTIVE_KERNEL] = "nccl*",
+    .names[PL_NAMES_DEVICE_API] =
+        "cu^ cuda^ cufft^ cublas^ cusparse^ cusolver^ curand^ cudnn^ nccl^ nvtx^",
+    .names[PL_NAMES_TAKES_CALLBACK] = "*Callback* *HostFunc*",
+    .names[PL_NAMES_KEEPS_IN_FIRST_ARGUMENT] =
+        "*SetWorkspace* *SetWorkArea* cusparseCreate* cusparseSet* *SetPointers *SetValues",
+    .names[PL_NAMES_ALLOCATES_BY_POINTER] = "*Malloc* *MemAlloc* cudaHostAlloc",
+    .names[PL_NAMES_SWITCHES_DEVICE] =
+        "cudaSetDevice cudaDeviceReset cuCtxSetCurrent cuCtxPushCurrent cuCtxPopCurrent",
+    .names[PL_NAMES_COPIES_BYTES] = "*Memcpy*",
+    .names[PL_NAMES_HANDLE_TYPE] = "CUcontext CUstream cudaStream_t",
+    .names[PL_NAMES_C_PURE] = "dim3",
+    .names[PL_NAMES_C_VIEWING] = "device_pointer_cast raw_pointer_cast",
+    .names[PL_NAMES_C_WRITTEN_ARGUMENT] =
+        "cublasGetVector:4 cublasGetVectorAsync:4 cublasGetMatrix:5 cublasGetMatrixAsync:5 "
+        "cudaFreeHost:0 cuMemFreeHost:0",
 };

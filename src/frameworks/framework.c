@@ -4,13 +4,13 @@
 
 #include <ctype.h>
 
-extern const pl_framework pl_c_library, pl_cupy, pl_matplotlib, pl_mpi, pl_openmp, pl_python,
-    pl_python_packages;
+extern const pl_framework pl_c_library, pl_cupy, pl_matplotlib, pl_mpi, pl_numpy, pl_openmp,
+    pl_python, pl_python_packages;
 
 const pl_framework *const pl_frameworks[] = {
-    &pl_c_library, &pl_cuda,   &pl_cupy,     &pl_jax,    &pl_matplotlib,      &pl_mpi,
-    &pl_opencl,    &pl_openmp, &pl_pyopencl, &pl_python, &pl_python_packages, &pl_pytorch,
-    NULL,
+    &pl_c_library, &pl_cuda,   &pl_cupy,   &pl_jax,      &pl_matplotlib, &pl_mpi,
+    &pl_numpy,     &pl_opencl, &pl_openmp, &pl_pyopencl, &pl_python,     &pl_python_packages,
+    &pl_pytorch,   NULL,
 };
 
 static bool pattern_matches(const char *pattern, size_t length, const char *text, size_t size) {

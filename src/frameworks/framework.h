@@ -93,6 +93,38 @@ typedef enum {
     PL_NAMES_SHARES_ARRAYS,     /* Its result may have the very arrays that it was given. */
     PL_NAMES_MAPS_ARRAYS,       /* So may this one's, if its first argument gives them back. */
     PL_NAMES_DESCRIBES_ARRAY,   /* An attribute that does not keep its array's memory. */
+    /* In the source of programs that make their own device buffers. A "pure" call keeps nothing and
+     * may be moved or dropped. One that "borrows" keeps nothing, but has an effect such as output.
+     */
+    PL_NAMES_DEVICE_API,              /* A vendor's C function. It is pure, but for those below. */
+    PL_NAMES_TAKES_CALLBACK,          /* It calls the user back with what it is given. */
+    PL_NAMES_KEEPS_IN_FIRST_ARGUMENT, /* It keeps its pointers in a handle or a descriptor. */
+    PL_NAMES_ALLOCATES_BY_POINTER,    /* As in `cudaMalloc(&a, size)`. */
+    PL_NAMES_GIVES_BY_POINTER,        /* It writes to any variable whose address it gets. */
+    PL_NAMES_GIVES_EVENT,             /* It does so for its last argument. */
+    PL_NAMES_SETS_KERNEL_ARGUMENT,    /* The kernel keeps it from one launch to the next. */
+    PL_NAMES_LAUNCHES_KERNEL,         /* With the arguments that were set before. */
+    PL_NAMES_SWITCHES_DEVICE,         /* Later allocations are made on another. */
+    PL_NAMES_COPIES_BYTES,            /* From its other arguments into its first. */
+    PL_NAMES_NUMBER_TYPE,             /* A C type of sizes, counts and the like. */
+    PL_NAMES_HANDLE_TYPE,             /* A C type through which the host cannot write. */
+    PL_NAMES_C_PURE,
+    PL_NAMES_C_BORROWING,
+    PL_NAMES_C_VIEWING,          /* Pure, and its result may point into its argument. */
+    PL_NAMES_C_STORING_METHOD,   /* Its receiver holds its arguments. */
+    PL_NAMES_C_PLAIN_METHOD,     /* Its result does not hold its receiver. */
+    PL_NAMES_C_WRITTEN_ARGUMENT, /* "fread:0" says that fread writes to its first argument. */
+    PL_NAMES_C_OTHER_LIBRARY,    /* It cannot name the user's variables. */
+    /* The same in Python. */
+    PL_NAMES_PURE_MODULE,      /* Its functions are pure, but for the next. */
+    PL_NAMES_IMPURE_IN_MODULE, /* It deals with files, iterators or settings. */
+    PL_NAMES_PURE_BUILTIN,
+    PL_NAMES_BORROWING_BUILTIN,
+    PL_NAMES_PURE_METHOD,
+    PL_NAMES_VIEWING,
+    PL_NAMES_PLAIN_METHOD,
+    PL_NAMES_PLAIN_ATTRIBUTE,
+    PL_NAMES_WRITTEN_ARGUMENT,
     PL_NAME_ROLES,
 } pl_name_role;
 

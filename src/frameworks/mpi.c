@@ -6,4 +6,5 @@ const pl_framework pl_mpi = {
     .paths[PL_PATHS_COLLECTIVE] = "libmpi*",
     .names[PL_NAMES_LAUNCHER] = "mpirun mpiexec srun",
     .names[PL_NAMES_JOB_SETUP] = "*MPI_Init* *MPI_Finalize*",
+    .names[PL_NAMES_C_OTHER_LIBRARY] = "MPI_*",
 };

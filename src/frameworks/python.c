@@ -44,4 +44,8 @@ const pl_framework pl_python = {
     .names[PL_NAMES_FAMILIAR_MODULE] =
         "os sys time math json pickle logging warnings random gc copy re csv shutil pathlib "
         "datetime collections itertools functools operator types queue heapq statistics pprint",
+    .names[PL_NAMES_PURE_MODULE] = "math",
+    .names[PL_NAMES_PURE_BUILTIN] =
+        "abs bool bytes divmod float int isinstance len max min pow range round",
+    .names[PL_NAMES_BORROWING_BUILTIN] = "all any format id print repr str sum type",
 };

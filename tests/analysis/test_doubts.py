@@ -277,6 +277,20 @@ WHOLE_C_CASES = {
         done:
         release(a);""",
     ),
+    "released after a failure": (
+        "make",
+        """cl_int status = no;
+        cl_mem a«| = NULL»;
+        a = make(MIB);
+        cl_mem big = make(2 * MIB);
+        download(big, 0, 4);
+        if (status) goto done;
+        release(big);
+        touch(a);
+        finish();
+        done:
+        release(a); // @doubt""",
+    ),
     "donor of another size": (
         "reuse",
         """size_t rows = MIB, columns = MIB + no;
@@ -672,6 +686,16 @@ model.fit()
         "release",
         f"{A}parts = {{}}\nparts |= {{1: «a|host»}}\na.get()\n{BIG}"
         "if not host[0]: print(parts)  # @doubt",
+    ),
+    "in a sum of lists": (
+        "release",
+        f"{A}parts = sum([[«a|host»]], [])\na.get()\n{BIG}if not host[0]: print(parts)  # @doubt",
+    ),
+    "released after a raise": (
+        "make",
+        "«try|if True»:\n"
+        + textwrap.indent(f"{A}{BIG}del big\nif not host[0]: raise ValueError\na.get()\n", "    ")
+        + "«finally|if True»:\n    a.base_data.release()  # @doubt",
     ),
     "chosen by a key": (
         "release",

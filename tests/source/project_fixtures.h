@@ -32,7 +32,7 @@ static const pl_ast *load_all(const char *const *files) {
 #define LOAD(...) load_all((const char *const[]){__VA_ARGS__, NULL})
 
 /* "2 4" for nodes that end on those lines. It frees the list. */
-static const char *lines_of(pl_asts *nodes) {
+static inline const char *lines_of(pl_asts *nodes) {
     const char *lines = "";
     PL_EACH (node, nodes)
         lines = pl_intern_format(&arena, "%s%s%u", lines, *lines ? " " : "", (*node)->last_line);

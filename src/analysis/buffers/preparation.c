@@ -25,7 +25,7 @@ bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_grou
         if (pl_node_holds(*moved, leaf))
             return true;
     const pl_node *statement =
-        pl_contexts_carrier(contexts, leaf->parent, group->name, pl_only_prepares, group);
+        pl_contexts_carrier(contexts, leaf->parent, &group->targets, pl_only_prepares, group);
     if (!statement || (must_keep_step && (event->kind == PL_EVENT_PIN || leaf->erratic ||
                                           !keeps_step_with(statement, group->named))))
         return false;
@@ -52,7 +52,7 @@ void pl_list_dropped(const pl_context_tree *contexts, const pl_group *group, pl_
     const pl_node *statement = group->named;
     /* The stores of a line in parts are among its other calls. */
     if (statement->in_parts)
-        statement = pl_contexts_child(contexts, statement->parent, (uintptr_t)statement->syntax);
+        statement = pl_contexts_child(contexts, statement->parent, (uintptr_t)statement->lines);
     if (!statement || pl_all_leaves(statement, is_no_release, NULL))
         return;
     PL_EACH (object, &contexts->heap->objects)

@@ -142,34 +142,28 @@ pl_options pl_reviewed(pl_analysis *analysis, pl_edit *edit) {
  * such statement that follows the edit's own directly and has one of its doubts, or NULL. */
 static const pl_node *past_silent_doubts(const pl_context_tree *contexts, const pl_edit *edit) {
     const pl_node *statement = edit->change.insertion.statement;
-    const pl_syntax *last = statement->syntax;
+    const pl_line_group *own = statement->lines, *last = own;
     uint32_t next_line = UINT32_MAX;
-    if (!last || edit->change.action != PL_RELEASE)
+    if (!own || edit->change.action != PL_RELEASE)
         return NULL;
     PL_EACH (sibling, &statement->parent->children)
         if ((*sibling)->first_line > statement->last_line)
             next_line = PL_MIN(next_line, (*sibling)->first_line);
-    PL_EACH (doubt, &edit->doubts) {
-        const pl_syntax *syntax = doubt->file == statement->place->file
-                                      ? pl_outline_at(statement->outline, doubt->line).owner
-                                      : NULL;
-        while (syntax && syntax->parent != last->parent)
-            syntax = syntax->parent;
-        if (syntax && syntax->kind == PL_STATEMENT && syntax->first_line > last->last_line &&
-            syntax->last_line < next_line)
-            last = syntax;
+    for (const pl_ast *next = own->last->next; next && next->role == PL_ITS_ITEM;
+         next = next->next) {
+        const pl_line_group *lines = pl_line_group_of(contexts->project, next);
+        if (lines->rest != own->rest || lines->last->last_line >= next_line)
+            break;
+        PL_EACH (doubt, &edit->doubts)
+            if (doubt->file == statement->place->file && next->line <= doubt->line &&
+                doubt->line <= next->last_line)
+                last = lines;
     }
-    if (last == statement->syntax)
+    if (last == own)
         return NULL;
     pl_node *node = pl_arena_new(contexts->arena, pl_node, 1);
-    *node = (pl_node){.kind = PL_STATEMENT,
-                      .parent = statement->parent,
-                      .key = (uintptr_t)last,
-                      .place = statement->place,
-                      .outline = statement->outline,
-                      .syntax = last,
-                      .first_line = last->first_line,
-                      .last_line = last->last_line};
+    *node = pl_statement_node(last, statement->place);
+    node->parent = statement->parent;
     return node;
 }
 

@@ -1,13 +1,15 @@
 #include "analysis/contexts/contexts.h"
 
-#include "analysis/contexts/outlines.h"
+#include "source/semantics/cfg.h"
 
 enum {
     MOST_HOST_FRAMES = 1 << 15 /* In all its sites together. Each can take a kilobyte of nodes. */
 };
 
-static const pl_outline *outline_of(pl_outlines *outlines, const pl_place *place) {
-    return pl_outline_of_file(outlines, place->file, place->python);
+static pl_line_code owner_of(const pl_context_tree *contexts, const pl_place *place) {
+    const pl_tree *tree =
+        place->file ? pl_project_tree(contexts->project, place->file, place->python) : NULL;
+    return pl_code_on_line(contexts->project, tree, place->line);
 }
 
 pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *parent, uint64_t key) {
@@ -43,52 +45,68 @@ typedef struct {
     bool erratic;
 } position;
 
-static pl_node *enter_syntax(pl_context_tree *contexts, position from, const pl_outline *outline,
-                             const pl_syntax *syntax, const pl_place *place) {
-    bool is_call = syntax->kind == PL_BODY;
+static pl_node *enter_lines(pl_context_tree *contexts, position from, const pl_line_group *lines,
+                            const pl_place *place);
+
+/* These two make the nodes from the function's call down to a block or a statement. */
+static pl_node *enter_block(pl_context_tree *contexts, position from, const pl_ast *block,
+                            const pl_place *place) {
+    static const pl_node_kind kinds[] = {[PL_BLOCK_OF_FUNCTION] = PL_BODY,
+                                         [PL_BLOCK_PLAIN] = PL_PLAIN,
+                                         [PL_BLOCK_OF_LOOP] = PL_LOOP,
+                                         [PL_BLOCK_OF_BRANCH] = PL_BRANCH};
+    pl_node_kind kind = kinds[pl_kind_of_block(block)];
     pl_node *parent =
-        is_call ? from.node : enter_syntax(contexts, from, outline, syntax->parent, place);
-    bool in_parts = pl_is_in_parts(contexts, outline, syntax);
-    const char *part = in_parts ? pl_part_name(contexts, outline, syntax, place) : NULL;
-    return child(
-        contexts, parent,
-        (pl_node){.kind = syntax->kind,
-                  .key = part ? pl_hash((uintptr_t)syntax, (uintptr_t)part) : (uintptr_t)syntax,
-                  .in_parts = in_parts,
-                  .part = part,
-                  .place = place,
-                  .outline = outline,
-                  .syntax = syntax,
-                  .first_line = syntax->first_line,
-                  .last_line = syntax->last_line,
-                  .erratic = is_call && from.erratic});
+        kind == PL_BODY
+            ? from.node
+            : enter_lines(contexts, from, pl_group_with_block(contexts->project, block), place);
+    return child(contexts, parent,
+                 (pl_node){.kind = kind,
+                           .key = (uintptr_t)block,
+                           .place = place,
+                           .block = block,
+                           .first_line = block->line,
+                           .last_line = block->last_line,
+                           .erratic = kind == PL_BODY && from.erratic});
+}
+
+static pl_node *enter_lines(pl_context_tree *contexts, position from, const pl_line_group *lines,
+                            const pl_place *place) {
+    pl_node *parent = enter_block(contexts, from, pl_block_around(lines), place);
+    if (lines->rest)
+        parent = child(contexts, parent,
+                       (pl_node){.kind = PL_REST,
+                                 .key = pl_key_of_rest(lines->rest),
+                                 .place = place,
+                                 .block = lines->rest,
+                                 .first_line = lines->rest->line,
+                                 .last_line = parent->last_line});
+    pl_node statement = pl_statement_node(lines, place);
+    pl_split_statement(contexts, &statement);
+    return child(contexts, parent, statement);
 }
 
 static position enter_frame(pl_context_tree *contexts, position from, const pl_place *place) {
-    const pl_outline *outline = outline_of(contexts->outlines, place);
-    pl_outline_line line = outline ? pl_outline_at(outline, place->line) : (pl_outline_line){0};
-    bool outlined = line.owner && !pl_outline_body(line.owner)->tangled &&
-                    (place->python || !line.owner->defines);
-    pl_node *node;
-    if (outlined) {
-        node = enter_syntax(contexts, from, outline, line.owner, place);
-        if (node->kind == PL_STATEMENT)
-            return (position){node, line.mixed || line.owner->erratic || line.owner->defines};
-    } else {
-        uint64_t key = pl_hash((uintptr_t)place->function,
-                               (uintptr_t)(place->python ? place->file : place->module));
-        node =
-            child(contexts, from.node,
-                  (pl_node){.kind = PL_BODY, .key = key, .place = place, .erratic = from.erratic});
-    }
-    /* In an outline, this is a line between statements, such as a closing brace. */
-    node = child(contexts, node,
-                 (pl_node){.kind = PL_STATEMENT,
-                           .key = pl_hash(node->key, pl_place_key(place)),
-                           .place = place,
-                           .first_line = place->line,
-                           .last_line = place->line});
-    return (position){node, outlined};
+    pl_line_code owner = owner_of(contexts, place);
+    if (owner.group)
+        return (position){enter_lines(contexts, from, owner.group, place),
+                          owner.is_mixed || owner.group->is_erratic};
+    uint64_t function = pl_hash((uintptr_t)place->function,
+                                (uintptr_t)(place->python ? place->file : place->module));
+    pl_node *block =
+        owner.block
+            ? enter_block(contexts, from, owner.block, place)
+            : child(contexts, from.node,
+                    (pl_node){
+                        .kind = PL_BODY, .key = function, .place = place, .erratic = from.erratic});
+    /* With the source, this is a line between statements, such as a closing brace. */
+    pl_node *line = child(contexts, block,
+                          (pl_node){.kind = PL_STATEMENT,
+                                    .key = pl_hash(block->key, pl_place_key(place)),
+                                    .place = place,
+                                    .first_line = place->line,
+                                    .last_line = place->line});
+    return (position){line, owner.block != NULL};
 }
 
 /* Lambdas and comprehensions have frames, but no room for statements. */
@@ -100,19 +118,16 @@ static bool is_expression(const pl_place *place) {
 static void note_allocating_calls(pl_context_tree *contexts, const pl_stack *stack) {
     for (size_t i = 0; i < stack->count; i++) {
         const pl_place *place = pl_frame_at(stack, i);
-        const pl_outline *outline = outline_of(contexts->outlines, place);
-        const pl_syntax *owner = outline ? pl_outline_at(outline, place->line).owner : NULL;
-        if (owner && owner->kind == PL_STATEMENT && !is_expression(place))
-            pl_note_allocating_call(contexts, owner, place);
+        const pl_line_group *lines = owner_of(contexts, place).group;
+        if (lines && !is_expression(place))
+            pl_note_allocating_call(contexts, lines, place);
     }
 }
 
+/* A loop's own header is not in the loop here, since it has no PL_LOOP around it. */
 static bool lies_in_loop(pl_context_tree *contexts, const pl_place *place) {
-    const pl_outline *outline = outline_of(contexts->outlines, place);
-    const pl_syntax *syntax = outline ? pl_outline_at(outline, place->line).owner : NULL;
-    while (syntax && syntax->kind != PL_LOOP && syntax->kind != PL_BODY)
-        syntax = syntax->parent;
-    return syntax && syntax->kind == PL_LOOP;
+    pl_line_code owner = owner_of(contexts, place);
+    return pl_loop_around(owner.group ? pl_block_around(owner.group) : owner.block);
 }
 
 /* The frames that an abridged calling-context tree keeps of a stack: the innermost that has
@@ -170,7 +185,7 @@ static bool is_direct(const pl_node *call) {
         return true;
     if (caller->kind == PL_THREAD)
         return strcmp(function, "main") == 0 && !call->place->python;
-    return caller->syntax && pl_outline_calls(caller->outline, caller->syntax, function) == 1;
+    return caller->lines && pl_count_calls(caller->lines, function) == 1;
 }
 
 /* Nodes are listed parents first, so two sweeps stand in for a recursive walk. */
@@ -191,7 +206,7 @@ static void number_nodes(pl_context_tree *contexts) {
             node->open = next_thread;
             next_thread += node->close;
         }
-        if (node->syntax && node->kind != PL_STATEMENT)
+        if (node->block)
             pl_sort(&node->children, by_line);
         uint32_t next = node->open + 1;
         PL_EACH (inner, &node->children) {
@@ -208,13 +223,13 @@ static void find_what_runs_once(pl_context_tree *contexts, bool first_time) {
     PL_EACH (entry, &contexts->nodes) {
         pl_node *node = *entry;
         bool may_repeat = node->kind == PL_LOOP || (node->kind == PL_BODY && !node->direct) ||
-                          (node->kind == PL_STATEMENT && !node->syntax);
+                          (node->kind == PL_STATEMENT && !node->lines);
         node->once =
             (first_time || node->once) && !may_repeat && (!node->parent || node->parent->once);
     }
 }
 
-/* Statements ran out of order where the outline has no loop: a macro, perhaps, or stale source.
+/* Statements ran out of order where the source has no loop: a macro, perhaps, or stale source.
  * Which of the enclosing functions holds the loop is unknown. */
 static void check_order(pl_node *previous, const pl_node *leaf) {
     pl_node *common = previous;
@@ -228,8 +243,8 @@ static void check_order(pl_node *previous, const pl_node *leaf) {
             common->once = false;
 }
 
-/* Releases come with reference counts, mentions are recorded only at first, and Python also waits
- * when it drops an event. None of them says how often its line ran. */
+/* Whether a site has an event each time that its line runs. A release has one only when the last
+ * reference goes, and Python also waits when it merely drops an event. */
 static bool can_count(const pl_site *site) {
     return site->kind <= PL_BARRIER || site->kind == PL_EVENT_ALLOCATE ||
            (site->kind == PL_EVENT_WAIT && !site->stack->python);
@@ -269,9 +284,8 @@ static void follow_events(pl_context_tree *contexts) {
     }
 }
 
-void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_outlines *outlines) {
-    *contexts =
-        (pl_context_tree){.heap = heap, .outlines = outlines, .arena = outlines->symbols->arena};
+void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_project *project) {
+    *contexts = (pl_context_tree){.heap = heap, .project = project, .arena = project->arena};
     size_t frames = 0;
     PL_EACH (site, &heap->sites) {
         frames += site->stack->count;
@@ -297,8 +311,10 @@ void pl_contexts_free(pl_context_tree *contexts) {
         pl_array_free(&(*node)->sites);
         pl_array_free(&(*node)->events);
     }
-    PL_EACH (group, &contexts->groups)
+    PL_EACH (group, &contexts->groups) {
         pl_array_free(&(*group)->objects);
+        pl_array_free(&(*group)->targets);
+    }
     pl_array_free(&contexts->nodes);
     pl_array_free(&contexts->leaf_of_site);
     pl_array_free(&contexts->groups);
@@ -308,7 +324,7 @@ void pl_contexts_free(pl_context_tree *contexts) {
     pl_map_free(&contexts->first_other_context);
 }
 
-const pl_node *pl_enclosing(const pl_node *node, unsigned kind) {
+const pl_node *pl_enclosing(const pl_node *node, pl_node_kind kind) {
     while (node && node->kind != kind)
         node = node->parent;
     return node;

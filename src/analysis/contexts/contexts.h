@@ -2,8 +2,8 @@
  * statements through which its events were made. A function that is called from two places is in
  * the tree twice.
  *
- * Stacks give the calls, and the outlines of the source give the rest. A function without an
- * outline holds its statements directly, in the order in which they were first seen.
+ * Stacks give the calls, and the syntax trees give the rest. A function whose source is missing
+ * holds its statements directly, in the order in which they were first seen.
  *
  * The host gets no edits, so where it has very many stacks its tree is abridged: it tells only in
  * which statement, and within which loop, each object was made. */
@@ -11,23 +11,31 @@
 #define PL_ANALYSIS_CONTEXTS_CONTEXTS_H
 
 #include "model/heap.h"
-#include "source/outline/outline.h"
+#include "source/dataflow/targets.h"
 
-/* Those of pl_syntax_kind come first. A PL_BODY is a call of a function. */
+/* Statements hold blocks, and blocks hold statements. */
 typedef enum {
-    PL_THREAD = PL_REST + 1,
+    PL_STATEMENT,
+    PL_BODY,  /* A call of a function. */
+    PL_PLAIN, /* A block that runs once whenever its statement does. */
+    PL_LOOP,
+    PL_BRANCH,
+    PL_REST, /* The statements of a block that come after a possible jump, or from a label on. */
+    PL_THREAD,
     PL_LEAF, /* One call into a device's API that a statement leads to. */
 } pl_node_kind;
 
 typedef struct pl_node {
-    unsigned kind;
+    pl_node_kind kind;
     struct pl_node *parent;
     PL_ARRAY(struct pl_node *) children; /* In the order in which they run. */
     uint64_t key;                  /* The same wherever this piece of source is in the tree. */
     struct pl_node *other_context; /* The next node with this key. */
     const pl_place *place;         /* A line within it. */
-    const pl_outline *outline;     /* These two are NULL without an outline. */
-    const pl_syntax *syntax;
+    /* Where the source is at hand, a statement has the first, and any block has the second. That of
+     * a PL_REST is its first statement. */
+    const pl_line_group *lines;
+    const pl_ast *block;
     uint32_t first_line, last_line, serial;
     uint32_t open, close; /* When a walk of the tree enters and leaves it. */
     uint32_t first_event, last_event;
@@ -38,9 +46,9 @@ typedef struct pl_node {
     bool sure;    /* It makes events whenever it runs, unless a loop in it is empty. */
 
     /* Statements. */
-    bool in_parts;    /* Its line's calls are shared among several nodes. */
-    const char *part; /* The name that this node's call assigns to, or NULL for the other calls. */
-    uint32_t visits;  /* How many separate stretches of events it made. */
+    bool in_parts;          /* Its line's calls are shared among several nodes. */
+    const pl_ast *part;     /* What this node's call assigns to, or NULL for the other calls. */
+    uint32_t visits;        /* How many separate stretches of events it made. */
     struct pl_group *makes; /* The objects that it makes itself. */
 
     /* Leaves. */
@@ -54,13 +62,24 @@ typedef struct pl_node {
 
 typedef PL_ARRAY(const pl_node *) pl_statements;
 
+/* A node for some lines, which is in no tree yet. */
+static inline pl_node pl_statement_node(const pl_line_group *lines, const pl_place *place) {
+    return (pl_node){.kind = PL_STATEMENT,
+                     .key = (uintptr_t)lines,
+                     .place = place,
+                     .lines = lines,
+                     .first_line = lines->first->line,
+                     .last_line = lines->last->last_line};
+}
+
 /* The objects that one whole stack of the user's lines made. */
 typedef struct pl_group {
     uint32_t index;
     const pl_node *made;  /* The innermost statement, or the thread if no line is the user's. */
     const pl_node *named; /* The statement that a user knows them by: a helper's caller. */
     bool movable;         /* That statement does nothing but prepare them. */
-    const char *name;     /* What that statement assigns to, or NULL. */
+    pl_asts targets;      /* What that statement assigns to. */
+    const char *name;     /* Those as they are written, or NULL if there are none. */
     const pl_stack *stack;
     pl_indexes objects;
 } pl_group;
@@ -70,16 +89,9 @@ typedef struct pl_group {
         for (const pl_object *object = &(heap)->objects.items[*index_##object]; object;            \
              object = NULL)
 
-/* Outlines by file, shared by all processes of a run. All zeros but `symbols` is empty. */
-typedef struct {
-    const pl_symbols *symbols;
-    pl_map by_path;
-    PL_ARRAY(pl_outline *) all;
-} pl_outlines;
-
 typedef struct {
     const pl_heap *heap;
-    pl_outlines *outlines;
+    pl_project *project;
     pl_arena *arena;
     PL_ARRAY(pl_node *) nodes; /* Parents come before their children. */
     PL_ARRAY(pl_node *) leaf_of_site;
@@ -89,9 +101,8 @@ typedef struct {
     bool is_abridged;
 } pl_context_tree;
 
-void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_outlines *outlines);
+void pl_contexts_build(pl_context_tree *contexts, const pl_heap *heap, pl_project *project);
 void pl_contexts_free(pl_context_tree *contexts);
-void pl_outlines_free(pl_outlines *outlines);
 
 static inline pl_node *pl_leaf_of(const pl_context_tree *contexts, uint32_t event) {
     return contexts->leaf_of_site.items[contexts->heap->events.items[event].site];
@@ -116,10 +127,14 @@ static inline const pl_group *pl_group_of(const pl_context_tree *contexts, uint3
 }
 
 /* The nearest node of a kind, from `node` itself outwards, or NULL. */
-const pl_node *pl_enclosing(const pl_node *node, unsigned kind);
+const pl_node *pl_enclosing(const pl_node *node, pl_node_kind kind);
 
 /* The statement on the way to `node` that lies in the same call as `beside`, or NULL. */
 const pl_node *pl_statement_beside(const pl_node *node, const pl_node *beside);
+
+static inline uint64_t pl_key_of_rest(const pl_ast *first_statement) {
+    return pl_hash((uintptr_t)first_statement, PL_REST);
+}
 
 pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *parent, uint64_t key);
 
@@ -135,13 +150,10 @@ const pl_node *pl_contexts_mirror(const pl_context_tree *contexts, const pl_node
 typedef bool pl_leaf_test(const pl_node *leaf, const void *argument);
 bool pl_all_leaves(const pl_node *node, pl_leaf_test *test, const void *argument);
 
-/* In parts.c. Every allocating call must be noted before the other two are asked. */
-void pl_note_allocating_call(pl_context_tree *contexts, const pl_syntax *statement,
+/* In parts.c. Every allocating call must be noted before a statement is split. */
+void pl_note_allocating_call(pl_context_tree *contexts, const pl_line_group *lines,
                              const pl_place *place);
-bool pl_is_in_parts(const pl_context_tree *contexts, const pl_outline *outline,
-                    const pl_syntax *statement);
-const char *pl_part_name(const pl_context_tree *contexts, const pl_outline *outline,
-                         const pl_syntax *statement, const pl_place *place);
+void pl_split_statement(const pl_context_tree *contexts, pl_node *statement);
 
 /* In groups.c. */
 void pl_contexts_find_groups(pl_context_tree *contexts);
@@ -150,9 +162,10 @@ void pl_contexts_find_groups(pl_context_tree *contexts);
 bool pl_only_prepares(const pl_node *leaf, const void *group);
 
 /* The statement to move or remove in place of `statement`: itself, or the call of the helper that
- * it lies in. NULL unless all of its leaves pass the test. `name` is the object's, if known. */
+ * it lies in. NULL unless all of its leaves pass the test. `targets` are the object's names. */
 const pl_node *pl_contexts_carrier(const pl_context_tree *contexts, const pl_node *statement,
-                                   const char *name, pl_leaf_test *test, const void *argument);
+                                   const pl_asts *targets, pl_leaf_test *test,
+                                   const void *argument);
 
 /* Whether the statement that makes an object also releases it, as a library does its scratch. */
 bool pl_is_transient(const pl_context_tree *contexts, const pl_object *object);

@@ -1,7 +1,11 @@
 /* Sorts objects into groups, and finds the statement that stands for each. */
 #include "analysis/contexts/contexts.h"
 
-#include "source/outline/mentions.h"
+#include "base/text.h"
+
+enum {
+    LONGEST_NAME = 40
+};
 
 bool pl_only_prepares(const pl_node *leaf, const void *group) {
     return !leaf->works && (!leaf->prepares || leaf->prepares == group);
@@ -20,27 +24,37 @@ static bool has_other_callers(const pl_context_tree *contexts, const pl_node *ca
     return false;
 }
 
-static const char *target_of(const pl_node *statement) {
-    if (statement->in_parts)
-        return statement->part;
-    return statement->syntax ? pl_outline_target(statement->outline, statement->syntax) : NULL;
+static void find_targets(const pl_node *statement, pl_asts *targets) {
+    if (statement->part)
+        pl_push(targets, statement->part);
+    else if (statement->lines && !statement->in_parts)
+        pl_find_targets(statement->lines, targets);
+}
+
+static bool assigns(const pl_node *statement) {
+    pl_asts targets = {0};
+    find_targets(statement, &targets);
+    bool has_any = targets.count;
+    pl_array_free(&targets);
+    return has_any;
 }
 
 /* A function is a helper if it is shared, or if its caller gives it the object or takes it. */
-static bool is_helper(const pl_context_tree *contexts, const pl_node *call, const char *name) {
+static bool is_helper(const pl_context_tree *contexts, const pl_node *call,
+                      const pl_asts *targets) {
     const pl_node *caller = call->parent;
-    if (!caller->syntax)
+    if (!caller->lines)
         return has_other_callers(contexts, call);
-    if (name ? pl_find_mention(pl_passage_of(caller->outline, caller->syntax), name) != 0
-             : target_of(caller) != NULL)
+    if (targets->count ? pl_mentions_any(caller->lines, targets) : assigns(caller))
         return true;
     /* Where a compiler turned a last call into a jump, the caller is some other function's. */
     return has_other_callers(contexts, call) && call->place->function &&
-           pl_outline_calls(caller->outline, caller->syntax, call->place->function);
+           pl_count_calls(caller->lines, call->place->function);
 }
 
 const pl_node *pl_contexts_carrier(const pl_context_tree *contexts, const pl_node *statement,
-                                   const char *name, pl_leaf_test *test, const void *argument) {
+                                   const pl_asts *targets, pl_leaf_test *test,
+                                   const void *argument) {
     if (statement->kind != PL_STATEMENT || !pl_all_leaves(statement, test, argument))
         return NULL;
     for (const pl_node *inner = statement;;) {
@@ -49,7 +63,7 @@ const pl_node *pl_contexts_carrier(const pl_context_tree *contexts, const pl_nod
         if (inner->kind != PL_STATEMENT || (loop && pl_node_holds(call, loop)) ||
             !pl_all_leaves(inner, test, argument))
             return statement;
-        if (is_helper(contexts, call, name))
+        if (is_helper(contexts, call, targets))
             statement = inner;
     }
 }
@@ -67,7 +81,7 @@ static const pl_node *naming_statement(const pl_context_tree *contexts, const pl
         PL_EACH_OBJECT (object, contexts->heap, group)
             outlives &= object->released == PL_NONE ||
                         !pl_node_holds(call->parent, pl_leaf_of(contexts, object->released));
-        if (!outlives || !target_of(call->parent) ||
+        if (!outlives || !assigns(call->parent) ||
             !pl_all_leaves(call->parent, makes_nothing_else, group))
             break;
         statement = call->parent;
@@ -118,6 +132,36 @@ static bool is_work(const pl_heap *heap, uint32_t index) {
     return event->kind <= PL_BARRIER && !(event->flags & PL_INITIALISES);
 }
 
+/* "keys, values". NULL if there are none, or if that would not fit in a row of a report. */
+static const char *spell(pl_arena *arena, const pl_asts *targets) {
+    const char *name = NULL;
+    PL_EACH (target, targets)
+        name = name ? pl_intern_format(arena, "%s, %s", name, pl_ast_source(*target))
+                    : pl_ast_source(*target);
+    return name && !strpbrk(name, "\r\n") && strlen(name) <= LONGEST_NAME ? name : NULL;
+}
+
+static void name_group(const pl_context_tree *contexts, pl_group *group) {
+    const pl_heap *heap = contexts->heap;
+    const pl_node *named = group->named;
+    bool lasts = false;
+    PL_EACH_OBJECT (object, heap, group)
+        lasts = lasts || !pl_is_transient(contexts, object);
+    if (!lasts || !named->lines)
+        return;
+    /* Where the call itself stores an address, as cudaMalloc does, what it returns is a status. */
+    bool is_stored = named == group->made && !pl_place_or_blank(named)->python &&
+                     (heap->objects.items[group->objects.items[0]].flags & PL_ALLOCATION_SCANNED);
+    if (!is_stored)
+        find_targets(named, &group->targets);
+    if (!group->targets.count && (is_stored || named != group->made) &&
+        pl_find_out_parameter(named->lines))
+        pl_push(&group->targets, pl_find_out_parameter(named->lines));
+    group->name = spell(contexts->arena, &group->targets);
+    if (!group->name)
+        group->targets.count = 0;
+}
+
 void pl_contexts_find_groups(pl_context_tree *contexts) {
     const pl_heap *heap = contexts->heap;
     pl_map by_stack = {0};
@@ -130,22 +174,11 @@ void pl_contexts_find_groups(pl_context_tree *contexts) {
     PL_EACH (entry, &contexts->groups) {
         pl_group *group = *entry;
         if (!contexts->is_abridged)
-            group->named =
-                pl_contexts_carrier(contexts, group->made, NULL, pl_only_prepares, group);
+            group->named = pl_contexts_carrier(contexts, group->made, &group->targets,
+                                               pl_only_prepares, group);
         group->movable = group->named != NULL;
         if (!group->named)
             group->named = contexts->is_abridged ? group->made : naming_statement(contexts, group);
-        bool lasts = false;
-        PL_EACH_OBJECT (object, heap, group)
-            lasts = lasts || !pl_is_transient(contexts, object);
-        const pl_node *named = group->named;
-        group->name = lasts ? target_of(named) : NULL;
-        /* Where the call itself stores an address, what it returns is a status. */
-        bool is_stored =
-            named == group->made &&
-            (heap->objects.items[group->objects.items[0]].flags & PL_ALLOCATION_SCANNED) &&
-            !pl_place_or_blank(named)->python;
-        if (((!group->name && named != group->made) || is_stored) && lasts && named->syntax)
-            group->name = pl_outline_out_parameter(named->outline, named->syntax);
+        name_group(contexts, group);
     }
 }

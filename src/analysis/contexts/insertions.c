@@ -2,23 +2,20 @@
 
 const pl_node *pl_insertion_context(const pl_context_tree *contexts, pl_insertion_point insertion) {
     const pl_node *statement = insertion.statement, *block = statement->parent;
-    const pl_syntax *syntax = statement->syntax;
-    if (!syntax)
-        return block->syntax ? NULL : statement;
-    const pl_node *outer = block->kind == PL_REST ? block->parent : block;
-    /* The line would be shared with the block's opening or closing brace. */
-    bool crowded =
-        !statement->outline->python && (insertion.after ? syntax->last_line == outer->last_line
-                                                        : syntax->first_line == outer->first_line);
-    if (outer->syntax->tight || crowded)
+    const pl_line_group *lines = statement->lines;
+    if (!lines)
+        return block->block ? NULL : statement;
+    if (!pl_line_fits_beside(lines, insertion.after))
         return NULL;
-    if (!insertion.after || !syntax->jumps)
+    if (!insertion.after || !lines->may_jump)
         return block;
-    for (const pl_node *rest = pl_contexts_other_contexts(contexts, (uintptr_t)syntax->rest);
-         syntax->rest && rest; rest = rest->other_context)
-        if (rest->parent == outer)
-            return rest;
-    return NULL;
+    /* After `if (failed) return;` a new line runs as often as the rest of the block does, unless
+     * that starts with a label. */
+    const pl_ast *next = lines->last->next;
+    return next && next->kind != PL_AST_LABEL
+               ? pl_contexts_child(contexts, block->kind == PL_REST ? block->parent : block,
+                                   pl_key_of_rest(next))
+               : NULL;
 }
 
 pl_place pl_insertion_place(pl_insertion_point insertion) {
@@ -32,14 +29,14 @@ pl_place pl_insertion_place(pl_insertion_point insertion) {
 /* Whether a node runs exactly once each time that its parent does. */
 static bool keeps_step(const pl_node *node) {
     return node->kind == PL_PLAIN || node->direct ||
-           (node->kind == PL_STATEMENT && node->syntax && !node->in_parts) ||
+           (node->kind == PL_STATEMENT && node->lines && !node->in_parts) ||
            (node->kind == PL_LEAF && !node->erratic);
 }
 
 typedef enum {
     IN_STEP,
     THROUGH_CALLS, /* Also calls through macros, pointers and libraries. */
-    ANYWHERE,      /* Without an outline, any call is as good as any other. */
+    ANYWHERE,      /* Without the source, any call is as good as any other. */
 } reach;
 
 typedef struct {
@@ -78,7 +75,7 @@ static const pl_node *proxy_event_for(const pl_node *context, uint32_t slot) {
         scope = scope->parent;
     if (scope->kind == PL_THREAD)
         return NULL;
-    search state = {.reach = context->syntax ? IN_STEP : ANYWHERE, .slot = slot};
+    search state = {.reach = context->block ? IN_STEP : ANYWHERE, .slot = slot};
     find_proxy_event(&state, scope);
     if (!state.proxy_event) {
         state.reach = THROUGH_CALLS;
@@ -125,7 +122,7 @@ static size_t children_before(const pl_node *block, pl_insertion_point insertion
 bool pl_insertion_executions(const pl_context_tree *contexts, pl_insertion_point insertion,
                              const pl_node *context, size_t most, pl_executions *executions) {
     uint32_t slot = insertion.after ? context->close + 1 : context->open;
-    if (context->syntax) {
+    if (context->block) {
         size_t before = children_before(context, insertion);
         const pl_node *next =
             before < context->children.count ? context->children.items[before] : NULL;

@@ -16,7 +16,7 @@ typedef struct {
 } pl_insertion_point;
 
 /* The node within which an insertion point is passed, on the way to its statement: a block, or the
- * statement itself where there is no outline. Its other contexts are the insertion point's other
+ * statement itself where the source is missing. Its other contexts are the insertion point's other
  * contexts. NULL if no line can be added there. */
 const pl_node *pl_insertion_context(const pl_context_tree *contexts, pl_insertion_point insertion);
 

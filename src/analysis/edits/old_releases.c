@@ -6,7 +6,7 @@ bool pl_is_released_by_hand(const pl_context_tree *contexts, const pl_object *ob
     const pl_node *statement = pl_leaf_of(contexts, object->released)->parent;
     if (!pl_stack_of(contexts->heap, object->made)->python)
         return !pl_stack_of(contexts->heap, object->released)->in_destructor;
-    return statement->syntax && pl_outline_calls(statement->outline, statement->syntax, "release");
+    return statement->lines && pl_count_calls(statement->lines, "release");
 }
 
 static bool only_releases(const pl_node *leaf, const void *release) {
@@ -26,7 +26,7 @@ void pl_old_releases(const pl_context_tree *contexts, const pl_indexes *objects,
         if (!pl_is_released_by_hand(contexts, object))
             continue;
         const pl_node *statement = pl_contexts_carrier(
-            contexts, leaf->parent, pl_group_of(contexts, *index)->name, only_releases, leaf);
+            contexts, leaf->parent, &pl_group_of(contexts, *index)->targets, only_releases, leaf);
         statement = statement ? statement : leaf->parent;
         if (!pl_map_get(&seen, statement->key))
             pl_push(releases, statement);

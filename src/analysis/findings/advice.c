@@ -78,9 +78,9 @@ static const char *list_of(const writer *state, const pl_node *const *statements
 /* What the insertion point lies beside, for a reader who is looking at its line. */
 static const char *insertion_words(pl_insertion_point insertion) {
     const pl_node *statement = insertion.statement;
-    bool is_silent = statement->syntax && !statement->children.count;
-    bool is_loop = is_silent && statement->syntax->loops;
-    bool is_block = is_silent && statement->syntax->compound;
+    bool is_silent = statement->lines && !statement->children.count;
+    bool is_loop = is_silent && statement->lines->has_loop;
+    bool is_block = is_silent && statement->lines->has_blocks;
     PL_EACH (inner, &statement->children) {
         is_loop |= (*inner)->kind == PL_LOOP;
         is_block |= (*inner)->kind == PL_BRANCH || (*inner)->kind == PL_PLAIN;
@@ -152,7 +152,7 @@ static const char *advise_make(const writer *state) {
     const pl_node *named = edit->group->named, *insertion = edit->change.insertion.statement;
     if (pl_enclosing(named, PL_BODY) != pl_enclosing(insertion, PL_BODY))
         CAUTION("It moves to another function: pass on the arguments that it needs.");
-    else if (named->syntax && pl_outline_declares(named->outline, named->syntax) &&
+    else if (named->lines && named->lines->first->kind == PL_AST_DECLARATION &&
              pl_statement_beside(insertion, named) && block_of(insertion) != block_of(named))
         CAUTION("It moves into a block: leave the declaration where it is.");
     return TEXT("%s %s not needed before %s: make %s here%s%s", state->subject, state->is,

@@ -6,8 +6,7 @@
 #include "analysis/findings/patterns.h"
 #include "model/tensors.h"
 #include "model/times.h"
-#include "source/codebase/codebase.h"
-#include "source/semantics/project.h"
+#include "source/dataflow/dataflow.h"
 
 /* An edit as it is to be made. */
 typedef struct {
@@ -101,7 +100,7 @@ typedef struct pl_analysis {
     bool has_passed_over;          /* One of those, or such a variable, might have had one. */
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
 
-    pl_codebase *codebase; /* Empty until an edit is reviewed. */
+    pl_dataflow *dataflow; /* Not started until an edit is reviewed. */
     pl_project *project;
     pl_map usual_holders; /* By allocation site, for objects that no search saw. */
     pl_map successions;   /* By object: its site's next, if that was made while it lived. */

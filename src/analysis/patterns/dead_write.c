@@ -202,7 +202,7 @@ static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
         return edit;
     }
     const pl_node *statement =
-        pl_contexts_carrier(contexts, leaf->parent, group->name, is_that_write, leaf);
+        pl_contexts_carrier(contexts, leaf->parent, &group->targets, is_that_write, leaf);
     if (!statement)
         return NULL;
     if (pl_node_holds(group->named, statement) && pl_all_leaves(group->named, is_that_write, leaf))

@@ -4,161 +4,163 @@
  *     clSetKernelArg(k, 0, size, &a);  launch(k);  if (again) launch(k); */
 #include "analysis/safety/review.h"
 
-#include "source/codebase/library.h"
-
 enum {
-    DEEPEST_CALLS = 6,
-    LONGEST_SEARCH = 1000, /* In tokens, back from a launch. */
+    DEEPEST_CALLS = 6
 };
 
-/* An argument of a kernel, in the words of one function. */
+/* An argument of a kernel, in the names that one function has for it. */
 typedef struct {
-    pl_identifier kernel;
+    const pl_review *review;
+    const pl_ast *kernel; /* A NAME or a MEMBER, or NULL if it is not known. */
     uint32_t number;
 } slot;
 
-static bool is_same_kernel(pl_identifier left, pl_identifier right) {
-    if (!left.token || !right.token || left.key != right.key)
-        return false;
-    const pl_token *own = left.token + 1, *other = right.token + 1;
-    return !pl_token_is(own, "[") ||
-           pl_same_tokens((pl_token_range){own, left.unit->tokens + own->partner},
-                          (pl_token_range){other, right.unit->tokens + other->partner});
+static bool is_parameter(const pl_review *review, const pl_ast *name) {
+    return name && pl_meaning_of(review->flow, name).traits & PL_IS_PARAMETER;
 }
 
-static bool may_be_kernel(const pl_review *review, pl_identifier launched, pl_identifier bound) {
-    if (!launched.token || !bound.token || launched.key == bound.key ||
-        pl_meaning_of(review->code, bound).flags & PL_AS_PARAMETER)
+static bool is_same_kernel(const pl_ast *left, const pl_ast *right) {
+    return left && right && left->text == right->text &&
+           (pl_with_subscripts(left) == left ||
+            (pl_with_subscripts(right) != right && pl_same_syntax(left->next, right->next)));
+}
+
+static bool may_be_kernel(const pl_review *review, const pl_ast *launched, const pl_ast *bound) {
+    if (!launched || !bound || launched->text == bound->text || is_parameter(review, bound))
         return true;
-    const pl_identifier pair[] = {launched, bound};
+    const pl_ast *const pair[] = {launched, bound};
     for (size_t i = 0; i < 2; i++)
         PL_EACH (use, &pl_review_references(review, pair[i], PL_TRACE_OBJECT)->all)
-            if (use->word.key == pair[!i].key)
+            if (use->mention->text == pair[!i]->text)
                 return true;
     return false;
 }
 
-static bool sets(const pl_review *review, pl_identifier callee, slot wanted, uint32_t given,
-                 int depth);
+/* ---- Calls that are sure to set an argument ---- */
 
-/* Whether a call of the user's is sure to set the argument. */
-static bool sets_within(const pl_review *review, pl_identifier callee, slot wanted, int depth) {
-    const pl_routine *routine = pl_routines_named(review->code, callee.key);
-    const pl_token *arguments = pl_arguments_of(callee);
+static bool sets(const pl_ast *call, slot wanted, uint32_t given, int depth);
+
+/* Whether no branch or loop of a function lies around a node. `do { } while (0)` is none. */
+static bool is_unconditional(const pl_ast *node, const pl_ast *function) {
+    for (const pl_ast *inner = node; inner->parent != function; inner = inner->parent)
+        if ((inner->role == PL_ITS_BODY || inner->role == PL_ITS_ELSE) &&
+            !pl_ast_matches(inner->parent, PL_AST_WHILE, "do"))
+            return false;
+    return !pl_is_conditional(node);
+}
+
+static bool sets_within(const pl_ast *call, const pl_ast *function, slot wanted, int depth) {
+    const pl_ast *kernel = wanted.kernel;
     uint32_t given = PL_NONE;
-    for (unsigned i = 0;; i++) {
-        pl_token_range range = pl_nth_argument(callee.unit, arguments, i);
-        if (range.first == range.limit)
-            break;
-        given = given == PL_NONE ? pl_literal_number(range) : given;
-        if (is_same_kernel(pl_last_name(callee.unit, range), wanted.kernel))
-            wanted.kernel = pl_parameter_given(routine, callee, range.first);
+    PL_EACH_IN_ROLE (argument, call, PL_ITS_ARGUMENT) {
+        given = given == PL_NONE ? pl_literal_number(argument) : given;
+        if (is_same_kernel(pl_last_name(argument), kernel))
+            wanted.kernel = pl_ast_child(
+                pl_parameter_for_argument(wanted.review->flow->project, function, argument),
+                PL_ITS_TARGET);
     }
-    for (uint32_t at = routine->body->first_token; at < routine->body->last_token; at++) {
-        pl_identifier word = pl_identifier_at(routine->unit, routine->unit->tokens + at);
-        const pl_syntax *block = pl_syntax_of(word)->parent;
-        if (block && (block == routine->body || block->parent == routine->body) &&
-            sets(review, word, wanted, given, depth + 1))
+    PL_EACH_OF_KIND (inner, pl_body_of(function), PL_AST_CALL)
+        if (is_unconditional(inner, function) && sets(inner, wanted, given, depth + 1))
             return true;
-    }
     return false;
 }
 
 /* `given` is the number that the caller gave, for a helper that sets any argument. */
-static bool sets(const pl_review *review, pl_identifier callee, slot wanted, uint32_t given,
-                 int depth) {
-    if (!pl_arguments_of(callee) || depth > DEEPEST_CALLS / 2)
-        return false;
-    pl_call_kind kind = pl_kind_of_call(review->code, callee);
-    if (kind == PL_CALL_USERS)
-        return sets_within(review, callee, wanted, depth);
+static bool sets(const pl_ast *call, slot wanted, uint32_t given, int depth) {
+    pl_dataflow *flow = wanted.review->flow;
+    pl_call_kind kind = pl_kind_of_call(flow, call);
+    if (kind == PL_CALL_USERS) {
+        pl_asts functions = {0};
+        pl_find_called_functions(flow, call, &functions);
+        bool all_do = depth < DEEPEST_CALLS / 2;
+        PL_EACH (function, &functions)
+            all_do = all_do && sets_within(call, *function, wanted, depth);
+        pl_array_free(&functions);
+        return all_do;
+    }
+    /* PyOpenCL's `kernel(queue, ...)` sets them all. */
     if (kind != PL_CALL_BINDS)
-        return callee.unit->python && is_same_kernel(callee, wanted.kernel);
-    pl_kernel_argument set = pl_kernel_argument_of(callee);
-    pl_identifier variable = pl_last_name(callee.unit, set.slot);
+        return call->tree->python && is_same_kernel(pl_last_name(call->first), wanted.kernel);
+    pl_kernel_argument set = pl_kernel_argument_of(call);
     uint32_t number =
-        variable.token && pl_meaning_of(review->code, variable).flags & PL_AS_PARAMETER
-            ? given
-            : pl_literal_number(set.slot);
+        is_parameter(wanted.review, pl_last_name(set.slot)) ? given : pl_literal_number(set.slot);
     /* A program that counts its arguments up sets them all. */
-    return is_same_kernel(pl_last_name(callee.unit, set.kernel), wanted.kernel) &&
+    return is_same_kernel(pl_last_name(set.kernel), wanted.kernel) &&
            (number == wanted.number || number == PL_NONE);
 }
 
+static bool statement_sets(const void *argument, const pl_ast *statement) {
+    const slot *wanted = argument;
+    if (pl_lies_among(statement, &wanted->review->edit->change.moves))
+        return false;
+    PL_EACH_OWN_NODE(call, statement)
+    if (call->kind == PL_AST_CALL && !pl_is_conditional(call) && sets(call, *wanted, PL_NONE, 0))
+        return true;
+    return false;
+}
+
+/* ---- Launches that may find an old one ---- */
+
+typedef struct {
+    const pl_reference *binding;
+    pl_earlier earlier;
+    const pl_positions *until;
+} stale_search;
+
 /* Returns the outermost call through which the launch may find the old argument, if any. */
-static pl_identifier find_stale_launch(const pl_review *review, const pl_reference *binding,
-                                       const pl_earlier *earlier, const pl_positions *until,
-                                       pl_identifier call, pl_identifier kernel, int depth) {
-    const pl_codebase *code = review->code;
-    const pl_routine *routine = pl_routine_of(code, pl_syntax_of(call));
-    bool is_parameter = kernel.token && pl_meaning_of(code, kernel).flags & PL_AS_PARAMETER;
-    if (!is_parameter && !may_be_kernel(review, kernel, binding->kernel))
-        return (pl_identifier){0};
-    pl_positions barriers = {0};
-    for (size_t i = 0; until && i < until->count; i++)
-        pl_push(&barriers, until->items[i]);
-    pl_position position = pl_position_of(call);
-    pl_precedence answer = pl_precedence_within(earlier, position, &barriers);
-    for (const pl_token *at = call.token; answer != PL_CANNOT_FOLLOW &&
-                                          at-- > call.unit->tokens + routine->body->first_token &&
-                                          call.token - at < LONGEST_SEARCH;) {
-        pl_identifier word = pl_identifier_at(call.unit, at);
-        if (pl_word_is_among(word, &review->edit->change.moves) ||
-            !sets(review, word, (slot){kernel, binding->slot}, PL_NONE, 0))
-            continue;
-        pl_push(&barriers, pl_position_of(word));
-        pl_last(&barriers)->node = pl_syntax_of(word)->parent;
-        answer = pl_precedence_within(earlier, position, &barriers);
-    }
-    pl_array_free(&barriers);
+static const pl_ast *find_stale_launch(const stale_search *search, const pl_ast *call, slot wanted,
+                                       int depth) {
+    const pl_review *review = wanted.review;
+    bool is_passed_in = is_parameter(review, wanted.kernel);
+    if (!is_passed_in && !may_be_kernel(review, wanted.kernel, search->binding->kernel))
+        return NULL;
+    pl_precedence answer =
+        pl_precedence_within(&search->earlier, pl_position_of(call),
+                             (pl_barriers){search->until, statement_sets, &wanted});
     if (answer != PL_ASK_CALLERS || depth == DEEPEST_CALLS)
-        return answer == PL_CANNOT_FOLLOW ? (pl_identifier){0} : call;
-    pl_identifier found = {0};
-    for (size_t i = 0; i < routine->calls.count && !found.token; i++) {
-        pl_identifier caller = routine->calls.items[i];
-        found = find_stale_launch(
-            review, binding, earlier, until, caller,
-            is_parameter ? pl_last_name(caller.unit, pl_argument_for(routine, caller, kernel.key))
-                         : kernel,
-            depth + 1);
+        return answer == PL_CANNOT_FOLLOW ? NULL : call;
+    PL_EACH (caller, &pl_callers_of(review->flow, pl_runner_of(call))->calls) {
+        slot outer = wanted;
+        if (is_passed_in)
+            outer.kernel = pl_last_name(pl_argument_for(
+                review->flow, *caller, pl_meaning_of(review->flow, wanted.kernel).var->parameter));
+        const pl_ast *found = find_stale_launch(search, *caller, outer, depth + 1);
+        if (found)
+            return found;
     }
-    return found;
+    return NULL;
 }
 
 void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
                        const pl_dead_stretch *stretch) {
-    static const char *const launches[] = {"clEnqueueNDRangeKernel", "clEnqueueTask",
-                                           "enqueueNDRangeKernel", "enqueue_nd_range_kernel"};
     /* Where the edit takes a binding away, what set the argument before it is no protection. */
-    bool goes = pl_word_is_among(binding->outer, &review->edit->change.moves);
-    pl_earlier earlier =
-        pl_earlier_new(review->code, goes ? pl_position_of(binding->outer) : stretch->from, NULL);
-    for (size_t i = 0; i < PL_COUNT(launches); i++) {
-        PL_EACH (call, pl_occurrences_of(review->code, binding->word.unit->python, launches[i])) {
-            const pl_token *arguments = pl_arguments_of(*call);
-            unsigned number = call->unit->python || !pl_is_member(*call);
-            pl_identifier found =
-                arguments
-                    ? find_stale_launch(
-                          review, binding, &earlier, stretch->until, *call,
-                          pl_last_name(call->unit, pl_nth_argument(call->unit, arguments, number)),
-                          0)
-                    : (pl_identifier){0};
-            if (found.token)
-                pl_doubt_word(review, found,
-                              "which may launch a kernel that still has %s as an argument",
-                              review->name);
-        }
+    bool goes = pl_lies_among(binding->outer, &review->edit->change.moves);
+    stale_search search = {
+        binding,
+        pl_earlier_new(review->flow, goes ? pl_position_of(binding->outer) : stretch->from, NULL),
+        stretch->until};
+    PL_EACH (launch, &review->flow->launches) {
+        if ((*launch)->tree->python != binding->mention->tree->python)
+            continue;
+        /* The kernel comes after the queue, unless this is a method of C++'s queue. */
+        const pl_ast *kernel =
+            pl_call_argument(*launch, (*launch)->tree->python || !pl_receiver(*launch), "kernel");
+        const pl_ast *found = find_stale_launch(
+            &search, *launch, (slot){review, pl_last_name(kernel), binding->slot}, 0);
+        if (found)
+            pl_doubt_at(review, found, "which may launch a kernel that still has %s as an argument",
+                        review->name);
     }
-    pl_earlier_free(&earlier);
+    pl_earlier_free(&search.earlier);
 }
 
 void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding) {
-    PL_EACH (call, pl_occurrences(review->code, binding->callee.key))
-        if (!pl_word_is_among(*call, &review->edit->change.moves) &&
-            call->token != binding->callee.token &&
-            sets(review, *call, (slot){binding->kernel, binding->slot}, PL_NONE, 0) &&
-            pl_may_lie_between(review, *call, pl_position_of(binding->outer),
+    const pl_ast *callee = binding->call->first;
+    PL_EACH (name, pl_mentions(review->flow->project, callee->tree->python, callee->text))
+        if (*name != callee && (*name)->role == PL_ITS_CALLEE &&
+            !pl_lies_among(*name, &review->edit->change.moves) &&
+            sets((*name)->parent, (slot){review, binding->kernel, binding->slot}, PL_NONE, 0) &&
+            pl_may_lie_between(review, *name, pl_position_of(binding->outer),
                                review->edit->change.insertion))
-            pl_doubt_word(review, *call, "which sets the same argument of the kernel");
+            pl_doubt_at(review, *name, "which sets the same argument of the kernel");
 }

@@ -1,8 +1,8 @@
 #include "analysis/safety/review.h"
 
-#include "analysis/contexts/outlines.h"
 #include "analysis/edits/old_releases.h"
-#include "source/codebase/library.h"
+#include "base/text.h"
+#include "source/semantics/values.h"
 
 enum {
     MOST_DOUBTS = 4,
@@ -24,10 +24,10 @@ static void add_doubt(const pl_review *review, const char *file, uint32_t line, 
     pl_array_free(&reason);
 }
 
-void pl_doubt_word(const pl_review *review, pl_identifier word, const char *format, ...) {
+void pl_doubt_at(const pl_review *review, const pl_ast *at, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    add_doubt(review, word.unit->path, pl_line_of(word), format, arguments);
+    add_doubt(review, at->tree->path, pl_line_of_mention(at), format, arguments);
     va_end(arguments);
 }
 
@@ -39,72 +39,43 @@ void pl_doubt_node(const pl_review *review, const pl_node *node, const char *for
     va_end(arguments);
 }
 
-/* Few runs have edits to review, so the index is made only for the first. */
-static pl_codebase *codebase_of(pl_analysis *analysis) {
-    pl_codebase *code = analysis->codebase;
-    pl_outlines *outlines = analysis->contexts.outlines;
-    if (code->arena)
-        return code;
-    code->arena = analysis->contexts.arena;
-    PL_EACH (entry, &outlines->symbols->sources) {
-        const pl_source *source = *entry;
-        const pl_outline *outline =
-            pl_outline_of_source(outlines, source, pl_ends_with(source->path, ".py"));
-        if (outline && outline->nodes.count)
-            pl_codebase_add(code, outline, source->path, pl_source_code(source));
-    }
-    pl_codebase_link(code);
-    return code;
+const pl_node *pl_context_of(const pl_context_tree *contexts, const pl_ast *node) {
+    return pl_contexts_other_contexts(contexts,
+                                      (uintptr_t)pl_line_group_of(contexts->project, node));
 }
 
-static bool did_work(const void *contexts, const pl_syntax *statement) {
-    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, (uintptr_t)statement);
-         other_context; other_context = other_context->other_context)
-        PL_EACH (inner, &other_context->children)
+bool pl_lies_among(const pl_ast *node, const pl_statements *statements) {
+    PL_EACH (statement, statements)
+        if (pl_lies_in(node, *statement))
+            return true;
+    return false;
+}
+
+/* ---- Every mention that may reach the objects ---- */
+
+static bool did_work(const void *contexts, const pl_ast *statement) {
+    for (const pl_node *node = pl_context_of(contexts, statement); node; node = node->other_context)
+        PL_EACH (inner, &node->children)
             if ((*inner)->kind == PL_LEAF && (*inner)->event_kind != PL_EVENT_RELEASE)
                 return true;
     return false;
 }
 
-const pl_references *pl_review_references(const pl_review *review, pl_identifier name,
+const pl_references *pl_review_references(const pl_review *review, const pl_ast *name,
                                           pl_trace_mode mode) {
-    return pl_find_references(review->code, name, mode, (pl_work_test){did_work, review->contexts});
+    return pl_find_references(review->flow, name, mode, (pl_work_test){did_work, review->contexts});
 }
 
-/* Finds each of some names, such as `grid->cells[i], spare`, in the statement that spells them. */
-static void find_names(const pl_unit *unit, const pl_syntax *statement, const char *names,
-                       pl_identifiers *words) {
-    for (const char *name = names; name && *name; name += strspn(name, ", ")) {
-        size_t size = 0;
-        for (int depth = 0; name[size] && (depth || name[size] != ','); size++)
-            depth += (strchr("([", name[size]) != NULL) - (strchr(")]", name[size]) != NULL);
-        for (uint32_t at = statement->first_token; at <= statement->last_token; at++) {
-            const pl_token *first = unit->tokens + at, *last = first;
-            if (strncmp(first->text, name, size) != 0 ||
-                pl_is_member(pl_identifier_at(unit, first)))
-                continue;
-            while (last->text + last->size < first->text + size)
-                last++;
-            pl_identifier word = pl_last_name(unit, (pl_token_range){first, last + 1});
-            if (word.token && last->text + last->size == first->text + size) {
-                pl_push(words, word);
-                break;
-            }
-        }
-        name += size;
-    }
-}
-
-static void add_references(pl_review *review, pl_identifier name, pl_trace_mode mode) {
+static void add_references(pl_review *review, const pl_ast *name, pl_trace_mode mode) {
     const pl_references *found = pl_review_references(review, name, mode);
-    if (found->is_cut || found->all.count > MOST_REFERENCES) {
+    if (found->is_incomplete || found->all.count > MOST_REFERENCES) {
         pl_doubt_node(review, NULL, "Too many lines may reach it for all to be examined.");
         return;
     }
     review->reaches_global |= found->reaches_global;
     review->reaches_member |= found->reaches_member;
     PL_EACH (reference, &found->all) {
-        if (mode == PL_TRACE_LEAKS && reference->top &&
+        if (mode == PL_TRACE_LEAKS && reference->local_to &&
             !(reference->flags & (PL_REF_ESCAPES | PL_REF_PASSES | PL_REF_BINDS)))
             continue;
         pl_push(&review->references, *reference);
@@ -113,175 +84,124 @@ static void add_references(pl_review *review, pl_identifier name, pl_trace_mode 
 }
 
 /* In `a = remember(make())`, the object reaches `remember` before it has a name. */
-static void add_wrappers(pl_review *review, const pl_unit *unit, const pl_syntax *statement) {
-    for (uint32_t at = statement->first_token; at < statement->last_token; at++) {
-        pl_identifier inner = pl_identifier_at(unit, unit->tokens + at);
-        const pl_token *opener = pl_opener_of(unit, inner.token);
-        pl_identifier outer =
-            opener && pl_arguments_of(inner) ? pl_callee_of(unit, opener) : (pl_identifier){0};
-        if (!outer.token || pl_is_error_handling(outer.token) || !pl_token_is(opener, "("))
+static void add_wrappers(pl_review *review, const pl_line_group *lines) {
+    pl_asts functions = {0};
+    PL_EACH_NODE_OF_LINES (argument, lines) {
+        const pl_ast *call = pl_ast_parent_if(argument, PL_AST_CALL, PL_ITS_ARGUMENT);
+        if (!call || !pl_ast_find(argument, PL_AST_CALL) ||
+            pl_is_error_handling(pl_called_name(call)))
             continue;
-        for (const pl_routine *routine = pl_routines_named(review->code, outer.key); routine;
-             routine = routine->namesake) {
-            pl_identifier parameter = pl_parameter_given(routine, outer, inner.token);
-            if (parameter.token)
-                add_references(review, parameter, PL_TRACE_LEAKS);
+        functions.count = 0;
+        pl_find_called_functions(review->flow, call, &functions);
+        PL_EACH (function, &functions) {
+            const pl_ast *name =
+                pl_ast_child(pl_parameter_for_argument(review->flow->project, *function, argument),
+                             PL_ITS_TARGET);
+            if (name)
+                add_references(review, name, PL_TRACE_LEAKS);
         }
     }
+    pl_array_free(&functions);
 }
 
 /* With `@functools.cache`, a later call gives the same object again. The wrapper of a decorator of
  * the user's own is on the stack, and is read like any other helper. */
-static void doubt_decorators(const pl_review *review, const pl_unit *unit,
-                             const pl_syntax *inside) {
-    const pl_syntax *line = pl_routine_of(review->code, inside)->body->parent;
-    while (unit->python && line && line->first_token) {
-        line = unit->owners[line->first_token - 1];
-        const pl_token *sign = unit->tokens + line->first_token, *name = sign + 1;
-        if (!pl_token_is(sign, "@"))
-            return;
-        while (pl_token_is(name + 1, "."))
-            name += 2;
-        pl_identifier decorator = pl_identifier_at(unit, name);
-        if (!pl_token_is(name, "staticmethod classmethod property wraps override") &&
-            !pl_routines_named(review->code, decorator.key))
-            pl_doubt_word(review, decorator, "which may keep %s for a later call", review->name);
+static void doubt_decorators(const pl_review *review, const pl_ast *function) {
+    PL_EACH_IN_ROLE (decorator, function, PL_ITS_DECORATOR) {
+        const char *name =
+            decorator->kind == PL_AST_CALL ? decorator->first->text : decorator->text;
+        if (!pl_word_among(name, "staticmethod classmethod property wraps override") &&
+            !pl_definitions(review->flow->project, true, name)->count)
+            pl_doubt_at(review, decorator, "which may keep %s for a later call", review->name);
     }
+}
+
+static void add_what_statement_keeps(pl_review *review, const pl_node *statement) {
+    const pl_group *group = review->group;
+    pl_asts targets = {0};
+    pl_find_targets(statement->lines, &targets);
+    /* Of the allocating calls, only CUDA's store through an argument. */
+    if (statement != group->made ||
+        review->contexts->heap->objects.items[group->objects.items[0]].flags &
+            PL_ALLOCATION_SCANNED)
+        pl_push(&targets, pl_find_out_parameter(statement->lines));
+    PL_EACH (target, &targets) {
+        const pl_ast *name = pl_last_name(*target);
+        if (name && !pl_stores_in_own_object(review->flow, name, pl_with_subscripts(name) != name))
+            add_references(review, name, PL_TRACE_LEAKS);
+    }
+    pl_array_free(&targets);
 }
 
 /* A helper may keep the object that it returns, in a cache or a list of all that it has made. */
 static void add_what_helpers_keep(pl_review *review) {
-    const pl_context_tree *contexts = review->contexts;
     for (const pl_node *node = review->group->made; node && node->kind == PL_STATEMENT;
          node = pl_enclosing(node, PL_BODY)->parent) {
-        const pl_unit *unit = node->syntax ? pl_unit_of(review->code, node->outline) : NULL;
-        if (unit)
-            add_wrappers(review, unit, node->syntax);
+        if (node->lines)
+            add_wrappers(review, node->lines);
         if (node == review->group->named)
             break;
-        if (!unit)
-            continue;
-        doubt_decorators(review, unit, node->syntax);
-        pl_identifiers names = {0};
-        find_names(unit, node->syntax, pl_outline_target(node->outline, node->syntax), &names);
-        /* Of the allocating calls, only CUDA's store through an argument. */
-        if (node != review->group->made ||
-            contexts->heap->objects.items[review->group->objects.items[0]].flags &
-                PL_ALLOCATION_SCANNED)
-            find_names(unit, node->syntax, pl_outline_out_parameter(node->outline, node->syntax),
-                       &names);
-        PL_EACH (name, &names)
-            if (!pl_stores_in_own_object(review->code, *name, pl_token_is(name->token + 1, "[")))
-                add_references(review, *name, PL_TRACE_LEAKS);
-        pl_array_free(&names);
+        if (node->lines) {
+            doubt_decorators(review, pl_runner_of_statement(node));
+            add_what_statement_keeps(review, node);
+        }
     }
 }
 
-/* A file that could not be outlined may still name a global or a member. */
-static void doubt_unread_files(const pl_review *review, pl_identifier name) {
-    const char *spelling =
-        pl_intern_bytes(review->contexts->arena, name.token->text, name.token->size);
-    PL_EACH (source, &review->contexts->outlines->symbols->sources) {
-        const pl_outline *outline =
-            pl_outline_of_source(review->contexts->outlines, *source, false);
-        if (outline && !outline->nodes.count && strstr(pl_source_code(*source), spelling))
+/* A file that could not be parsed may still name a global or a member. */
+static void doubt_unread_files(const pl_review *review, const char *name) {
+    PL_EACH (file, &review->flow->project->files)
+        if (!(*file)->tree && strstr((*file)->text, name))
             pl_doubt_node(review, NULL, "%s may use it too, and its syntax was not understood.",
-                          pl_base_name((*source)->path));
-    }
+                          pl_base_name((*file)->path));
 }
 
-static void add_name(pl_review *review, pl_identifier name) {
-    pl_meaning meaning = pl_meaning_of(review->code, name);
-    const pl_token *next = name.token + 1;
-    bool holds_several =
-        name.unit->python && pl_token_is(next, "=") && pl_token_is(next + 1, "[ { dict list tuple");
-    add_references(review, name, holds_several ? PL_TRACE_CONTAINER : PL_TRACE_OBJECT);
-    review->top = meaning.scope ? pl_routine_of(review->code, meaning.scope) : NULL;
-    if (!meaning.scope)
-        doubt_unread_files(review, name);
-    if (meaning.flags & PL_AS_PARAMETER &&
-        (meaning.flags & PL_AS_REFERENCE || pl_token_is(next, "[") ||
-         pl_token_is(pl_token_before(name.unit, name.token), "*")))
-        pl_doubt_word(review, name, "which hands %s to the function's caller", review->name);
+static bool is_given_container(const pl_ast *name) {
+    bool is_exact;
+    const pl_ast *value = pl_assigned_value(name, &is_exact);
+    while (pl_ast_is(value, PL_AST_BINARY))
+        value = value->first;
+    return name->tree->python &&
+           (pl_ast_is(value, PL_AST_LIST, PL_AST_SET, PL_AST_DICT, PL_AST_COMPREHENSION) ||
+            (is_exact && pl_ast_is(value, PL_AST_TUPLE)) ||
+            pl_is_call_to(value, "dict list tuple"));
 }
 
-bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
-                     const pl_group *group) {
-    const pl_node *named = group->named;
-    *review = (pl_review){
-        .contexts = &analysis->contexts, .edit = edit, .group = group, .name = group->name};
-    bool has_source =
-        named->syntax && edit->change.insertion.statement->syntax &&
-        (edit->change.action != PL_OFFLOAD || edit->change.offload.resume.statement->syntax);
-    PL_EACH (moved, &edit->change.moves)
-        has_source &= (*moved)->syntax != NULL;
-    if (!has_source) {
-        pl_doubt_node(review, NULL,
-                      "Without the source, it is unknown whether this is in a loop that ran once, "
-                      "or what lines that did not run need.");
-        return false;
-    }
-    review->code = codebase_of(analysis);
-    find_names(pl_unit_of(review->code, named->outline), named->syntax, group->name,
-               &review->names);
-    if (!review->names.count) {
-        pl_doubt_node(review, named,
-                      "which gives it no name by which its other uses could be found");
-        return false;
-    }
-    PL_EACH (name, &review->names)
-        add_name(review, *name);
-    add_what_helpers_keep(review);
-    review->making = pl_barriers_at(review, named, pl_position_of_node(review, named));
-    pl_old_releases(review->contexts, &edit->objects, &review->releases);
-    return true;
+static void add_name(pl_review *review, const pl_ast *name) {
+    pl_meaning meaning = pl_meaning_of(review->flow, name);
+    pl_push(&review->names, name);
+    add_references(review, name, is_given_container(name) ? PL_TRACE_CONTAINER : PL_TRACE_OBJECT);
+    review->top = meaning.local_to;
+    if (!meaning.local_to)
+        doubt_unread_files(review, name->text);
+    if (meaning.traits & PL_IS_PARAMETER &&
+        (meaning.traits & PL_IS_REFERENCE || pl_with_subscripts(name) != name ||
+         name->parent->kind == PL_AST_DEREFERENCE))
+        pl_doubt_at(review, name, "which hands %s to the function's caller", review->name);
 }
 
-void pl_review_end(pl_review *review) {
-    pl_array_free(&review->names);
-    pl_array_free(&review->references);
-    pl_array_free(&review->making);
-    pl_array_free(&review->releases);
+/* ---- What must run for a statement to run ---- */
+
+/* As in `return err;` and `return -1;`. */
+static bool reports_failure(const pl_ast *value) {
+    while (pl_ast_is(value, PL_AST_CALL, PL_AST_BINARY))
+        value = value->first;
+    return value && !value->tree->python &&
+           (pl_is_error_handling(value->text) ||
+            pl_word_among(value->text, "- 1 EXIT_FAILURE NULL nullptr false"));
 }
 
-bool pl_word_is_in(pl_identifier word, const pl_node *statement) {
-    uint32_t at = (uint32_t)(word.token - word.unit->tokens);
-    return statement->syntax && statement->outline == word.unit->outline &&
-           statement->syntax->first_token <= at && at <= statement->syntax->last_token;
-}
-
-bool pl_word_is_among(pl_identifier word, const pl_statements *statements) {
-    PL_EACH (statement, statements)
-        if (pl_word_is_in(word, *statement))
-            return true;
-    return false;
-}
-
-pl_position pl_position_of_node(const pl_review *review, const pl_node *statement) {
-    return pl_position_of_statement(pl_unit_of(review->code, statement->outline),
-                                    statement->syntax);
-}
-
-pl_position pl_position_of_insertion(const pl_review *review, pl_insertion_point insertion) {
-    return pl_position_beside(pl_unit_of(review->code, insertion.statement->outline),
-                              insertion.statement->syntax, insertion.after);
-}
-
-/* Whether a function may return before a block, other than to report a failure. */
+/* Whether a function may return before a PL_REST, other than to report a failure. */
 static bool may_return_before(const pl_node *rest) {
-    const pl_token *tokens = rest->outline->tokens.items;
-    for (uint32_t at = rest->syntax->parent->first_token; at < rest->syntax->first_token; at++)
-        if (pl_token_is(tokens + at, "return yield") &&
-            (rest->outline->python ||
-             !(pl_is_error_handling(tokens + at + 1) ||
-               pl_token_is(tokens + at + 1, "- 1 EXIT_FAILURE NULL false"))))
-            return true;
+    PL_EACH_NODE_RUN(node, rest->block->parent, rest->block)
+    if (pl_ast_is(node, PL_AST_RETURN, PL_AST_YIELD) && !reports_failure(node->first))
+        return true;
     return false;
 }
 
 static bool is_guard(const pl_node *node) {
     return node->kind == PL_BRANCH || node->kind == PL_LOOP ||
-           (node->kind == PL_BODY && (node->erratic || !node->syntax)) ||
+           (node->kind == PL_BODY && (node->erratic || !node->block)) ||
            (node->kind == PL_REST && may_return_before(node));
 }
 
@@ -292,35 +212,79 @@ const pl_node *pl_guard_of(const pl_node *node, const pl_node *other) {
     return NULL;
 }
 
-pl_positions pl_barriers_at(const pl_review *review, const pl_node *statement,
-                            pl_position position) {
-    pl_positions barriers = {0};
-    bool is_insertion = position.first % 2 == 0;
-    pl_push(&barriers, position);
+/* Appends a position at each statement that cannot finish without running this one. */
+static void add_callers(const pl_node *statement, bool after, pl_positions *positions) {
     for (const pl_node *node = statement->parent; node && !is_guard(node); node = node->parent)
-        if (node->kind == PL_STATEMENT && node->syntax)
-            pl_push(&barriers, is_insertion ? pl_position_of_insertion(
-                                                  review, (pl_insertion_point){node, true})
-                                            : pl_position_of_node(review, node));
+        if (node->lines)
+            pl_push(positions, after ? pl_position_of_insertion((pl_insertion_point){node, true})
+                                     : pl_position_of_lines(node->lines));
+}
+
+pl_positions pl_barriers_at(pl_insertion_point insertion) {
+    pl_positions barriers = {0};
+    pl_push(&barriers, pl_position_of_insertion(insertion));
+    add_callers(insertion.statement, true, &barriers);
     return barriers;
 }
 
-bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from,
+bool pl_may_lie_between(const pl_review *review, const pl_ast *node, pl_position from,
                         pl_insertion_point to) {
     /* Within one call of a function that holds both ends, it does not matter who calls that. */
-    const pl_routine *top = pl_routine_of(review->code, from.node);
-    if (top != pl_routine_of(review->code, to.statement->syntax))
+    const pl_ast *top = pl_runner_of(from.node);
+    if (top != pl_runner_of_statement(to.statement))
         top = NULL;
-    pl_position middle = pl_position_of(word);
-    pl_earlier start = pl_earlier_new(review->code, from, top);
-    pl_positions end = pl_barriers_at(review, to.statement, pl_position_of_insertion(review, to));
-    bool is_between = pl_may_follow(&start, middle, &end);
-    if (is_between) {
-        pl_earlier earlier = pl_earlier_new(review->code, middle, top);
-        is_between = pl_may_follow(&earlier, end.items[0], &review->making);
-        pl_earlier_free(&earlier);
-    }
-    pl_earlier_free(&start);
+    pl_position middle = pl_position_of(node);
+    pl_positions end = pl_barriers_at(to);
+    bool is_between = pl_may_follow(review->flow, from, middle, top, &end) &&
+                      pl_may_follow(review->flow, middle, end.items[0], top, &review->making);
     pl_array_free(&end);
     return is_between;
+}
+
+/* ---- A review ---- */
+
+static bool has_all_source(const pl_source_change *change, const pl_group *group) {
+    PL_EACH (moved, &change->moves)
+        if (!(*moved)->lines)
+            return false;
+    return group->named->lines && change->insertion.statement->lines &&
+           (change->action != PL_OFFLOAD || change->offload.resume.statement->lines);
+}
+
+bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
+                     const pl_group *group) {
+    *review = (pl_review){.contexts = &analysis->contexts,
+                          .flow = analysis->dataflow,
+                          .edit = edit,
+                          .group = group,
+                          .name = group->name};
+    if (!has_all_source(&edit->change, group)) {
+        pl_doubt_node(review, NULL,
+                      "Without the source, it is unknown whether this is in a loop that ran once, "
+                      "or what lines that did not run need.");
+        return false;
+    }
+    /* Few runs have edits to review, so all files are parsed only for the first. */
+    if (!review->flow->project)
+        pl_dataflow_start(review->flow, review->contexts->project);
+    PL_EACH (target, &group->targets)
+        if (pl_last_name(*target))
+            add_name(review, pl_last_name(*target));
+    if (!review->names.count) {
+        pl_doubt_node(review, group->named,
+                      "which gives it no name by which its other uses could be found");
+        return false;
+    }
+    add_what_helpers_keep(review);
+    pl_push(&review->making, pl_position_of_lines(group->named->lines));
+    add_callers(group->named, false, &review->making);
+    pl_old_releases(review->contexts, &edit->objects, &review->releases);
+    return true;
+}
+
+void pl_review_end(pl_review *review) {
+    pl_array_free(&review->names);
+    pl_array_free(&review->references);
+    pl_array_free(&review->making);
+    pl_array_free(&review->releases);
 }

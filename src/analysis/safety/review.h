@@ -3,21 +3,22 @@
 #define PL_ANALYSIS_SAFETY_REVIEW_H
 
 #include "analysis/safety/safety.h"
-#include "source/codebase/precedence.h"
-#include "source/codebase/references.h"
+#include "source/dataflow/calls.h"
+#include "source/dataflow/order.h"
+#include "source/dataflow/references.h"
 
 /* One group of an edit, as the source has it. */
 typedef struct {
     const pl_context_tree *contexts;
-    pl_codebase *code;
+    pl_dataflow *flow;
     pl_edit *edit;
     const pl_group *group;
-    const char *name;     /* For messages. */
-    pl_identifiers names; /* Where its statement assigns to each. */
+    const char *name; /* For messages. */
+    pl_asts names;    /* The NAME or MEMBER of each of its targets. */
     PL_ARRAY(pl_reference) references;
     bool reaches_global, reaches_member;
-    const pl_routine *top; /* The function that its name is local to, or NULL. */
-    pl_positions making;   /* Its statement, and the calls that are sure to run that. */
+    const pl_ast *top;   /* The function that its name is local to, or NULL. */
+    pl_positions making; /* Its statement, and the calls that are sure to run that. */
     pl_statements releases;
     const char *obstacle; /* Why the edit is sure to be wrong. */
 } pl_review;
@@ -27,33 +28,50 @@ bool pl_review_start(pl_review *review, pl_analysis *analysis, pl_edit *edit,
                      const pl_group *group);
 void pl_review_end(pl_review *review);
 
-void pl_doubt_word(const pl_review *review, pl_identifier word, const char *format, ...)
+void pl_doubt_at(const pl_review *review, const pl_ast *at, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void pl_doubt_node(const pl_review *review, const pl_node *node, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-const pl_references *pl_review_references(const pl_review *review, pl_identifier name,
+const pl_references *pl_review_references(const pl_review *review, const pl_ast *name,
                                           pl_trace_mode mode);
 
-bool pl_word_is_in(pl_identifier word, const pl_node *statement);
-bool pl_word_is_among(pl_identifier word, const pl_statements *statements);
+/* The `b` of `a.b` may be on a later line than the `a`. */
+static inline uint32_t pl_line_of_mention(const pl_ast *node) {
+    node = node->kind == PL_AST_CALL ? node->first : node;
+    return node->kind == PL_AST_MEMBER ? node->last_line : node->line;
+}
 
-pl_position pl_position_of_node(const pl_review *review, const pl_node *statement);
-pl_position pl_position_of_insertion(const pl_review *review, pl_insertion_point insertion);
+static inline bool pl_lies_in(const pl_ast *node, const pl_node *statement) {
+    return statement->lines && pl_lines_hold(statement->lines, node);
+}
 
-/* A position at a statement, and the calls around it that cannot finish without passing there. For
- * an insertion point, those are the positions after the calls, so that they also end a stretch that
- * began within them. */
-pl_positions pl_barriers_at(const pl_review *review, const pl_node *statement,
-                            pl_position position);
+bool pl_lies_among(const pl_ast *node, const pl_statements *statements);
+
+/* The first context in which the statement around a node made events, or NULL. */
+const pl_node *pl_context_of(const pl_context_tree *contexts, const pl_ast *node);
+
+static inline const pl_ast *pl_runner_of_statement(const pl_node *statement) {
+    return pl_runner_of(statement->lines->first);
+}
+
+static inline pl_position pl_position_of_insertion(pl_insertion_point insertion) {
+    const pl_line_group *lines = insertion.statement->lines;
+    return insertion.after ? (pl_position){lines->last, PL_CFG_AFTER}
+                           : (pl_position){lines->first, PL_CFG_BEFORE};
+}
+
+/* The position of an insertion point, and then the positions after the calls around it that cannot
+ * finish without passing there. Those also end a stretch that began within the calls. */
+pl_positions pl_barriers_at(pl_insertion_point insertion);
 
 /* What can keep a node from running exactly once when another does: the branch, loop, early return
  * or conditional call that only the first lies in. NULL if there is none. */
 const pl_node *pl_guard_of(const pl_node *node, const pl_node *other);
 
-/* Whether a word can run after one position, and before the insertion point that ends the stretch.
+/* Whether a node can run after one position, and before the insertion point that ends the stretch.
  */
-bool pl_may_lie_between(const pl_review *review, pl_identifier word, pl_position from,
+bool pl_may_lie_between(const pl_review *review, const pl_ast *node, pl_position from,
                         pl_insertion_point to);
 
 /* A stretch of the program, on all its paths, in which nothing may need the object. */

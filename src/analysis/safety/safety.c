@@ -3,7 +3,7 @@
 
 #include "analysis/edits/old_releases.h"
 #include "model/deep.h"
-#include "source/codebase/library.h"
+#include "source/semantics/values.h"
 
 /* The line that a user would look at for a guard. */
 static const pl_node *line_of_guard(const pl_node *guard) {
@@ -11,12 +11,12 @@ static const pl_node *line_of_guard(const pl_node *guard) {
 }
 
 /* A call of a function that did not run, if there is one. */
-static pl_identifier other_way_into(const pl_review *review, const pl_routine *routine) {
-    PL_EACH (call, &routine->calls)
-        if (call == pl_last(&routine->calls) ||
-            !pl_contexts_other_contexts(review->contexts, (uintptr_t)pl_syntax_of(*call)))
+static const pl_ast *other_way_into(const pl_review *review, const pl_ast *function) {
+    const pl_asts *calls = &pl_callers_of(review->flow, function)->calls;
+    PL_EACH (call, calls)
+        if (call == pl_last(calls) || !pl_context_of(review->contexts, *call))
             return *call;
-    return pl_identifier_at(routine->unit, routine->unit->tokens + routine->body->first_token);
+    return pl_body_of(function);
 }
 
 /* A line that is added must run exactly once for each object. */
@@ -34,13 +34,13 @@ static void doubt_count(const pl_review *review, pl_insertion_point insertion) {
     while (call->parent &&
            (call->kind != PL_BODY || !pl_node_holds(call, insertion.statement->parent)))
         call = call->parent;
-    pl_position position = pl_position_of_insertion(review, insertion);
-    pl_earlier earlier = pl_earlier_new(
-        review->code, position, call->syntax ? pl_routine_of(review->code, call->syntax) : NULL);
-    if (!guard && pl_may_follow(&earlier, position, &review->making))
-        pl_doubt_word(review, other_way_into(review, pl_routine_of(review->code, position.node)),
-                      "through which this line may run again for the same %s", review->name);
-    pl_earlier_free(&earlier);
+    pl_position position = pl_position_of_insertion(insertion);
+    const pl_ast *top = !call->block          ? NULL
+                        : call->block->parent ? call->block->parent
+                                              : call->block;
+    if (!guard && pl_may_follow(review->flow, position, position, top, &review->making))
+        pl_doubt_at(review, other_way_into(review, pl_runner_of(position.node)),
+                    "through which this line may run again for the same %s", review->name);
 }
 
 /* The old release goes, so the new one must come whenever that would have. */
@@ -63,21 +63,23 @@ static void doubt_ownership(const pl_review *review) {
     if (guard && guard->kind != PL_LOOP)
         pl_doubt_node(review, line_of_guard(guard), "without which %s may be another object",
                       review->name);
-    const pl_unit *unit = pl_unit_of(review->code, named->outline);
-    for (const pl_token *at = unit->tokens + named->syntax->first_token;
-         at->size && !named->syntax->compound && at <= unit->tokens + named->syntax->last_token;
-         at = pl_skip(unit, at))
-        if (pl_token_is(at, "? if or"))
+    PL_EACH (target, &review->group->targets) {
+        bool is_exact;
+        const pl_ast *value = pl_assigned_value(*target, &is_exact);
+        while (pl_ast_is(value, PL_AST_CAST))
+            value = value->last;
+        if (pl_ast_is(value, PL_AST_CONDITIONAL, PL_AST_LOGICAL))
             pl_doubt_node(review, named, "where %s may be another object", review->name);
+    }
 }
 
 static void review_release(pl_review *review) {
     const pl_edit *edit = review->edit;
     pl_doubt_name(review, edit->change.insertion);
-    pl_doubt_uses(
-        review, (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->change.insertion),
-                                  .object_is_gone = true,
-                                  .spares_releases = true});
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = pl_position_of_insertion(edit->change.insertion),
+                                    .object_is_gone = true,
+                                    .spares_releases = true});
     doubt_ownership(review);
     doubt_count(review, edit->change.insertion);
     doubt_old_releases(review, edit->change.insertion.statement->parent);
@@ -89,28 +91,24 @@ static void review_release(pl_review *review) {
 static void review_make(pl_review *review) {
     const pl_edit *edit = review->edit;
     const pl_node *named = review->group->named;
-    pl_positions until = pl_barriers_at(review, edit->change.insertion.statement,
-                                        pl_position_of_insertion(review, edit->change.insertion));
+    pl_positions until = pl_barriers_at(edit->change.insertion);
     /* Its release, old or advised, may lie beyond the branch. */
     const pl_node *guard = pl_guard_of(edit->change.insertion.statement, named);
     if (guard && !edit->premises.loop)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have been made",
                       review->name);
-    pl_doubt_uses(review, (pl_dead_stretch){.from = review->making.items[0],
-                                            .until = &until,
-                                            .spares_releases = true,
-                                            .is_fatal = true});
+    pl_doubt_uses(review, (pl_dead_stretch){
+                              .from = review->making.items[0], .until = &until, .is_fatal = true});
     pl_array_free(&until);
     doubt_count(review, edit->change.insertion);
-    if (review->top &&
-        review->top != pl_routine_of(review->code, edit->change.insertion.statement->syntax))
+    if (review->top && review->top != pl_runner_of_statement(edit->change.insertion.statement))
         pl_doubt_node(review, named, "where %s is a local variable of another function",
                       review->name);
     pl_doubt_effects(review, named, &edit->change.insertion);
     PL_EACH (moved, &edit->change.moves)
         pl_doubt_effects(review, *moved, &edit->change.insertion);
     PL_EACH (use, &review->references)
-        if (use->flags & PL_REF_BINDS && pl_word_is_among(use->outer, &edit->change.moves))
+        if (use->flags & PL_REF_BINDS && pl_lies_among(use->outer, &edit->change.moves))
             pl_doubt_rebinding(review, use);
 }
 
@@ -127,16 +125,14 @@ static void review_offload(pl_review *review) {
     const pl_edit *edit = review->edit;
     const pl_node *guard =
         pl_guard_of(edit->change.insertion.statement, edit->change.offload.resume.statement);
-    pl_positions until =
-        pl_barriers_at(review, edit->change.offload.resume.statement,
-                       pl_position_of_insertion(review, edit->change.offload.resume));
+    pl_positions until = pl_barriers_at(edit->change.offload.resume);
     /* It may come back only in the next call of the function. */
     if (edit->change.offload.resume.statement->open < edit->change.insertion.statement->open)
         until.count = 1;
-    pl_doubt_uses(
-        review, (pl_dead_stretch){.from = pl_position_of_insertion(review, edit->change.insertion),
-                                  .until = &until,
-                                  .object_is_gone = true});
+    pl_doubt_uses(review,
+                  (pl_dead_stretch){.from = pl_position_of_insertion(edit->change.insertion),
+                                    .until = &until,
+                                    .object_is_gone = true});
     pl_array_free(&until);
     pl_doubt_name(review, edit->change.insertion);
     if (guard)
@@ -144,49 +140,54 @@ static void review_offload(pl_review *review) {
                       review->name);
     /* It comes back as a new object, and a second name would keep the old one. */
     PL_EACH (use, &review->references)
-        if (use->is_alias && use->outer.token == use->word.token && use->flags & PL_REF_ASSIGNS)
+        if (use->is_alias && use->outer == use->mention && use->flags & PL_REF_ASSIGNS)
             review->obstacle = pl_intern_format(
-                review->contexts->arena, "line %u gives it a second name", pl_line_of(use->word));
+                review->contexts->arena, "line %u gives it a second name", use->mention->line);
 }
 
-static bool spells(const pl_node *statement, pl_identifier word) {
-    for (uint32_t at = statement->syntax->first_token; at <= statement->syntax->last_token; at++) {
-        const pl_token *token = &statement->outline->tokens.items[at];
-        if (pl_identifier_key(word.unit->python, token->text, token->size) == word.key)
+static bool spells(const pl_node *statement, const char *name) {
+    PL_EACH_NODE_OF_LINES (node, statement->lines)
+        if (node->text == name)
             return true;
-    }
+    return false;
+}
+
+/* Python's types are not known, so there any variable among a call's arguments may be one. */
+static bool may_be_size(const pl_review *review, const pl_ast *node) {
+    if (!pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER))
+        return false;
+    unsigned traits = pl_meaning_of(review->flow, node).traits;
+    if (!node->tree->python)
+        return traits & PL_IS_NUMBER && !pl_is_error_handling(node->text);
+    for (const pl_ast *outer = node; !(outer->flags & PL_IS_STATEMENT); outer = outer->parent)
+        if (outer->role == PL_ITS_ARGUMENT || outer->role == PL_ITS_INDEX)
+            return traits & PL_IS_DECLARED ||
+                   (node->kind == PL_AST_MEMBER && node->role != PL_ITS_CALLEE &&
+                    pl_import_origin(review->flow->project, node) != PL_ORIGIN_LIBRARY);
     return false;
 }
 
 /* Sizes that matched in this run need not in another, unless they are made of the same variables.
  */
 static void doubt_sizes(const pl_review *review, const pl_node *statement, const pl_node *model) {
-    const pl_unit *unit = pl_unit_of(review->code, statement->outline);
-    for (uint32_t at = statement->syntax->first_token; at <= statement->syntax->last_token; at++) {
-        pl_identifier word = pl_identifier_at(unit, unit->tokens + at);
-        unsigned flags = word.token->is_word ? pl_meaning_of(review->code, word).flags : 0;
-        bool is_size = unit->python ? flags & PL_DECLARED && pl_opener_of(unit, word.token)
-                                    : flags & PL_AS_NUMBER && !pl_is_error_handling(word.token);
-        if (is_size && !pl_is_upper_case(word.token) && !spells(model, word))
-            pl_doubt_word(review, word, "where `%.*s` may give another size for another input",
-                          (int)word.token->size, word.token->text);
-    }
+    PL_EACH_NODE_OF_LINES (node, statement->lines)
+        if (may_be_size(review, node) && !pl_is_upper_case_name(node->text) &&
+            !spells(model, node->text))
+            pl_doubt_at(review, node, "where `%s` may give another size for another input",
+                        node->text);
 }
 
 /* The same variables give the same size only while they keep their values. */
 static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrite) {
-    const pl_unit *unit = pl_unit_of(review->code, overwrite->outline);
-    for (uint32_t at = overwrite->syntax->first_token; at <= overwrite->syntax->last_token; at++) {
-        pl_identifier word = pl_identifier_at(unit, unit->tokens + at);
-        if (!word.token->is_word || !(pl_meaning_of(review->code, word).flags & PL_AS_NUMBER) ||
-            pl_is_error_handling(word.token))
+    PL_EACH_NODE_OF_LINES (node, overwrite->lines) {
+        if (node->tree->python || !may_be_size(review, node))
             continue;
-        PL_EACH (use, &pl_review_references(review, word, PL_TRACE_INPUT)->all)
+        PL_EACH (use, &pl_review_references(review, node, PL_TRACE_INPUT)->all)
             if (use->flags & (PL_REF_RENAMES | PL_REF_WRITES | PL_REF_PASSES) &&
                 pl_may_lie_between(review, use->outer, review->making.items[0],
                                    (pl_insertion_point){overwrite, false}))
-                pl_doubt_word(review, use->outer, "after which `%.*s` may give another size",
-                              (int)word.token->size, word.token->text);
+                pl_doubt_at(review, use->outer, "after which `%s` may give another size",
+                            node->text);
     }
 }
 
@@ -206,7 +207,7 @@ static const pl_node *first_touch_of(const pl_review *review) {
 
 static void review_reuse(pl_review *taker, pl_analysis *analysis) {
     const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
-    pl_insertion_point handover = {touch->syntax ? touch : named, false};
+    pl_insertion_point handover = {touch->lines ? touch : named, false};
     pl_review donor;
     if (pl_review_start(&donor, analysis, taker->edit, taker->edit->change.donor)) {
         pl_indexes donors = {0};
@@ -215,8 +216,8 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
         donor.releases.count = 0;
         pl_old_releases(donor.contexts, &donors, &donor.releases);
         pl_array_free(&donors);
-        pl_position position = pl_position_of_insertion(taker, handover);
-        pl_positions until = pl_barriers_at(taker, handover.statement, position);
+        pl_position position = pl_position_of_insertion(handover);
+        pl_positions until = pl_barriers_at(handover);
         pl_doubt_uses(
             &donor,
             (pl_dead_stretch){.from = position, .object_is_gone = true, .spares_releases = true});
@@ -245,7 +246,7 @@ static void review_write(pl_review *review) {
     const pl_node *write = edit->change.insertion.statement;
     const pl_node *overwrite =
         edit->premises.overwrite ? pl_statement_beside(edit->premises.overwrite, write) : NULL;
-    if (edit->change.action == PL_TRIM_WRITE || !overwrite || !overwrite->syntax ||
+    if (edit->change.action == PL_TRIM_WRITE || !overwrite || !overwrite->lines ||
         overwrite == write) {
         pl_doubt_other_inputs(review->contexts, review->edit);
         return;
@@ -253,19 +254,17 @@ static void review_write(pl_review *review) {
     const pl_node *guard = pl_guard_of(edit->premises.overwrite, write);
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which the overwrite may not come");
-    pl_positions until =
-        pl_barriers_at(review, overwrite,
-                       pl_position_of_insertion(review, (pl_insertion_point){overwrite, false}));
-    pl_doubt_uses(review, (pl_dead_stretch){.from = pl_position_of_insertion(
-                                                review, (pl_insertion_point){write, true}),
-                                            .until = &until,
-                                            .object_is_gone = true,
-                                            .spares_releases = true});
+    pl_positions until = pl_barriers_at((pl_insertion_point){overwrite, false});
+    pl_doubt_uses(review, (pl_dead_stretch){
+                              .from = pl_position_of_insertion((pl_insertion_point){write, true}),
+                              .until = &until,
+                              .object_is_gone = true,
+                              .spares_releases = true});
     pl_array_free(&until);
     /* An array's own `set` and `fill` always write all of it. */
-    const pl_token *first = &overwrite->outline->tokens.items[overwrite->syntax->first_token];
-    if (!overwrite->outline->python || !pl_token_is(first + 1, ".") ||
-        !pl_token_is(first + 2, "set fill")) {
+    const pl_ast *call = overwrite->lines->first->first;
+    if (!overwrite->place->python || !pl_is_call_to(call, "set fill") ||
+        !pl_ast_is(pl_receiver(call), PL_AST_NAME)) {
         doubt_sizes(review, overwrite, review->group->named);
         doubt_sizes(review, review->group->named, overwrite);
         doubt_changed_sizes(review, overwrite);

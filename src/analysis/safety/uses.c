@@ -1,180 +1,199 @@
 /* Looks for lines, run or not, that may need an object where an edit takes it away. */
 #include "analysis/safety/review.h"
 
-#include "source/codebase/library.h"
+#include "frameworks/framework.h"
+#include "source/semantics/liveness.h"
 
 enum {
     MOST_ASSIGNMENTS = 8
 };
 
-/* The whole of `grid->cells[i]`, for `cells`. */
-static pl_token_range path_of(pl_identifier word) {
-    const pl_token *limit = word.token + 1;
-    while (pl_token_is(limit, "[") && limit->indent == PL_NONE)
-        limit = word.unit->tokens + limit->partner + 1;
-    return (pl_token_range){pl_path_start(word), limit};
+/* Whether an assignment to one mention surely replaces what another gives. Python's `a[:8]` is a
+ * view of whatever `a` is, so an assignment to `a` does. */
+static bool replaces(const pl_review *review, const pl_ast *assigned, const pl_ast *mention) {
+    const pl_ast *whole = pl_with_subscripts(assigned);
+    return pl_var_of(review->flow->project, assigned) ==
+               pl_var_of(review->flow->project, mention) &&
+           pl_same_syntax(whole, whole == assigned ? mention : pl_with_subscripts(mention));
 }
 
 /* After `a = make(); ...; a = make();` the name no longer reaches the first object. */
 static void add_assignments(const pl_review *review, const pl_reference *use,
                             pl_positions *barriers) {
-    pl_token_range path = path_of(use->word);
     size_t found = 0;
     for (const pl_reference *other = use; other-- > review->references.items &&
-                                          other->word.key == use->word.key &&
+                                          other->mention->text == use->mention->text &&
                                           found < MOST_ASSIGNMENTS;) {
-        const pl_syntax *statement = pl_syntax_of(other->word);
-        if ((other->flags & (PL_REF_ASSIGNS | PL_REF_USES)) != PL_REF_ASSIGNS ||
-            statement->kind != PL_STATEMENT || statement->loops)
-            continue;
-        pl_token_range assigned = path_of(other->word);
-        /* Python's `a[:8]` is a view of whatever `a` is. */
-        if (pl_same_tokens(assigned, path) ||
-            (assigned.limit == other->word.token + 1 &&
-             pl_same_tokens(assigned, (pl_token_range){path.first, use->word.token + 1}))) {
-            pl_push(barriers, pl_position_of_statement(other->word.unit, statement));
+        if ((other->flags & (PL_REF_ASSIGNS | PL_REF_USES)) == PL_REF_ASSIGNS &&
+            !pl_ast_is(pl_statement_of(other->mention), PL_AST_FOR) &&
+            !pl_is_conditional(other->mention) && replaces(review, other->mention, use->mention)) {
+            pl_push(barriers, pl_position_of(other->mention));
             found++;
         }
     }
-    pl_token_range name = path_of(review->names.items[0]);
-    if (!use->is_alias && pl_same_tokens(name, path))
+    if (!use->is_alias && pl_same_syntax(pl_with_subscripts(review->names.items[0]),
+                                         pl_with_subscripts(use->mention)))
         PL_EACH (making, &review->making)
             pl_push(barriers, *making);
 }
 
 static bool is_in_stretch(const pl_review *review, const pl_dead_stretch *stretch,
-                          pl_identifier word, const pl_routine *top, const pl_reference *use) {
+                          const pl_ast *node, const pl_ast *top, const pl_reference *use) {
     pl_positions barriers = {0};
     if (stretch->until)
         PL_EACH (barrier, stretch->until)
             pl_push(&barriers, *barrier);
     if (use && stretch->object_is_gone)
         add_assignments(review, use, &barriers);
-    pl_earlier earlier = pl_earlier_new(review->code, stretch->from, top);
-    bool follows = pl_may_follow(&earlier, pl_position_of(word), &barriers);
-    pl_earlier_free(&earlier);
+    bool follows = pl_may_follow(review->flow, stretch->from, pl_position_of(node), top, &barriers);
     pl_array_free(&barriers);
     return follows;
 }
 
+/* The call that is given a mention, or an expression around it. */
+static const pl_ast *call_taking(const pl_ast *mention) {
+    for (const pl_ast *node = mention; node != pl_statement_of(mention); node = node->parent)
+        if (pl_ast_parent_if(node, PL_AST_CALL, PL_ITS_ARGUMENT))
+            return node->parent;
+    return NULL;
+}
+
 /* The line of an old release may do more with the object, on a path that was not taken. */
 static bool only_releases(const pl_review *review, const pl_reference *use) {
-    const pl_unit *unit = use->word.unit;
-    const pl_token *opener = pl_opener_of(unit, use->word.token);
-    while (opener && !pl_is_postfix(unit, opener))
-        opener = pl_opener_of(unit, opener);
-    pl_identifier callee = opener ? pl_callee_of(unit, opener) : (pl_identifier){0};
-    if (!callee.token || !(use->flags & PL_REF_USES) || pl_is_error_handling(callee.token) ||
-        pl_token_has(callee.token, "release free drop destroy delete"))
+    const char *callee = pl_called_name(call_taking(use->mention));
+    if (!callee || !(use->flags & PL_REF_USES) || pl_is_error_handling(callee) ||
+        pl_list_matches("*elease* *RELEASE* *free* *Free* *FREE* *drop* *estroy* *elete*", callee,
+                        strlen(callee)))
         return true;
+    const pl_line_group *lines = pl_line_group_of(review->flow->project, use->mention);
+    bool ran = pl_context_of(review->contexts, use->mention);
     /* A helper was seen only to release it, but not all of its branches were seen. */
-    const pl_syntax *statement = pl_syntax_of(use->word);
-    if (use->outer.token != use->word.token)
-        return statement->parent->kind != PL_BRANCH ||
-               pl_contexts_other_contexts(review->contexts, (uintptr_t)statement);
-    return !statement->erratic &&
-           pl_contexts_other_contexts(review->contexts, (uintptr_t)statement);
+    if (use->outer != use->mention)
+        return ran || !lines || pl_kind_of_block(pl_block_around(lines)) != PL_BLOCK_OF_BRANCH;
+    return ran && !lines->is_erratic;
 }
 
 /* Whether the edit itself deals with this mention. */
 static bool is_part_of_edit(const pl_review *review, const pl_dead_stretch *stretch,
                             const pl_reference *use) {
-    PL_EACH (name, &review->names)
-        if (name->token == use->outer.token)
-            return true;
-    bool is_direct = !use->is_alias || use->outer.token != use->word.token;
-    if (!stretch->spares_releases || !is_direct || !pl_word_is_among(use->outer, &review->releases))
-        return pl_word_is_among(use->outer, &review->edit->change.moves);
+    if (pl_asts_have(&review->names, use->outer))
+        return true;
+    bool is_direct = !use->is_alias || use->outer != use->mention;
+    if (!stretch->spares_releases || !is_direct || !pl_lies_among(use->outer, &review->releases))
+        return pl_lies_among(use->outer, &review->edit->change.moves);
     if (!only_releases(review, use))
-        pl_doubt_word(review, use->word, "which may use %s before it releases it", review->name);
+        pl_doubt_at(review, use->mention, "which may use %s before it releases it", review->name);
     return true;
 }
 
+/* To release a null handle does no harm in C. A global starts as one, as `cl_mem a = NULL;` does.
+ * In a loop it would still have the handle of the iteration before. */
+static bool is_null_until_made(const pl_review *review) {
+    const pl_ast *name = review->names.items[0];
+    pl_meaning meaning = pl_meaning_of(review->flow, name);
+    if (name->tree->python || name->kind != PL_AST_NAME || meaning.traits & PL_IS_FIELD ||
+        !review->group->named->once)
+        return false;
+    const pl_ast *declarator = meaning.var->mentions.items[0]->parent;
+    const pl_ast *value = pl_ast_child(declarator, PL_ITS_VALUE);
+    return !meaning.local_to || (value && pl_word_among(value->text, "0 NULL nullptr"));
+}
+
 static void doubt_use(pl_review *review, const pl_dead_stretch *stretch, const pl_reference *use) {
+    const pl_ast *mention = use->mention;
     unsigned matters = stretch->object_is_gone ? PL_REF_USES : ~0U;
     /* The advice for an offload says to set the arguments again. */
     if (review->edit->change.action == PL_OFFLOAD && use->flags & PL_REF_BINDS)
         return;
-    if (!(use->flags & matters) || !is_in_stretch(review, stretch, use->word, use->top, use))
+    if (!(use->flags & matters) || !is_in_stretch(review, stretch, mention, use->local_to, use))
         return;
+    /* Here a path leaves early, as by a `raise`, and cleans up in a `finally` or after a label. */
+    if (stretch->is_fatal && pl_lies_among(use->outer, &review->releases)) {
+        if (!is_null_until_made(review))
+            pl_doubt_at(review, use->outer, "which may release %s when it has not been made",
+                        review->name);
+        return;
+    }
     if (use->is_alias)
-        pl_doubt_word(review, use->word, "which may use %s by another name", review->name);
+        pl_doubt_at(review, mention, "which may use %s by another name", review->name);
     else
-        pl_doubt_word(review, use->word, "which also %s %s",
-                      use->flags & PL_REF_USES ? "uses" : "names", review->name);
-    if (stretch->is_fatal && use->word.unit->python && !use->is_alias && !review->obstacle &&
-        pl_routine_of(review->code, pl_syntax_of(use->word)) ==
-            pl_routine_of(review->code, stretch->from.node))
+        pl_doubt_at(review, mention, "which also %s %s",
+                    use->flags & PL_REF_USES ? "uses" : "names", review->name);
+    if (stretch->is_fatal && mention->tree->python && !use->is_alias && !review->obstacle &&
+        pl_runner_of(mention) == pl_runner_of(stretch->from.node))
         review->obstacle = pl_intern_format(review->contexts->arena, "line %u names it before that",
-                                            pl_line_of(use->word));
+                                            pl_line_of_mention(mention));
 }
 
-static bool looks_up_by_name(const pl_review *review, pl_identifier word) {
-    const pl_token *arguments = pl_arguments_of(word);
-    const pl_routine *routine = pl_routine_of(review->code, pl_syntax_of(word));
-    if (pl_token_is(word.token, "__dict__"))
+/* ---- Python that reaches variables without naming them ---- */
+
+static const pl_asts *python_mentions(const pl_review *review, const char *name) {
+    return pl_mentions(review->flow->project, true, pl_intern(review->contexts->arena, name));
+}
+
+static bool may_get_attribute(const pl_review *review, const pl_ast *key) {
+    bool is_literal = pl_ast_is(key, PL_AST_STRING) && !key->first;
+    PL_EACH (use, &review->references)
+        if (use->mention->kind == PL_AST_MEMBER && (!is_literal || key->text == use->mention->text))
+            return true;
+    return false;
+}
+
+static bool looks_up_by_name(const pl_review *review, const pl_ast *name) {
+    const pl_ast *call = pl_ast_parent_if(name, PL_AST_CALL, PL_ITS_CALLEE);
+    if (pl_word_among(name->text, "__dict__"))
         return review->reaches_member;
-    if (!arguments || pl_is_member(word))
+    if (!call || name->kind != PL_AST_NAME)
         return false;
-    if (pl_token_is(word.token, "getattr hasattr")) {
-        const pl_token *key = pl_nth_argument(word.unit, arguments, 1).first;
-        bool is_literal = strchr("\"'", *key->text) && key->size > 2 && pl_token_is(key + 1, ", )");
-        PL_EACH (use, &review->references)
-            if (pl_is_member(use->word) &&
-                (!is_literal ||
-                 pl_identifier_key(true, key->text + 1, key->size - 2) == use->word.key))
-                return true;
-        return false;
-    }
-    if (pl_token_is(word.token, "vars") && !pl_token_is(arguments + 1, ")"))
+    if (pl_is_call_to(call, "getattr hasattr"))
+        return may_get_attribute(review, pl_call_argument(call, 1, NULL));
+    if (pl_is_call_to(call, "vars") && name->next)
         return review->reaches_member;
-    if (pl_token_is(word.token, "globals"))
-        return review->reaches_global;
-    bool runs_code = pl_token_is(word.token, "eval exec");
-    return routine == review->top || (review->reaches_member && runs_code) ||
-           (review->reaches_global && (runs_code || !routine->body->parent));
+    pl_reflection how = pl_reflection_of(review->flow->project, call);
+    return (how.sees_locals && pl_runner_of(call) == review->top) ||
+           (how.sees_globals && review->reaches_global) ||
+           (how.runs_code && review->reaches_member);
 }
 
 /* `print(state)` reads `state.weights`, if that is a field of a dataclass or a namespace. */
 static void doubt_printed_owner(const pl_review *review, const pl_dead_stretch *stretch) {
-    pl_identifier name = review->names.items[0];
-    if (!pl_is_member(name) || (!pl_occurrences_of(review->code, true, "dataclass")->count &&
-                                !pl_occurrences_of(review->code, true, "SimpleNamespace")->count))
+    const pl_ast *name = review->names.items[0];
+    if (name->kind != PL_AST_MEMBER || (!python_mentions(review, "dataclass")->count &&
+                                        !python_mentions(review, "SimpleNamespace")->count))
         return;
-    PL_EACH (word, pl_occurrences(review->code, pl_identifier_at(name.unit, name.token - 2).key)) {
-        const pl_token *opener = pl_opener_of(word->unit, word->token);
-        if (opener && pl_token_is(opener - 1, "print pprint repr str") &&
-            pl_token_is(word->token + 1, ", )") && word->token->is_word &&
-            is_in_stretch(review, stretch, *word, NULL, NULL))
-            pl_doubt_word(review, *word, "which may show %s with its owner", review->name);
-    }
+    PL_EACH (owner, python_mentions(review, name->first->text))
+        if (((*owner)->parent->kind == PL_AST_FIELD ||
+             pl_name_has_role(pl_called_name((*owner)->parent), PL_NAMES_SHOWS_ARGUMENTS)) &&
+            is_in_stretch(review, stretch, *owner, NULL, NULL))
+            pl_doubt_at(review, *owner, "which may show %s with its owner", review->name);
 }
 
 static void doubt_reflection(const pl_review *review, const pl_dead_stretch *stretch) {
     static const char *const names[] = {"__dict__", "eval",   "exec", "getattr",
                                         "globals",  "locals", "vars", "hasattr"};
+    const pl_ast *top = review->reaches_member ? NULL : review->top;
     doubt_printed_owner(review, stretch);
     /* The last does not notice a release, after which the name is still there. */
     for (size_t i = 0; i < PL_COUNT(names) - stretch->object_is_gone; i++)
-        PL_EACH (word, pl_occurrences_of(review->code, true, names[i]))
-            if (looks_up_by_name(review, *word) &&
-                is_in_stretch(review, stretch, *word, review->reaches_member ? NULL : review->top,
-                              NULL))
-                pl_doubt_word(review, *word, "which may look %s up by its name", review->name);
+        PL_EACH (name, python_mentions(review, names[i]))
+            if (looks_up_by_name(review, *name) && is_in_stretch(review, stretch, *name, top, NULL))
+                pl_doubt_at(review, *name, "which may look %s up by its name", review->name);
 }
 
-static bool is_given_data(const pl_review *review, pl_identifier callee) {
-    const pl_token *arguments = pl_arguments_of(callee);
-    for (const pl_token *at = arguments; at < callee.unit->tokens + arguments->partner; at++)
-        if (at->is_word && !pl_token_is(at + 1, ". ->") && !pl_token_is(at - 1, ". ->") &&
-            pl_meaning_of(review->code, pl_identifier_at(callee.unit, at)).flags & PL_AS_DATA)
+/* ---- C in files that the run lacks ---- */
+
+/* Whether a call gets a whole struct or array, rather than only numbers, handles and members. */
+static bool is_given_data(const pl_review *review, const pl_ast *call) {
+    PL_EACH_OF_KIND (name, call, PL_AST_NAME)
+        if (name->parent->kind != PL_AST_MEMBER &&
+            pl_meaning_of(review->flow, name).traits & PL_IS_DATA)
             return true;
     return false;
 }
 
-static bool is_named_in(const pl_review *review, const pl_unit *unit) {
+static bool is_named_in(const pl_review *review, const pl_tree *tree) {
     PL_EACH (use, &review->references)
-        if (use->word.unit == unit)
+        if (use->mention->tree == tree)
             return true;
     return false;
 }
@@ -182,21 +201,23 @@ static bool is_named_in(const pl_review *review, const pl_unit *unit) {
 /* A run has only the files that were on some stack. Those that deal with the object may call into
  * another that does too. */
 static void doubt_other_files(const pl_review *review, const pl_dead_stretch *stretch) {
-    PL_EACH (call, &review->code->foreign_calls)
+    PL_EACH (call, &review->flow->unseen_calls)
         /* A kernel cannot see the host's globals. */
-        if (((review->reaches_global && !pl_token_is(call->token + 1, "<")) ||
+        if (((review->reaches_global && !pl_ast_child(*call, PL_ITS_LAUNCH)) ||
              (review->reaches_member && is_given_data(review, *call))) &&
-            is_named_in(review, call->unit) && is_in_stretch(review, stretch, *call, NULL, NULL))
-            pl_doubt_word(review, *call, "which calls code in another file that may use %s",
-                          review->name);
+            is_named_in(review, (*call)->tree) && is_in_stretch(review, stretch, *call, NULL, NULL))
+            pl_doubt_at(review, *call, "which calls code in another file that may use %s",
+                        review->name);
 }
+
+/* ---- Uses, and names ---- */
 
 void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch) {
     bool moves_bindings = !stretch.object_is_gone;
     pl_map bindings = {0};
     PL_EACH (use, &review->references) {
         bool is_own = is_part_of_edit(review, &stretch, use);
-        uint64_t binding = pl_hash(use->kernel.key, use->slot);
+        uint64_t binding = pl_hash(use->kernel ? (uintptr_t)use->kernel->text : 0, use->slot);
         if (!is_own)
             doubt_use(review, &stretch, use);
         if (use->flags & PL_REF_BINDS && (is_own || !moves_bindings) &&
@@ -208,52 +229,52 @@ void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch) {
         if (is_own || !stretch.object_is_gone)
             continue;
         if (use->flags & PL_REF_ESCAPES)
-            pl_doubt_word(review, use->word, "which stores %s where its uses cannot be followed",
-                          review->name);
+            pl_doubt_at(review, use->mention, "which stores %s where its uses cannot be followed",
+                        review->name);
         else if (use->flags & PL_REF_PASSES)
-            pl_doubt_word(review, use->word, "which passes %s to code that may keep it",
-                          review->name);
+            pl_doubt_at(review, use->mention, "which passes %s to code that may keep it",
+                        review->name);
     }
     pl_map_free(&bindings);
-    if (review->names.items[0].unit->python)
+    if (review->names.items[0]->tree->python)
         doubt_reflection(review, &stretch);
     else
         doubt_other_files(review, &stretch);
 }
 
-static bool is_on_the_way_to(pl_identifier word, const pl_node *statement) {
+/* Whether a node is in a statement, or in one of the calls that led to it. */
+static bool is_on_the_way_to(const pl_ast *mention, const pl_node *statement) {
     for (const pl_node *node = statement; node; node = node->parent)
-        if (node->kind == PL_STATEMENT && node->syntax && !node->syntax->compound &&
-            pl_word_is_in(word, node))
+        if (pl_lies_in(mention, node) && (node == statement || !node->lines->has_blocks))
             return true;
-    return pl_word_is_in(word, statement);
+    return false;
 }
 
 static bool is_namesake_in(const pl_review *review, const pl_reference *use,
-                           const pl_routine *routine) {
-    return use->word.key == review->names.items[0].key && !pl_is_member(use->word) &&
-           pl_routine_of(review->code, pl_syntax_of(use->word)) == routine;
+                           const pl_ast *function) {
+    return use->mention->text == review->names.items[0]->text &&
+           use->mention->kind == PL_AST_NAME && pl_runner_of(use->mention) == function;
 }
 
 /* A local name means nothing in another function, unless that has the object under it too. */
-static bool is_visible_at(const pl_review *review, const pl_routine *routine) {
-    if (!review->top || review->top == routine)
+static bool is_visible_at(const pl_review *review, const pl_ast *function) {
+    if (!review->top || review->top == function)
         return true;
     PL_EACH (use, &review->references)
-        if (is_namesake_in(review, use, routine) &&
-            (use->outer.token == use->word.token || routine->calls.count == 1))
+        if (is_namesake_in(review, use, function) &&
+            (use->outer == use->mention || pl_callers_of(review->flow, function)->calls.count == 1))
             return true;
     return false;
 }
 
 void pl_doubt_name(pl_review *review, pl_insertion_point insertion) {
     const pl_node *named = review->group->named;
-    const pl_routine *routine = pl_routine_of(review->code, insertion.statement->syntax);
-    if (!is_visible_at(review, routine))
+    const pl_ast *function = pl_runner_of_statement(insertion.statement);
+    if (!is_visible_at(review, function))
         pl_doubt_node(review, named, "where %s is a local variable of another function",
                       review->name);
     PL_EACH (use, &review->references) {
-        bool is_namesake = is_namesake_in(review, use, routine);
+        bool is_namesake = is_namesake_in(review, use, function);
         if (!(use->flags & (is_namesake ? PL_REF_RENAMES | PL_REF_ASSIGNS : PL_REF_RENAMES)) ||
             is_on_the_way_to(use->outer, named) ||
             !pl_may_lie_between(review, use->outer, review->making.items[0], insertion))
@@ -262,8 +283,8 @@ void pl_doubt_name(pl_review *review, pl_insertion_point insertion) {
         pl_doubt_node(review, NULL,
                       "It may no longer be called %s, which %s:%u reassigns: keep a second name "
                       "for it at line %u.",
-                      review->name, pl_base_name(use->outer.unit->path), pl_line_of(use->outer),
-                      named->first_line);
+                      review->name, pl_base_name(use->outer->tree->path),
+                      pl_line_of_mention(use->outer), named->first_line);
         return;
     }
 }

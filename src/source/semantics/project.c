@@ -91,19 +91,24 @@ static void parse(pl_project *project, pl_file *file, bool python) {
     pl_index_definitions(project, tree);
 }
 
+static bool has_extension_of(const char *path, bool python) {
+    return pl_word_among(
+        strrchr(pl_base_name(path), '.'),
+        python ? ".py"
+               : ".c .h .C .H .cc .hh .cpp .hpp .cxx .hxx .c++ .ipp .inl .inc .tcc .cu .cuh");
+}
+
 void pl_project_parse_all(pl_project *project, bool python) {
-    PL_EACH (file, &project->files) {
-        const char *dot = strrchr(pl_base_name((*file)->path), '.');
-        if (pl_word_among(dot,
-                          python ? ".py" : ".c .h .cc .cpp .cxx .C .hh .hpp .hxx .inl .cu .cuh"))
+    PL_EACH (file, &project->files)
+        if (has_extension_of((*file)->path, python))
             parse(project, *file, python);
-    }
 }
 
 const pl_tree *pl_project_tree(pl_project *project, const char *path, bool python) {
     pl_file *file =
         pl_map_get_pointer(&project->file_by_path, (uintptr_t)pl_intern(project->arena, path));
-    if (!file || file->is_skeleton)
+    /* A Python script may have any name, but a native frame may be Fortran's or Rust's. */
+    if (!file || file->is_skeleton || (!python && !has_extension_of(path, false)))
         return NULL;
     parse(project, file, python);
     return file->tree && file->tree->python == python ? file->tree : NULL;

@@ -34,7 +34,8 @@ typedef struct {
     const pl_tree *tree;      /* NULL if it is not parsed yet, or was not understood. */
     pl_var **vars;            /* By the index of a NAME. */
     const pl_ast **by_line;   /* See pl_statement_on_line. */
-    const struct pl_cfg *cfg; /* NULL until it is needed. */
+    const struct pl_cfg *cfg; /* NULL until it is needed, as is the next. */
+    const struct pl_line_index *lines;
 } pl_file;
 
 /* All zeros but `arena` is an empty project. */

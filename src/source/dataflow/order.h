@@ -1,0 +1,67 @@
+/* Whether one place in the source can run after another, on any path, taken or not. It searches the
+ * control-flow graphs backwards from the later place, and from a function's start on to its calls.
+ */
+#ifndef PL_SOURCE_DATAFLOW_ORDER_H
+#define PL_SOURCE_DATAFLOW_ORDER_H
+
+#include "source/dataflow/dataflow.h"
+#include "source/semantics/cfg.h"
+
+/* At any node, or in the gap just before or after a statement. */
+typedef struct {
+    const pl_ast *node;
+    pl_cfg_side side;
+} pl_position;
+
+typedef PL_ARRAY(pl_position) pl_positions;
+
+/* The name of a function is at its call, which comes after the arguments. */
+static inline pl_position pl_position_of(const pl_ast *node) {
+    return (pl_position){node->role == PL_ITS_CALLEE ? node->parent : node, PL_CFG_AT};
+}
+
+/* Where a group of lines has done its work. What lies within it does not follow that, except in a
+ * loop. If it may jump from the midst of a compound statement, all of it counts as following. */
+static inline pl_position pl_position_of_lines(const pl_line_group *lines) {
+    if (!lines->has_blocks)
+        return (pl_position){lines->last, PL_CFG_AT};
+    return lines->may_jump ? (pl_position){lines->first, PL_CFG_AT}
+                           : (pl_position){lines->last, PL_CFG_AFTER};
+}
+
+/* An earlier position, as each function sees it: itself, and every call that can lead to it. */
+typedef struct {
+    pl_dataflow *flow;
+    const pl_ast *top; /* Only one call of this function is looked at. May be NULL. */
+    pl_positions positions;
+    pl_asts functions; /* Of each position. */
+    pl_map points;     /* Those of the positions in the control-flow graphs. */
+    bool is_anywhere;  /* One of the functions runs at any time. */
+} pl_earlier;
+
+pl_earlier pl_earlier_new(pl_dataflow *flow, pl_position position, const pl_ast *top);
+void pl_earlier_free(pl_earlier *earlier);
+
+/* What a path must not pass. A statement is passed once it has ended without an exception. */
+typedef struct {
+    const pl_positions *positions; /* May be NULL, as may the test. */
+    bool (*stops_at)(const void *argument, const pl_ast *statement);
+    const void *argument;
+} pl_barriers;
+
+typedef enum {
+    PL_FOLLOWS,
+    PL_CANNOT_FOLLOW,
+    PL_ASK_CALLERS, /* It follows if one of the calls of its function does. */
+} pl_precedence;
+
+/* What the function that `later` lies in can say. */
+pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
+                                   pl_barriers barriers);
+
+/* Whether control can go from one position to another, and pass none of the barriers. In
+ * `for (...) { a = make(); use(a); X }` the use follows X, unless `a = make()` is a barrier. */
+bool pl_may_follow(pl_dataflow *flow, pl_position from, pl_position later, const pl_ast *top,
+                   const pl_positions *barriers);
+
+#endif
