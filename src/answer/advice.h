@@ -49,8 +49,8 @@ typedef struct {
     const pl_place *assigned_at; /* The statement that gives them their name. */
     const char *name, *held_by;  /* Either may be NULL. */
     uint64_t bytes, count, saves_bytes;
-    uint64_t bytes_per_second,
-        compile_ns; /* Of growth and of recompilation. Otherwise PL_UNREAD. */
+    /* Of growth and of recompilation. Otherwise PL_UNREAD. */
+    uint64_t bytes_per_second, compile_ns;
 
     size_t step;         /* In the plan, from 1. Otherwise 0. */
     bool to_check;       /* It is in a step that may follow the plan once its doubts are cleared. */
@@ -141,7 +141,7 @@ typedef struct {
     pl_verdict_kind kind;
     const char *name; /* As the JSON has it. */
     /* Whole sentences on what was examined and how low the peak could go; and fewer, for a space
-     * that follows another on the same screen. Both are NULL for a host. */
+     * that follows another on the same screen. The second is NULL if the screen needs none. */
     const char *text, *brief;
     const char *rest; /* `3 more findings do not lower the peak`, or NULL. */
 } pl_verdict;

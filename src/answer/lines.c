@@ -165,7 +165,7 @@ static void sort_waits(const pl_lines *lines, pl_indexes *waits) {
 
 static bool has_a_line(const pl_heap *heap, const pl_site *site) {
     if (heap->kind == PL_HEAP_ARRAY)
-        return false; /* Its commands are those of the devices' part. */
+        return false; /* Its commands are counted in the devices' heap. */
     if (heap->kind == PL_HEAP_HOST)
         return site->kind != PL_EVENT_RELEASE;
     return site->kind <= PL_MIGRATE || (site->hidden_wait_ns && site->stack->count) ||

@@ -20,8 +20,7 @@ typedef struct {
      * for how long in all, and how much of that the main thread cannot have been waiting for. */
     uint32_t side_threads;
     uint64_t side_wait_ns, unawaited_ns;
-    bool
-        whole_function; /* It stands for all the time in a function or library that has no lines. */
+    bool whole_function;     /* It stands for a whole function or library, which has no lines. */
     uint64_t transfer_bytes; /* Between the host and a device. */
     uint64_t pageable_bytes, hidden_wait_ns;
     /* On the host. The peak and the timeline are those of the process in which they are highest. */

@@ -38,8 +38,7 @@ typedef struct pl_space_answer {
     const char *numbered_name; /* The name, always with the process. */
     uint32_t pid, rank;
     bool is_host;
-    bool has_rivals; /* The first screen has to name its process, because another has such a space.
-                      */
+    bool has_rivals; /* Another process has such a space, so a reader needs the pid. */
 
     /* Another space says all that it would, or it is the host of a small helper process. */
     bool is_minor;
@@ -66,8 +65,7 @@ typedef struct pl_space_answer {
     bool has_roles;     /* They are known to be parameters, gradients and so on. */
     bool has_activations; /* Among those roles. That takes a framework that tells of its graphs. */
     bool has_parts;       /* Its heap has tensors or arrays. */
-    /* The rows at the peak would repeat those of a failure, or of the arrays in the space's pools.
-     */
+    /* The rows at the peak would repeat those of a failure, or of the arrays in its pools. */
     bool failure_has_rows, arrays_have_rows;
     /* The most objects of at least `large_bytes` that were alive at once, and when that first was.
      * The time is PL_UNREAD if there never was one. */
@@ -82,8 +80,7 @@ typedef struct pl_space_answer {
     const pl_failed_allocation *failure; /* NULL if it had none. */
 
     PL_ARRAY(const pl_advice *) findings;
-    pl_advice_section
-        sections[PL_ADVICE_KINDS]; /* The same findings, and more, as they are to be read. */
+    pl_advice_section sections[PL_ADVICE_KINDS]; /* The findings and more, in reading order. */
     PL_ARRAY(pl_suggestion) suggestions;
     const char *leaks;        /* A sentence on what is never released, if that matters, or NULL. */
     const char *release_hint; /* How to release and wait in the vendor's words, or NULL. */

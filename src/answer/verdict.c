@@ -130,8 +130,13 @@ static pl_verdict judge(const pl_answer *answer, const pl_space_answer *space, b
         } else if (verdict.kind == PL_VERDICT_NONE_FOUND) {
             verdict.brief = any_advises ? "The search for edits gave none for this peak."
                                         : "No safe change was found that lowers the peak.";
-            verdict.text = PL_WORDS_IN(answer, "%s %s", verdict.brief, floor);
+            verdict.text = PL_WORDS_IN(answer, "%s Lifetimes were examined, and sizes were not. %s",
+                                       verdict.brief, floor);
         }
+    } else {
+        verdict.text =
+            "The host was examined only for growth, because uses of its memory are not recorded.";
+        verdict.brief = space->is_brief ? NULL : verdict.text;
     }
     verdict.kind = PL_MIN(verdict.kind, with_steps);
     return verdict;

@@ -20,7 +20,10 @@ int pl_command_diff(char **arguments) {
     pl_opened before = {0}, after = {0};
     pl_error error = {"diff needs the earlier run: see `peakline diff --help`"};
     int status = pl_read_request(
-        &request, &(pl_usage){"diff", help, options, PL_COUNT(options), true}, arguments);
+        &request, &(pl_usage){"diff", help, options, PL_COUNT(options), false}, arguments);
+    if (status < 0 && request.folders.count > 2)
+        status = pl_complain(PL_EXIT_BAD_INPUT, "diff takes two runs, so %s is one too many",
+                             request.folders.items[2]);
     if (status < 0) {
         const char *first = request.folders.count ? request.folders.items[0] : NULL;
         const char *second = request.folders.count > 1 ? request.folders.items[1] : NULL;

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/depth.h"
 #include "cli/doctor_cuda.h"
-#include "cli/options.h"
+
 #include "cli/terminal.h"
 #include "launch/environment.h"
 #include "launch/monitor/gauges.h"
@@ -199,12 +199,10 @@ static void check_monitors(pl_screen *screen) {
 }
 
 int pl_command_doctor(char **arguments) {
-    pl_options_reader reader = {arguments};
-    if (pl_take_flag(&reader, "-h", "--help"))
+    if (*arguments && (strcmp(*arguments, "-h") == 0 || strcmp(*arguments, "--help") == 0))
         return fputs(help, stdout) < 0;
-    if (*reader.next)
-        return pl_complain(PL_EXIT_BAD_INPUT, "doctor takes no arguments, and got %s",
-                           *reader.next);
+    if (*arguments)
+        return pl_complain(PL_EXIT_BAD_INPUT, "doctor takes no arguments, and got %s", *arguments);
     pl_report_options options = pl_options_for(stdout);
     pl_screen *screen = &(pl_screen){.out = stdout, .options = &options};
     pl_error error;

@@ -105,31 +105,23 @@ static bool show(const request *asked, pl_error *error) {
 }
 
 /* Returns -1 to go on, or else an exit status. */
-static int read_options(request *asked, pl_options_reader *reader) {
-    for (bool only_names = false; *reader->next;) {
-        if (!asked->path && (only_names || **reader->next != '-'))
-            asked->path = *reader->next++;
-        else if (pl_take_flag(reader, "-h", "--help"))
-            return fputs(help, stdout) < 0;
-        else if (pl_take_flag(reader, "--", NULL))
-            only_names = true;
-        else if (pl_take_flag(reader, "-q", "--quiet"))
-            asked->quiet = true;
-        else if (!pl_take_value(reader, "-o", "--output", &asked->output))
-            return pl_complain(PL_EXIT_BAD_INPUT,
-                               "import does not understand %s: see `peakline import --help`",
-                               *reader->next);
-    }
-    if (!asked->path || (asked->output && !*asked->output))
-        return pl_complain(
-            PL_EXIT_BAD_INPUT,
-            "import needs a snapshot, and -o a folder: see `peakline import --help`");
-    return -1;
+static int read_options(request *asked, char **arguments) {
+    const pl_option options[] = {{"--output", "-o", .value = &asked->output},
+                                 {"--quiet", "-q", .flag = &asked->quiet}};
+    pl_notes names = {0};
+    int status = pl_read_arguments(&(pl_usage){"import", help, options, PL_COUNT(options), false},
+                                   arguments, &names);
+    asked->path = names.count == 1 ? names.items[0] : NULL;
+    pl_array_free(&names);
+    return status >= 0 || asked->path
+               ? status
+               : pl_complain(PL_EXIT_BAD_INPUT,
+                             "import needs one snapshot: see `peakline import --help`");
 }
 
 int pl_command_import(char **arguments) {
     request asked = {0};
-    int status = read_options(&asked, &(pl_options_reader){arguments});
+    int status = read_options(&asked, arguments);
     if (status >= 0 || !asked.path)
         return status;
     signal(SIGXFSZ, SIG_IGN);

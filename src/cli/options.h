@@ -1,23 +1,29 @@
-/* Reads a command's options, one at a time. Nothing is reordered or abbreviated, because whatever
- * follows the profiled program's name belongs to that program. */
+/* Reads a command's arguments by a table of its options. Nothing is abbreviated. A value is given
+ * as `-o VALUE`, `-oVALUE`, `--output VALUE` or `--output=VALUE`, and `--` ends the options. */
 #ifndef PL_CLI_OPTIONS_H
 #define PL_CLI_OPTIONS_H
 
-#include "symbols/origin.h"
+#include "base/notes.h"
+
+/* One of the pointers says where it goes. Only `values` keeps more than the last that was given. */
+typedef struct {
+    const char *name, *short_name;
+    bool *flag;
+    unsigned *bits, bit;
+    const char **value;
+    pl_notes *values;
+} pl_option;
 
 typedef struct {
-    char **next; /* Ends with NULL, as main's arguments do. */
-} pl_options_reader;
+    const char *command, *help;
+    const pl_option *options;
+    size_t option_count;
+    /* Everything from its first name or `-m` on belongs to a program that it starts. */
+    bool starts_program;
+} pl_usage;
 
-/* Each says whether the next argument is this option, and if so moves past it. Either name may be
- * NULL. */
-bool pl_take_flag(pl_options_reader *reader, const char *short_name, const char *long_name);
-
-/* Takes `-o VALUE`, `-oVALUE`, `--output VALUE` or `--output=VALUE`. A missing value is "". */
-bool pl_take_value(pl_options_reader *reader, const char *short_name, const char *long_name,
-                   const char **value);
-
-/* Takes `--include PATTERN` or `--exclude PATTERN`, unless the pattern is missing. */
-bool pl_take_user_code_filter(pl_options_reader *reader, pl_user_code_filter *user_code_filter);
+/* Adds whatever is no option to `names`. Returns -1 to go on, or else the exit status after it has
+ * printed the help or a complaint. */
+int pl_read_arguments(const pl_usage *usage, char **arguments, pl_notes *names);
 
 #endif

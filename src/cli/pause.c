@@ -63,18 +63,18 @@ static bool set_all_paused(pl_arena *arena, const char *folder, bool paused, pl_
 }
 
 static int command(char **arguments, const char *name, bool paused) {
-    pl_options_reader reader = {arguments};
-    if (*reader.next && pl_take_flag(&reader, "-h", "--help"))
-        return fputs(help, stdout) < 0;
-    bool is_name = *reader.next && pl_take_flag(&reader, "--", NULL);
-    if (*reader.next && (reader.next[1] || (!is_name && **reader.next == '-')))
-        return pl_complain(PL_EXIT_BAD_INPUT,
-                           "%s takes one run and no options: see `peakline %s --help`", name, name);
+    pl_notes names = {0};
     pl_arena arena = {0};
-    pl_error error;
-    bool done = set_all_paused(&arena, *reader.next, paused, &error);
+    pl_error error = {"only one run can be paused or resumed at a time: name one"};
+    int status = pl_read_arguments(&(pl_usage){name, .help = help}, arguments, &names);
+    if (status < 0)
+        status = names.count <= 1 &&
+                         set_all_paused(&arena, names.count ? names.items[0] : NULL, paused, &error)
+                     ? 0
+                     : pl_complain(PL_EXIT_BAD_INPUT, "%s", error.message);
+    pl_array_free(&names);
     pl_arena_free(&arena);
-    return done ? 0 : pl_complain(PL_EXIT_BAD_INPUT, "%s", error.message);
+    return status;
 }
 
 int pl_command_pause(char **arguments) {

@@ -2,64 +2,28 @@
 
 #include "cli/commands.h"
 #include "cli/folders.h"
-#include "cli/options.h"
+
 #include "cli/terminal.h"
 
 #include <errno.h>
 
 /* Returns the option that it took, or NULL. */
-static const pl_option *take_option(pl_options_reader *reader, const pl_option *options,
-                                    size_t count, const char **value) {
-    for (const pl_option *option = options; option < options + count; option++)
-        if (option->flag ? pl_take_flag(reader, option->short_name, option->name)
-                         : pl_take_value(reader, option->short_name, option->name, value))
-            return option;
-    return NULL;
-}
-
-static int read_option(pl_request *request, const pl_usage *usage, pl_options_reader *reader) {
+int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments) {
+    *request = (pl_request){.reading = {.user_code_filter = &request->user_code_filter,
+                                        .progress = pl_start_progress()}};
     const pl_option common[] = {{"--salvage", .flag = &request->reading.salvage},
                                 {"--rank", .value = &request->rank},
                                 {"--from", .value = &request->reading.from},
-                                {"--to", .value = &request->reading.to}};
-    const char *value = NULL;
-    if (pl_take_flag(reader, "-h", "--help"))
-        return fputs(usage->help, stdout) < 0;
-    if (pl_take_user_code_filter(reader, &request->user_code_filter))
-        return -1;
-    const pl_option *option = take_option(reader, usage->options, usage->option_count, &value);
-    option = option ? option : take_option(reader, common, PL_COUNT(common), &value);
-    if (!option)
-        return pl_complain(PL_EXIT_BAD_INPUT, "%s does not understand %s: see `peakline %s --help`",
-                           usage->command, *reader->next, usage->command);
-    if (value && !*value)
-        return pl_complain(PL_EXIT_BAD_INPUT, "%s needs a value: see `peakline %s --help`",
-                           option->name, usage->command);
-    if (option->flag)
-        *option->flag = true;
-    else if (option->values)
-        pl_push(option->values, value);
-    else
-        *option->value = value;
-    return -1;
-}
-
-int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments) {
-    pl_options_reader reader = {arguments};
-    int status = -1;
-    *request = (pl_request){.reading = {.user_code_filter = &request->user_code_filter,
-                                        .progress = pl_start_progress()}};
-    for (bool only_names = false; status < 0 && *reader.next;) {
-        if (!only_names && pl_take_flag(&reader, "--", NULL))
-            only_names = true;
-        else if (!only_names && **reader.next == '-')
-            status = read_option(request, usage, &reader);
-        else if (!usage->compares || request->folders.count < 2)
-            pl_push(&request->folders, *reader.next++);
-        else
-            status = pl_complain(PL_EXIT_BAD_INPUT, "%s takes two runs, so %s is one too many",
-                                 usage->command, *reader.next);
-    }
+                                {"--to", .value = &request->reading.to},
+                                {"--include", .values = &request->user_code_filter.includes},
+                                {"--exclude", .values = &request->user_code_filter.excludes}};
+    PL_ARRAY(pl_option) all = {0};
+    for (size_t i = 0; i < usage->option_count + PL_COUNT(common); i++)
+        pl_push(&all, i < PL_COUNT(common) ? common[i] : usage->options[i - PL_COUNT(common)]);
+    int status =
+        pl_read_arguments(&(pl_usage){usage->command, usage->help, all.items, all.count, false},
+                          arguments, &request->folders);
+    pl_array_free(&all);
     return status;
 }
 

@@ -4,6 +4,7 @@
 
 #include "answer/answer.h"
 #include "answer/job/compare.h"
+#include "cli/options.h"
 #include "load/run.h"
 
 /* The end of each such command's list of options. */
@@ -15,21 +16,6 @@
     "  --exclude PATTERN  charge such code's costs to the lines that call it\n"                             \
     "  --salvage          use what is left of a run that has damaged files\n"
 
-/* One of the last three says where it goes. Only `values` may be given several times. */
-typedef struct {
-    const char *name, *short_name;
-    bool *flag;
-    const char **value;
-    pl_notes *values;
-} pl_option;
-
-typedef struct {
-    const char *command, *help;
-    const pl_option *options;
-    size_t option_count;
-    bool compares; /* It takes two runs. Any other takes several folders as parts of one job. */
-} pl_usage;
-
 typedef struct {
     pl_notes folders;
     const char *rank;
@@ -40,7 +26,8 @@ typedef struct {
     pl_question question;
 } pl_request;
 
-/* Returns -1 to go on, or else an exit status. Either way, free the request afterwards. */
+/* Reads the usage's options and those of PL_READING_HELP. Returns -1 to go on, or else an exit
+ * status. Either way, free the request afterwards. */
 int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments);
 void pl_request_free(pl_request *request);
 

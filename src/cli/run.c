@@ -64,7 +64,7 @@ typedef struct {
     unsigned recording_options;
     pl_user_code_filter user_code_filter;
     pl_depth depth;
-    PL_ARRAY(const char *) command; /* The last item, which is not counted, is NULL. */
+    pl_notes command; /* The last item, which is not counted, is NULL. */
     pl_program_traits traits;
     pl_run_folder folder;
     const char *absolute_folder;
@@ -73,36 +73,26 @@ typedef struct {
 } launch;
 
 /* Returns -1 to go on, or else an exit status. */
-static int read_options(launch *state, pl_options_reader *reader) {
-    while (*reader->next && **reader->next == '-' && strcmp(*reader->next, "-m") != 0 &&
-           !pl_take_flag(reader, "--", NULL)) {
-        const char *kernel;
-        if (pl_take_flag(reader, "-h", "--help"))
-            return fputs(help, stdout) < 0;
-        if (pl_take_flag(reader, "-q", "--quiet"))
-            state->quiet = state->depth.quiet = true;
-        else if (pl_take_flag(reader, NULL, "--deep"))
-            state->recording_options |= PL_OPTION_DEEP;
-        else if (pl_take_value(reader, NULL, "--kernel", &kernel))
-            pl_push(&state->depth.kernels, kernel);
-        else if (pl_take_flag(reader, NULL, "--exact"))
-            state->recording_options |= PL_OPTION_EXACT;
-        else if (pl_take_flag(reader, NULL, "--native"))
-            state->recording_options |= PL_OPTION_NATIVE;
-        else if (pl_take_flag(reader, NULL, "--cpu-only"))
-            state->recording_options |= PL_OPTION_CPU_ONLY;
-        else if (pl_take_flag(reader, NULL, "--no-source"))
-            state->recording_options |= PL_OPTION_NO_SOURCE;
-        else if (pl_take_flag(reader, NULL, "--paused"))
-            state->recording_options |= PL_OPTION_PAUSED;
-        else if (!pl_take_user_code_filter(reader, &state->user_code_filter) &&
-                 !pl_take_value(reader, NULL, "--every", &state->depth.every) &&
-                 !pl_take_value(reader, NULL, "--max-size", &state->max_size) &&
-                 !pl_take_value(reader, "-o", "--output", &state->output))
-            return pl_complain(PL_EXIT_LAUNCHER_FAILED,
-                               "run does not understand %s: see `peakline run --help`",
-                               *reader->next);
-    }
+static int read_options(launch *state, char **arguments) {
+    unsigned *bits = &state->recording_options;
+    const pl_option options[] = {{"--output", "-o", .value = &state->output},
+                                 {"--quiet", "-q", .flag = &state->quiet},
+                                 {"--no-source", .bits = bits, PL_OPTION_NO_SOURCE},
+                                 {"--max-size", .value = &state->max_size},
+                                 {"--deep", .bits = bits, PL_OPTION_DEEP},
+                                 {"--kernel", .values = &state->depth.kernels},
+                                 {"--every", .value = &state->depth.every},
+                                 {"--exact", .bits = bits, PL_OPTION_EXACT},
+                                 {"--native", .bits = bits, PL_OPTION_NATIVE},
+                                 {"--cpu-only", .bits = bits, PL_OPTION_CPU_ONLY},
+                                 {"--paused", .bits = bits, PL_OPTION_PAUSED},
+                                 {"--include", .values = &state->user_code_filter.includes},
+                                 {"--exclude", .values = &state->user_code_filter.excludes}};
+    int status = pl_read_arguments(&(pl_usage){"run", help, options, PL_COUNT(options), true},
+                                   arguments, &state->command);
+    if (status >= 0)
+        return status;
+    state->depth.quiet = state->quiet;
     if ((state->recording_options & PL_OPTION_CPU_ONLY) &&
         (state->recording_options & (PL_OPTION_EXACT | PL_OPTION_DEEP)))
         return pl_complain(
@@ -114,9 +104,8 @@ static int read_options(launch *state, pl_options_reader *reader) {
     if (every && (every[strspn(every, "0123456789")] || !strtoull(every, NULL, 10)))
         return pl_complain(PL_EXIT_LAUNCHER_FAILED, "--every takes a whole number from 1, not `%s`",
                            every);
-    if (state->output && !*state->output)
-        return pl_complain(PL_EXIT_LAUNCHER_FAILED, "-o needs the name of a folder");
-    if (!*reader->next || (strcmp(*reader->next, "-m") == 0 && !reader->next[1]))
+    if (!state->command.count ||
+        (state->command.count == 1 && strcmp(state->command.items[0], "-m") == 0))
         return pl_complain(PL_EXIT_LAUNCHER_FAILED,
                            "run needs a program, as in `peakline run ./solver`");
     return -1;
@@ -140,17 +129,19 @@ static int choose_limit(launch *state) {
     return -1;
 }
 
-static int build_command(launch *state, char **words) {
-    if (pl_needs_python(words[0])) {
+static int build_command(launch *state) {
+    const char *first = state->command.items[0];
+    if (pl_needs_python(first)) {
         const char *python = pl_choose_python(&state->arena);
         if (!python)
             return pl_complain(PL_EXIT_NOT_FOUND, "there is no python3 on the PATH to run %s with",
-                               words[0]);
+                               first);
         pl_push(&state->command, python);
+        memmove(state->command.items + 1, state->command.items,
+                (state->command.count - 1) * sizeof python);
+        state->command.items[0] = python;
     }
-    do
-        pl_push(&state->command, *words);
-    while (*words++);
+    pl_push(&state->command, NULL);
     state->command.count--;
     state->traits = pl_inspect_program(pl_find_program(&state->arena, state->command.items[0]));
     return -1;
@@ -284,11 +275,11 @@ static int prepare(launch *state) {
 
 int pl_command_run(char **arguments) {
     launch state = {.team = {pl_own_membership(), .job_folder = NULL}};
-    pl_options_reader reader = {arguments};
+
     pl_ending ending = {0};
-    int status = read_options(&state, &reader);
+    int status = read_options(&state, arguments);
     status = status >= 0 ? status : choose_limit(&state);
-    status = status >= 0 ? status : build_command(&state, reader.next);
+    status = status >= 0 ? status : build_command(&state);
     status = status >= 0 ? status : prepare(&state);
     status = status >= 0 ? status : run_program(&state, &ending);
     pl_stream_close(&state.stream);

@@ -164,12 +164,18 @@ static void put_space(writer *to, const pl_space_answer *space) {
 
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {
     writer *to = &(writer){out, answer->run, .all = options->all};
-    size_t shown = 0;
+    size_t shown = 0, left_out = 0;
     fprintf(out, "# Peakline: %s %s\n\n", plain(to, pl_run_name(to->run)), answer->ending.words);
     fputs("Line numbers are those before any change.\n\n", out);
-    PL_EACH (space, &answer->ranked)
-        if (to->all || (!(*space)->is_minor && shown++ < MOST_SPACES) || (*space)->is_alarming)
+    PL_EACH (space, &answer->ranked) {
+        if (to->all || (!(*space)->is_minor && shown++ < MOST_SPACES) || (*space)->is_alarming ||
+            *space == answer->fullest_host)
             put_space(to, *space);
+        else
+            left_out += !(*space)->is_minor;
+    }
+    if (left_out)
+        fprintf(out, "Smaller spaces that are left out: %zu (`--all`).\n\n", left_out);
     if (answer->notes->count)
         fputs("## Notes\n\n", out);
     PL_EACH (note, answer->notes)

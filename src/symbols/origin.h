@@ -2,12 +2,12 @@
 #ifndef PL_SYMBOLS_ORIGIN_H
 #define PL_SYMBOLS_ORIGIN_H
 
-#include "base/array.h"
+#include "base/notes.h"
 
 /* What the user said with --include and --exclude. Each is a part of a path, or a pattern with
  * wildcards for the whole of one. */
 typedef struct {
-    PL_ARRAY(const char *) includes, excludes;
+    pl_notes includes, excludes;
 } pl_user_code_filter;
 
 /* Whether a file is the user's, given whether it would otherwise be. Excluding wins. */

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from support.cuda_fixtures import CudaHarness
+from support.forms import assert_forms_agree, printed
 from support.harness import MIB, PYTHON_PRELUDE
 from support.many_programs import profile_in_forks, strict_opencl
 
@@ -410,7 +411,7 @@ def test_a_function_that_longjmp_may_return_to_gets_no_safe_release(strict):
     assert [finding["name"] for finding in safe.planned] == ["a"]
 
 
-def test_a_move_that_is_sure_to_be_wrong_is_listed_as_withheld(strict):
+def test_a_move_that_is_sure_to_be_wrong_is_listed_as_withheld(harness, strict):
     body = textwrap.dedent(C_MAKE).format(
         "size_t n = MIB;\ncl_mem a = make(n); // @made", "n = 4; // @set"
     )
@@ -418,6 +419,8 @@ def test_a_move_that_is_sure_to_be_wrong_is_listed_as_withheld(strict):
     (row,) = report["withheld"]
     assert (row["at"]["line"], row["bytes"]) == (report.lines["made"], MIB)
     assert f"line {report.lines['set']} changes n" in row["reason"]
+    assert_forms_agree(harness, report)
+    assert "Not advised" in printed(harness, report.folder)
 
 
 def test_without_the_source_no_edit_but_a_wait_is_safe(harness):

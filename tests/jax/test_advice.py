@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.forms import assert_forms_agree
 from support.harness import MIB, ROOT
 from support.torch_fixtures import follow
 
@@ -148,6 +149,7 @@ def test_a_donation_gives_the_peak_of_the_plan(harness):
     report = harness.jax(source)
     finding = report.one("undonated_argument")
     assert (report.planned, report.space["peak_bytes"] // MIB) == ([finding], 16)
+    assert_forms_agree(harness, report)
     mended = harness.jax(
         source.replace("@jax.jit", f"@partial(jax.jit, {finding['edit']['code']})")
     )

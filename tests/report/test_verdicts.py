@@ -39,6 +39,9 @@ def every_form(harness, report):
         ("1-training", {"torch:cpu": "all_needed"}, []),
         ("1-import", {"torch:cuda:0": "advice"}, ["pool"]),
         ("1-thinned", {"opencl:0": "none_found"}, []),
+        ("1-jax", {"jax:cpu:0": "plan"}, []),
+        ("1-cuda", {"cuda:0": "plan"}, []),
+        ("1-job", {"opencl:0": "plan"}, []),
         ("1-cupy", {"cupy:0": "plan", "cuda:pinned": "none_found"}, []),
     ],
 )
@@ -143,3 +146,15 @@ def test_a_leak_of_a_few_bytes_is_only_among_the_details(harness):
     assert report.one("memory_leak")["bytes"] == 64
     assert "ever released" not in printed(harness, report.folder)
     assert "never released" in printed(harness, report.folder, "--all")
+
+
+def test_a_screen_without_advice_says_what_was_examined(harness):
+    thinned = shutil.copytree(SAVED / "1-thinned", harness.folder / "thinned")
+    beside_device = printed(harness, thinned)
+    assert f"{NO_CHANGE} that lowers the peak. Lifetimes were examined" in beside_device
+    assert "examined only for growth" not in beside_device
+
+    (harness.folder / "plain.c").write_text("#include <stdlib.h>\nint main() { malloc(1 << 24); }")
+    assert harness.execute("cc", "-w", "-o", "plain", "plain.c").returncode == 0
+    for text in every_form(harness, harness.profile("./plain")):
+        assert "The host was examined only for growth" in text

@@ -25,9 +25,9 @@ def printed(harness, folder, *options):
     return " ".join(text.split())
 
 
-def every_form(harness, folder):
+def every_form(harness, folder, *reading):
     return [
-        printed(harness, folder, *options)
+        printed(harness, folder, *reading, *options)
         for options in (["--all"], ["--markdown", "--all"], ["--html", "-"])
     ]
 
@@ -57,10 +57,14 @@ def advice_phrases(report, space):
             yield from edit_phrases(report["findings"][index])
         if suggestion["remedy"] == "checkpoint":
             yield re.split(r"\.(?: |$)", suggestion["advice"].split(" around ")[1])[0]
-    yield space["verdict"]["text"] or ""
+    for edit in report["withheld"]:
+        if (edit["space"], edit["pid"]) == (space["name"], space["pid"]):
+            yield f"{Path(edit['at']['file']).name}:{edit['at']['line']}"
+            yield edit["reason"].split(",")[0][:30]
+    yield space["verdict"]["text"]
 
 
-def assert_forms_agree(harness, report):
+def assert_forms_agree(harness, report, *reading):
     """Returns the spaces that were compared, which are all that were ever filled."""
     spaces = [space for space in report["spaces"] if "verdict" in space and space["peak_bytes"]]
     peaks = [step["peak_bytes_after"] for step in report["plan"] + report["checks"]]
@@ -74,11 +78,11 @@ def assert_forms_agree(harness, report):
         space["suggestions"] or space["verdict"]["kind"] in ("plan", "check", "advice")
         for space in spaces
     )
-    for text in every_form(harness, report.folder):
+    for text in every_form(harness, report.folder, *reading):
         for space in spaces:
             assert_says_in_order(text, advice_phrases(report, space))
         for peak in peaks:
             assert size(peak) in text or " less" in text, (peak, text)
         assert not (advises and NO_CHANGE in text)
-    assert not (advises and NO_CHANGE in printed(harness, report.folder))
+    assert not (advises and NO_CHANGE in printed(harness, report.folder, *reading))
     return spaces

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.forms import assert_forms_agree
 from support.script_batches import outputs_of, profile_each
 from support.torch_fixtures import follow
 
@@ -105,6 +106,7 @@ def test_the_text_and_the_page_say_so(harness, shared, name, is_said):
     for shown in (harness.text(report, "--salvage"), page.read_text()):
         assert "each of the 4 Sequential" in shown
         assert ("This changes results: BatchNorm1d would update" in shown) == is_said
+    assert_forms_agree(harness, report, "--salvage")
 
 
 TRAINING = """\

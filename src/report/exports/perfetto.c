@@ -51,7 +51,7 @@ typedef struct {
     pl_text bytes;
     size_t packet, contents; /* The messages that are open. */
     uint64_t track_count;
-    pl_map heaps;
+    pl_map processes; /* From pids to their tracks. */
 } encoder;
 
 /* Slices on one track must nest, so those that overlap get tracks of one name, which are shown as
@@ -107,18 +107,18 @@ static uint64_t add_track(encoder *state, uint64_t parent, const char *name, con
 }
 
 static uint64_t track_of_process(encoder *state, uint32_t pid) {
-    if (!pl_map_get(&state->heaps, pid)) {
+    if (!pl_map_get(&state->processes, pid)) {
         open_packet(state, DESCRIPTOR, 0);
         pl_proto_number(&state->bytes, UUID, ++state->track_count);
-        size_t heap = pl_proto_open(&state->bytes, PROCESS);
+        size_t process = pl_proto_open(&state->bytes, PROCESS);
         pl_proto_number(&state->bytes, PID, pid);
         pl_proto_string(&state->bytes, PROCESS_NAME,
                         pid == state->run->pid ? pl_run_name(state->run) : "process");
-        pl_proto_close(&state->bytes, heap);
+        pl_proto_close(&state->bytes, process);
         close_packet(state);
-        pl_map_put(&state->heaps, pid, state->track_count);
+        pl_map_put(&state->processes, pid, state->track_count);
     }
-    return pl_map_get(&state->heaps, pid);
+    return pl_map_get(&state->processes, pid);
 }
 
 static void open_event(encoder *state, event_type type, uint64_t track, uint64_t time,
@@ -303,7 +303,7 @@ bool pl_export_perfetto(FILE *out, const pl_export *asked, pl_error *error) {
     put_gauges(&state);
     flush(&state);
     pl_array_free(&state.bytes);
-    pl_map_free(&state.heaps);
+    pl_map_free(&state.processes);
     pl_arena_free(&state.arena);
     return true;
 }

@@ -1,6 +1,6 @@
 /* What the page's script draws from, as JSON. assets/data.js describes each member.
  *
- * A large run is compacted by keeping only some *moments* of each space. Every figure at a moment
+ * Of a large run, the page keeps only some *moments* of each space. Every figure at a moment
  * that is kept is exact, and the highest moment of each stretch is always kept. */
 #ifndef PL_REPORT_PAGE_DATA_H
 #define PL_REPORT_PAGE_DATA_H

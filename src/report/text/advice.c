@@ -124,18 +124,19 @@ static unsigned text_column_of(pl_screen *screen, const pl_space_answer *space) 
     return PL_MIN(PLACE_COLUMN + widest + 2, screen->options->width / 3);
 }
 
-static void show_verdict(pl_screen *screen, const pl_verdict *verdict, bool is_first) {
+static const char *verdict_text(pl_screen *screen, const pl_verdict *verdict, bool is_first) {
     const char *text = is_first || screen->options->all ? verdict->text : verdict->brief;
-    if (verdict->rest && !screen->options->all)
-        text = PL_SAY(screen, "%s %s (--all).", text, verdict->rest);
-    pl_show_remark(screen, PL_NORMAL, text, 2);
+    return verdict->rest && !screen->options->all
+               ? PL_SAY(screen, "%s %s (--all).", text, verdict->rest)
+               : text;
 }
 
 void pl_show_advice(pl_screen *screen, const pl_space_answer *space, bool is_first) {
     table state = {screen, .text_column = text_column_of(screen, space)};
     for (pl_advice_kind kind = 0; kind < PL_ADVICE_KINDS; kind++)
         show_section(&state, &space->sections[kind], kind);
-    if (space->verdict.text || state.footnotes.count)
+    const char *verdict = verdict_text(screen, &space->verdict, is_first);
+    if (verdict || state.footnotes.count)
         pl_end_line(screen);
     for (size_t i = 0; i < state.footnotes.count; i++)
         pl_show_remark(screen, PL_NORMAL,
@@ -144,6 +145,6 @@ void pl_show_advice(pl_screen *screen, const pl_space_answer *space, bool is_fir
         pl_show_remark(screen, PL_DIM, space->release_hint, 2);
     if (!screen->options->all)
         pl_show_remark(screen, PL_NORMAL, space->leaks, 2);
-    show_verdict(screen, &space->verdict, is_first);
+    pl_show_remark(screen, PL_NORMAL, verdict, 2);
     pl_array_free(&state.footnotes);
 }

@@ -78,7 +78,8 @@ static void show_findings(pl_screen *screen, const pl_compared_space *space) {
             pl_put(screen, is_new ? PL_BAD : PL_GOOD, is_new ? "  new" : "  gone");
             pl_tab(screen, FINDING_COLUMN);
             pl_put(screen, PL_CODE, pl_place_text(&screen->arena, &finding->at));
-            pl_put_clipped(screen, PL_NORMAL, PL_SAY(screen, "  %s", finding->summary),
+            pl_put(screen, PL_NORMAL, "  ");
+            pl_put_wrapped(screen, PL_NORMAL, finding->summary, screen->column,
                            screen->options->width);
             pl_end_line(screen);
         }

@@ -62,11 +62,11 @@ static void show_row(pl_screen *screen, const layout *in, const pl_holding *row)
     pl_put_clipped(screen, is_tensors ? PL_DIM : PL_NORMAL, row->subject, in->subject_end);
     if (in->last_column > in->subject_column)
         pl_tab(screen, in->last_column);
-    pl_put_clipped(screen, is_tensors && row->holder ? PL_NORMAL : PL_DIM,
-                   !is_tensors   ? row->fate
-                   : row->holder ? row->holder
-                                 : "no variable was found",
-                   screen->options->width);
+    pl_put_shortened(screen, is_tensors && row->holder ? PL_NORMAL : PL_DIM,
+                     !is_tensors   ? row->fate
+                     : row->holder ? row->holder
+                                   : "no variable was found",
+                     screen->options->width);
     pl_end_line(screen);
     for (size_t i = 0;
          is_tensors && screen->options->all && i < PL_MIN(row->parts.count, MOST_PARTS); i++)

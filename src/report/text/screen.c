@@ -1,5 +1,9 @@
 #include "report/text/screen.h"
 
+enum {
+    KEPT_TAIL = 22 /* Enough for `(line 1234, inferred)`. */
+};
+
 static size_t step_of(const char *text) {
     return PL_MAX(pl_utf8_length(text), 1);
 }
@@ -46,16 +50,30 @@ void pl_put_right(pl_screen *screen, pl_style style, const char *text, unsigned 
     pl_put(screen, style, text);
 }
 
-void pl_put_clipped(pl_screen *screen, pl_style style, const char *text, unsigned end) {
-    if (screen->column + pl_text_width(text) <= end) {
+static const char *after_characters(const char *text, unsigned count) {
+    while (count--)
+        text += step_of(text);
+    return text;
+}
+
+/* Puts what fits before a column, with an ellipsis before the last `tail` characters. */
+static void put_with_cut(pl_screen *screen, pl_style style, const char *text, unsigned end,
+                         unsigned tail) {
+    unsigned width = pl_text_width(text), room = end - PL_MIN(end, screen->column);
+    if (width <= room || (tail && width <= tail + 1)) {
         pl_put(screen, style, text);
         return;
     }
-    const char *cut = text;
-    for (unsigned column = screen->column + 1; column < end; column++)
-        cut += step_of(cut);
-    put_part(screen, style, text, cut);
-    pl_put(screen, style, "…");
+    put_part(screen, style, text, after_characters(text, room - PL_MIN(room, tail + 1)));
+    pl_put(screen, style, PL_SAY(screen, "…%s", after_characters(text, width - tail)));
+}
+
+void pl_put_clipped(pl_screen *screen, pl_style style, const char *text, unsigned end) {
+    put_with_cut(screen, style, text, end, 0);
+}
+
+void pl_put_shortened(pl_screen *screen, pl_style style, const char *text, unsigned end) {
+    put_with_cut(screen, style, text, end, KEPT_TAIL);
 }
 
 void pl_put_wrapped(pl_screen *screen, pl_style style, const char *text, unsigned indent,

@@ -34,6 +34,9 @@ void pl_tab(pl_screen *screen, unsigned column);
 void pl_put_right(pl_screen *screen, pl_style style, const char *text, unsigned end);
 /* Puts what fits before a column, marking a cut with an ellipsis. */
 void pl_put_clipped(pl_screen *screen, pl_style style, const char *text, unsigned end);
+/* The same for a text that ends with a line number, so the cut is in its middle. Its last few
+ * characters are put even if they do not fit. */
+void pl_put_shortened(pl_screen *screen, pl_style style, const char *text, unsigned end);
 /* Breaks lines at spaces before a column, and goes on at `indent`. */
 void pl_put_wrapped(pl_screen *screen, pl_style style, const char *text, unsigned indent,
                     unsigned end);

@@ -50,7 +50,7 @@ void pl_show_peak(pl_screen *screen, const pl_space_answer *space) {
     if (space->peak_when) {
         /* The host's figures are longer, and its line matters more than its curve. */
         bool has_curve = !space->is_host || screen->column + pl_text_width(space->peak_when) <= end;
-        pl_put_clipped(screen, PL_NORMAL, space->peak_when, has_curve ? end : width);
+        pl_put_shortened(screen, PL_NORMAL, space->peak_when, has_curve ? end : width);
         if (has_curve)
             pl_put_right(screen, PL_CODE, sparkline(screen, space), width);
     }

@@ -73,11 +73,11 @@ static void show_table(pl_screen *screen, table in) {
     PL_EACH (each, &in.rows) {
         const pl_time_row *row = *each;
         pl_tab(screen, 2);
-        pl_put_clipped(screen, PL_CODE, row->label, column);
+        (row->place ? pl_put_shortened : pl_put_clipped)(screen, PL_CODE, row->label, column);
         unsigned end = show_figures(screen, row, in.last, column);
         if (row->remark && *row->remark) {
             pl_tab(screen, end + 3);
-            pl_put_clipped(screen, PL_DIM, row->remark, screen->options->width);
+            pl_put_shortened(screen, PL_DIM, row->remark, screen->options->width);
         }
         pl_end_line(screen);
     }
