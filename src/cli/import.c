@@ -1,8 +1,8 @@
 /* `peakline import`. */
 #include "cli/commands.h"
-#include "cli/folders.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "launch/folders.h"
 #include "load/import/captures.h"
 #include "load/import/snapshot.h"
 #include "load/run.h"

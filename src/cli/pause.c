@@ -1,9 +1,9 @@
 /* `peakline pause` and `peakline resume`. */
 #include "answer/job/job.h"
 #include "cli/commands.h"
-#include "cli/folders.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "launch/folders.h"
 #include "trace/switches.h"
 #include "trace/writer.h"
 

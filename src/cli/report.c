@@ -1,10 +1,10 @@
 /* `peakline report`. */
 #include "base/quantity.h"
 #include "cli/commands.h"
-#include "cli/folders.h"
 #include "cli/output.h"
 #include "cli/request.h"
 #include "cli/terminal.h"
+#include "launch/folders.h"
 #include "report/page/page.h"
 
 static const char help[] =

@@ -1,7 +1,7 @@
 #include "cli/request.h"
 
 #include "cli/commands.h"
-#include "cli/folders.h"
+#include "launch/folders.h"
 
 #include "cli/terminal.h"
 

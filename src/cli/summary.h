@@ -2,7 +2,7 @@
 #ifndef PL_CLI_SUMMARY_H
 #define PL_CLI_SUMMARY_H
 
-#include "cli/ranks.h"
+#include "launch/ranks.h"
 
 typedef struct {
     const pl_run_folder *folder;

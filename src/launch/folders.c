@@ -1,4 +1,4 @@
-#include "cli/folders.h"
+#include "launch/folders.h"
 
 #include "answer/job/job.h"
 #include "base/clock.h"

@@ -1,11 +1,11 @@
 /* A launcher that is one of a job's many, each with a folder of its own within the job's. They
  * share no more than that folder, and agree through what any shared file system does atomically:
  * making a folder, making a new file, and counting a file's links. */
-#ifndef PL_CLI_RANKS_H
-#define PL_CLI_RANKS_H
+#ifndef PL_LAUNCH_RANKS_H
+#define PL_LAUNCH_RANKS_H
 
 #include "base/rank.h"
-#include "cli/folders.h"
+#include "launch/folders.h"
 
 /* Launchers that have the same value in this belong to one job, whatever started them. */
 #define PL_JOB_VARIABLE "PEAKLINE_JOB"

@@ -1,7 +1,7 @@
 /* Where runs are kept. A run holds source and a command line, so only its owner may read it.
  * Paths are interned in the arena, and NULL means failure. */
-#ifndef PL_CLI_FOLDERS_H
-#define PL_CLI_FOLDERS_H
+#ifndef PL_LAUNCH_FOLDERS_H
+#define PL_LAUNCH_FOLDERS_H
 
 #include "base/arena.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "cli/ranks.h"
+#include "launch/ranks.h"
 
 #include "answer/job/job.h"
 
