@@ -15,7 +15,8 @@ enum {
     FIRST_PAUSE_NS = 2 * 1000 * 1000,
 };
 
-/* Job control acts on the launcher itself, and the rest concern only the process that gets them. */
+/* The signals to forward: all but job control, which must stop the launcher itself, and SIGPIPE and
+ * SIGXFSZ, which concern only the process that caused them. */
 static sigset_t watched_signals(void) {
     static const int others[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGPIPE, SIGXFSZ};
     sigset_t set;
@@ -25,7 +26,8 @@ static sigset_t watched_signals(void) {
     return set;
 }
 
-/* Otherwise `pkill -f peakline` would signal both, and look like a signal to the group. */
+/* Renames the sentinel. Otherwise `pkill -f peakline` would signal both it and the launcher, which
+ * looks like a signal to the whole group and would not be forwarded. */
 static void take_another_name(void) {
     static const char name[] = "sentinel";
     pl_text command = {0};
@@ -35,9 +37,9 @@ static void take_another_name(void) {
     pl_array_free(&command);
 }
 
-/* A signal to the whole process group has reached the program already, and a second Ctrl-C can
- * abort its clean-up. Nothing in a signal says how it was sent, so the sentinel, an idle member of
- * the group, is asked whether it got one too. It ends when the launcher does. */
+/* A signal sent to the whole process group has already reached the program, and forwarding a second
+ * Ctrl-C could abort its clean-up. A signal does not say how it was sent, so the launcher asks the
+ * sentinel, an idle process in the group, whether it got one too. It exits with the launcher. */
 static void serve_as_sentinel(int socket) {
     take_another_name();
     for (int file = 0; file <= STDERR_FILENO; file++)
@@ -79,7 +81,7 @@ static void stop_watching(const pl_child *child) {
         kill(child->sentinel, SIGKILL);
         waitpid(child->sentinel, NULL, 0);
     }
-    /* What came for the program in its last moments is not meant for the report. */
+    /* Discard signals that came as the program ended, so that they do not kill the report. */
     sigset_t watched = watched_signals();
     while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
         continue;
@@ -89,7 +91,7 @@ static void stop_watching(const pl_child *child) {
 int pl_child_start(pl_child *child, char *const *command) {
     sigset_t watched = watched_signals();
     sigprocmask(SIG_BLOCK, &watched, &child->old_mask);
-    /* If this is ignored, the program's status is thrown away. */
+    /* If SIGCHLD is ignored, the kernel discards the program's exit status. */
     sighandler_t old_handler = signal(SIGCHLD, SIG_DFL);
     start_sentinel(child);
     int news[2], error = 0;
@@ -146,7 +148,7 @@ pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_compactor *
 int pl_end_likewise(const pl_ending *ending) {
     if (!ending->signal)
         return ending->code;
-    /* The launcher's core would replace the program's. */
+    /* The launcher's core dump would overwrite the program's. */
     prctl(PR_SET_DUMPABLE, 0);
     sigset_t set;
     sigemptyset(&set);

@@ -18,7 +18,7 @@ typedef struct {
 /* Returns 0, or the errno with which the program could not be executed. */
 int pl_child_start(pl_child *child, char *const *command);
 
-/* Passes signals on, and lets the monitor look, until the program has ended. */
+/* Forwards signals and runs the monitor until the program has ended. */
 pl_ending pl_child_wait(pl_child *child, pl_monitor *monitor, pl_run_compactor *compactor);
 
 /* Ends the launcher by the program's signal, or else returns the program's status. */

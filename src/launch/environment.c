@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The dynamic linker splits its list at these, and expands names that start with the last. */
+/* The dynamic linker splits LD_PRELOAD at spaces and colons, and expands names after `$`. */
 #define UNSAFE_IN_PRELOAD " :$"
 
 const char *pl_own_folder(pl_arena *arena) {
@@ -19,7 +19,8 @@ const char *pl_own_folder(pl_arena *arena) {
     return pl_intern_bytes(arena, path, (size_t)(pl_base_name(path) - 1 - path));
 }
 
-/* The link stays for later runs, because the program's children may outlive this one. */
+/* Makes a symlink to the library from a path that is safe in LD_PRELOAD. The link is never removed,
+ * because the program's children may outlive this run. */
 static const char *link_plainly(pl_arena *arena, const char *library, pl_error *error) {
     const char *temporary = pl_temporary_folder();
     if (strpbrk(temporary, UNSAFE_IN_PRELOAD))
@@ -66,7 +67,7 @@ static void claim_if_free(const char *name, const char *library, unsigned option
         setenv(name, library, 1);
 }
 
-/* The last layer is the one nearest to the program. */
+/* Appends, because the last layer in the list is the one nearest to the program. */
 void pl_add_opencl_layer(pl_arena *arena, const char *library) {
     add_to_list(arena, "OPENCL_LAYERS", library, false);
 }
@@ -77,7 +78,7 @@ void pl_prepare_environment(pl_arena *arena, const char *library, const char *ru
     setenv(PL_RUN_VARIABLE, run_folder, 1);
     add_to_list(arena, "LD_PRELOAD", library, true);
     pl_add_opencl_layer(arena, library);
-    /* Each names one tool, and the user's own comes first. */
+    /* Each of these variables can name only one tool, so leave it if the user has set it. */
     claim_if_free("CUDA_INJECTION64_PATH", library, options);
     claim_if_free("NVTX_INJECTION64_PATH", library, options);
     /* A program built with AddressSanitizer refuses to start behind any preloaded library. */

@@ -19,7 +19,7 @@ const char *pl_choose_python(pl_arena *arena) {
     bool in_environment =
         own && (access(pl_intern_format(arena, "%s/../pyvenv.cfg", own), F_OK) == 0 ||
                 access(pl_intern_format(arena, "%s/../conda-meta", own), F_OK) == 0);
-    /* A tool installer keeps Peakline in an environment of its own, with nothing else in it. */
+    /* pipx and `uv tool` give Peakline its own environment, which lacks the user's packages. */
     bool is_private = own && (strstr(own, "/pipx/venvs/") || strstr(own, "/uv/tools/"));
     const char *beside = in_environment && !is_private
                              ? pl_find_program(arena, pl_intern_format(arena, "%s/python3", own))
@@ -39,7 +39,7 @@ bool pl_output_of(pl_arena *arena, const char *const *command, const char **outp
     *output = "";
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    /* The program is to inherit SIGCHLD as it was, even if that is ignored. */
+    /* waitpid needs SIGCHLD not to be ignored. Restore it after, since the program inherits it. */
     void (*usual)(int) = signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
     if (child == 0) {
@@ -89,7 +89,8 @@ static void *read_section(int file, const Elf64_Ehdr *header, size_t index, Elf6
     return NULL;
 }
 
-/* A program that loads OpenCL itself may have variables of the same names, which are no imports. */
+/* Counts only undefined function symbols. A program that loads OpenCL with dlopen may have
+ * variables with the same names, which are not imports. */
 static void read_imports(int file, const Elf64_Ehdr *header, pl_program_traits *traits) {
     Elf64_Shdr table = {0}, strings;
     size_t index = 0;
@@ -113,7 +114,7 @@ static void read_imports(int file, const Elf64_Ehdr *header, pl_program_traits *
         traits->has_opencl && !memmem(names, strings.sh_size, "OPENCL_1.0", sizeof "OPENCL_1.0");
     pl_free(symbols, 0);
     pl_free(names, 0);
-    /* A runtime that is linked statically imports nothing, but the kernels have a section. */
+    /* A static CUDA runtime imports nothing, but the kernels have their own section. */
     names = read_section(file, header, header->e_shstrndx, &strings);
     traits->has_cuda |= names && memmem(names, strings.sh_size, ".nv_fatbin", sizeof ".nv_fatbin");
     pl_free(names, 0);

@@ -13,10 +13,10 @@ enum {
 
 typedef struct {
     pl_run *run;
-    pl_map lines_run; /* By file and line: those that some stack goes through. */
+    pl_map lines_run; /* The (file, line) pairs that appear in some stack. */
     pl_map imported;  /* By path: the files of the imports that ran. */
     const char *importer;
-    const char *root; /* Where the import at hand is resolved, if it ran. Otherwise NULL. */
+    const char *root; /* The folder that the current import resolves in. NULL unless it ran. */
 } search;
 
 static uint64_t line_key(const char *path, uint32_t line) {
@@ -50,7 +50,7 @@ static bool has_run(const search *state, const pl_ast *statement) {
     const pl_ast *block = statement->parent;
     if (block->kind == PL_AST_FILE && pl_map_get(&state->imported, (uintptr_t)state->importer))
         return true;
-    /* That the line of `if a: import b` ran says nothing of the import. */
+    /* In `if a: import b`, the line can run without the import running. */
     bool starts_line = pl_statement_at(statement->tree, statement->line) == statement;
     for (uint32_t line = statement->line; starts_line && line <= block->last_line; line++)
         if (pl_map_get(&state->lines_run, line_key(state->importer, line)))
@@ -63,7 +63,8 @@ static const char *parent_of(pl_arena *arena, const char *path) {
     return pl_intern_bytes(arena, path, (size_t)(name - path) - (name > path));
 }
 
-/* A relative import goes up a folder for each dot, and any other starts outside the package. */
+/* The folder in which an import is resolved. For `..a` that is the parent of the importer's folder.
+ * For an absolute import it is the first folder above the importer's package. */
 static const char *root_of(const search *state, const char *module) {
     pl_arena *arena = &state->run->arena;
     const char *root = parent_of(arena, state->importer);
@@ -88,7 +89,8 @@ static const char *file_under(pl_arena *arena, const char *root, const char *mod
     return NULL;
 }
 
-/* A file of nothing but settings has no line that advice could be about, and is where keys live. */
+/* Whether a file defines a function or lambda. If not, it is probably settings: advice cannot be
+ * about it, and it may hold secrets, so its text is not saved. */
 static bool defines_code(const char *path) {
     pl_arena arena = {0};
     const char *text = pl_unmasked_text(&arena, path);
@@ -108,7 +110,8 @@ static void take_imported(search *state, const char *module) {
         pl_symbols_keep_source(symbols, path, state->run->started_at);
 }
 
-/* The program's own path is not known, so the importer's folders stand for it. */
+/* For an import that may not have run. sys.path is not recorded, so try the importer's folder, a
+ * few folders above it, and the working directory. */
 static void take_possible(search *state, const char *module) {
     pl_symbols *symbols = &state->run->symbols;
     const char *root = state->importer, *found[] = {NULL, NULL};
@@ -120,8 +123,8 @@ static void take_possible(search *state, const char *module) {
             pl_symbols_add_source(symbols, found[i]);
 }
 
-/* Tries each start of a dotted name within a package: for `b.c` in "a", first "a/b" and then
- * "a/b/c", which it returns. */
+/* Tries each prefix of a dotted name within a package. For `b.c` in "a", it tries "a/b" and
+ * "a/b/c", and returns the last. */
 static const char *take_modules(search *state, const char *package, const char *name) {
     for (size_t size; *(name += strspn(name, ".*")); name += size) {
         size = strcspn(name, ".");

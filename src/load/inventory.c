@@ -32,8 +32,8 @@ int pl_write_inventory(pl_stream *manifest, const char *folder) {
 
 typedef struct {
     pl_arena arena;
-    pl_map present; /* By name. */
-    pl_map pids;    /* Those that have a trace. */
+    pl_map present; /* The files in the folder, by name. */
+    pl_map pids;    /* The pids that have a trace. */
     size_t traces_and_waits;
     bool has_devices;
     pl_notes missing_traces, missing_others;
@@ -48,7 +48,7 @@ static const char *trace_of(stocktaking *stock, const char *waits) {
                             (int)(strlen(waits) - strlen(PL_WAITS_SUFFIX)), waits);
 }
 
-/* Of HOST-PID-N and a suffix, where the host may have dashes too. */
+/* The PID in a file name HOST-PID-N.suffix, where HOST may contain dashes too. */
 static uint64_t pid_in(const char *name) {
     const char *last = strrchr(name, '-');
     const char *dash = last ? memrchr(name, '-', (size_t)(last - name)) : NULL;
@@ -98,10 +98,10 @@ static bool compare_with_list(stocktaking *stock, pl_run *run, pl_reader *manife
     return has_list;
 }
 
-/* Not every manifest has a list: a launcher that is killed writes none. But a process has waits and
- * readings only if it has a trace, a recording or an import has at least one trace, and the
- * manifest counts the files as they are made. That count is too high if a device was named twice.
- */
+/* Finds missing traces without the manifest's list, which a killed launcher never writes. A process
+ * that has waits or RSS readings must have a trace, and a window or an import has at least one. The
+ * manifest also counts files as they are made, but that count is ignored if devices were monitored,
+ * since a device can be counted twice. */
 static void infer_missing(stocktaking *stock, const pl_run *run, const pl_file_header *manifest) {
     if (manifest->dropped || has(stock, PL_BUNDLE_NAME))
         return;
@@ -136,7 +136,7 @@ static bool tell(stocktaking *stock, pl_run *run, pl_read_options options, pl_er
             run,
             "The run lacks %s, so it reads as if some waits or devices were not sampled: " REMEDY,
             list_of(stock, &stock->missing_others));
-    /* The launcher holds the manifest until it has written them. */
+    /* The launcher locks the manifest until it has written the symbols. */
     if (!has(stock, PL_SYMBOLS_NAME) && !run->symbols.live && run->ending.known &&
         !pl_is_held(pl_path_in(run, PL_MANIFEST_NAME)))
         run->lacks_files = true;

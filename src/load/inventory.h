@@ -1,5 +1,5 @@
-/* A run that lacks a trace would pass for that of a smaller program. So its manifest ends with the
- * names of its files, and a reader looks for each. */
+/* A run with a missing trace would look like a run of a smaller program. So the manifest ends with
+ * a list of the run's files, and a reader checks that each is there. */
 #ifndef PL_LOAD_INVENTORY_H
 #define PL_LOAD_INVENTORY_H
 
@@ -15,8 +15,8 @@ static inline bool pl_is_run_file(const char *name, const char *suffix) {
 /* Call it once no file of the folder will be removed any more. Returns 0 or an errno. */
 int pl_write_inventory(pl_stream *manifest, const char *folder);
 
-/* A missing trace is a failure, unless the options excuse it. Any other missing file is a note.
- * Either way the run is not complete. */
+/* A missing trace is an error, or a note with --salvage. Any other missing file is a note. Either
+ * way the run is marked incomplete. */
 bool pl_check_inventory(pl_run *run, pl_read_options options, pl_error *error);
 
 #endif

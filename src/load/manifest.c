@@ -1,4 +1,4 @@
-/* Reads what the launcher says of a run. */
+/* Reads the manifest: the launcher's records of the command, its pauses and its ending. */
 #include "load/records/records.h"
 #include "load/trace_files.h"
 #include "trace/stamp.h"

@@ -16,7 +16,7 @@ typedef struct {
     const char *name;
     uint64_t number;
     uint64_t begin, end; /* 0 until it is found. */
-    uint64_t most;       /* Runs that any trace has. */
+    uint64_t most;       /* The most runs of the step in any one trace. */
     bool is_gone;
 } wanted_step;
 
@@ -153,7 +153,7 @@ static void write_excerpt(void *context, size_t index) {
                                                     &packer, NULL, NULL});
     uint32_t stream;
     pl_clipped room;
-    /* A sample stands for the time before it, so the first ones after the end count too. */
+    /* A sample covers the time before it, so read one second past the end of the range. */
     uint64_t last = work->run->to + PL_MIN(UINT64_MAX - work->run->to, 1000000000);
     for (const pl_record *record;
          (record = pl_reader_next(reader, &stream)) && record->time <= last;)
@@ -182,7 +182,8 @@ static bool is_within(const pl_run *run, uint64_t time) {
     return run->from <= time && time <= run->to;
 }
 
-/* The kernel's mark is for all of a process's life. */
+/* Reloads the RSS readings within the range. The kernel's high-water mark covers a process's whole
+ * life, so each reading's own RSS takes its place. */
 static void read_residents(pl_run *run) {
     pl_error ignored;
     pl_reader *reader = pl_reader_open(pl_path_in(run, PL_MANIFEST_NAME), &ignored);

@@ -1,5 +1,4 @@
-/* Reads what was measured from outside the program: by the devices' monitors, and resident memory.
- */
+/* Reads what was measured from outside the program: the device monitors' readings, and RSS. */
 #include "load/records/records.h"
 #include "load/trace_files.h"
 

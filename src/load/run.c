@@ -54,8 +54,8 @@ static uint64_t pid_key(const pl_process *process) {
     return pl_hash((uintptr_t)process->host, process->pid);
 }
 
-/* Of the traces with one pid, each but the last ended in an exec, unless it exited and the pid was
- * used again. */
+/* Marks the last program of each pid. An earlier trace with the same pid ended in an exec, unless
+ * it exited: then the pid was reused, and that trace counts as a last program too. */
 static void find_last_programs(pl_run *run) {
     pl_map last_start = {0}; /* The lowest bit is set, since a map cannot hold 0. */
     PL_EACH_PROCESS (process, run)
@@ -69,7 +69,8 @@ static void find_last_programs(pl_run *run) {
     pl_map_free(&last_start);
 }
 
-/* The launcher saw how its own child ended, but the child knew better what it alone had used. */
+/* The launcher knows best how its child ended. But its CPU time and RSS include the child's own
+ * children, so keep the child's figures for those if it recorded any. */
 static void take_launchers_word(const pl_run *run, pl_process *process) {
     if (!process->is_last || process->pid != run->pid || process->host != run->host ||
         !run->ending.known || process->replaced || process->goes_on)
@@ -82,7 +83,8 @@ static void take_launchers_word(const pl_run *run, pl_process *process) {
     }
 }
 
-/* A pool ends its workers with SIGTERM, and they have recorded all that they did by then. */
+/* Marks the run incomplete if a process has no known ending. A worker that the program itself
+ * stopped with SIGTERM, as multiprocessing.Pool does, is fine: it had recorded all of its work. */
 static void check_ending(pl_run *run, const pl_signals *signals, const pl_process *process) {
     if (process->ending.known || process->replaced || process->goes_on || !process->is_last ||
         pl_was_terminated(signals, process))
@@ -94,7 +96,7 @@ static void check_ending(pl_run *run, const pl_signals *signals, const pl_proces
     }
 }
 
-/* A shell that merely became the program is left out, and so is an imported file's empty host. */
+/* Drops host heaps too small to matter: of a shell that only execs the program, or of an import. */
 static void drop_empty_hosts(pl_run *run) {
     PL_EACH_PROCESS (process, run) {
         pl_heap *host = process->heaps[PL_HEAP_HOST];
@@ -109,20 +111,20 @@ static void settle_processes(pl_run *run, const pl_signals *signals) {
     find_last_programs(run);
     PL_EACH_PROCESS (process, run) {
         take_launchers_word(run, process);
-        /* The readings can miss a short peak, which the kernel's mark for one process does not. */
+        /* Periodic readings can miss a short peak, which a process's high-water mark has. */
         run->residents.combined_peak_bytes =
             PL_MAX(run->residents.combined_peak_bytes, pl_peak_resident(run, process));
     }
     pl_end_run(run);
     run->complete &= run->ending.known && !run->ending.signal;
-    /* In this order, a process that used a device is named before one that did not. */
+    /* Host heaps come last, so an unfinished process that used a device is named first. */
     PL_EACH_HEAP (heap, run)
         check_ending(run, signals, heap->process);
     drop_empty_hosts(run);
 }
 
-/* Where one launcher has several ranks, the first process of a rank stands for its program, unless
- * its parent started the rank again. */
+/* When one launcher ran several ranks, a rank's first process stands for the program. If its parent
+ * restarted the rank, as torchrun can, the last attempt does instead. */
 static void narrow_to_rank(pl_run *run, const pl_signals *signals, uint32_t rank) {
     const pl_process *first = NULL, *last = NULL;
     PL_EACH_PROCESS (process, run)
@@ -146,7 +148,8 @@ static void narrow_to_rank(pl_run *run, const pl_signals *signals, uint32_t rank
     run->is_running &= !last->ending.known;
 }
 
-/* What the launcher knows of a killed process includes its children. */
+/* Finds the CPU time that no sample accounts for. Killed processes are left out, since their CPU
+ * time comes from the launcher and includes their children. */
 static void find_unplaced_time(pl_run *run) {
     uint64_t used = 0, sampled = 0;
     pl_map counted = {0};

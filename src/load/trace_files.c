@@ -1,4 +1,4 @@
-/* Finds a run's traces, and keeps what has to be loaded of them within bounds. */
+/* Finds a run's traces, and bounds how many of their records are loaded in detail. */
 #include "load/trace_files.h"
 
 #include "base/workers.h"
@@ -15,14 +15,15 @@ enum {
     USUAL_DETAIL = 4 * 1000 * 1000,
     LEAST_DETAIL = 100,
     FEW_RECORDS_BYTES = 512,
-    MOST_RECORDS_PER_BYTE = 8, /* Of a program that has to read the clock. */
+    /* An upper bound for packed traces, which store each record's time. */
+    MOST_RECORDS_PER_BYTE = 8,
 };
 
 static int is_trace(const struct dirent *entry) {
     return pl_is_run_file(entry->d_name, PL_TRACE_SUFFIX);
 }
 
-/* A trace that cannot say its rank is no rank's to answer for. */
+/* A trace whose header cannot be read belongs to no rank. */
 static bool is_of_rank(const char *path, pl_read_options options) {
     pl_file_header header;
     return pl_read_file_header(path, &header) && header.ranks == options.ranks &&
@@ -38,8 +39,9 @@ static pl_trace_file file_at(const char *path) {
     return (pl_trace_file){.path = path, .excerpt = -1, .digest = -1};
 }
 
-/* Waits that were written after their trace had been bundled lie in the folder. `taken` has those
- * that belong to a trace already: several members may have one name, and the last gets them. */
+/* Adds one bundled trace. If its waits were written after it was bundled, they are still a file in
+ * the folder. Several members can share a name, so `taken` has the waits files that are already
+ * paired with a trace. The newest member is listed first and gets the file. */
 static void list_member(pl_traces *traces, pl_run *run, const pl_member *member, pl_map *taken) {
     pl_text name = pl_member_name(traces->bundle, member);
     pl_trace trace = {file_at(pl_path_in(run, name.items)), file_at(NULL)};
@@ -150,7 +152,8 @@ static void show_progress(void *context, double fraction) {
         work->progress("summarising", PL_MIN(fraction, 1));
 }
 
-/* A trace that is still being written has a lasting edition only as far as it is packed. */
+/* The digest is cached only if the records that it replaces cannot change: the run has ended, or
+ * they are already packed. */
 static void make_digest(void *context, size_t index) {
     digesting *work = context;
     const task *one = &work->tasks.items[index];
@@ -194,7 +197,8 @@ static uint64_t count_digested(const pl_trace_file *file) {
     return PL_MIN(count, file->records);
 }
 
-/* A digest from before serves as it is, or as the start of a new one. */
+/* A cached digest is reused if it leaves between half and twice the wanted detail. If it leaves
+ * more, the new digest starts from it. If it leaves less, it is discarded. */
 static bool needs_new_digest(const digesting *work, task *one) {
     if (one->file->excerpt < 0)
         one->file->digest = pl_open_in_run(digest_path(work, one));

@@ -6,16 +6,17 @@
 #include "load/run.h"
 #include "trace/bundle.h"
 
-/* How many records of a run are analysed in detail, if not the usual number. */
+/* Overrides how many records of a run are analysed in detail. */
 #define PL_DETAIL_VARIABLE "PEAKLINE_DETAIL"
 
 typedef struct {
     const char *path; /* NULL if there is no such file. */
-    int excerpt;      /* A descriptor that is read in its place, or -1. */
-    int digest;       /* The same, for its old stretch. */
+    int excerpt;      /* A descriptor to read instead of `path` (for a range), or -1. */
+    int digest;       /* A descriptor of the digest (the compacted start of the file), or -1. */
     uint64_t records;
-    uint64_t detail; /* How many of them are to be analysed, if it is yet to get a digest. */
-    /* Unless the second is NULL, the file lies in the bundle, and `path` only names it. */
+    /* For a bundled file that needs a digest: how many records to keep in detail. */
+    uint64_t detail;
+    /* If `member` is set, the file lies in the bundle, and `path` only names it. */
     const pl_bundle *bundle;
     const pl_member *member;
 } pl_trace_file;
@@ -40,22 +41,22 @@ bool pl_read_gauges(pl_run *run, pl_read_options options, pl_error *error);
 /* Takes the manifest's records about resident memory, and ignores the others. */
 void pl_residents_load(pl_residents *residents, pl_arena *arena, const pl_record *record);
 
-/* Turns the failure to read one file into a note, if the user asked for that. */
+/* Turns the failure to read one file into a note, if the user passed --salvage. */
 bool pl_downgrade_to_warning(pl_run *run, pl_read_options options, pl_error *error);
 
 /* Sets the run's `from` and `to`. */
 bool pl_choose_range(pl_run *run, pl_read_options options, pl_error *error);
 /* Gives each trace an excerpt, which starts with what is alive at the start of the range. */
 bool pl_cut_out_range(pl_traces *traces, pl_run *run, pl_error *error);
-/* Leaves out the readings that lie outside it. */
+/* Drops the RSS and device readings that lie outside the range. */
 void pl_trim_to_range(pl_run *run);
 
 bool pl_list_traces(pl_traces *traces, pl_run *run, pl_read_options options, pl_error *error);
-/* Gives digests to the longest, until the rest can be analysed, and keeps them in the run for next
- * time. */
+/* Compacts the start of the longest traces into digests, until the remaining records are few enough
+ * to analyse. The digests are cached in the run's folder. */
 void pl_make_digests(pl_traces *traces, pl_run *run, pl_progress *progress);
-/* Those in the bundle are too many to have theirs at once. So call this just before one is read,
- * and the next afterwards. */
+/* Bundled traces are too many to hold all their digests open at once. So call this just before
+ * reading a trace, and pl_trace_close afterwards. */
 void pl_digest_if_bundled(pl_trace *trace, pl_run *run);
 void pl_trace_close(pl_trace *trace);
 pl_reader *pl_open_trace_file(const pl_trace_file *file, pl_error *error);

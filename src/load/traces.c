@@ -11,7 +11,8 @@ enum {
     NOTABLE_NS = 500 * 1000 * 1000,
 };
 
-/* A brief process may come and go between two of the launcher's samples. */
+/* Warns that a process has no waits file, unless it was so brief that the launcher may have missed
+ * it. */
 static void note_missing_waits(pl_run *run, const pl_process *process) {
     if (process->last_time - process->first_time < NOTABLE_NS || run->times.pauses.count ||
         !run->times.waits_known)
@@ -116,7 +117,7 @@ static bool read_trace(pl_run *run, pl_signals *signals, pl_trace *trace, pl_rea
     return pl_reader_finish(reader, error) && waits_read;
 }
 
-/* Fails if the range that was asked for lies in what is gone. */
+/* Adds notes about compaction. Fails if the requested range lies where the detail was dropped. */
 static bool note_compaction(pl_run *run, pl_error *error) {
     uint64_t gone = run->compacted.gone_until, start = run->from ? run->from : run->to;
     pl_figure gone_for = pl_duration(pl_run_time(run, gone)),

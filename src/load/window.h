@@ -1,11 +1,11 @@
-/* A run that is a window: only what happened between its start and its end counts, although its
- * traces may hold more on either side. What was made before it is unknown to it. */
+/* A window is a run in which only what happened between its start and its end counts, although its
+ * traces may hold more on either side. Objects made before its start are unknown to it. */
 #ifndef PL_LOAD_WINDOW_H
 #define PL_LOAD_WINDOW_H
 
 #include "model/run.h"
 
-/* Room for a sample that straddles an edge, and is cut to the part within. */
+/* Storage for a sample that crosses the window's start or end, clipped to the part inside. */
 typedef struct {
     pl_record record;
     uint64_t fields[PL_SAMPLE_FIELDS];
@@ -17,8 +17,8 @@ const pl_record *pl_through_window(pl_run *run, const pl_record *record, pl_clip
 /* Call it after a trace's last record. */
 void pl_close_window(const pl_run *run, pl_process *process);
 
-/* Any other record defines something, or refers to what one of these made and is then passed over.
- */
+/* Whether records of this kind are dropped before a window's start. Other kinds are definitions, or
+ * refer to an event's object and are ignored if that is unknown. */
 bool pl_is_event(unsigned kind);
 
 #endif

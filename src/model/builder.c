@@ -119,7 +119,8 @@ uint32_t pl_add_failure(pl_builder *builder, pl_event_origin origin, uint32_t sp
     return event;
 }
 
-/* What other threads enqueued while a call was waiting is not among what it waited for. */
+/* Counts the commands that a queue had at `time`. A wait that began then does not cover the
+ * commands that other threads enqueued while it was blocked. */
 static uint32_t count_enqueued_by(const pl_heap *heap, uint32_t queue, uint64_t time) {
     const pl_indexes *commands = &heap->queues.items[queue].commands;
     size_t count = commands->count;
@@ -219,7 +220,7 @@ void pl_add_use(pl_builder *builder, uint32_t object, pl_use use) {
     pl_event *event = &heap->events.items[use.event];
     append_use(heap, used, use);
     if (heap->kind == PL_HEAP_TENSOR) {
-        used->last_use = use.event; /* The rest is known only at the end. */
+        used->last_use = use.event; /* settle_tensor_uses fills in the rest. */
         return;
     }
     used->held_twice = used->references > 1;
@@ -238,14 +239,15 @@ void pl_add_mention(pl_builder *builder, uint32_t object, uint32_t thread) {
     pl_heap *heap = builder->heap;
     pl_object *mentioned = &heap->objects.items[object];
     mentioned->shared |= pl_site_of(heap, mentioned->made)->thread != thread;
-    /* The call lies somewhere before the next event, so the handle must outlast that one. */
+    /* The call happens at some point before the next event, so keep the handle past that event. */
     mentioned->needed_until = (uint32_t)heap->events.count + 1;
 }
 
-/* A tensor is needed from its allocation to its last use. If no operator was seen to use it, it is
- * either saved for the backward pass, and counts as used by the operator that made it; or it is
- * scratch, or belongs to code that cannot be seen, and is needed for as long as it lives. An event
- * that hides its uses, such as a compiled function, counts as a use of all that is alive then. */
+/* Decides when a tensor is needed: from its allocation to its last use. If no operator was seen to
+ * use it, there are two cases. A tensor saved for backward counts as used by the operator that made
+ * it. Any other may be scratch, or used by code that we cannot see, so it is needed for its whole
+ * life. An event with hidden uses, such as a compiled function, uses every tensor alive at the
+ * time. */
 static void settle_tensor_uses(pl_builder *builder, uint32_t index) {
     pl_heap *heap = builder->heap;
     pl_object *object = &heap->objects.items[index];

@@ -32,18 +32,19 @@ typedef struct {
 typedef struct {
     pl_heap *heap;
     pl_order order;
-    pl_map sites;           /* By stack, thread and kind, from 1. */
-    pl_map waits;           /* The pairs of sites that `waited_for` has. */
+    pl_map sites;           /* By stack, thread and kind: the site's index plus 1. */
+    pl_map waits;           /* The (wait, operation) pairs of sites already in `waited_for`. */
     pl_indexes hidden_uses; /* The events that may have used any tensor. */
 } pl_builder;
 
 void pl_start_run(pl_run *run);
 pl_process *pl_add_process(pl_run *run);
 
-/* The host's heap comes with its one space. Any other has queue 0, which stands for none. */
+/* A host heap starts with its only space. Any other heap starts with queue 0, which means "no
+ * queue". */
 pl_builder pl_start_heap(pl_run *run, pl_process *process, pl_heap_kind kind);
 
-/* Fills in the space's kind and framework. It gets its parent when the run ends. */
+/* Fills in the space's kind and framework. pl_end_run sets its parent. */
 uint32_t pl_add_space(pl_builder *builder, pl_space space);
 /* `space` may be PL_NONE. */
 uint32_t pl_add_queue(pl_builder *builder, const pl_stack *stack, uint32_t space, bool in_order);
@@ -52,11 +53,11 @@ uint32_t pl_add_queue(pl_builder *builder, const pl_stack *stack, uint32_t space
  */
 uint32_t pl_count_call(pl_builder *builder, pl_event_origin origin, unsigned kind);
 uint32_t pl_add_event(pl_builder *builder, pl_event_origin origin, unsigned kind, uint32_t subject);
-/* Gives an event to another stack of its thread, once it is known whom that was working for. */
+/* Attributes an event to another stack, such as that of the line for which a worker thread ran. */
 void pl_move_event(pl_builder *builder, uint32_t event, const pl_stack *stack);
 
-/* Returns the object, not its event. In a tensor heap it gets a pl_tensor that knows nothing yet.
- */
+/* Returns the index of the object, not of its event. In a tensor heap, also adds an empty
+ * pl_tensor. */
 uint32_t pl_add_object(pl_builder *builder, pl_event_origin origin, uint32_t space, uint64_t bytes);
 uint32_t pl_add_release(pl_builder *builder, pl_event_origin origin, uint32_t object);
 uint32_t pl_add_failure(pl_builder *builder, pl_event_origin origin, uint32_t space, uint64_t bytes,
@@ -67,7 +68,7 @@ uint32_t pl_add_failure(pl_builder *builder, pl_event_origin origin, uint32_t sp
  * and otherwise only the queue's latest barrier. */
 uint32_t pl_add_command(pl_builder *builder, pl_event_origin origin, pl_command_kind kind,
                         uint32_t queue, uint64_t waited_ns, bool after_all);
-/* The latest command also follows an earlier one. */
+/* Makes `command`, which must be the latest event, depend on an earlier command. */
 void pl_add_dependency(pl_builder *builder, uint32_t command, uint32_t earlier);
 
 /* `wait` is the latest event: a PL_EVENT_WAIT, or a command that blocks. It waited for one command,
@@ -75,7 +76,7 @@ void pl_add_dependency(pl_builder *builder, uint32_t command, uint32_t earlier);
 void pl_wait_for_command(pl_builder *builder, uint32_t wait, uint32_t command);
 void pl_wait_for_queue(pl_builder *builder, uint32_t wait, uint32_t queue, uint64_t began);
 
-/* Only in a tensor heap. Returns its event, which also becomes its `first_event`. */
+/* Only in a tensor heap. Returns the operator's event, which also becomes its `first_event`. */
 uint32_t pl_add_operator(pl_builder *builder, pl_event_origin origin, pl_operator added);
 
 /* The latest event uses an object, or only mentions it if the mode is 0. */
@@ -85,13 +86,13 @@ void pl_add_mention(pl_builder *builder, uint32_t object, uint32_t thread);
 
 /* Frees the builder. The heap stays with its process. */
 void pl_end_heap(pl_builder *builder);
-/* Frees a heap that has been ended, and takes it from its process. */
+/* Frees a heap after pl_end_heap, and removes it from its process. */
 void pl_drop_heap(pl_heap *heap);
 
 /* Works out lifetimes, peaks, floors and the spaces' parents, and lists the heaps. Call it once
  * every heap has been ended, and the processes' endings are known. */
 void pl_end_run(pl_run *run);
-/* Lists them again after some were dropped. A process without any is left out. */
+/* Rebuilds the run's list of heaps after pl_drop_heap. Drops processes that have no heap left. */
 void pl_list_heaps(pl_run *run);
 
 #endif

@@ -19,7 +19,8 @@ void pl_drop_heap(pl_heap *heap) {
     pl_heap_free(heap);
 }
 
-/* A trace does not say where a framework takes its memory from, but the framework's table does. */
+/* Links a framework's space to the driver's space that it allocates from, as `torch:cuda:0` to
+ * `cuda:0`. Traces do not record this, so it comes from the prefixes in the framework's table. */
 static void find_parent(pl_space *space, const pl_heap *devices) {
     const pl_framework *framework = space->framework;
     if (!devices || space->kind != PL_SPACE_FRAMEWORK || !framework || !framework->parent_prefix)

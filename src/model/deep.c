@@ -18,7 +18,8 @@ void pl_add_extents(pl_extents *extents, const pl_heap *heap, const pl_access *a
     }
 }
 
-/* Which tensors a kernel was given is not recorded, so any that was alive may have been. */
+/* The tensors that a kernel was given are not recorded, so a skipped launch may have touched any
+ * tensor that was alive. */
 bool pl_was_within_unseen_reach(const pl_heap *heap, const pl_object *object) {
     if (object->escape || heap->limits & PL_USES_MAY_BE_MISSING || heap->process->lost_events)
         return true;

@@ -1,5 +1,5 @@
-/* What deep mode saw of a heap's objects: the bytes that each launch touched, and summaries of what
- * they held. */
+/* What deep mode saw of a heap's objects: the bytes that each launch touched, and summaries of the
+ * objects' contents. */
 #ifndef PL_MODEL_DEEP_H
 #define PL_MODEL_DEEP_H
 
@@ -9,12 +9,13 @@
 typedef struct {
     const pl_stack *stack;
     const char *name; /* May be NULL. */
-    /* Its command or operator. For a launch outside any operator, a neighbour, or PL_NONE. */
+    /* The observed command or operator. For a launch outside any operator, the operator before it,
+     * or PL_NONE. */
     uint32_t event;
     uint8_t kind, flags; /* pl_command_kind or 0, and pl_observation_flags */
 } pl_observation;
 
-/* `repeats` stretches of buckets, whose starts are `stride` apart. */
+/* Touched buckets: `repeats` ranges of `length` buckets, whose starts are `stride` apart. */
 typedef struct {
     uint32_t start, length, repeats, stride;
 } pl_bucket_run;
@@ -28,7 +29,7 @@ enum {
 typedef struct {
     uint32_t observation, object, next;
     uint8_t mode, shift;
-    bool is_placed; /* It is known which bytes were touched. Otherwise only `mode` is. */
+    bool is_placed; /* Whether the touched bytes are known, and not just `mode`. */
     struct {
         uint64_t count;
         uint32_t first_run, run_count;
@@ -36,7 +37,7 @@ typedef struct {
     } halves[2];
 } pl_access;
 
-/* An object just after it was written. */
+/* A summary of an object's contents, just after it was written. */
 typedef struct {
     uint32_t observation, object, next;
     uint32_t traits; /* pl_value_traits */
@@ -46,10 +47,11 @@ typedef struct {
 } pl_values;
 
 typedef struct {
-    uint32_t first_access, last_access, first_values, last_values; /* From 1. */
-    const char *type;     /* As kernels declare it. NULL if none does, and empty if they differ. */
-    uint64_t slice_bytes; /* An array that does not fill its pool's block has that block's. */
-    bool is_passed_idle;  /* Some kernel was given it, and did not touch it. */
+    uint32_t first_access, last_access, first_values, last_values; /* Indexes plus 1. */
+    /* The element type that kernels declare. NULL if none does, and "" if they differ. */
+    const char *type;
+    uint64_t slice_bytes; /* For a pooled array, this is based on the size of its pool's block. */
+    bool is_passed_idle;  /* A kernel had it as an argument and did not touch it. */
 } pl_inside;
 
 typedef struct pl_deep {
@@ -57,7 +59,7 @@ typedef struct pl_deep {
     PL_ARRAY(pl_access) accesses;
     PL_ARRAY(pl_bucket_run) runs;
     PL_ARRAY(pl_values) values;
-    PL_ARRAY(pl_inside) insides; /* By object, up to the last that has any. */
+    PL_ARRAY(pl_inside) insides; /* By object. Objects past the end have no data. */
     pl_indexes skipped;          /* The events of the launches that were not observed. */
     uint64_t launch_count;
 } pl_deep;
@@ -89,7 +91,7 @@ typedef struct {
 
 typedef PL_ARRAY(pl_extent) pl_extents;
 
-/* Appends the bytes that an access read, or wrote, in order. They end within the object. */
+/* Appends, in order, the byte ranges that an access read or wrote, clipped to the object's size. */
 void pl_add_extents(pl_extents *extents, const pl_heap *heap, const pl_access *access, int half);
 
 /* Whether a launch that was not observed could have reached an object. */

@@ -1,4 +1,5 @@
-/* What the devices' monitors read. All zeros means that there was none. */
+/* Readings from the device monitors (NVML and Neuron). All zeros means that there was no
+ * monitor. */
 #ifndef PL_MODEL_GAUGES_H
 #define PL_MODEL_GAUGES_H
 
@@ -6,9 +7,8 @@
 #include "trace/format.h"
 
 typedef struct {
-    uint64_t time,
-        span_ns;  /* It was taken at some moment, or over all, of the span that ends here. */
-    uint32_t pid; /* 0 for the whole device. */
+    uint64_t time, span_ns; /* The reading covers the `span_ns` that end at `time`. */
+    uint32_t pid;           /* 0 for the whole device. */
     uint64_t values[PL_GAUGES];
 } pl_gauge_reading;
 
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t mean, highest; /* PL_UNREAD without readings. */
 } pl_gauge_summary;
 
-/* The mean is over time. */
+/* The mean is weighted by the time between readings. */
 pl_gauge_summary pl_summarise_gauge(const pl_monitored *device, uint32_t pid, pl_gauge gauge);
 
 #endif

@@ -5,8 +5,9 @@ enum {
     NEAR_SHARE = 100
 };
 
-/* An object's tails are the commands that use it and that no wait has covered by its last use or
- * mention. A release then takes effect only once they are done. */
+/* Finds an object's "tails": the commands on it that are still pending at its last use or mention.
+ * A release frees the memory only when they are done. In `launch(k, buf); release(buf); wait();`
+ * the launch is a tail, so `buf` counts until the wait. */
 static void find_tails(pl_heap *heap, pl_object *object) {
     pl_indexes *tails = &heap->tails;
     const pl_use *last = pl_use_at(heap, object->last_entry);
@@ -15,7 +16,7 @@ static void find_tails(pl_heap *heap, pl_object *object) {
         uint32_t queue = heap->events.items[use->event].queue;
         if (!use->mode || !last || heap->covered.items[use->event] <= last->event)
             continue;
-        /* On a queue that keeps order, the last command stands for those before it. */
+        /* On an in-order queue, the last command finishes last, so keep only that one. */
         size_t at = heap->queues.items[queue].in_order ? object->tails : tails->count;
         while (at < tails->count && heap->events.items[tails->items[at]].queue != queue)
             at++;
@@ -45,8 +46,9 @@ static uint32_t find_last_work(const pl_heap *heap) {
     return last;
 }
 
-/* A program that fails often releases everything on its way out, which says nothing about what it
- * would have done. So its run is taken to break off at the last work that it did. */
+/* A failing program often releases everything on its way out, which says nothing about what a
+ * successful run would still have used. So an object has an unknown future if it was alive at a
+ * failed allocation, at the last work of a process that failed, or at the end of a window. */
 static void mark_unknown_futures(pl_heap *heap) {
     const pl_ending *ending = &heap->process->ending;
     pl_indexes breaks = {0};
@@ -111,7 +113,8 @@ static uint64_t highest(const uint64_t *curve, uint32_t from, size_t end, uint32
     return peak;
 }
 
-/* Of equal peaks, the first that has all its detail says most. */
+/* If the compacted and the detailed part have equal peaks, prefer the detailed one, where every
+ * object is known. */
 static void find_peak(pl_heap *heap, uint32_t index) {
     pl_space *space = &heap->spaces.items[index];
     uint64_t *curve = pl_space_curve(heap, index);
@@ -130,9 +133,10 @@ static void find_peak(pl_heap *heap, uint32_t index) {
     pl_free(curve, 0);
 }
 
-/* The detail may begin in the middle of an iteration. What that iteration had already made is still
- * alive, and no edit can act on it. So peaks are judged only from where the last such object ends.
- * One that lasts into the second half of the detail, as a weight does, belongs to no iteration. */
+/* After compaction, the detailed part may begin in the middle of an iteration. That iteration's
+ * earlier objects are still alive, and no edit can act on them, so peaks are judged only after the
+ * last of them ends. Objects that survive past the middle of the detailed part, such as weights,
+ * belong to no iteration and are ignored here. */
 static void find_first_judged(pl_heap *heap) {
     uint32_t middle =
         heap->first_detailed + ((uint32_t)heap->events.count - heap->first_detailed) / 2;
@@ -146,7 +150,8 @@ size_t pl_count_events_by(const pl_heap *heap, uint64_t time) {
     return PL_FIRST_WHERE(i, heap->events.count, heap->events.items[i].time > time);
 }
 
-/* A start is known only to within the call that enqueued the command, but a queue keeps order. */
+/* Start times on the device are only approximate, so commands may seem to overlap. An in-order
+ * queue runs one at a time, so delay each start until the previous command ends. */
 static void line_up(pl_heap *heap, const pl_queue *queue) {
     uint64_t free_from = 0;
     PL_EACH (command, &queue->commands) {

@@ -16,16 +16,16 @@ typedef enum {
     PL_EVENT_ALLOCATE,
     PL_EVENT_RELEASE,
     PL_EVENT_BIND, /* A mention before the first use that can move with the allocation. */
-    PL_EVENT_PIN,  /* One that cannot. */
+    PL_EVENT_PIN,  /* A mention before the first use that cannot move. */
     PL_EVENT_FAILURE,
-    PL_EVENT_OPERATOR,  /* A framework's. It is done within the call, as far as memory goes. */
-    PL_EVENT_HOST_COPY, /* Only ever the kind of a site. */
+    PL_EVENT_OPERATOR,  /* A framework operator. For memory, it ends within its call. */
+    PL_EVENT_HOST_COPY, /* The kind of a site only, never of an event. */
 } pl_event_kind;
 
 typedef enum {
     PL_AFTER_ALL = 1,   /* It follows every earlier command of its queue. */
     PL_AFTER_SOME = 2,  /* It has entries in `later` and `earlier`. */
-    PL_AWAITED = 4,     /* Another line refers to it by its event. */
+    PL_AWAITED = 4,     /* Another source line waits for it or depends on it. */
     PL_INITIALISES = 8, /* It is an upload or fill into an object that has not been used. */
     PL_STAGED = 16,     /* See PL_COMMAND_STAGED. */
 } pl_event_flags;
@@ -42,7 +42,8 @@ static inline bool pl_is_operation(const pl_event *event) {
     return event->kind <= PL_MIGRATE || event->kind == PL_EVENT_OPERATOR;
 }
 
-/* Initialisation belongs to an object's allocation, and moves with it. */
+/* An upload or fill that only initialises an object counts as part of the allocation, since an edit
+ * moves the two together. */
 static inline bool pl_is_real_operation(const pl_event *event) {
     return pl_is_operation(event) && !(event->flags & PL_INITIALISES);
 }
@@ -55,7 +56,7 @@ typedef struct {
     bool is_old;      /* It lies in a stretch that was compacted. */
     pl_notes kernels; /* The names of the first few that were launched here. */
     uint64_t count, timed_count, device_ns, wait_ns, bytes;
-    uint64_t hidden_wait_ns, pageable_bytes; /* Parts of the last two. */
+    uint64_t hidden_wait_ns, pageable_bytes; /* Parts of `wait_ns` and of `bytes`. */
     pl_indexes waited_for; /* The sites of the operations that its waits covered. */
 } pl_site;
 
@@ -63,27 +64,27 @@ typedef struct {
 typedef struct {
     const char *name;
     uint64_t bytes, waited_ns;
-    uint64_t started, device_ns; /* The first is 0 unless the device timed it. */
+    uint64_t started, device_ns; /* `started` is 0 unless the device timed it. */
 } pl_detail;
 
 typedef struct {
     uint32_t event;
     uint32_t next;       /* The object's next use. */
-    unsigned range : 28; /* 0 for all of the object. */
+    unsigned range : 28; /* An index in `ranges`, or 0 for the whole object. */
     unsigned mode : 4;   /* pl_use_mode. 0 for a mention. */
 } pl_use;
 
 typedef struct {
     uint64_t bytes;
-    /* Events. An object that was released with commands pending has ended only once a wait covers
-     * them. Initialisation is no use. Any but the first may be PL_NONE. */
+    /* Event indexes. All but `made` may be PL_NONE. If commands are pending at the release, `ended`
+     * is the wait that covers them. An initialising upload or fill does not count as a use. */
     uint32_t made, released, ended, first_use, last_use;
     uint32_t needed_until;      /* The first position after every use and mention. */
-    uint32_t uses, last_entry;  /* The ends of its list, mentions and initialisation included. */
-    uint32_t tails, tail_count; /* The commands that can still be pending after its last use. */
+    uint32_t uses, last_entry;  /* The first and last entries in its list of uses and mentions. */
+    uint32_t tails, tail_count; /* Its part of the heap's `tails`: see find_tails. */
     uint32_t space, reuse_class;
     uint32_t references;
-    uint32_t blocks;     /* How many it stands for: 1 unless it is a sample. */
+    uint32_t blocks;     /* How many allocations it stands for: 1 unless it is a sample. */
     uint8_t flags;       /* pl_allocation_flags, or pl_block_flags */
     uint8_t escape;      /* pl_escape */
     bool held_twice : 1; /* It had several references or views at its last use. */
@@ -93,12 +94,12 @@ typedef struct {
     bool is_plain_array : 1; /* It is an array outside a pool: see arrays.h. */
 } pl_object;
 
-/* It stands for all the objects that were compacted away at its time. */
+/* An aggregate stands for all the objects of its space that compaction dropped, at one time. */
 static inline bool pl_is_aggregate(const pl_object *object) {
     return !object->blocks;
 }
 
-/* How many of its tails keep an object in its space after its release. */
+/* How many pending commands keep the object's memory allocated after its release. */
 static inline uint32_t pl_lingering_tails(const pl_object *object) {
     return object->flags & PL_ALLOCATION_IMMEDIATE ? 0 : object->tail_count;
 }
@@ -110,7 +111,7 @@ typedef struct {
     const pl_stack *stack;
     uint32_t space;
     bool in_order;
-    uint32_t barrier; /* The latest. */
+    uint32_t barrier; /* The latest barrier command, or PL_NONE. */
     pl_indexes commands;
 } pl_queue;
 
@@ -133,12 +134,12 @@ typedef struct pl_space {
     const struct pl_space *parent;
     const char *uuid;                      /* By which a monitor knows the device, or NULL. */
     const char *native_hint, *python_hint; /* How to release and wait, in the vendor's words. */
-    const char *pool_hint;                 /* Why its pool is mostly free, or NULL. */
+    const char *pool_hint;                 /* Advice for a pool that is mostly free, or NULL. */
     uint64_t peak_bytes, floor_bytes;
-    uint32_t peak_event; /* The first at which the peak is reached; PL_NONE if it stayed empty. */
+    uint32_t peak_event; /* The event at the peak, or PL_NONE if the space stayed empty. */
     bool floor_known;
-    bool peak_is_old; /* Nothing near it comes after the stretch that was compacted. */
-    bool is_bare;     /* Its objects have no roles, though those of another framework may. */
+    bool peak_is_old; /* The detailed part of the run stays over 1% below the peak. */
+    bool is_bare;     /* Its objects have no pl_role, even if other spaces' objects do. */
 } pl_space;
 
 typedef struct {
@@ -161,12 +162,12 @@ typedef struct pl_heap {
     pl_heap_kind kind;
     uint32_t index;     /* Among the run's heaps. */
     uint32_t last_work; /* The last allocation or operation, or PL_NONE. */
-    /* The first event after the stretch that was compacted, and the first after what was left of
-     * that has gone. Both are 0 if there is none. */
+    /* `first_detailed` is the first event after the compacted start of the trace. For
+     * `first_judged`, see find_first_judged. Both are 0 if nothing was compacted. */
     uint32_t first_detailed, first_judged;
     bool was_paused;           /* Some of the host's blocks were left out. */
     unsigned limits;           /* pl_limits */
-    bool fails_in_paired_heap; /* That one has the same failures, and reports them. */
+    bool fails_in_paired_heap; /* pl_paired_heap has the same failures, and reports them. */
 
     PL_ARRAY(pl_event) events;
     PL_ARRAY(pl_site) sites;
@@ -176,18 +177,18 @@ typedef struct pl_heap {
     PL_ARRAY(pl_queue) queues;
     PL_ARRAY(pl_space) spaces;
     PL_ARRAY(pl_failure) failures;
-    /* By event, up to the last that has any, if they were asked for. */
+    /* By event, only if pl_read_options.details is set. Events past the end have none. */
     PL_ARRAY(pl_detail) details;
     pl_indexes covered;        /* For each command, the first event that waited for it. */
-    pl_indexes later, earlier; /* Pairs of commands, sorted by the later one. */
+    pl_indexes later, earlier; /* Command later[i] depends on earlier[i]. Sorted by `later`. */
     pl_indexes tails;
     PL_ARRAY(pl_old_blocks) old_blocks;
     uint64_t lazy_bytes;        /* On the host: see PL_RECORD_LAZY_PAGES. */
-    pl_map labels;              /* By object: what the program called it. */
+    pl_map labels;              /* By object: its label. */
     struct pl_tensors *tensors; /* Only in a tensor heap. */
     struct pl_arrays *arrays;   /* In an array heap, and in the device heap beneath one. */
     struct pl_deep *deep;       /* NULL unless deep mode saw something. */
-    struct pl_holders *holders; /* NULL if there was no search. */
+    struct pl_holders *holders; /* NULL if no search for holders ran. */
 } pl_heap;
 
 static inline uint32_t pl_space_index(const pl_space *space) {

@@ -14,7 +14,9 @@ void pl_holders_add(pl_holders *holders, uint32_t object, pl_sighting sighting) 
     pl_map_put(&holders->ends, object, number << 32 | (ends ? (uint32_t)ends : number));
 }
 
-/* The user's variables come first, and of those the ones that hold it themselves. */
+/* How good a name a holder makes. The user's variables beat a library's, and a direct reference
+ * beats one through an autograd graph. A library's cycle or traceback lies between the two
+ * groups. */
 static unsigned rank_of(const pl_holder *holder) {
     if (!holder)
         return 0;
@@ -35,7 +37,9 @@ size_t pl_search_after(const pl_holders *holders, uint32_t event) {
     return PL_FIRST_WHERE(i, holders->searches.count, holders->searches.items[i].position > event);
 }
 
-/* No variable changes within one call, so a search as it returns shows them as they were. */
+/* Whether a search ran within the same call as the event: every event between them has the same
+ * stack. Variables do not change during a call, so the search shows them as they were at the
+ * event. */
 static bool is_within_call(const pl_heap *heap, uint32_t event, const pl_search *search) {
     for (uint32_t at = event + 1; at < search->position; at++)
         if (at - event > LONGEST_CALL || pl_stack_of(heap, at) != pl_stack_of(heap, event))
@@ -63,7 +67,9 @@ const pl_holder *pl_holder_at(const pl_heap *heap, uint32_t object, uint32_t eve
     const pl_holder *seen = best_of(holders, after), *earlier = best_of(holders, before);
     bool is_direct = position != PL_NONE && position <= heap->objects.items[object].released &&
                      is_within_call(heap, event, &holders->searches.items[next]);
-    /* What is still being made has no name yet but that which it is about to get. */
+    /* A traceback that holds the object means the stack has unwound, so an earlier name may be
+     * better. An object that is still being made has no name yet, so it takes the name that it gets
+     * later. */
     bool is_unwound = seen && !pl_is_users(seen) && (seen->route & PL_ROUTE_TRACEBACK);
     const pl_holder *chosen =
         (is_direct && !is_unwound) || rank_of(seen) >= rank_of(earlier) ? seen : earlier;

@@ -8,7 +8,7 @@
 typedef struct {
     const char *name, *file, *function;
     uint32_t first_line; /* Of the function. */
-    unsigned flags;      /* pl_variable_flags. It is delicate if it ever was. */
+    unsigned flags;      /* pl_variable_flags, ORed over all searches. */
 } pl_variable;
 
 typedef struct {
@@ -17,11 +17,11 @@ typedef struct {
     unsigned route;   /* pl_route */
 } pl_holder;
 
-/* An object's holders from one search on, until its next sighting. */
+/* An object's holders as one search found them. They apply until the object's next sighting. */
 typedef struct {
     uint32_t search, next;
     uint32_t first_holder;
-    uint8_t holder_count, others; /* The second is pl_other_holders. */
+    uint8_t holder_count, others; /* `others` is pl_other_holders. */
 } pl_sighting;
 
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct pl_holders {
     PL_ARRAY(pl_search) searches;
     PL_ARRAY(pl_sighting) sightings;
     PL_ARRAY(pl_holder) all;
-    pl_map ends; /* By object: its first and last sightings, from 1. */
+    pl_map ends; /* By object: its first and last sightings, each an index plus 1. */
 } pl_holders;
 
 static inline const pl_sighting *pl_sighting_at(const pl_holders *holders, uint32_t number) {
@@ -66,8 +66,8 @@ static inline bool pl_is_container(const pl_holder *holder) {
 
 void pl_holders_add(pl_holders *holders, uint32_t object, pl_sighting sighting);
 
-/* The holder that a user would know an object by just after an event, or NULL. `inferred` is set
- * unless a search saw that as the call that made the event returned. */
+/* The best name for an object just after an event, or NULL. `inferred` is false only if a search
+ * found that holder as the event's own call returned. */
 const pl_holder *pl_holder_at(const pl_heap *heap, uint32_t object, uint32_t event, bool *inferred);
 
 /* The index of the first search whose position is after an event, or else their count. */

@@ -16,7 +16,9 @@ static void cover_queue(pl_order *order, uint32_t queue, uint32_t count, uint32_
     order->drained.items[queue] = PL_MAX(drained, count);
     while (count > drained) {
         uint32_t command = heap->queues.items[queue].commands.items[--count];
-        /* One that this very wait covered may not have had its own predecessors covered yet. */
+        /* Stop at a command that an earlier wait covered along with all before it. A command
+         * covered by the current wait is no reason to stop: its predecessors may not be marked
+         * yet. */
         if (order->covered[command] < moment && (heap->events.items[command].flags & PL_AFTER_ALL))
             break;
         cover(order, command, moment);

@@ -5,16 +5,16 @@
 
 #include "model/heap.h"
 
-/* Waits must be given in the order in which they happen. Their moments may be in any unit, as long
- * as it is that of `covered`. */
+/* Give the waits in the order in which they happen. `moment` may be in any unit, as long as
+ * `covered` uses the same one. */
 typedef struct {
     const pl_heap *heap;
-    uint32_t *covered;  /* For each event. */
+    uint32_t *covered;  /* For each command, the moment of the first wait that covers it. */
     pl_indexes drained; /* For each queue, how many of its commands are known to be covered. */
     pl_indexes newly;   /* The commands that the latest wait was the first to cover. */
 } pl_order;
 
-/* A wait for one command, and so for all that it follows. */
+/* A wait for one command, which also covers everything that the command depends on. */
 void pl_order_await(pl_order *order, uint32_t command, uint32_t moment);
 
 /* A wait for the first `count` commands of a queue. */
@@ -22,8 +22,8 @@ void pl_order_drain(pl_order *order, uint32_t queue, uint32_t count, uint32_t mo
 
 void pl_order_free(pl_order *order);
 
-/* Whether one command is sure to have finished before a later one starts. It may say no where a
- * chain of several events would prove it. */
+/* Whether `first` is sure to finish before `second` starts. Indirect dependencies are not followed,
+ * so it may return false where a chain of them would prove it. */
 bool pl_precedes(const pl_heap *heap, uint32_t first, uint32_t second);
 
 #endif

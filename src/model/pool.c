@@ -34,7 +34,8 @@ static void add_pin(pl_pool *pool, const pl_heap *heap, const block *one, uint64
     pin->pinned_bytes += pinned;
 }
 
-/* Takes the blocks that lie in a segment from the front of a list, and returns their number. */
+/* Adds one segment's free space to `pool`. `blocks` is sorted by address and starts with those in
+ * this segment. Returns how many of them lie in it. */
 static size_t divide(pl_pool *pool, const pl_heap *heap, const pl_segment *segment,
                      const block *blocks, size_t left) {
     uint64_t reached = segment->start, live = 0, size = segment->end - segment->start;
@@ -96,7 +97,7 @@ uint32_t pl_pool_peak(const pl_heap *heap, uint32_t space) {
     for (uint32_t event = 0; event < heap->events.count; event++) {
         for (; level < end && level->event <= event; level++)
             reserved = level->space == space ? level->reserved_bytes : reserved;
-        /* An aggregate lies in no segment. */
+        /* In the compacted part, only the peak has every object's address, so skip the rest. */
         if (event < heap->first_detailed && event != heap->spaces.items[space].peak_event)
             continue;
         if (reserved > most || (most && reserved == most && curve[event] > curve[peak])) {

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A process's memory is divided by who allocates it, so that the host's many samples do not stand
- * between a device's events. Traces have these numbers too. */
+/* A process's memory is split into heaps by allocator, so that the host's many samples do not sit
+ * between a device's events. Traces store these numbers. */
 typedef enum {
     PL_HEAP_DEVICE, /* The drivers' objects, and the pools that the program itself reports. */
     PL_HEAP_TENSOR, /* A framework's tensors: see tensors.h. */
@@ -28,11 +28,11 @@ typedef struct {
     const char *host; /* The machine's name. */
     uint64_t first_time, last_time;
     pl_ending ending;
-    bool replaced; /* It became another program. */
-    bool goes_on;  /* It outlasts the run, which is a window or a range. */
+    bool replaced; /* It called exec. */
+    bool goes_on;  /* It ran on past the end of the window or range. */
     bool is_last;  /* No later program with its pid left a trace. */
     bool lost_events;
-    struct pl_heap *heaps[PL_HEAP_KINDS]; /* NULL where it has nothing to tell. */
+    struct pl_heap *heaps[PL_HEAP_KINDS]; /* NULL for a kind that recorded nothing. */
 } pl_process;
 
 #endif

@@ -5,11 +5,11 @@
 #include "base/array.h"
 #include "base/map.h"
 
-/* One process, at the reading at which it had most resident. */
+/* One process's memory, at the reading with the highest RSS. */
 typedef struct {
     uint64_t anonymous_bytes, file_bytes, shared_bytes;
     uint64_t reserved_bytes; /* All of its address space, touched or not. */
-    uint64_t peak_bytes;     /* The kernel's own high-water mark, which misses nothing. */
+    uint64_t peak_bytes;     /* The kernel's high-water mark (VmHWM). */
 } pl_residence;
 
 typedef struct {

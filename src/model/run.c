@@ -25,7 +25,8 @@ static const char *started_program(const char *const *command, size_t count) {
     return program;
 }
 
-/* A launcher's options are not known here, but a script stands out among them. */
+/* For a launcher such as `torchrun --nproc-per-node 2 train.py`, name the script. The launcher's
+ * options are not known here, so take the first argument that ends in `.py`. */
 const char *pl_program_name(const char *const *command, size_t count) {
     const char *name = started_program(command, count);
     if (pl_framework_of_name(PL_NAMES_LAUNCHER, name, strlen(name)))

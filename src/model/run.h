@@ -27,21 +27,21 @@ typedef struct pl_run {
     uint64_t start_time;     /* On the clock of the events. */
     uint64_t heard_at;       /* The time of the launcher's last record. */
     uint64_t started_at;     /* Nanoseconds since 1970. */
-    uint64_t clock_error_ns; /* The most by which that may be wrong, or PL_UNREAD. */
+    uint64_t clock_error_ns; /* The maximum error of `started_at`, or PL_UNREAD. */
     uint64_t from, to;       /* The range that was asked for: 0 and UINT64_MAX for all. */
     uint32_t rank;           /* The one that all its processes belong to, or PL_NONE. */
     struct {
-        uint64_t until, gone_until; /* The detail begins at the first, and could at the second. */
+        /* Detail is loaded from `until`, and exists from `gone_until`. */
+        uint64_t until, gone_until;
         uint64_t records, failures;
-        uint64_t
-            pending_bytes; /* Released with commands pending, and counted only until the detail. */
+        uint64_t pending_bytes; /* Released bytes whose commands were pending at `until`. */
     } compacted;
     pl_ending ending;
     bool is_own;      /* It belongs to this user. */
-    bool is_narrowed; /* To one of the ranks that its launcher had. */
+    bool is_narrowed; /* Only one of the launcher's ranks was read. */
     bool is_running;  /* Its launcher is still at work. */
-    bool complete;    /* No event was lost, and no process killed but by the program's SIGTERM. */
-    bool lacks_files; /* It is a copy from which some are missing. */
+    bool complete; /* No events lost, and no process killed except by the program's own SIGTERM. */
+    bool lacks_files; /* Some of the run's files are missing. */
     struct {
         uint32_t pid;
         int signal; /* 0 if none is known. */
@@ -53,17 +53,17 @@ typedef struct pl_run {
     pl_residents residents;
     pl_times times;
     pl_step_runs steps;
-    PL_ARRAY(pl_focus) focus;  /* If it has any, no other lines are listed. */
+    PL_ARRAY(pl_focus) focus;  /* If not empty, only these lines are reported. */
     const char *title;         /* What the program called a window, or NULL. */
     pl_map aliases;            /* From the files of a notebook's cells to their names. */
-    bool has_unexamined_lines; /* So many make objects that the analysis passed over the smaller. */
-    bool has_older_threads;    /* Native ones, which a late recording could not sample. */
+    bool has_unexamined_lines; /* The analysis skipped the lines that allocate least. */
+    bool has_older_threads;    /* Native threads from before the recording went unsampled. */
     pl_gauges gauges;
     unsigned options;                 /* pl_recording_option */
     PL_ARRAY(pl_process *) processes; /* By their start. */
     /* All their heaps, in the order of analysis and of reports: those of the hosts come last. */
     PL_ARRAY(pl_heap *) heaps;
-    size_t process_count; /* Of different pids, including any that had nothing to tell. */
+    size_t process_count; /* Distinct pids, including those that recorded nothing. */
 } pl_run;
 
 #define PL_EACH_PROCESS(process, run) PL_EACH_POINTER(pl_process, process, &(run)->processes)
@@ -103,7 +103,7 @@ static inline bool pl_is_same_run(const pl_run *one, const pl_run *other) {
     return one->started_at == other->started_at && one->pid == other->pid;
 }
 
-/* Otherwise its peak may be lower than the program's would have been. */
+/* If not, the recorded peak may be lower than that of a full run. */
 static inline bool pl_run_succeeded(const pl_run *run) {
     return run->complete && run->ending.known && !run->ending.code && !run->ending.signal;
 }
@@ -140,8 +140,8 @@ static inline bool pl_run_has_memory(const pl_run *run) {
     return !(run->options & PL_OPTION_CPU_ONLY);
 }
 
-/* The line that a stack's costs are reported at, or NULL. In a run with a focus that is its
- * innermost line within it, and `is_reported` says whether it has one. */
+/* The line that a stack's costs are reported at, or NULL. If the run has @profile functions, that
+ * is the stack's innermost line within one of them, and `is_reported` is false if there is none. */
 const pl_place *pl_reported_line(const pl_run *run, const pl_stack *stack, bool *is_reported);
 
 void pl_run_free(pl_run *run);

@@ -73,7 +73,8 @@ static uint64_t drop_empty(pl_segments *segments) {
     return total;
 }
 
-/* Makes the segments add up to what is reserved, if a new one for the block will do that. */
+/* Whether a block can be placed so that the segments' `*total` equals `reserved`. A block outside
+ * every segment adds a new segment of PyTorch's size for it. */
 static bool fits(pl_segments *segments, uint64_t *total, uint64_t reserved, uint64_t address,
                  uint64_t bytes) {
     size_t next = first_ending_after(segments, address);
@@ -88,9 +89,10 @@ static bool fits(pl_segments *segments, uint64_t *total, uint64_t reserved, uint
     return true;
 }
 
-/* The allocator tells only of blocks, and of its total. A block outside every segment starts a new
- * one, and a total that has fallen means that the empty ones were given back. Other settings of the
- * allocator do not add up like that, and so are found out. */
+/* Infers the segments, since PyTorch's allocator reports only blocks and its reserved total. A
+ * block outside every segment starts a new one, and a lower total means that the empty segments
+ * were released. Returns false if the sizes do not add up, as with non-default allocator
+ * settings. */
 static bool work_out(pl_segments *segments, const pl_heap *heap, uint32_t space, uint32_t last) {
     const pl_tensors *tensors = heap->tensors;
     uint64_t total = 0, reserved = 0;

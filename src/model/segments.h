@@ -6,16 +6,17 @@
 
 typedef struct {
     uint64_t start, end;
-    uint32_t blocks; /* Only while segments are being worked out. */
-    bool grows;      /* It joins up with its like. */
+    uint32_t blocks; /* Live blocks. Only used while segments are being inferred. */
+    bool grows;      /* It is expandable, and merges with adjacent expandable segments. */
 } pl_segment;
 
 typedef PL_ARRAY(pl_segment) pl_segments;
 
-/* The bytes that it had reserved, or 0 if the space is no pool. */
+/* The bytes that the pool had reserved, or 0 if the space is not a pool. */
 uint64_t pl_reserved_at(const pl_heap *heap, uint32_t space, uint32_t event);
 
-/* Lists them by address, and returns false if they are unknown. Either way, free the list. */
+/* Lists the segments by address, and returns false if they are unknown. Either way, free the
+ * list. */
 bool pl_segments_at(pl_segments *segments, const pl_heap *heap, uint32_t space, uint32_t event);
 
 #endif

@@ -10,10 +10,10 @@ typedef struct {
     const char *name;    /* NULL if it began during a pause, and so does not count. */
     uint64_t begin, end; /* The end is 0 while the step is open. */
     uint32_t pid;
-    uint32_t outer; /* The step that it nests in, from 1. */
+    uint32_t outer; /* The enclosing step's index plus 1, or 0. */
 } pl_step_run;
 
-/* A device's time for an operation that was enqueued at a moment. */
+/* The device time of one operation, and when it was enqueued. */
 typedef struct {
     uint64_t enqueued, ns;
     uint32_t pid;
@@ -24,12 +24,11 @@ typedef struct {
     uint64_t bytes;
 } pl_step_peak;
 
-/* All the runs of one name. A peak is the highest of any run in any process. */
+/* The totals of all runs of one step name. A peak is the highest of any run in any process. */
 typedef struct {
     const char *name;
     pl_spread runs;
-    /* What its processes put on queues meanwhile, in any thread, counted once where runs overlap.
-     */
+    /* Work that any thread enqueued during the runs, counted once where runs overlap. */
     uint64_t operations, device_ns;
     bool has_queues, has_timings;
     PL_ARRAY(pl_step_peak) peaks;
@@ -38,12 +37,12 @@ typedef struct {
 typedef PL_ARRAY(pl_step_total) pl_step_totals;
 
 typedef struct {
-    pl_step_totals compacted;   /* What stands for the runs in old stretches. Names may repeat. */
-    PL_ARRAY(pl_step_run) runs; /* Each trace's together, by their beginnings. */
+    pl_step_totals compacted;   /* Totals for compacted runs. Names may repeat. */
+    PL_ARRAY(pl_step_run) runs; /* Grouped by trace, and then by start time. */
     size_t closed;              /* How many belong to traces that have been read. */
     pl_map open;
     PL_ARRAY(pl_step_work)
-    work; /* Only since a trace's first step. By pid and time, once it ends. */
+    work; /* From each trace's first step on. Sorted by pid and time. */
 } pl_step_runs;
 
 void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,

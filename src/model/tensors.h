@@ -1,15 +1,15 @@
-/* What a framework tells beyond objects and uses: what each object is, which operator and module
+/* What a framework reports beyond objects and uses: what each object is, which operator and module
  * made it, and the autograd graph. Only a tensor heap has this. */
 #ifndef PL_MODEL_TENSORS_H
 #define PL_MODEL_TENSORS_H
 
 #include "model/holders.h"
 
-/* A module of a network, as one particular outer module called it. */
+/* A neural network module, as called by one particular outer module. */
 typedef struct pl_nn_module {
     const struct pl_nn_module *outer;
     const char *type;
-    const char *name; /* A path to it, or NULL. */
+    const char *name; /* Its attribute path, or NULL. */
     uint64_t instance;
     uint32_t index;
 } pl_nn_module;
@@ -24,24 +24,24 @@ typedef struct {
 typedef struct {
     const char *name;
     const pl_nn_module *nn_module;
-    uint32_t first_event; /* Its first allocation, or else itself. */
+    uint32_t first_event; /* Its first allocation, or else its own event. */
     bool in_backward : 1;
     bool prepares : 1; /* See PL_OPERATOR_PREPARES. */
     bool makes_nodes : 1;
     bool saves : 1;
-    bool node_ran : 1; /* One of those that it made. */
+    bool node_ran : 1; /* A backward node that it made has run. */
 } pl_operator;
 
 typedef struct {
     uint32_t made_by;      /* An operator's event, or PL_NONE. */
     uint32_t began, ended; /* The positions around its latest run, or PL_NONE. */
-    uint32_t saves;        /* The latest, from 1. */
-    bool keeps;            /* That run left what it had saved. */
+    uint32_t saves;        /* Its latest pl_save, as an index plus 1. */
+    bool keeps;            /* Its latest run kept the saved tensors (retain_graph). */
 } pl_graph_node;
 
 typedef struct {
     uint32_t object, node, position;
-    uint32_t next_of_object, next_of_node; /* From 1. */
+    uint32_t next_of_object, next_of_node; /* Indexes plus 1. */
 } pl_save;
 
 /* There is one for each object. Any pointer may be NULL. */
@@ -49,19 +49,18 @@ typedef struct {
     const pl_stack *cause; /* In a backward pass, the stack of the forward operator. */
     const pl_nn_module *nn_module;
     const pl_spec *spec;
-    const char
-        *sharding; /* Only if it is one shard of an array, and `spec` is then the whole array's. */
+    const char *sharding;     /* Set only for a shard. `spec` then describes the whole array. */
     uint64_t allocation_site; /* Equal for what one call makes in each iteration. */
-    uint64_t address;         /* In a pool. Otherwise 0. */
+    uint64_t address;         /* Its address within a pool, or 0. */
     uint32_t made_by;         /* An operator's event, or PL_NONE. */
-    uint32_t saves;           /* The latest, from 1. */
-    uint32_t autograd_only;   /* The position from which only nodes held it, or PL_NONE. */
+    uint32_t saves;           /* Its latest pl_save, as an index plus 1. */
+    uint32_t autograd_only;   /* The position from which only autograd held it, or PL_NONE. */
     uint32_t owner;           /* A gradient's parameter, or PL_NONE. */
     uint32_t first_gradient;  /* The position at which it first got a gradient, or PL_NONE. */
     uint8_t role;             /* pl_role, but never an activation. */
     uint8_t flags;            /* pl_tensor_flags */
     bool enters_nn_module;    /* It was made outside every module, and used within one. */
-    bool is_leaf; /* Or a leaf's gradient. A graph holds it even after the backward pass. */
+    bool is_leaf; /* A leaf or a leaf's gradient, which a graph holds even after backward. */
 } pl_tensor;
 
 /* What a space's pool had taken from the device, from an event on. */
@@ -77,12 +76,12 @@ typedef struct {
 } pl_segment_event;
 
 typedef struct {
-    uint32_t object, position; /* The first may be PL_NONE. */
+    uint32_t object, position; /* `object` may be PL_NONE. */
 } pl_argument;
 
-/* A call of a function that the user's own code had compiled. */
+/* A call of a function that the user's code compiled, as with jax.jit. */
 typedef struct {
-    const pl_stack *function, *stack; /* Where that was done, and where it is called. */
+    const pl_stack *function, *stack; /* Where it was wrapped, and where it is called. */
     uint32_t position, positional;
     uint32_t first_argument, argument_count;
     bool has_donation_cost;
@@ -92,7 +91,7 @@ typedef struct {
 typedef struct {
     const pl_stack *stack;
     const char *name;
-    uint32_t next_object; /* The first to be made after it, if any is. */
+    uint32_t next_object; /* The index of the first object made after it, if any. */
     uint64_t ns;
     const pl_spec **specs; /* Any may be NULL. */
     size_t spec_count;
@@ -112,12 +111,12 @@ typedef struct pl_tensors {
     PL_ARRAY(pl_graph_node) nodes;
     PL_ARRAY(pl_save) saves;
     PL_ARRAY(pl_nn_module *) nn_modules;
-    PL_ARRAY(pl_batch_load) batch_loads; /* By their ends. */
+    PL_ARRAY(pl_batch_load) batch_loads; /* Sorted by `to`. */
     PL_ARRAY(pl_call) calls;
     PL_ARRAY(pl_argument) arguments;
     PL_ARRAY(pl_compilation) compilations;
     PL_ARRAY(pl_pool_level) pool_levels;
-    PL_ARRAY(pl_segment_event) segment_events; /* Only where a pool told of them. */
+    PL_ARRAY(pl_segment_event) segment_events; /* Only if the pool reported them. */
 } pl_tensors;
 
 static inline const pl_save *pl_save_at(const pl_tensors *tensors, uint32_t number) {

@@ -22,11 +22,11 @@ typedef struct {
     uint64_t cpu, kinds[PL_CPU_KINDS];
     uint64_t waits[PL_WAIT_KINDS];
     uint64_t import;
-    uint64_t awaited, tasks; /* While any task was suspended here, and the sum over the tasks. */
+    uint64_t awaited, tasks; /* Time with any task suspended here, and its sum over tasks. */
     /* The time that a reading of Neuron covers, how much of it the cores were busy, and the most
      * bytes read. */
     uint64_t neuron_read, neuron_busy, neuron_bytes;
-    bool kinds_estimated; /* From other lines. */
+    bool kinds_estimated; /* `kinds` is estimated from other lines. */
     bool kinds_unknown, waits_unknown;
 } pl_time;
 
@@ -49,39 +49,39 @@ typedef struct {
     const pl_stack *stack;
     bool starting; /* It is start-up or an import. */
     pl_time time;
-    uint64_t shutdown_ns; /* Of the main thread's ticks, those after the last line of the user's. */
-    uint64_t steady_ns, steady_samples; /* For which the launcher saw it running. */
+    uint64_t shutdown_ns;               /* Main-thread CPU time after the user's last line ran. */
+    uint64_t steady_ns, steady_samples; /* Running time and count, from external samples. */
 } pl_stack_time;
 
-/* A sample of a running thread: a tick of its CPU clock, or several samples by the launcher. */
+/* A sample of a running thread: a tick of its own CPU clock, or external samples by the
+ * launcher. */
 typedef struct {
     uint64_t time, ns;
-    uint32_t at;       /* Among the thread's stacks. PL_NONE if the stack did not hold still. */
-    uint32_t external; /* How many of the launcher's it stands for. 0 for a tick. */
+    uint32_t at;       /* An index in `stacks`, or PL_NONE if the stack kept changing. */
+    uint32_t external; /* How many external samples it stands for. 0 for a tick. */
 } pl_running_sample;
 
 typedef struct {
     uint32_t pid, tid;
     bool clocked; /* Its CPU time was sampled from inside. */
     bool has_started;
-    uint64_t running_ns;       /* For which the launcher saw it running. */
-    uint64_t ready_ns, ran_ns; /* In the queue for a processor and on one, as the kernel says. */
+    uint64_t running_ns;       /* Running time according to external samples. */
+    uint64_t ready_ns, ran_ns; /* Time in the run queue and on a CPU, from the kernel. */
     PL_ARRAY(pl_stack_time) stacks;
-    PL_ARRAY(pl_running_sample) running; /* Until it is settled. */
+    PL_ARRAY(pl_running_sample) running; /* Freed by pl_settle_times. */
     pl_map by_key;
     pl_time time;
 } pl_thread_time;
 
 /* All zeros means that nothing was measured. */
 typedef struct {
-    PL_ARRAY(pl_thread_time) threads; /* Once settled, the busiest first. */
-    pl_map by_tid, unwatched;         /* The second has the pids whose waits were not sampled. */
-    pl_map last_at_a_line; /* By pid: the last sample that found it in the user's code. */
+    PL_ARRAY(pl_thread_time) threads; /* Busiest first, after pl_settle_times. */
+    pl_map by_tid, unwatched;         /* `unwatched` has the pids whose waits were not sampled. */
+    pl_map last_at_a_line;            /* By pid: the time of its last sample in the user's code. */
     pl_pauses pauses;
     const pl_monitored *neuron;
-    uint64_t unplaced_ns; /* CPU time of the processes that no sample stands for. */
-    uint64_t
-        collective_ns; /* For which the user's threads were in calls that wait for other ranks. */
+    uint64_t unplaced_ns;   /* CPU time that no sample accounts for. */
+    uint64_t collective_ns; /* Time in the user's calls that wait for other ranks. */
     bool cpu_known, waits_known;
 } pl_times;
 

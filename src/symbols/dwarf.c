@@ -35,7 +35,7 @@ typedef struct {
 typedef PL_ARRAY(extent) extents;
 
 typedef struct {
-    Dwarf_Die entry; /* The one with the line table. */
+    Dwarf_Die entry; /* The unit that has the line table. With split DWARF, the skeleton. */
     Dwarf_Die contents;
     extents functions;
     bool indexed;
@@ -73,7 +73,8 @@ static bool exists(const char *root, const char *folder, const char *end, const 
     return length < PATH_MAX && access(path, F_OK) == 0;
 }
 
-/* The places are those that elfutils searches. Without a link it goes by the file's own name. */
+/* Whether a separate debug file exists in any place that elfutils searches. `link` is the name from
+ * .gnu_debuglink, or NULL, in which case the binary's own name is used. */
 static bool has_debug_file(const char *path, const char *link) {
     const char *slash = strrchr(path, '/');
     if (!slash || (link && strchr(link, '/')))
@@ -90,8 +91,8 @@ static bool has_debug_file(const char *path, const char *link) {
     return found;
 }
 
-/* When the standard search finds nothing, it loads the thirty libraries of its network client,
- * which takes longer than a short run's whole analysis. */
+/* Uses elfutils' standard search only if it will find a file. When it finds nothing, it loads the
+ * debuginfod client's thirty libraries, which takes longer than a short run's whole analysis. */
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                            const char *path, const char *link, GElf_Word checksum, char **found) {
     char real[PATH_MAX];
@@ -131,7 +132,7 @@ void pl_dwarf_close(pl_dwarf *dwarf) {
     pl_free(dwarf, sizeof *dwarf);
 }
 
-/* Whoever runs a C++ program has its run-time library, and that has a demangler. */
+/* Borrows the demangler of the C++ runtime, which any machine that runs a C++ program has. */
 static const char *demangled(pl_arena *arena, const char *name) {
     static char *(*demangle)(const char *, char *, size_t *, int *);
     if (!name || !pl_starts_with(name, "_Z"))
@@ -160,7 +161,7 @@ const char *pl_dwarf_function(pl_dwarf *dwarf, uint64_t offset, uint64_t *within
     return demangled(dwarf->arena, pl_intern_bytes(dwarf->arena, name, strcspn(name, "@")));
 }
 
-/* Units are listed here because clang writes no table of their addresses. */
+/* Searches the units one by one, because clang writes no .debug_aranges index. */
 static unit *find_unit(pl_dwarf *dwarf, uint64_t offset) {
     Dwarf *debug = dwarf->listed ? NULL : dw.dwfl_module_getdwarf(dwarf->module, &dwarf->bias);
     dwarf->listed = true;
@@ -278,7 +279,7 @@ void pl_dwarf_lines(pl_dwarf *dwarf, uint64_t offset, pl_places *places) {
     pl_array_free(&calls);
 }
 
-/* An attribute of a call site, by its name in DWARF 5 or in the extension before it. */
+/* An attribute of a call site, by its DWARF 5 name or by the older GNU extension's. */
 static Dwarf_Attribute *either(Dwarf_Die *site, unsigned name, unsigned old_name,
                                Dwarf_Attribute *attribute) {
     return dw.dwarf_attr(site, name, attribute) ? attribute
@@ -318,7 +319,7 @@ static void list_calls(Dwarf_Die *parent, call_sites *sites, unsigned depth) {
     } while (dw.dwarf_siblingof(&entry, &entry) == 0);
 }
 
-/* Returns the address of the one jump by which a function of this unit ends, or 0. */
+/* Returns the address of a function's only tail call, or 0 if it has none or several. */
 static uint64_t only_jump_of(unit *in, const char *symbol) {
     call_sites sites = {0};
     PL_EACH (function, &in->functions) {

@@ -29,8 +29,8 @@ typedef struct {
     uint64_t offset;
 } pl_tail_call;
 
-/* For the call at an offset: the function that it calls and where that jumps away, if that function
- * lies in the same source file and has exactly one such jump. Otherwise all zeros. */
+/* For the call at an offset: the callee, and the offset of its tail call. All zeros unless the
+ * callee is in the same compilation unit and has exactly one tail call. */
 pl_tail_call pl_dwarf_tail_call(pl_dwarf *dwarf, uint64_t offset);
 
 #endif

@@ -4,18 +4,18 @@
 
 #include "base/notes.h"
 
-/* What the user said with --include and --exclude. Each is a part of a path, or a pattern with
- * wildcards for the whole of one. */
+/* The patterns of --include and --exclude. Each is a substring of a path, or a glob for a whole
+ * path. */
 typedef struct {
     pl_notes includes, excludes;
 } pl_user_code_filter;
 
-/* Whether a file is the user's, given whether it would otherwise be. Excluding wins. */
+/* Whether a file is the user's. `otherwise` applies if no pattern matches. --exclude wins. */
 bool pl_user_code_filter_admits(const pl_user_code_filter *user_code_filter, const char *path,
                                 bool otherwise);
 void pl_user_code_filter_free(pl_user_code_filter *user_code_filter);
 
-/* Looks at this machine's folders, so it is asked once, and the run keeps the answer. */
+/* Looks at this machine's folders, so the answer is saved with the run's symbols. */
 bool pl_module_is_installed(const char *path);
 /* A driver that runs kernels on the CPU, or a kernel that it has compiled. */
 bool pl_module_is_cpu_device(const char *path);
@@ -25,7 +25,7 @@ bool pl_header_is_installed(const char *path);
 
 bool pl_python_file_is_installed(const char *path);
 
-/* The length of the path's part that names an installed Python package, or 0. */
+/* The length of the path up to and including `site-packages/PACKAGE/`, or 0. */
 size_t pl_python_package_length(const char *path);
 
 #endif

@@ -10,8 +10,8 @@ typedef struct {
     const char *function; /* NULL without symbols. */
     const char *module;   /* NULL for Python. */
     uint32_t line;
-    /* Of the call: within the function if that has a name, and otherwise within the module.
-     * For Python, the instruction. */
+    /* The call's offset in its function, or in its module if the function is unknown. For Python,
+     * the bytecode instruction. */
     uint64_t offset;
     bool python;
 } pl_place;

@@ -18,14 +18,14 @@ typedef struct {
 } loaded_module;
 
 typedef struct {
-    const char *own_tensors; /* See pl_own_tensors. */
+    const char *own_tensors; /* See pl_label_of_own_tensors. */
     uint32_t package;        /* A hash of its installed package, or 0. */
     bool is_typed_in, is_installed, imports, calls_modules, forks;
 } python_file;
 
 static const python_file not_python;
 
-/* An instruction. There is one for each, however many stacks pass through it. */
+/* One instruction of the program, shared by all the stacks that pass through it. */
 typedef struct {
     pl_frame_kind kind;
     const python_file *file;
@@ -36,7 +36,7 @@ typedef struct {
 /* A frame of the trace: a location under a chain of callers. */
 typedef struct pl_context {
     const location *at;
-    const pl_stack *stack; /* The first that passed through it, or the one that ends here. */
+    const pl_stack *stack; /* The stack that ends here, or else the first that passed through. */
     uint32_t caller;       /* PL_NONE for the outermost. */
     bool ends_stack;
 } context;
@@ -44,7 +44,7 @@ typedef struct pl_context {
 /* A stack's locations, the innermost first. */
 typedef PL_ARRAY(const location *) chain;
 
-/* How much a frame is the user's. A stack keeps those of the best rank that it has. */
+/* How likely a frame is to be the user's. A stack keeps only the frames of its highest rank. */
 typedef enum {
     FOREIGN,
     STARTED_PACKAGE,
@@ -160,8 +160,8 @@ static rank rank_native(const loaded_module *in, const pl_place *place) {
     return place->file || in->is_main ? OWN : WITHOUT_LINES;
 }
 
-/* The outermost library that does more than start threads for others. Failing that, it is the pool
- * whose thread is between two pieces of work. */
+/* Names what a native thread works for: its outermost library that is not just a thread starter or
+ * a thread pool. If there is none, the thread is idle in a pool, so name the pool's library. */
 static const char *library_of(const chain *calls) {
     const char *pool = NULL;
     for (size_t i = calls->count; i-- > 0;) {
@@ -191,7 +191,7 @@ static void add_native(pl_stacks *stacks, const chain *calls, size_t depth, rank
         for (size_t i = symbol->count; i-- > 0;)
             pl_push(places, (ranked_place){&symbol->places[i], rank_native(in, &symbol->places[i]),
                                            &not_python, in->module->built_at});
-        /* A function that was called and is not on the stack has left by its jump. */
+        /* If the callee is missing from the stack, it made a tail call, so add its frame back. */
         if (!symbol->tail.callee ||
             (next && next->places[next->count - 1].function == symbol->tail.callee))
             break;
@@ -206,8 +206,8 @@ static bool starts_the_program(const pl_place *place) {
                                strcmp(place->function, "_run_module_as_main") == 0);
 }
 
-/* The package that was started is the first to be entered from there, before any code of the
- * user's. */
+/* Ranks the Python frames, and finds the "started package": in `python -m pytest`, the first
+ * installed package that the program enters before any code of the user's. */
 static void rank_python(pl_stacks *stacks, ranked_places *places) {
     bool outermost = true, all_typed_in = true, may_start_package = false;
     PL_EACH (entry, places) {
@@ -250,7 +250,8 @@ static void move_user_code_filter(const pl_user_code_filter *user_code_filter,
     }
 }
 
-/* Starting and ending a job are no part of its work. */
+/* Whether a frame is a call to other ranks. Job setup and teardown, such as MPI_Init, do not
+ * count. */
 static bool communicates(const pl_place *place) {
     const char *path = place->python ? place->file : place->module, *name = place->function;
     const pl_framework *library = path ? pl_framework_of_path(PL_PATHS_COLLECTIVE, path) : NULL;
@@ -258,7 +259,7 @@ static bool communicates(const pl_place *place) {
            !(name && pl_list_matches(library->names[PL_NAMES_JOB_SETUP], name, strlen(name)));
 }
 
-/* The user's line calls the first frame that follows it, but for a decorator's. */
+/* Looks at the first frame inside the user's innermost line, skipping decorators' wrappers. */
 static bool calls_other_ranks(const ranked_places *places, rank users) {
     size_t first = places->count;
     while (first && places->items[first - 1].rank != users)
@@ -269,7 +270,8 @@ static bool calls_other_ranks(const ranked_places *places, rank users) {
     return first < places->count && communicates(places->items[first].place);
 }
 
-/* A wrapper also calls the module that it wraps, whose tensors are the user's again. */
+/* The label for tensors that a wrapper such as DDP makes for itself. The wrapper also calls the
+ * module that it wraps, and tensors made in there get no label. */
 static const char *purpose_of(const ranked_places *places, rank users) {
     const char *purpose = NULL;
     PL_EACH (entry, places) {
@@ -303,8 +305,8 @@ static void store_frames(pl_arena *arena, const ranked_places *places, rank user
                          pl_frame_at(outer, stack->count) == entry->place;
         stack->count++;
     }
-    /* A deep recursion would make a chain of one frame each, which is slow to index. So a link that
-     * adds no more frames than follow it is copied instead. */
+    /* A deep recursion would build a chain of one-frame links, which makes pl_frame_at slow. So if
+     * `outer` contributes no more frames than this stack adds, copy them and link past it. */
     for (; outer && 2 * stack->shared <= stack->count + outer->shared; outer = outer->outer)
         stack->shared = PL_MIN(stack->shared, outer->shared);
     stack->outer = outer;
@@ -341,20 +343,23 @@ static void keep_users_frames(pl_stacks *stacks, const ranked_places *places, pl
             stack->importing = stack->inherited = false;
             stack->callee_file = NULL;
             stack->key = pl_hash(stack->key, pl_place_key(place));
-            /* An unrolled loop has one line's call at several addresses, so they do not count. */
+            /* Ignore native offsets: an unrolled loop has one line's call at several addresses. */
             stack->inner = place->python ? place->offset : 0;
-            /* Importing a large package runs all of its files. */
+            /* Skip files of the started package seen only in imports: those run all of its
+             * files. */
             if (place->file && !(best == STARTED_PACKAGE && is_imported))
                 pl_symbols_keep_source(stacks->symbols, place->file,
                                        place->python ? stacks->started_at : entry->built_at);
         } else if (place->python || !stack->python) {
-            /* Under Python, the native frames of one call change as the interpreter warms up. */
+            /* Under Python, skip native frames: they change as the interpreter specialises a
+             * call. */
             stack->inner = pl_hash(pl_hash(stack->inner, pl_place_key(place)), place->offset);
         }
     }
 }
 
-/* Lists the locations of a new stack, and finds the earlier one that has most callers in common. */
+/* Lists the locations of a new stack, and sets `outer` to the earlier stack with most callers in
+ * common. */
 static void follow_callers(pl_stacks *stacks, uint32_t index, pl_stack *stack, chain *calls) {
     for (; index != PL_NONE && calls->count < DEEPEST;
          index = stacks->contexts.items[index].caller) {

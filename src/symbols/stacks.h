@@ -8,27 +8,28 @@
 #include "trace/ids.h"
 #include "trace/texts.h"
 
-/* A stack stores only the frames in which it differs from an earlier one. After main > load > read,
- * the stack main > load > parse has that one as `outer`, 2 as `shared`, and parse as `own`. */
+/* A stack stores only the frames in which it differs from an earlier stack. After main > load >
+ * read, the stack main > load > parse has the first as `outer`, 2 as `shared`, and parse as
+ * `own`. */
 typedef struct pl_stack {
     const struct pl_stack *outer;
     const pl_place *const *own;
     size_t shared;
     size_t count;     /* Of the user's frames. There may be none. */
-    pl_place library; /* Only a module: the one that a native thread works for, if any. */
+    pl_place library; /* Only `module` is set: the library that a native thread runs, if any. */
     uint64_t key;     /* Equal for stacks that have the same user's lines. */
-    uint64_t inner;   /* Tells apart the calls that the innermost of those lines leads to. */
+    uint64_t inner;   /* Tells apart the different calls that the innermost user line makes. */
     const char
         *purpose; /* What to call the tensors that a library makes for itself here, or NULL. */
     const char *callee_file; /* The Python file that the user's line calls into, or NULL. */
-    /* Hashes of the first installed packages that the user's line calls into, or that a thread
-     * without one runs, and then zeros. One that nearly every line calls is left out. */
+    /* Hashes of the first installed packages that the user's line calls into (or that a thread with
+     * no user line runs), padded with zeros. Packages in PL_PATHS_COMMON_PACKAGE are left out. */
     uint32_t packages[3];
-    bool python;        /* Python was running, whoever wrote it. */
+    bool python;        /* It has a Python frame, the user's or not. */
     bool in_destructor; /* A C++ destructor is running, or a wrapper is being reassigned. */
-    bool importing;     /* The user's line, if it has one, is within an import. */
+    bool importing;     /* An import runs below the user's innermost line, if any. */
     bool communicates;  /* It is within a call to MPI or torch.distributed. */
-    bool inherited;     /* It is a forked worker's, and the user's lines are its parent's. */
+    bool inherited;     /* A forked worker's stack, whose user lines are its parent's. */
     bool cut;           /* Its outer frames are missing. */
 } pl_stack;
 
@@ -45,7 +46,7 @@ static inline const pl_place *pl_user_line(const pl_stack *stack) {
     return stack->count ? pl_frame_at(stack, stack->count - 1) : NULL;
 }
 
-/* One trace's frames. All zeros, apart from the first five members, is an empty table. */
+/* One trace's frames. Set the first five members, and leave the rest zero. */
 typedef struct {
     pl_symbols *symbols;
     const pl_texts *texts;

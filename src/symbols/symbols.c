@@ -99,7 +99,7 @@ pl_source *pl_symbols_add_source(pl_symbols *symbols, const char *path) {
     return source;
 }
 
-/* A program that generates its code may have hundreds of such files. */
+/* Names only the first few files, since a program that generates code may have hundreds. */
 static void note_missing_source(pl_symbols *symbols, const char *file, const char *rest) {
     if (symbols->missing_sources++ < MOST_SOURCES_NAMED)
         add_note(symbols, file, rest);

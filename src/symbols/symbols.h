@@ -37,8 +37,8 @@ typedef struct {
 typedef struct {
     pl_arena *arena;
     bool live;
-    bool hides_text;   /* The sources serve the analysis, and are neither shown nor saved. */
-    bool has_borrowed; /* They were omitted, and have been read from this machine again. */
+    bool hides_text;   /* --no-source: sources are analysed, but not shown or saved. */
+    bool has_borrowed; /* The omitted sources were read again from this machine. */
     PL_ARRAY(pl_omitted_source) omitted;
     PL_ARRAY(pl_module *) modules;
     PL_ARRAY(pl_symbol *) symbols;
@@ -58,8 +58,8 @@ pl_source *pl_symbols_add_source(pl_symbols *symbols, const char *path);
 const pl_symbol *pl_symbols_at(pl_symbols *symbols, pl_module *module, uint64_t offset,
                                bool wanted);
 
-/* Takes a file that ran into the run, unless its name says that it holds secrets, or it changed
- * after `as_of`, in nanoseconds since 1970. */
+/* Adds a source file's text to the run, unless its name suggests secrets, or it was modified after
+ * `as_of`, in nanoseconds since 1970. */
 void pl_symbols_keep_source(pl_symbols *symbols, const char *path, uint64_t as_of);
 
 /* Reads the omitted files again, if all are as they were. Advice from only some could be unsafe. */
@@ -68,12 +68,12 @@ void pl_symbols_borrow_sources(pl_symbols *symbols);
 /* Returns NULL if the run does not have the file. */
 const pl_source *pl_symbols_source(const pl_symbols *symbols, const char *path);
 
-/* The same for a report, which gets none if the text is hidden. */
+/* Like pl_symbols_source, but for reports: returns NULL under --no-source. */
 static inline const pl_source *pl_shown_source(const pl_symbols *symbols, const char *path) {
     return symbols->hides_text ? NULL : pl_symbols_source(symbols, path);
 }
 
-/* Where a line of a shown file begins, from 1. The text is empty if there is no such line. */
+/* The start of a line, counted from 1, in a file that may be shown. "" if there is no such line. */
 const char *pl_source_line(const pl_symbols *symbols, const char *path, uint32_t line);
 
 bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error);

@@ -90,7 +90,7 @@ static void put_all(output *to, const pl_symbols *symbols) {
         put(to, (pl_record){.kind = PL_RECORD_NOTE, .text = *note, .text_size = strlen(*note)});
 }
 
-/* The file gets its name last, so a run has all of its symbols or none. */
+/* Writes a temporary file and renames it, so that a run has all of its symbols or none. */
 bool pl_symbols_write(const pl_symbols *symbols, const char *path, pl_error *error) {
     const char *partial = pl_intern_format(symbols->arena, "%s.part", path);
     output to = {0};

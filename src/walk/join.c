@@ -50,13 +50,15 @@ static uint32_t push_cut(pl_thread *thread) {
     return intern_frame(thread, PL_FRAME_CUT, fields, PL_COUNT(fields));
 }
 
-/* Both lists are innermost first. A Python frame goes just inside the native frame that evaluates
- * it, which is the outermost one whose bottom is not above the evaluator's address. */
+/* Merges the two lists, which are innermost first, by stack address. A Python frame's `evaluator`
+ * points into the native frame that runs it. Going inwards, the Python frame is placed right after
+ * the first native frame whose `bottom` is at or below that address. */
 static uint32_t join(pl_thread *thread, uint32_t id) {
     const pl_native_frame *native = thread->native_frames.items;
     const pl_python_frame *python = thread->python_frames.items;
     size_t natives = thread->native_frames.count, pythons = thread->python_frames.count;
-    /* Where Python frames are complete, native ones that were cut are only the interpreter's. */
+    /* Mark the stack as cut, unless it has all its Python frames: then only the interpreter is
+     * lost. */
     if (!id && ((pythons && thread->python_cut) || (natives && thread->native_cut && !pythons)))
         id = push_cut(thread);
     for (uintptr_t reached = UINTPTR_MAX; natives || pythons;) {

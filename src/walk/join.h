@@ -4,8 +4,8 @@
 
 #include "walk/thread.h"
 
-/* `key` is the hash of both lists, under which thread->stacks keeps the id. No frames give 0, and
- * so does a frame whose code could not be read whole. */
+/* Returns the stack's id, cached in thread->stacks under `key`, the hash of both frame lists.
+ * Returns 0 if there are no frames, or if a frame's code could not be read whole. */
 uint32_t pl_join_stack(pl_thread *thread, uint64_t key);
 
 /* The same, as if the stack `caller`, which may be 0, had called the outermost frame. */

@@ -29,7 +29,8 @@ static bool measure(pl_safe_reader *memory, pl_loaded_module *module, uintptr_t 
     return pl_module_spans(module, address);
 }
 
-/* A library starts at its bias, and its code as a rule ends before its dynamic section. */
+/* Finds the library with the highest load address at or below `address`. Code normally lies before
+ * a library's dynamic section, so the search can stop early if `address` does too. */
 static struct link_map nearest_library(pl_safe_reader *memory, uintptr_t first, uintptr_t address) {
     struct link_map nearest = {0}, entry = {.l_next = (struct link_map *)first};
     for (size_t i = 0; entry.l_next && i < MOST_MODULES; i++) {
@@ -91,7 +92,8 @@ static size_t read_process_link(const pl_safe_reader *memory, const char *name, 
     return length > 0 ? (size_t)length : 0;
 }
 
-/* The linker's name for a module may be empty or relative. `path` has room for two paths. */
+/* Makes a module's path absolute: the linker's name may be empty or relative. `path` must have room
+ * for 2 * PATH_MAX bytes. */
 static void read_path(pl_safe_reader *memory, const pl_loaded_module *module, char *path) {
     char *name = path + PATH_MAX;
     if (!module->name) {
@@ -108,7 +110,7 @@ static void read_path(pl_safe_reader *memory, const pl_loaded_module *module, ch
     memmove(path + length, name, strlen(name) + 1);
 }
 
-/* Another process may unload a library at any moment, and frees its name with it. */
+/* The sampled process may unload a library while we read it, which frees the library's name. */
 static bool is_still_loaded(pl_thread *thread, const pl_loaded_module *module) {
     if (!thread->memory.pid)
         return true;
@@ -118,7 +120,7 @@ static bool is_still_loaded(pl_thread *thread, const pl_loaded_module *module) {
            now.bias == module->bias && now.name == module->name && now.end == module->end;
 }
 
-/* Returns 0 unless it could be read whole. */
+/* Defines the module in the trace if needed. Returns its id, or 0 if it could not be read whole. */
 static uint32_t module_id(pl_thread *thread, const pl_loaded_module *module) {
     char build_id[LONGEST_BUILD_ID];
     size_t size = read_build_id(&thread->memory, module, build_id);

@@ -27,7 +27,7 @@ typedef struct {
     bool is_torn; /* Its library was unloaded while it was read, so the rest means nothing. */
 } pl_code_address;
 
-/* This guards the thread's safe reader for as long as it needs. */
+/* Switches the thread's safe reader to guarded mode for the duration of the call. */
 pl_code_address pl_locate_code(pl_thread *thread, uintptr_t address);
 
 #endif

@@ -57,7 +57,7 @@ static pl_unwind_rule rule_at(pl_thread *thread, uintptr_t address) {
     return rule;
 }
 
-/* Where a direct call that returns to `address` goes, past a linkage table; or 0. */
+/* The target of the direct call that returns to `address`, followed through the PLT; or 0. */
 static uintptr_t direct_callee(pl_safe_reader *memory, uintptr_t address) {
     if (pl_peek_byte(memory, address - 5) != CALL_DIRECT)
         return 0;
@@ -82,9 +82,10 @@ static bool is_just_above(uintptr_t address, uintptr_t stack) {
     return address >= stack && address - stack < LARGEST_FRAME;
 }
 
-/* The kernel does not give a waiting thread's frame pointer. Stale return addresses lie about in a
- * frame, so the one wanted is that of a call to this very function. Failing that, it is the first
- * that follows an indirect call and has a frame pointer saved beside it. Returns 0 without one. */
+/* /proc does not give a waiting thread's frame pointer, so scan the stack for the saved pair of
+ * frame pointer and return address. A frame can hold stale return addresses, so prefer one that
+ * follows a direct call to this very function. Otherwise take the first that follows an indirect
+ * call and has a plausible frame pointer beside it. Returns 0 if there is none. */
 static uintptr_t search_for_frame(pl_thread *thread, const pl_registers *registers) {
     pl_safe_reader *memory = &thread->memory;
     uintptr_t function = 0, likely = 0, pair[2];
@@ -104,7 +105,7 @@ static uintptr_t search_for_frame(pl_thread *thread, const pl_registers *registe
     return likely;
 }
 
-/* Generated and hand-written code has no rules, but may keep a frame pointer. */
+/* Generated and hand-written code has no unwind rules, but may keep a frame pointer. */
 static bool keeps_frame_pointer(pl_safe_reader *memory, const pl_registers *registers) {
     if (!IS_X86 || !is_just_above(registers->frame, registers->stack))
         return false;
@@ -138,7 +139,7 @@ static bool apply(pl_thread *thread, pl_unwind_rule rule, pl_registers *register
     } else if (rule.frame_slot == UINT16_MAX) {
         frame = 0;
     } else if (rule.frame_slot && top - (size_t)rule.frame_slot * WORD >= registers->stack) {
-        /* A rule may outlast the pop that has restored the register. */
+        /* A slot below the stack pointer was already popped, though the rule may still name it. */
         frame = pl_peek_word(memory, top - (size_t)rule.frame_slot * WORD);
     }
     uintptr_t caller = rule.return_slot

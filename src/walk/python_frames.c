@@ -9,7 +9,7 @@ enum {
     OUTER_FRAMES = 128,
     LONGEST_SKIP = 1 << 14,
     HASHED_END = 32,
-    /* In a thread's state. */
+    /* Offsets in PyThreadState. */
     PREVIOUS_STATE = 0,
     NEXT_STATE = 8,
 };
@@ -46,8 +46,8 @@ static uint64_t hash_end(pl_safe_reader *memory, uint64_t hash, uintptr_t bytes,
     return hash_part(memory, hash + size, bytes + size - PL_MIN(size, HASHED_END), size);
 }
 
-/* Code objects die and others take their addresses. From 3.12 each has a serial number, and before
- * that its contents have to tell. */
+/* A freed code object's address can be reused by another. From 3.12 each has a version number to
+ * tell them apart. Before that, hash its file, name, first line and line table. */
 uint64_t pl_identify_code(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code) {
     if (is->code.version)
         return code ^ (uint64_t)pl_peek_int(memory, code + is->code.version) << 40;
@@ -66,7 +66,8 @@ uint64_t pl_identify_code(pl_safe_reader *memory, const pl_python_layout *is, ui
     return hash_end(memory, hash, table + is->string.bytes, size);
 }
 
-/* What a guarded safe reader reads may be changing, so that is not remembered. */
+/* pl_identify_code with a cache, which is valid until any code object dies. A guarded reader skips
+ * the cache, since the memory that it reads may be changing. */
 static uint64_t identify_quickly(pl_thread *thread, uintptr_t code) {
     const pl_runtime_addresses *runtime_addresses = thread->runtime_addresses;
     bool may_remember = !thread->memory.guarded && runtime_addresses->code_deaths;
@@ -128,7 +129,8 @@ uintptr_t pl_current_frame(pl_safe_reader *memory, const pl_python_layout *is, u
     return cframe ? pl_peek_word(memory, cframe + is->cframe.frame) : 0;
 }
 
-/* The user's line is at one end or the other of a deep recursion, so the middle is left out. */
+/* In a deep recursion the user's lines are at the two ends, so skip to the last OUTER_FRAMES
+ * frames. */
 static uintptr_t skip_middle(pl_thread *thread, uintptr_t frame) {
     size_t previous = thread->runtime_addresses->layout->frame.previous, steps = 0;
     for (uintptr_t ahead = frame; ahead && steps < LONGEST_SKIP; steps++) {

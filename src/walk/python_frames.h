@@ -1,7 +1,7 @@
 /* Reads Python's frames straight from the interpreter's memory. It takes no lock and runs no
- * Python, so it works whether or not the thread holds the GIL. With a guarded safe reader the
- * frames may be half made, and whatever makes no sense sets the safe reader's `failed`. The runtime
- * addresses must have a layout. */
+ * Python, so it works whether or not the thread holds the GIL. With a guarded reader the frames may
+ * be half built, and anything invalid sets the reader's `failed`. `runtime_addresses->layout` must
+ * be set. */
 #ifndef PL_WALK_PYTHON_FRAMES_H
 #define PL_WALK_PYTHON_FRAMES_H
 
@@ -10,17 +10,17 @@
 /* Returns the state of a thread that is running Python, or 0. `last` is the previous answer. */
 uintptr_t pl_find_thread_state(pl_thread *thread, uintptr_t pthread, uintptr_t last);
 
-/* The innermost frame of a thread's state, which may be a shim, or 0. */
+/* The innermost frame of a PyThreadState, or 0. It may be one of CPython's shim frames. */
 uintptr_t pl_current_frame(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t state);
 
-/* Both fill thread->python_frames and return their hash. The second follows what a coroutine
- * awaits, and finds no frames unless that coroutine is still suspended. */
+/* Both fill thread->python_frames and return their hash. pl_walk_awaits follows a coroutine's chain
+ * of awaits, and finds no frames unless the coroutine is still suspended. */
 uint64_t pl_walk_python_stack(pl_thread *thread, uintptr_t state, uint64_t hash);
 uint64_t pl_walk_awaits(pl_thread *thread, pl_suspended task);
 
 /* Hashes that are cheap to take, since they leave the code objects unread. */
 typedef struct {
-    uint64_t calls; /* All but how far the innermost frame has come. 0 without frames. */
+    uint64_t calls; /* Leaves out the innermost frame's instruction. 0 without frames. */
     uint64_t whole;
 } pl_python_outline;
 
@@ -33,7 +33,7 @@ uintptr_t pl_coroutine_code(pl_safe_reader *memory, const pl_python_layout *is,
 uintptr_t pl_awaited_object(pl_safe_reader *memory, const pl_runtime_addresses *runtime_addresses,
                             uintptr_t object);
 
-/* What a frame's `identity` is made from. */
+/* A hash that tells a code object from a later one at the same address: a frame's `identity`. */
 uint64_t pl_identify_code(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code);
 
 /* Where a string's characters lie, and how many bytes each has. */

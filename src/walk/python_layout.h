@@ -34,7 +34,7 @@ typedef struct {
     } object;
     struct {
         uint16_t frame;
-        uint16_t state; /* In 3.10 this too is the frame's. */
+        uint16_t state; /* In 3.10, an offset in the frame instead. */
         int8_t awaiting;
         uint16_t values, depth; /* Of a frame's value stack. From 3.14, `depth` is its top. */
     } coroutine;

@@ -28,8 +28,8 @@ static int64_t signed_number(pl_safe_reader *memory, const pl_line_table *table,
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
 }
 
-/* From 3.11: entries whose first byte, the only one with the top bit set, has a form and a
- * length. Forms 10 to 12 move on by 0 to 2 lines, and 13 and 14 by a number that follows. */
+/* From 3.11, an entry's first byte is the only one with the top bit set, and holds a code and a
+ * length. Codes 10 to 12 advance by 0 to 2 lines, and 13 and 14 by a signed varint that follows. */
 static void take_byte(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor) {
     uint8_t byte = byte_at(memory, table, cursor->offset++);
     if (!(byte & 0x80))

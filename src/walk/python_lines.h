@@ -10,15 +10,15 @@ typedef struct {
     size_t size;
 } pl_line_table;
 
-/* How far a table has been decoded. All zeros but `line`, the code's first, is its start. */
+/* A position in a line table. To start, set `line` to the code's first line and the rest to 0. */
 typedef struct {
     uint32_t offset;  /* Of the next entry. */
     uint32_t reached; /* The first instruction that the entries so far do not cover. */
     int32_t line;
 } pl_line_cursor;
 
-/* Moves on until `line` is that of an instruction, counted in code units. One that has no line of
- * its own is given the last line before it. */
+/* Advances the cursor until `line` is the line of `instruction`, which is counted in code units. An
+ * instruction without a line gets the last line before it. */
 void pl_seek_instruction(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor,
                          uint32_t instruction);
 

@@ -12,8 +12,8 @@ enum {
     SHARED_FLAG_BITS = 2,
 };
 
-/* What is remembered of a code object in thread->frames. There these stand in a key for the caller,
- * whose id has 32 bits. */
+/* thread->frames also caches facts about code objects. In those keys, these values take the place
+ * of the caller's id, which has only 32 bits and so cannot clash. */
 #define NAMES UINT64_MAX
 #define LINE (UINT64_MAX - 1)
 #define CHECKPOINT_POSITION (UINT64_MAX - 2)
@@ -30,7 +30,7 @@ typedef struct {
     text file, function; /* Terminated. Empty if their ids are known already. */
     uint32_t line;
     uint32_t first_checkpoint;
-    PL_ARRAY(pl_line_cursor) checkpoints; /* The new ones, from that one on. */
+    PL_ARRAY(pl_line_cursor) checkpoints; /* New checkpoints, numbered from `first_checkpoint`. */
 } reading;
 
 static char *put_character(char *at, uint32_t code) {
@@ -118,8 +118,9 @@ static bool read_line(pl_thread *thread, const pl_python_frame *frame, reading *
     return true;
 }
 
-/* A freed object keeps most of its bytes. But its count of references is 0, or the allocator has
- * put an address in its place, which unlike any count has some of the bits 32 to 47 set. */
+/* Whether an object is alive. A freed object keeps most of its bytes, but its reference count is 0,
+ * or the allocator has replaced it with a pointer. Unlike a count, a pointer has some of bits 32 to
+ * 47 set. */
 static bool has_references(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t object) {
     if (is->free_threaded)
         return pl_peek_int(memory, object + LOCAL_REFERENCES) ||
@@ -162,9 +163,9 @@ static bool is_same_text(const text *one, const text *other) {
     return one->count == other->count && (!one->count || strcmp(one->items, other->items) == 0);
 }
 
-/* Before 3.12 an identity is a hash of contents. A loop that compiles the same source again and
- * again frees the code and makes its very likeness in the same place, so that what was read in
- * between would pass for whole. A second reading tells. */
+/* Before 3.12 an identity is a hash of the code's contents. A loop that keeps compiling the same
+ * source frees the code and rebuilds an identical one at the same address, so garbage that was read
+ * in between would pass the identity check. A second reading that agrees rules this out. */
 static bool is_confirmed(pl_thread *thread, const pl_python_frame *frame, const reading *first) {
     reading second = {0};
     bool agrees = take_reading(thread, frame, first->file.count > 0, &second) &&

@@ -14,22 +14,24 @@ enum {
 
 typedef struct {
     uintptr_t loader;  /* The dynamic linker's r_debug. */
-    uintptr_t headers; /* The main program's. */
+    uintptr_t headers; /* The main program's ELF program headers. */
     size_t header_count;
     bool wants_native;              /* Native frames are to be joined to Python ones. */
     uintptr_t interpreter;          /* An address in Python's code, or 0. */
     const pl_python_layout *layout; /* NULL unless that Python is understood. */
     uint8_t minor;
     bool free_threaded;
-    uintptr_t code_type, coroutine_type, generator_type, sender_type; /* The last two async. */
+    /* `generator_type` and `sender_type` are the async ones. */
+    uintptr_t code_type, coroutine_type, generator_type, sender_type;
     uintptr_t runtime, runtime_size; /* _PyRuntime, within which the GIL lies. */
-    uintptr_t thread_states;         /* Holds a pointer into the list of them. 0 until found. */
-    /* Before 3.12, and only within the process: it counts from 1 the code objects that have died.
-     */
+    /* The address of a pointer into the PyThreadState list. 0 until found. */
+    uintptr_t thread_states;
+    /* 1 plus the number of code objects freed so far. Only before 3.12, and only within the
+     * process. */
     const _Atomic uint64_t *code_deaths;
 } pl_runtime_addresses;
 
-/* A coroutine that a task has left suspended. Its code tells it from a later one at its address. */
+/* A task's suspended coroutine. `code` tells it from a later coroutine at the same address. */
 typedef struct {
     uintptr_t address, code;
 } pl_suspended;
@@ -43,11 +45,12 @@ typedef struct {
     size_t suspended_count;
 } pl_control_block_thread;
 
-/* A trace's header has its address and its cookie. */
+/* What the launcher reads from a process's memory. The trace's header has its address and
+ * cookie. */
 typedef struct {
     uint64_t cookie, size;
     pl_runtime_addresses runtime_addresses;
-    _Atomic size_t thread_count; /* No later entry has been used. */
+    _Atomic size_t thread_count; /* Entries from this index on have never been used. */
     pl_control_block_thread threads[PL_MOST_THREADS];
 } pl_control_block;
 

@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-/* The kernel reads the new mask before it finds that the request makes no sense. */
+/* Tests a page without faulting. sigprocmask reads the new mask before it rejects the invalid
+ * `how`, so it fails with EFAULT for an unreadable page and with EINVAL for a readable one. */
 static bool is_readable(uintptr_t page) {
     return syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
 }

@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 enum {
-    PL_PEEK_PAGE = 1024, /* Of another process. It is small, since copying is most of the cost. */
+    /* The unit copied from another process. Small, since copying is most of the cost. */
+    PL_PEEK_PAGE = 1024,
     PL_OWN_PAGE = 4096,
     PL_PEEK_PAGES = 64,
 };

@@ -1,4 +1,4 @@
-/* What stacks are walked and recorded with. Inside the program each thread has one, and the
+/* The state for walking and recording stacks. Inside the program each thread has one, and the
  * launcher has one for each process that it watches. */
 #ifndef PL_WALK_THREAD_H
 #define PL_WALK_THREAD_H
@@ -25,17 +25,17 @@ typedef struct {
 typedef struct {
     const char *code;
     uint32_t instruction;
-    /* An address in the native frame that evaluates this one, which places it in that stack. */
+    /* An address in the native frame that runs this one, used to merge the two stacks. */
     uintptr_t evaluator;
-    uint64_t identity; /* Of the code: a later object at its address has another. */
+    uint64_t identity; /* See pl_identify_code. */
 } pl_python_frame;
 
 typedef struct {
     uintptr_t code;
-    uint64_t identity, deaths; /* It holds until another code object dies. */
+    uint64_t identity, deaths; /* Valid while `code_deaths` equals `deaths`. */
 } pl_known_code;
 
-/* It passes to a new thread when its owner ends. */
+/* When a thread ends, a new thread reuses its pl_thread. */
 typedef struct pl_thread {
     pl_stream stream;
     uint64_t time; /* Of the event being recorded. */
@@ -46,7 +46,7 @@ typedef struct pl_thread {
     pl_map texts, modules, frames, stacks; /* Ids that this stream has defined. */
     pl_map unwound, rules;
     pl_known_code *known_codes; /* PL_KNOWN_CODES of them, once one is needed. */
-    jmp_buf way_out;            /* Of the compiler's unwinder. */
+    jmp_buf way_out;            /* For jumping out of the compiler's unwinder. */
     PL_ARRAY(uint64_t) fields;  /* Room for a probe to build a long record in. */
     /* Both innermost first. */
     PL_ARRAY(pl_native_frame) native_frames;
@@ -68,8 +68,8 @@ typedef enum {
     PL_ID_KINDS,
 } pl_id_kind;
 
-/* These two are chosen at link time: capture/recorder.c has the program's, and monitor/watched.c
- * the launcher's. Ids count from 1. */
+/* These two are chosen at link time: capture/recorder.c has the program's, and
+ * launch/monitor/watched.c the launcher's. Ids count from 1. */
 uint32_t pl_new_id(pl_id_kind kind);
 void pl_record_text(pl_thread *thread, pl_record_kind kind, const uint64_t *fields, size_t count,
                     const char *text, size_t size);
@@ -80,7 +80,7 @@ void pl_record_note(pl_thread *thread, const char *note);
 /* A note that some memory is not counted. */
 void pl_record_unseen(pl_thread *thread, pl_unseen what, const char *note);
 
-/* Frees what it has remembered, and leaves its stream open. */
+/* Frees the thread's caches, and leaves its stream open. */
 void pl_thread_forget(pl_thread *thread);
 
 #endif

@@ -46,7 +46,7 @@ enum {
     OPERATION_FROM_REGISTER = 0x70,
     OPERATION_FROM_INSTRUCTION = OPERATION_FROM_REGISTER + 16,
     ENCODING_FROM_HERE = 0x10,
-    /* Version 1, with a table of 32-bit offsets and a 32-bit count. */
+    /* The usual .eh_frame_hdr: version 1, with a 32-bit count and a table of 32-bit offsets. */
     USUAL_INDEX = 0x3b031b01,
     LONGEST_ENTRY = 1 << 20,
     MOST_REMEMBERED = 4,
@@ -99,7 +99,7 @@ static uintptr_t find_entry(pl_safe_reader *memory, uintptr_t index, uintptr_t a
     return low ? index + (uintptr_t)pl_peek_int(memory, table + low * 8 - 4) : 0;
 }
 
-/* What the functions of one compilation have in common. */
+/* A CIE (common information entry): the unwind data that several functions share. */
 typedef struct {
     int64_t code_step, data_step, return_register;
     unsigned encoding;
@@ -162,8 +162,9 @@ static uint8_t top_from(int64_t number) {
                                      : PL_TOP_UNKNOWN;
 }
 
-/* Two expressions are common: that of a realigned stack, and that of a procedure linkage table,
- * whose entries push a word 11 bytes in. */
+/* Only two DWARF expressions for the CFA are common, so only they are recognised: that of a
+ * realigned stack, and that of the PLT, whose entries have pushed a word from offset 11
+ * on. */
 static void read_top_expression(machine *state, cursor *in) {
     size_t size = (size_t)take_number(in, false);
     uintptr_t end = in->at + size;

@@ -5,7 +5,7 @@
 
 #include "walk/modules.h"
 
-/* Where a frame's top is, which is the caller's stack pointer. */
+/* How to find a frame's top: the caller's stack pointer, which DWARF calls the CFA. */
 typedef enum {
     PL_TOP_UNKNOWN = 1,
     PL_TOP_FROM_STACK,
@@ -15,7 +15,8 @@ typedef enum {
     PL_TOP_OF_THREAD,
 } pl_top_kind;
 
-/* It fits in a map's value. A slot counts words down from the top, and is 0 if nothing is saved. */
+/* Packed to fit a map's value. A slot is a distance in words below the top, or 0 if the register is
+ * not saved. */
 typedef union {
     struct {
         int32_t top_offset;

@@ -10,7 +10,8 @@ static bool can_go(const pl_run_file *file, uint64_t ended_by) {
            file->stands_alone;
 }
 
-/* A job's ranks are found by the headers of the files in its folders. */
+/* A job's ranks are found from the headers of the trace files, so one trace of each rank must stay
+ * out of the bundle. Returns true for that trace. */
 static bool shows_its_rank(pl_bundler *bundler, const pl_run_file *trace) {
     uint64_t key = pl_hash(trace->rank, trace->ranks);
     if (!pl_map_get(&bundler->ranks, key))
@@ -18,7 +19,7 @@ static bool shows_its_rank(pl_bundler *bundler, const pl_run_file *trace) {
     return pl_map_get(&bundler->ranks, key) == (uintptr_t)trace->path;
 }
 
-/* After a failed write the files stay, and the next write replaces what it left. */
+/* If the write fails, the files are kept, and the next append overwrites the partial data. */
 static bool append(pl_bundler *bundler, const char *folder, const pl_text *members) {
     pl_text path = {0};
     pl_text_add(&path, "%s/" PL_BUNDLE_NAME, folder);

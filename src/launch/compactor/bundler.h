@@ -7,14 +7,14 @@
 
 typedef PL_ARRAY(pl_run_file *) pl_run_files;
 
-/* All zeros is one that has made no bundle yet. */
+/* Initialise it with zeros. */
 typedef struct {
     uint64_t bytes;
-    pl_map ranks; /* For each, the one trace that stays in the folder to show that it exists. */
+    pl_map ranks; /* By rank: the one trace that stays unbundled. */
 } pl_bundler;
 
-/* Bundles what had ended by a time, for as long as the bundle has less than `room` bytes, and marks
- * those files as `is_unwanted`. The caller must have the lock for bundling, and removes them. */
+/* Bundles the files that had ended by `ended_by`, while the bundle is under `room` bytes, and sets
+ * their `is_unwanted`. The caller must hold the bundling lock, and deletes those files. */
 void pl_bundle_files(pl_bundler *bundler, const pl_run_compactor *compactor,
                      const pl_run_files *files, uint64_t ended_by, uint64_t room);
 

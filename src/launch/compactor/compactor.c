@@ -18,8 +18,8 @@ enum {
     SHORTEST_PAUSE_MS = 4,
     LONGEST_PAUSE_MS = 64,
     LISTING_NS = 2000 * 1000 * 1000,
-    /* A block's first pass through a loop costs most, so blocks are as large as the limit allows.
-     */
+    /* The first iteration of a loop in each packed block compresses worst, so make blocks as large
+     * as the size limit allows. */
     LARGEST_ROUND = 4 << 20,
     ROUNDS_PER_LIMIT = 16,
     DISK_BLOCK = 4096,
@@ -31,8 +31,8 @@ enum {
     LOW_FILES = 1024,
 };
 
-/* Shares of the limit. A compacted copy lies beside its original for a while, and the symbols come
- * last. */
+/* Fractions of the size limit. They leave room for a compacted copy beside its original, and for
+ * the symbols, which are written last. */
 #define USABLE 0.9
 #define COMPACTED_AT 0.65
 #define KEPT 0.4
@@ -48,7 +48,7 @@ typedef struct {
     uint64_t other_bytes, listed_at;
     uint32_t files_made;
     const pl_run_file *compaction;
-    int program; /* A descriptor that becomes readable when it ends, or -1. */
+    int program; /* A pidfd that becomes readable when the program ends, or -1. */
     bool is_orphan;
     bool is_crowded; /* So many processes have ended that their files are packed and bundled. */
 } store;
@@ -83,7 +83,7 @@ static void list_files(store *state) {
         closedir(folder);
 }
 
-/* Returns whether any file is filling so fast that the next look should come sooner. */
+/* Returns whether any file is growing so fast that the next call should come sooner. */
 static bool pack_files(const store *state) {
     uint64_t busy = 1;
     PL_EACH (file, &state->files)
@@ -113,7 +113,8 @@ static void end_files(const store *state) {
             pl_run_file_end(*file, small);
 }
 
-/* Returns false once the launcher has finished. Without one, it ends with the program. */
+/* Sleeps, and returns false once the launcher has finished. If the launcher has died, this process
+ * exits when the program does. */
 static bool rest(store *state, int milliseconds) {
     struct pollfd watched = {state->is_orphan ? state->program : state->of->line, POLLIN, 0};
     bool has_news = poll(&watched, 1, milliseconds) > 0;
@@ -189,7 +190,7 @@ static void remove_unwanted(store *state) {
     state->files.count = kept;
 }
 
-/* The last resort, for processes that have nothing to thin and no room in the bundle. */
+/* The last resort, when nothing can be compacted or bundled: deletes the smallest ended traces. */
 static void drop_processes(store *state, uint64_t excess) {
     pl_map stems = {0};
     pl_sort(&state->files, smallest_first);
@@ -212,7 +213,7 @@ static double usable_bytes(const store *state) {
     return (double)state->of->manifest->limit * USABLE;
 }
 
-/* Of the files that have ended, and are not in the bundle. */
+/* The bytes of the files that have ended and are not in the bundle. */
 static uint64_t count_ended_bytes(const store *state) {
     uint64_t bytes = 0;
     PL_EACH (file, &state->files)
@@ -220,8 +221,8 @@ static uint64_t count_ended_bytes(const store *state) {
     return bytes;
 }
 
-/* The launcher may still have a process's waits to write, so unless room is short, files stay for a
- * moment. Returns false if a reader is at work. */
+/* The launcher may still be writing an ended process's waits, so files are bundled only after a
+ * short delay, unless room is short. Returns false if a reader holds the folder's lock. */
 static bool bundle_files(store *state) {
     double ended = (double)count_ended_bytes(state);
     state->is_crowded |= state->files.count > CROWD || ended > usable_bytes(state) * CROWDED_AT;
@@ -264,8 +265,8 @@ static void finish(store *state) {
     pl_arena_free(&state->arena);
 }
 
-/* Whoever reads the program's output, or asks whether the launcher lives, must not wait for this.
- */
+/* The compactor's process. It closes inherited descriptors, so that it holds open neither the pipes
+ * of the program's output nor the lock that shows that the launcher is alive. */
 static void serve(pl_run_compactor *compactor) {
     setpgid(0, 0);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,7 +1,6 @@
-/* Keeps a run small while its program runs: it packs finished chunks and hands them back to be
- * written again, and at the limit it compacts the oldest records. That takes a while, so it has a
- * process of its own, which goes on for as long as the program does even if the launcher is killed.
- */
+/* Keeps a run's folder small while the program runs. It compresses finished chunks and returns them
+ * to the writer for reuse, and near the size limit it compacts the oldest records. That is slow, so
+ * it runs in its own process, which lasts as long as the program even if the launcher is killed. */
 #ifndef PL_LAUNCH_COMPACTOR_COMPACTOR_H
 #define PL_LAUNCH_COMPACTOR_COMPACTOR_H
 
@@ -9,7 +8,7 @@
 
 #include <sys/types.h>
 
-/* All zeros, apart from the first five members, is ready. */
+/* Set the first five members, and leave the rest zero. */
 typedef struct {
     const char *folder, *host;
     pl_file_header *manifest; /* Its `limit` is the most that the folder may hold. */
@@ -19,7 +18,7 @@ typedef struct {
     int line;
 } pl_run_compactor;
 
-/* Call it now and then. A brief program needs no process. */
+/* Call it periodically. It starts the compactor's process once the program has run for a while. */
 void pl_compactor_attend(pl_run_compactor *compactor);
 
 /* Packs what is left, once the program has ended and the monitor has finished. */

@@ -45,8 +45,9 @@ static void list(const pl_run_file *file, pl_chunks *chunks) {
     chunks->may_change = true;
 }
 
-/* The streams are read one after another. But whatever led to a record from before this time was
- * written before any of them is read, so no effect is packed ahead of its cause. */
+/* Returns the time up to which it is safe to pack: the start of the newest chunk. Threads write
+ * while their streams are read one by one, so a later record might be seen without its cause, such
+ * as a release without its allocation. Every cause of an earlier record is already written. */
 static uint64_t find_horizon(const pl_run_file *file) {
     pl_chunks chunks;
     uint64_t horizon = 0;
@@ -72,7 +73,8 @@ static void hand_back(pl_run_file *file, const pl_chunks *chunks) {
     }
 }
 
-/* After a failure, the next attempt starts from the same place. */
+/* Packs the records before `horizon`. After a failure, the next attempt starts from the same
+ * place. */
 static bool pack_until(pl_run_file *file, uint64_t horizon) {
     pl_packer *packer = &file->packer;
     if (packer->file < 0)
@@ -117,7 +119,8 @@ bool pl_run_file_has_ended(const pl_run_file *file) {
     return file->header->pid_space == pl_pid_space() && kill(file->pid, 0) != 0 && errno == ESRCH;
 }
 
-/* A reader that has the trace open goes on with it, and with the pack as it was. */
+/* Packs the rest and renames the pack over the trace. A reader that has the old trace open is not
+ * disturbed: it goes on with that file, and with the pack as it was. */
 static bool take_over(pl_run_file *file) {
     pl_file_header before = file->packer.header;
     if (!pack_until(file, UINT64_MAX))

@@ -10,7 +10,8 @@
 
 enum {
     LONGEST_HELD_NS = 500 * 1000 * 1000,
-    /* A longer gap than this means that the launcher was stopped, and as a rule the program too. */
+    /* A longer gap between samples means that the launcher was stopped, and usually the program
+     * too. */
     LONGEST_GAP_NS = 1000 * 1000 * 1000,
     MOST_INTERVALS_UNSEEN = 8,
     OUTLINE_TRUSTED_NS = 1000 * 1000 * 1000,
@@ -25,7 +26,7 @@ static void write_sample(pl_thread *walker, const pl_seen_thread *seen, uint32_t
         pl_record_fields(walker, PL_RECORD(SAMPLE, seen->tid, stack, activity, nanoseconds, added));
 }
 
-/* The time for which an event loop is idle is shared among the tasks that it has suspended. */
+/* Writes the time in `held`. An event loop's idle time is shared among its suspended tasks. */
 static void write_held(pl_thread *walker, pl_seen_thread *seen) {
     double tasks = 0;
     PL_EACH (place, &seen->held.awaited)
@@ -75,7 +76,8 @@ static void add_task(pl_thread *walker, pl_seen_thread *seen, size_t index, doub
         pl_push(&seen->held.awaited, (pl_awaited){stack, weight});
 }
 
-/* Of many tasks, one is taken from each equal part of the list. */
+/* Reads the suspended asyncio tasks. If there are too many, it splits the list into equal parts and
+ * reads a random task from each, weighted by the size of the part. */
 static void find_tasks(pl_thread *walker, pl_seen_thread *seen) {
     size_t count = walker->runtime_addresses->layout ? (uint32_t)seen->entry.suspended_count : 0;
     size_t parts = PL_MIN(count, MOST_TASKS_READ);
@@ -93,8 +95,8 @@ static uintptr_t find_python_state(pl_thread *walker, pl_seen_thread *seen) {
     return seen->python_state;
 }
 
-/* The frames of a running thread change as they are read, so they count only if several readings
- * show the same calls. Returns 0 otherwise. */
+/* A running thread's frames change while they are read, so its stack counts only if several
+ * readings show the same calls. Returns 0 otherwise. */
 static uint32_t running_stack(pl_thread *walker, pl_seen_thread *seen) {
     uintptr_t state = find_python_state(walker, seen);
     pl_python_outline outline = {0};
@@ -106,13 +108,13 @@ static uint32_t running_stack(pl_thread *walker, pl_seen_thread *seen) {
         if (!outline.calls || (reading && outline.calls != calls))
             return 0;
     }
-    /* Other code may come to lie at the same addresses, so an outline is trusted only briefly. */
+    /* The hash is of addresses, which other code may reuse, so it is cached for only a second. */
     uint64_t key = pl_hash(outline.whole, walker->time / OUTLINE_TRUSTED_NS);
     uint32_t stack = (uint32_t)pl_map_get(&walker->stacks, key);
     if (stack || !state)
         return stack;
     pl_walk_python_stack(walker, state, 0);
-    /* The walk may have had to read some pages again. */
+    /* The walk may have fetched pages again, so check that the calls are still the same. */
     bool has_held_still = pl_outline_python_stack(walker, state).calls == outline.calls;
     return has_held_still ? pl_join_stack(walker, key) : 0;
 }
@@ -149,7 +151,7 @@ static void see_wait(pl_thread *walker, pl_seen_thread *seen, pl_activity activi
     bool has_woken = !readable || (seen->schedule.turns &&
                                    !has_not_run(seen->schedule, pl_task_schedule(&seen->task)));
     uint32_t stack = has_woken ? 0 : pl_join_stack(walker, hash);
-    /* The time stays unplaced, for the next wait that is seen. */
+    /* Without a stack, the time stays in `unplaced` for the next wait that is seen. */
     if (!stack) {
         hold(walker, seen, 0, 0);
         return;
@@ -180,9 +182,8 @@ static int see_anew(pl_thread *walker, pl_seen_thread *seen) {
     return 0;
 }
 
-/* The kernel's figures say exactly how long the thread has waited, and the looks only where. So a
- * launcher that gets to run chiefly when the program sleeps does not make the program sleep more.
- */
+/* The kernel's counters give how long the thread waited, and the samples only where. Otherwise a
+ * launcher that mostly gets a processor while the program sleeps would overstate the sleeping. */
 static void add_time(pl_seen_thread *seen, uint64_t elapsed, uint64_t mean_interval) {
     seen->held.elapsed += elapsed;
     if (seen->held.activity == PL_RUNNING) {
@@ -193,16 +194,17 @@ static void add_time(pl_seen_thread *seen, uint64_t elapsed, uint64_t mean_inter
     } else if (!seen->schedule.turns) {
         seen->held.nanoseconds += elapsed;
     } else if (seen->held.activity && seen->unplaced > 0) {
-        /* What a hypervisor takes from a running thread adds up here too. */
+        /* Cap it, because time that a hypervisor steals from a running thread also looks like a
+         * wait. */
         seen->held.nanoseconds +=
             PL_MIN((uint64_t)seen->unplaced, elapsed + MOST_INTERVALS_UNSEEN * mean_interval);
         seen->unplaced = 0;
     }
 }
 
-/* A thread in the queue for a processor stands where it was put off one, which is no fair sample.
- * The kernel tells of that only afterwards. The launcher's own look may have put it off for a
- * moment. */
+/* Writes or discards the `doubtful` samples. A thread that waits for a processor stays at the line
+ * where it was preempted, which would bias the samples. The kernel reports that queueing only
+ * afterwards. A brief wait is allowed, since the launcher's own sampling may cause one. */
 static void resolve_doubt(pl_thread *walker, pl_seen_thread *seen, pl_schedule before,
                           pl_schedule now) {
     bool has_queued = now.ready - before.ready > BRIEF_QUEUE_NS;
@@ -254,7 +256,7 @@ int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint6
     if (seen->held.activity >= PL_WAITS_IO && has_not_run(before, now)) {
         seen->idle_samples++;
     } else {
-        /* One that is seldom looked at has left its wait halfway through the gap, on average. */
+        /* An idle thread is sampled rarely. On average it left its wait halfway through the gap. */
         if (seen->idle_samples >= PL_IDLE_SAMPLES && seen->held.activity && seen->unplaced > 0) {
             uint64_t part = PL_MIN((uint64_t)seen->unplaced, elapsed / 2);
             seen->held.nanoseconds += part;

@@ -1,11 +1,12 @@
-/* Turns looks at one thread of another process into samples of what it waits for, and where. */
+/* Samples one thread of another process from outside: whether it runs or waits, and at which
+ * stack. */
 #ifndef PL_LAUNCH_MONITOR_EXTERNAL_SAMPLES_H
 #define PL_LAUNCH_MONITOR_EXTERNAL_SAMPLES_H
 
 #include "launch/monitor/task.h"
 
 enum {
-    PL_IDLE_SAMPLES = 3 /* A thread that has not run for this many may be looked at less often. */
+    PL_IDLE_SAMPLES = 3 /* After this many idle samples, a thread is sampled less often. */
 };
 
 typedef struct {
@@ -20,19 +21,20 @@ typedef struct {
 
 /* All zeros is an entry that has had no thread. */
 typedef struct {
-    pl_control_block_thread entry; /* As it is now. The caller reads it before each look. */
+    pl_control_block_thread entry; /* The caller refreshes it before each sample. */
     uint32_t tid;
     uint64_t born;
     pl_task task;
     pl_schedule schedule;
     uint64_t looked_at, idle_samples, random;
     uintptr_t python_state;
-    /* Nanoseconds that the thread is known to have waited, and that no stack has been given yet. */
+    /* Nanoseconds that the kernel says the thread waited, not yet attributed to a stack. */
     int64_t unplaced;
     uint64_t ready, ran; /* Not written yet. */
-    /* Where it was seen running, when it may only have been queueing for a processor. */
+    /* Samples that found it runnable. They count only if it was not just waiting for a
+     * processor. */
     PL_ARRAY(pl_running) doubtful;
-    /* What it was last seen at. The time is written once that changes. */
+    /* The latest activity and stack. Their time adds up here, and is written when they change. */
     struct {
         pl_activity activity;
         uint32_t stack;
@@ -44,7 +46,7 @@ typedef struct {
 /* Returns 0, or the errno with which the thread could not be read. */
 int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval);
 
-/* Writes what is held, and clears all but the entry. */
+/* Writes the thread's pending time, and clears everything but `entry`. */
 void pl_stop_looking(pl_thread *walker, pl_seen_thread *seen);
 
 #endif

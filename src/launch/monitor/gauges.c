@@ -12,7 +12,8 @@ enum {
     LOW_FILES = 1024,
 };
 
-/* Whoever reads the program's output must not have to wait for a monitor to close it. */
+/* Detaches from the launcher's descriptors, so that a reader of the program's output sees its end
+ * without waiting for the monitor. */
 static void leave_launcher(pid_t launcher) {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launcher)
         _exit(0);
@@ -21,11 +22,12 @@ static void leave_launcher(pid_t launcher) {
         close(file);
     for (int file = 0; file <= STDERR_FILENO; file++)
         open("/dev/null", O_RDWR);
-    /* Without this the capture library does nothing, in any tool that the monitor starts. */
+    /* Tools that the monitor starts inherit LD_PRELOAD. Unsetting this keeps them unrecorded. */
     unsetenv(PL_RUN_VARIABLE);
 }
 
-/* The launcher makes the file, so that it is whole however soon the monitor is ended. */
+/* The launcher creates the file, so that it has a valid header however soon the monitor is
+ * killed. */
 pid_t pl_gauges_start(const pl_gauge_kind *kind, const char *folder, const char *host) {
     pl_gauge_file file = {.folder = folder, .host = host, .began = pl_now()};
     const char *path = pl_intern_format(&file.arena, "%s/%s" PL_GAUGES_SUFFIX, folder, kind->name);
@@ -72,7 +74,7 @@ const char *pl_gauges_stop(pid_t monitor, const pl_gauge_kind *kind, const char 
     }
     kill(-monitor, SIGKILL);
     kill(monitor, SIGKILL);
-    /* One that is stuck in a driver cannot even be killed. */
+    /* A monitor that is stuck in the driver cannot be killed, so wait only briefly. */
     for (uint64_t limit = pl_now() + PATIENCE_NS;
          !waitpid(monitor, NULL, WNOHANG) && pl_now() < limit;)
         pause_briefly();
@@ -87,7 +89,7 @@ void pl_gauges_note(pl_gauge_file *file, const char *format, ...) {
     va_start(arguments, format);
     pl_text_add_list(&note, format, arguments);
     va_end(arguments);
-    /* The details may differ each time. */
+    /* Deduplicate by the format string, since the arguments may differ each time. */
     if (!pl_map_get(&file->noted, (uintptr_t)format))
         pl_stream_write(
             &file->stream,

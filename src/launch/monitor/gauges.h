@@ -26,7 +26,7 @@ extern const pl_gauge_kind pl_nvml_gauges, pl_neuron_gauges;
 
 /* Returns the process's id, or -1. */
 pid_t pl_gauges_start(const pl_gauge_kind *kind, const char *folder, const char *host);
-/* Returns NULL, or else the words for what went wrong with it. */
+/* Stops the monitor. Returns NULL, or else a phrase that says what went wrong. */
 const char *pl_gauges_stop(pid_t monitor, const pl_gauge_kind *kind, const char *folder);
 
 /* Each note is written once. */
@@ -37,14 +37,15 @@ void pl_gauges_define(pl_gauge_file *file, uint32_t device, const char *identity
 void pl_gauges_write(pl_gauge_file *file, uint32_t device, uint32_t pid, uint64_t span_ns,
                      const uint64_t *values);
 
-/* If a name in the run's folder is HOST-PID-REST and then the suffix, returns REST and on. */
+/* Parses a file name of the form HOST-PID-REST plus `suffix`. Returns REST with the suffix, or
+ * NULL. */
 const char *pl_split_file_name(const char *name, const char *host, const char *suffix,
                                uint32_t *pid);
 
 /* Takes one line of neuron-monitor's output. */
 void pl_neuron_read_report(pl_gauge_file *file, const char *line);
 
-/* For `doctor`: each tries its monitor, and says what it found or what to do. */
+/* For `doctor`: pl_nvml_check tries NVML, and says what it found or what to do. */
 bool pl_nvml_check(pl_arena *arena, const char **finding);
 const char *pl_find_neuron_monitor(pl_arena *arena);
 

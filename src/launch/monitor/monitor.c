@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 enum {
-    /* The mean interval between samples grows with the run's age, and with their cost. */
+    /* The mean interval between samples grows with the run's age and with the cost of sampling. */
     SHORTEST_MEAN_NS = 1000 * 1000,
     LONGEST_MEAN_NS = 10 * 1000 * 1000,
     SAMPLES_WANTED = 4000,
@@ -55,12 +55,13 @@ void pl_monitor_start(pl_monitor *monitor, pl_stream *manifest, const char *fold
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    /* With slack, the launcher would wake together with the program's own timers. */
+    /* With timer slack, the kernel would batch our wake-ups with the program's, biasing samples. */
     prctl(PR_SET_TIMERSLACK, 1UL);
 }
 
-/* Every process that loads the capture library, or forks from one, starts a trace. A name that
- * has gone into the bundle is forgotten, since a later process with that pid will take it again. */
+/* Finds new processes by their trace files: each process that loads the capture library, or forks
+ * from one, starts a trace. Names that moved into the bundle are forgotten, since a later process
+ * with the same pid will reuse the name. */
 static void find_processes(pl_monitor *monitor) {
     DIR *folder = opendir(monitor->folder);
     uint32_t pid;
@@ -95,7 +96,8 @@ static void note_pause(pl_monitor *monitor) {
         monitor->switches = count - PL_SWITCHES_KEPT;
     for (; monitor->switches < count; monitor->switches++) {
         uint64_t entry = switches->latest[monitor->switches % PL_SWITCHES_KEPT];
-        /* An older time is that of an entry which is about to be replaced. */
+        /* The writer bumps the count before it stores the entry, so a stale last entry is retried
+         * later. */
         if (entry / 2 < monitor->switched_at && monitor->switches + 1 == count)
             break;
         write_switch(monitor, entry % 2, PL_MAX(entry / 2, monitor->switched_at));
@@ -122,8 +124,8 @@ static void sample(pl_monitor *monitor, uint64_t now) {
     }
     uint64_t cost = pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
     monitor->sample_cost = (monitor->sample_cost * 31 + cost) / 32;
-    /* Every small step has the same chance to be the last, so no period of the program's can hide.
-     */
+    /* Draw the interval from a geometric distribution, so that it cannot stay in phase with a
+     * loop. */
     monitor->next_sample = pl_now();
     do
         monitor->next_sample += mean / STEPS_PER_MEAN;
@@ -133,11 +135,11 @@ static void sample(pl_monitor *monitor, uint64_t now) {
 uint64_t pl_monitor_sample(pl_monitor *monitor) {
     uint64_t now = pl_now();
     note_pause(monitor);
-    /* Sampling comes first, while the moment is still a random one. */
+    /* Sample first, before other work makes the moment less random. */
     if (now >= monitor->next_sample)
         sample(monitor, now);
-    /* A listing is dear on a shared file system. Only a process that may not write the manifest
-     * needs it unasked. */
+    /* Listing is slow on a shared file system, so do it when the manifest's file count changes. A
+     * rare periodic listing finds the processes that cannot write to the manifest. */
     uint32_t files = monitor->manifest->writer->header->files;
     if (now >= monitor->next_search &&
         (files != monitor->files_made || now >= monitor->next_listing)) {

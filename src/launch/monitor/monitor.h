@@ -14,7 +14,8 @@ typedef struct {
     pl_map known_traces;
     uint32_t files_made;
     uint64_t began, next_search, next_listing, next_resident, next_sample, sample_cost, random;
-    uint64_t switches, switched_at; /* How many pauses and resumptions it has seen, and the last. */
+    /* The count of pauses and resumes seen, and the last one's time. */
+    uint64_t switches, switched_at;
     bool paused, is_leaving_early;
     pid_t nvml, neuron; /* 0 unless they have been started. */
     char (*copies)[PL_PEEK_PAGE];

@@ -23,7 +23,7 @@ const char *pl_find_neuron_monitor(pl_arena *arena) {
     return path ? path : pl_find_program(arena, "/opt/aws/neuron/bin/neuron-monitor");
 }
 
-/* The settings are in a file without a name, so that none is left behind. */
+/* The settings go in a memfd, so that no file is left behind. */
 static FILE *start_tool(pl_gauge_file *file) {
     const char *tool = pl_find_neuron_monitor(&file->arena);
     int held = memfd_create("settings", 0), ends[2];

@@ -1,4 +1,4 @@
-/* Reads the NVIDIA devices that the run's processes have named, and those processes' shares. */
+/* Monitors, through NVML, the devices that the run's processes use, and each process's share. */
 #include "base/clock.h"
 #include "launch/monitor/gauges.h"
 #include "launch/monitor/nvml_library.h"
@@ -29,7 +29,8 @@ typedef struct {
     pl_nvml_activities activities;
 } monitor;
 
-/* NVML's order need not be CUDA's, which CUDA_VISIBLE_DEVICES changes too. A UUID is certain. */
+/* Finds a device by UUID, since NVML's order can differ from CUDA's, as with
+ * CUDA_VISIBLE_DEVICES. */
 static device *device_named(monitor *state, const char *uuid) {
     PL_EACH (known, &state->devices)
         if (known->uuid == uuid)
@@ -66,7 +67,8 @@ static void find_devices(monitor *state) {
         closedir(folder);
 }
 
-/* NVML lists only the processes that were busy, and nothing at all until its next sample. */
+/* NVML lists only the processes that were busy, and nothing at all if it has no new sample. So an
+ * unlisted process was idle only if others are listed, or if the whole device was idle. */
 static uint64_t busy_share(const pl_nvml_activities *activities, uint32_t pid,
                            bool device_is_idle) {
     uint64_t sum = 0, count = 0;

@@ -14,12 +14,12 @@ enum {
     LONGEST_NAME = 96,
 };
 
-/* A structure says which it is by its size and its version. */
+/* NVML's structures start with their size and version, packed like this. */
 #define VERSION(structure, number) ((uint32_t)sizeof(structure) | (uint32_t)(number) << 24)
 
 static void *library;
 
-/* Calls a function with parameters of the arguments' own types, if the library has it. */
+/* Calls the NVML function `name`, whose parameters are `types`. Gives MISSING if there is none. */
 #define CALL(name, types, ...)                                                                     \
     __extension__({                                                                                \
         int(*function) types; /* NOLINT(bugprone-macro-parentheses) */                             \
@@ -52,7 +52,8 @@ const char *pl_nvml_name(pl_arena *arena, void *device) {
     return pl_intern(arena, known ? name : "GPU");
 }
 
-/* The first version counts what the driver reserves as used, and nvidia-smi does not. */
+/* Prefer version 2: version 1 counts the driver's reserved memory as used, and nvidia-smi does
+ * not. */
 static void read_memory(void *device, uint64_t *values) {
     struct {
         uint32_t version;

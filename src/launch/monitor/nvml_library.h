@@ -29,8 +29,7 @@ const char *pl_nvml_name(pl_arena *arena, void *device);
 /* Fills an entry for each pl_gauge. */
 void pl_nvml_read(void *device, uint64_t *values);
 
-/* Both return false if the list is unknown. The second has what came after `since`, in NVML's time.
- */
+/* Both return false if the list is unknown. `since` is a timestamp on NVML's clock. */
 bool pl_nvml_list_processes(void *device, pl_nvml_processes *list);
 bool pl_nvml_list_activities(void *device, uint64_t since, pl_nvml_activities *list);
 

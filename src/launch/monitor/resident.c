@@ -7,8 +7,7 @@
 
 enum {
     SHORTEST_PAUSE_NS = 20 * 1000 * 1000,
-    /* Reading proportional sizes walks a process's page tables, so the pause grows with the cost.
-     */
+    /* Reading PSS walks a process's page tables, so the pause grows with the cost. */
     PAUSE_PER_COST = 100,
     LONGEST_FILE = 1 << 20,
 };
@@ -67,7 +66,7 @@ uint64_t pl_resident_sample(pl_resident_monitor *monitor) {
             steady = false;
         }
     }
-    /* When a process ends between two readings, the pages that it shared count in full again. */
+    /* Skip the total if a process just ended: that changed the others' PSS midway through. */
     if (steady && is_notable(monitor, &monitor->total, total))
         pl_stream_write(monitor->stream,
                         &(pl_record){PL_MEMBERS(COMBINED, total), .time = pl_now()});

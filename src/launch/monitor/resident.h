@@ -11,7 +11,7 @@ typedef struct {
     pl_series series;
 } pl_resident_process;
 
-/* All zeros, apart from the stream and the beginning, is ready. */
+/* Set `stream` and `began`, and leave the rest zero. */
 typedef struct {
     pl_stream *stream;
     PL_ARRAY(pl_resident_process) alive;
@@ -21,7 +21,7 @@ typedef struct {
 
 void pl_resident_add(pl_resident_monitor *monitor, uint32_t pid);
 
-/* Records what has changed. Returns the nanoseconds to leave before the next look. */
+/* Records what has changed. Returns the nanoseconds to wait before the next call. */
 uint64_t pl_resident_sample(pl_resident_monitor *monitor);
 
 void pl_resident_free(pl_resident_monitor *monitor);

@@ -1,4 +1,4 @@
-/* Chooses which readings of a figure to record, so that a run of days has hardly more than one of
+/* Chooses which readings to record, so that a run of days has hardly more of them than a run of
  * minutes. All zeros is a series without readings. */
 #ifndef PL_LAUNCH_MONITOR_SERIES_H
 #define PL_LAUNCH_MONITOR_SERIES_H
@@ -8,7 +8,7 @@
 
 enum {
     PL_READINGS_PER_AGE = 512,
-    PL_NOTABLE_SHARE = 200, /* A change of less than one part in this many is none. */
+    PL_NOTABLE_SHARE = 200, /* A change under 1/200 is ignored. */
 };
 
 typedef struct {

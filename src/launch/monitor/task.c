@@ -111,6 +111,6 @@ pl_activity pl_task_activity(const pl_task *task, const pl_runtime_addresses *ru
     if (count < 3)
         return count < 0 ? 0 : PL_RUNNING;
     *where = (pl_registers){.instruction = numbers[count - 1], .stack = numbers[count - 2]};
-    errno = ESRCH; /* One that has ended is nowhere. */
+    errno = ESRCH; /* An ended thread has an instruction pointer of 0. */
     return where->instruction ? kind_of_wait((long)numbers[0], numbers + 1, runtime_addresses) : 0;
 }

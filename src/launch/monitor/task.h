@@ -8,8 +8,8 @@ typedef struct {
     int call_file, schedule_file;
 } pl_task;
 
-/* Nanoseconds on a processor and in the queue for one, and the turns that it has had. While it
- * runs, the first lags by up to a tick. */
+/* From schedstat: nanoseconds on a CPU, nanoseconds in the run queue, and the number of timeslices.
+ * While the thread runs, `ran` lags by up to a tick. */
 typedef struct {
     uint64_t ran, ready, turns;
 } pl_schedule;

@@ -69,7 +69,8 @@ static bool is_refusal(int error) {
     return error && error != ESRCH && error != EFAULT && error != ENOENT;
 }
 
-/* The files of a thread that is ending are refused too, for a moment. */
+/* Returns false once errors have lasted for PATIENCE_NS. A single error is not enough, since the
+ * /proc files of an exiting thread are briefly denied too. */
 static bool goes_on_after(pl_watched *process, int error) {
     uint64_t now = pl_now();
     if (!error || !process->refused_since)
@@ -79,7 +80,8 @@ static bool goes_on_after(pl_watched *process, int error) {
     return !process->refusal;
 }
 
-/* A process lives on after its first thread has ended, but must then be read through another. */
+/* A process lives on after its main thread exits, but must then be read through another thread's
+ * id. */
 static void choose_reader(pl_watched *process) {
     pl_safe_reader *memory = &process->walker.memory;
     pl_peek_afresh(memory);
@@ -119,13 +121,14 @@ bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval)
     size_t count = pl_peek_word(memory, MEMBER(thread_count));
     while (process->threads.count < PL_MIN(count, PL_MOST_THREADS))
         pl_push(&process->threads, (pl_seen_thread){0});
-    /* All are read first, since looking at a thread makes the safe reader forget them. */
+    /* Read all entries first, since sampling a thread clears the safe reader's page cache. */
     PL_EACH (seen, &process->threads)
         pl_peek(memory,
                 MEMBER(threads) + (size_t)(seen - process->threads.items) * sizeof seen->entry,
                 &seen->entry, sizeof seen->entry);
     int refusal = 0;
-    /* Idle threads take turns, so that a pool of them does not slow the looks at the others. */
+    /* Sample idle threads in rotation, so that a large idle pool does not slow the sampling of the
+     * rest. */
     size_t rounds = process->threads.count / MOST_IDLE_PER_SAMPLE + 1, turn = process->looks++;
     PL_EACH (seen, &process->threads) {
         if (turn++ % rounds && !paused && seen->idle_samples >= PL_IDLE_SAMPLES &&

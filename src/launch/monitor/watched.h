@@ -7,9 +7,9 @@
 
 typedef struct {
     uint32_t pid;
-    int refusal; /* The errno with which the kernel would not show it, or 0. */
+    int refusal; /* The errno with which reading the process was denied, or 0. */
     uint64_t refused_since;
-    char *path; /* Of the trace, and then of the samples. */
+    char *path; /* The trace's path at first, and then the waits file's. */
     pl_file_header *manifest;
     uintptr_t control_block;
     uint64_t cookie, looks;
@@ -19,7 +19,7 @@ typedef struct {
     PL_ARRAY(pl_seen_thread) threads; /* In the control block's order. */
 } pl_watched;
 
-/* `copies` is room for a safe reader, which processes may share. */
+/* `copies` is the safe reader's page cache, which all watched processes may share. */
 pl_watched *pl_watched_new(const char *folder, const char *trace, uint32_t pid,
                            char (*copies)[PL_PEEK_PAGE]);
 

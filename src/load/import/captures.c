@@ -72,7 +72,8 @@ static int by_age(const void *left, const void *right) {
     return a->modified != b->modified ? PL_ORDER(a->modified, b->modified) : by_name(a, b);
 }
 
-/* Numbers survive copying, and times may not. */
+/* Sorts by name if the names differ only in their numbers, and otherwise by modification time,
+ * which copying may have changed. */
 static void put_in_order(pl_captures *captures) {
     bool are_numbered = true;
     PL_EACH (one, &captures->all)
@@ -110,8 +111,8 @@ void pl_captures_free(pl_captures *captures) {
     pl_arena_free(&captures->arena);
 }
 
-/* Buffers of one size, from one stack, on one device. Those of successive profiles are taken to be
- * the same ones. */
+/* Buffers of one size, from one stack, on one device. Profiles have no buffer ids, so such buffers
+ * in successive profiles are assumed to be the same ones. */
 typedef struct {
     uint32_t space, stack;
     uint64_t bytes, wanted;
@@ -156,7 +157,7 @@ static void want(series *all, const pl_pprof_sample *sample, uint64_t count, uin
     all->batches.items[pl_map_get(&all->numbers, key) - 1].wanted += bytes ? count : 0;
 }
 
-/* What goes does so first, so that no moment has more than some profile. */
+/* Writes the releases before the allocations, so that no moment exceeds both profiles. */
 static void write_changes(series *all, const pl_pprof *profile) {
     PL_EACH (sample, &profile->samples) {
         uint64_t each = sample->bytes / sample->count, larger = sample->bytes % sample->count;

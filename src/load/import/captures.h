@@ -12,17 +12,17 @@ typedef struct {
     pl_pprof profile;
 } pl_capture;
 
-/* All zeros is ready. */
+/* Initialise it with zeros. */
 typedef struct {
     pl_arena arena;
     PL_ARRAY(pl_capture) all;
     PL_ARRAY(const char *) damaged;
 } pl_captures;
 
-/* Whether this is a folder, or a file that is or is named as a profile. */
+/* Whether the path is a folder, or a file that has a profile's contents or suffix. */
 bool pl_has_captures(const char *path);
 
-/* Reads a profile, or those of a folder. Free them afterwards, whatever the result. */
+/* Reads one profile, or all those in a folder. Free `captures` afterwards, even on failure. */
 bool pl_captures_read(pl_captures *captures, const char *path, pl_error *error);
 void pl_captures_free(pl_captures *captures);
 

@@ -71,8 +71,8 @@ static bool lies_before(const pl_history_entry *block, const pl_history_entry *r
                                           : block->address + block->bytes <= range->address;
 }
 
-/* `live` is in order of device and address. Frees those that a range overlaps, and returns the
- * index at which the range belongs. */
+/* Frees the live blocks that `range` overlaps, and returns the index at which `range` belongs.
+ * `live` is sorted by device and address. */
 static size_t free_overlapped(pl_history *history, pl_history_entries *live,
                               const pl_history_entry *range) {
     size_t low = PL_FIRST_WHERE(i, live->count, !lies_before(&live->items[i], range));
@@ -121,7 +121,8 @@ static void infer_frees(pl_history *history, const pl_pickled *snapshot) {
     pl_array_free(&given);
 }
 
-/* Going back from the end, each segment must exist where it is made, and not where it is freed. */
+/* Replays the segment entries backwards from the snapshot. A segment must exist when its allocation
+ * is undone, and must not exist when its free is undone. */
 static bool segments_add_up(const pl_history_entries *entries, const pl_pickled *snapshot) {
     pl_map exists = {0};
     PL_EACH_PICKLED (segment, snapshot, "segments")

@@ -1,5 +1,5 @@
-/* The history in a snapshot of PyTorch, in order of time. `skip_actions` may have left any kind of
- * entry out of it, so what is missing is made up for where the rest allows that. */
+/* The history in a PyTorch memory snapshot, in order of time. `skip_actions` can leave any kind of
+ * entry out, so missing frees are inferred, and other gaps are flagged. */
 #ifndef PL_LOAD_IMPORT_HISTORY_H
 #define PL_LOAD_IMPORT_HISTORY_H
 
@@ -13,7 +13,7 @@ typedef enum {
     PL_HISTORY_OTHER,
     PL_HISTORY_ALLOCATE,
     PL_HISTORY_FREE,
-    PL_HISTORY_FREE_COMPLETED, /* Never listed: it is dropped, or stands for the free. */
+    PL_HISTORY_FREE_COMPLETED, /* Dropped, or turned into a FREE if the history has none. */
     PL_HISTORY_FAILURE,
     PL_HISTORY_SEGMENT_ALLOCATE,
     PL_HISTORY_SEGMENT_FREE,
@@ -33,9 +33,9 @@ typedef PL_ARRAY(pl_history_entry) pl_history_entries;
 
 typedef struct {
     pl_history_entries entries;
-    bool lacks_allocations; /* So only its failures are listed. */
-    bool lacks_frees;       /* So each block is freed at the latest moment that is possible. */
-    bool lacks_segments;    /* Those that it has do not lead to the snapshot's own. */
+    bool lacks_allocations; /* Then only failures are listed. */
+    bool lacks_frees;       /* Then each block is freed at the latest possible moment. */
+    bool lacks_segments;    /* The segment entries do not add up to the final segments. */
 } pl_history;
 
 /* Free the entries afterwards. */

@@ -47,7 +47,7 @@ static void push_number(machine *state, uint64_t number, bool fits) {
     push(state, fits ? PL_PICKLED_NUMBER : PL_PICKLED_OTHER)->number = fits ? number : 0;
 }
 
-/* No figure of interest is negative, or has more than 64 bits. */
+/* A number that is negative or wider than 64 bits becomes PL_PICKLED_OTHER: snapshots need none. */
 static void push_long(machine *state, uint64_t size) {
     uint64_t number = 0;
     bool fits = take_bytes(state, size) && (!size || !(state->buffer.items[size - 1] & 0x80));
@@ -65,7 +65,7 @@ static void push_string(machine *state, uint64_t size) {
             &state->pickle->arena, state->buffer.items, strnlen(state->buffer.items, size));
 }
 
-/* The number of values above the latest mark, which is used up. */
+/* Pops the latest mark, and returns the number of values above it. */
 static size_t take_marked(machine *state) {
     state->damaged |= !state->marks.count || *pl_last(&state->marks) > state->stack.count;
     return state->damaged ? 0 : state->stack.count - state->marks.items[--state->marks.count];
@@ -117,7 +117,7 @@ static void drop(machine *state, size_t count) {
     state->stack.count -= state->damaged ? 0 : count;
 }
 
-/* Returns false for an instruction that is not one of plain data. */
+/* Returns false for an opcode that does not build plain data. */
 static bool execute(machine *state, int code) {
     /* clang-format off */
     switch (code) {

@@ -22,7 +22,7 @@ typedef struct pl_pickled {
     PL_ARRAY(struct pl_pickled *) parts;
 } pl_pickled;
 
-/* All zeros is ready. */
+/* Initialise it with zeros. */
 typedef struct {
     pl_arena arena;
     PL_ARRAY(pl_pickled *) containers;
@@ -32,7 +32,7 @@ typedef struct {
 const pl_pickled *pl_pickle_read(pl_pickle *pickle, const char *path, pl_error *error);
 void pl_pickle_free(pl_pickle *pickle);
 
-/* Each takes NULL, and gives an empty value of its kind if the member is missing or of another. */
+/* These accept a NULL dict, and return an empty value if the key is missing or has another type. */
 const pl_pickled *pl_pickled_member(const pl_pickled *dict, const char *key, pl_pickled_kind kind);
 
 static inline uint64_t pl_pickled_number(const pl_pickled *dict, const char *key) {

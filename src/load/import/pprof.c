@@ -12,7 +12,7 @@ enum {
 
 #define MOST_BYTES ((uint64_t)1 << 44)
 
-/* Of protocol buffers. */
+/* The wire types of protocol buffers. */
 enum {
     VARINT = 0,
     FIXED64 = 1,
@@ -58,7 +58,7 @@ typedef struct {
     bool is_damaged;
     PL_ARRAY(const char *) strings;
     PL_ARRAY(span) parts;
-    pl_map locations, functions; /* By id: one more than the index among the parts. */
+    pl_map locations, functions; /* By id: the index in `parts` plus 1. */
     uint64_t buffers;
 } reader;
 
@@ -171,7 +171,7 @@ static void read_tables(reader *from, span message) {
 static pl_pprof_result read_message(pl_pprof *profile, pl_arena *arena, span whole) {
     reader from = {.arena = arena};
     read_tables(&from, whole);
-    /* Another program's profile, as of time, has other types. */
+    /* Other pprof profiles, such as CPU profiles, have other sample types. */
     bool is_of_memory =
         strcmp(string_member(&from, member(&from, whole, PROFILE_TYPE).bytes, TYPE_NAME),
                "space") == 0;

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 
-/* Equal stacks of one arena have equal addresses. */
+/* Stacks are interned: within one arena, equal stacks have the same address. */
 typedef struct pl_pprof_frame {
     const struct pl_pprof_frame *outer;
     const char *file, *function;
@@ -16,7 +16,7 @@ typedef struct pl_pprof_frame {
 typedef struct {
     const pl_pprof_frame *stack; /* Or NULL. */
     const char *device;
-    uint64_t count, bytes; /* The second is of them all. */
+    uint64_t count, bytes; /* `bytes` is the total of all `count` buffers. */
 } pl_pprof_sample;
 
 typedef struct {

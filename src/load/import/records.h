@@ -10,7 +10,7 @@
 typedef struct {
     pl_stream *stream;
     int error;     /* The first errno. */
-    uint64_t time; /* Each record takes a nanosecond, unless all are of one moment. */
+    uint64_t time; /* Each record advances it by a nanosecond, unless `is_one_moment`. */
     bool is_one_moment;
     uint32_t last_id;
     pl_map texts, frames;

@@ -24,12 +24,13 @@ typedef struct {
     bool has_earlier_blocks;
 } importer;
 
-/* Native frames are mixed in, by the names of their sources. */
+/* A snapshot mixes native frames with Python's, and only the file name tells them apart. */
 static bool is_python(const char *file) {
     return pl_ends_with(file, ".py") || file[0] == '<';
 }
 
-/* A backward pass runs on a thread without Python frames, just after the line that asked for it. */
+/* A backward pass runs on autograd's thread, whose stack lacks the user's frames. It follows the
+ * line that called backward(), so it is placed under the device's previous stack. */
 static uint32_t stack_of(importer *state, device *on, const pl_pickled *holder) {
     const pl_pickled *frames = pl_pickled_member(holder, "frames", PL_PICKLED_LIST);
     uint32_t stack = 0;
@@ -110,7 +111,8 @@ static void write_first_segments(importer *state, const pl_pickled *snapshot) {
     }
 }
 
-/* A block is older than the history if that first names it when it is freed, or never does. */
+/* Allocates the blocks from before the history: those whose first entry is a free, and those that
+ * are alive in the snapshot and have no entry. */
 static void write_first_blocks(importer *state, const pl_pickled *snapshot) {
     pl_map named = {0};
     PL_EACH (one, &state->history.entries) {

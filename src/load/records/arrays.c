@@ -77,7 +77,7 @@ static void load_array(pl_array_loader *loader, const pl_record *record) {
     end_array(loader, record);
     pl_event_origin origin =
         pl_origin_in(loader->own, record->time, pl_field(record, PL_ARRAY_STACK));
-    /* Its space is settled at the end. */
+    /* settle() sets the real space later. */
     uint32_t index =
         pl_add_object(&loader->own->builder, origin, 0, pl_field(record, PL_ARRAY_BYTES));
     pl_define_id(&loader->own->objects, pl_field(record, PL_ARRAY_OBJECT), index);
@@ -113,8 +113,8 @@ static void load_release(pl_array_loader *loader, const pl_record *record) {
     pl_map_remove(&loader->bin_of_segment, segment);
 }
 
-/* A pool commits a new segment with a migration, and may free SVM with one. Neither is the work of
- * the line at which it happens. */
+/* PyOpenCL's pool commits a new segment with a migration, and may free SVM with one. Such a command
+ * is the pool's own, so the array heap leaves it out. */
 static bool is_programs_command(const pl_array_loader *loader, const pl_record *record) {
     if (pl_look_up(&loader->own->queues, pl_field(record, PL_COMMAND_QUEUE)) == PL_NONE)
         return false;
@@ -124,7 +124,8 @@ static bool is_programs_command(const pl_array_loader *loader, const pl_record *
            array_of(loader, pl_field(record, PL_COMMAND_FIELDS + PL_USE_OBJECT)) != PL_NONE;
 }
 
-/* A user knows an array by its own name, not by its buffer's. */
+/* Strips the buffer's attribute from each holder's path, since users know an array by its own
+ * name. */
 static void name_as_arrays(pl_arena *arena, pl_holders *holders) {
     const char *buffer = pl_pyopencl.buffer_attribute;
     if (holders)
@@ -175,8 +176,8 @@ void pl_load_array_record(pl_array_loader *loader, const pl_record *record) {
         load_once_there_are_arrays(loader, record);
 }
 
-/* A pool hands a block out again at once, whatever is pending. Only one queue that keeps order
- * makes that safe without a wait. */
+/* Whether freeing an array early needs a wait first. A pool reuses a block at once, even while
+ * commands on it are pending. That is safe only if all commands go to one in-order queue. */
 static bool needs_waits(const pl_heap *heap) {
     size_t busy = 0;
     PL_EACH (queue, &heap->queues)
@@ -184,7 +185,7 @@ static bool needs_waits(const pl_heap *heap) {
     return busy > 1;
 }
 
-/* Only now is it known on which device each object lies. */
+/* Runs at the end of the trace, because a buffer's device is known only after its first command. */
 static void settle(pl_array_loader *loader) {
     pl_heap *heap = loader->own->heap, *devices = loader->devices->heap;
     unsigned unguarded = needs_waits(heap) ? PL_ALLOCATION_UNGUARDED : 0;

@@ -19,7 +19,7 @@ void pl_attribution_load(pl_attribution *attribution, pl_stacks *stacks, const p
         pl_push(&attribution->spans, span);
 }
 
-/* Compiled code lies in no module, and its frames cannot be unwound. */
+/* JIT-compiled code lies in no module and cannot be unwound, so a stack without a module counts. */
 bool pl_may_be_async_worker(const pl_stack *stack) {
     return !stack->count && !stack->python &&
            (!stack->library.module ||

@@ -1,7 +1,7 @@
-/* A framework's own threads work for the line that called it, after that call has returned. Which
- * line that was is recorded only once the work has ended, so what those threads do is set aside
- * until the trace has been read. In JAX, `y = f(x)` returns at once and XLA's threads compute `y`:
- * their samples and their blocks on the host belong to that line. */
+/* A framework's worker threads run on after the line that called it has returned. In JAX, `y =
+ * f(x)` returns at once and XLA's threads compute `y`: their samples and host allocations belong to
+ * that line. The trace names the line only once the work has ended, so the workers' records are
+ * attributed after the whole trace has been read. */
 #ifndef PL_LOAD_RECORDS_ATTRIBUTION_H
 #define PL_LOAD_RECORDS_ATTRIBUTION_H
 
@@ -20,21 +20,21 @@ typedef struct {
 
 /* All zeros is empty. */
 typedef struct {
-    PL_ARRAY(pl_attributed_span) spans; /* By their ends. */
+    PL_ARRAY(pl_attributed_span) spans; /* Sorted by `to`. */
     PL_ARRAY(pl_attributed_caller) callers;
 } pl_attribution;
 
 void pl_attribution_load(pl_attribution *attribution, pl_stacks *stacks, const pl_record *record);
 
-/* Whether a stack may be that of such a thread. */
+/* Whether a stack may belong to a framework's worker thread. */
 bool pl_may_be_async_worker(const pl_stack *stack);
 
-/* The stack that was being worked for at a moment, or else `own`. Where that is one of several, a
- * sample goes to each as often as its weight says, and anything else to the heaviest. */
+/* The stack that a worker was running for at `time`, or else `own`. If there were several, a sample
+ * picks one at random in proportion to the weights, and anything else takes the heaviest. */
 const pl_stack *pl_attributed_caller_at(const pl_attribution *attribution, const pl_stack *own,
                                         uint64_t time, bool is_sample);
 
-/* Gives the host's blocks to the lines that they were made for. */
+/* Moves the workers' host allocations to the lines that they were made for. */
 void pl_attribute_blocks(const pl_attribution *attribution, pl_builder *host);
 
 void pl_attribution_free(pl_attribution *attribution);

@@ -22,7 +22,8 @@ const char *pl_load_kernel_name(pl_loader *loader, pl_site *site, const char *na
 
 pl_detail *pl_load_detail(pl_heap_loader *into, uint32_t event) {
     pl_heap *heap = into->heap;
-    /* The array heap has the device heap's commands again, and a timeline shows them once. */
+    /* The array heap repeats the device heap's commands, and a timeline must show them only
+     * once. */
     if (!into->base->keeps_details || heap->kind != PL_HEAP_DEVICE)
         return &into->base->unkept_detail;
     while (heap->details.count <= event)
@@ -47,7 +48,8 @@ static bool same_line(const pl_heap *heap, uint32_t first, uint32_t second) {
     return pl_stack_of(heap, first)->key == pl_stack_of(heap, second)->key;
 }
 
-/* Returns the command that a field names, if there is one. */
+/* Returns the command with this id, or PL_NONE. Marks it PL_AWAITED if `from` is on another
+ * line. */
 static uint32_t refer(pl_heap_loader *into, uint32_t from, uint64_t id) {
     uint32_t command = pl_look_up(&into->commands, id);
     if (command != PL_NONE && !same_line(into->heap, command, from))
@@ -91,8 +93,8 @@ static pl_use read_use(pl_heap_loader *into, const pl_record *record, size_t at,
     return (pl_use){command, PL_NONE, known, known ? access : PL_USE_READ | PL_USE_WRITE};
 }
 
-/* An OpenCL buffer belongs to a context, which may have several devices. So it floats until its
- * first command, and is counted on that command's device. */
+/* An OpenCL buffer belongs to a context, which may have several devices. So its space is only a
+ * guess (FLOATING) until its first command, whose device it is then counted on. */
 static void place_on_device(pl_run *run, pl_object *object, uint32_t space) {
     if (space == PL_NONE)
         return;
@@ -113,7 +115,7 @@ static void pass_idle(pl_heap_loader *into, pl_object *object, uint32_t index) {
         object->needed_until = (uint32_t)bound;
 }
 
-/* What a command cost its site. A call that waits though it was not asked to block hides that. */
+/* Adds a command's costs to its site. Time blocked in a non-blocking call is a "hidden wait". */
 static void load_costs(pl_heap_loader *into, const pl_record *record, uint32_t command) {
     pl_loader *loader = into->base;
     pl_site *site = pl_site_of(into->heap, command);
@@ -133,7 +135,7 @@ static void load_costs(pl_heap_loader *into, const pl_record *record, uint32_t c
     *pl_load_detail(into, command) = (pl_detail){name, bytes, waited, 0, 0};
 }
 
-/* Their fields begin at `at`. */
+/* Loads a command's uses, whose fields begin at `at`. */
 static void load_uses(pl_heap_loader *into, const pl_record *record, size_t at, uint32_t command) {
     pl_heap *heap = into->heap;
     uint32_t queue = heap->events.items[command].queue;

@@ -3,8 +3,8 @@
 #include "trace/compact/compact.h"
 
 enum {
-    /* A sum of an asynchronous worker's samples is divided into so many, for each to go to a caller
-     * of its own. */
+    /* A worker thread's summed samples are split into this many pieces, each attributed
+     * separately. */
     ATTRIBUTED_PIECES = 64
 };
 
@@ -29,7 +29,8 @@ static void load_compacted(pl_loader *loader, const pl_record *record) {
     run->compacted.failures += pl_field(record, PL_COMPACTED_FAILURES);
 }
 
-/* Another range of the run may need any frame's lines, and they can be found only here and now. */
+/* Marks the end of the compacted part. Symbols are saved from this reading, and a later --from may
+ * need frames that compaction dropped here, so look up every frame now. */
 static void load_detail(pl_loader *loader) {
     if (loader->run->symbols.live)
         pl_stacks_get_all(&loader->stacks);
@@ -43,7 +44,7 @@ static void load_detail(pl_loader *loader) {
     }
 }
 
-/* Gives a heap an ALLOCATE or a RELEASE, as the kind of record that it takes. */
+/* Loads a made-up ALLOCATE or RELEASE, converted to the kind of record that this heap takes. */
 static void load_stand_in(pl_heap_loader *into, pl_record record) {
     bool begins = record.kind == PL_RECORD_ALLOCATE;
     if (into->heap->kind == PL_HEAP_DEVICE) {
@@ -62,9 +63,9 @@ static void load_stand_in(pl_heap_loader *into, pl_record record) {
     }
 }
 
-/* One object stands for all that a space had at a time and that was compacted away. It takes the
- * place of the space's previous one, so that the curve stays true. Its id is one that no probe
- * gives out. */
+/* An aggregate is one object that stands for all that compaction dropped from a space at one time.
+ * It replaces the space's previous aggregate, which keeps the curve right. Its id is the complement
+ * of a small number, so it cannot clash with a probe's ids. */
 static void load_aggregate(pl_loader *loader, const pl_record *record) {
     pl_heap_loader *into = heap_field(loader, record, PL_AGGREGATE_PART);
     pl_heap *heap = into->heap;
@@ -195,9 +196,9 @@ static void load_old_use(pl_loader *loader, const pl_record *record) {
     pl_push(&loader->old_uses[pl_field(record, PL_OLD_USE_PART) % PL_HEAP_KINDS], use);
 }
 
-/* Advice rests on the detail alone. Say a buffer is read only in every thousandth iteration, and
- * the detail has none of those: it would seem dead early. So if a line's objects once had a use
- * that they lack in the detail, none of them gets advice. */
+/* Advice is based only on the detailed part of a run. If a buffer is read only every thousandth
+ * iteration, and the detailed part has no such iteration, it would seem dead too early. So if a
+ * stack's objects had a use in the compacted part that does not recur, none of them gets advice. */
 static void spare_rarely_used(pl_loader *loader) {
     for (pl_heap_kind kind = 0; kind < PL_HEAP_KINDS; kind++) {
         pl_heap *heap = loader->heaps[kind].heap;
@@ -242,7 +243,7 @@ void pl_load_compact_record(pl_loader *loader, const pl_record *record) {
         load_step_total(loader, record);
 }
 
-/* Whether an old operator's nodes ran is not known, so nothing must be concluded from them. */
+/* For a compacted operator it is unknown whether its backward nodes ran, so unlink them. */
 static void forget_old_graphs(pl_heap *tensors) {
     PL_EACH (one, &tensors->tensors->operators)
         if (one->first_event < tensors->first_detailed)

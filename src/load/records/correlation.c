@@ -1,9 +1,9 @@
-/* CUDA tells a command's time apart from the command, under an id that both have. Either may come
- * first, and one id may have several times. */
+/* CUDA reports a command's device time separately, under a correlation id that the command has too.
+ * Either record may come first, and one id may get several times. */
 #include "load/records/loader.h"
 
-/* An entry of `correlation_ids` is a command's event plus 1, with TIMED once it has had a time.
- * With EARLY it is the nanoseconds that came before their command. */
+/* A value in `correlation_ids` is a command's event plus 1, with TIMED set once it has a time. If
+ * EARLY is set, it is instead the nanoseconds that arrived before their command. */
 #define TIMED ((uint64_t)1 << 62)
 #define EARLY ((uint64_t)1 << 63)
 
@@ -29,7 +29,7 @@ void pl_load_correlation_id(pl_heap_loader *into, const pl_record *record) {
     uint32_t command = pl_look_up(&into->commands, pl_field(record, PL_CORRELATION_COMMAND));
     if (command == PL_NONE)
         return;
-    /* One call of the user's may make several commands, whose times then go to the last. */
+    /* One API call may make several commands with one id. The last of them gets the times. */
     if (old && !(old & EARLY) && correlation_id)
         charge(into, correlation_id, old, 0, 0);
     pl_map_put(&into->base->correlation_ids, correlation_id, command + (uint64_t)1);

@@ -1,32 +1,32 @@
 /* Divides each thread's CPU time among its stacks, from two kinds of sample.
  *
  * Ticks come from the thread's own CPU clock. Their sum is exact, but they come only at the
- * kernel's timer interrupts, and work that keeps step with that timer can dodge them: a loop that
- * wakes each 4 ms, runs `a` and then `b`, may have every tick in `b`. External samples come from
- * the launcher, at any moment, but show only stacks that hold still while they are read. So a stack
- * that was often seen from outside gets the share seen there.
+ * kernel's timer interrupts, so work that is in phase with that timer can dodge them: a loop that
+ * wakes every 4 ms, runs `a` and then `b`, may have every tick in `b`. External samples come from
+ * the launcher at random moments, but show only stacks that do not change while they are read. So a
+ * stack with many external samples gets the share that they show.
  *
  * External samples are uneven, though: none counts while the thread competes for a processor, which
- * may be for a whole phase of the program. So each is held against the tick before it, and time
- * moves only from a stack whose ticks they contradict. If half of those that follow ticks in `b`
- * find the thread in `a`, then half of the time of those ticks goes to `a`. */
+ * may last for a whole phase of the program. So each is compared with the tick before it, and time
+ * moves only away from a stack whose ticks they contradict. If half of the external samples after
+ * ticks in `b` find the thread in `a`, then half of those ticks' time goes to `a`. */
 #include "load/records/records.h"
 
 enum {
     FEWEST_EXTERNAL = 32
 };
 
-/* A thread that has been woken, and waits for a processor, looks as if it ran where it slept. */
+/* A woken thread that still waits for a processor looks as if it were running where it slept. So
+ * stacks that ever waited are left out of the comparison. */
 static bool is_comparable(const pl_stack_time *at) {
     return pl_time_waiting(&at->time) == 0;
 }
 
-/* What the external samples say of one stack. In nanoseconds, but for the count. */
+/* What the external samples say about one stack. */
 typedef struct {
-    double checked,
-        external;     /* Of the external samples that came while the latest tick had been here. */
-    double seen;      /* The CPU time that the external samples place here. */
-    double elsewhere; /* The part of its ticks' time that they place at other stacks. */
+    double checked, external; /* The ns and count of external samples that follow a tick here. */
+    double seen;              /* The CPU time that the external samples place here. */
+    double elsewhere;         /* The part of its ticks' time that they place at other stacks. */
 } verdict;
 
 static int earliest_first(const void *left, const void *right) {
@@ -34,7 +34,8 @@ static int earliest_first(const void *left, const void *right) {
     return a->time != b->time ? PL_ORDER(a->time, b->time) : PL_ORDER(a->external, b->external);
 }
 
-/* Follows the ticks. Returns true for an external sample that can be held against the latest. */
+/* Keeps the latest tick's stack in `ticked`. Returns true for an external sample that can be
+ * compared with that tick. */
 static bool checks_tick(const pl_thread_time *thread, const pl_running_sample *one,
                         uint32_t *ticked) {
     const pl_stack_time *stacks = thread->stacks.items;
@@ -44,8 +45,8 @@ static bool checks_tick(const pl_thread_time *thread, const pl_running_sample *o
            (one->at == PL_NONE || is_comparable(&stacks[one->at]));
 }
 
-/* Many external samples stand for all the time of the ticks that they check, and a few only for
- * their own. */
+/* The factor that scales external samples up to the CPU time of the ticks that they follow. With
+ * only a few samples it is at most 1, so that chance cannot move much time. */
 static double weight_of_samples(const pl_stack_time *ticked, const verdict *of) {
     double weight = (double)ticked->time.cpu / PL_MAX(of->checked, 1);
     return of->external >= FEWEST_EXTERNAL ? weight : PL_MIN(weight, 1);
@@ -104,7 +105,8 @@ static uint64_t sampled_ns(const pl_time *time) {
     return time->kinds[PL_PYTHON] + time->kinds[PL_NATIVE] + time->kinds[PL_SYSTEM];
 }
 
-/* For a stack that no tick found: the samples of its line, or else its function, or else all. */
+/* To split a stack with no ticks into Python, native and system time, use the ticks of its line, or
+ * else of its function, or else of the whole thread. */
 static pl_time nearest_samples(const pl_thread_time *thread, const pl_place *place) {
     pl_time line = {0}, function = {0}, all = {0};
     PL_EACH (at, &thread->stacks) {

@@ -42,7 +42,8 @@ static void load_observation(pl_heap_loader *loader, const pl_record *record) {
     pl_map_put(&loader->observations, base->thread, deep->observations.count);
 }
 
-/* Returns false unless the runs follow one another within the buckets that there can be. */
+/* Loads an access's reads or writes. Returns false if the runs overlap or exceed
+ * PL_MOST_BUCKETS. */
 static bool load_half(pl_deep *deep, pl_access *access, int half, const pl_record *record,
                       size_t *at) {
     if (!(access->halves[half].count = pl_field(record, (*at)++)))
@@ -137,7 +138,8 @@ void pl_load_deep_record(pl_heap_loader *loader, const pl_record *record) {
                                                                object);
 }
 
-/* An operator is recorded when it ends, so it comes after its kernels and before what it wrote. */
+/* An operator is recorded when it ends. So for a kernel within an operator, take the next operator
+ * event. For anything else, such as the values that an operator wrote, take the previous one. */
 static uint32_t operator_of(const pl_heap *heap, const pl_observation *seen) {
     bool is_ahead = seen->flags & PL_OBSERVATION_WITHIN;
     for (uint32_t i = 0, at = seen->event - !is_ahead;

@@ -49,10 +49,10 @@ static void load_release(pl_heap_loader *into, const pl_record *record) {
         site->hidden_wait_ns = site->wait_ns += pl_field(record, PL_RELEASE_WAITED);
 }
 
-/* Setting an object as a kernel's argument makes it needed for longer. If deep mode then sees that
- * the kernel does not touch it, that is taken back. So `bindings` has the object's `needed_until`
- * after its latest binding in the upper half, and in the lower half what that was before the first
- * of an unbroken row of bindings. */
+/* Setting an object as a kernel's argument (a binding) extends its `needed_until`. If deep mode
+ * then sees that the kernel does not touch it, pass_idle undoes that. For this, `bindings` holds
+ * `needed_until` after the latest binding in its upper 32 bits, and in its lower 32 bits the value
+ * from before the current series of consecutive bindings. */
 static void note_binding(pl_heap_loader *into, uint32_t object, bool is_binding, uint64_t before) {
     uint64_t earlier = pl_map_get(&into->bindings, object);
     if (is_binding)
@@ -71,7 +71,7 @@ static void load_mention(pl_heap_loader *into, const pl_record *record) {
     uint64_t kind = pl_field(record, PL_MENTION_KIND), stack = pl_field(record, PL_MENTION_STACK);
     object->references += kind == PL_MENTION_VIEW || kind == PL_MENTION_RETAIN;
     object->references -= kind == PL_MENTION_DROP;
-    /* A reference that goes straight after a use was only taken for that call. */
+    /* A reference that is dropped right after a use was only taken for that call. */
     if (kind == PL_MENTION_DROP && object->needed_until == into->heap->events.count)
         object->held_twice = object->references > 1;
     if (stack && object->first_use == PL_NONE) {
@@ -90,7 +90,7 @@ static void load_mention(pl_heap_loader *into, const pl_record *record) {
 static void load_escape(pl_heap_loader *into, const pl_record *record) {
     uint32_t index = pl_look_up(&into->objects, pl_field(record, PL_ESCAPE_OBJECT));
     pl_object *object = index == PL_NONE ? NULL : &into->heap->objects.items[index];
-    /* What a pool's arrays do later leaves their segment a segment. */
+    /* A pool's segment stays marked as one, even if an array in it escapes later. */
     if (object && object->escape != PL_ESCAPE_POOL)
         object->escape = (uint8_t)PL_MAX(pl_field(record, PL_ESCAPE_REASON) & 0xff, 1);
 }

@@ -11,7 +11,8 @@ static void load_search(pl_loader *loader, const pl_record *record) {
     const pl_stack *stack = pl_stack_field(loader, record, PL_SEARCH_STACK);
     for (pl_heap_kind kind = 0; kind < PL_HEAP_KINDS; kind++) {
         pl_heap *heap = loader->heaps[kind].heap;
-        /* A search finds a device's object only through an array. */
+        /* A search reaches device objects only through arrays, so skip those heaps if there are
+         * none. */
         if (kind == PL_HEAP_HOST || kind == PL_HEAP_TENSOR || heap->arrays)
             pl_push(&holders_of(heap)->searches,
                     (pl_search){(uint32_t)heap->events.count, loader->thread, stack});

@@ -33,7 +33,8 @@ static void load_copy(pl_heap_loader *host, const pl_record *record) {
     host->heap->sites.items[site].bytes += pl_field(record, PL_COPY_BYTES);
 }
 
-/* A framework that has no queues of its own to show waited for the results of these lines. */
+/* A line waited for the results of the lines in the record's tail, as in JAX, whose queues are not
+ * recorded. */
 static void load_await(pl_heap_loader *host, const pl_record *record) {
     pl_loader *loader = host->base;
     uint32_t site = count_call(host, pl_field(record, PL_AWAIT_STACK), PL_EVENT_WAIT);

@@ -41,7 +41,7 @@ static void load_sample(pl_loader *loader, const pl_record *record) {
     pl_load_line_sighting(&loader->tensors, &sample);
 }
 
-/* The launcher's file of samples has these kinds too. */
+/* Loads the kinds of record that both a trace and the launcher's waits file have. */
 void pl_load_launchers_record(pl_loader *loader, const pl_record *record) {
     if (record->kind == PL_RECORD_TEXT)
         pl_texts_define(&loader->texts, record);
@@ -154,7 +154,7 @@ void pl_load_end_of_trace(pl_loader *loader) {
     PL_EACH (sample, &loader->unattributed)
         pl_load_sample(loader, *sample);
     pl_attribute_blocks(&loader->attribution, &loader->heaps[PL_HEAP_HOST].builder);
-    /* The launcher has ids of its own. */
+    /* The launcher's waits file follows, and has its own text and stack ids. */
     pl_map_free(&loader->texts.by_id);
     pl_stacks_free(&loader->stacks);
 }

@@ -17,13 +17,13 @@ typedef struct {
     pl_ids spaces, queues, objects, commands;
     pl_map ranges;       /* By a hash of the range: its index. */
     pl_map bindings;     /* In deep mode, by object: see note_binding in devices.c. */
-    pl_map observations; /* By thread: its latest in deep mode, from 1. */
+    pl_map observations; /* By thread: its latest deep-mode observation's index plus 1. */
 } pl_heap_loader;
 
 typedef struct {
-    pl_indexes fresh;            /* The objects that it has made since its last operator. */
-    PL_ARRAY(uint64_t) operands; /* Of its next operator. */
-    pl_indexes nodes;            /* Those that are running, the innermost last. */
+    pl_indexes fresh;            /* Objects that the thread has made since its last operator. */
+    PL_ARRAY(uint64_t) operands; /* From OPERANDS records, for the thread's next operator. */
+    pl_indexes nodes;            /* The running backward nodes, innermost last. */
     uint32_t cause;              /* The operator whose node ran last, or PL_NONE. */
     const pl_stack *backward;    /* The stack of that backward pass. */
     uint32_t made_in_node;       /* How many objects the innermost running node has made. */
@@ -48,14 +48,14 @@ typedef struct {
     PL_ARRAY(pl_tensor_thread) threads;
     pl_line_sightings samples; /* Of the main thread. */
     bool has_begun, has_framework;
-    uint64_t last_stack; /* The latest that had frames. */
+    uint64_t last_stack; /* The latest stack id that was not 0. */
 } pl_tensor_loader;
 
 /* The array heap is given the same queues, commands and waits as the device heap, but takes an
  * object's id to mean the array that lies in that object. */
 typedef struct {
     pl_heap_loader *own, *devices;
-    pl_ids spaces;      /* From the indexes of the device heap's to the array heap's. */
+    pl_ids spaces;      /* From a space of the device heap to that of the array heap. */
     pl_indexes beneath; /* For each array, the object that it lies in, or PL_NONE. */
     pl_map specs, bins, bin_of_segment;
     bool has_missed; /* Some arrays lie in objects that are not known. */
@@ -65,13 +65,13 @@ typedef struct {
 typedef struct {
     const pl_stack *stack;
     uint64_t time, activity, ns;
-    uint64_t added; /* It depends on the activity: see the record SAMPLE. */
+    uint64_t added; /* See pl_activity for its meaning. */
     uint32_t tid;
     bool has_stack, is_sum;
 } pl_thread_sample;
 
-/* Before the detail, what one stack had made was used by another. These are their keys. The second
- * is 0 if the object escaped. */
+/* In the compacted part, stack `user` used an object that stack `maker` made. Both are stack keys,
+ * and `user` is 0 if the object escaped. */
 typedef struct {
     uint64_t maker, user;
 } pl_old_use;
@@ -84,22 +84,22 @@ struct pl_loader {
     pl_texts texts;
     pl_stacks stacks;
 
-    uint32_t thread; /* That of the record at hand, from 1. It is 0 if unknown. */
-    pl_indexes tids; /* Of those threads. */
+    uint32_t thread; /* The current record's thread, from 1, or 0 if unknown. */
+    pl_indexes tids; /* By `thread` minus 1. */
     pl_map thread_of_stream;
-    pl_map backward_callers; /* By thread: the stack whose backward node it ran last. */
-    bool has_async_workers;  /* A framework may have threads as in attribution.h. */
+    pl_map backward_callers; /* By thread: the forward stack of its latest backward node. */
+    bool has_async_workers;  /* See attribution.h. */
     pl_attribution attribution;
-    PL_ARRAY(pl_thread_sample) unattributed; /* Their samples, until the trace ends. */
+    PL_ARRAY(pl_thread_sample) unattributed; /* Worker samples, until the trace ends. */
 
     pl_heap_loader heaps[PL_HEAP_KINDS];
     pl_tensor_loader tensors;
     pl_array_loader arrays;
-    pl_map blocks; /* By id: the host's objects that are alive, from 1. */
+    pl_map blocks; /* By id: a live host object's index plus 1. */
     pl_map correlation_ids, kernel_names, variables, variables_by_name;
     pl_detail unkept_detail;
     size_t first_step; /* The run's earlier steps belong to other traces. */
-    pl_map open_steps; /* By thread and key: the innermost, from 1. */
+    pl_map open_steps; /* By thread and key: the innermost open step's index plus 1. */
     PL_ARRAY(pl_old_use) old_uses[PL_HEAP_KINDS];
 };
 
@@ -112,26 +112,27 @@ static inline const pl_stack *pl_stack_field(pl_loader *loader, const pl_record 
 static inline pl_event_origin pl_origin_in(pl_heap_loader *into, uint64_t time, uint64_t stack_id) {
     pl_loader *loader = into->base;
     const pl_stack *stack = pl_stacks_get(&loader->stacks, stack_id);
-    /* A device's backward pass has a thread of its own, on which no line of the user's runs. */
+    /* On a GPU, autograd has its own thread with no user frames, so use the forward call's
+     * stack. */
     const pl_stack *caller = into->heap->kind == PL_HEAP_DEVICE && !stack->count
                                  ? pl_map_get_pointer(&loader->backward_callers, loader->thread)
                                  : NULL;
     return (pl_event_origin){time, caller ? caller : stack, loader->thread};
 }
 
-/* A kind from a later release is some operation, which is all that matters here. */
+/* An unknown kind, from a later release, is treated as a launch. */
 static inline pl_command_kind pl_command_kind_in(uint64_t field) {
     return field >= PL_LAUNCH && field <= PL_BARRIER ? (pl_command_kind)field : PL_LAUNCH;
 }
 
-/* A duration counts only if measuring was on at its moment. */
+/* Returns `ns`, or 0 if the run was paused at `time`. */
 static inline uint64_t pl_unless_paused(const pl_loader *loader, uint64_t time, uint64_t ns) {
     return pl_was_paused(&loader->run->times, time) ? 0 : ns;
 }
 
-/* devices.c, for the device heap and for the array heap. The first ignores other kinds. */
+/* devices.c, for the device heap and the array heap. Ignores records of other kinds. */
 void pl_load_device_record(pl_heap_loader *into, const pl_record *record);
-/* Its name is replaced by `name`. */
+/* Loads a SPACE record under the given name. */
 uint32_t pl_load_space(pl_heap_loader *into, const pl_record *record, const char *name);
 
 /* commands.c and correlation.c */
@@ -141,9 +142,9 @@ void pl_load_wait(pl_heap_loader *into, const pl_record *record);
 void pl_load_timing(pl_heap_loader *into, const pl_record *record);
 void pl_load_correlation_id(pl_heap_loader *into, const pl_record *record);
 void pl_load_correlation_id_timing(pl_heap_loader *into, const pl_record *record);
-/* Adds it to the site, and returns it as people read it. NULL stays NULL. */
+/* Demangles a kernel's name, adds it to the site, and returns it. NULL stays NULL. */
 const char *pl_load_kernel_name(pl_loader *loader, pl_site *site, const char *name);
-/* Where to put an event's details, whether they are kept or not. */
+/* Where to write an event's details. If they are not being kept, this is a scratch slot. */
 pl_detail *pl_load_detail(pl_heap_loader *into, uint32_t event);
 
 /* host.c ignores other kinds. */
@@ -154,10 +155,10 @@ void pl_load_clock(pl_loader *loader, uint32_t tid);
 void pl_load_sample(pl_loader *loader, pl_thread_sample sample);
 void pl_load_device_wait(pl_loader *loader, uint32_t tid, const pl_stack *stack, uint64_t ns);
 
-/* marks.c: what a program says of itself. */
+/* marks.c: labels, @profile functions and steps. */
 void pl_load_mark(pl_loader *loader, const pl_record *record);
 void pl_load_step(pl_loader *loader, const pl_record *record);
-/* A command that was enqueued at that time took so long on its device. */
+/* Notes `ns` of device time for a command that was enqueued at `enqueued`. */
 void pl_load_step_work(pl_loader *loader, uint64_t enqueued, uint64_t ns);
 void pl_end_steps(pl_loader *loader);
 
@@ -175,9 +176,9 @@ void pl_settle_workers(pl_tensor_loader *loader);
 void pl_settle_roles(pl_heap *heap);
 void pl_end_tensor_loader(pl_tensor_loader *loader);
 
-/* arrays.c sees each record after the device heap has, and ignores most. */
+/* arrays.c. Call it for each record after the device heap has loaded that record. */
 void pl_load_array_record(pl_array_loader *loader, const pl_record *record);
-/* The same for an ALLOCATE or RELEASE that stands for all of a space's compacted arrays. */
+/* Loads an ALLOCATE or RELEASE of an aggregate in the array heap. */
 void pl_load_array_aggregate(pl_array_loader *loader, const pl_record *record);
 void pl_end_array_loader(pl_array_loader *loader);
 
@@ -187,7 +188,7 @@ void pl_load_holder_record(pl_loader *loader, const pl_record *record);
 /* deep.c */
 void pl_load_deep_record(pl_heap_loader *into, const pl_record *record);
 void pl_place_tensor_observations(pl_heap *heap);
-/* Makes it if need be. */
+/* Returns an object's deep-mode data, and creates it if needed. */
 pl_inside *pl_make_inside(pl_heap *heap, uint32_t object);
 
 /* compacted.c: the records that stand for a compacted stretch. */

@@ -1,4 +1,4 @@
-/* What a program says of itself: labels, the functions to focus on, and steps. */
+/* Loads what a program marks itself: labels, @profile functions, and steps. */
 #include "load/records/loader.h"
 
 static void give_label(pl_heap *heap, uint32_t object, const char *label) {
@@ -11,7 +11,7 @@ static void load_label(pl_loader *loader, const pl_record *record) {
     uint64_t id = pl_field(record, PL_LABEL_OBJECT);
     const pl_heap_loader *arrays = &loader->heaps[PL_HEAP_ARRAY];
     uint32_t array = pl_look_up(&arrays->objects, id);
-    /* A pool's segment will serve other arrays, so it does not take the label of one. */
+    /* A pool's segment will hold other arrays later, so it does not take this array's label. */
     bool is_segment = array != PL_NONE && !arrays->heap->objects.items[array].is_plain_array;
     for (pl_heap_kind kind = 0; kind < PL_HEAP_HOST; kind++)
         if (kind != PL_HEAP_DEVICE || !is_segment)

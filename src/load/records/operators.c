@@ -19,7 +19,8 @@ static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
     return (uint32_t)pl_map_get(&loader->nodes, number) - 1;
 }
 
-/* Data is what comes from outside the network, with no graph behind it, and goes into it. */
+/* A tensor is an input if a forward operator made it outside every module and with no graph, it is
+ * not a scalar, and `user` is a forward operator that is inside a module or builds a graph. */
 static bool is_input(const pl_heap *heap, const pl_tensor *tensor, const pl_operator *user) {
     const pl_operator *maker = pl_operator_at(heap, tensor->made_by);
     return !tensor->role && !tensor->nn_module && !tensor->cause && !user->in_backward && maker &&
@@ -27,7 +28,8 @@ static bool is_input(const pl_heap *heap, const pl_tensor *tensor, const pl_oper
            tensor->spec->rank && (user->nn_module || user->makes_nodes);
 }
 
-/* Other operators also make views within themselves, as `embedding` does of one row. */
+/* Only a reshaping operator may change a tensor's spec. Others make views internally too, as
+ * `embedding` does of one row. */
 static bool is_reshaping(const pl_operator *user) {
     return user->name &&
            pl_framework_of_name(PL_NAMES_RESHAPING_OPERATOR, user->name, strlen(user->name));
@@ -49,7 +51,7 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     if (!(how & USE_BITS) || object->released != PL_NONE)
         return;
     bool is_loading = pl_tensor_thread_of(loader)->phase == PL_ROLE_INPUT;
-    /* What DDP or FSDP makes for itself is no data, wherever it goes. */
+    /* A buffer that DDP or FSDP makes for itself is not an input, wherever it is used. */
     if ((is_loading && !tensor->role) ||
         (is_input(heap, tensor, user) && !pl_stack_of(heap, object->made)->purpose))
         tensor->role = PL_ROLE_INPUT;
@@ -57,8 +59,8 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     pl_add_use(&loader->own->builder, index, (pl_use){.event = event, .mode = how & USE_BITS});
 }
 
-/* An operator is recorded when it ends. What its thread allocated just before, from the same stack,
- * is its outputs and its scratch. */
+/* An operator is recorded when it ends. The tensors that its thread allocated just before, from the
+ * same stack, are its outputs and scratch, so link them to it. */
 static void claim_fresh(pl_heap *heap, pl_tensor_thread *thread, uint32_t event) {
     pl_operator *made = pl_last(&heap->tensors->operators);
     for (size_t i = 0; i < thread->fresh.count; i++) {
@@ -176,7 +178,7 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
         maker_of(loader->heap, node)->node_ran = true;
 }
 
-/* A node has what it saved in hand for as long as it runs. */
+/* A backward node uses its saved tensors for as long as it runs, so their last use is its end. */
 static void load_node_end(pl_tensor_loader *loader) {
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     pl_tensors *tensors = loader->heap->tensors;
@@ -189,7 +191,7 @@ static void load_node_end(pl_tensor_loader *loader) {
         loader->heap->objects.items[save->object].last_use = now(loader) - 1;
 }
 
-/* In a compacted trace, the gradient itself may be gone. */
+/* In a compacted trace the gradient's object may be missing, but its owner still counts. */
 static void load_role(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor *all = loader->heap->tensors->all.items;
     uint32_t object = pl_look_up(&loader->own->objects, pl_field(record, PL_ROLE_OBJECT));
@@ -204,7 +206,8 @@ static void load_role(pl_tensor_loader *loader, const pl_record *record) {
         all[object].owner = owner;
 }
 
-/* What an optimizer makes in a step and keeps is its state. */
+/* Ends the thread's phase and starts the next. Tensors that an optimizer's step made and did not
+ * release are optimizer state. */
 static void load_phase(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensor_thread *thread = pl_tensor_thread_of(loader);
     PL_EACH (index, &thread->made_in_phase) {

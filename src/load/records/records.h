@@ -17,11 +17,11 @@ void pl_load_record(pl_loader *loader, const pl_record *record, uint32_t stream)
 void pl_load_end_of_trace(pl_loader *loader);
 void pl_load_launchers_record(pl_loader *loader, const pl_record *record);
 
-/* Frees the loader. The process keeps its host heap, and those others that have anything to tell.
- * If the trace never said whose it was, the process is taken from the run again. */
+/* Frees the loader. The process keeps its host heap, and any other heap that recorded something. If
+ * the trace had no PROCESS record, the process is removed from the run. */
 void pl_end_loader(pl_loader *loader);
 
-/* Call it once, after the last trace. */
+/* Turns the samples into each stack's time. Call it once, after the last trace. */
 void pl_settle_times(pl_times *times);
 
 /* A note may come in any of a run's files. */

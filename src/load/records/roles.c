@@ -15,9 +15,9 @@ static bool is_updated(const pl_heap *heap, uint32_t index) {
     return false;
 }
 
-/* Finds the allocation sites that are made anew after one of them has had a gradient, as batches
- * are. The layers of a model may also come from one line, but all before the first backward pass.
- */
+/* Finds the allocation sites that allocate again after one of their tensors got a gradient, as the
+ * site of a batch does. A model's layers may share a site too, but all come before any backward
+ * pass. */
 static void find_remade(const pl_heap *heap, pl_map *remade) {
     pl_map earliest = {0};
     for (size_t i = 0; i < heap->objects.count; i++) {
@@ -41,8 +41,8 @@ static bool acts_as_parameter(const pl_heap *heap, uint32_t index, const pl_map 
            !(tensor->enters_nn_module || pl_map_get(remade, tensor->allocation_site));
 }
 
-/* Searches see only some iterations, so what they saw of one object holds for its allocation site.
- */
+/* Searches see only some iterations, so if one tensor is a leaf, mark all from its allocation
+ * site. */
 static void find_leaves(const pl_heap *heap) {
     pl_map allocation_sites = {0};
     pl_tensor *all = heap->tensors->all.items;

@@ -1,4 +1,4 @@
-/* Sums the samples of each thread by stack. cpu_time.c settles them once all are in. */
+/* Sums each thread's samples by stack. cpu_time.c finishes the job once all are loaded. */
 #include "load/records/loader.h"
 
 /* Keeps sums from wrapping around, whatever a damaged file says. */
@@ -38,7 +38,7 @@ static void add_time(pl_stack_time *to, uint64_t activity, uint64_t ns, uint64_t
     }
 }
 
-/* `at` is the sample's place among the thread's stacks, or PL_NONE. */
+/* Keeps a sample of a running thread for cpu_time.c. `at` is its index in `stacks`, or PL_NONE. */
 static void keep_if_running(pl_thread_time *thread, const pl_thread_sample *sample, uint32_t at) {
     uint32_t external = sample->activity == PL_RUNNING ? (uint32_t)sample->added : 0;
     if (!sample->is_sum &&
@@ -46,7 +46,7 @@ static void keep_if_running(pl_thread_time *thread, const pl_thread_sample *samp
         pl_push(&thread->running, (pl_running_sample){sample->time, sample->ns, at, external});
 }
 
-/* A reading is shared by the lines that its process was at during its period. */
+/* A Neuron reading covers a period. Each line that ran in that period gets the overlapping part. */
 static void add_neuron(pl_time *to, const pl_monitored *neuron, uint32_t pid, uint64_t from,
                        uint64_t until) {
     for (size_t i = pl_reading_after(neuron, from); i < neuron->readings.count; i++) {
@@ -81,18 +81,19 @@ static void add_sample(pl_times *times, uint32_t pid, const pl_thread_sample *sa
         keep_if_running(thread, sample, PL_NONE);
         return;
     }
-    /* The interpreter sets itself up before it runs any Python. */
+    /* Interpreter code on the main thread before the first Python frame is start-up. */
     bool starting = stack->importing || (activity == PL_IN_PYTHON && !stack->python &&
                                          !thread->has_started && thread->tid == pid);
     thread->has_started |= stack->python && stack->count;
-    /* A daemon thread may go on waiting at its line while the interpreter shuts down. */
+    /* A daemon thread may still wait at its line during shutdown, so its waits do not count
+     * here. */
     if (stack->count && (thread->tid == pid || activity < PL_WAITS_IO))
         pl_map_put(&times->last_at_a_line, pid,
                    PL_MAX(sample->time, pl_map_get(&times->last_at_a_line, pid)));
     pl_stack_time *at = stack_of(thread, stack, starting);
     add_time(at, activity, ns, sample->added);
     keep_if_running(thread, sample, (uint32_t)(at - thread->stacks.items));
-    /* These two count time that other samples count as well. */
+    /* These two activities overlap other samples, so they must not add to the totals below. */
     if (activity == PL_RUNNING || activity == PL_SUSPENDED)
         return;
     if (stack->communicates && stack->count)

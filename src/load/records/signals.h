@@ -9,7 +9,7 @@
 /* All zeros means that none was seen. */
 typedef struct {
     pl_map fatal;      /* By host and pid, the signal that its parent saw it die of. */
-    pl_map terminated; /* Those to which the program sent SIGTERM. */
+    pl_map terminated; /* The processes to which the program sent SIGTERM. */
 } pl_signals;
 
 /* Takes a signal's record from the trace of `observer`. */

@@ -9,7 +9,8 @@ pl_tensor_thread *pl_tensor_thread_of(pl_tensor_loader *loader) {
 
 pl_event_origin pl_tensor_origin(pl_tensor_loader *loader, const pl_record *record, size_t field) {
     uint64_t stack = pl_field(record, field);
-    /* A device's backward pass has a thread of its own, while the one that asked for it waits. */
+    /* On a GPU, backward runs on its own thread with no stack, while its caller waits. So use the
+     * last stack seen. */
     if (stack)
         loader->last_stack = stack;
     else if (pl_tensor_thread_of(loader)->backward)
@@ -56,7 +57,7 @@ static void note_pool_level(pl_tensor_loader *loader, uint32_t event, uint32_t s
  * allocation site then comes from both stacks, so that it is equal in each iteration. */
 static void find_allocation_site(const pl_heap *heap, pl_tensor_thread *thread, pl_tensor *tensor,
                                  const pl_stack *stack) {
-    /* Gradients are also added up between one node and the next. */
+    /* Autograd also allocates between nodes, to sum gradients. That goes to the last node. */
     if (thread->cause != PL_NONE && !tensor->nn_module &&
         (thread->nodes.count || stack == thread->backward)) {
         tensor->cause = pl_stack_of(heap, thread->cause);
@@ -164,8 +165,7 @@ void pl_end_tensor_loader(pl_tensor_loader *loader) {
     heap->limits = heap->tensors->flags & PL_FRAMEWORK_USES ? 0 : PL_LIMIT_HIDDEN_USES;
     PL_EACH (nn_module, &heap->tensors->nn_modules)
         (*nn_module)->name = pl_map_get_pointer(&loader->nn_module_names, (*nn_module)->instance);
-    /* A window does not know the blocks from before it, which would pass for a pool's free memory.
-     */
+    /* A window lacks the blocks from before it, which would look like free memory in the pool. */
     if (pl_run_is_window(loader->base->run))
         pl_array_free(&heap->tensors->pool_levels);
     PL_EACH (thread, &loader->threads) {

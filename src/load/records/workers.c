@@ -1,14 +1,14 @@
-/* Gives the tensors that a package's own threads make to the line that is in that package.
+/* Attributes the tensors that a package's worker threads make to the user's line that called it.
  *
- * In `model = AutoModel.from_pretrained(name)`, a pool of threads that run only the code of
- * transformers reads the weights. The user's line is seen before and after each of those tensors,
- * by an event of its own or by a sample. If either finds it within transformers, the tensor is that
- * line's. A sample's time is only roughly known, so two events at one line overrule it. */
+ * In `model = AutoModel.from_pretrained(name)`, a thread pool with no user frames reads the
+ * weights. For each such tensor, find the user's line just before and just after it, from an event
+ * or a sample. If either line is inside a call to transformers, the tensor belongs to that line. A
+ * sample's time is only approximate, so samples are ignored if the events on both sides agree. */
 #include "load/records/loader.h"
 
 static void add_sighting(pl_line_sightings *all, uint64_t time, const pl_stack *stack) {
     pl_line_sighting *last = all->count > 1 ? pl_last(all) : NULL;
-    /* Of many in a row at one stack, the first and the last say it all. */
+    /* Of consecutive sightings at one stack, only the first and the last are needed. */
     if (last && last->stack == stack && last[-1].stack == stack && last->time <= time)
         last->time = time;
     else if (stack->count)
@@ -19,7 +19,7 @@ void pl_load_line_sighting(pl_tensor_loader *loader, const pl_thread_sample *sam
     if (!loader->has_begun || sample->tid != loader->base->process->pid ||
         sample->activity == PL_SUSPENDED)
         return;
-    /* An external sample is recorded only once a later one finds the thread elsewhere. */
+    /* An external sample is written at the end of the time that it covers, so use its start. */
     bool is_tick = sample->activity == PL_IN_PYTHON || sample->activity == PL_IN_NATIVE;
     uint64_t length = is_tick ? 0 : PL_MIN(sample->ns, sample->time);
     add_sighting(&loader->samples, sample->time - length, sample->stack);
@@ -43,7 +43,7 @@ typedef struct {
     pl_line_sighting before, after;
 } neighbours;
 
-/* `next` only moves on, since the moments come in order. */
+/* Times come in increasing order, so the cursor `next` only moves forward. */
 static neighbours neighbours_of(const pl_line_sightings *all, size_t *next, uint64_t time) {
     while (*next < all->count && all->items[*next].time <= time)
         ++*next;
@@ -52,7 +52,7 @@ static neighbours neighbours_of(const pl_line_sightings *all, size_t *next, uint
                                            : (pl_line_sighting){.time = UINT64_MAX}};
 }
 
-/* Returns NULL if the user's line is not in the package. */
+/* Returns NULL if neither neighbouring line is inside a call to the package. */
 static const pl_stack *caller_among(neighbours events, neighbours samples, uint32_t package) {
     const pl_stack *before = events.before.stack, *after = events.after.stack;
     if (!before || !after || before->key != after->key) {

@@ -97,7 +97,7 @@ void pl_take_detail(pl_compaction *compaction, const pl_record *record) {
     compaction->is_within_old = false;
 }
 
-/* Only a kind from a later release has no rule. It leaves nothing. */
+/* By kind of record. Only a kind from a later release has no rule, and such a record is dropped. */
 static pl_compaction_rule *const rules[UINT8_MAX + 1] = {
 #define RECORD(name, number, topic, packing, compaction, window, fields, tail)                     \
     [number] = (compaction),
@@ -222,8 +222,8 @@ static void take_if_late(pl_compaction *compaction, const pl_record *record, uin
         take(compaction, record, stream);
 }
 
-/* The times of old commands may come much later, where nothing else will know whose they are. So
- * they are sought out now, for further totals. */
+/* A compacted command's device time may be recorded well into the detail, where its command is no
+ * longer known. So read ahead for such times now, and emit them as further totals. */
 static pl_compacted go_into_detail(pl_compaction *compaction, pl_reader *reader,
                                    const pl_record *record, uint32_t stream) {
     const pl_compaction_request *how = compaction->how;

@@ -1,7 +1,7 @@
-/* Gives out what stays of the old stretch, in the order in which it happened. */
+/* Emits the records that compaction kept, in their original order. */
 #include "trace/compact/state.h"
 
-/* A change to a space's bytes by an object that stays. */
+/* A change to a space's live bytes by an object that is kept. */
 typedef struct {
     uint64_t order, time, bytes;
     size_t level;
@@ -82,8 +82,9 @@ static void add_aggregate(output *out, const pl_level *level, uint64_t time, uin
     pl_push(&out->records, aggregate);
 }
 
-/* In each stretch, an aggregate makes up what the kept objects lack of its highest point. So the
- * curve never passes the true one's, and at the peak there is no aggregate. */
+/* For each interval of the curve, emits an aggregate: the true high point minus that of the kept
+ * objects. So the rebuilt curve never exceeds the true high points, and the peak has no
+ * aggregate. */
 static void fill(output *out, pl_level *level, uint64_t end) {
     const pl_compaction *compaction = out->compaction;
     pl_curve *kept = pl_allocate(sizeof *kept);
@@ -104,7 +105,8 @@ static void fill(output *out, pl_level *level, uint64_t end) {
     pl_free(kept, 0);
 }
 
-/* Of two at one place, one ends what the other begins or is an aggregate. */
+/* Sorts by time and position. A tie is an aggregate, or a record that ends what the other begins,
+ * and is broken by kind. */
 static int earliest_first(const void *left, const void *right) {
     const pl_kept *a = *(const pl_kept *const *)left, *b = *(const pl_kept *const *)right;
     if (a->time != b->time || a->order != b->order)
@@ -149,7 +151,8 @@ static void emit_records(const output *out, uint64_t end) {
     }
 }
 
-/* The detail has threads of its own, which keeps the old stretch out of its control flow. */
+/* THREAD records are emitted again after DETAIL. The loader then sees new threads, so the analysis
+ * of control flow does not mix the sparse compacted events with the detailed ones. */
 void pl_compact_emit(pl_compaction *compaction, uint64_t time) {
     output out = {.compaction = compaction};
     list_all(&out);

@@ -5,7 +5,7 @@ enum {
     MOST_LEVELS = 1024
 };
 
-/* Returns NULL for a space too many. */
+/* Returns a space's state, creating it if needed. Returns NULL beyond MOST_LEVELS spaces. */
 pl_level *pl_level_of(pl_compaction *compaction, pl_part part, uint64_t space) {
     pl_level *level = pl_map_get_pointer(&compaction->levels_by_space, space * PL_PARTS + part);
     if (level || compaction->levels.count == MOST_LEVELS)
@@ -129,7 +129,7 @@ static void release(pl_compaction *compaction, pl_map *live, uint64_t id) {
     end_array(compaction, object, &(pl_record){PL_MEMBERS(ARRAY_RETURN, id)});
     if (object->queue || object->array_level || object->made->order <= object->level->peak_order)
         object->ended = pl_keep(compaction);
-    /* The totals have the time for which the call held the host up. */
+    /* The totals already count the time that this release blocked, so do not count it twice. */
     if (object->ended && object->ended->kind == PL_RECORD_RELEASE &&
         object->ended->field_count > PL_RELEASE_WAITED)
         object->ended->fields[PL_RELEASE_WAITED] = 0;
@@ -180,8 +180,8 @@ void pl_take_array(pl_compaction *compaction, const pl_record *record) {
     pl_add_changing_fact(object, pl_keep(compaction));
 }
 
-/* A segment counts as an object without bytes. One that goes in other pieces than it came in stays.
- */
+/* A segment is tracked as an object of 0 bytes. If it is released in other pieces than it was
+ * reserved in, the records do not match up, and all of them are kept. */
 void pl_take_segment(pl_compaction *compaction, const pl_record *record) {
     uint64_t key = pl_hash_bytes(0, record->fields,
                                  PL_MIN(record->field_count, PL_SEGMENT_CHANGE) * sizeof(uint64_t));

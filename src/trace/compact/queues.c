@@ -1,5 +1,6 @@
-/* Sums commands and waits, and follows the queues far enough to know when a released object has
- * gone. Each queue is taken to keep order, and an object to wait for its last use alone. */
+/* Sums commands and waits, and follows the queues just enough to know when a released object is
+ * really freed. It assumes that every queue is in order, and that an object waits only for its last
+ * use. */
 #include "trace/compact/state.h"
 
 static uint32_t queue_of(const pl_compaction *compaction, uint64_t id) {

@@ -1,7 +1,7 @@
-/* What the compactor knows of the records so far. compact.c takes them in and chooses where the
- * detail begins. objects.c follows lifetimes and peaks, tensors.c what is known of an object,
- * queues.c what is pending, totals.c and steps.c the sums, and uses.c which stacks use whose
- * objects. emit.c gives out what stays. */
+/* The state of a compaction. compact.c reads the records and chooses where the detail begins.
+ * objects.c follows lifetimes and peaks, tensors.c the facts about each object, queues.c pending
+ * commands, totals.c and steps.c the sums, and uses.c which stacks use whose objects. emit.c writes
+ * the result. */
 #ifndef PL_TRACE_COMPACT_STATE_H
 #define PL_TRACE_COMPACT_STATE_H
 
@@ -13,17 +13,18 @@
 
 enum {
     PL_CURVE_POINTS = 1024,
-    PL_RECENT =
-        1 << 16, /* Commands, correlation ids and nodes are remembered for this many more. */
+    PL_RECENT = 1 << 16, /* The size of the tables of recent commands, correlation ids and nodes. */
     PL_SAVES_KEPT = 4,
     PL_NO_STREAM = INT32_MAX,
 };
 
-/* A copy of a record, which lasts while anything refers to it. */
+/* A reference-counted copy of a record. */
 typedef struct pl_kept {
     uint32_t references, stream;
     uint64_t order, time;
-    struct pl_kept *needs, *closer; /* It makes no sense without these. Either may be NULL. */
+    /* A record that it depends on, and the one that ends it. Both are emitted with it, and may be
+     * NULL. */
+    struct pl_kept *needs, *closer;
     uint32_t field_count, text_size;
     uint8_t kind;
     uint64_t fields[]; /* The text follows. */
@@ -31,7 +32,7 @@ typedef struct pl_kept {
 
 typedef PL_ARRAY(pl_kept *) pl_kepts;
 
-/* The most that was alive in each stretch of one length. */
+/* A space's live bytes now, and their maximum in each of `count` equal intervals of time. */
 typedef struct {
     uint64_t bytes, highs[PL_CURVE_POINTS];
     size_t count;
@@ -43,9 +44,9 @@ typedef struct {
     size_t index;
     uint64_t first_time, first_order;
     uint64_t peak, peak_order, aggregate;
-    uint64_t high; /* Since a step last began or ended. */
+    uint64_t high; /* The maximum since a step last began or ended. */
     pl_curve curve;
-    PL_ARRAY(struct pl_compact_object *) gone; /* Those that were alive at the peak. */
+    PL_ARRAY(struct pl_compact_object *) gone; /* Ended objects that were alive at the peak. */
 } pl_level;
 
 typedef struct pl_compact_object {
@@ -54,8 +55,8 @@ typedef struct pl_compact_object {
     pl_level *level, *array_level;
     pl_kept *made, *ended;
     pl_kepts facts;
-    uint32_t total; /* A block's, from 1. */
-    uint32_t queue; /* Of its last use, from 1. */
+    uint32_t total; /* For a host block: its index in `totals` plus 1. */
+    uint32_t queue; /* The queue of its last use, as an index plus 1. */
     uint64_t last_use, array_stack;
     uint8_t role;
     bool has_maker, has_user, makes_nodes, has_gradient, has_escaped, is_listed;
@@ -63,8 +64,8 @@ typedef struct pl_compact_object {
 
 typedef PL_ARRAY(pl_compact_object *) pl_compact_objects;
 
-/* Once a queue has got to a command, it has got to another queue's too, or is done with an object.
- */
+/* What follows once a queue has finished its command at `order`: either the released `object` ends,
+ * or `other_queue` is known to have finished up to `other_order`. */
 typedef struct {
     uint64_t order, other_order;
     uint32_t other_queue;
@@ -79,9 +80,9 @@ typedef struct {
 
 typedef struct {
     uint64_t id, order;
-    uint32_t queue, total, steps; /* Each from 1. */
+    uint32_t queue, total, steps; /* Each is an index plus 1. */
     bool is_timed, is_paused;
-    uint64_t early_ns; /* A correlation id's time that came before the correlation id. */
+    uint64_t early_ns; /* Device time that arrived before its CORRELATION_ID record. */
 } pl_compact_command;
 
 typedef struct {
@@ -122,7 +123,7 @@ typedef struct {
 
 typedef struct {
     const pl_compaction_request *how;
-    const pl_record *record;   /* The one in hand, */
+    const pl_record *record;   /* The current record, */
     pl_compact_thread *thread; /* its thread, */
     pl_kept *copy;             /* and its copy, once that has been needed. */
     uint64_t order, origin, dropped, failures, gone_until, untimed;
@@ -131,13 +132,13 @@ typedef struct {
     bool is_within_old, is_in_detail, has_clock;
 
     pl_kepts definitions;
-    pl_map defined; /* Those that may be repeated. */
+    pl_map defined; /* Hashes of the records kept by pl_take_definition_once. */
     pl_kept *search;
     PL_ARRAY(pl_compact_thread *) threads;
     PL_ARRAY(pl_level *) levels;
     pl_map threads_by_stream, levels_by_space, tids;
     pl_map objects, blocks, segments; /* The live ones, by id. */
-    pl_compact_objects nameless;      /* Those whose id has been taken by another. */
+    pl_compact_objects nameless;      /* Live objects whose id was reused. */
     PL_ARRAY(pl_compact_queue) queues;
     pl_map queues_by_id;
     pl_compact_command *commands, *correlation_ids;
@@ -149,7 +150,7 @@ typedef struct {
     PL_ARRAY(pl_step_set) step_sets;
     pl_map steps_by_name, step_sets_by_key, open_steps;
     pl_indexes open_names;
-    uint32_t step_set; /* From 1. */
+    uint32_t step_set; /* The open steps' index in `step_sets` plus 1. */
 } pl_compaction;
 
 static inline uint64_t pl_kept_field(const pl_kept *kept, size_t index) {
@@ -170,12 +171,12 @@ static inline pl_kept *pl_share(pl_kept *kept) {
 /* Takes the next record. Each row of records.def names one of these. */
 typedef void pl_compaction_rule(pl_compaction *compaction, const pl_record *record);
 
-/* compact.c. The first drops a record. The second keeps it, and the third keeps it unless an equal
- * one has been kept. */
+/* compact.c. pl_take_nothing drops a record, pl_take_definition keeps it, and
+ * pl_take_definition_once keeps it unless an equal one was kept. */
 pl_compaction_rule pl_take_nothing, pl_take_definition, pl_take_definition_once;
 pl_compaction_rule pl_take_thread, pl_take_failure, pl_take_compacted, pl_take_detail;
-/* Each of the first two returns a reference. The first is to a copy of the record in hand
- * that is shared, and the second to a new one, with the time and place of that record. */
+/* Both return a reference. pl_keep shares one copy of the current record. pl_keep_other copies
+ * `record`, and gives it the current record's time and position. */
 pl_kept *pl_keep(pl_compaction *compaction);
 pl_kept *pl_keep_other(const pl_compaction *compaction, const pl_record *record);
 void pl_let_go(pl_kept *kept);
@@ -194,8 +195,8 @@ void pl_compact_end(pl_compaction *compaction, pl_compact_object *object);
 void pl_drop_object(pl_compaction *compaction, pl_compact_object *object);
 
 /* tensors.c */
-/* Each takes over a reference. A changing fact replaces older ones of its kind, unless they were
- * true at a peak. The other may be NULL. */
+/* Both take over the caller's reference. A changing fact replaces older facts of its kind, unless
+ * they were true at a peak. pl_add_fact accepts NULL. */
 void pl_add_fact(pl_compact_object *object, pl_kept *fact);
 void pl_add_changing_fact(pl_compact_object *object, pl_kept *fact);
 void pl_compact_new_tensor(pl_compaction *compaction, pl_compact_object *object);
@@ -216,10 +217,10 @@ uint64_t pl_shown_tid(pl_compaction *compaction, uint64_t tid);
 uint64_t pl_unless_paused(const pl_compaction *compaction, uint64_t ns);
 pl_compaction_rule pl_take_clock, pl_take_sample, pl_take_copy, pl_take_attribution, pl_take_await,
     pl_take_collective, pl_take_total;
-/* Gives out the sums so far, and starts them again. */
+/* Emits the totals so far, and resets them. */
 void pl_emit_totals(pl_compaction *compaction, uint64_t time);
 
-/* uses.c. The user is as in PL_RECORD_OLD_USE. */
+/* uses.c. `user` is a stack id plus 1, or 0 for an escape. */
 void pl_compact_use(pl_compaction *compaction, const pl_compact_object *object, uint64_t user);
 void pl_compact_operator_uses(pl_compaction *compaction, const pl_record *record);
 pl_compaction_rule pl_take_operands, pl_take_old_use;

@@ -1,4 +1,4 @@
-/* Sums the runs of each step. One that is still open where the detail begins stays as it is. */
+/* Sums the runs of each step. A run that is still open where the detail begins keeps its record. */
 #include "trace/compact/state.h"
 
 enum {

@@ -135,8 +135,8 @@ void pl_take_node_end(pl_compaction *compaction, const pl_record *record) {
     thread->last_node->closer = pl_keep(compaction);
 }
 
-/* A kept phase needs a record that ends it. The next PHASE record would do, but that refers to its
- * own successor in turn, so one old tensor would keep every later phase. A fresh record is used. */
+/* A kept PHASE record needs a record that ends it. The next PHASE would do, but that refers to its
+ * own successor in turn, so one old tensor would keep every later phase. So make a new record. */
 void pl_take_phase(pl_compaction *compaction, const pl_record *record) {
     pl_compact_thread *thread = compaction->thread;
     if (thread->phase)
@@ -147,7 +147,8 @@ void pl_take_phase(pl_compaction *compaction, const pl_record *record) {
     thread->phase = pl_field(record, PL_PHASE_ROLE) ? pl_keep(compaction) : NULL;
 }
 
-/* A parameter may be known only by its gradient, which may not be kept. */
+/* A parameter may be known only from its gradient's ROLE record, so keep that with the parameter
+ * too. */
 void pl_take_role(pl_compaction *compaction, const pl_record *record) {
     pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_ROLE_OBJECT));
     uint64_t role = pl_field(record, PL_ROLE_VALUE);

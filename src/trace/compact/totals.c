@@ -26,7 +26,8 @@ static pl_total *total_for(pl_compaction *compaction, uint64_t kind, uint64_t va
     return &compaction->totals.items[number - 1];
 }
 
-/* That of the record in hand. It lasts until the next is made. */
+/* The total for the current record's kind and thread. The pointer is valid until another is
+ * added. */
 pl_total *pl_total_of(pl_compaction *compaction, uint64_t variant, uint64_t stack, uint64_t name) {
     pl_record_kind kind = compaction->record->kind;
     bool is_memory = kind == PL_RECORD_BLOCK || kind == PL_RECORD_COPY;

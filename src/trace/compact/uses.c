@@ -1,5 +1,5 @@
-/* Remembers which stacks used the objects of which. A use that is rare may not recur in the detail,
- * and advice that overlooked it would break the program. */
+/* Remembers which stacks used the objects that each stack made. A rare use may not recur in the
+ * detail, and advice that overlooked it would break the program. */
 #include "trace/compact/state.h"
 
 static void add(pl_compaction *compaction, uint64_t part, uint64_t maker, uint64_t user) {
