@@ -1,5 +1,5 @@
-/* Keeps some repeated work within a share of the time, while letting it come in bursts. It is a
- * token bucket. All zeros is a full one. */
+/* A token bucket that limits some repeated work to a fiftieth of the elapsed time, while allowing
+ * bursts. All zeros is a full bucket. */
 #ifndef PL_CAPTURE_ALLOWANCE_H
 #define PL_CAPTURE_ALLOWANCE_H
 
@@ -12,18 +12,17 @@ enum {
 };
 
 typedef struct {
-    uint64_t repaid_at; /* When all the work so far will have been earned. */
+    uint64_t repaid_at; /* When enough time will have passed to pay for the work so far. */
     uint64_t last_cost;
 } pl_allowance;
 
-/* Whether less than `limit` nanoseconds of work are still to be earned. */
+/* Whether the work that has not been paid for yet is under `limit` nanoseconds. */
 static inline bool pl_owes_less_than(const pl_allowance *allowance, uint64_t now, uint64_t limit) {
     return allowance->repaid_at < now + pl_head_start_ns() + limit * PL_TIME_PER_COST;
 }
 
-/* A single dear turn, as when the trace had to be extended or a hypervisor took the processor, must
- * not stop the work for long. So the cost that is believed can only about double from one to the
- * next. */
+/* One slow call, as when the trace file had to grow or a hypervisor took the processor, must not
+ * block the work for long. So a call is charged at most about twice the previous call's cost. */
 static inline void pl_spend(pl_allowance *allowance, uint64_t now, uint64_t cost) {
     cost = PL_MIN(cost, 2 * allowance->last_cost + PL_BURST_NS / 100);
     allowance->repaid_at = PL_MAX(allowance->repaid_at, now) + cost * PL_TIME_PER_COST;

@@ -4,7 +4,7 @@
 
 _Atomic uint8_t pl_block_filter[1 << PL_FILTER_BITS];
 
-/* Pages that were never written stay so. */
+/* Writes only nonzero entries, so that untouched pages of the filter do not become resident. */
 void pl_clear_block_filter(void) {
     for (size_t i = 0; i < PL_COUNT(pl_block_filter); i++)
         if (atomic_load_explicit(&pl_block_filter[i], memory_order_relaxed))

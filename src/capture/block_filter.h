@@ -1,5 +1,5 @@
-/* Says with one load whether a block of host memory may have been recorded. The host's probe keeps
- * it up to date, for the sake of `free` and of the search for holders. */
+/* A counting filter that says with one load whether a host block may have been recorded. The host
+ * probe keeps it up to date, so that `free` and the search for holders can skip most blocks. */
 #ifndef PL_CAPTURE_BLOCK_FILTER_H
 #define PL_CAPTURE_BLOCK_FILTER_H
 
@@ -24,7 +24,7 @@ static inline bool pl_may_be_recorded(const void *block) {
     return __builtin_expect(atomic_load_explicit(pl_filter_for(block), memory_order_relaxed), 0);
 }
 
-/* For a further recording in the same process, which knows no blocks. */
+/* For a new recording in the same process, which starts with no blocks. */
 void pl_clear_block_filter(void);
 
 #endif

@@ -12,14 +12,14 @@ enum {
     KNOWN_CALLS = 1024
 };
 
-/* A thread that may be a caller, as it was when it had used `cpu` nanoseconds. While that clock
- * stands still, it is in the same place. */
+/* A thread that may be a caller, as last read. While its CPU clock still shows `cpu`, it has not
+ * moved, and need not be read again. */
 typedef struct {
     uint32_t tid, stack;
     uint64_t cpu;
     uintptr_t python_state;
-    uint64_t library, package; /* What it waits in, or 0. */
-    uint64_t works_in[2];      /* Its outermost packages, if it has no line of the user's. */
+    uint64_t library, package; /* The library and the Python package that it waits in, or 0. */
+    uint64_t works_in[2];      /* Its outermost packages, if it has no user frames. */
     bool is_running, is_native_worker, is_python_worker;
 } candidate;
 
@@ -35,7 +35,7 @@ typedef struct {
     pl_known_modules modules;
     native_call calls[KNOWN_CALLS];
     char text[256];
-    /* What the searching thread has walked of itself is kept here meanwhile. */
+    /* The searching thread's own frames, saved while it walks other threads. */
     pl_safe_reader spare_safe_reader;
     __typeof__(((pl_thread *)0)->native_frames) spare_native_frames;
     __typeof__(((pl_thread *)0)->python_frames) spare_python_frames;
@@ -57,7 +57,7 @@ static void forget_table(void *state) {
     pl_array_free(&((table *)state)->spare_python_frames);
 }
 
-/* Nobody waits for this lock: a pool's threads would all queue up behind one. */
+/* Never waits for the lock, since all of a pool's threads would queue up on it. */
 static table *try_lock(void) {
     if (!slot && pl_memory_allowance() < sizeof(table))
         return NULL;
@@ -65,8 +65,8 @@ static table *try_lock(void) {
     return all && !atomic_exchange(&all->is_locked, true) ? all : NULL;
 }
 
-/* Returns false for a thread that is running. The kernel's line starts with the number of the
- * system call, and ends with the two registers. */
+/* Reads a blocked thread's state from /proc, and returns false if it is running. The line starts
+ * with the system call's number, and ends with the stack and instruction pointers. */
 static bool read_registers(table *all, uint32_t tid, pl_registers *registers, long *call) {
     stpcpy(pl_put_number(stpcpy(all->text, "/proc/self/task/"), tid), "/syscall");
     int file = pl_open(all->text, O_RDONLY);
@@ -84,8 +84,8 @@ static bool read_registers(table *all, uint32_t tid, pl_registers *registers, lo
     return registers->stack && registers->instruction;
 }
 
-/* A package also waits by sleeping and polling, as joblib does. Blocked on a bare futex, it is more
- * likely waiting for the GIL. */
+/* A thread counts as waiting in a package if it is in `threading` or `queue`, or if it sleeps and
+ * polls, as joblib does. A bare futex wait does not count: that is more likely the GIL. */
 static void read_python_thread(table *all, pl_thread *thread, const pl_control_block_thread *entry,
                                candidate *one) {
     one->python_state = pl_find_thread_state(thread, entry->pthread, one->python_state);
@@ -109,7 +109,7 @@ static void read_python_thread(table *all, pl_thread *thread, const pl_control_b
     else
         one->is_running = !is_waiting;
     one->package = is_waiting || call == SYS_clock_nanosleep || call == SYS_pselect6 ? package : 0;
-    /* If it has moved on meanwhile, the library may be that of another line. */
+    /* Cache the library only if the thread has not run since: it may be at another line by now. */
     if (one->library && known->hash != hash && pl_thread_cpu_ns(one->tid) == one->cpu)
         *known = (native_call){hash, one->library};
 }
@@ -161,7 +161,8 @@ static candidate *candidate_for(table *all, const pl_control_block_thread *entry
     return one;
 }
 
-/* Without Python, nothing tells the user's threads from a pool's, so only the first is asked. */
+/* Without Python, the user's threads cannot be told from a pool's, so only the main thread
+ * counts. */
 static const candidate *examine(table *all, pl_thread *thread,
                                 const pl_control_block_thread *entry) {
     candidate *one = candidate_for(all, entry);
@@ -169,7 +170,7 @@ static const candidate *examine(table *all, pl_thread *thread,
         (!pl_python_address() && one->tid != (uint32_t)getpid()))
         return NULL;
     uint64_t cpu = pl_thread_cpu_ns(one->tid);
-    /* A thread may be found running just as it blocks, so only a clear answer is kept. */
+    /* A thread may be seen running just as it blocks, so read it again after any unclear answer. */
     if (cpu != one->cpu || one->is_running || (one->python_state && !one->stack)) {
         *one = (candidate){one->tid, 0, cpu, one->python_state,
                            .is_python_worker = one->is_python_worker};
@@ -178,8 +179,9 @@ static const candidate *examine(table *all, pl_thread *thread,
     return one->stack ? one : NULL;
 }
 
-/* Where several lines wait for one pool, they take turns. OpenMP's threads work only while the
- * thread that called for them does too, so there a single running thread must be the caller. */
+/* Finds a thread that waits in one of the libraries in `works_in`. If several do, they are chosen
+ * in rotation. An OpenMP caller works alongside its pool instead of waiting, so for OpenMP a single
+ * running thread is taken as the caller. */
 static const candidate *search(table *all, pl_thread *thread, const pl_libraries *works_in,
                                bool is_for_python, bool *is_unsure) {
     size_t count = pl_own_control_block.thread_count, running_count = 0;
@@ -203,7 +205,8 @@ static const candidate *search(table *all, pl_thread *thread, const pl_libraries
     return running_count == 1 && works_in->is_in_openmp ? running : NULL;
 }
 
-/* The caller may itself be a package's thread, as where dask's threads call Arrow. */
+/* The caller may itself be a worker, as when dask's threads call Arrow, so look one step
+ * further. */
 static pl_charge follow_callers(table *all, pl_thread *thread, const pl_libraries *works_in) {
     bool is_unsure = false;
     const candidate *caller =
@@ -216,8 +219,8 @@ static pl_charge follow_callers(table *all, pl_thread *thread, const pl_librarie
     return caller ? (pl_charge){caller->stack, caller->tid, false} : direct;
 }
 
-/* Without an allowance, the last answer stands, and this returns false. Hooks leave half of it to
- * ticks. */
+/* If the time allowance is used up, keeps the last answer, and returns false if that had a caller.
+ * Hooks may use only half of the allowance, to leave the rest for ticks. */
 static bool update_caller(table *all, pl_thread *thread, const pl_libraries *works_in,
                           bool is_tick) {
     bool is_fresh = true;
@@ -234,14 +237,15 @@ static bool update_caller(table *all, pl_thread *thread, const pl_libraries *wor
     }
     if (pl_own_entry) {
         candidate *self = candidate_for(all, pl_own_entry);
-        /* One of Python's threads has no frames either as it starts, but is in no library then. */
+        /* A starting Python thread has no Python frames either, but it is in no library yet. */
         self->is_native_worker = !thread->python_frames.count && works_in->count;
         self->is_python_worker = own.caller.tid != 0;
     }
     return is_fresh;
 }
 
-/* The thread's own frames go on top of its caller's, except native ones under Python. */
+/* Puts the worker's own frames on top of its caller's stack. Under Python, native frames are left
+ * out unless the user asked for them. */
 static uint32_t joint_stack(pl_thread *thread, uint32_t stack, const pl_anchor *anchor) {
     bool has_python = thread->python_frames.count > 0;
     bool wants_native = thread->runtime_addresses->wants_native || !pl_python_address();
@@ -256,9 +260,9 @@ static uint32_t joint_stack(pl_thread *thread, uint32_t stack, const pl_anchor *
     return pl_join_stack_under(thread, own.caller.stack, key);
 }
 
-/* Returns false if the last answer had to stand, as when another thread was searching. */
+/* Returns false if the previous answer had to be kept, as when another thread was searching. */
 static bool ask_for_native_thread(pl_thread *thread, const pl_anchor *anchor) {
-    /* A pool's thread keeps to its libraries, so a hook relies on what the last tick saw. */
+    /* A pool thread stays in the same libraries, so a hook reuses what the last tick saw. */
     bool has_frames = !anchor || (anchor->caller_bottom && !own.native.count);
     if (anchor && has_frames)
         pl_unwind(thread, *anchor);

@@ -1,6 +1,6 @@
-/* Notices that a process terminates another, and that a child has died of a signal. A process that
- * is killed cannot say so itself. Together the two tell `Pool.terminate()`, which is how a pool
- * normally ends, from a crash or a kill from outside. */
+/* Records when a process sends SIGTERM to another, and when a child dies of a signal, since a
+ * killed process cannot record that itself. Together these distinguish `Pool.terminate()`, which is
+ * how a pool normally ends, from a crash or a kill from outside. */
 #include "capture/exports.h"
 #include "capture/recorder.h"
 
@@ -12,7 +12,7 @@ static struct {
     __typeof__(&waitpid) waitpid;
 } next;
 
-/* A constructor of the program's may get here before this library's. */
+/* Hooks call this too, since the program's constructors may run before this library's. */
 __attribute__((constructor)) static void find_next(void) {
     if (next.waitpid)
         return;
@@ -20,7 +20,7 @@ __attribute__((constructor)) static void find_next(void) {
     *(void **)&next.waitpid = pl_find_later_function("waitpid");
 }
 
-/* Both functions are often called by signal handlers, which must not start a thread's stream. */
+/* Signal handlers often call kill and waitpid, and must not create a thread's stream. */
 static void record_signal(pid_t pid, int number, bool has_died) {
     pl_thread *thread = pl_enter_from_signal();
     if (!thread)

@@ -11,7 +11,7 @@ pl_control_block pl_own_control_block;
 PL_THREAD_LOCAL pl_control_block_thread *pl_own_entry;
 
 static atomic_bool taken[PL_MOST_THREADS];
-static bool is_guest[PL_MOST_THREADS]; /* The thread does not know of its entry. */
+static bool is_guest[PL_MOST_THREADS]; /* Another thread made the entry for it. */
 
 static void publish(pl_thread *thread) {
     pl_own_control_block.size = sizeof pl_own_control_block;
@@ -101,7 +101,7 @@ void pl_leave_control_block(void) {
     }
 }
 
-/* A file says so even where the launcher may not read this process. */
+/* Uses an empty file, which works even where the launcher may not read this process's memory. */
 void pl_control_block_add_device(const char *uuid) {
     struct utsname system = {0};
     uname(&system);

@@ -1,8 +1,9 @@
-/* Notices that a process becomes another program or starts one, and whether that will record.
+/* Hooks exec and spawn, to record an exec and to count the programs that will not be recorded.
  *
  * A process that has changed its user or its root may be unable to read Peakline's library. The
- * dynamic linker would say so on the standard error of each program that it starts, so those get an
- * environment without it. All of this may run in the child of a vfork, and so allocates nothing. */
+ * dynamic linker would then print an error for each program that it starts, so the library is
+ * removed from their LD_PRELOAD. All of this may run in the child of a vfork, and so allocates
+ * nothing. */
 #include "capture/exports.h"
 #include "capture/recorder.h"
 
@@ -24,7 +25,7 @@ static struct {
     __typeof__(&popen) popen;
 } next;
 
-/* A constructor of the program's may get here before this library's. */
+/* Hooks call this too, since the program's constructors may run before this library's. */
 __attribute__((constructor)) static void find_next(void) {
     if (next.popen)
         return;
@@ -46,7 +47,8 @@ static char *find_variable(char *const *variables, const char *name_and_sign) {
     return NULL;
 }
 
-/* Peakline's entry in a variable LD_PRELOAD, which may be NULL. Returns NULL if there is none. */
+/* Finds Peakline's entry in an `LD_PRELOAD=...` string, which may be NULL. Returns NULL if
+ * absent. */
 static char *find_own_entry(char *preload) {
     char *at = preload ? strstr(preload, "libpeakline") : NULL;
     while (at && at > preload + strlen(PRELOAD) && !strchr(SEPARATORS, at[-1]))
@@ -54,7 +56,7 @@ static char *find_own_entry(char *preload) {
     return at;
 }
 
-/* This asks for the real user, without the capabilities that an exec takes away. */
+/* faccessat checks as the real user, without the capabilities that an exec would drop. */
 static bool is_denied(const char *path, int mode) {
     int saved_errno = errno;
     bool denied = syscall(SYS_faccessat, AT_FDCWD, path, mode) != 0 &&
@@ -80,14 +82,14 @@ static void remove_own_entry(char *preload) {
     memmove(entry, rest, strlen(rest) + 1);
 }
 
-/* Python's ctypes asks ldconfig, with no environment, as `import torch` and many others do. And the
- * Python package has Peakline's own program read runs. */
+/* Programs whose absence from the run needs no warning: ldconfig, which ctypes runs with an empty
+ * environment during `import torch`, and `peakline`, which the Python package runs. */
 static bool is_of_no_interest(const char *path) {
     const char *name = path ? strrchr(path, '/') : NULL;
     return name && (strcmp(path, "/sbin/ldconfig") == 0 || strcmp(name, "/peakline") == 0);
 }
 
-/* Counts a program that will be missing from the run, or with -1 takes that back. */
+/* Counts a program that will be missing from the run. A `change` of -1 undoes that. */
 static void count_if_missing(const char *path, char *const *variables, int change) {
     char *preload = find_variable(variables, PRELOAD);
     if (is_of_no_interest(path) || !pl_recording_wanted())
@@ -104,7 +106,7 @@ typedef enum {
     SPAWN,
 } method;
 
-/* One call of the program's. */
+/* The arguments of one exec or spawn call. */
 typedef struct {
     method how;
     const char *path;
@@ -153,7 +155,7 @@ static void announce(const launch *call, bool starting) {
     }
 }
 
-/* Each of these functions returns 0, or not at all, if it has succeeded. */
+/* On success a spawn returns 0 and an exec does not return, so any other result is a failure. */
 static int start(launch call) {
     find_next();
     announce(&call, true);
@@ -241,7 +243,7 @@ PL_EXPORT int posix_spawnp(pid_t *pid, const char *file,
                           .actions = file_actions, .attributes = attrp});
 }
 
-/* The next two take no environment, so the process's own is changed. */
+/* system and popen take no environment, so the process's own is changed. */
 static void prepare_for_shell(void) {
     find_next();
     count_if_missing(NULL, environ, 1);

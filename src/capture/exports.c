@@ -30,7 +30,7 @@ static tables tables_of(const struct dl_phdr_info *module) {
         if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
             entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
     for (; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The linker makes these absolute, except where it cannot write. */
+        /* The dynamic linker makes these addresses absolute, unless the section is read-only. */
         uintptr_t address = entry->d_un.d_ptr;
         const void *table =
             (const void *)(address < module->dlpi_addr ? module->dlpi_addr + address : address);
@@ -97,7 +97,7 @@ void *pl_find_export(const char *name) {
 }
 
 bool pl_is_loaded_late(void) {
-    static atomic_int known; /* 1 more than the answer. */
+    static atomic_int known; /* The answer plus 1, or 0 at first. */
     if (!known) {
         search state = {.name = "gnu_get_libc_version"};
         dl_iterate_phdr(visit, &state);

@@ -1,5 +1,5 @@
-/* Finds what the loaded modules export. dlsym would wait for any library's constructor or
- * destructor to finish, which may be waiting for this thread, and would clear the program's
+/* Finds exported symbols without dlsym. dlsym takes the loader's lock, so it can deadlock with a
+ * library's constructor or destructor that waits for this thread. It also clears the program's
  * dlerror. */
 #ifndef PL_CAPTURE_EXPORTS_H
 #define PL_CAPTURE_EXPORTS_H
@@ -8,14 +8,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Both take the modules in the order in which they were loaded, private ones included, and return
- * NULL if none has the name. The second starts after Peakline's own, and finds only functions. */
+/* Both search the modules in load order, RTLD_LOCAL ones included, and return NULL if none has the
+ * name. pl_find_later_function starts after Peakline's library, and finds only functions. */
 void *pl_find_export(const char *name);
 void *pl_find_later_function(const char *name);
 size_t pl_export_size(const char *name);
 
-/* Whether this library comes after the C library, and so stands in front of nothing. Every other
- * module then counts as later. */
+/* Whether this library was loaded after the C library, and so interposes nothing.
+ * pl_find_later_function then searches every other module. */
 bool pl_is_loaded_late(void);
 
 /* Changes whenever a module is loaded. */

@@ -8,11 +8,11 @@ enum {
     LONGEST_PATH = 1024,
 };
 
-/* A package's number is a hash of its name, and none of these. */
+/* A package's number is a hash of its name with the top bit set, so it is never one of these. */
 typedef enum {
-    RUNTIME = 1, /* It starts threads and waits for others. Generated code counts as this too. */
+    RUNTIME = 1, /* libc and the like, which only start and wait. Also generated code. */
     OPENMP,
-    DEVICE, /* Its threads work for a line that has long returned. */
+    DEVICE, /* Its threads work for a call that returned long ago. */
     PROGRAM,
     LIBRARY,
 } code_kind;
@@ -105,7 +105,7 @@ static uint64_t package_of_file(const char *path) {
     return pl_hash_bytes(0, name, strcspn(name + 1, "/") + 1) | (uint64_t)1 << 63;
 }
 
-/* Only a path's ASCII matters here. */
+/* Reads one byte of each character, since only the ASCII parts of a path matter here. */
 static uint64_t package_of(pl_thread *thread, const pl_python_frame *frame) {
     uint64_t key = pl_hash(frame->identity, (uintptr_t)package_of);
     uint64_t package = pl_map_get(&thread->stacks, key);

@@ -12,10 +12,10 @@ enum {
 };
 
 typedef struct {
-    uint64_t items[PL_MOST_LIBRARIES]; /* The outermost. */
+    uint64_t items[PL_MOST_LIBRARIES]; /* The outermost libraries. */
     size_t count;
     bool is_in_openmp;
-    bool has_own_line; /* Or it is a device's thread, whose probe knows its line. */
+    bool has_own_line; /* It has user frames, or is a device's thread that a probe attributes. */
 } pl_libraries;
 
 /* All zeros is empty. One thread may use it at a time, with a guarded safe reader. */
@@ -30,16 +30,16 @@ typedef struct {
 
 bool pl_libraries_include(const pl_libraries *libraries, uint64_t library);
 
-/* These two are of the frames that the thread has walked last. */
+/* Both use the frames that the thread walked last. */
 pl_libraries pl_native_libraries(pl_known_modules *known, pl_thread *thread);
 pl_libraries pl_python_libraries(pl_thread *thread);
 
-/* The library that is innermost but for the runtimes, or 0 if that is the program or Python. */
+/* The innermost library, skipping runtimes such as libc; or 0 if that is the program or Python. */
 uint64_t pl_native_library_called(pl_known_modules *known, pl_thread *thread,
                                   pl_registers registers);
 
-/* The same for Python's frames, or 0. `is_waiting` tells that they end in `threading` or `queue`.
- */
+/* The same for Python's frames. `is_waiting` is set if the innermost is in `threading` or
+ * `queue`. */
 uint64_t pl_python_library_called(pl_thread *thread, bool *is_waiting);
 
 #endif

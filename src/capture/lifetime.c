@@ -1,5 +1,5 @@
-/* Notices that a process starts, forks, or ends of its own accord. The
- * launcher learns how its own child ends, but not the processes that the child starts. */
+/* Notices that a process starts, forks or exits. The launcher learns how its own child ends, but
+ * not how that child's children do. */
 #include "capture/lifetime.h"
 
 #include "capture/exports.h"

@@ -2,7 +2,7 @@
 #ifndef PL_CAPTURE_LIFETIME_H
 #define PL_CAPTURE_LIFETIME_H
 
-/* Has forked children start their traces, and exits noted. */
+/* Installs the fork and exit handlers. */
 void pl_watch_process_late(void);
 
 #endif

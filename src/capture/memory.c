@@ -9,7 +9,7 @@ enum {
     SMALLEST_SHIFT = 4,
     LARGEST_SHIFT = 14, /* Larger blocks get a mapping of their own. */
     SLAB_SIZE = 128 * 1024,
-    /* Under a limit on memory, recording stops before the heap passes both of these. */
+    /* Under `ulimit -v` or `-d`, recording stops before our heap exceeds both of these limits. */
     MOST_ALLOWANCES = 8,
     ALWAYS_ALLOWED = 2 << 20,
     SMALL_CACHE = 2048, /* Entries. */
@@ -26,7 +26,7 @@ typedef struct {
     size_t left;
 } heap;
 
-/* States that the kernel will not clear: Linux before 4.14, and some sandboxes. */
+/* For kernels without MADV_WIPEONFORK: Linux before 4.14, and some sandboxes. */
 static struct {
     void *pages;
     size_t size;

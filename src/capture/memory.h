@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* As the next, for a state that has memory of its own, which `forget` frees. */
+/* Like pl_process_state, for a state that owns further memory, which `forget` frees. */
 typedef void pl_forget(void *state);
 void *pl_process_state_that_owns(void *_Atomic *slot, size_t size, pl_forget *forget);
 
@@ -20,8 +20,8 @@ static inline void *pl_process_state(void *_Atomic *slot, size_t size) {
     return state ? state : pl_process_state_that_owns(slot, size, NULL);
 }
 
-/* Makes every state zero again, as a fork does, for a further recording in the same process. The
- * old ones stay as they are until the next call. Returns false if it cannot. */
+/* Gives every slot a zeroed state, as a fork does, for a new recording in the same process. The old
+ * states stay valid until the next call. Returns false on failure. */
 bool pl_renew_process_states(void);
 
 /* Whether this thread is within pl_allocate or pl_free, so that a signal handler must keep out. */

@@ -15,7 +15,7 @@ bool pl_module_contains(const struct dl_phdr_info *module, uintptr_t address) {
 }
 
 #if __GLIBC_PREREQ(2, 35)
-/* This takes no lock. A fork leaves dl_iterate_phdr's held, if another thread had it. */
+/* Takes no lock. A forked child inherits dl_iterate_phdr's lock held, if another thread had it. */
 static bool find_module(uintptr_t address, struct dl_phdr_info *module) {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
@@ -24,7 +24,7 @@ static bool find_module(uintptr_t address, struct dl_phdr_info *module) {
     *module = (struct dl_phdr_info){.dlpi_addr = found.dlfo_link_map->l_addr,
                                     .dlpi_name = found.dlfo_link_map->l_name};
     if (!module->dlpi_name[0]) {
-        /* Of a program with gaps between its segments, only one segment is reported. */
+        /* If the program has gaps between its segments, only one is reported, so use auxv. */
         module->dlpi_phdr = (const void *)getauxval(AT_PHDR);
         module->dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
     } else if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&

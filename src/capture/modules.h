@@ -13,8 +13,8 @@ bool pl_module_contains(const struct dl_phdr_info *module, uintptr_t address);
 bool pl_same_module(uintptr_t address, uintptr_t other);
 bool pl_module_name_has(uintptr_t address, const char *part);
 
-/* Each fills in a path, and says whether that worked. The second is for a file that is installed
- * beside this library. They call the dynamic linker. */
+/* Each fills in a path, and returns whether that worked. pl_installed_file is for a file that is
+ * installed beside this library. Both call the dynamic linker. */
 bool pl_folder_around(const void *address, char folder[static PATH_MAX]);
 bool pl_installed_file(const char *name, char path[static PATH_MAX]);
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 enum {
-    SEARCHED_BYTES = 32 * 1024, /* Every interpreter's state is larger. */
+    SEARCHED_BYTES = 32 * 1024, /* PyInterpreterState is larger than this in every version. */
     TYPE_DEALLOCATOR = 48,
     LONGEST_WAIT_NS = 100 * 1000 * 1000,
 };
@@ -34,7 +34,7 @@ static const pl_python_layout *choose_layout(const char *version) {
     /* Up to 3.12, a build that traces references has larger objects. */
     if (minor < 13)
         return pl_find_export("_Py_ForgetReference") ? NULL : pl_find_python_layout(minor, false);
-    /* The runtime opens with a cookie, the version, and whether the build is free-threaded. */
+    /* From 3.13, _PyRuntime starts with a cookie, the version, and a free-threaded flag. */
     bool is_final = (size_at(runtime, 8) & 0xf0) == 0xf0;
     if (memcmp(runtime, "xdebugpy", 8) != 0 || !is_final)
         return NULL;
@@ -49,7 +49,8 @@ static void count_death(void *code) {
     deallocate_code(code);
 }
 
-/* A code object without a serial number is known by its contents, which are slow to read. */
+/* Before 3.12 a code object is identified by a slow hash of its contents. Counting deallocations
+ * lets that hash be cached until any code object dies. */
 static void watch_code_deaths(void) {
     void (**slot)(void *) = (void *)(runtime_addresses->code_type + TYPE_DEALLOCATOR);
     deallocate_code = *slot;
@@ -155,7 +156,8 @@ uintptr_t pl_python_address(void) {
     return interpreter;
 }
 
-/* Where the interpreter keeps its list differs even between the releases of one version. */
+/* Finds the head of the thread-state list by scanning PyInterpreterState for the first thread's
+ * address. Its offset differs even between the releases of one version. */
 void pl_find_thread_states(void) {
     const char *state = runtime_addresses->layout && !is_finalizing() ? main_interpreter() : NULL;
     const void *first = state ? first_thread_state(state) : NULL;

@@ -11,15 +11,15 @@ void pl_find_python(pl_thread *thread);
 void pl_note_unknown_python(pl_thread *thread);
 bool pl_python_is_understood(void);
 
-/* Whether a file is a library's. The report has the last word, since a user can move the user-code
- * filter. */
+/* Whether a file belongs to a library. Only a guess: the report decides, with --include and
+ * --exclude. */
 bool pl_py_is_installed(const char *file);
 
 /* For a thread that is running Python code. */
 bool pl_python_has_one_thread(void);
 
-/* An interpreter that is ending unmaps the frames of threads that are still running native code. So
- * a thread counts itself while it reads its frames, and munmap waits for those that are counted. */
+/* A finalizing interpreter unmaps the frames of threads that are still running native code. So a
+ * thread registers as a reader while it reads frames, and the munmap hook waits for all readers. */
 void pl_count_python_reader(int change);
 void pl_wait_for_python_readers(void);
 bool pl_python_is_readable(bool in_first_thread);

@@ -24,7 +24,7 @@ typedef enum {
     NOT_STARTED,
     RECORDING,
     STOPPED,
-    ENDED, /* On purpose, so nothing counts as lost. */
+    ENDED, /* Stopped on purpose, so nothing counts as lost. */
 } phase;
 
 typedef struct {
@@ -52,7 +52,7 @@ static unsigned generations; /* Survives a fork, so the child's differs from its
 
 static PL_THREAD_LOCAL pl_thread *own_thread;
 static PL_THREAD_LOCAL unsigned own_generation;
-static PL_THREAD_LOCAL volatile bool adopting; /* What that calls may be hooked as well. */
+static PL_THREAD_LOCAL volatile bool adopting; /* Guards against re-entry through hooked calls. */
 
 static void retire_thread(void *unused) {
     (void)unused;
@@ -197,7 +197,8 @@ static void map_manifest(char *path) {
     manifest = manifest ? manifest : pl_map_header(path, false);
 }
 
-/* The streams are merged by time, and a coarse clock would give two events the same one. */
+/* Gives each event a unique, increasing time, since the streams are merged by time and a coarse
+ * clock can repeat. */
 static void stamp(pl_thread *thread, uint64_t now) {
     recorder *state = recorder_slot;
     uint64_t latest = atomic_load_explicit(&state->latest, memory_order_relaxed);
@@ -251,8 +252,7 @@ static pl_thread *adopt_thread(recorder *state) {
     pthread_setspecific(thread_key, thread);
     stamp(thread, pl_now());
     long tid = syscall(SYS_gettid);
-    /* An interpreter that is ending frees the frames of every thread but the first, at any moment.
-     */
+    /* A finalizing interpreter can free the frames of any thread but the main one at any moment. */
     thread->memory.guarded = tid != state->pid;
     pl_record_fields(thread, PL_RECORD(THREAD, tid));
     thread->busy = false;
@@ -278,7 +278,8 @@ static inline pl_thread *enter(bool reads_clock) {
     thread->busy = true;
     thread->saved_errno = saved_errno;
     stamp(thread, reads_clock ? pl_now() : 0);
-    /* That was a barrier, so pl_recording_end has either seen `busy` or is seen here. */
+    /* stamp() was a memory barrier, so either pl_recording_end sees `busy`, or we see ENDED
+     * here. */
     if (state->phase != ENDED)
         return thread;
     thread->busy = false;
@@ -319,8 +320,8 @@ void pl_restamp(pl_thread *thread) {
 uint32_t pl_new_id(pl_id_kind kind) {
     recorder *state = recorder_slot;
     uint32_t id = atomic_fetch_add_explicit(&state->ids[kind], 1, memory_order_relaxed) + 1;
-    /* A job of days makes more objects than there are ids. Those that last were nearly all made
-     * early, so the upper half is used again. */
+    /* A job that runs for days can exhaust the ids. Long-lived objects were nearly all made early,
+     * so wrap around to the upper half of the range. */
     if (id == LAST_ID && (kind == PL_ID_OBJECT || kind == PL_ID_COMMAND || kind == PL_ID_BLOCK))
         state->ids[kind] = LAST_ID / 2;
     else if (id == PL_NONE)
@@ -361,7 +362,7 @@ pl_thread *pl_enter_own_process(void) {
     return state && state->phase == RECORDING && state->pid == getpid() ? pl_enter() : NULL;
 }
 
-/* What getrusage gives includes the peak of the program before an exec. Returns 0 if unknown. */
+/* Reads VmHWM, because getrusage includes the peak from before an exec. Returns 0 if unknown. */
 static uint64_t peak_resident_bytes(void) {
     char *text = pl_allocate(LONGEST_STATUS);
     int file = text ? pl_open("/proc/thread-self/status", O_RDONLY) : -1;
@@ -383,7 +384,7 @@ void pl_record_exit(int status) {
     pl_leave(thread);
 }
 
-/* Another thread may be reading the old one, so the new one takes its very place. */
+/* Another thread may be reading the old manifest, so map the new one at the same address. */
 static int replace_manifest(const char *folder) {
     char path[PATH_MAX];
     stpcpy(stpcpy(path, folder), "/" PL_MANIFEST_NAME);
@@ -448,7 +449,7 @@ void pl_recording_end(void) {
             pl_thread_forget(thread);
         }
     }
-    /* A mapping would keep the file's blocks after it has been removed. */
+    /* Map over the header, or it would keep the trace's disk blocks after the file is deleted. */
     if (latest_header)
         syscall(SYS_mmap, latest_header, (size_t)getpagesize(), PROT_READ | PROT_WRITE,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);

@@ -18,18 +18,18 @@ extern pl_control_block pl_own_control_block;
 /* Whether a launcher asked for this process to be recorded. Callable anywhere. */
 bool pl_recording_wanted(void);
 unsigned pl_recording_options(void);
-/* Work that may take only a share of the run's time is allowed as much as if the run had begun this
- * much earlier. It is 0 unless PEAKLINE_HEAD_START gives whole seconds. Callable anywhere. */
+/* Work that is limited to a share of the run's time gets a budget as if the run had begun this much
+ * earlier. It is 0 unless PEAKLINE_HEAD_START gives whole seconds. Callable anywhere. */
 uint64_t pl_head_start_ns(void);
 const char *pl_run_folder_path(void);
-/* The same, and not for its time alone. */
+/* Whether this process is to be recorded, and not just for its CPU time. */
 bool pl_memory_wanted(void);
 /* Samples and new host blocks are left out while this holds. Callable anywhere. */
 bool pl_is_paused(void);
 void pl_set_paused(bool paused);
 
-/* For a process that no launcher started. The first makes every probe's state zero, as a fork does,
- * and returns 0 or an errno. The folder must have a manifest. */
+/* For a process that no launcher started. pl_recording_begin zeroes every probe's state, as a fork
+ * does, and returns 0 or an errno. The folder must have a manifest. */
 int pl_recording_begin(const char *folder);
 void pl_recording_end(void);
 pl_file_header *pl_own_manifest(void);
@@ -55,8 +55,8 @@ void pl_enter_and_note_unseen(pl_unseen what, const char *note);
 /* Like pl_enter, for an event of which only the order matters. It saves reading the clock. */
 pl_thread *pl_enter_untimed(void);
 
-/* Moves the event's time on past other threads'. A probe that waited for a lock calls this once it
- * has it, so that the order of its records is the order of its changes. */
+/* Moves the event's time past other threads' events. Call it after waiting for a lock, so that the
+ * records are in the same order as the changes made under that lock. */
 void pl_restamp(pl_thread *thread);
 
 /* For a signal handler: like pl_enter, but only for a thread that has entered before. */
@@ -65,8 +65,8 @@ pl_thread *pl_enter_from_signal(void);
 /* Stops recording, for the reason that an errno gives. */
 void pl_recording_failed(int error);
 
-/* Count a program that will not record: for want of Peakline's variables, or of the right to use
- * its files. The child of a vfork may call them. */
+/* Count a child program that will not be recorded: "unhooked" if it lacks Peakline's variables, and
+ * "unrecorded" if it may not use Peakline's files. Safe in the child of a vfork. */
 void pl_count_unhooked(int change);
 void pl_count_unrecorded(int change);
 

@@ -1,5 +1,6 @@
-/* A sanitizer has an allocator of its own, intercepts what recording calls, and allocates before it
- * is ready for that. So under one the hooks on the host only pass their calls on. */
+/* A sanitizer has its own allocator, intercepts the functions that recording calls, and allocates
+ * before those interceptors are ready. So under a sanitizer the host hooks only forward their
+ * calls. */
 #ifndef PL_CAPTURE_SANITIZER_H
 #define PL_CAPTURE_SANITIZER_H
 

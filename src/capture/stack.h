@@ -9,14 +9,14 @@
  * dynamic linker's lock, so the caller must hold no lock of its own. */
 uint32_t pl_stack_id(pl_thread *thread, pl_anchor anchor);
 
-/* The same, and faster where Python calls through a binding, whose module's path has this text.
- * A binding's native frames are none of the user's, so those of the first call that a Python
- * instruction made at a depth stand for all. */
+/* A faster pl_stack_id for Python calls through a binding, whose module's path contains `binding`.
+ * Its native frames are not the user's, so the first stack taken for a given Python stack and
+ * native depth is reused for later calls. */
 uint32_t pl_stack_id_through(pl_thread *thread, pl_anchor anchor, const char *binding);
 
 typedef enum {
     PL_NATIVE_NEVER,
-    PL_NATIVE_IF_NO_PYTHON, /* Or if the user asked for them. */
+    PL_NATIVE_IF_NO_PYTHON, /* And always under --native. */
     PL_NATIVE_ALWAYS,
 } pl_native_frames;
 

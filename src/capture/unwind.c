@@ -1,4 +1,4 @@
-/* The checked longjmp objects to jumps on a coroutine's stack. */
+/* The fortified longjmp aborts on a jump within a coroutine's stack. */
 #undef _FORTIFY_SOURCE
 #include "capture/unwind.h"
 
@@ -6,9 +6,10 @@
 
 #include <unwind.h>
 
-/* thread->unwound maps the hash of a stack's inner part to the bottom of the next frame outwards.
- * Equal return addresses at equal places imply equal frames, except for a frame that uses alloca.
- * Such a frame shows up as two answers for one hash, and is then always unwound. */
+/* thread->unwound maps the hash of a stack's inner frames to the bottom of the next frame outwards.
+ * Equal return addresses at equal stack positions imply equal frames, except for a frame that uses
+ * alloca. That shows up as two different answers for one hash, which is then marked STACK_VARIES
+ * and always unwound in full. */
 enum {
     STACK_ENDS = 1,
     STACK_VARIES = 2,
@@ -56,8 +57,9 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
 
 static PL_THREAD_LOCAL pl_thread *walking;
 
-/* Without unwind tables for an address, libgcc reads the code there. But a coroutine's first return
- * address may be any number at all. The linker sends libgcc's look-up through here. */
+/* If an address has no unwind tables, libgcc reads the code there, which can crash: a coroutine's
+ * outermost return address may be garbage. The linker's --wrap sends libgcc's look-up here, which
+ * abandons the walk if the address lies in no module. */
 const void *__real__Unwind_Find_FDE(void *address, void *bases);
 const void *__wrap__Unwind_Find_FDE(void *address, void *bases);
 

@@ -15,7 +15,7 @@ typedef struct {
 static char kernels[4096];
 static uint64_t every;
 
-/* The program may clear its environment. */
+/* Reads the settings early, since the program may clear its environment. */
 __attribute__((constructor)) static void configure(void) {
     const char *names = getenv(PL_KERNELS_VARIABLE), *number = getenv(PL_EVERY_VARIABLE);
     if (names)
@@ -45,7 +45,7 @@ bool pl_deep_chooses(const char *name) {
     return earlier % every == 0;
 }
 
-/* The kernel gives each program some random bytes, which no run holds. */
+/* Salts the hash with the process's AT_RANDOM bytes, which are never saved in a run. */
 pl_summary pl_deep_summarise(const void *bytes, size_t size, pl_pieces *memo) {
     return pl_summarise(bytes, size, pl_hash_bytes(0, (const void *)getauxval(AT_RANDOM), 16),
                         memo);
@@ -64,7 +64,8 @@ static bool add(pl_thread *thread, const uint64_t *fields, size_t count) {
     return true;
 }
 
-/* The first bit from `at` on that is set, or clear. It is 64 times `words` if there is none. */
+/* The index of the first bit from `at` on that equals `is_set`, or 64 times `words` if none
+ * does. */
 static uint64_t next_bit(const pl_word64 *bits, uint64_t words, uint64_t at, bool is_set) {
     for (; at / 64 < words; at = at / 64 * 64 + 64) {
         pl_word64 word = (is_set ? bits[at / 64] : ~bits[at / 64]) >> at % 64;
@@ -74,7 +75,8 @@ static uint64_t next_bit(const pl_word64 *bits, uint64_t words, uint64_t at, boo
     return words * 64;
 }
 
-/* Stretches of one length at even distances are one run, so a strided kernel costs four numbers. */
+/* Encodes the bitmap as runs. Evenly spaced ranges of equal length form one run, so a strided
+ * kernel costs only four numbers. */
 static bool add_runs(pl_thread *thread, const pl_word64 *bits, uint64_t first, uint64_t words) {
     size_t counted_at = thread->fields.count;
     uint64_t start, end = 0, previous = 0, *run = NULL;
@@ -98,7 +100,8 @@ static bool add_runs(pl_thread *thread, const pl_word64 *bits, uint64_t first, u
     return true;
 }
 
-/* Only the bits of slices that were accessed are read, since the others' pages cost a fault. */
+/* Reads only the bitmap of the slices that were accessed: the other pages would each cost a
+ * fault. */
 static bool add_half(pl_thread *thread, const pl_target *target, const pl_word64 *half) {
     uint64_t first = UINT64_MAX, last = 0;
     for (size_t i = 0; i < (*half ? PL_TALLY_BITS : 1); i++)

@@ -24,7 +24,7 @@ static inline size_t pl_block_bytes(const pl_target *target) {
 
 pl_summary pl_deep_summarise(const void *bytes, size_t size, pl_pieces *memo);
 
-/* The second and third follow the first, within one pl_enter. */
+/* Call the two functions below after this one, within the same pl_enter. */
 void pl_deep_record_observation(pl_thread *thread, uint32_t command, unsigned kind, uint32_t stack,
                                 uint32_t name, unsigned flags);
 /* The target's block is in this process's memory, or NULL. `type` is a text, or 0. */

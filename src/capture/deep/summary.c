@@ -1,5 +1,5 @@
-/* The type is not known here, so each is tried. On ordinary data, every test but the hash ends
- * within the first few elements. */
+/* The element type is not known here, so each type is tried. On ordinary data, every test but the
+ * hash fails within the first few elements. */
 #include "capture/deep/summary.h"
 
 #include "base/array.h"
@@ -66,7 +66,8 @@ static bool integers_step(elements of) {
     return step != 0;
 }
 
-/* Tests on the bits raise no floating-point exception, which a program may have made fatal. */
+/* Whether an element is exact in a narrower float with this precision and exponent range. It tests
+ * the bits, since arithmetic could raise a floating-point exception that the program made fatal. */
 static inline bool fits_real(elements of, size_t index, int digits, int lowest, int highest) {
     int own_digits = of.width == sizeof(double) ? 52 : 23,
         bias = of.width == sizeof(double) ? 1023 : 127;
@@ -86,7 +87,7 @@ static bool all_fit_real(elements of, int digits, int lowest, int highest) {
     return true;
 }
 
-/* Only numbers of ordinary size are computed with, so nothing can overflow. */
+/* Only zero and moderate exponents are used in arithmetic, so that nothing can overflow. */
 static inline bool is_ordinary(elements of, size_t index) {
     int digits = of.width == sizeof(double) ? 52 : 23,
         bias = of.width == sizeof(double) ? 1023 : 127;
@@ -108,7 +109,8 @@ static bool reals_step(elements of) {
     return true;
 }
 
-/* Returns the six bits that start at a PL_VALUES_..._AS_INT8. */
+/* Returns six bits, as at PL_VALUES_INT32_AS_INT8: whether all values fit in int8, int16, int32,
+ * uint8, uint16 and uint32. */
 static unsigned narrower_integers(elements of) {
     uint64_t sign = (uint64_t)1 << (8 * of.width - 1), magnitudes = 0, negative = 0;
     for (size_t i = 0; i < of.count && !(magnitudes >> 4 * of.width); i++) {
@@ -123,7 +125,7 @@ static unsigned narrower_integers(elements of) {
     return fits;
 }
 
-/* For each pl_number_kind, the traits of which one makes its range worth keeping. */
+/* For each pl_number_kind, the traits that make its range worth keeping. Any one is enough. */
 static const unsigned narrower_traits[] = {
     [PL_AS_INT32] = 077 * PL_VALUES_INT32_AS_INT8,
     [PL_AS_INT64] = 077 * PL_VALUES_INT64_AS_INT8,

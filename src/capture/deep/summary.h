@@ -1,4 +1,4 @@
-/* What can be said of some bytes without giving them away. */
+/* Summaries of an object's contents that do not reveal the contents. */
 #ifndef PL_CAPTURE_DEEP_SUMMARY_H
 #define PL_CAPTURE_DEEP_SUMMARY_H
 
@@ -12,7 +12,8 @@ typedef struct {
     uint64_t hash;
     unsigned traits; /* pl_value_traits */
     unsigned
-        distinct[3]; /* Of 2, 4 and 8 bytes. 0 if there are many, or the size does not divide. */
+        /* Counts of distinct 2-, 4- and 8-byte values. 0 if many, or if the size is no multiple. */
+        distinct[3];
     pl_value_range ranges[PL_NUMBER_KINDS];
 } pl_summary;
 
@@ -29,7 +30,8 @@ typedef struct {
     pl_value_range ranges[PL_NUMBER_KINDS];
 } pl_piece;
 
-/* Spares reading a whole object again after a write to a little of it. Zeros are a valid start. */
+/* Caches the summary of each piece, so that a small write does not mean reading the whole object
+ * again. Initialise it with zeros. */
 typedef struct {
     pl_piece pieces[PL_SLICES];
     bool is_current[PL_SLICES];
@@ -38,7 +40,7 @@ typedef struct {
 /* Says that some bytes of an object of this size have changed. */
 void pl_forget_pieces(pl_pieces *memo, size_t size, size_t from, size_t end);
 
-/* A hash says nothing of the bytes to anyone who lacks its salt. `memo` may be NULL. */
+/* Without `salt`, the hash reveals nothing about the bytes. `memo` may be NULL. */
 pl_summary pl_summarise(const void *bytes, size_t size, uint64_t salt, pl_pieces *memo);
 
 #endif

@@ -26,7 +26,7 @@ static int raise_again(void *tuple) {
     return -1;
 }
 
-/* What a library raises when it is not used as it expects. */
+/* Whether the exception is one that a library raises when our call does not suit its version. */
 static bool is_misunderstanding(void) {
     static const char *const names[] = {
         "PyExc_AttributeError", "PyExc_TypeError",   "PyExc_LookupError", "PyExc_ValueError",
@@ -179,7 +179,7 @@ static pl_py_object *forward(pl_py_object *number, pl_py_object *const *argument
         &(pl_py_request){wrapped[at].original, arguments, (size_t)count, keywords});
 }
 
-/* The original's, after a signature for `inspect`. The string is kept for good. */
+/* The original's docstring, preceded by a signature for `inspect`. The string is never freed. */
 static const char *documentation_for(pl_py_object *original, const char *name) {
     char text[LONGEST_DOCUMENTATION];
     pl_py_object *old = pl_py_get(original, "__doc__");

@@ -1,14 +1,13 @@
-/* Calls into a Python library, and stands between it and the program. A wrapper is a C function,
- * so it adds no frame to a traceback. Everything here needs the GIL, and `pl_py.layout`.
- *
- * A probe's own calls must leave no trace, so nothing here leaves an exception set. */
+/* Calls into a Python library, and wraps its functions. A wrapper is a C function, so it adds no
+ * frame to a traceback. Everything here needs the GIL, and `pl_py.layout`. The program must not
+ * notice a probe's own calls, so they never leave an exception set. */
 #ifndef PL_CAPTURE_EXTENSIONS_CALLS_H
 #define PL_CAPTURE_EXTENSIONS_CALLS_H
 
 #include "capture/holders/interpreter.h"
 
-/* Forgets the exception of a probe's own call. One that a signal handler of the program's raised
- * meanwhile, such as KeyboardInterrupt, is raised again at the next safe point. */
+/* Clears the exception from a probe's own call. If the program's signal handler raised it instead,
+ * as with KeyboardInterrupt, it is raised again at the next safe point. */
 void pl_py_dismiss_error(void);
 
 /* The program's own exception, set aside while a probe makes calls. */
@@ -31,8 +30,8 @@ pl_py_object *pl_py_get(pl_py_object *object, const char *attribute);
 pl_py_object *pl_py_call(pl_py_object *function, pl_py_object *const *arguments, size_t count);
 pl_py_object *pl_py_call_method(pl_py_object *object, const char *method);
 
-/* These drop the reference that they are given, which may be NULL. A number that is negative, or
- * is none, gives 0. */
+/* These drop the reference that they are given, which may be NULL. A negative number, or anything
+ * that is not a number, gives 0. */
 uint64_t pl_py_take_number(pl_py_object *number);
 bool pl_py_take_truth(pl_py_object *value);
 
@@ -58,10 +57,10 @@ enum {
 typedef pl_py_object *pl_py_vectorcall(pl_py_object *callable, pl_py_object *const *arguments,
                                        size_t count, pl_py_object *keywords);
 
-/* For an object of a type that has, or had, that flag. */
+/* For an object whose type has, or once had, PL_PY_HAS_VECTORCALL. */
 pl_py_vectorcall *pl_py_vectorcall_of(pl_py_object *callable);
 
-/* It returns what pl_py_proceed does, and leaves that call's exception set. */
+/* A wrapper must return the result of pl_py_proceed, and leave that call's exception set. */
 typedef pl_py_object *pl_py_wrapper(const pl_py_request *request);
 
 /* Replaces a module's function, a class's method or the getter of its property. `name` must last.

@@ -15,7 +15,7 @@ static pl_py_object *const *values_of(const pl_py_object *object, size_t *count)
     uintptr_t dict = (uintptr_t)words[-DICT_BEFORE];
     if (pl_py.layout->minor == 11)
         return dict ? NULL : (pl_py_object *const *)words[-VALUES_BEFORE];
-    /* One word is either, and is odd for values. */
+    /* In 3.12 one word holds either the dict or, if it is odd, the values pointer minus 1. */
     if (pl_py.layout->minor == 12)
         return dict % 2 ? (pl_py_object *const *)(dict + 1) : NULL;
     if (dict || !((uintptr_t)pl_py_field(type, PL_PY_TYPE_FLAGS) & PL_PY_HAS_INLINE_VALUES))

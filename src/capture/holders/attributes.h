@@ -5,8 +5,8 @@
 
 #include "capture/holders/interpreter.h"
 
-/* Returns false if the object keeps its attributes in some other way. Otherwise `name` is that of
- * the attribute with this value, or NULL. It needs the GIL. */
+/* Finds which attribute holds `value`, and sets `name` to its name or to NULL. Returns false if the
+ * object stores its attributes in some other way. It needs the GIL. */
 bool pl_py_find_bare_attribute(const pl_py_object *object, const pl_py_object *value,
                                pl_py_object **name);
 
@@ -15,7 +15,7 @@ bool pl_py_find_bare_attribute(const pl_py_object *object, const pl_py_object *v
 const char *pl_py_visit_slots(pl_py_object *object, pl_py_visit *visit, void *argument);
 const char *pl_py_slot_holding(pl_py_object *object, const pl_py_object *value);
 
-/* Whether its class, or one that this derives from, has a name. */
+/* Whether the object's class, or any of its bases, has this name. */
 bool pl_py_has_base(const pl_py_object *object, const char *name);
 
 #endif

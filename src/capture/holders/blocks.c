@@ -9,15 +9,15 @@
 
 enum {
     LEAST_WORTH_A_SEARCH = 4 << 20,
-    LEAST_WORTH_A_SWEEP = 1 << 20, /* No sample weighs as much. */
+    LEAST_WORTH_A_SWEEP = 1 << 20, /* More than the weight of any sample. */
 };
 
 typedef struct {
     const void *address;
     uint32_t id;
-    uint32_t searches; /* How many there had been when it was made. */
+    uint32_t searches; /* The number of searches before it was made. */
     uint64_t weight;
-    uint64_t holders; /* As they were last recorded. */
+    uint64_t holders; /* A hash of its holders as last recorded. */
 } block;
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     pl_map named; /* By id: the last search that found a holder for the block. */
     pl_water_mark mark;
     uint32_t searches;
-    uint64_t large_bytes, new_large_bytes; /* The second were made since the last search. */
+    uint64_t large_bytes, new_large_bytes; /* The second counts those made since the last search. */
 } table;
 
 static uint64_t weight_if_large(const block *one) {
@@ -115,7 +115,7 @@ uint64_t pl_settle_blocks(void) {
     return bytes;
 }
 
-/* Naming a path may allocate, so the table is not locked meanwhile. */
+/* Writing a holder's path may allocate, so the table is locked only for this exchange. */
 static uint64_t exchange_holders(uint32_t id, uint64_t holders) {
     table *all = lock_table();
     if (!all)
@@ -130,7 +130,8 @@ static uint64_t exchange_holders(uint32_t id, uint64_t holders) {
     return old;
 }
 
-/* A holder stands until another is recorded, so one that is no longer seen must be taken back. */
+/* A recorded holder applies until the next record. So record "no holders" for each block that had
+ * some before, and that this search did not reach. */
 static void record_lost_holders(pl_holder_search *search) {
     table *all = lock_table();
     if (!all)

@@ -31,7 +31,8 @@ static void add_others(pl_holder_search *search, uint32_t index, unsigned others
     }
 }
 
-/* A library's variable is named only where none of the user's is. */
+/* Notes that a variable reaches a vertex. A library's variable may claim only unclaimed
+ * vertices. */
 static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     pl_vertex *vertex = &search->vertices.items[wanted.vertex];
     bool through_graph = wanted.route & PL_ROUTE_GRAPH;
@@ -82,7 +83,7 @@ static void spread_others(pl_holder_search *search) {
     }
 }
 
-/* What a container of some role holds has that role too, unless it has one of its own. */
+/* Whatever a container holds inherits the container's role, unless it has a role of its own. */
 static void spread_role(pl_holder_search *search, pl_role role) {
     for (uint32_t i = 0; i < search->vertices.count; i++)
         if (search->vertices.items[i].role == role)
@@ -133,7 +134,7 @@ static uint32_t variable_id(pl_holder_search *search, pl_root *variable) {
     return variable->id;
 }
 
-/* A path ends where a graph begins, so all that lies beyond shares one. */
+/* A path stops where an autograd graph begins, so all claims beyond that point share one path. */
 static uint32_t path_id(pl_holder_search *search, uint32_t number) {
     pl_claim *claims = search->claims.items;
     uint32_t end = number;
@@ -157,7 +158,8 @@ void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t obj
         claims[count++] = at;
     uint64_t fields[PL_HELD_FIELDS + PL_HOLDER_FIELDS * MOST_CLAIMS] = {part, object,
                                                                         others | vertex->others};
-    /* No advice frees these, so one holder is enough to name them. */
+    /* No advice frees host blocks, parameters, gradients or optimizer state, so one name is
+     * enough. */
     bool lasts = vertex->role >= PL_ROLE_STATE || part == PL_HELD_BLOCK;
     if (lasts)
         fields[PL_HELD_OTHERS] = PL_OTHERS_DIRECT;

@@ -1,6 +1,6 @@
-/* Finds garbage that waits for the collector. It walks the collector's own lists, the youngest
- * objects first, and reasons as the collector does: where all references to some objects come from
- * among themselves, nothing else can reach them. That holds for any part of the lists. */
+/* Finds reference cycles that wait for the garbage collector. It walks the collector's own lists,
+ * youngest first, and reasons as the collector does: if all references to a set of objects come
+ * from within that set, nothing else can reach them. That is true even for a part of the lists. */
 #include "capture/holders/search.h"
 
 enum {
@@ -9,7 +9,8 @@ enum {
     LINK_FLAGS = 3,
 };
 
-/* PyGC_Head, which lies just before its object, and a generation, which starts with one. */
+/* PyGC_Head, which lies just before its object, and gc_generation, which starts with a
+ * PyGC_Head. */
 typedef struct {
     uintptr_t next, previous;
 } gc_link;
@@ -23,7 +24,8 @@ static const gc_link *previous_link(const gc_link *of) {
     return (const gc_link *)(of->previous & ~(uintptr_t)LINK_FLAGS);
 }
 
-/* A new container is the last of the youngest generation, so it leads to that list's head. */
+/* A new container is appended to the youngest generation, so its `next` link is that list's
+ * head. */
 static const generation *find_generations(void) {
     pl_py_object *newest = pl_py.PyList_New(0);
     if (!newest) {
@@ -43,7 +45,7 @@ static void add_young_objects(pl_holder_search *search, const generation *genera
         for (const gc_link *at = previous_link(&one->head); at && at != &one->head && left;
              at = previous_link(at), left--) {
             pl_py_object *object = (pl_py_object *)(at + 1);
-            /* Only what has been made whole, and is not being taken apart, is safe to look into. */
+            /* Skip objects that are being deallocated: they are not safe to look into. */
             if (pl_py_references(object) && pl_kind_of(search, object) != PL_VERTEX_MODULE)
                 pl_python_vertex(search, object);
         }
@@ -82,7 +84,8 @@ static void name_garbage(pl_holder_search *search, size_t first, bool instances_
     }
 }
 
-/* What no edge leads to is in no cycle, though an adapter may have accounted for its references. */
+/* A vertex with no incoming edge is in no cycle, even if an adapter accounted for its
+ * references. */
 static void mark_unreached(pl_holder_search *search) {
     bool *is_reached = pl_allocate(search->vertices.count + 1);
     PL_EACH (to, &search->edges)
@@ -110,7 +113,7 @@ bool pl_find_cycles(pl_holder_search *search, size_t objects) {
             mark_live(search, i);
     mark_unreached(search);
     spread_life(search);
-    /* A class's name says more than `dict` does. */
+    /* Name cycles after class instances first, since a class's name says more than `dict` does. */
     name_garbage(search, first, true);
     name_garbage(search, first, false);
     return search->variables.count > variables;

@@ -7,34 +7,36 @@
 #include "base/map.h"
 #include "walk/thread.h"
 
-/* Each has a share of the time to itself, so that one cannot starve another. */
+/* Each reason has its own share of the time, so that one cannot starve another. */
 typedef enum {
     PL_FOR_HOST,       /* The host's memory is near a new high. */
-    PL_FOR_HIGH_WATER, /* So is a framework's. */
-    PL_FOR_STATEMENT,  /* One of the user's statements runs, and has seldom been looked at. */
-    PL_FOR_FAILURE,    /* An allocation has failed. This is granted a few times at any cost. */
+    PL_FOR_HIGH_WATER, /* A framework's memory is near a new high. */
+    PL_FOR_STATEMENT,  /* A user statement runs that has had few searches. */
+    PL_FOR_FAILURE,    /* An allocation failed. Granted a few times, whatever the cost. */
     PL_REASONS,
 } pl_search_reason;
 
 /* Asks for a search at the next safe point. Returns whether there will be one. */
 bool pl_request_search(pl_search_reason reason);
 
-/* Half of the statements' share is kept for those that have yet to run. */
+/* Whether under half of the statements' share is spent. The rest is kept for new statements. */
 bool pl_has_searches_to_spare(void);
 
-/* How often the user's code has come to each position: a hash of how far its frames have got. */
+/* How often the user's code has reached each position, which is a hash of its frames'
+ * instructions. */
 typedef struct {
     pl_map counts, repeats;
     uint64_t position, calls;
     bool was_new; /* The latest statement had seldom run. */
 } pl_visit_counts;
 
-/* Within a module the same lines run for every layer, so they have the smaller share. */
+/* Inside an NN module the same lines run for every layer, so those searches use the smaller
+ * share. */
 void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_nn_module);
 void pl_forget_visits(pl_visit_counts *all);
 
-/* Tells of some work at the stack that the thread has just taken. It counts as a visit if the last
- * was elsewhere, or if it is known to be a new call from the user's own code. */
+/* Reports work at the stack that the thread has just taken. It counts as a new visit if the last
+ * work was at another position, or if `is_new_call` says that the user's code has called again. */
 void pl_count_visit(const pl_thread *thread, uint32_t stack, bool is_new_call);
 
 /* Follows a space's live bytes. All zeros is an empty space. */

@@ -86,8 +86,8 @@ pl_py_object *pl_py_module(const char *name) {
     return pl_py_attributes(pl_py_entry(pl_py.PyImport_GetModuleDict(), name));
 }
 
-/* From 3.13 a shim also lies beneath a specialised call of a class. Only its file's name tells it
- * from a real frame, and its globals are left uninitialised. */
+/* From 3.13 a specialised call of a class also has a shim frame. Only its file name, "__init__",
+ * tells it from a real frame, and its globals are uninitialised. */
 static bool is_shim(const char *frame) {
     const pl_python_layout *is = pl_py.layout;
     if (is->minor >= 12 && frame[is->frame.owner] >= FIRST_SHIM_OWNER)

@@ -84,8 +84,8 @@ typedef struct {
     const pl_locals_layout *locals;
 } pl_interpreter;
 
-/* Filled in before main. An interpreter without a GIL is left out, because its objects change while
- * they are read. */
+/* Filled in before main. A free-threaded interpreter is not supported, because its objects can
+ * change while they are read. */
 extern pl_interpreter pl_py;
 
 static inline void *pl_py_field(const void *object, size_t offset) {
@@ -100,7 +100,7 @@ static inline const char *pl_py_type_name(const pl_py_object *object) {
     return pl_py_field(pl_py_type(object), PL_PY_TYPE_NAME);
 }
 
-/* A program may give a class of its own any name. */
+/* A name alone does not identify a built-in type, since a program's class can have any name. */
 static inline bool pl_py_is_built_in(const pl_py_object *type) {
     const uintptr_t heap_type = 1 << 9;
     return !((uintptr_t)pl_py_field(type, PL_PY_TYPE_FLAGS) & heap_type);
@@ -127,7 +127,7 @@ const char *pl_py_name_of(const char *code);
 
 /* The characters of a plain string in UTF-8. */
 const char *pl_py_text(pl_py_object *string);
-/* Unlike a look-up, this cannot call a key's __eq__. `dict` may be NULL. */
+/* Looks a key up by iterating, so that no __eq__ method can run. `dict` may be NULL. */
 pl_py_object *pl_py_entry(pl_py_object *dict, const char *key);
 pl_py_object *pl_py_attributes(pl_py_object *object);
 /* The dictionary of a module that has been imported. */

@@ -1,6 +1,6 @@
-/* Where each CPython keeps variables and attributes. `frame.f_locals` is no way to read them: up
- * to 3.12 it leaves a copy behind, which keeps them alive. All are byte offsets in a build with a
- * GIL. tests/programs/check_locals_layout.c checks them against the interpreters' own headers. */
+/* Where each CPython keeps variables and attributes. `frame.f_locals` cannot be used: up to 3.12 it
+ * leaves a copy of the locals behind, which keeps them alive. All are byte offsets in a build with
+ * a GIL. tests/programs/check_locals_layout.c checks them against the interpreters' own headers. */
 #ifndef PL_CAPTURE_HOLDERS_LOCALS_LAYOUT_H
 #define PL_CAPTURE_HOLDERS_LOCALS_LAYOUT_H
 

@@ -1,5 +1,4 @@
-/* Writes the way from a variable to an object as Python would, such as `self.history[3]["loss"]`.
- */
+/* Writes the path from a variable to an object as Python, such as `self.history[3]["loss"]`. */
 #include "capture/holders/attributes.h"
 #include "capture/holders/search.h"
 
@@ -66,7 +65,7 @@ static bool add_key(path *to, pl_py_object *dict, const pl_py_object *value, boo
     return key != NULL;
 }
 
-/* From the end, which is where a search enters a long list. */
+/* Searches from the end, since the walk visits only the last items of a long list. */
 static bool add_position(path *to, const pl_vertex *from, const pl_py_object *item) {
     pl_py_object *sequence = (pl_py_object *)from->key;
     bool is_list = from->kind == PL_VERTEX_LIST;
@@ -138,7 +137,7 @@ void pl_write_path(pl_holder_search *search, uint32_t claim, char text[static PL
     const pl_claim *claims = search->claims.items;
     uint32_t steps[MOST_STEPS] = {0};
     size_t count = 0;
-    /* Of a longer way, the start is kept. */
+    /* The steps are listed backwards into a ring, so of a long path only the start is kept. */
     for (uint32_t at = claim; at; at = claims[at - 1].parent)
         steps[count++ % MOST_STEPS] = claims[at - 1].vertex;
     path to = {search, text, 0, false};

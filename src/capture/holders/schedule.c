@@ -17,7 +17,7 @@ enum {
     /* Without this, a short script would end before it had earned a search. */
     HEAD_START_NS = 200 * 1000 * 1000,
     MOST_FOR_FAILURES = 4,
-    /* The interpreter makes 32 pending calls at one safe point. */
+    /* The interpreter runs up to 32 pending calls at each safe point. */
     MOST_POSTPONEMENTS = 32 * 48,
 };
 
@@ -29,10 +29,10 @@ static const unsigned shares[PL_REASONS] = {
 
 typedef struct {
     _Atomic uint64_t started, spent[PL_REASONS];
-    atomic_uint pending; /* 1 more than the reason of the search that has been asked for. */
+    atomic_uint pending; /* The requested search's reason plus 1, or 0. */
     atomic_uint failures;
     /* The rest belongs to the main thread. */
-    uint64_t position; /* Of the user's code at the search that a further one is to follow. */
+    uint64_t position; /* The user's position at a search that awaits a follow-up. */
     unsigned postponements;
     unsigned sweeps_to_skip, fruitless_sweeps;
     pl_holder_search search;
@@ -70,8 +70,8 @@ static schedule *own_schedule(void) {
     if (state && !state->started) {
         uint64_t now = pl_now();
         first_start = first_start ? first_start : now;
-        /* A forked child or a late recording is spared the imports, so a little time counts for it.
-         */
+        /* A forked child or a late recording earned no budget during the imports, so backdate
+         * it. */
         state->started = now - PL_MIN(now - first_start, MOST_INHERITED_NS);
         if (pl_recording_options() & PL_OPTION_LATE)
             state->started = now - PL_MIN(now - 1, MOST_INHERITED_NS);
@@ -91,7 +91,7 @@ static int64_t credit(const schedule *state, pl_search_reason reason) {
     return (int64_t)(elapsed / 1000 * share) - (int64_t)state->spent[reason];
 }
 
-/* Returns where the innermost of the user's frames has got to, or 0 during a library's import. */
+/* A hash of the innermost user frame's position, or 0 during a library's import. */
 static uint64_t user_position(void) {
     uint64_t position = 1;
     for (const char *frame = pl_py_innermost_frame(pl_py.PyThreadState_Get()); frame;
@@ -106,7 +106,8 @@ static uint64_t user_position(void) {
     return position;
 }
 
-/* Sweeping for cycles is slow, so it is tried less often the more often it finds nothing. */
+/* Looks for garbage cycles if over a third of the bytes have no holder. That is slow, so back off
+ * exponentially while it finds nothing. */
 static void sweep_if_much_is_missing(schedule *state, pl_search_reason reason) {
     pl_holder_search *search = &state->search;
     pl_held_part part = reason == PL_FOR_HOST ? PL_HELD_BLOCK : PL_HELD_TENSOR;
@@ -121,7 +122,7 @@ static void sweep_if_much_is_missing(schedule *state, pl_search_reason reason) {
                  search->bytes_found[part] > before;
     state->fruitless_sweeps = found ? 0 : PL_MIN(state->fruitless_sweeps + 1, 10);
     state->sweeps_to_skip = (1U << state->fruitless_sweeps) / 4;
-    /* It only names holders, so it must not use up the share that advice depends on. */
+    /* A sweep only names holders, so charge it to another share than the one that advice needs. */
     uint64_t cost = reason == PL_FOR_STATEMENT ? pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - start : 0;
     state->spent[PL_FOR_HIGH_WATER] += cost;
     state->spent[PL_FOR_STATEMENT] -= cost;
@@ -165,8 +166,8 @@ static void search_now(schedule *state, pl_thread *thread, pl_search_reason reas
         pl_py.PyGC_Enable();
 }
 
-/* What has just been made has no name until its statement has ended. So the host's search is
- * followed by another once the user's code has moved on. */
+/* A new object has no name until its statement ends: in `a = np.ones(n)` the peak comes before `a`
+ * is bound. So a search for the host is repeated once the user's code has moved on. */
 static int at_safe_point(void *unused) {
     (void)unused;
     schedule *state = own_schedule();
@@ -210,7 +211,7 @@ bool pl_request_search(pl_search_reason reason) {
         return false;
     unsigned pending = 0;
     if (!atomic_compare_exchange_strong(&state->pending, &pending, reason + 1)) {
-        /* One search serves both, and the weightier reason pays for it. */
+        /* One search serves both requests, and is charged to the higher reason. */
         if (pending < reason + 1)
             atomic_compare_exchange_strong(&state->pending, &pending, reason + 1);
         return true;

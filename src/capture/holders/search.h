@@ -1,11 +1,12 @@
-/* One search for holders: the graph of what the program's variables lead to.
+/* One search for holders: the graph of everything that the program's variables refer to.
  *
  * It runs with the GIL held and the collector off, calls no Python code and takes no reference, so
- * nothing changes while it looks. It counts the references that it finds to each vertex. Where one
- * has more than that, something unseen holds it too, which is why a search may be cut short.
+ * nothing changes while it runs. It counts the references that it finds to each vertex. If the
+ * reference count is higher, something unseen holds the vertex too. That makes it safe to cut a
+ * search short.
  *
- * variables.c finds where to start, walk.c follows references, claims.c works out who holds what,
- * paths.c names the way there, and cycles.c looks for what nothing leads to. */
+ * variables.c finds the roots, walk.c follows references, claims.c works out who holds what,
+ * paths.c names the paths, and cycles.c looks for unreachable garbage. */
 #ifndef PL_CAPTURE_HOLDERS_SEARCH_H
 #define PL_CAPTURE_HOLDERS_SEARCH_H
 
@@ -39,10 +40,10 @@ typedef enum {
 
 typedef struct {
     const void *key;
-    uint32_t expected, found; /* References. Where they are not counted, 0 are expected. */
+    uint32_t expected, found; /* Its reference count (0 if not known), and the edges found. */
     uint32_t first_edge, edge_count;
-    uint32_t claims;    /* The latest, from 1. */
-    uint32_t stamps[2]; /* The last variable that came by, directly and through a graph. */
+    uint32_t claims;    /* Its latest claim's index plus 1. */
+    uint32_t stamps[2]; /* The last variable to claim it, directly and through a graph. */
     uint32_t object;    /* For memory, its id in the trace. */
     uint8_t kind, claim_count;
     uint8_t others; /* pl_other_holders */
@@ -59,27 +60,29 @@ typedef struct {
     uint32_t first_line, id;
 } pl_root;
 
-/* That a variable leads to a vertex, and by which way. */
+/* The fact that a variable reaches a vertex, and by which path. */
 typedef struct {
     uint32_t vertex, variable;
-    uint32_t parent, next; /* The claim one step back, and the vertex's previous one; from 1. */
+    /* The claim one step back on the path, and the vertex's previous claim. Each is an index plus
+     * 1. */
+    uint32_t parent, next;
     uint32_t path;         /* Its text's id, once that is known. */
     unsigned route;        /* pl_route */
 } pl_claim;
 
 typedef struct pl_holder_search pl_holder_search;
 
-/* Lets a framework's probe lead the search through its own objects. */
+/* Lets a framework's probe guide the search through the framework's own objects. */
 typedef struct {
     uint64_t kinds; /* A bit for each kind of vertex that is its own. */
     /* The kind for a type that has a base of this name, or 0. */
     unsigned (*classify)(const char *base);
     /* Adds the edges of a vertex of one of the adapter's kinds, or of a node. */
     void (*expand)(pl_holder_search *search, uint32_t vertex);
-    /* What to add to a path for the step from such a vertex, or NULL if it is Python's. */
+    /* The text to add to a path for a step from such a vertex, or NULL to use Python's rules. */
     const char *(*label)(const pl_vertex *from, const pl_vertex *to);
-    /* Whether the keys of the dictionary under this attribute read as attributes themselves. It may
-     * be NULL. */
+    /* Whether the keys of the dictionary in this attribute are written as attributes: `m.fc` for
+     * `m._modules["fc"]`. It may be NULL. */
     bool (*is_transparent)(const char *attribute);
     void (*start)(pl_holder_search *search);
     void (*finish)(pl_holder_search *search); /* Once the claims are known. */
@@ -117,10 +120,11 @@ struct pl_holder_search {
     PL_ARRAY(pl_claim) claims;
     pl_map by_key, kinds, scopes;
     size_t expanded;      /* Vertices before this one have their edges. */
-    size_t claimed;       /* So have the variables before this one their claims. */
+    size_t claimed;       /* Variables before this one have their claims. */
     ssize_t steps_left;   /* Of the whole search. */
     size_t children_left; /* Of the vertex being expanded. */
-    /* Of what has outlived a search, and so should have a holder by now. */
+    /* The bytes that have outlived a search and so should have a holder, and those that were
+     * found. */
     uint64_t bytes_wanted[PL_HELD_PARTS], bytes_found[PL_HELD_PARTS];
 
     /* These outlast a search. */
@@ -135,7 +139,7 @@ static inline void pl_map_clear(pl_map *map) {
     map->count = 0;
 }
 
-/* In walk.c. The first two return PL_NONE for what is not worth a vertex. */
+/* In walk.c. pl_vertex_for and pl_python_vertex return PL_NONE if no vertex is made. */
 uint32_t pl_vertex_for(pl_holder_search *search, const void *key, unsigned kind, uint32_t expected);
 uint32_t pl_python_vertex(pl_holder_search *search, pl_py_object *object);
 unsigned pl_kind_of(pl_holder_search *search, pl_py_object *object);
@@ -144,14 +148,14 @@ void pl_add_edge(pl_holder_search *search, uint32_t to);
 void pl_add_python_edges(pl_holder_search *search, pl_py_object *object);
 void pl_walk(pl_holder_search *search);
 
-/* In variables.c. The second does nothing for a library's module, or one that is known. */
+/* In variables.c. pl_add_globals skips a library's module, and one that was already added. */
 void pl_find_variables(pl_holder_search *search);
 void pl_add_globals(pl_holder_search *search, pl_py_object *globals);
 
-/* In claims.c. The first serves the variables that have been added since it last ran. */
+/* In claims.c. pl_stake_claims handles the variables that were added since it last ran. */
 void pl_stake_claims(pl_holder_search *search);
-/* Records the holders of some memory, unless `*known` says that they are as they were. A vertex of
- * PL_NONE stands for memory that was not found, which `others` then describes. */
+/* Records the holders of some memory, unless their hash equals `*known`, which it updates. For
+ * memory that was not found, pass PL_NONE as the vertex, and describe its holders in `others`. */
 void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t object,
                        uint32_t vertex, unsigned others, uint64_t *known);
 
@@ -167,7 +171,7 @@ bool pl_find_cycles(pl_holder_search *search, size_t objects);
 
 /* In blocks.c. */
 uint32_t pl_block_vertex(pl_holder_search *search, const void *address);
-/* Call it as a search starts. Returns the bytes of the large blocks that the last one met too. */
+/* Call it as a search starts. Returns the bytes of the large blocks from before the last search. */
 uint64_t pl_settle_blocks(void);
 void pl_record_block_holders(pl_holder_search *search, bool is_complete);
 

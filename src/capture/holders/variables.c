@@ -35,7 +35,7 @@ void pl_add_globals(pl_holder_search *search, pl_py_object *globals) {
     const char *file = pl_py_text(pl_py_entry(globals, "__file__"));
     if (!is_main && (!file || pl_py_is_installed(file)))
         return;
-    /* Any other module's globals may be read by those that import it. */
+    /* Other modules may read an imported module's globals, so deleting those is not safe. */
     pl_root variable = {.flags = PL_VARIABLE_GLOBAL | (is_main ? 0 : PL_VARIABLE_DELICATE),
                         .file = file ? file : "<string>",
                         .function = "<module>"};
@@ -67,7 +67,7 @@ static void add_frame(pl_holder_search *search, const char *frame, const char *c
     }
 }
 
-/* The outermost come first, since theirs are the names that a user knows things by. */
+/* Adds the outermost frames first, since their names are the ones that a user knows. */
 static void add_frames(pl_holder_search *search, const char *frame, size_t depth, unsigned *flags) {
     if (!frame || depth == MOST_FRAMES)
         return;
@@ -75,7 +75,7 @@ static void add_frames(pl_holder_search *search, const char *frame, size_t depth
     const char *code = pl_py_code_of(frame);
     if (!code)
         return;
-    /* A compiler has rewritten the functions that are called from here on. */
+    /* torch.compile has rewritten the functions that are called from here on. */
     if (strstr(pl_py_file_of(code), "/_dynamo/"))
         *flags |= PL_VARIABLE_DELICATE;
     add_frame(search, frame, code, *flags);
@@ -90,7 +90,7 @@ static void add_exceptions(pl_holder_search *search) {
     add_variable(search, variable, pl_py.PySys_GetObject("last_value"));
     pl_py_object *parts[3];
     pl_py.PyErr_GetExcInfo(&parts[0], &parts[1], &parts[2]);
-    /* The thread's state holds them too. */
+    /* Safe to drop now, since the thread's state holds them too. */
     for (size_t i = 0; i < PL_COUNT(parts); i++)
         pl_py.Py_DecRef(parts[i]);
     variable.name = "sys.exception()";

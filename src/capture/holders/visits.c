@@ -1,5 +1,6 @@
-/* Asks for a search the first few times that each of the user's statements works, and then ever
- * more seldom. A long run keeps only its latest detail, so each is also searched in every round. */
+/* Requests a search on the first few visits to each user statement, and then at each power of two.
+ * A long run keeps only its latest part in detail, so each statement is also searched again in
+ * every round of CALLS_PER_ROUND calls. */
 #include "capture/holders/holders.h"
 #include "capture/holders/interpreter.h"
 #include "capture/memory.h"
@@ -48,11 +49,12 @@ void pl_visit_position(pl_visit_counts *all, uint64_t position, bool is_in_nn_mo
     all->position = position;
     uint64_t visits = pl_map_get(&all->counts, position) + 1;
     bool is_new = visits <= VISITS_ALWAYS_SEARCHED;
-    /* What a statement makes has no name until the next one works, however often that has run. */
+    /* What a statement makes has no name until it ends, so also search at the statement after
+     * it. */
     bool is_due = is_new || (!is_in_nn_module && (all->was_new || !(visits & (visits - 1))));
     if (!is_in_nn_module)
         all->was_new = is_new;
-    /* A visit that could not be searched is made up for at the next. */
+    /* If the search was refused, do not count the visit, so that the next one tries again. */
     if (!is_due || pl_request_search(is_in_nn_module ? PL_FOR_HIGH_WATER : PL_FOR_STATEMENT))
         pl_map_put(&all->counts, position, visits);
     if (!is_due && !is_in_nn_module)

@@ -10,7 +10,7 @@ enum {
     /* NumPy's binary interface. */
     ARRAY_DATA = 16,
     ARRAY_BASE = 48,
-    /* What may lie between the start of a block and its object. */
+    /* An object may lie this far into its block, after the GC header and the managed dict. */
     HEADER_STEP = 16,
     LONGEST_HEADER = 32,
     /* A type's traits. */
@@ -58,7 +58,8 @@ static unsigned classify(pl_py_object *object) {
            finalizes;
 }
 
-/* Whether anything but memory may go with it: a file, say, or a temporary folder. */
+/* Whether freeing the object may do more than free memory, such as close a file: it has a finalizer
+ * or weak references. */
 static bool is_delicate(const pl_py_object *object, unsigned traits) {
     ssize_t weak_list = (ssize_t)pl_py_field(pl_py_type(object), PL_PY_TYPE_WEAK_LIST);
     return (traits & FINALIZES) || ((traits & KIND) == PL_VERTEX_OTHER && weak_list &&
@@ -81,7 +82,8 @@ unsigned pl_kind_of(pl_holder_search *search, pl_py_object *object) {
 
 uint32_t pl_vertex_for(pl_holder_search *search, const void *key, unsigned kind,
                        uint32_t expected) {
-    /* An object may have the address of its own block. Addresses leave the top bits free. */
+    /* An object can share its address with its block, so tag the key's unused top bits with the
+     * kind. */
     uint64_t tagged = (uintptr_t)key ^ (uint64_t)(kind >= PL_VERTEX_MEMORY ? kind : 0) << 56;
     uint32_t number = (uint32_t)pl_map_get(&search->by_key, tagged);
     if (number)
@@ -120,7 +122,7 @@ static int visit(pl_py_object *child, void *argument) {
     return --search->children_left == 0;
 }
 
-/* A module's globals, and the built-ins, start with these. */
+/* Recognises a module's globals or the built-ins by their first key, `__name__`. */
 static bool is_namespace(pl_holder_search *search, pl_py_object *object) {
     pl_py_object *first, *value;
     ssize_t at = 0;
@@ -191,8 +193,8 @@ void pl_walk(pl_holder_search *search) {
          search->expanded++) {
         uint32_t index = (uint32_t)search->expanded, first = (uint32_t)search->edges.count;
         pl_vertex vertex = search->vertices.items[index];
-        /* Globals are variables already, though a notebook's shell also has them as an attribute.
-         */
+        /* Skip globals: they are roots already, though a notebook's shell also refers to their
+         * dict. */
         if (vertex.kind == PL_VERTEX_DICT && pl_map_get(&search->scopes, (uintptr_t)vertex.key))
             continue;
         if (vertex.kind < PL_VERTEX_ADAPTED)

@@ -55,7 +55,7 @@ int pl_start_late(const char *folder, pid_t watcher) {
     owner = getpid();
     own_watcher = watcher;
     older_threads = (size_t)PL_MAX(number_in("/proc/self/status", "\nThreads:"), 1) - 1;
-    /* Under this rule only an ancestor may read a process, unless that names another. */
+    /* With Yama's ptrace_scope 1, only an ancestor or a named tracer may read this process. */
     has_named_tracer = number_in("/proc/sys/kernel/yama/ptrace_scope", "") == 1 &&
                        prctl(PR_SET_PTRACER, (unsigned long)watcher, 0UL, 0UL, 0UL) == 0;
     pl_watch_process_late();
@@ -74,7 +74,8 @@ void pl_add_late_thread(uint32_t tid, uintptr_t pthread) {
         older_threads -= older_threads > 0;
 }
 
-/* Idle pools are everywhere, so older threads are mentioned only if time is in fact missing. */
+/* Notes what a late recording missed. Idle thread pools are common, so older threads are only
+ * counted here. The loader mentions them if CPU time is in fact missing. */
 static void note_what_was_unseen(void) {
     char text[512], library[128];
     size_t count = pl_count_unbound(library, sizeof library);
@@ -87,7 +88,7 @@ static void note_what_was_unseen(void) {
     }
     int (*count_devices)(int *), devices = 0;
     *(void **)&count_devices = pl_find_export("cuDeviceGetCount");
-    /* It fails, and starts nothing, unless the program has started the driver. */
+    /* This call fails, and starts nothing, unless the program has initialised the driver. */
     if (count_devices && count_devices(&devices) == 0)
         pl_enter_and_note(
             "CUDA's driver can be followed only from the program's start, so cuda:N, CuPy and "

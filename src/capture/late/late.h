@@ -9,7 +9,7 @@
 /* The watcher is the process that made the folder's manifest. Returns 0 or an errno. */
 int pl_start_late(const char *folder, pid_t watcher);
 
-/* Tells of a thread of Python's that was there before. The watcher samples it from outside. */
+/* Registers a Python thread from before the recording, for the watcher to sample from outside. */
 void pl_add_late_thread(uint32_t tid, uintptr_t pthread);
 
 /* Undoes a start, if there was one, and waits for the watcher's last samples. */

@@ -16,7 +16,7 @@ enum {
 typedef struct {
     const char *name;
     void *own;
-    void *next; /* What it passes its calls on to, or NULL while no module has that. */
+    void *next; /* The real function, or NULL while no module has it. */
     pl_hooked_function needed_from;
 } hook;
 
@@ -43,7 +43,7 @@ static PL_ARRAY(module *) modules;
 static pl_hooked_function binding;
 static uint64_t modules_loaded;
 static void *(*look_up)(void *, const char *);
-static _Atomic pid_t busy_in; /* The process in which a thread is at work here, or 0. */
+static _Atomic pid_t busy_in; /* The pid, while a thread is in pl_rebind. Otherwise 0. */
 
 static uint64_t key_of_name(const char *name) {
     return pl_hash_bytes(0, name, strlen(name));
@@ -52,7 +52,7 @@ static uint64_t key_of_name(const char *name) {
 static void add_hook(const char *name, void *function, void *unused) {
     (void)unused;
     static const char *const early[] = {"free", "realloc", "munmap", "mremap", "madvise", "dlsym"};
-    /* CUPTI is not started late, so there is nothing to step aside from. */
+    /* A late recording does not use CUPTI, so the program's CUPTI calls need no hooks. */
     if (hook_count == MOST_HOOKS || strncmp(name, "cupti", strlen("cupti")) == 0)
         return;
     hook *added = &hooks[hook_count++];
@@ -63,8 +63,8 @@ static void add_hook(const char *name, void *function, void *unused) {
     first_letters[(uint8_t)name[0] / 64] |= (uint64_t)1 << (uint8_t)name[0] % 64;
 }
 
-/* Python looks a new module's first function up just after loading it, and before calling it. To
- * wrap dlopen itself would lose the caller's RUNPATH. */
+/* The hook for dlsym. Python calls dlsym just after loading a module and before running it, which
+ * is the time to rebind. Hooking dlopen instead would lose the caller's RUNPATH. */
 static void *rebind_and_look_up(void *handle, const char *name) {
     if (binding && modules_loaded != pl_modules_loaded()) {
         pl_rebind(binding);
@@ -115,7 +115,7 @@ static void add_slot(const char *name, void **address, bool is_for_calls, void *
     if (!(first_letters[(uint8_t)name[0] / 64] >> (uint8_t)name[0] % 64 & 1))
         return;
     const hook *found = pl_map_get_pointer(&hook_by_name, key_of_name(name));
-    /* A module that is read again may have a hook there already. */
+    /* If the module was read before, the slot may hold the hook already. */
     if (found && (in->finds_functions || strcmp(name, "dlsym") != 0))
         pl_push(&in->slots,
                 (slot){address, found, is_for_calls, *address == found->own ? found->next : NULL});
@@ -130,7 +130,8 @@ static void read_module(module *one) {
     pl_visit_slots(&one->is, add_slot, one);
 }
 
-/* A slot that leads elsewhere than the hook would, as to a library's private allocator, is left. */
+/* Hooks or restores a slot. A slot that is bound to some other function than the hook's `next`,
+ * such as a library's private allocator, is left alone. */
 static void settle_slot(const module *in, slot *one) {
     const hook *wanted = one->hook;
     void *now = *(void *volatile *)one->address;
@@ -145,7 +146,7 @@ static void settle_slot(const module *in, slot *one) {
     }
 }
 
-/* Opening a module waits until another thread has finished loading it, and keeps it from going. */
+/* dlopen waits until another thread has finished loading the module, and keeps it loaded. */
 static void settle_module(module *one) {
     if (one->is_read && !one->slots.count)
         return;
@@ -177,7 +178,7 @@ static int read_unloads(struct dl_phdr_info *found, size_t size, void *count) {
     return 1;
 }
 
-/* A library may have been built anew and loaded where it was before. */
+/* After any unload, read all modules again: a rebuilt library may now lie at the same address. */
 static void doubt_slots_after_unloading(void) {
     static uint64_t known_unloads;
     uint64_t unloads = 0;
@@ -196,7 +197,7 @@ static void settle_all(bool only_new) {
     for (size_t i = 0; i < hook_count; i++) {
         if (hooks[i].next || !(hooks[i].next = next_of(hooks[i].name)))
             continue;
-        /* The hook will remember this function. */
+        /* The hook keeps this pointer, so its module must never be unloaded. */
         pl_keep_loaded(hooks[i].next);
         only_new = false;
     }

@@ -1,6 +1,6 @@
-/* Gives a library that was loaded late the place of a preloaded one: in each module, the slots
- * through which it calls what this library hooks are pointed at the hooks, and later put back.
- * These call the dynamic linker, so they are not for use in a hook. */
+/* Makes a library that was loaded late act like a preloaded one. In each module, the GOT slots of
+ * the hooked functions are pointed at the hooks, and later restored. These functions call the
+ * dynamic linker, so do not use them in a hook. */
 #ifndef PL_CAPTURE_LATE_REBIND_H
 #define PL_CAPTURE_LATE_REBIND_H
 
@@ -12,10 +12,10 @@ typedef enum {
     PL_BIND_ALL,
 } pl_hooked_function;
 
-/* It also holds for the modules that Python, ctypes and cffi load from then on. */
+/* The setting also applies to the modules that Python, ctypes and cffi load later. */
 void pl_rebind(pl_hooked_function wanted);
 
-/* Counts the modules that other code has loaded since then, and names the first. */
+/* Counts the modules that other code loaded since pl_rebind, and names the first. */
 size_t pl_count_unbound(char *name, size_t size);
 
 #endif

@@ -23,15 +23,15 @@ static uintptr_t value_of(const struct dl_phdr_info *module, ElfW(Sxword) tag) {
     return 0;
 }
 
-/* The linker makes these absolute, except where it cannot write. */
+/* The dynamic linker makes these addresses absolute, unless the section is read-only. */
 static const void *table_of(const struct dl_phdr_info *module, ElfW(Sxword) tag) {
     uintptr_t address = value_of(module, tag);
     return (const void *)(address && address < module->dlpi_addr ? module->dlpi_addr + address
                                                                  : address);
 }
 
-/* GNU's hash table has a header, a filter, buckets and chains, and the last chain ends the symbols.
- */
+/* ELF stores no symbol count. With a GNU hash table, the end of the last chain is the last
+ * symbol. */
 static size_t count_symbols(const struct dl_phdr_info *module) {
     const uint32_t *old = table_of(module, DT_HASH), *table = table_of(module, DT_GNU_HASH);
     if (!table)
@@ -58,7 +58,7 @@ void pl_visit_functions(const struct dl_phdr_info *module, pl_function_visitor *
 void pl_visit_slots(const struct dl_phdr_info *module, pl_slot_visitor *visit, void *argument) {
     const ElfW(Sym) *symbols = table_of(module, DT_SYMTAB);
     const char *names = table_of(module, DT_STRTAB);
-    /* Those that name no symbol come first, and are most of a large library's. */
+    /* Skip the relative relocations, which come first and are most of a large library's. */
     const struct {
         const ElfW(Rela) * entries;
         size_t first, size;
@@ -87,7 +87,7 @@ bool pl_exchange_slot(const struct dl_phdr_info *module, void **slot, void *old,
         uintptr_t start = module->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
         if (segment->p_type == PT_LOAD && start <= (uintptr_t)slot && (uintptr_t)slot < end)
             is_writable = (segment->p_flags & (PF_W | PF_X)) == PF_W;
-        /* The linker rounds both ends down. */
+        /* The dynamic linker rounds both ends of RELRO down to a page. */
         if (segment->p_type == PT_GNU_RELRO)
             is_protected = (start & ~(page_size - 1)) <= page && page < (end & ~(page_size - 1));
     }

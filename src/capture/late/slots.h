@@ -1,5 +1,4 @@
-/* The tables of a loaded module that say which functions it has, and through which slots it calls
- * others. */
+/* Reads and patches a loaded module's ELF tables: its exported functions, and its GOT slots. */
 #ifndef PL_CAPTURE_LATE_SLOTS_H
 #define PL_CAPTURE_LATE_SLOTS_H
 
@@ -10,7 +9,7 @@ typedef void pl_function_visitor(const char *name, void *function, void *argumen
 void pl_visit_functions(const struct dl_phdr_info *module, pl_function_visitor *visit,
                         void *argument);
 
-/* A slot for calls may not have been bound yet, and then leads back into its module. */
+/* A PLT slot (`is_for_calls`) may not be bound yet, and then points back into its own module. */
 typedef void pl_slot_visitor(const char *name, void **slot, bool is_for_calls, void *argument);
 void pl_visit_slots(const struct dl_phdr_info *module, pl_slot_visitor *visit, void *argument);
 

@@ -1,8 +1,8 @@
-/* CuPy and PyOpenCL keep their arrays in memory that they get from a driver, so two probes share
- * the work. The library's probe knows its Python objects, and hears when its pool hands an array
- * out or takes it back. The driver's probe sees the uses, so it keeps and records the arrays, under
- * its own lock. Each has the other's functions from the table of probes. A driver that was left out
- * of the build has none. */
+/* CuPy and PyOpenCL keep their arrays in memory from a driver, so two probes share the work. The
+ * library's probe knows the Python objects, and sees the pool hand out and take back an array. The
+ * driver's probe sees the uses, so it tracks and records the arrays, under its own lock. Each finds
+ * the other's functions in the table of probes. A driver that was left out of the build has
+ * none. */
 #ifndef PL_CAPTURE_PROBES_ARRAY_LIBRARIES_H
 #define PL_CAPTURE_PROBES_ARRAY_LIBRARIES_H
 
@@ -21,12 +21,11 @@ typedef struct {
 } pl_cupy_driver;
 
 typedef struct {
-    /* Has CuPy's memory hook registered at the interpreter's next safe point, on the main thread.
-     */
+    /* Registers CuPy's memory hook at the interpreter's next safe point, on the main thread. */
     void (*request_hook)(pl_thread *thread);
 } pl_cupy_library;
 
-/* Whether CuPy tells of this thread's arrays. Its hooks belong to a thread. */
+/* Whether CuPy reports this thread's arrays. CuPy's memory hooks are per thread. */
 extern PL_THREAD_LOCAL bool pl_cupy_is_hooked;
 
 /* A `handle` is a cl_mem, or the address of shared virtual memory (SVM). An `owner` is the Python
@@ -51,8 +50,8 @@ typedef struct {
      * bytes. Returns whether there is one, and then sets the id of its spec, which is 0 if that is
      * not understood. */
     bool (*find_spec)(pl_thread *thread, size_t depth, uint64_t bytes, uint32_t *spec);
-    /* Has searches for holders look into buffers from the next safe point on. Returns false if it
-     * has to be asked again. */
+    /* Makes searches for holders look into buffers, from the next safe point on. Returns false if
+     * it must be called again. */
     bool (*join_searches)(void);
 } pl_pyopencl_library;
 

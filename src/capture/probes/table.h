@@ -36,7 +36,7 @@ typedef struct {
     void (*late[PL_LATE_STAGES])(void);
     /* During a late recording, modules were loaded whose constructors ran without the hooks. */
     void (*on_new_modules)(void);
-    /* What an interposed function passes its calls on to, if no look-up by name would find that. */
+    /* The real function behind an interposed one, where a look-up by name would not find it. */
     void *(*next_function)(const char *name);
     /* A window of the run starts, for a `change` of 1, or ends, for -1. */
     void (*on_window)(int change);

@@ -35,7 +35,7 @@ static shard *lock_shard(const void *address) {
     return one;
 }
 
-/* An entry that has been full stays so, since its true count is lost. */
+/* A saturated entry stays saturated, since its true count is lost. */
 static void count_in_filter(const void *address, int change) {
     _Atomic uint8_t *entry = pl_filter_for(address);
     uint8_t count = atomic_load_explicit(entry, memory_order_relaxed);
@@ -76,7 +76,7 @@ void pl_record_block(pl_anchor anchor, pl_block *block, size_t size) {
     pl_thread *thread = pl_enter();
     if (thread) {
         bool was_guarded = thread->memory.guarded;
-        /* Who calls Python's allocator holds the GIL, so nobody can be freeing its frames. */
+        /* A caller of Python's allocator holds the GIL, so its frames cannot be freed meanwhile. */
         if (was_guarded && (block->flags & PL_BLOCK_PYTHON) && pl_python_is_readable(false))
             thread->memory.guarded = false;
         block->stack = pl_charge_for_hook(thread, anchor).stack;
@@ -114,7 +114,7 @@ void *pl_block_made(pl_anchor anchor, pl_sampler *sampler, void *address, size_t
     PL_TELL_PROBES(on_host_event, ());
     pl_pages_see_block(address);
     pl_record_block(anchor, &block, size);
-    /* One that is still there was freed in some way that no hook saw. */
+    /* If the address still has a block, that was freed in a way that no hook saw. */
     if (block.object)
         pl_record_block_release(exchange(address, block.object));
     pl_holders_see_block(address, block.object, block.weight);

@@ -1,5 +1,5 @@
-/* The blocks of host memory that have been recorded and not yet freed.
- * Everything here may be called inside malloc, and none of it changes errno. */
+/* The host blocks that have been recorded and not yet freed. Everything here may be called inside
+ * malloc, and does not change errno unless it says so. */
 #ifndef PL_PROBES_HOST_BLOCKS_H
 #define PL_PROBES_HOST_BLOCKS_H
 
@@ -7,8 +7,8 @@
 #include "capture/unwind.h"
 #include "probes/host/sampling.h"
 
-/* These are together so that the wrapper of Python's allocator has one offset to load. While that
- * allocator is at work, its own requests to the system are not counted again. */
+/* One thread-local for both, so that the wrapper of Python's allocator loads only one offset. While
+ * `is_under_way`, that allocator's own calls to malloc and mmap are not counted again. */
 typedef struct {
     pl_sampler sampler;
     bool is_under_way;
@@ -23,24 +23,24 @@ typedef struct {
     unsigned flags; /* pl_block_flags */
 } pl_block;
 
-/* The bytes that a request stands for, if it did not pass the sampler by. They may be 0. */
+/* The bytes that an allocation stands for, after pl_passes_by returned false. May be 0. */
 uint64_t pl_weigh_block(pl_sampler *sampler, size_t size, unsigned flags);
 
-/* Gives a weighed block its id and stack. Hold signals back around this and the next two. */
+/* Gives a weighed block its id and stack. Block signals around this and the next two. */
 void pl_record_block(pl_anchor anchor, pl_block *block, size_t size);
 
-/* Gives a block a new id and records it again, as what is left of one that was released. */
+/* Records the part that is left of a partly released block, under a new id. */
 void pl_record_remainder(pl_block *block, size_t size);
 void pl_record_block_release(uint32_t object);
 
-/* These two also keep the block by its address. The first returns `address`, which may be NULL. */
+/* These two also update the table of addresses. pl_block_made returns `address`, which may be
+ * NULL. */
 void *pl_block_made(pl_anchor anchor, pl_sampler *sampler, void *address, size_t size,
                     unsigned flags);
 /* Call it before the block is freed: afterwards another thread may have the address. */
 void pl_block_freed(const void *address);
 
-/* For realloc, which may fail: takes a block out of the table, and then settles what became of it.
- */
+/* For realloc, which may fail: detach the block first, and afterwards release or restore it. */
 uint32_t pl_block_detach(const void *address);
 void pl_block_settle(const void *address, uint32_t object, bool is_gone);
 

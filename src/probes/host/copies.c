@@ -13,9 +13,9 @@ enum {
 
 static PL_THREAD_LOCAL pl_sampler sampler;
 
-/* Coroutine libraries switch stacks by copying them, and in that moment no stack can be walked. So
- * a small copy gets its caller and no further native frames, and greenlet's get no frames at all.
- */
+/* Coroutine libraries switch stacks by copying them, and a stack cannot be walked in mid-copy. So a
+ * small copy gets only its direct caller as a native frame, and greenlet's copies are not
+ * recorded. */
 static void record_copy(pl_anchor anchor, const void *caller, size_t size) {
     uint64_t bytes = pl_weigh(&sampler, size, LARGE_COPY, false);
     if (!bytes)

@@ -14,13 +14,14 @@
 #include <stdarg.h>
 
 enum {
-    LEAST_ARENA = 64 << 20 /* Of a plain mapping. OpenBLAS's buffers are smaller. */
+    /* A plain mapping this large is an arena. OpenBLAS's buffers are smaller. */
+    LEAST_ARENA = 64 << 20
 };
 
 typedef enum {
     UNCOUNTED,
     BLOCK,
-    RESERVED, /* It cannot be touched, but for the parts that mprotect has opened since. */
+    RESERVED, /* PROT_NONE, except for parts that mprotect has opened since. */
     PAGES,
 } mapping_kind;
 
@@ -112,14 +113,16 @@ static bool is_allocator(const void *caller) {
     return pl_same_module((uintptr_t)caller, (uintptr_t)pl_host_next.malloc);
 }
 
-/* Python's allocator also maps outside the calls that are wrapped, and is not always wrapped. */
+/* Marks the interpreter's own mappings as doubtful. Python's allocator also maps outside the
+ * wrapped calls, so its pages may hold blocks that are already counted. */
 static unsigned doubts_about(const void *caller) {
     return pl_python_address() && pl_same_module((uintptr_t)caller, pl_python_address())
                ? PL_WATCH_DOUBTFUL
                : 0;
 }
 
-/* Under Python, the program maps only through the interpreter, its modules and foreign calls. */
+/* Whether the program itself asked for a mapping, and not a library's allocator. A Python program
+ * maps only through the interpreter, its standard modules, or ctypes and cffi. */
 static bool is_for_program(const void *caller) {
     if (!pl_python_address())
         return !pl_has_own_malloc;
@@ -149,7 +152,7 @@ static mapping_kind replace(pl_extent extent, mapping added) {
     return old;
 }
 
-/* The first mapping in an extent that is of a kind, or one that is UNCOUNTED. */
+/* The first mapping of this kind in an extent. The result is UNCOUNTED if there is none. */
 static mapping find(pl_extent extent, mapping_kind kind) {
     uint64_t mask;
     mapping found = {0};
@@ -188,7 +191,8 @@ static mapping_kind unmapping(pl_anchor anchor, const void *address, size_t size
     if (extent.start % (size_t)getpagesize() || extent.end <= extent.start)
         return UNCOUNTED;
     mapping_kind old = replace(extent, (mapping){0});
-    /* A forked child has its parent's pages, but not this table. */
+    /* Check the pages even if the table had no entry: a forked child inherits pages, but no
+     * table. */
     if (old != BLOCK && pl_pages_before_release(anchor, extent))
         pl_pages_release(extent, PL_PAGES_UNMAPPED);
     return old;
@@ -208,7 +212,7 @@ PL_EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t 
     const void *caller = __builtin_return_address(0);
     int saved_errno = errno;
     mapping_kind kind = kind_of(caller, prot, flags);
-    /* Mapping over reserved space is one way to open it. */
+    /* Allocators also commit reserved space by mapping over it with MAP_FIXED. */
     bool was_reserved = (flags & MAP_FIXED) && unmapping(PL_ANCHOR, addr, len) >= RESERVED;
     errno = saved_errno;
     void *address = next ? next(addr, len, prot, flags, fd, offset)
@@ -257,8 +261,7 @@ PL_EXPORT void *mremap(void *addr, size_t old_len, size_t new_len, int flags, ..
     return address;
 }
 
-/* This and madvise are also called by this library as it starts, so they do not look anything up.
- */
+/* This library calls mprotect and madvise as it starts, so these two hooks must not use dlsym. */
 PL_EXPORT int mprotect(void *addr, size_t len, int prot) {
     int result = pl_host_next.mprotect ? pl_host_next.mprotect(addr, len, prot)
                                        : (int)syscall(SYS_mprotect, addr, len, prot);
@@ -277,8 +280,8 @@ PL_EXPORT int mprotect(void *addr, size_t len, int prot) {
     return result;
 }
 
-/* Who gives back a part of a block and keeps its addresses manages it by pages, as allocators do.
- */
+/* Code that discards part of a block with madvise is managing it by pages, as allocators do. So
+ * from then on, count the block by its resident pages. */
 static void count_blocks_by_pages(pl_extent extent) {
     for (mapping one; extent.start < extent.end && (one = find(extent, BLOCK)).kind;
          extent.start = one.end) {
@@ -306,7 +309,7 @@ PL_EXPORT int madvise(void *addr, size_t len, int advice) {
     return result;
 }
 
-/* glibc's malloc does not come this way, but one that is linked into the executable may. */
+/* glibc's malloc bypasses this hook, but a malloc that is linked into the executable may not. */
 PL_EXPORT void *sbrk(intptr_t delta) {
     extern void *__sbrk(intptr_t);
     __typeof__(&sbrk) next = PL_NEXT(sbrk);

@@ -1,10 +1,10 @@
-/* What mmap.c is told of mappings that its hooks did not see being made. */
+/* Tells mmap.c about mappings that were made before its hooks were installed. */
 #ifndef PL_PROBES_HOST_MMAP_H
 #define PL_PROBES_HOST_MMAP_H
 
 #include "probes/host/page_samples.h"
 
-/* It is reserved space, and `is_open` if it can be written. One that is known is left as it is. */
+/* Adds reserved address space, which `is_open` if it is writable. Known blocks are left alone. */
 void pl_add_old_mapping(pl_extent extent, bool is_open);
 
 #endif

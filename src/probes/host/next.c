@@ -41,7 +41,7 @@ static const char *hook_or_tell_why_not(void) {
     if (!pl_hook_operator_new())
         return "The program's allocator has its own C++ new, whose blocks are not counted on the "
                "host: run without that allocator to see them";
-    /* Its pages would hold Python's larger objects a second time. */
+    /* Counting that malloc's pages would count Python's larger objects a second time. */
     if (pl_has_own_malloc && pl_python_is_understood())
         return "This Python has a malloc of its own, so native memory on the host may be missing: "
                "see RSS, or preload the allocator in an ordinary Python";

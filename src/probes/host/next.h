@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Whatever can free comes before anything that can allocate. */
+/* Looked up in this order, so that `free` is ready before anything can be allocated. */
 /* clang-format off */
 #define PL_HOST_FUNCTIONS(X) \
     X(free) X(realloc) X(malloc) X(calloc) X(memcpy) X(memmove) X(posix_memalign) X(aligned_alloc) \
@@ -23,8 +23,8 @@ typedef struct {
     PL_HOST_FUNCTIONS(PL_HOST_POINTER)
 } pl_host_functions;
 
-/* Hooks run before any initialiser. The first six can be called at any time, since each starts as a
- * function that does the look-up or does without. For the others there is PL_NEXT. */
+/* Hooks can run before any constructor. The first six members are always callable, since each
+ * starts as a stub that does the look-up or works without it. Use PL_NEXT for the others. */
 extern __attribute__((visibility("hidden"))) pl_host_functions pl_host_next;
 
 /* Returns false within the look-up, which may itself allocate. */

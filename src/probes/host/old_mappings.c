@@ -25,8 +25,8 @@ static uint64_t address_space(void) {
     return strtoull(text, NULL, 10) * (uint64_t)getpagesize();
 }
 
-/* glibc's malloc reserves such heaps for threads, and its blocks are counted already. Each begins
- * with its arena, which follows the header of some heap, the heap before it, and two sizes. */
+/* Recognises a per-thread heap of glibc's malloc, whose blocks are counted already. It starts with
+ * a heap_info: its arena (just after some heap's header), the previous heap, and two sizes. */
 static bool is_glibc_heap(uintptr_t address) {
     uint64_t header[4] = {0};
     syscall(SYS_process_vm_readv, getpid(), &(struct iovec){header, sizeof header}, 1,
@@ -36,8 +36,8 @@ static bool is_glibc_heap(uintptr_t address) {
            header[3] <= GLIBC_HEAP_SIZE;
 }
 
-/* The kernel joins neighbours that are alike, so a heap may lie within another's mapping. Reading a
- * page maps it, so only those that are resident are asked. */
+/* The kernel merges adjacent similar mappings, so a glibc heap may lie within an allocator's
+ * mapping. Reading a page would make it resident, so only resident pages are checked. */
 static void add_without_glibc_heaps(pl_extent extent) {
     uintptr_t at = (extent.start + GLIBC_HEAP_SIZE - 1) / GLIBC_HEAP_SIZE * GLIBC_HEAP_SIZE;
     for (unsigned char residency; at < extent.end; at += GLIBC_HEAP_SIZE) {

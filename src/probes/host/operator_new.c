@@ -54,7 +54,7 @@ static void *noting_malloc(size_t size) {
     return real_malloc(size);
 }
 
-/* Some builds of an allocator do go through the hook for malloc. */
+/* Tests whether the allocator's operator new calls the hooked malloc, as some builds do. */
 static bool new_calls_malloc(void) {
     real_malloc = pl_host_next.malloc;
     pl_host_next.malloc = noting_malloc;
@@ -63,7 +63,8 @@ static bool new_calls_malloc(void) {
     return has_called_malloc;
 }
 
-/* This serves the references that are bound later, and libraries that are loaded later. */
+/* Patches the allocator's symbol table, for lazy binding and for libraries that are loaded
+ * later. */
 static int redirect_exports(struct dl_phdr_info *module, size_t size, void *has_worked) {
     (void)size;
     if (!pl_module_contains(module, (uintptr_t)next_Znwm))

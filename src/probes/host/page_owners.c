@@ -34,7 +34,7 @@ static uint64_t take_rise(uint64_t *last, uint64_t now) {
     return rise;
 }
 
-/* Its CPU time is left out: the kernel brings that up to date only at ticks. */
+/* Leaves CPU time out, since the kernel updates that only at ticks. */
 static usage take_own_usage(void) {
     static PL_THREAD_LOCAL usage last;
     usage now = read_usage(RUSAGE_THREAD);
@@ -54,21 +54,22 @@ void pl_owners_see_faults(pl_page_owners *owners) {
     take_process_usage(owners);
 }
 
-/* Returns whether the entrant is now in the lead. Each is so with a chance that is its share of the
- * weight so far, which leaves every entrant a chance in proportion to its weight. */
+/* Weighted reservoir sampling. Returns whether the new entrant replaces the current winner, with a
+ * probability of its weight over the total so far. */
 static bool enter(pl_page_owners *owners, pl_draw *draw, uint64_t weight) {
     draw->weight += weight;
     return weight && pl_random_below(&owners->random, draw->weight) < weight;
 }
 
-/* Every call is followed by a look if it is long enough, so one long call has as a rule done more
- * than many short ones of the same total length. */
+/* Squared, because one long call has usually written more of the pages than many short calls of the
+ * same total length. Each long call is followed by its own scan. */
 static uint64_t weight_of_writing(uint64_t cpu_ns) {
     uint64_t microseconds = PL_MIN(cpu_ns, RECENT_NS) / 1000;
     return microseconds * microseconds;
 }
 
-/* A fault takes about a microsecond, but one that brings in a huge page takes hundreds. */
+/* A fault takes about a microsecond, but one for a huge page takes hundreds. So also use CPU
+ * time. */
 static uint64_t weight_of_touching(uint64_t faults, uint64_t cpu_ns) {
     return faults ? PL_MAX(faults, cpu_ns / 1000) : 0;
 }
@@ -85,7 +86,7 @@ static bool is_recent(const pl_sighting *sighting) {
 void pl_owners_see_work(pl_page_owners *owners, pl_charge charge, bool is_native) {
     uint64_t faults = take_own_usage().faults;
     usage all = take_process_usage(owners);
-    /* Without its wrapper, Python's own allocator may be one of those that count by pages. */
+    /* If Python's allocator is not wrapped, its own arenas may be counted by pages. */
     if (!is_native && (owners->sees_returns || !faults))
         return;
     pl_sighting now = {charge, pl_rough_now()};
@@ -103,7 +104,7 @@ void pl_owners_see_work(pl_page_owners *owners, pl_charge charge, bool is_native
         owners->writing.stack = charge.stack;
 }
 
-/* An object may be freed while a frame is half taken down, so the reading is guarded. */
+/* Python may free an object while a frame is half torn down, so use a guarded read. */
 static uint32_t own_python_stack(pl_thread *thread) {
     bool was_guarded = thread->memory.guarded;
     thread->memory.guarded = true;
@@ -114,15 +115,16 @@ static uint32_t own_python_stack(pl_thread *thread) {
     return stack;
 }
 
-/* The faults of other threads are those of a pool that worked for this call, unless a thread has
- * just been seen faulting for another line or for none. This one may only have slept meanwhile. */
+/* Other threads' faults are credited to this call too, as those of a pool that worked for it. The
+ * exception is when another line was just seen faulting: this thread may only have been
+ * sleeping. */
 void pl_owners_see_return(pl_page_owners *owners, pl_thread *thread, uint64_t began,
                           bool is_brief) {
     uint32_t tid = pl_own_tid();
     owners->sees_returns = true;
     uint64_t length = pl_rough_now() - began;
     usage used = take_own_usage();
-    /* A thread that was put off its processor may have paused without any call. */
+    /* If the thread was preempted, the pause may not have been a call at all. */
     length = used.preemptions ? PL_MIN(length, DOUBTFUL_CALL_NS) : length;
     used.cpu_ns = is_brief ? length : 0;
     if (!is_brief) {
@@ -139,8 +141,8 @@ void pl_owners_see_return(pl_page_owners *owners, pl_thread *thread, uint64_t be
          has_written = enter(owners, &owners->writing, weight_of_writing(used.cpu_ns));
     if (!has_touched && !has_written)
         return;
-    /* A call that returns nothing is noticed only on the next line, so a tick within it knows best.
-     */
+    /* A call with no result is noticed only on the next line, so prefer a tick from within the
+     * call. */
     bool was_seen = owners->last_call.charge.tid == tid && owners->last_call.time > began;
     uint32_t stack = was_seen ? owners->last_call.charge.stack : own_python_stack(thread);
     owners->touching.stack = has_touched ? stack : owners->touching.stack;

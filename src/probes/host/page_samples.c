@@ -164,8 +164,8 @@ void pl_samples_watch(pl_page_samples *all, pl_extent extent, bool is_old) {
     }
 }
 
-/* Terabytes may be unmapped at once, and then it is quicker to ask each group that there is. This
- * narrows an extent to those. */
+/* An extent may span terabytes. If it has more groups than exist, narrow it to the existing
+ * ones. */
 static cursor cursor_over_groups(const pl_page_samples *all, pl_extent extent) {
     cursor at = cursor_for(extent);
     if ((at.end - at.first) / PL_GROUP_GRANULES <= all->groups.capacity)
@@ -190,8 +190,8 @@ bool pl_samples_cover(pl_page_samples *all, pl_extent extent) {
     return false;
 }
 
-/* After MADV_FREE a page stays resident until the kernel needs it, so its next use would not show.
- * The sampled page is therefore discarded at once, as the kernel is free to do at any moment. */
+/* After MADV_FREE a page stays resident until the kernel needs it, so its reuse would not show. So
+ * discard the sampled page at once, which the kernel could have done at any moment anyway. */
 static void discard_sampled_pages(pl_page_group *group, uint64_t mask) {
     while (mask)
         syscall(SYS_madvise, pl_sampled_page(group, pl_pop_bit(&mask)), (size_t)getpagesize(),
@@ -220,7 +220,7 @@ void pl_samples_release(pl_page_samples *all, pl_thread *thread, pl_extent exten
     }
 }
 
-/* Tells how much of RSS was only waiting to be taken back, at the moments when RSS is highest. */
+/* Records how much of RSS is only MADV_FREE pages, each time the total reaches a new high. */
 static void record_lazy_bytes(pl_page_samples *all, pl_thread *thread) {
     uint64_t count = all->resident_count + all->lazy_count;
     if (!all->lazy_count || count <= all->highest_count + all->highest_count / NOTABLE_RISE_SHARE)

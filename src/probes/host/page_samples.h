@@ -1,10 +1,10 @@
-/* A sample of the pages in the mappings that are counted by what is resident.
+/* A sample of the pages in the mappings that are counted by their resident size.
  *
  * The address space is cut into granules of 256 KiB. One page of each, chosen by a hash of its
  * address, stands for the granule: while that page is resident, the granule is a block in the
- * trace. So a sum is without bias, and a large buffer is wrong by at most a granule at each end.
+ * trace. So sums are unbiased, and a large buffer is wrong by at most one granule at each end.
  *
- * The caller locks. Everything here is safe in a signal handler, and may change errno. */
+ * The caller holds the lock. Everything here is safe in a signal handler, and may change errno. */
 #ifndef PL_PROBES_HOST_PAGE_SAMPLES_H
 #define PL_PROBES_HOST_PAGE_SAMPLES_H
 
@@ -27,10 +27,10 @@ typedef struct {
     uint64_t number;
     uint64_t watched, resident;
     uint64_t fingerprinted;
-    uint64_t old;  /* Resident since before the recording or the fork, and not written since. */
+    uint64_t old;  /* Resident from before the recording or fork, and not written since. */
     uint64_t lazy; /* Freed with MADV_FREE, so the kernel has not taken it back yet. */
     uint64_t write_protected; /* See page_writes.h. */
-    bool is_being_written;    /* It was at the last look, so the next asks all of it. */
+    bool is_being_written;    /* Written at the last scan, so the next checks every page. */
     struct pl_page_sample {
         uint32_t block; /* 0 if it is not counted. */
         uint32_t fingerprint;
@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     pl_map groups; /* By number. */
     uint64_t resident_count, lazy_count, highest_count;
-    bool is_same_call; /* As that of the last block. See PL_BLOCK_SAME_CALL. */
+    bool is_same_call; /* The next block is from the same call: PL_BLOCK_SAME_CALL. */
     /* Room to work in, since a signal handler's stack may be small. */
     unsigned char residency[PL_GROUP_GRANULES * PL_GRANULE / 4096];
     struct iovec places[PL_GROUP_GRANULES];
@@ -71,7 +71,7 @@ uintptr_t pl_sampled_page(const pl_page_group *group, unsigned index);
 /* From the first sampled page of a mask to the end of its last. */
 pl_extent pl_extent_of(const pl_page_group *group, uint64_t mask);
 
-/* With `is_old`, what is resident there already is not counted until it is written anew. */
+/* With `is_old`, pages that are resident already are not counted until they are written again. */
 void pl_samples_watch(pl_page_samples *all, pl_extent extent, bool is_old);
 bool pl_samples_cover(pl_page_samples *all, pl_extent extent);
 
@@ -84,23 +84,24 @@ typedef enum {
 void pl_samples_release(pl_page_samples *all, pl_thread *thread, pl_extent extent,
                         pl_page_fate fate);
 
-/* Counts the pages that have become resident, but for `spared` of them. Returns how many. */
+/* Records the pages that have become resident, leaving `spared` of them for later. Returns how
+ * many. */
 size_t pl_samples_find_new(pl_page_samples *all, pl_thread *thread, uint32_t stack, size_t spared);
 
-/* Every eighth resident page of a group, and the last. What happens to 2 MiB or more, or to much of
- * the group, happens to one of these, so the others need to be asked only then. */
+/* The probes: every eighth resident page of a group, and the last. Any change to 2 MiB or more hits
+ * a probe, so the other pages need checking only if a probe changed. */
 uint64_t pl_probes_of(const pl_page_group *group);
 
-/* These release the pages that are gone though no hook saw them go. The first asks only those of a
- * mask, and returns whether any was. */
+/* Both release the pages that went without any hook seeing it. pl_samples_check checks only those
+ * in `mask`, and returns whether any had gone. */
 bool pl_samples_check(pl_page_samples *all, pl_thread *thread, pl_page_group *group, uint64_t mask);
 void pl_samples_find_gone(pl_page_samples *all, pl_thread *thread);
 
-/* Counts resident pages of a group anew, as made by this stack. */
+/* Releases the blocks of these resident pages, and records them again as made by `stack`. */
 void pl_samples_recount(pl_page_samples *all, pl_thread *thread, pl_page_group *group,
                         uint64_t mask, uint32_t stack);
 
-/* For a forked child: takes its parent's groups, in which nothing is counted any more. */
+/* For a forked child: takes over the parent's groups, with all their resident pages marked old. */
 void pl_samples_inherit(pl_page_samples *all, pl_map groups);
 
 void pl_samples_free(pl_page_samples *all);

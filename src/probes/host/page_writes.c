@@ -51,7 +51,7 @@ void pl_fingerprint_new_pages(pl_page_samples *all, const pl_page_writes *writes
             update_fingerprints(all, group, readable_in(group, writes) & ~group->fingerprinted);
 }
 
-/* The program may have closed the descriptor, and then have been given its number. */
+/* The program may have closed our descriptor and reused its number, so compare the inode. */
 static bool still_has_file(const pl_page_writes *writes) {
     struct stat status;
     return writes->file && fstat(writes->file, &status) == 0 && status.st_ino == writes->inode;
@@ -76,7 +76,7 @@ static uint64_t take_written(pl_page_samples *all, const pl_page_writes *writes,
     return written | update_fingerprints(all, group, wanted);
 }
 
-/* To read a page that is gone would bring it back, so that is asked first. */
+/* Reading a discarded page would make it resident again, so check residency before reading. */
 void pl_recount_written_pages(pl_page_samples *all, const pl_page_writes *writes, pl_thread *thread,
                               uint32_t stack, bool only_old) {
     int pagemap = still_has_file(writes) ? pl_open("/proc/self/pagemap", O_RDONLY) : -1;
@@ -120,7 +120,7 @@ static bool enrol(const pl_page_writes *writes, pl_extent extent) {
     return syscall(SYS_ioctl, writes->file, UFFDIO_REGISTER, &request) == 0;
 }
 
-/* Each range that is enrolled splits a mapping in the kernel, so a run of granules is one range. */
+/* Each registered range splits a kernel mapping, so register a whole run of granules at once. */
 static void protect_group(pl_page_group *group, const pl_page_writes *writes) {
     for (uint64_t left = group->watched; left & group->resident;) {
         uint64_t run = pl_pop_run(&left), pages = run & group->resident;
@@ -143,7 +143,8 @@ bool pl_protect_sampled_pages(pl_page_samples *all, pl_page_writes *writes) {
     return true;
 }
 
-/* A forked child may have the descriptor too, so closing it is not enough. */
+/* Unregisters explicitly. Closing the descriptor is not enough, as a forked child may have it
+ * too. */
 static void withdraw(const pl_page_group *group, const pl_page_writes *writes) {
     for (uint64_t left = group->watched; left;) {
         pl_extent extent = pl_extent_of(group, pl_pop_run(&left));

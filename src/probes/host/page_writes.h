@@ -1,21 +1,20 @@
-/* Finds the sampled pages that have been written anew.
- *
- * An allocator keeps freed pages and hands them out again, with no system call and no page fault:
+/* Finds the sampled pages that have been rewritten. An allocator keeps freed pages and hands them
+ * out again, with no system call and no page fault:
  *
  *     a = pa.repeat(1, n); del a
- *     b = pa.repeat(2, n)          # The same pages, which are now this line's.
+ *     b = pa.repeat(2, n)    # The same pages, which now belong to this line.
  *
- * A fingerprint of each sampled page shows that. It misses a line that writes the very same bytes,
- * which matters most where a recording repeats what was done before it began. For that case, pages
- * are write-protected if the kernel can undo that by itself, unnoticed by the program.
+ * A hash of part of each sampled page detects that. It misses a line that writes identical bytes,
+ * which is likely when a recording repeats work from before it began. For that case the pages are
+ * write-protected, if the kernel has asynchronous userfaultfd, which the program cannot notice.
  *
- * The caller locks, as for page_samples.h. */
+ * The caller holds the lock, as for page_samples.h. */
 #ifndef PL_PROBES_HOST_PAGE_WRITES_H
 #define PL_PROBES_HOST_PAGE_WRITES_H
 
 #include "probes/host/page_samples.h"
 
-/* All zeros is ready. */
+/* Initialise it with zeros. */
 typedef struct {
     int file; /* A userfaultfd, or 0. */
     uint64_t inode;
@@ -25,8 +24,8 @@ typedef struct {
 /* Takes the fingerprints of the pages that have none. */
 void pl_fingerprint_new_pages(pl_page_samples *all, const pl_page_writes *writes);
 
-/* Gives the pages that were written since the last call to a stack. With `only_old`, those
- * that have a line already keep it. Call pl_samples_find_gone first. */
+/* Attributes the pages that were written since the last call to `stack`. With `only_old`, pages
+ * that already have a stack keep it. Call pl_samples_find_gone first. */
 void pl_recount_written_pages(pl_page_samples *all, const pl_page_writes *writes, pl_thread *thread,
                               uint32_t stack, bool only_old);
 

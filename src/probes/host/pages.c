@@ -10,10 +10,10 @@
 #include "probes/host/sampling.h"
 
 enum {
-    /* After a mapping that is no arena was made or has grown, as OpenBLAS's buffers do. */
+    /* How long to watch returns after a non-arena mapping, such as OpenBLAS's, is made or grows. */
     ALERT_NS = 500 * 1000 * 1000,
     BRIEF_RETURNS_NS = 100 * 1000 * 1000,
-    /* Finding a granule's worth of pages may cost this much, beside the faults that they took. */
+    /* Each granule that a scan finds excuses this much of its cost. */
     NS_PER_FIND = 2000,
     MOST_UNSURE_TICKS = 3,
     FEWEST_WORTH_PROTECTING = 16,
@@ -25,7 +25,7 @@ enum {
 typedef struct {
     pl_lock lock;
     bool is_ready, has_arena;
-    bool has_grown; /* Since the last look at the end of a call. */
+    bool has_grown; /* Since the last scan at the end of a call. */
     int windows;
     uint64_t alert_until;
     uint32_t last_mapper; /* The stack that made the latest mapping. */
@@ -104,7 +104,7 @@ static void end(session *in) {
     pl_restore_signals(in->mask);
 }
 
-/* Taking a native stack may take the dynamic linker's lock, so ours is let go meanwhile. */
+/* Taking a native stack may take the dynamic linker's lock, so release ours meanwhile. */
 static pl_charge charge_for_hook(session *in, pl_anchor anchor) {
     pl_release(&in->all->lock);
     pl_charge charge = pl_charge_for_hook(in->thread, anchor);
@@ -118,8 +118,8 @@ static void be_alert(table *all, uint64_t now) {
     pl_returns_are_wanted = true;
 }
 
-/* The longer the call that a look follows, the further it may go into the allowance, since it then
- * decides the line of more pages. Routine looks get an eighth, and a long call pays for its own. */
+/* A scan after a longer call may use more of the allowance, since it attributes more pages. Routine
+ * scans get an eighth. A call that took over 25 times the scan's cost always gets one. */
 static bool can_afford(const pl_allowance *allowance, uint64_t now, uint64_t call_ns) {
     uint64_t cost = allowance->last_cost + 1, eighths = PL_MIN(1 + 2 * call_ns / cost, 8);
     return call_ns > PL_TIME_PER_COST / 2 * cost ||
@@ -130,8 +130,8 @@ static uint64_t cpu_now(void) {
     return pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* Without Python, ticks are all that tell of lines, and the last to write would be the loop that
- * works on the data. So pages stay with the line that touched them first. */
+/* Without Python, only ticks identify lines, and the last writer would always be the loop that
+ * works on the data. So pages then stay with the line that first touched them. */
 static void look_for_written_pages(table *all, pl_thread *thread) {
     uint64_t began = cpu_now();
     bool is_sure;
@@ -142,8 +142,8 @@ static void look_for_written_pages(table *all, pl_thread *thread) {
     pl_spend(&all->written_pages, thread->time, cpu_now() - began);
 }
 
-/* In the midst of a call, one page is left for later. The peak is then reached only at the end of
- * the call, when the pages that it has reused have become its own. */
+/* In the middle of a call, one new page is left for the next scan. That delays the peak until the
+ * call ends, by when the pages that it reused have been attributed to it too. */
 static void look_for_new_pages(table *all, pl_thread *thread, uint32_t otherwise, bool is_midway) {
     uint64_t began = cpu_now();
     size_t count =
@@ -166,14 +166,14 @@ static void look_at_everything(table *all, pl_thread *thread) {
 
 void pl_pages_on_tick(pl_thread *thread, pl_charge charge, bool is_native) {
     static PL_THREAD_LOCAL unsigned unsure_ticks;
-    /* An old answer may be a line that has long since returned. A later look finds the pages. */
+    /* A stale caller may have returned long ago. Leave the pages for a later scan. */
     if (charge.is_unsure && charge.tid)
         return;
-    /* The caller may have been put off its processor just before it began to wait. */
+    /* The caller may have been preempted just before it began to wait, so give it a few ticks. */
     unsure_ticks = charge.is_unsure ? unsure_ticks + 1 : 0;
     if (!is_in_use || !pl_host_is_recorded() || (unsure_ticks && unsure_ticks <= MOST_UNSURE_TICKS))
         return;
-    /* A call has just returned, and its faults must be left for the look that is about to come. */
+    /* A call has just returned. Leave its faults for the scan that is about to follow it. */
     if (!is_native && pl_return_is_pending())
         return;
     table *all = own_table();
@@ -260,8 +260,8 @@ void pl_pages_take_over(pl_extent extent, uint32_t stack) {
     end(&in);
 }
 
-/* Without Python, the line that gives pages back is seldom the one that touched the last of them.
- */
+/* Without Python, the line that releases pages is seldom the one that touched them, so the latest
+ * mapping's stack is the fallback. */
 bool pl_pages_before_release(pl_anchor anchor, pl_extent extent) {
     session in;
     if (!begin(&in))
@@ -280,7 +280,8 @@ bool pl_pages_before_release(pl_anchor anchor, pl_extent extent) {
         if (all->owners.has_faulted && all->owners.writing.weight &&
             can_afford(&all->written_pages, in.thread->time, 0))
             look_for_written_pages(all, in.thread);
-        /* An allocator's own thread may give pages back while a line's pool is at work. */
+        /* Skip the scan if unsure: this may be the allocator's own thread, while a pool is at
+         * work. */
         if (all->owners.has_faulted && (charge.tid || !charge.is_unsure))
             look_for_new_pages(all, in.thread, charge.tid ? charge.stack : all->last_mapper, false);
     }
@@ -318,7 +319,7 @@ void pl_pages_release(pl_extent extent, pl_page_fate fate) {
     }
 }
 
-/* Protection splits a mapping in the kernel, and mremap refuses one that is split. */
+/* Write protection splits a kernel mapping, and mremap fails on a split one, so remove it first. */
 void pl_pages_before_moving(void) {
     session in;
     if (begin(&in)) {

@@ -19,7 +19,7 @@ static void wrap_allocators(void) {
 }
 
 static void *next_function(const char *name) {
-    /* The linker chooses these two for the processor, so they are no plain functions. */
+    /* These two are IFUNCs, chosen for the processor, so a look-up by name does not find them. */
     if (strcmp(name, "memcpy") == 0)
         return *(void **)&pl_host_next.memcpy;
     if (strcmp(name, "memmove") == 0)

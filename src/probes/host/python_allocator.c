@@ -121,7 +121,8 @@ static bool may_exchange(void) {
     return !pl_own_control_block.runtime_addresses.free_threaded || pl_python_has_one_thread();
 }
 
-/* tracemalloc may have wrapped the wrappers, or put back what it had found before them. */
+/* Tests whether allocations still reach our wrapper. tracemalloc may have wrapped it, or restored
+ * the allocator from before it. */
 static bool is_reached(int domain) {
     allocator now;
     get(domain, &now);

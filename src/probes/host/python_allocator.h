@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Returns whether that could be done. */
+/* Returns whether the allocators are wrapped. */
 bool pl_wrap_python_allocators(void);
 void pl_unwrap_python_allocators(void);
 

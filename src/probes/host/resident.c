@@ -1,4 +1,5 @@
-/* It stands between the hooks and the functions behind them, so other runs pay nothing for it. */
+/* While watching, these functions replace the entries of pl_host_next, so other runs pay
+ * nothing. */
 #include "probes/host/resident.h"
 
 #include "capture/exports.h"
@@ -48,7 +49,8 @@ static void watching_free(void *block) {
     behind.free(block);
 }
 
-/* The C library grows a large block in place, or by moving its pages. */
+/* The C library grows a large block in place or with mremap, so only shrinking gives memory
+ * back. */
 static void *watching_realloc(void *block, size_t size) {
     size_t old = block ? size_of(block) : 0;
     give_back(old - PL_MIN(size, old));

@@ -1,13 +1,12 @@
-/* Finds the most that is resident during a stretch of time, without resetting the kernel's
- * high-water mark. What is resident falls only when memory is given back, so it is read just before
- * that. */
+/* Finds the peak RSS during a stretch of time, without resetting the kernel's high-water mark. RSS
+ * falls only when memory is given back, so it is read just before each such call. */
 #ifndef PL_PROBES_HOST_RESIDENT_H
 #define PL_PROBES_HOST_RESIDENT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Counts those who want the readings. Returns false if they cannot be had. */
+/* Adds `change` to the number of watchers. Returns false if readings are not possible. */
 bool pl_watch_resident(int change);
 bool pl_resident_is_watched(void);
 

@@ -7,8 +7,8 @@ enum {
     BRIEF_CALL_NS = 5 * 1000,
     LONG_CALL_NS = 50 * 1000,
     LONGEST_TICK_NS = 200 * 1000,
-    /* Reading the clock at every event would slow a loop in pure Python down. So each call pays for
-     * some readings, and without those only every eighth event has one. */
+    /* Reading the clock at every event would slow pure Python down. So each native call earns some
+     * readings, and once those are used up only every eighth event reads the clock. */
     EVENTS_SKIPPED = 7,
     NS_PER_READING = 512,
     MOST_READINGS_SAVED = 8192,
@@ -24,7 +24,8 @@ bool pl_return_is_pending(void) {
     return pl_returns_are_wanted && last_reading && pl_rough_now() - last_reading > LONGEST_TICK_NS;
 }
 
-/* Where Python's allocator was replaced, no event would ever end the next pause. */
+/* `last_reading` stays 0 if Python's allocator was replaced, or a pause would seem pending for
+ * ever. */
 void pl_ignore_pause(void) {
     last_reading = last_reading ? pl_rough_now() : 0;
 }

@@ -1,9 +1,9 @@
-/* Notices that a Python thread has come back from a native call, so that the pages which the call
- * has touched can be counted while the thread is still at that line.
+/* Notices that a Python thread has returned from a native call, so that the pages which the call
+ * touched can be counted while the thread is still at that line.
  *
- * Python allocates and frees objects all the time, but not during such a call. So a pause between
- * two of those events was a call, and the event that ends it, as a rule the making of its result,
- * is still within the line. Nothing is done until a library's mapping is being watched. */
+ * Python allocates and frees objects all the time, but not during a native call. So a pause between
+ * two allocator events was a call. The event that ends the pause, usually the allocation of the
+ * result, is still within the line. Nothing is done until a library's mapping is being watched. */
 #ifndef PL_PROBES_HOST_RETURNS_H
 #define PL_PROBES_HOST_RETURNS_H
 
@@ -23,7 +23,8 @@ static inline bool pl_return_check_is_due(void) {
 /* Whether the calling thread's next event will end a pause that is longer than any tick takes. */
 bool pl_return_is_pending(void);
 
-/* For a pause in Python's own code that Peakline has caused. */
+/* Call it after Peakline itself has paused Python code, so that the pause is not taken for a
+ * call. */
 void pl_ignore_pause(void);
 
 /* It does not change errno. */

@@ -3,13 +3,14 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-/* Distances lie evenly between a half and one and a half times the mean. That follows no period of
- * the program's, and scatters far less than a geometric distribution would. */
+/* Distances are uniform between 0.5 and 1.5 times the mean. That cannot stay in phase with a loop,
+ * and has far less variance than a geometric distribution. */
 static size_t next_distance(pl_sampler *sampler, size_t mean) {
     return mean / 2 + pl_random_below(&sampler->random, mean + 1);
 }
 
-/* A thread starts as if at a random moment of an endless stream, or short ones would go unseen. */
+/* Starts a thread at a random point between two samples, or short threads would never be
+ * sampled. */
 static size_t first_distance(pl_sampler *sampler, size_t mean) {
     sampler->random = pl_hash(pl_now(), (uintptr_t)sampler) | 1;
     for (;;) {

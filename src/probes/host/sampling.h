@@ -1,14 +1,15 @@
-/* Chooses which of a stream of bytes to record. Large runs of bytes are all taken. Among the small
- * ones, points are laid at random distances, and each point stands for the mean distance, so every
- * byte has the same chance and sums are without bias. */
+/* Samples a stream of bytes, such as a thread's allocations. Every large request is recorded. Among
+ * the small ones, sample points lie at random distances, and each point stands for the mean
+ * distance. So every byte has the same chance, and sums are unbiased. */
 #ifndef PL_PROBES_HOST_SAMPLING_H
 #define PL_PROBES_HOST_SAMPLING_H
 
 #include "capture/recorder.h"
 #include "capture/sanitizer.h"
 
-/* One for each thread and stream. Zero is ready for use. The bytes before the next point are kept
- * in two parts, so that one comparison with the first also stops whatever is large. */
+/* One for each thread and stream, zero at first. `left` + `beyond` bytes remain until the next
+ * sample point. `left` is capped at the large size, so one comparison also catches large
+ * requests. */
 typedef struct {
     size_t left, beyond;
     uint64_t random;
@@ -23,15 +24,15 @@ static inline bool pl_passes_by(pl_sampler *sampler, size_t size) {
     return true;
 }
 
-/* For what a hook calls last when it leaves the fast path, which then needs no frame. */
+/* Marks a hook's slow path. It is tail-called, so the fast path needs no stack frame. */
 #define PL_SLOW_PATH __attribute__((noinline))
 
 static inline bool pl_host_is_recorded(void) {
     return !pl_under_sanitizer() && !(pl_recording_options() & PL_OPTION_CPU_ONLY);
 }
 
-/* For bytes that did not pass by: how many they stand for, which may be 0. `large` is also the mean
- * distance. With `exact`, that is always their own number. */
+/* After pl_passes_by returned false: how many bytes the request stands for, which may be 0. `large`
+ * is also the mean distance. With `exact`, the result is always `size`. */
 uint64_t pl_weigh(pl_sampler *sampler, size_t size, size_t large, bool exact);
 
 #endif

@@ -1,6 +1,6 @@
 /* Finds the arrays in a call's arguments. Flattening them as JAX does would run the program's own
- * functions a second time, so this follows references as the garbage collector does. To find too
- * many is safe. */
+ * pytree functions a second time, so this follows references as the garbage collector does. Finding
+ * too many arrays is safe. */
 #include "probes/jax/state.h"
 
 enum {

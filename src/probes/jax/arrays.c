@@ -1,12 +1,12 @@
-/* Hears of every array from its type's slots for allocating and freeing. An array is empty when it
- * is allocated, so it is settled later: as the wrapped call that made it ends, or else, as a stray,
- * at the probe's next event or the interpreter's next safe point. */
+/* Hooks tp_alloc and tp_dealloc of JAX's array type. An array is still empty when it is allocated,
+ * so it is "settled" (described and recorded) later: when the wrapped call that made it ends. A
+ * "stray", made outside any wrapped call, is settled at the next event or safe point. */
 #include "probes/jax/state.h"
 
 enum {
     TYPE_SIZE = 32,
     TYPE_ALLOCATE = 304,
-    LONGEST_HEADER = 48, /* Of an array: what lies beyond is zero until it is constructed. */
+    LONGEST_HEADER = 48, /* An array's bytes beyond this are zero until it is constructed. */
 };
 
 PL_THREAD_LOCAL pl_jax_call pl_jax_own_call;
@@ -140,7 +140,7 @@ static void forget(pl_jax_state *state, pl_jax_array *array) {
     pl_free(array, sizeof *array);
 }
 
-/* No Python code may run here, since nothing else knows that the object is being taken apart. */
+/* No Python code may run here: it could see an object that is half deallocated. */
 static void deallocate(pl_py_object *object) {
     pl_jax_state *state = pl_jax_own_state();
     pl_jax_array *array = state ? pl_jax_array_of(state, object) : NULL;

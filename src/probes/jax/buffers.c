@@ -108,7 +108,7 @@ void pl_jax_delete_buffers(pl_jax_event *event, pl_jax_array *array) {
         pl_jax_release(event, *buffer);
 }
 
-/* What is done with a scalar's address lets no advice go wrong that is worth giving. */
+/* Scalars are never marked as escaped: no advice worth giving depends on them. */
 void pl_jax_escape(pl_jax_event *event, const pl_jax_array *array) {
     PL_EACH (one, &array->buffers) {
         pl_jax_buffer *buffer = *one;

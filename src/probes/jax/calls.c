@@ -1,6 +1,6 @@
-/* Follows compiled functions, which is also what JAX's eager operators are. The first call with
- * some arguments goes through Python, and shows its executable. Later ones stay in C++, and are
- * matched with it by their arguments' forms. */
+/* Follows compiled functions, which include JAX's eager operators. The first call with a given
+ * signature goes through Python, where its executable can be seen. Later calls stay in C++, and are
+ * matched to that executable by their arguments' shapes and dtypes. */
 #include "base/clock.h"
 #include "probes/jax/state.h"
 
@@ -14,7 +14,7 @@ enum {
 
 typedef struct {
     const void *wrapped; /* Functions that wrap the same one share their executables. */
-    uint32_t stack;      /* At which the user's own code made it, or 0. */
+    uint32_t stack;      /* Where the user's code called jit, or 0. */
     char name[52];
 } function;
 
@@ -25,10 +25,10 @@ typedef struct {
     pl_jax_call call;
     pl_jax_arrays made, donated;
     pl_jax_arguments found;
-    pl_indexes ends; /* Of each positional argument, among the arrays found. */
+    pl_indexes ends; /* Where each positional argument ends in `found.arrays`. */
 } invocation;
 
-/* The second is for pmap, which before JAX 0.8 had a fast path of its own. */
+/* call_mapped is for pmap, which had a fast path of its own before JAX 0.8. */
 static pl_py_function *call_jitted, *call_mapped;
 
 static bool is_made_by_user(void) {
@@ -77,8 +77,9 @@ static void scan_arguments(pl_jax_state *state, invocation *it, pl_py_object *ar
         pl_jax_scan(state, &it->found, keywords);
 }
 
-/* A static argument's value chooses the executable, and a traced number's does not. Which is which
- * cannot be seen, so the closest match is taken. */
+/* A static argument's value selects the executable, and a traced number's does not, but we cannot
+ * tell which an argument is. So try three keys: with the values, without them, and then for any jit
+ * of the same Python function. */
 static void match_program(pl_jax_state *state, invocation *it) {
     uint64_t autograd_only = pl_hash(it->found.specs, (uintptr_t)it->is.wrapped);
     PL_EACH (array, &it->made)
@@ -115,7 +116,8 @@ static void find_donated(pl_jax_state *state, invocation *it, bool is_first) {
         program->donates |= it->donated.count || program->alias_bytes;
 }
 
-/* What was donated and then becomes an output is not there twice. */
+/* Releases donated buffers before the outputs are made, so that a reused one is not counted
+ * twice. */
 static void release_donated(invocation *it, uint64_t bytes_on_each_device) {
     PL_EACH (array, &it->donated) {
         uint64_t bytes = (*array)->layout->bytes;
@@ -231,7 +233,8 @@ static void record_invocation(invocation *it, bool has_failed) {
         pl_jax_count_visit(event, it->is.stack != 0);
 }
 
-/* The smallest output is the least likely to be donated before it is ready. */
+/* Registers the call's pending work. Its proxy is the smallest output, which is the least likely to
+ * be donated before it is ready. */
 static void expect_work(pl_jax_state *state, const invocation *it, uint64_t began) {
     const pl_jax_program *program = it->call.program;
     const pl_jax_array *witness = NULL;
@@ -355,7 +358,7 @@ static pl_py_object *compile(const pl_py_request *request) {
     pl_jax_event event;
     if (!state)
         return executable;
-    /* It may have the address of one that has gone. */
+    /* The new executable may have the address of a freed one. */
     pl_map_remove(&state->programs, (uintptr_t)executable);
     pl_jax_own_call.compiled_at = pl_now();
     if (pl_jax_enter(&event, state)) {
@@ -367,7 +370,7 @@ static pl_py_object *compile(const pl_py_request *request) {
     return executable;
 }
 
-/* Without the flag every call goes through the type, whose own slot then finds the function. */
+/* Clears the vectorcall flag, so that every call goes through tp_call, which is now the wrapper. */
 static void watch_type(pl_py_object *type, pl_py_function **original, pl_py_function *wrapper) {
     pl_py_exchange_slot(type, TYPE_CALL, original, wrapper);
     *(unsigned long *)((char *)type + PL_PY_TYPE_FLAGS) &= ~(unsigned long)PL_PY_HAS_VECTORCALL;

@@ -1,6 +1,6 @@
-/* Learns what an array or an executable is, and remembers it. A sharding leads to its devices and
- * their pools, so no reference to one is kept: it is known by its address only while an array has
- * it. */
+/* Learns and caches the layout of an array or an executable. A reference to a sharding would keep
+ * its devices and their pools alive, so a sharding is known only by its address, and only while an
+ * array uses it. */
 #include "probes/jax/state.h"
 
 #include <stdio.h>
@@ -104,7 +104,7 @@ static const pl_jax_layout *intern_layout(pl_jax_state *state, pl_thread *thread
     return known ? known : layout;
 }
 
-/* An abstract value is small, and is kept so that its address stays its own. */
+/* Keeps a reference to the abstract value, which is small, so that its address cannot be reused. */
 static void remember(pl_jax_state *state, pl_py_object *type, uint64_t key,
                      const pl_jax_layout *layout) {
     if (state->types.count == MOST_TYPES) {

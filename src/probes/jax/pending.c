@@ -1,6 +1,6 @@
-/* On the CPU, XLA's own threads do a call's work after it has returned. They do it in order, so
- * their time and memory belong to the oldest call whose outputs are not ready. That is looked at
- * whenever the program calls or waits. Calls that end between two looks share that stretch. */
+/* On the CPU, XLA's own threads do a call's work after it has returned. They work in order, so
+ * their time and memory belong to the oldest call whose outputs are not ready. Readiness is polled
+ * whenever the program calls or waits. Calls that end between two polls share that interval. */
 #include "base/clock.h"
 #include "capture/control_block.h"
 #include "probes/jax/state.h"
@@ -9,7 +9,7 @@ enum {
     MOST_PENDING = 64
 };
 
-/* An array that has been deleted cannot say. */
+/* A deleted array cannot be asked, so the work then loses its proxy. */
 static bool is_ready(pl_jax_work *work) {
     pl_py_object *answer = work->witness ? pl_py_call(pl_jax.is_ready, &work->witness, 1) : NULL;
     work->witness = answer ? work->witness : NULL;
@@ -74,7 +74,8 @@ void pl_jax_attribute(pl_jax_event *event, uint64_t since) {
                                    event->stack, 1));
 }
 
-/* The first call that must end before the wanted one can, and whose end tells two lines apart. */
+/* The proxy of the first call that must end before `call` does, and whose successor is from another
+ * line. */
 static pl_py_object *next_witness(const pl_jax_state *state, uint64_t call) {
     const pl_jax_work *wanted = NULL;
     PL_EACH (work, &state->pending)
@@ -100,7 +101,7 @@ pl_jax_wait pl_jax_begin_wait(pl_jax_state *state, uint64_t call) {
     if (!wait.count)
         return wait;
     wait.began = pl_begin_device_wait();
-    /* To wait for those first takes no longer, and shows when each ends. */
+    /* Wait for the earlier calls first. That takes no longer, and shows when each of them ends. */
     for (size_t left = state->pending.count; left--;) {
         pl_py_object *witness = next_witness(state, call);
         pl_py.Py_IncRef(witness);

@@ -1,6 +1,7 @@
 /* On the CPU, XLA allocates a call's outputs only after the call has returned. If that fails, the
- * program holds arrays without memory, and hears of it at whichever line next waits for them. Such
- * arrays must not count. So a call that might not fit is waited for before it is recorded. */
+ * program holds arrays without memory ("void" ones), and gets the error at whichever line next
+ * waits for them. Such arrays must not count. So a call that might not fit is waited for before it
+ * is recorded. */
 #include "probes/jax/state.h"
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 
 enum {
     LEAST_WORTH_CHECKING = 1024 * 1024,
-    /* Under strict accounting the kernel grants half of the machine's memory, to all together. */
+    /* With strict overcommit, all processes together get only half of the machine's memory. */
     SURE_SHARE = 4,
 };
 

@@ -1,6 +1,6 @@
-/* Follows the calls that make arrays out of other arrays' buffers, that copy to or from a device,
- * that wait, and that delete. JAX does not say which arrays share a buffer without waiting for it,
- * so a new array shares those of its sources that have its shards' size, on the same device. */
+/* Follows the calls that make arrays from other arrays' buffers, that copy to or from a device,
+ * that wait, and that delete. Asking JAX which arrays share a buffer would wait for it. So a new
+ * array is assumed to share a source's buffer if their shards have the same size and device. */
 #include "capture/holders/attributes.h"
 #include "probes/jax/state.h"
 
@@ -11,21 +11,21 @@ enum {
 };
 
 typedef enum {
-    KEEPS = 1,  /* A source keeps what is made of it. */
+    KEEPS = 1,  /* A source holds a reference to the result. */
     COPIES = 2, /* Nothing is shared. */
     PAIRS = 4,  /* Each result comes from the source at its place in the first argument. */
-    READS = 8,  /* It is an operator. */
+    READS = 8,  /* It is recorded as an operator. */
     WAITS = 16,
-    ESCAPES = 32, /* The sources' addresses leave. */
-    LENDS = 64,   /* So they do if they are on the CPU, where nothing is copied. */
+    ESCAPES = 32, /* The sources' addresses leave JAX. */
+    LENDS = 64,   /* The same, but only on the CPU, where nothing is copied. */
     DELETES = 128,
-    CONSTRUCTS = 256, /* The first argument is what is made. */
-    REPLACES = 512,   /* The first argument becomes the second. */
-    IMPORTS = 1024,   /* What it makes may lie on memory that it was given. */
+    CONSTRUCTS = 256, /* The first argument is the array being constructed. */
+    REPLACES = 512,   /* The first argument takes the second's buffers. */
+    IMPORTS = 1024,   /* The result may use the memory that was passed in. */
     FROM_NUMPY = 2048,
 } trait;
 
-/* Asked for its address, an array may make another for its one shard, and keep that. */
+/* Asking an array for its address may make it create and keep an array for its only shard. */
 typedef struct {
     pl_jax_array *array, *owner;
 } shard;
@@ -122,7 +122,7 @@ static void record(pl_jax_event *event, const transfer *it, pl_py_object *result
     if (it->traits & PAIRS)
         give_paired_buffers(event, it, result);
     PL_EACH (array, made) {
-        /* The shards of an array that is not settled yet will be counted as its own. */
+        /* Skip the shards of an unsettled array: its buffers are counted when it is settled. */
         if (!(*array)->buffers.count && (sources->count || !(it->traits & KEEPS)))
             pl_jax_give_buffers(event, *array, it->traits & COPIES ? NULL : sources);
         if (it->traits & KEEPS)
@@ -180,7 +180,7 @@ static void share_with_shards(pl_jax_event *event, transfer *it) {
     }
 }
 
-/* Only the CPU can use a NumPy array where it lies. */
+/* Finds the addresses of arrays that enter or leave JAX. NumPy's are shared only on the CPU. */
 static void ask_addresses(transfer *it, const pl_jax_arrays *made) {
     PL_EACH (array, made) {
         const pl_jax_layout *layout = (*array)->layout;
@@ -236,7 +236,8 @@ static pl_py_object *follow(const pl_py_request *request, const char *name, unsi
     return result;
 }
 
-/* XLA copies any other, on its own threads, and to ask for the copy's address would wait for it. */
+/* XLA copies an unaligned array on its own threads, and asking for the copy's address would
+ * wait. */
 static bool is_aligned_numpy_array(pl_py_object *object) {
     /* Some versions of JAX pass it in a wrapper. */
     if (object && strcmp(pl_py_type_name(object), "TypedNdArray") == 0 &&
@@ -248,8 +249,8 @@ static bool is_aligned_numpy_array(pl_py_object *object) {
            (uintptr_t)pl_py_field(object, NUMPY_DATA) % XLA_ALIGNMENT == 0;
 }
 
-/* Its third argument lists the shards. Its sixth argument says whether to copy what is on the
- * device already. */
+/* The third argument of batched_device_put lists the shards. The sixth, `force_copy`, says whether
+ * to copy what is on the device already. */
 static pl_py_object *put(const pl_py_request *request) {
     pl_py_object *copies = request->count > 5 ? request->arguments[5] : NULL;
     for (ssize_t i = 0; request->keywords && i < pl_py.PyTuple_Size(request->keywords); i++)

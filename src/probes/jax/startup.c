@@ -27,7 +27,7 @@ void pl_jax_note_misunderstanding(pl_jax_state *state) {
     state->has_noted = true;
 }
 
-/* Without a back end there are none, and none may be started. */
+/* Asks only the back ends that exist already, since starting one would change the program. */
 static void adopt_live_arrays(pl_jax_state *state) {
     pl_py_object *name, *client;
     pl_py_object *backends = pl_py_entry(pl_py_module("jax._src.xla_bridge"), "_backends");
@@ -40,8 +40,9 @@ static void adopt_live_arrays(pl_jax_state *state) {
     pl_jax_settle_strays(state);
 }
 
-/* A call that stays in C++ does not show its executable. With those caches empty, each function's
- * next call goes through Python, whose own caches save it from being traced or compiled again. */
+/* A call that stays in C++ does not show its executable. Clearing the C++ caches sends each
+ * function's next call through Python, whose own caches spare it from being traced or compiled
+ * again. */
 static void start_late(void) {
     pl_jax_state *state = pl_py.layout ? pl_jax_own_state() : NULL;
     if (!state)

@@ -1,14 +1,13 @@
-/* What the files of the JAX probe share. It stands between JAX's Python code and its extension.
+/* What the files of the JAX probe share. The probe wraps the functions of jaxlib's extension.
  *
- * arrays.c hears of each array's birth and death, and buffers.c records the memory behind them.
- * layouts.c learns what they are, from describe.py. calls.c follows compiled functions, whose
- * arrays arguments.c finds, and sharing.c the calls that make no memory or give it to the host.
- * views.c recognises memory that comes back from there. pending.c follows work that runs after its
- * call has returned, and room.c sees whether that found memory. holders.c leads the search for
- * holders.
+ * arrays.c sees each array made and freed, and buffers.c records the memory behind them. layouts.c
+ * gets their layouts from describe.py. calls.c follows compiled functions, whose arrays arguments.c
+ * finds, and sharing.c the calls that share or transfer buffers. views.c recognises memory that
+ * comes back from the host. pending.c follows work that runs after its call has returned, and
+ * room.c checks that it found memory. holders.c guides the search for holders.
  *
- * The GIL guards everything. Python code lets other threads in, so no pointer into a table is kept
- * across a call of it, and none is made between pl_enter and pl_leave. */
+ * The GIL guards everything. Running Python code lets other threads in, so keep no pointer into a
+ * table across it, and run none between pl_enter and pl_leave. */
 #ifndef PL_PROBES_JAX_STATE_H
 #define PL_PROBES_JAX_STATE_H
 
@@ -29,13 +28,14 @@ typedef struct {
 typedef struct {
     uint32_t id;
     bool is_cpu;
-    uint64_t reserved, reserved_for; /* The second is what was live when the pool was asked. */
+    /* `reserved_for` is the live bytes when the pool was last asked. */
+    uint64_t reserved, reserved_for;
     pl_water_mark mark;
-    PL_ARRAY(struct pl_jax_buffer *) located; /* Those whose address is known, in its order. */
+    PL_ARRAY(struct pl_jax_buffer *) located; /* The buffers with a known address, sorted by it. */
     char name[48];
 } pl_jax_space;
 
-/* Equal for arrays of one dtype, shape and sharding. It lasts for good. */
+/* Shared by arrays of one dtype, shape and sharding. Never freed. */
 typedef struct {
     uint32_t spec, sharding; /* Ids in the trace. */
     uint64_t bytes;          /* Of one shard. */
@@ -43,10 +43,10 @@ typedef struct {
     pl_jax_space *spaces[];
 } pl_jax_layout;
 
-/* What XLA says of an executable, for each of its devices. It lasts for good. */
+/* What XLA says of an executable, for each of its devices. Never freed. */
 typedef struct {
     uint64_t argument_bytes, output_bytes, alias_bytes, temporary_bytes;
-    uint64_t work; /* In no unit. */
+    uint64_t work; /* A relative estimate of its cost. */
     /* 1 more than the temporary bytes that it would need with donation, or 0 if that is unknown. */
     uint64_t donated_scratch;
     bool donates;
@@ -60,11 +60,11 @@ typedef struct pl_jax_buffer {
     uint32_t sharers;
     pl_jax_space *space;
     uint64_t bytes;
-    uint64_t holders; /* As they were last recorded. */
+    uint64_t holders; /* A hash of its holders as last recorded. */
     uint32_t vertex;  /* In the search that is running. */
     uint64_t address; /* 0 unless it is among its space's located ones. */
     bool escaped;
-    bool has_views; /* To delete or donate one of its arrays leaves the others whole. */
+    bool has_views; /* Deleting or donating one of its arrays leaves the others valid. */
 } pl_jax_buffer;
 
 typedef struct pl_jax_array {
@@ -72,13 +72,14 @@ typedef struct pl_jax_array {
     const pl_jax_layout *layout; /* NULL until it is settled, and if it is not understood. */
     const void *sharding;
     PL_ARRAY(pl_jax_buffer *) buffers;
-    /* An array keeps the single-device arrays that it has handed out. */
+    /* An array holds the single-device arrays that it has handed out: this one's holder, and its
+     * list. */
     struct pl_jax_array *keeper, *first_kept, *next_kept;
-    uint64_t call;    /* The one that made it, or 0. */
-    uint32_t stack;   /* If no call did. */
+    uint64_t call;    /* The number of the wrapped call that made it, or 0. */
+    uint32_t stack;   /* Where it was made, if `call` is 0. */
     uint64_t address; /* Of its data, or 0 if it has not been asked. */
     bool is_settled;
-    bool is_void; /* The work that was to make it found no memory. */
+    bool is_void; /* Its computation ran out of memory: see room.c. */
 } pl_jax_array;
 
 typedef PL_ARRAY(pl_jax_array *) pl_jax_arrays;
@@ -89,7 +90,7 @@ typedef struct {
     uint32_t stack;
     const void *thread;
     const pl_jax_space *space;
-    pl_py_object *witness; /* One of its outputs, or NULL once that has gone. */
+    pl_py_object *witness; /* An output whose readiness shows that the work has ended, or NULL. */
 } pl_jax_work;
 
 /* All zeros in the child of a fork. */
@@ -102,7 +103,7 @@ typedef struct {
     PL_ARRAY(pl_jax_work) pending;
     uint64_t pending_since;
     uint64_t calls, live_bytes;
-    uint64_t fitted_bytes; /* The most that a call has been seen to succeed with. */
+    uint64_t fitted_bytes; /* The highest total with which a call has succeeded. */
     bool wants_settling, has_noted;
 } pl_jax_state;
 
@@ -115,13 +116,13 @@ typedef struct {
 
 extern pl_jax_setup pl_jax;
 
-/* The innermost of the wrapped calls that a thread is in. It is kept by value, since a greenlet
- * moves the C stack. */
+/* The innermost wrapped call that a thread is in. It is stored by value, not as a pointer into the
+ * C stack, because greenlet moves that stack. */
 typedef struct {
     uint64_t number; /* 0 outside all. */
     bool is_compiled_call;
     bool is_users_function;  /* The user's own code compiled it. */
-    pl_jax_program *program; /* It was seen to run this. */
+    pl_jax_program *program; /* The executable that it ran, if that was seen. */
     uint64_t compiled_at, inner_compile_ns;
 } pl_jax_call;
 
@@ -155,7 +156,7 @@ void pl_jax_settle_strays(pl_jax_state *state);
 void pl_jax_describe(pl_jax_state *state, pl_jax_array *array);
 void pl_jax_forget_sharding(pl_jax_state *state, const pl_jax_array *array);
 pl_jax_program *pl_jax_program_of(pl_jax_state *state, pl_py_object *executable, bool is_users);
-/* This one runs none, and returns an id in the trace. */
+/* Runs no Python code. Returns an id in the trace. */
 uint32_t pl_jax_spec(pl_jax_state *state, pl_thread *thread, const char *type, pl_jax_shape shape);
 
 /* In buffers.c. An event is the records of one moment, at one stack. */
@@ -165,12 +166,12 @@ typedef struct {
     uint32_t stack;
 } pl_jax_event;
 
-/* Each returns false if nothing can be recorded. The second takes the stack. */
+/* Both return false if nothing can be recorded. pl_jax_enter walks the stack itself. */
 bool pl_jax_enter_at(pl_jax_event *event, pl_jax_state *state, uint32_t stack);
 bool pl_jax_enter(pl_jax_event *event, pl_jax_state *state);
 pl_jax_buffer *pl_jax_make_buffer(pl_jax_event *event, pl_jax_space *space, uint64_t bytes,
                                   unsigned flags, uint32_t sharding);
-/* Gives each of an array's shards the buffer of a source's like shard, or else a new one. */
+/* Gives each shard of an array the buffer of a matching shard in `sources`, or else a new one. */
 void pl_jax_give_buffers(pl_jax_event *event, pl_jax_array *array, const pl_jax_arrays *sources);
 void pl_jax_release(pl_jax_event *event, pl_jax_buffer *buffer);
 /* Releases the buffer too, if nothing else shares it. `event->thread` may be NULL. */
@@ -185,8 +186,8 @@ void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsign
 void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsigned mode);
 void pl_jax_record_operator(pl_jax_event *event, const char *name, unsigned flags);
 void pl_jax_count_visit(const pl_jax_event *event, bool is_new_call);
-/* These run Python code. The first gives the size in an exception that says that memory ran out,
- * which is 0 if it names none. The second records such an exception, and passes over any other. */
+/* Both run Python code. pl_jax_bytes_refused returns the size named in an out-of-memory exception,
+ * or 0 if it names none. pl_jax_record_failure records such an exception, and ignores any other. */
 #define PL_JAX_NOT_REFUSED UINT64_MAX
 uint64_t pl_jax_bytes_refused(pl_py_error *error);
 void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax_space *likely);
@@ -194,16 +195,16 @@ void pl_jax_record_failure(pl_jax_state *state, pl_py_error *error, const pl_jax
 /* Whether any of them is void. Its failure has been recorded already. */
 bool pl_jax_has_void(const pl_jax_arrays *arrays);
 
-/* In views.c. Only the first runs Python code, and the others do nothing for an array without it.
- */
+/* In views.c. Only pl_jax_ask_address runs Python code. The others need the address that it
+ * finds. */
 void pl_jax_ask_address(pl_jax_array *array);
 void pl_jax_locate_buffer(const pl_jax_array *array);
 void pl_jax_forget_address(pl_jax_buffer *buffer);
 /* Gives a new array the located buffer that it lies within, or returns false. */
 bool pl_jax_share_if_view(pl_jax_array *array);
 
-/* In room.c. `bytes` is what a call needs beyond what is alive. The second lets other threads in,
- * and returns the exception if memory ran out, or else an empty one. */
+/* In room.c. `bytes` is what a call needs beyond what is alive. pl_jax_await_allocation lets other
+ * threads in, and returns the exception if memory ran out, or else an empty one. */
 bool pl_jax_may_not_fit(const pl_jax_state *state, uint64_t bytes);
 pl_py_error pl_jax_await_allocation(pl_jax_state *state, pl_py_object *output, uint64_t bytes);
 
@@ -226,11 +227,12 @@ pl_jax_shape pl_jax_host_shape(const pl_py_object *array);
 bool pl_jax_watch_calls(pl_py_object *module);
 bool pl_jax_watch_sharing(pl_py_object *module);
 
-/* In pending.c. None but the last lets other threads in. */
+/* In pending.c. Only pl_jax_begin_wait lets other threads in. */
 void pl_jax_expect(pl_jax_state *state, pl_jax_work work);
 void pl_jax_poll(pl_jax_state *state);
 void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array);
-/* XLA's threads have worked for a stack alone since some time. */
+/* Attributes the work of XLA's threads since `since` to the event's stack, if nothing is
+ * pending. */
 void pl_jax_attribute(pl_jax_event *event, uint64_t since);
 
 typedef struct {
@@ -239,7 +241,7 @@ typedef struct {
     size_t count;
 } pl_jax_wait;
 
-/* Brackets a call that waits for the arrays of the calls up to some number. */
+/* Bracket a wait for the outputs of the calls numbered up to `call`. */
 pl_jax_wait pl_jax_begin_wait(pl_jax_state *state, uint64_t call);
 void pl_jax_end_wait(pl_jax_state *state, const pl_jax_wait *wait);
 

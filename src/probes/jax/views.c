@@ -1,7 +1,7 @@
-/* Recognises memory that comes into JAX without a copy. `jnp.from_dlpack(a)` and, on the CPU,
- * `jax.device_put(np.asarray(a))` each give a new array on the buffer of `a`. So the address of a
- * buffer is noted when it leaves JAX or comes from outside. No other is asked for its address,
- * since that would wait for the work that makes it. */
+/* Recognises memory that enters JAX without a copy. `jnp.from_dlpack(a)` and, on the CPU,
+ * `jax.device_put(np.asarray(a))` each give a new array on the buffer of `a`. So a buffer's address
+ * is noted when it leaves JAX or comes from outside. No other buffer is asked for its address,
+ * since that would wait for its computation. */
 #include "probes/jax/state.h"
 
 enum {

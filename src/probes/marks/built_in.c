@@ -48,7 +48,7 @@ static pl_py_object *load(pl_py_object *scope) {
 static pl_py_object *profile(pl_py_object *scope, pl_py_object *target, pl_py_object *unused) {
     (void)unused;
     pl_py_object *function = py->PyDict_GetItemString(scope, "profile");
-    /* It is kept for good, since another thread may be loading it too. */
+    /* Never released, since another thread may be loading it too. */
     if (!function && (function = load(scope)) &&
         py->PyDict_SetItemString(scope, "profile", function) != 0)
         return NULL;

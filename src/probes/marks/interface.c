@@ -1,5 +1,5 @@
-/* The table that peakline.h looks up by name. Programs are compiled against it, so a change to it
- * is a further table under the next number. */
+/* The table that peakline.h looks up by name. Programs are compiled against it, so never change it:
+ * add a new table with the next number. */
 #include "capture/probes/table.h"
 #include "probes/marks/marks.h"
 
@@ -28,5 +28,5 @@ static void label(const void *memory, const char *name) {
 PL_EXPORT const peakline_interface_ peakline_interface_1 = {
     start_step, end_step, set_paused, label, pl_pool_allocate, pl_pool_release, pl_pool_operation};
 
-/* It hears only from the program. */
+/* This probe needs no hooks: only the program calls it. */
 const pl_probe pl_marks_probe = {0};

@@ -1,5 +1,6 @@
-/* One address can be that of several objects, as a pool's first lies where its segment does. The
- * innermost is meant. A block of the host's is labelled as well, since it is in another space. */
+/* One address can belong to several objects: a pool's first object starts where its segment does.
+ * Label the innermost. A host block at the address is labelled too, since it is in another
+ * space. */
 #include "capture/probes/table.h"
 #include "probes/marks/marks.h"
 

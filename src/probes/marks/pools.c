@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-/* A node of a treap by address, whose priority is the hash of that. */
+/* A node of a treap that is keyed by address. Its priority is the hash of the address. */
 typedef struct object {
     uintptr_t start;
     size_t size;
@@ -127,7 +127,7 @@ static void release(const turn *now, object *gone) {
     pl_free(gone, sizeof *gone);
 }
 
-/* What the program says of the pool does not add up, so no advice may rest on it. */
+/* The program's reports about a pool are inconsistent, so turn advice off and say why. */
 static void complain(const turn *now, const char *what) {
     char note[256];
     snprintf(note, sizeof note,
@@ -163,7 +163,7 @@ void pl_pool_allocate(const peakline_pool *wanted, const void *address, size_t s
     end_turn(&now);
 }
 
-/* An unknown address may be null, an empty object's, or from before a fork. */
+/* Ignores an unknown address: it may be null, an empty object's, or from before a fork. */
 void pl_pool_release(const peakline_pool *wanted, const void *address) {
     turn now;
     if (!begin_turn(&now, PL_ANCHOR, wanted))

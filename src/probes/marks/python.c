@@ -26,7 +26,7 @@ static pl_py_object *none(void) {
     return py.Py_BuildValue("");
 }
 
-/* A step is known by the address of an object that lasts as long as it does. */
+/* A step's key is the address of an object that lives as long as the step. */
 static pl_py_object *begin_step(void *self, pl_py_object *const *arguments, ssize_t count) {
     (void)self;
     if (count != 2 || !pl_recording_wanted())

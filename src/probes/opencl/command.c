@@ -138,7 +138,8 @@ static uint32_t observe(pl_cl_command *command, cl_int status, pl_cl_queue **que
                          "An OpenCL queue was made before the recording or in a way that "
                          "cannot be seen, so its commands are missing and no advice is given");
     } else if (*queue) {
-        /* Many drivers find the memory only when an object is first used. */
+        /* Many drivers allocate only at an object's first use, so this may be a failed
+         * allocation. */
         pl_cl_add_all_uses(&call, command);
         pl_cl_command_failed(&call, status, (*queue)->space, command->untouched_bytes);
     }

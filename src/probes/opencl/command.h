@@ -11,7 +11,7 @@ typedef struct {
     cl_mem handle;
     const void *address;
     unsigned mode;  /* PL_USE_READ, PL_USE_WRITE and PL_USE_DECLARED. */
-    pl_range range; /* From the handle's or the address's start. No width means all of it. */
+    pl_range range; /* Relative to the handle or address. A width of 0 means all of it. */
     uint32_t type;  /* In deep mode, the text of a parameter's type. */
 } pl_cl_use;
 
@@ -62,7 +62,8 @@ static inline pl_cl_use pl_cl_addressed(const void *address, uint64_t size) {
     return (pl_cl_use){.address = address, .range = pl_cl_bytes(0, size)};
 }
 
-/* A map's flags as a mode. What the host then does is not seen, so it is only possible. */
+/* The use mode for a map's flags. The host's accesses are not seen, so the use is never
+ * DECLARED. */
 unsigned pl_cl_map_mode(cl_map_flags flags);
 
 pl_cl_memory *pl_cl_memory_of(const pl_cl_state *state, const pl_cl_use *use);
@@ -81,7 +82,8 @@ cl_int pl_cl_transferred(pl_cl_command *command, cl_int status, uint64_t bytes, 
 /* The command that an event belongs to, or 0. */
 uint32_t pl_cl_event_command(const pl_cl_state *state, cl_event event);
 
-/* An entry of the events map is a command, and above it the program's references. */
+/* A value in the events map has the command's id in its low half, and the program's reference count
+ * in its high half. */
 #define PL_CL_ONE_REFERENCE ((uint64_t)1 << 32)
 
 #endif

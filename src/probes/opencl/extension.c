@@ -1,5 +1,5 @@
-/* Functions that a program gets by name go straight to the driver, past every hook. Where such a
- * function can touch or make memory, the trace is told that it no longer sees everything. */
+/* Functions that a program gets by name go straight to the driver, past every hook. If such a
+ * function can touch or allocate memory, the trace is marked as having hidden uses. */
 #include "probes/opencl/state.h"
 
 #include <stdio.h>

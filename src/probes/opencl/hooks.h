@@ -112,8 +112,8 @@ typedef enum {
     PL_CL_INTERPOSED,
 } pl_cl_route;
 
-/* The first route to ask is taken, and its table becomes pl_cl_next. Says whether that is this
- * route. */
+/* The first route to call this wins, and its table becomes pl_cl_next. Returns whether `route`
+ * won. */
 bool pl_cl_take_route(pl_cl_route route, const cl_icd_dispatch *next);
 
 #endif

@@ -24,7 +24,7 @@ static layout layout_of(cl_mem image) {
     return is;
 }
 
-/* There is no image to ask after a failure. Returns 0 for a format from an extension. */
+/* For a failed creation, where there is no image to query. Returns 0 for an extension's format. */
 static uint64_t pixel_size(const cl_image_format *format) {
     static const struct {
         cl_uint name, bytes;

@@ -18,8 +18,8 @@ static const cl_icd_dispatch *chosen;
 #define FIND_HOOKED(version, result, name, ...) FIND_QUERY(name)
 #define LIST_HOOK(version, result, name, ...) .name = pl_##name,
 
-/* A loader with layers has started its layers by now: every hooked call needs a platform.
- * The loader is loaded before its drivers, so it is the first module to have these names. */
+/* Every hooked call needs a platform, so a loader with layers has started them by now. The loader
+ * is loaded before its drivers, so it is the first module to export these names. */
 static void choose(void) {
     static const cl_icd_dispatch hooks = {PL_CL_HOOKS(LIST_HOOK)};
     int saved_errno = errno;

@@ -11,8 +11,8 @@ typedef struct {
     cl_uint argument_count;
     char spelling[LONGEST_NAME];
     struct {
-        pl_cl_use use;   /* Its mode comes from the parameter, and stays. */
-        uint32_t object; /* Tells the memory that was bound from a later one with its handle. */
+        pl_cl_use use;   /* Its mode comes from the parameter's declaration, and never changes. */
+        uint32_t object; /* Tells the bound memory from a later object with the same handle. */
     } arguments[];
 } kernel;
 
@@ -24,8 +24,8 @@ static kernel *find(const pl_cl_call *call, cl_kernel handle) {
     return pl_map_get_pointer(&call->state->kernels, (uintptr_t)handle);
 }
 
-/* Returns 0 where the driver keeps no details. It only has to for programs that were built from
- * source with -cl-kernel-arg-info, and the probe does not change how a program is built. */
+/* Returns 0 if the driver has no argument info. It need only have that for programs built from
+ * source with -cl-kernel-arg-info, and the probe does not change build options. */
 static unsigned parameter_mode(cl_kernel handle, cl_uint index) {
     cl_kernel_arg_address_qualifier space = 0;
     cl_kernel_arg_access_qualifier access = 0;
@@ -201,7 +201,8 @@ static void add_arguments(pl_cl_call *call, pl_cl_command *command) {
         if (memory && memory->object == object)
             pl_cl_add_use(call, command, use);
         else if (object && command->succeeded)
-            pl_cl_add_object(call, object, PL_CL_MAY_USE, (pl_range){0}); /* The driver kept it. */
+            /* Released, but the driver kept it. */
+            pl_cl_add_object(call, object, PL_CL_MAY_USE, (pl_range){0});
     }
 }
 

@@ -27,7 +27,7 @@ pl_cl_memory *pl_cl_root(pl_cl_memory *memory) {
 
 void pl_cl_mention(pl_cl_call *call, pl_anchor anchor, pl_cl_memory *memory, pl_mention kind) {
     uint32_t object = memory->object;
-    /* Only a mention before the first use has to be found in the source: it moves with the
+    /* Only a mention before the first use needs a stack, since an edit must move it with the
      * allocation. */
     bool placed = !pl_cl_root(memory)->used;
     if (placed && !call->stack)
@@ -121,7 +121,7 @@ static void add_object(pl_cl_call *call, const pl_cl_request *request, pl_cl_mem
     if (memory->is_hosts)
         pl_cl_escape(call, memory, PL_ESCAPE_HOST_POINTER);
     else if (request->is_svm && call->thread->python_frames.count && !is_array)
-        pl_cl_escape(call, memory, PL_ESCAPE_POOL); /* A pool in Python looks just the same. */
+        pl_cl_escape(call, memory, PL_ESCAPE_POOL); /* It may be a Python pool's segment. */
     else if (request->flags & CL_MEM_COPY_HOST_PTR)
         upload = record_initial_upload(call, memory);
     pl_cl_simulated(call, memory, upload);
@@ -198,7 +198,7 @@ cl_int pl_clGetImageInfo(cl_mem handle, cl_image_info name, size_t size, void *v
                           pl_cl_next.clGetImageInfo(handle, name, size, value, size_out));
 }
 
-/* Recorded first: once the driver has it back, another thread may be given the same handle. */
+/* Recorded before the release, since afterwards another thread may be given the same handle. */
 cl_int pl_clReleaseMemObject(cl_mem handle) {
     pl_cl_call call;
     if (pl_cl_begin(&call, &PL_ANCHOR)) {

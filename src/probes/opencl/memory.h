@@ -1,5 +1,5 @@
-/* Follows memory objects from their making to the end of their last reference and view.
- * Functions that take a call need it begun; the others must be called outside one. */
+/* Follows memory objects from their creation until their last reference and view are gone.
+ * Functions that take a pl_cl_call must be called within pl_cl_begin, and the others outside it. */
 #ifndef PL_PROBES_OPENCL_MEMORY_H
 #define PL_PROBES_OPENCL_MEMORY_H
 
@@ -17,7 +17,7 @@ typedef struct {
     bool is_plain; /* It is a run of bytes with no layout of its own. */
 } pl_cl_request;
 
-/* Properties come from extensions, which mostly share the memory with someone else. */
+/* Properties come from extensions, which mostly share the memory, so treat it as the host's. */
 static inline cl_mem_flags pl_cl_flags_with(const cl_mem_properties *list, cl_mem_flags flags) {
     return list && *list ? flags | CL_MEM_USE_HOST_PTR : flags;
 }

@@ -7,7 +7,8 @@ enum {
     FRAMES_AROUND_A_POOL = 4
 };
 
-/* A program without arrays leaves all the time for searches to the host. */
+/* Joins the searches only at the first array, so that otherwise the host keeps their whole
+ * budget. */
 static void count_array(pl_cl_call *call, uint64_t bytes) {
     pl_pyopencl_state *state = &call->state->pyopencl;
     if (!state->leads_searches)
@@ -38,7 +39,8 @@ static pl_pyopencl_array *add(pl_cl_call *call, const pl_cl_memory *memory, uint
 
 bool pl_pyopencl_made(pl_cl_call *call, const pl_cl_memory *memory) {
     uint32_t spec = 0;
-    /* An allocator of the program's own has a frame, and may be a pool that cannot be seen. */
+    /* Look only at the innermost frame. A custom allocator adds a frame, and may be an unseen
+     * pool. */
     return pl_pyopencl_is_watched && !pl_pyopencl_is_in_pool &&
            find_spec(call, 1, memory->size, &spec) && add(call, memory, memory->size, spec, 0);
 }
@@ -61,7 +63,7 @@ static void set_owner(pl_cl_state *state, uint32_t object, const pl_py_object *o
         array->owner = owner;
 }
 
-/* A later pool at the same address may have the same number, since a pool outlives its blocks. */
+/* A later pool at the same address may reuse the number, since a pool outlives all its blocks. */
 static uint64_t number_of(pl_pyopencl_state *state, const pl_py_object *pool) {
     if (!pl_map_get(&state->pools, (uintptr_t)pool))
         pl_cl_require(pl_map_put(&state->pools, (uintptr_t)pool, state->pools.count + 1));
@@ -73,7 +75,7 @@ static void hand_out(pl_cl_call *call, pl_cl_memory *segment, uint64_t bytes,
     if (!segment->is_segment)
         pl_record_fields(call->thread, PL_RECORD(ESCAPE, segment->object, PL_ESCAPE_POOL));
     segment->is_segment = true;
-    /* What earlier arrays did with it is nothing to this one. */
+    /* Earlier arrays' uses and escapes do not apply to this array. */
     segment->escaped = segment->used = false;
     pl_pyopencl_forget(call, segment->object);
     uint32_t spec = 0;
@@ -90,14 +92,14 @@ static bool begin(pl_cl_call *call) {
     return true;
 }
 
-/* A recording that began late meets segments from before, and counts each from its first use. */
+/* In a late recording, a pool has segments from before. Each is counted from its first use. */
 static void adopt_segment(pl_py_object *block, cl_mem handle) {
     pl_cl_state *state = pl_cl_lock();
     if (!state)
         return;
     bool is_known = pl_cl_find_memory(state, handle) != NULL;
     pl_cl_unlock(state);
-    /* The driver's functions are found at the first call that is hooked, which this is. */
+    /* pl_cl_next is filled in at the first hooked call, so make one through Python. */
     if (!pl_cl_next.clGetMemObjectInfo)
         pl_py.Py_DecRef(pl_py_get(block, "flags"));
     pl_cl_request request = {PL_ANCHOR, .flags = CL_MEM_READ_WRITE, .is_plain = true};

@@ -7,18 +7,18 @@
 #include "probes/opencl/memory.h"
 
 typedef struct {
-    uint32_t object; /* That it lies in. */
-    uint32_t vertex; /* In the present search, from 1. */
+    uint32_t object; /* The device object that it lies in. */
+    uint32_t vertex; /* Its vertex in the current search, plus 1. */
     uint64_t bytes;
-    uint64_t holders;          /* As they were last recorded. */
+    uint64_t holders;          /* A hash of its holders as last recorded. */
     const pl_py_object *owner; /* No reference. NULL if it is found by its handle. */
     bool is_pooled;
 } pl_pyopencl_array;
 
 /* Both need a call that has its stack. */
 
-/* For an object that has just been made, before anything is said of its escapes. Returns whether
- * it is an array outside a pool. */
+/* Call it for a new object, before recording its escapes. Returns whether it is an unpooled
+ * array. */
 bool pl_pyopencl_made(pl_cl_call *call, const pl_cl_memory *memory);
 /* For an object that has been released. */
 void pl_pyopencl_forget(pl_cl_call *call, uint32_t object);

@@ -1,4 +1,5 @@
-/* Queues. Profiling is turned on in each, and the program is shown the queue that it asked for. */
+/* Queues. Profiling is enabled in each, but the program sees only the properties that it asked
+ * for. */
 #include "probes/opencl/device.h"
 #include "probes/opencl/timing.h"
 
@@ -15,7 +16,7 @@ typedef struct {
     size_t list_length; /* With the closing 0. */
 } request;
 
-/* Done even when recording has stopped: the entry decides what the program is told. */
+/* Done even after recording has stopped, since the entry is needed to hide the added profiling. */
 static pl_cl_queue *remember(pl_cl_state *state, cl_command_queue handle, const request *from) {
     pl_cl_queue *queue = pl_map_get_pointer(&state->queues, (uintptr_t)handle);
     if (!queue)

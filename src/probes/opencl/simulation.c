@@ -14,7 +14,8 @@ bool pl_cl_is_simulated(void) {
     return simulator != NULL;
 }
 
-/* Without a block, any of it may have been written. */
+/* Invalidates the cached summaries of the written slices. Without a tally block, that is all of
+ * them. */
 static void note_writes(pl_cl_memory *memory, const pl_target *target) {
     const pl_word64 *heat =
         target->block ? target->block + target->half_words + PL_TALLY_HEAT : NULL;
@@ -72,7 +73,8 @@ void pl_cl_aim_at(pl_cl_watch *watch, const pl_cl_memory *root, const pl_cl_use 
         (pl_cl_aim){(cl_mem)root->handle, root->object, use->type, use->mode, false};
 }
 
-/* A command that waits for the host cannot be waited for, and nor can whatever may follow it. */
+/* Returns false once any command depends on a user event: waiting for that command, or for any
+ * later one, could hang. */
 static bool list_uses(pl_cl_command *command) {
     pl_cl_call call;
     if (!pl_cl_begin(&call, NULL))

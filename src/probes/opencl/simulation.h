@@ -1,5 +1,5 @@
-/* Deep mode, in which the driver is Oclgrind. It runs a command only when something waits for it,
- * so the probe waits for each at once, and then knows what it did before recording it. */
+/* Deep mode, in which the driver is Oclgrind. Oclgrind runs a command only when something waits for
+ * it. So the probe waits for each command at once, and knows its accesses before recording it. */
 #ifndef PL_PROBES_OPENCL_SIMULATION_H
 #define PL_PROBES_OPENCL_SIMULATION_H
 
@@ -18,7 +18,7 @@ typedef struct pl_cl_watch {
     PL_ARRAY(pl_target) targets;
     PL_ARRAY(pl_cl_aim) aims; /* One for each target. */
     const char *kernel;
-    bool is_listing; /* The command's uses come to pl_cl_aim_at, and are not recorded. */
+    bool is_listing; /* Uses go to pl_cl_aim_at instead of being recorded. */
     bool has_run, was_seen;
 } pl_cl_watch;
 

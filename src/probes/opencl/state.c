@@ -99,7 +99,7 @@ void pl_cl_check_failure(pl_cl_call *call, cl_int status, uint32_t space, uint64
 
 void pl_cl_command_failed(pl_cl_call *call, cl_int status, uint32_t space, uint64_t bytes) {
     pl_cl_add_limit(call, PL_LIMIT_FAILED_COMMANDS);
-    /* Of a command, these two say that an argument is wrong. */
+    /* From a command, these two statuses mean a bad argument, not a lack of memory. */
     if (status != CL_INVALID_BUFFER_SIZE && status != CL_INVALID_IMAGE_SIZE)
         pl_cl_check_failure(call, status, space, bytes);
 }

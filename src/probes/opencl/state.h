@@ -24,7 +24,7 @@ typedef struct pl_cl_memory {
     bool is_hosts;   /* The host can use it without a map. */
     bool is_segment; /* One of PyOpenCL's pools has handed it out. */
     bool opaque;     /* A view whose bytes cannot be placed within its object. */
-    bool touched;    /* These two are kept on the object itself, not on its views. */
+    bool touched;    /* `touched` and `used` are kept on the root object, not its views. */
     bool used;       /* It was touched by more than uploads and fills. */
 } pl_cl_memory;
 
@@ -33,12 +33,12 @@ typedef struct {
     uint32_t command;
 } pl_cl_pending;
 
-/* Kept until its handle comes again, because events outlive their queue. */
+/* Kept until its handle is reused, because events outlive their queue. */
 typedef struct {
     uint32_t id, space, references;
     bool in_order, timed, harvesting, listed;
     bool hides_profiling;
-    bool has_list; /* It was made from a list of properties: this one, as the program gave it. */
+    bool has_list; /* It was created with a property list, which `list` has unchanged. */
     PL_ARRAY(cl_queue_properties) list;
     PL_ARRAY(pl_cl_pending) pending;
     size_t first_pending;
@@ -67,7 +67,7 @@ typedef struct {
 pl_cl_state *pl_cl_lock(void);
 void pl_cl_unlock(pl_cl_state *state);
 
-/* One hook's turn at the state and the trace. */
+/* One hook's access to the locked state and to the trace. */
 typedef struct {
     pl_cl_state *state;
     pl_thread *thread;
@@ -79,7 +79,8 @@ bool pl_cl_begin(pl_cl_call *call, const pl_anchor *anchor);
 bool pl_cl_begin_untimed(pl_cl_call *call);
 void pl_cl_end(pl_cl_call *call);
 
-/* Takes the stack after all. It lets go of the lock meanwhile, so look everything up again. */
+/* Takes the stack after pl_cl_begin. It unlocks the state meanwhile, so look everything up
+ * again. */
 void pl_cl_take_stack(pl_cl_call *call, pl_anchor anchor);
 
 /* Stops recording when the probe could not keep track of something. Returns `succeeded`. */
@@ -87,7 +88,7 @@ bool pl_cl_require(bool succeeded);
 
 void pl_cl_add_limit(pl_cl_call *call, pl_limits limit);
 
-/* Says, the first time, why uses can no longer all be seen. */
+/* Marks the trace as having hidden uses, and records the note the first time. */
 void pl_cl_lose_sight(pl_cl_call *call, const char *note);
 
 /* Records a failed allocation, if the status means one. */

@@ -3,7 +3,8 @@
 
 void *pl_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
     void *address = pl_cl_next.clSVMAlloc(context, flags, size, alignment);
-    /* The call has no status. Programs ask for fine grain to learn whether the device has it. */
+    /* NULL means out of memory, except for fine grain, which programs request to test for
+     * support. */
     bool ran_out = !address && !(flags & CL_MEM_SVM_FINE_GRAIN_BUFFER);
     pl_cl_made(&(pl_cl_request){PL_ANCHOR, context, flags, size, .is_svm = true, .is_plain = true},
                address, ran_out ? CL_MEM_OBJECT_ALLOCATION_FAILURE : CL_SUCCESS);

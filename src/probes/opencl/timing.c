@@ -28,7 +28,8 @@ static void record_time(pl_cl_pending pending) {
     }
 }
 
-/* Works from the oldest, and leaves the newest `keep` alone. Entered and left with the lock. */
+/* Records and releases finished events, oldest first, leaving the newest `keep`. Call it with the
+ * lock held. It unlocks around the driver's calls. */
 static void harvest(pl_cl_state *state, pl_cl_queue *queue, size_t keep, bool abandon) {
     if (queue->harvesting)
         return;

@@ -1,5 +1,5 @@
-/* Leads searches for holders from PyOpenCL's buffers to the arrays in them. An
- * Array itself is a plain Python object, whose `base_data` is such a buffer. */
+/* Guides searches for holders from PyOpenCL's buffers to the arrays in them. An Array itself is a
+ * plain Python object, whose `base_data` is such a buffer. */
 #include "capture/python.h"
 #include "probes/pyopencl/pyopencl.h"
 

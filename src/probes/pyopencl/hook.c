@@ -1,5 +1,5 @@
-/* Stands between the program and PyOpenCL's pools. A pool that recycles a block makes no call to
- * the driver, so its methods are wrapped, and so is the end of what it hands out. */
+/* Wraps PyOpenCL's pools. A pool that recycles a block makes no call to the driver, so the probe
+ * wraps the pool's methods, and the deallocator of the blocks that it hands out. */
 #include "capture/extensions/calls.h"
 #include "probes/pyopencl/pyopencl.h"
 
@@ -53,8 +53,8 @@ static void record_block(const flavour *of, pl_py_object *pool, pl_py_object *bl
         pl_pyopencl_arrays->handed_out(pool, block, address, of == &svm, bytes);
 }
 
-/* Converting any other kind of size than an int could run the program's code a second time, so
- * then the pool is asked what it made of it. */
+/* Converting a size that is not an int could run the program's `__index__` a second time. For such
+ * a size, use the change in the pool's `active_bytes` instead. */
 static pl_py_object *hand_out(const flavour *of, const pl_py_request *request) {
     size_t given =
         request->count + (request->keywords ? (size_t)pl_py.PyTuple_Size(request->keywords) : 0);
@@ -83,9 +83,8 @@ static pl_py_object *hand_out_svm(const pl_py_request *request) {
     return hand_out(&svm, request);
 }
 
-/* Here and below, the return is recorded first, because a pool that has stopped holding releases
- * the segment at once. Recording makes no call into Python, where an exception may be on its way.
- */
+/* Here and below, the return is recorded first, because after stop_holding() a pool releases the
+ * segment at once. Recording makes no call into Python, where an exception may be propagating. */
 static pl_py_object *give_back(const pl_py_request *request) {
     if (request->count == 1 && !request->keywords)
         pl_pyopencl_arrays->returned(request->arguments[0]);
@@ -131,14 +130,15 @@ bool pl_pyopencl_names_buffer(const char *type_name) {
     return false;
 }
 
-/* An instance of a subclass can be seen before it has been initialised, and reading that warns. */
+/* Exact Buffers only: a subclass's instance may not be initialised yet, and reading it would
+ * warn. */
 void *pl_pyopencl_handle_of(pl_py_object *object) {
     if (pl_py_type(object) != buffer_type)
         return NULL;
     return (void *)(uintptr_t)read_number(buffers.read_address, object);
 }
 
-/* What these two return is kept for good. */
+/* The references that these two return are never released. */
 static pl_py_object *find_class(pl_py_object *module, const char *name) {
     pl_py_object *type = pl_py_get(module, name);
     const uintptr_t is_type = (uintptr_t)1 << 31;
@@ -162,7 +162,7 @@ static bool find_flavour(flavour *of, pl_py_object *module) {
     return of->read_address && of->read_active_bytes;
 }
 
-/* Returns what is not as expected, or NULL. A wrapper that is left behind then records nothing. */
+/* Returns what is not as expected, or NULL. After a failure, installed wrappers record nothing. */
 static const char *watch(pl_py_object *module) {
     buffer_type = find_class(module, "Buffer");
     if (!buffer_type || !pl_py_wrap(find_class(module, "MemoryObject"), "release", release_buffer))

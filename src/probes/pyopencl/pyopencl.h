@@ -9,7 +9,7 @@
 /* It is set before anything here is called. */
 extern const pl_pyopencl_driver *pl_pyopencl_arrays;
 
-/* Whether this is the very name of a class whose objects can have an array in them. */
+/* Whether this pointer is the name of a class whose instances can hold an array. */
 bool pl_pyopencl_names_buffer(const char *type_name);
 
 /* The handle of a plain Buffer, or NULL for any other object. It needs the GIL, and runs no Python

@@ -1,6 +1,6 @@
-/* Reads the shape and dtype of an Array from the locals of its constructor, as that asks for
- * memory. So the class is left as it is, and its views cost nothing. What is read belongs to a
- * frame of this thread and never changes, which is why no GIL is needed. */
+/* Reads an Array's shape and dtype from the locals of its constructor, at the moment when that
+ * allocates. So the class is not patched, and views cost nothing. The values belong to a frame of
+ * this thread and never change, so no GIL is needed. */
 #include "capture/memory.h"
 #include "capture/python.h"
 #include "probes/pyopencl/pyopencl.h"
@@ -37,7 +37,7 @@ static bool is_constructor(const char *code) {
     return length >= strlen(wanted) && strcmp(file + length - strlen(wanted), wanted) == 0;
 }
 
-/* Its place is remembered, and checked each time. */
+/* The local's index is cached, and checked by name each time. */
 static pl_py_object *read_local(known_specs *state, const char *frame, local which) {
     static const char *const names[LOCALS] = {"shape", "dtype", "alloc_nbytes"};
     const char *code = pl_py_code_of(frame);
@@ -50,7 +50,7 @@ static pl_py_object *read_local(known_specs *state, const char *frame, local whi
     return name ? pl_py_local(frame, *index) : NULL;
 }
 
-/* Returns 0 for what is no integer. A shape keeps NumPy's as they were given. */
+/* Reads an int or a NumPy integer, which a shape may contain. Returns 0 for anything else. */
 static uint64_t read_size(pl_py_object *number) {
     int overflow = 0;
     if (number && pl_py_is(number, "int"))
@@ -65,8 +65,7 @@ static uint64_t read_size(pl_py_object *number) {
     return value;
 }
 
-/* With the number of bits after it, this is what NumPy calls the dtype. Asking NumPy would run
- * Python code. */
+/* The dtype's name without its width: "float" for float32. Asking NumPy would run Python code. */
 static const char *kind_of(const pl_py_object *dtype) {
     static const char *const names[] = {"float", "int", "uint", "complex", "bool", "void", "bytes"};
     static const char letters[] = "fiucbVS";

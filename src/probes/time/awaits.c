@@ -15,7 +15,7 @@ typedef int send_function(void *coroutine, void *value, void **result);
 static send_function *original;
 static PL_THREAD_LOCAL struct {
     PL_ARRAY(pl_suspended) list;
-    pl_map positions; /* By address, from 1. */
+    pl_map positions; /* By address: the index in `list` plus 1. */
     pl_safe_reader *memory;
     bool within_task;
 } own;
@@ -36,7 +36,7 @@ static void put(uintptr_t coroutine) {
     if (!own.memory)
         return;
     own.memory->guarded = true;
-    /* A cancelled task ends unseen, and its address may by now be that of a part of this one. */
+    /* A cancelled task leaves a stale entry, whose address an inner coroutine may now have. */
     uintptr_t inner = coroutine;
     for (size_t depth = 0; depth < PL_DEEPEST_STACK &&
                            (inner = pl_awaited_object(own.memory, runtime_addresses, inner));
@@ -51,7 +51,7 @@ static void put(uintptr_t coroutine) {
         pl_push(&own.list, task);
 }
 
-/* Before 3.12 a coroutine resumes the one that it awaits through the same slot. */
+/* Only the outermost call is a task: before 3.12, nested awaits go through this slot too. */
 static int send(void *coroutine, void *value, void **result) {
     if (own.within_task || !pl_own_entry || !pl_recording_wanted())
         return original(coroutine, value, result);

@@ -1,6 +1,6 @@
-/* Keeps, for the launcher to read, the coroutines that each thread's tasks have left suspended.
- * asyncio resumes a task through a slot of the coroutine type, and that slot is wrapped. No
- * reference is held: the launcher checks that each entry is still what it was. */
+/* Lists each thread's suspended asyncio tasks, for the launcher to read. asyncio resumes a task
+ * through the coroutine type's am_send slot, so that slot is wrapped. No reference is held: the
+ * launcher checks that each entry is still valid. */
 #ifndef PL_PROBES_TIME_AWAITS_H
 #define PL_PROBES_TIME_AWAITS_H
 

@@ -20,8 +20,7 @@ enum {
     INTERVAL_PER_COST = 100,
     BRIEF_THREAD_NS = 10 * 1000 * 1000,
     MOST_SYSTEM_FRAMES = 32,
-    /* The calling thread's clocks that count in whole ticks: all of them, and those in the program.
-     */
+    /* The thread's tick-based CPU clocks: user plus system time, and user time alone. */
     CLOCK_ALL_TICKS = -4,
     CLOCK_USER_TICKS = -3,
 };
@@ -39,7 +38,7 @@ static PL_THREAD_LOCAL struct {
 } own;
 
 static pl_loaded_module system_libraries[5];
-/* Of threads that ended before any tick found them. */
+/* The CPU time of threads that ended before their first tick. */
 static _Atomic uint64_t unsampled_ns;
 
 void pl_find_system_libraries(void) {
@@ -60,7 +59,7 @@ static bool is_in_system_library(uintptr_t address) {
     return false;
 }
 
-/* Time in malloc or memcpy is its caller's. */
+/* Whether the time is the interpreter's. Time in malloc or memcpy counts as its caller's. */
 static bool works_for_interpreter(pl_thread *thread, pl_registers registers) {
     for (int i = 0; i < MOST_SYSTEM_FRAMES && is_in_system_library(registers.instruction); i++)
         if (!pl_step_out(thread, &registers))
@@ -77,7 +76,7 @@ static bool take_stack(pl_thread *thread, pl_registers registers, pl_charge *who
     uint64_t hash = 0;
     thread->python_frames.count = thread->native_frames.count = 0;
     if (pl_python_is_readable(own.is_first)) {
-        /* Only the first thread can be sure that the interpreter is not being freed. */
+        /* Only the main thread can be sure that the interpreter is not being freed. */
         if (!thread->runtime_addresses->thread_states || own.is_first)
             pl_find_thread_states();
         state = pl_find_thread_state(thread, pl_own_entry->pthread, state);
@@ -123,7 +122,7 @@ static void charge(pl_thread *thread, double system_share) {
     own.uncharged = 0;
 }
 
-/* Each tick has a chance of its own, which makes the intervals geometric. */
+/* Each tick is sampled independently at random, which makes the intervals geometric. */
 static bool is_chosen(uint64_t since_last_tick) {
     uint64_t mean = PL_MIN((own.read.cpu - own.began) / SAMPLES_WANTED, LONGEST_MEAN_NS);
     return pl_random_below(&own.random, PL_MAX(mean, own.cost * INTERVAL_PER_COST) + 1) <=
@@ -155,11 +154,12 @@ bool pl_on_tick(const mcontext_t *context) {
         charge(thread, system_share);
     pl_count_python_reader(-1);
     thread->memory.guarded = was_guarded;
-    /* Looking at pages has an allowance of its own, and must not make samples rarer. */
+    /* Measured before on_tick: page scans have their own allowance, and must not make samples
+     * rarer. */
     own.cost = (own.cost * 15 + pl_read_clock(CLOCK_THREAD_CPUTIME_ID) - own.read.cpu) / 16;
     if (has_stack)
         PL_TELL_PROBES(on_tick, (thread, whose, own.last_activity == PL_IN_NATIVE));
-    /* The sample's own cost is no line's. */
+    /* The cost of sampling is charged to no line. */
     own.read.cpu = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     pl_leave(thread);
     return true;
@@ -182,7 +182,7 @@ bool pl_is_sampled(void) {
     return own.tid != 0;
 }
 
-/* The brief threads that a tick happened to find stand for those that none did. */
+/* A brief thread that was sampled also gets the CPU time of the threads that ended unsampled. */
 void pl_end_samples(pl_thread *thread) {
     if (!own.tid || is_left_over())
         return;

@@ -7,7 +7,7 @@
 enum {
     OTHER_THREADS_STACK = 1 << 20,
     SMALLEST_STACK = 64 << 10,
-    /* Under a limit on memory, a thread's stack is this part of the allowance. */
+    /* Under a memory limit, a signal stack gets the allowance divided by this. */
     FIRST_THREADS_SHARE = 8,
     OTHER_THREADS_SHARE = 256,
     SPARE_STACKS = 8,
@@ -16,8 +16,8 @@ enum {
 /* The lowest page of each is a guard. */
 static PL_THREAD_LOCAL char *own_stack;
 static PL_THREAD_LOCAL size_t own_size;
-static PL_THREAD_LOCAL pid_t owner; /* The child of a vfork shares these, and must keep out. */
-/* Mapping and unmapping one would be most of what is added to a brief thread. */
+static PL_THREAD_LOCAL pid_t owner; /* A vfork child shares these, and must not change them. */
+/* Stacks are reused, since mapping and unmapping one would be most of a brief thread's overhead. */
 static char *_Atomic spare_stacks[SPARE_STACKS];
 static atomic_size_t mapped_bytes;
 
@@ -100,8 +100,8 @@ void pl_withdraw_signal_stack(void) {
     own_stack = NULL;
 }
 
-/* The top stays where it is, since a program that has put its own stack in may put this one back.
- */
+/* Shrinks from the bottom, since a program that installed its own stack may restore this one
+ * later. */
 static void trim_own_stack(size_t size) {
     stack_t current;
     if (size >= own_size || pl_swap_signal_stack(NULL, &current) != 0)
@@ -115,7 +115,7 @@ static void trim_own_stack(size_t size) {
     own_size = size;
 }
 
-/* A program that sets its own limit does so after its first thread has been given a stack. */
+/* A program can lower its own limit after it has its signal stacks, so shrink them to fit. */
 static int after_limit_is_set(int result, int resource) {
     if (result || (resource != RLIMIT_AS && resource != RLIMIT_DATA) || owner != getpid())
         return result;

@@ -1,5 +1,6 @@
-/* The stacks on which ticks are handled. A tick may come when its thread is on a coroutine's small
- * stack, or at the end of its own, so a thread without a signal stack gets no ticks. */
+/* The alternate signal stacks on which ticks are handled. A tick may come while a thread is on a
+ * coroutine's small stack, or near the end of its own, so a thread without a signal stack gets no
+ * ticks. */
 #ifndef PL_PROBES_TIME_SIGNAL_STACKS_H
 #define PL_PROBES_TIME_SIGNAL_STACKS_H
 
@@ -8,7 +9,7 @@
 #include <stdbool.h>
 
 enum {
-    /* The program's handlers that ask for a signal stack get this one too, so it is generous. */
+    /* Generous, because the program's own SA_ONSTACK handlers will run on it too. */
     PL_FIRST_THREADS_STACK = 8 << 20,
 };
 

@@ -14,7 +14,8 @@
 #include <threads.h>
 
 enum {
-    /* A child that is about to exec may reset every signal, behind the C library's back. */
+    /* A child that is about to exec may reset every handler by raw system calls, so delay its
+     * ticks. */
     DELAY_AFTER_FORK_NS = 10 * 1000 * 1000,
 };
 
@@ -31,7 +32,8 @@ static void join_control_block_unsampled(void) {
             "time is known only for Python's longer lines, and not by kind: raise the limit");
 }
 
-/* A thread that there is no room to sample does not enter, so it costs nothing until it records. */
+/* A thread with no room for a signal stack skips pl_enter, so it uses no memory until it
+ * records. */
 static void begin_thread(uint64_t delay) {
     if (!pl_recording_wanted())
         return;
@@ -82,7 +84,7 @@ static void begin_process(uint64_t delay) {
 
 static void after_fork(void) {
     pl_forget_awaits();
-    /* Between two late recordings too, the parent's threads are gone. */
+    /* Also between two late recordings, a child must forget its parent's threads. */
     if (!pl_recording_wanted())
         pl_empty_control_block();
     begin_process(DELAY_AFTER_FORK_NS);
@@ -128,8 +130,8 @@ __attribute__((constructor)) static void watch_interpreter(void) {
         pl_watch_awaits();
 }
 
-/* This and stop_late act on the calling thread. A thread that is made in between is measured until
- * its first tick after the end. */
+/* This and stop_late act on the calling thread. A thread that starts during the recording stops its
+ * own timer at its first tick after the end. */
 static void start_late(void) {
     if (!watching) {
         watch_threads();
@@ -146,9 +148,9 @@ static void start_late(void) {
     begin_thread(0);
 }
 
-/* In a late recording, starts to measure the calling thread if it is from before the recording. No
- * other thread can do that for it, but a library's pool thread soon allocates or copies once it has
- * work. A Python thread that the watcher already samples from outside stays as it is. */
+/* In a late recording, starts sampling the calling thread if it is older than the recording. Only a
+ * thread itself can set that up, and a library's pool thread gets here soon, when it allocates or
+ * copies. A Python thread that the watcher already samples from outside is left alone. */
 static void adopt_older_thread(void) {
     if (!(pl_recording_options() & PL_OPTION_LATE) || !watching || !ticking ||
         begun_in == pl_recording_generation())

@@ -28,7 +28,7 @@ typedef struct {
 } action;
 
 #if defined(__x86_64__)
-/* Unwinders know a signal frame by these very instructions. */
+/* Unwinders recognise a signal frame by exactly these instructions. */
 __asm__(".pushsection .text\nnop\n.hidden pl_return_from_signal\npl_return_from_signal:\n"
         "movq $15, %rax\nsyscall\n.popsection");
 void pl_return_from_signal(void);
@@ -39,7 +39,8 @@ void pl_return_from_signal(void);
 
 static void (*_Atomic library_handler)(int, siginfo_t *, void *);
 static PL_THREAD_LOCAL int timer;
-static PL_THREAD_LOCAL pid_t timer_owner; /* A forked child has the number, and not the timer. */
+/* A forked child inherits `timer`, but not the timer itself. */
+static PL_THREAD_LOCAL pid_t timer_owner;
 
 static void on_signal(int number, siginfo_t *details, void *argument) {
     if (details->si_code != SI_TIMER) {
@@ -82,8 +83,8 @@ bool pl_claim_tick_signal(void) {
 
 extern void *__libc_stack_end;
 
-/* A program may never use its signal stack, and so not know that it is too small, or that it was a
- * local variable of a function that has returned. */
+/* A program that never uses its signal stack may not notice that it is too small, or that it is a
+ * local variable of a function that has returned. A tick on such a stack would corrupt memory. */
 static bool is_fit_for_ticks(const stack_t *stack) {
     size_t frame = PL_MAX(getauxval(AT_MINSIGSTKSZ), LEAST_SIGNAL_FRAME);
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)stack->ss_sp;
@@ -133,7 +134,7 @@ bool pl_start_ticks(uint64_t delay) {
         syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
         return false;
     timer_owner = getpid();
-    /* One that has expired by the time it is set would come at once, and not at a tick. */
+    /* A timer that has already expired when it is set would fire at once, and not at a tick. */
     set_timer_for(&current, PL_MAX(delay, PERIOD_NS / 10));
     return true;
 }

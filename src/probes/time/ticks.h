@@ -1,9 +1,8 @@
-/* A signal for each thread at every tick of the kernel's clock that finds it running.
+/* Sends each thread a signal at every kernel tick that finds it running.
  *
- * It is the signal that glibc keeps for changing a process's user, which no program can block,
- * handle or wait for through the C library, so the program's own signals and timers are as they
- * were. The kernel raises it as the thread returns to the program, so it interrupts no system call.
- */
+ * The signal is glibc's internal SIGSETXID, which no program can block, handle or wait for through
+ * the C library, so the program's own signals and timers are unaffected. The kernel raises it as
+ * the thread returns to user mode, so it interrupts no system call. */
 #ifndef PL_PROBES_TIME_TICKS_H
 #define PL_PROBES_TIME_TICKS_H
 
@@ -11,7 +10,7 @@
 
 #include <stdint.h>
 
-/* Installs the handler. glibc puts its own in when it makes the first thread, so call it again
+/* Installs the handler. glibc installs its own at the first pthread_create, so call it again
  * then. */
 bool pl_claim_tick_signal(void);
 bool pl_holds_tick_signal(void);

@@ -1,5 +1,5 @@
-/* Stands in front of some of torch's Python functions, which are no operators. The C function
- * behind each is exchanged within its definition, which leaves every Python object as it was. */
+/* Wraps some of torch's Python functions that are not operators. The C function pointer is replaced
+ * inside its PyMethodDef, so no Python object changes. */
 #include "probes/torch/state.h"
 
 enum {

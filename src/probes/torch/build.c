@@ -49,7 +49,7 @@ static uint64_t identify(const char *libraries) {
 typedef struct {
     const char *arguments[6];
     const char *variables[MOST_VARIABLES];
-    int done; /* The script has this as its output, so it closes when the script ends. */
+    int done; /* A pipe that is the script's stdout, and so closes when it ends. */
     _Alignas(16) char stacks[2][STACK_SIZE];
 } launch;
 
@@ -60,7 +60,7 @@ static int become_script(void *argument) {
     syscall(SYS_dup3, what->done, 1, 0);
     syscall(SYS_dup3, nothing, 0, 0);
     syscall(SYS_dup3, nothing, 2, 0);
-    /* A handler of the program's must not run here. The exec resets them, but not the mask. */
+    /* Reset the program's handlers before unblocking signals, so that none of them can run here. */
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, (const uint64_t[4]){0}, NULL, sizeof(uint64_t));
     pl_restore_signals(0);
@@ -83,7 +83,7 @@ static void run_script(launch *what) {
         return;
     what->done = ends[1];
     uint64_t mask = pl_hold_signals();
-    /* It has no exit signal, so only a wait that asks for such children can see it. */
+    /* The middle process has no exit signal, so only a wait with __WCLONE or __WALL sees it. */
     pid_t middle = clone(orphan_script, what->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, what);
     if (middle > 0)
         syscall(SYS_wait4, middle, NULL, __WCLONE, NULL);

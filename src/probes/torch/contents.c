@@ -14,7 +14,8 @@ void pl_torch_each_device_storage(pl_storage_visitor *visit, void *argument) {
     pl_torch_unlock(state);
 }
 
-/* The lock keeps a storage from being freed while it is read. A mapped file may have shrunk. */
+/* Summarises the CPU storages that an operator wrote. The lock keeps them from being freed
+ * meanwhile. Mapped files are skipped, since reading one that has shrunk would crash. */
 static void written(const char *name, const void *const *addresses, size_t count) {
     pl_thread *thread = !strstr(name, "empty") && pl_deep_chooses(name) ? pl_enter() : NULL;
     pl_torch_state *state = thread ? pl_torch_lock() : NULL;

@@ -6,7 +6,7 @@
 typedef enum {
     ITSELF,
     ITS_ARGUMENT,
-    SWAP, /* It is no escape, but refuses a tensor to which a watch has a weak reference. */
+    SWAP, /* Not an escape, but it fails on a tensor that watch.hpp refers to weakly. */
 } subject;
 
 #define EACH_FUNCTION(X)                                                                           \

@@ -1,5 +1,5 @@
-/* Runs dispatch_mode.py in place of the shim. Without torch's headers, where a tensor keeps its
- * storage is learnt from one example. */
+/* Runs dispatch_mode.py in place of the shim. Without torch's headers, the offsets from a tensor to
+ * its data are learned from one example tensor. */
 #include "capture/exports.h"
 #include "capture/extensions/calls.h"
 #include "probes/torch/state.h"
@@ -10,7 +10,7 @@ enum {
     OPERAND_FIELDS = 64,
 };
 
-/* In words: of the tensor in its Python object, the storage in that, and the data in that. */
+/* Offsets in words: Python object to tensor, tensor to storage, and storage to data. */
 static size_t tensor_at, storage_at, data_at;
 
 static const void *word(const void *base, size_t index) {
@@ -102,7 +102,7 @@ bool pl_torch_start_fallback(void) {
     static pl_torch_shim reader = {.describe_tensor = describe_tensor};
     if (!torch_is_imported())
         return false;
-    /* The thread is kept busy, so that the example is not recorded. */
+    /* Stay within pl_enter, so that the example tensor is not recorded. */
     pl_thread *thread = pl_enter();
     pl_py_object *example = start_mode();
     bool must_wait = example && strcmp(pl_py_type_name(example), "tuple") != 0;

@@ -1,9 +1,9 @@
-/* Counts a mapped file by the tensors that are cut from it.
+/* Counts a mapped file by the tensors that are sliced from it.
  *
  * safetensors and torch.load(mmap=True) map a whole file as one storage, and make each tensor from
- * a slice of that. A file of 10 GiB from which one tensor of 4 MiB is read costs 4 MiB, so the file
- * itself is no object. Each slice becomes one when an operator first shows it. All of them end when
- * the file is unmapped, since the pages that were read stay resident until then. */
+ * a slice of that. Reading one 4 MiB tensor from a 10 GiB file costs 4 MiB, so the file itself is
+ * not an object. Each slice becomes one when an operator first uses it. All slices end when the
+ * file is unmapped, since the pages that were read stay resident until then. */
 #include "capture/memory.h"
 #include "probes/torch/state.h"
 

@@ -120,7 +120,8 @@ static uint32_t saved(const void *address, uint64_t node) {
         return 0;
     pl_torch_storage *storage = pl_torch_storage_at(state, address);
     uint32_t object = storage && storage->role != PL_ROLE_PARAMETER ? storage->object : 0;
-    /* What has outlived a backward pass is the model's own, and does not come loose. */
+    /* A tensor from before the last backward node is long-lived, and will not become
+     * autograd-only. */
     bool worth_watching =
         object && storage->bytes >= LEAST_WORTH_WATCHING && storage->epoch == state->epoch;
     if (object) {
@@ -142,8 +143,8 @@ static int save_inner_tensor(pl_py_object *value, void *node) {
     return 0;
 }
 
-/* An operator runs without the GIL, so only slots can be read, as a DTensor has. The wrapper keeps
- * their values alive. */
+/* For a wrapper such as a DTensor, records its inner tensors as saved. An operator runs without the
+ * GIL, so only `__slots__` can be read. The wrapper keeps their values alive. */
 static void wrapper_saved(const void *python, uint64_t node) {
     if (pl_py.layout && !pl_py.is_finalizing())
         pl_py_visit_slots((pl_py_object *)python, save_inner_tensor, &node);

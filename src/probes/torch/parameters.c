@@ -26,7 +26,7 @@ static void mark_storage(const void *address, pl_role role) {
         pl_leave(thread);
 }
 
-/* A wrapper, such as a DTensor, has no data but that of the tensors in its attributes. */
+/* A wrapper, such as a DTensor, has no data of its own, so mark the tensors in its attributes. */
 static int mark(pl_py_object *object, void *argument) {
     const marking *outer = argument;
     if (!pl_py_has_base(object, PL_TORCH_TENSOR_TYPE))
@@ -44,7 +44,7 @@ static int mark(pl_py_object *object, void *argument) {
     return 0;
 }
 
-/* A wrapper keeps its own class when it becomes a parameter, and gets this attribute. */
+/* A wrapper keeps its own class when it becomes a parameter, and gets `_is_param` instead. */
 static bool is_parameter(pl_py_object *object) {
     return pl_py_has_base(object, "Parameter") ||
            (!pl_torch_address_in(object) && pl_py_entry(pl_py_attributes(object), "_is_param"));

@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct {
-    uint64_t key; /* 0 if the frames cannot be summed up. */
+    uint64_t key; /* A hash of the frames, or 0 if they could not be read. */
     size_t nn_module_count;
     const pl_py_object *instances[MOST_NN_MODULES]; /* The innermost first. */
 } glance;
@@ -25,8 +25,8 @@ typedef struct {
 /* The code of the function through which every module is called. */
 static const char *_Atomic module_call;
 
-/* Code objects die and others take their addresses. From 3.12 each has a serial number. Before
- * that, its names, first line and table of lines would all have to come back too. */
+/* A cheaper pl_identify_code. From 3.12 it uses the code's version number. Before that it mixes the
+ * addresses of the names and line table, which a later code object is unlikely to repeat. */
 static uint64_t identity_of(pl_safe_reader *memory, const pl_python_layout *is, uintptr_t code) {
     if (is->code.version)
         return code ^ (uint64_t)pl_peek_int(memory, code + is->code.version) << 40;
@@ -64,7 +64,7 @@ static uint64_t sum_up_frames(pl_safe_reader *memory, const pl_python_layout *is
     return frame || memory->failed ? 0 : key;
 }
 
-/* This thread's own frames hold all that is read here, so it needs no GIL. */
+/* This thread's own frames keep everything that is read here alive, so no GIL is needed. */
 static void take_glance(pl_thread *thread, glance *seen) {
     const pl_python_layout *is = pl_py.layout;
     pl_safe_reader *memory = &thread->memory;

@@ -54,7 +54,7 @@ void pl_torch_announce(pl_thread *thread, uint64_t set_up_ns) {
 
 static atomic_bool is_queued;
 
-/* Only the shim sees a file's slices on every thread. */
+/* Files are watched only with the shim, since the fallback misses slices on other threads. */
 static void watch_bindings(void) {
     if (!pl_torch.wants_escapes || !pl_torch_watch_escapes())
         return;
@@ -97,7 +97,7 @@ static const pl_torch_shim *load_shim(const char *path) {
     return NULL;
 }
 
-/* The thread is kept busy meanwhile, so that none of this is recorded. */
+/* Stays within pl_enter, so that the test's operator is not recorded. */
 static void test_hooks(const pl_torch_shim *shim) {
     pl_thread *thread = pl_enter();
     pl_torch_thread before = pl_torch_own;
@@ -115,7 +115,7 @@ static void test_hooks(const pl_torch_shim *shim) {
                       "unused graphs are not found: use torch from PyPI or conda-forge");
 }
 
-/* A dispatch mode could not be taken out again at the end of a late recording. */
+/* A late recording gets no fallback, since a dispatch mode could not be removed at its end. */
 static void fall_back(const char *log) {
     pl_torch.wants_fallback = pl_py.layout && !(pl_recording_options() & PL_OPTION_LATE);
     const char *instead = pl_torch.wants_fallback
@@ -133,7 +133,8 @@ static void fall_back(const char *log) {
 static void set_up(const void *in_c10) {
     char path[PATH_MAX];
     bool built = false;
-    /* No sample charges the wait for the compiler to the program's line. */
+    /* Treated as a device wait, so that samples do not charge the compiler to the program's
+     * line. */
     uint64_t start = pl_begin_device_wait();
     bool found = pl_torch_find_shim(in_c10, path, &built);
     pl_end_device_wait();

@@ -1,10 +1,10 @@
 /* What the files of the PyTorch probe share.
  *
- * storage.c hears of memory from torch's allocators, and needs nothing else. startup.c brings in
- * the C++ shim, or else dispatch_mode.py through fallback.c, and operators.c records what they
- * tell. place.c says where the program is, and tensors.c leads the search for holders through
- * tensors and graphs. mapped_files.c counts the slices of files. Through bindings.c, escapes.c sees
- * addresses leave, and parameters.c sees parameters being set.
+ * storage.c hooks torch's allocators, and needs nothing else. startup.c loads the C++ shim, or else
+ * dispatch_mode.py through fallback.c, and operators.c records what they report. place.c finds the
+ * program's stack and module, and tensors.c guides the search for holders through tensors and
+ * graphs. mapped_files.c counts the slices of files. Through bindings.c, escapes.c sees addresses
+ * leave torch, and parameters.c sees parameters being set.
  *
  * A CUDA allocator calls in with its own mutex held, so nothing here waits for the GIL. */
 #ifndef PL_PROBES_TORCH_STATE_H
@@ -28,8 +28,8 @@ enum {
 typedef struct {
     const void *address;
     uint64_t bytes;
-    uint64_t holders;                    /* As they were last recorded. */
-    uint64_t nodes[PL_TORCH_KEPT_SAVES]; /* The latest that it was saved for, or 0. */
+    uint64_t holders;                    /* A hash of its holders as last recorded. */
+    uint64_t nodes[PL_TORCH_KEPT_SAVES]; /* The latest nodes that it was saved for, or 0. */
     const void *file; /* The start of the mapped file that it is a slice of, or NULL. */
     uint32_t object;
     uint32_t epoch; /* How many nodes had run when it was made. */
@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     uint32_t stack, nn_module;
     unsigned flags;    /* pl_tensor_flags */
-    uint64_t position; /* A hash of how far the user's own frames have come, or 0. */
+    uint64_t position; /* A hash of the user frames' instructions, or 0. */
 } pl_torch_place;
 
 /* All zeros in the child of a fork. */
@@ -63,7 +63,7 @@ typedef struct {
     pl_map storages; /* By address. */
     /* Large mappings that count whole, though a library may hand out parts of them. */
     PL_ARRAY(pl_torch_storage *) mapped;
-    PL_ARRAY(pl_torch_file) files; /* Those that count by their slices. */
+    PL_ARRAY(pl_torch_file) files; /* Mapped files that count by their slices. */
     pl_torch_space spaces[PL_TORCH_SPACES];
     uint64_t live_bytes;
     uint32_t epoch, nn_module_count;
@@ -72,7 +72,8 @@ typedef struct {
     PL_ARRAY(pl_torch_place) places;
     pl_map place_numbers;
     pl_visit_counts visits;
-    uint8_t pending_nodes[PL_TORCH_NODE_BITS / 8]; /* Those that still hold what they saved. */
+    /* A bit for each node that still holds its saved tensors. */
+    uint8_t pending_nodes[PL_TORCH_NODE_BITS / 8];
 } pl_torch_state;
 
 /* These outlast a fork. */
@@ -92,11 +93,11 @@ static inline void pl_torch_unlock(pl_torch_state *state) {
     pl_release(&state->lock);
 }
 
-/* In storage.c. The first starts an event at the program's present place, with the state locked,
- * or returns NULL. */
+/* In storage.c. pl_torch_enter starts an event at the program's current place, with the state
+ * locked, or returns NULL. */
 pl_torch_state *pl_torch_enter(pl_thread **thread, bool is_work);
 void pl_torch_leave(pl_torch_state *state, pl_thread *thread);
-/* These record the event. The first gives the storage its object, and may return NULL. */
+/* Both record the event. pl_torch_add_storage assigns the object's id, and may return NULL. */
 pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
                                        pl_torch_storage what, uint64_t reserved);
 void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_storage *storage,
@@ -145,7 +146,7 @@ void pl_torch_continue_set_up(void);
  * failure leaves the path of its log, or "". */
 bool pl_torch_find_shim(const void *in_c10, char path[static PATH_MAX], bool *built);
 
-/* In place.c. Like pl_torch_lock, and also sets the stack, layer and flags of pl_torch_own. */
+/* In place.c. Like pl_torch_lock, and also sets the stack, module and flags of pl_torch_own. */
 pl_torch_state *pl_torch_lock_at_place(pl_thread *thread, bool is_work);
 
 /* In operators.c. */
@@ -172,7 +173,7 @@ void pl_torch_exchange_setter(const char *name, pl_torch_setter **original,
                               pl_torch_setter *around);
 void pl_torch_watch_parameters(void);
 
-/* In tensors.c. The first takes the shim's side of the bridge, or what the fallback has of it. */
+/* In tensors.c. `reader` is the shim, or the fallback's partial version of it. */
 void pl_torch_lead_searches(const pl_torch_shim *reader);
 /* The data of the storage of one of torch's Python objects, or NULL. It needs the GIL, unless the
  * object cannot go away. */

@@ -32,7 +32,7 @@ PL_EXPORT void pl_torch_report(void *address, int64_t bytes, size_t allocated, s
 PL_EXPORT void pl_torch_pool_failed(int64_t bytes, size_t allocated, size_t reserved,
                                     device where) __asm__(POOL_FAILED);
 
-/* The function that a hook stands in front of. Only torch calls a hook, so there is one. */
+/* Finds the real function behind a hook. Only torch calls these hooks, so it always exists. */
 #define NEXT(hook, name)                                                                           \
     static __typeof__(&hook) _Atomic known;                                                        \
     __typeof__(&hook) next = known;                                                                \
@@ -152,7 +152,7 @@ static void made(unsigned index, const void *address, uint64_t bytes, uint64_t r
     if (!state)
         return;
     pl_torch_storage what = {address, bytes, .space = (uint8_t)index};
-    /* While torch.profiler runs, the CPU's allocator reports too. */
+    /* While torch.profiler runs, the CPU allocator reports each storage a second time. */
     pl_torch_storage *storage = pl_torch_storage_at(state, address)
                                     ? NULL
                                     : pl_torch_add_storage(state, thread, what, reserved);

@@ -1,4 +1,4 @@
-/* Leads the search for holders through tensors, modules, optimizers and autograd graphs. */
+/* Guides the search for holders through tensors, modules, optimizers and autograd graphs. */
 #include "capture/holders/attributes.h"
 #include "capture/holders/search.h"
 #include "capture/memory.h"
@@ -57,7 +57,8 @@ static unsigned classify(const char *base) {
                                                    : 0;
 }
 
-/* Until one tensor has been found where it is expected, the pointer is not trusted. */
+/* Returns the TensorImpl in a Python tensor. The offset is a guess, so the pointer is checked for
+ * readability until one tensor has pointed back at its Python object. */
 static const void *unwrap(const pl_py_object *object) {
     static bool is_confirmed;
     const char *tensor = pl_py_field(object, reader->tensor_offset);
@@ -99,7 +100,7 @@ static void start(pl_holder_search *search) {
             continue;
         uint32_t index = (uint32_t)all->storages.count - 1;
         pl_map_put(&all->by_address, (uintptr_t)storage->address, index + 1);
-        /* What is new may simply not have a name yet. */
+        /* Count only storages seen by an earlier search: a new one may have no name yet. */
         search->bytes_wanted[PL_HELD_TENSOR] += storage->holders ? storage->bytes : 0;
         if (storage->is_mapped)
             pl_push(&all->mapped, index);
@@ -129,7 +130,8 @@ static snapshot *snapshot_at(const survey *all, const void *address) {
 static uint32_t storage_vertex(pl_holder_search *search, snapshot *one) {
     if (one->vertex != PL_NONE)
         return one->vertex;
-    /* Its address is also that of a block of the host's, so the key is the snapshot's. */
+    /* The storage's address may also be a host block's, so use the snapshot's address as the
+     * key. */
     one->vertex = pl_vertex_for(search, one, PL_VERTEX_MEMORY, 0);
     if (one->vertex != PL_NONE) {
         pl_vertex *vertex = &search->vertices.items[one->vertex];
@@ -177,7 +179,8 @@ static void expand_python_tensor(pl_holder_search *search, uint32_t index) {
         add_python_edge(attributes, search);
 }
 
-/* A saved tensor has references from its nodes, which cannot be counted. */
+/* Reference counts are not checked for a saved tensor, since its nodes' references cannot be
+ * seen. */
 static void expand_tensor(pl_holder_search *search, uint32_t index) {
     survey *all = own_survey();
     pl_torch_tensor is = {0};
@@ -206,8 +209,8 @@ static void expand_tensor(pl_holder_search *search, uint32_t index) {
     pl_add_edge(search, node_vertex(search, is.node));
 }
 
-/* A graph keeps its leaves and their gradients even after its backward pass. Every graph leads to
- * the parameters, which says nothing of who keeps those. */
+/* A graph keeps its leaves and their gradients even after its backward pass. Parameters are
+ * skipped: every graph reaches them, which says nothing about who holds them. */
 static void add_leaf(pl_holder_search *search, const void *leaf) {
     pl_torch_tensor is = {0};
     reader->describe_tensor(leaf, &is);

@@ -14,7 +14,7 @@ enum {
     BULK_COUNT = 0xffff, // The other bits are a mask.
 };
 
-// The flags for reading and writing are the tally's own.
+// The API's read and write flags have the same values as the tally's.
 PATCH peakline_access(pl_tally_table *table, uint64_t, void *address, uint32_t size, uint32_t flags,
                       const void *) {
     if (!(flags & PREFETCH))
@@ -34,7 +34,7 @@ PATCH peakline_bulk_in(pl_tally_table *table, uint64_t, uint64_t from, uint32_t,
     return 0;
 }
 
-// With a mask, some bytes keep what they had, which is as good as reading them.
+// A masked store keeps some old bytes, which is counted as reading them.
 PATCH peakline_bulk_out(pl_tally_table *table, uint64_t, uint64_t to, uint32_t, uint32_t blocks) {
     pl_tally_access(table, to, (pl_word64)(blocks & BULK_COUNT) * BULK_BYTES,
                     PL_TALLY_WRITES | (blocks > BULK_COUNT ? PL_TALLY_READS : 0));
@@ -47,7 +47,7 @@ PATCH peakline_bulk_reduce(pl_tally_table *table, uint64_t, uint64_t to, uint32_
     return 0;
 }
 
-// A tensor map hides its addresses.
+// A copy through a tensor map (TMA) does not report its addresses.
 PATCH peakline_unseen(pl_tally_table *table, uint64_t) {
     if (table)
         pl_tally_set(&table->is_blind, 1);

@@ -30,7 +30,7 @@ class Observer : public oclgrind::Plugin {
             latest = {address, size, memory->getPointer(address)};
     }
 
-    // These two come on the thread that waits for the kernel, and the accesses on others.
+    // These two run on the thread that waits for the kernel. The accesses run on other threads.
     void kernelBegin(const oclgrind::KernelInvocation *) override {
         global = m_context->getGlobalMemory();
         table = std::exchange(wanted, nullptr);
@@ -92,8 +92,9 @@ bool aim(pl_tally_table *table) {
     return std::exchange(was_used, false);
 }
 
-// Oclgrind 21.10 gives its functions of OpenCL 2 and 3 their public names. So its table binds to
-// the loader's functions, which call through that table again, for ever.
+// Oclgrind 21.10 exports its OpenCL 2 and 3 functions under their public names. So its dispatch
+// table binds to the loader's functions, which call through that table again, for ever. This points
+// the entries back at Oclgrind's own functions.
 void mend_dispatch() {
     void *driver = dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD);
     auto *table =

@@ -15,10 +15,10 @@ typedef struct {
 } pl_simulated_buffer;
 
 typedef struct {
-    /* The buffer that was made last, once. Otherwise all zeros. */
+    /* Returns the newest buffer and forgets it. Returns all zeros if there is none. */
     pl_simulated_buffer (*take_buffer)(void);
-    /* The next kernel that is run counts into this table, or none for NULL. It returns whether
-     * the table that was given before has been used. */
+    /* Makes the next kernel count its accesses into `table`, or into none for NULL. Returns whether
+     * the previous table was used. */
     bool (*aim)(pl_tally_table *table);
 } pl_simulator;
 

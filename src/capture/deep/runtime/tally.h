@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     pl_target *targets; /* By their start. None overlaps another. */
     pl_word64 count;
-    pl_word64 is_blind; /* Some instruction touched memory at addresses that it did not tell. */
+    pl_word64 is_blind; /* Some instruction accessed memory without reporting the address. */
 } pl_tally_table;
 
 PL_TALLY_INLINE pl_target pl_target_at(pl_word64 start, pl_word64 size) {
@@ -57,7 +57,7 @@ PL_TALLY_INLINE pl_word64 pl_slice_bytes(const pl_target *target) {
     return (target->size + PL_SLICES - 1) / PL_SLICES;
 }
 
-/* Looking first spares most accesses an atomic operation. */
+/* Testing first spares most accesses an atomic operation. */
 PL_TALLY_INLINE void pl_tally_set(pl_word64 *word, pl_word64 bits) {
     if ((PL_TALLY_LOAD(word) & bits) != bits)
         PL_TALLY_OR(word, bits);

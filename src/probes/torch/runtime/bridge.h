@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct {
-    unsigned depth;       /* How many operators are running, of those that stand for their parts. */
+    unsigned depth;       /* How many operators are running, counted from the outermost opaque one. */
     unsigned allocations; /* It only counts up. */
     unsigned saves;
     const void *newest_address; /* The latest allocation, which an operator's output often is. */
@@ -41,15 +41,15 @@ typedef struct {
 typedef struct {
     pl_torch_thread *(*thread)(void);
     uint32_t (*object_at)(const void *address);
-    /* The same for the storage of an operator's tensor. One that is a new slice of a mapped file
-     * counts as allocated now. A leaf is a tensor that requires a gradient and has no node. */
+    /* The same for the storage of an operator's tensor. A new slice of a mapped file counts as
+     * allocated now. A leaf is a tensor that requires a gradient and has no grad_fn. */
     uint32_t (*operand_at)(const void *address, size_t bytes, bool is_leaf);
     /* A type's name is known by its address. */
     uint32_t (*spec_of)(const char *type, const int64_t *sizes, size_t rank);
     /* `fields` holds pairs, as the records have them. */
     void (*operands)(const uint64_t *fields, size_t count);
     void (*operator_ended)(const pl_torch_operator *what, const uint64_t *fields, size_t count);
-    /* Returns the object if it is worth watching for the moment at which it comes loose. */
+    /* Returns the object if it is worth watching for when only autograd holds it. Otherwise 0. */
     uint32_t (*saved)(const void *address, uint64_t node);
     /* The same for a tensor without a storage, by its Python object. */
     void (*wrapper_saved)(const void *python, uint64_t node);
@@ -81,12 +81,12 @@ typedef struct {
 
 /* The shim's side. None of these throws. */
 typedef struct {
-    /* Runs an operator that allocates and saves, for the probe to see that it hears of both. */
+    /* Runs an operator that allocates and saves, so that the probe can test both hooks. */
     void (*exercise)(void);
     void (*variable_saved)(const void *saved_variable);
     void (*stop_watching)(void);
-    /* Where a Python object is expected to have its tensor, which torch's headers do not say
-     * without Python's. The tensor's own idea of its Python object confirms it. */
+    /* The expected offset of the TensorImpl in a Python tensor, which torch's headers do not give
+     * without Python's. owner_of confirms it, by returning a tensor's own Python object. */
     size_t tensor_offset, tensor_size;
     const void *(*owner_of)(const void *tensor);
     void (*describe_tensor)(const void *tensor, pl_torch_tensor *result);

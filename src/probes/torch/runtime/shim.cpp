@@ -1,6 +1,6 @@
-// Tells the probe of each operator, node and saved tensor, through the callbacks that torch offers
-// only in C++. It never takes a strong reference to a tensor: that can need the GIL, and would
-// change which gradients autograd may take over without a copy.
+// Reports each operator, node and saved tensor to the probe, through the callbacks that torch
+// offers only in C++. It never takes a strong reference to a tensor: that can need the GIL, and
+// would change which gradients autograd may steal without a copy.
 #include "bridge.h"
 #include "watch.hpp"
 
@@ -24,8 +24,9 @@ using namespace peakline;
 
 const pl_torch_recorder *recorder;
 
-// These two members are private, and their accessors make copies. An explicit instantiation may
-// name them, and then a torch without them fails to compile rather than to run.
+// These two members are private, and their accessors make copies. An explicit template
+// instantiation may name private members. A torch without them then fails to compile, and cannot
+// crash at run time.
 template <typename Tag, auto member> struct Opener {
     friend auto member_of(Tag /*tag*/) {
         return member;
@@ -43,11 +44,12 @@ struct Schema {
     const void *key;
     std::string name;
     bool exists = false;
-    bool is_opaque = false;  // What it calls in turn touches no other tensors.
+    // Operators that it calls touch no other tensors, so they are not recorded.
+    bool is_opaque = false;
     bool only_views = false; // Unless it allocates, as `reshape` may.
     bool reads_nothing = false;
     bool sets_storage = false, reshapes = false;
-    bool passes_gradient = false;      // It is one of those with which a gradient is accumulated.
+    bool passes_gradient = false;      // Gradient accumulation uses this operator.
     uint64_t written = 0, outputs = 0; // A bit for each argument.
 };
 
@@ -117,7 +119,7 @@ struct Running {
     uint64_t fields[64];
     size_t written_count;
     const void *written[32];
-    const void *raw_slice; // A file's newest slice, while it has the form of plain bytes.
+    const void *raw_slice; // A file's newest slice, while its dtype is still uint8.
     bool is_accumulating;
     size_t gradient_part_count;
     const void *gradient_parts[4]; // The data of the wrapper or sparse tensor being accumulated.
@@ -220,7 +222,7 @@ void add_outputs(Running &state, const at::RecordFunction &call, unsigned mode) 
     state.described = state.thread->allocations;
 }
 
-// A slice of a mapped file first shows when a tensor is set to it.
+// A slice of a mapped file is first seen when aten::set_ points a tensor at it.
 void find_slice(Running &state, const at::RecordFunction &call) {
     each_output(call, [&](const c10::TensorImpl &tensor) {
         const void *address = address_of(tensor);
@@ -231,7 +233,7 @@ void find_slice(Running &state, const at::RecordFunction &call) {
     });
 }
 
-// safetensors goes on with `bytes.view(dtype).reshape(shape)`, which gives the slice its true form.
+// safetensors then calls `bytes.view(dtype).reshape(shape)`, which gives the real dtype and shape.
 void describe_slice(Running &state, const at::RecordFunction &call) {
     each_output(call, [&](const c10::TensorImpl &tensor) {
         if (address_of(tensor) == state.raw_slice &&
@@ -318,7 +320,7 @@ std::unique_ptr<at::ObserverContext> operator_starts(const at::RecordFunction &c
         thread.depth = 1;
         return nullptr;
     }
-    // A custom function has made its node already.
+    // A custom function makes its node before this callback, so include that node.
     finish(state, schema.name.c_str(),
            state.first_sequence -
                (!schema.exists && call.seqNr() >= 0 &&
@@ -428,10 +430,11 @@ void exercise() try {
     at::Tensor leaf = at::ones({2}).set_requires_grad(true);
     at::mul(leaf, leaf);
 } catch (...) {
-    // The probe will see what is missing.
+    // The probe will notice which hook was not called.
 }
 
-// Up to 2.9 the tensor follows a flag, and from then on it comes straight after the object's head.
+// Up to torch 2.9 the TensorImpl pointer follows a flag. From 2.10 it directly follows
+// PyObject_HEAD.
 constexpr size_t tensor_offset = sizeof(void *) * (TORCH_HAS_SHARED_OWNERSHIP ? 2 : 3);
 
 const void *owner_of(const void *tensor) {

@@ -7,7 +7,8 @@
 #include <torch/csrc/autograd/variable.h>
 #include <torch/version.h>
 
-// From 2.10 a tensor and its Python object each count the other. Before, one owned the other.
+// From torch 2.10 a tensor and its Python object each count a reference to the other. Before that,
+// one owned the other.
 #define TORCH_HAS_SHARED_OWNERSHIP (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 10)
 
 namespace peakline {
@@ -62,7 +63,7 @@ inline c10::TensorImpl *base_of(const c10::TensorImpl &tensor) {
 // One of the tensors on a storage: a saved one, or the base that a saved view keeps.
 struct Member {
     c10::TensorImpl *tensor;
-    uint32_t keepers; // The saves and the views.
+    uint32_t keepers; // The references that saves and views account for.
 };
 
 struct Watch {
@@ -90,7 +91,8 @@ inline void stop_watching() {
         drop_watch(watches, watches.count - 1);
 }
 
-// Returns whether the tensor is new to the watch. One that does not fit never comes loose.
+// Returns whether the tensor is new to the watch. If there is no room for it, the storage is never
+// reported as autograd-only.
 inline bool add_keeper(Watch &watch, c10::TensorImpl &tensor) {
     for (uint32_t i = 0; i < watch.count; i++) {
         if (watch.members[i].tensor == &tensor) {
@@ -138,7 +140,7 @@ inline Hold hold_on(const Watch &watch) {
             continue;
         const void *object = python_object_of(tensor);
         bool held = object && holds_its_python_object(tensor);
-        // The count is the first thing in a Python object.
+        // A Python object starts with its reference count.
         if (object && (!held || *static_cast<const uint32_t *>(object) > 1))
             return Hold::by_others;
         if (references - (held && TORCH_HAS_SHARED_OWNERSHIP) > member->keepers)
