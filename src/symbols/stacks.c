@@ -237,8 +237,8 @@ static void rank_toolkits(ranked_places *places) {
             entry->rank = FOREIGN;
 }
 
-static void move_user_code_filter(const pl_user_code_filter *user_code_filter,
-                                  ranked_places *places) {
+static void apply_user_code_filter(const pl_user_code_filter *user_code_filter,
+                                   ranked_places *places) {
     PL_EACH (entry, places) {
         const char *paths[] = {entry->place->file, entry->place->module};
         bool included = false, excluded = false;
@@ -394,7 +394,7 @@ static const pl_stack *stack_ending_at(pl_stacks *stacks, uint32_t index) {
     rank_python(stacks, &places);
     rank_toolkits(&places);
     if (stacks->user_code_filter->includes.count || stacks->user_code_filter->excludes.count)
-        move_user_code_filter(stacks->user_code_filter, &places);
+        apply_user_code_filter(stacks->user_code_filter, &places);
     keep_users_frames(stacks, &places, stack);
     pl_array_free(&places);
     pl_array_free(&calls);

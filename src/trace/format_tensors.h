@@ -45,7 +45,7 @@ typedef enum {
 
 /* An operand's field has a pl_use_mode, plus the id of a spec times this. */
 enum {
-    PL_FORM_FACTOR = 16
+    PL_SPEC_FACTOR = 16
 };
 
 typedef enum {

@@ -169,7 +169,7 @@ uint64_t pl_walk_python_stack(pl_thread *thread, uintptr_t state, uint64_t hash)
     return hash;
 }
 
-pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state) {
+pl_python_stack_hash pl_hash_python_stack(pl_thread *thread, uintptr_t state) {
     const pl_python_layout *is = thread->runtime_addresses->layout;
     pl_safe_reader *memory = &thread->memory;
     uint64_t calls = 0, innermost = 0;
@@ -182,7 +182,7 @@ pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state) {
         calls = pl_hash(calls ^ object_at(memory, frame + is->frame.code), depth ? instruction : 0);
         frame = pl_peek_word(memory, frame + is->frame.previous);
     }
-    return (pl_python_outline){memory->failed ? 0 : calls, pl_hash(calls, innermost)};
+    return (pl_python_stack_hash){memory->failed ? 0 : calls, pl_hash(calls, innermost)};
 }
 
 static bool runs_on(pl_thread *thread, uintptr_t state, uintptr_t pthread) {

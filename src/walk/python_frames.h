@@ -22,9 +22,9 @@ uint64_t pl_walk_awaits(pl_thread *thread, pl_suspended task);
 typedef struct {
     uint64_t calls; /* Leaves out the innermost frame's instruction. 0 without frames. */
     uint64_t whole;
-} pl_python_outline;
+} pl_python_stack_hash;
 
-pl_python_outline pl_outline_python_stack(pl_thread *thread, uintptr_t state);
+pl_python_stack_hash pl_hash_python_stack(pl_thread *thread, uintptr_t state);
 
 bool pl_is_coroutine_frame(pl_thread *thread, const pl_python_frame *frame);
 uintptr_t pl_coroutine_code(pl_safe_reader *memory, const pl_python_layout *is,

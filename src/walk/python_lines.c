@@ -34,12 +34,12 @@ static void take_byte(pl_safe_reader *memory, const pl_line_table *table, pl_lin
     uint8_t byte = byte_at(memory, table, cursor->offset++);
     if (!(byte & 0x80))
         return;
-    unsigned spec = byte >> 3 & 0xf;
+    unsigned code = byte >> 3 & 0xf;
     cursor->reached += (byte & 7U) + 1;
-    if (spec == 13 || spec == 14)
+    if (code == 13 || code == 14)
         add_lines(cursor, signed_number(memory, table, cursor->offset));
-    else if (spec >= 10 && spec <= 12)
-        add_lines(cursor, spec - 10);
+    else if (code >= 10 && code <= 12)
+        add_lines(cursor, code - 10);
 }
 
 void pl_seek_instruction(pl_safe_reader *memory, const pl_line_table *table, pl_line_cursor *cursor,

@@ -66,8 +66,8 @@ typedef struct {
     /* The claim one step back on the path, and the vertex's previous claim. Each is an index plus
      * 1. */
     uint32_t parent, next;
-    uint32_t path;         /* Its text's id, once that is known. */
-    unsigned route;        /* pl_route */
+    uint32_t path;  /* Its text's id, once that is known. */
+    unsigned route; /* pl_route */
 } pl_claim;
 
 typedef struct pl_holder_search pl_holder_search;

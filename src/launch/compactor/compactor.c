@@ -151,7 +151,7 @@ static void compact_files(store *state) {
     PL_EACH (file, &state->files) {
         state->compaction = *file;
         if (pl_run_file_packed_bytes(*file) >
-            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_COMPACTING))
+            PL_MAX((*file)->irreducible_bytes * 5 / 4, WORTH_COMPACTING))
             pl_run_file_compact(*file, KEPT,
                                 (pl_compaction_request){.pauses = &run.times.pauses,
                                                         .meanwhile = go_on_meanwhile,
@@ -164,7 +164,7 @@ static void compact_files(store *state) {
 static bool can_compact(const store *state) {
     PL_EACH (file, &state->files)
         if (pl_run_file_packed_bytes(*file) >
-            PL_MAX((*file)->thinnest_bytes * 5 / 4, WORTH_COMPACTING))
+            PL_MAX((*file)->irreducible_bytes * 5 / 4, WORTH_COMPACTING))
             return true;
     return false;
 }

@@ -181,7 +181,7 @@ void pl_run_file_compact(pl_run_file *file, double share, pl_compaction_request 
     if (old >= 0)
         close(old);
     if (!is_done || compacted.end > before - before / 8)
-        file->thinnest_bytes = before;
+        file->irreducible_bytes = before;
     if (is_done) {
         pl_text digest = {0};
         pl_text_add(&digest, "%s" PL_DIGEST_SUFFIX, file->path);

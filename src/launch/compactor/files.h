@@ -13,10 +13,10 @@ typedef struct {
     int file;
     pl_packer packer; /* Its descriptor is -1 before the first pack, and after the file ends. */
     pl_cursors cursors;
-    pl_map given;            /* By offset: the chunk that was last handed back from there. */
-    uint64_t written;        /* `header->written` at the last packing. */
-    uint64_t ended_bytes;    /* Its size after it has ended. */
-    uint64_t thinnest_bytes; /* A size at which compaction gained little or nothing. */
+    pl_map given;               /* By offset: the chunk that was last handed back from there. */
+    uint64_t written;           /* `header->written` at the last packing. */
+    uint64_t ended_bytes;       /* Its size after it has ended. */
+    uint64_t irreducible_bytes; /* A size at which compaction gained little or nothing. */
     uint64_t ended_at;
     uint32_t rank, ranks;
     bool stands_alone; /* It has ended, and has no pack beside it. */

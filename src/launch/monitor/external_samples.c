@@ -14,7 +14,7 @@ enum {
      * too. */
     LONGEST_GAP_NS = 1000 * 1000 * 1000,
     MOST_INTERVALS_UNSEEN = 8,
-    OUTLINE_TRUSTED_NS = 1000 * 1000 * 1000,
+    HASH_TRUSTED_NS = 1000 * 1000 * 1000,
     BRIEF_QUEUE_NS = 300 * 1000,
     READINGS_TO_AGREE = 3,
     MOST_TASKS_READ = 64,
@@ -99,23 +99,23 @@ static uintptr_t find_python_state(pl_thread *walker, pl_seen_thread *seen) {
  * readings show the same calls. Returns 0 otherwise. */
 static uint32_t running_stack(pl_thread *walker, pl_seen_thread *seen) {
     uintptr_t state = find_python_state(walker, seen);
-    pl_python_outline outline = {0};
+    pl_python_stack_hash hashes = {0};
     for (int reading = 0; state && reading < READINGS_TO_AGREE; reading++) {
-        uint64_t calls = outline.calls;
+        uint64_t calls = hashes.calls;
         if (reading)
             pl_peek_afresh(&walker->memory);
-        outline = pl_outline_python_stack(walker, state);
-        if (!outline.calls || (reading && outline.calls != calls))
+        hashes = pl_hash_python_stack(walker, state);
+        if (!hashes.calls || (reading && hashes.calls != calls))
             return 0;
     }
     /* The hash is of addresses, which other code may reuse, so it is cached for only a second. */
-    uint64_t key = pl_hash(outline.whole, walker->time / OUTLINE_TRUSTED_NS);
+    uint64_t key = pl_hash(hashes.whole, walker->time / HASH_TRUSTED_NS);
     uint32_t stack = (uint32_t)pl_map_get(&walker->stacks, key);
     if (stack || !state)
         return stack;
     pl_walk_python_stack(walker, state, 0);
     /* The walk may have fetched pages again, so check that the calls are still the same. */
-    bool has_held_still = pl_outline_python_stack(walker, state).calls == outline.calls;
+    bool has_held_still = pl_hash_python_stack(walker, state).calls == hashes.calls;
     return has_held_still ? pl_join_stack(walker, key) : 0;
 }
 
@@ -190,7 +190,7 @@ static void add_time(pl_seen_thread *seen, uint64_t elapsed, uint64_t mean_inter
         if (!seen->doubtful.count || pl_last(&seen->doubtful)->stack != seen->held.stack)
             pl_push(&seen->doubtful, (pl_running){.stack = seen->held.stack});
         pl_last(&seen->doubtful)->nanoseconds += elapsed;
-        pl_last(&seen->doubtful)->looks++;
+        pl_last(&seen->doubtful)->samples++;
     } else if (!seen->schedule.turns) {
         seen->held.nanoseconds += elapsed;
     } else if (seen->held.activity && seen->unplaced > 0) {
@@ -212,13 +212,14 @@ static void resolve_doubt(pl_thread *walker, pl_seen_thread *seen, pl_schedule b
         return;
     PL_EACH (place, &seen->doubtful)
         if (!has_queued)
-            write_sample(walker, seen, place->stack, PL_RUNNING, place->nanoseconds, place->looks);
+            write_sample(walker, seen, place->stack, PL_RUNNING, place->nanoseconds,
+                         place->samples);
     seen->doubtful.count = 0;
 }
 
-static int start_looking(pl_thread *walker, pl_seen_thread *seen) {
+static int start_sampling(pl_thread *walker, pl_seen_thread *seen) {
     seen->tid = seen->entry.tid;
-    seen->looked_at = seen->born = seen->entry.born;
+    seen->sampled_at = seen->born = seen->entry.born;
     seen->random = seen->born | 1;
     int error = pl_task_open(&seen->task, (uint32_t)walker->memory.pid, seen->tid);
     seen->schedule = (pl_schedule){.ran = seen->entry.cpu_at_birth};
@@ -227,14 +228,14 @@ static int start_looking(pl_thread *walker, pl_seen_thread *seen) {
 
 int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval) {
     if (seen->tid != seen->entry.tid || seen->born != seen->entry.born)
-        pl_stop_looking(walker, seen);
-    int error = seen->entry.tid && !seen->tid ? start_looking(walker, seen) : 0;
+        pl_stop_sampling(walker, seen);
+    int error = seen->entry.tid && !seen->tid ? start_sampling(walker, seen) : 0;
     if (error || !seen->tid || seen->task.call_file < 0)
         return error;
     pl_schedule before = seen->schedule, now = seen->schedule = pl_task_schedule(&seen->task);
     walker->time = pl_now();
-    uint64_t elapsed = walker->time - seen->looked_at;
-    seen->looked_at = walker->time;
+    uint64_t elapsed = walker->time - seen->sampled_at;
+    seen->sampled_at = walker->time;
     if (before.turns && !now.turns)
         return ESRCH;
     uint64_t ready = PL_MIN(now.ready - before.ready, before.turns ? UINT64_MAX : elapsed);
@@ -274,7 +275,7 @@ int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint6
     return error;
 }
 
-void pl_stop_looking(pl_thread *walker, pl_seen_thread *seen) {
+void pl_stop_sampling(pl_thread *walker, pl_seen_thread *seen) {
     if (!seen->tid)
         return;
     write_held(walker, seen);

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     uint32_t stack;
-    uint64_t nanoseconds, looks;
+    uint64_t nanoseconds, samples;
 } pl_running;
 
 /* All zeros is an entry that has had no thread. */
@@ -26,7 +26,7 @@ typedef struct {
     uint64_t born;
     pl_task task;
     pl_schedule schedule;
-    uint64_t looked_at, idle_samples, random;
+    uint64_t sampled_at, idle_samples, random;
     uintptr_t python_state;
     /* Nanoseconds that the kernel says the thread waited, not yet attributed to a stack. */
     int64_t unplaced;
@@ -47,6 +47,6 @@ typedef struct {
 int pl_sample_thread(pl_thread *walker, pl_seen_thread *seen, bool paused, uint64_t mean_interval);
 
 /* Writes the thread's pending time, and clears everything but `entry`. */
-void pl_stop_looking(pl_thread *walker, pl_seen_thread *seen);
+void pl_stop_sampling(pl_thread *walker, pl_seen_thread *seen);
 
 #endif

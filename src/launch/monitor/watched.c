@@ -129,7 +129,7 @@ bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval)
     int refusal = 0;
     /* Sample idle threads in rotation, so that a large idle pool does not slow the sampling of the
      * rest. */
-    size_t rounds = process->threads.count / MOST_IDLE_PER_SAMPLE + 1, turn = process->looks++;
+    size_t rounds = process->threads.count / MOST_IDLE_PER_SAMPLE + 1, turn = process->samples++;
     PL_EACH (seen, &process->threads) {
         if (turn++ % rounds && !paused && seen->idle_samples >= PL_IDLE_SAMPLES &&
             seen->tid != process->pid && seen->tid == seen->entry.tid)
@@ -137,7 +137,7 @@ bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval)
         int error = pl_sample_thread(&process->walker, seen, paused, mean_interval);
         if (is_refusal(error)) {
             refusal = error;
-            pl_stop_looking(&process->walker, seen);
+            pl_stop_sampling(&process->walker, seen);
         }
     }
     return goes_on_after(process, refusal);
@@ -145,7 +145,7 @@ bool pl_watched_sample(pl_watched *process, bool paused, uint64_t mean_interval)
 
 void pl_watched_free(pl_watched *process) {
     PL_EACH (seen, &process->threads)
-        pl_stop_looking(&process->walker, seen);
+        pl_stop_sampling(&process->walker, seen);
     pl_array_free(&process->threads);
     pl_thread_forget(&process->walker);
     pl_stream_close(&process->walker.stream);

@@ -12,7 +12,7 @@ typedef struct {
     char *path; /* The trace's path at first, and then the waits file's. */
     pl_file_header *manifest;
     uintptr_t control_block;
-    uint64_t cookie, looks;
+    uint64_t cookie, samples;
     pl_runtime_addresses runtime_addresses;
     pl_writer writer;
     pl_thread walker;

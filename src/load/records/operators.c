@@ -42,7 +42,7 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
         return;
     pl_object *object = &heap->objects.items[index];
     pl_tensor *tensor = &heap->tensors->all.items[index];
-    const pl_spec *spec = pl_map_get_pointer(&loader->specs, how / PL_FORM_FACTOR);
+    const pl_spec *spec = pl_map_get_pointer(&loader->specs, how / PL_SPEC_FACTOR);
     const pl_operator *user = pl_operator_at(heap, event);
     bool reshapes_slice =
         (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);

@@ -120,14 +120,14 @@ static void forget(pl_jax_state *state, pl_jax_array *array) {
         if (state->unsettled.items[i] == array)
             pl_remove(&state->unsettled, i);
     for (pl_jax_array *kept = array->first_kept; kept; kept = kept->next_kept)
-        kept->keeper = NULL;
-    pl_jax_array **link = array->keeper ? &array->keeper->first_kept : NULL;
+        kept->holder = NULL;
+    pl_jax_array **link = array->holder ? &array->holder->first_kept : NULL;
     while (link && *link != array)
         link = &(*link)->next_kept;
     if (link)
         *link = array->next_kept;
     pl_jax_forget_sharding(state, array);
-    pl_jax_lose_witness(state, array);
+    pl_jax_lose_proxy(state, array);
 
     pl_jax_event event = {state, NULL, 0};
     bool releases = false;

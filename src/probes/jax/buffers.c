@@ -123,7 +123,7 @@ void pl_jax_add_operand(pl_jax_event *event, const pl_jax_buffer *buffer, unsign
     if (!buffer->object || !pl_reserve(&event->thread->fields, PL_OPERAND_FIELDS))
         return;
     pl_push(&event->thread->fields, buffer->object);
-    pl_push(&event->thread->fields, (mode | PL_USE_DECLARED) + (uint64_t)spec * PL_FORM_FACTOR);
+    pl_push(&event->thread->fields, (mode | PL_USE_DECLARED) + (uint64_t)spec * PL_SPEC_FACTOR);
 }
 
 void pl_jax_add_operands(pl_jax_event *event, const pl_jax_arrays *arrays, unsigned mode) {

@@ -81,11 +81,11 @@ static void scan_arguments(pl_jax_state *state, invocation *it, pl_py_object *ar
  * tell which an argument is. So try three keys: with the values, without them, and then for any jit
  * of the same Python function. */
 static void match_program(pl_jax_state *state, invocation *it) {
-    uint64_t autograd_only = pl_hash(it->found.specs, (uintptr_t)it->is.wrapped);
+    uint64_t any_jit = pl_hash(it->found.specs, (uintptr_t)it->is.wrapped);
     PL_EACH (array, &it->made)
-        autograd_only = pl_hash(autograd_only, (uintptr_t)(*array)->layout);
-    uint64_t own = pl_hash(autograd_only, (uintptr_t)it->callable);
-    const uint64_t keys[] = {pl_hash(own, it->found.values), own, autograd_only};
+        any_jit = pl_hash(any_jit, (uintptr_t)(*array)->layout);
+    uint64_t own = pl_hash(any_jit, (uintptr_t)it->callable);
+    const uint64_t keys[] = {pl_hash(own, it->found.values), own, any_jit};
     pl_map *known = &state->programs_by_signature;
     if (it->call.program)
         for (size_t i = known->count >= MOST_SIGNATURES; i < PL_COUNT(keys); i++)
@@ -237,14 +237,14 @@ static void record_invocation(invocation *it, bool has_failed) {
  * be donated before it is ready. */
 static void expect_work(pl_jax_state *state, const invocation *it, uint64_t began) {
     const pl_jax_program *program = it->call.program;
-    const pl_jax_array *witness = NULL;
+    const pl_jax_array *proxy = NULL;
     PL_EACH (array, &it->made)
-        if ((*array)->layout && (!witness || (*array)->layout->bytes < witness->layout->bytes))
-            witness = *array;
-    if (witness && program && program->count && program->spaces[0]->is_cpu)
+        if ((*array)->layout && (!proxy || (*array)->layout->bytes < proxy->layout->bytes))
+            proxy = *array;
+    if (proxy && program && program->count && program->spaces[0]->is_cpu)
         pl_jax_expect(state, (pl_jax_work){it->call.number, PL_MAX(began, it->call.compiled_at),
                                            program->work, it->event.stack, &pl_jax_own_call,
-                                           program->spaces[0], witness->object});
+                                           program->spaces[0], proxy->object});
 }
 
 /* Returns the exception that the program will get later, if the call's work finds no memory. */
@@ -284,7 +284,7 @@ static void finish(pl_jax_state *state, invocation *it, pl_py_error error, uint6
         record_invocation(it, error.type || has_void || refusal.type);
         pl_leave(it->event.thread);
         PL_EACH (array, &it->donated)
-            pl_jax_lose_witness(state, *array);
+            pl_jax_lose_proxy(state, *array);
         expect_work(state, it, began);
     }
     const pl_jax_program *program = it->call.program;

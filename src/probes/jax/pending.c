@@ -11,8 +11,8 @@ enum {
 
 /* A deleted array cannot be asked, so the work then loses its proxy. */
 static bool is_ready(pl_jax_work *work) {
-    pl_py_object *answer = work->witness ? pl_py_call(pl_jax.is_ready, &work->witness, 1) : NULL;
-    work->witness = answer ? work->witness : NULL;
+    pl_py_object *answer = work->proxy ? pl_py_call(pl_jax.is_ready, &work->proxy, 1) : NULL;
+    work->proxy = answer ? work->proxy : NULL;
     return pl_py_take_truth(answer);
 }
 
@@ -45,7 +45,7 @@ void pl_jax_poll(pl_jax_state *state) {
     for (size_t i = 0; i < state->pending.count; i++) {
         if (is_ready(&state->pending.items[i]))
             ended = i + 1;
-        else if (state->pending.items[i].witness)
+        else if (state->pending.items[i].proxy)
             break;
     }
     if (ended)
@@ -60,10 +60,10 @@ void pl_jax_expect(pl_jax_state *state, pl_jax_work work) {
     pl_push(&state->pending, work);
 }
 
-void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array) {
+void pl_jax_lose_proxy(pl_jax_state *state, const pl_jax_array *array) {
     PL_EACH (work, &state->pending)
-        if (work->witness == array->object)
-            work->witness = NULL;
+        if (work->proxy == array->object)
+            work->proxy = NULL;
 }
 
 void pl_jax_attribute(pl_jax_event *event, uint64_t since) {
@@ -76,14 +76,14 @@ void pl_jax_attribute(pl_jax_event *event, uint64_t since) {
 
 /* The proxy of the first call that must end before `call` does, and whose successor is from another
  * line. */
-static pl_py_object *next_witness(const pl_jax_state *state, uint64_t call) {
+static pl_py_object *next_proxy(const pl_jax_state *state, uint64_t call) {
     const pl_jax_work *wanted = NULL;
     PL_EACH (work, &state->pending)
         wanted = work->call == call ? work : wanted;
     for (const pl_jax_work *work = state->pending.items; wanted && work < wanted; work++)
-        if (work->witness && work->thread == wanted->thread && work->space == wanted->space &&
+        if (work->proxy && work->thread == wanted->thread && work->space == wanted->space &&
             work->stack != work[1].stack)
-            return work->witness;
+            return work->proxy;
     return NULL;
 }
 
@@ -103,12 +103,12 @@ pl_jax_wait pl_jax_begin_wait(pl_jax_state *state, uint64_t call) {
     wait.began = pl_begin_device_wait();
     /* Wait for the earlier calls first. That takes no longer, and shows when each of them ends. */
     for (size_t left = state->pending.count; left--;) {
-        pl_py_object *witness = next_witness(state, call);
-        pl_py.Py_IncRef(witness);
-        pl_py_object *result = pl_py_call(pl_jax.block_until_ready, &witness, 1);
+        pl_py_object *proxy = next_proxy(state, call);
+        pl_py.Py_IncRef(proxy);
+        pl_py_object *result = pl_py_call(pl_jax.block_until_ready, &proxy, 1);
         pl_jax_poll(state);
         pl_py.Py_DecRef(result);
-        pl_py.Py_DecRef(witness);
+        pl_py.Py_DecRef(proxy);
         if (!result)
             break;
     }

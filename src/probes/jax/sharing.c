@@ -71,7 +71,7 @@ static void begin(transfer *it) {
     if ((it->traits & WAITS) && it->state->pending.count) {
         pl_jax_arrays sources = find_sources(it);
         PL_EACH (source, &sources)
-            latest = PL_MAX(latest, (*source)->keeper ? (*source)->keeper->call : (*source)->call);
+            latest = PL_MAX(latest, (*source)->holder ? (*source)->holder->call : (*source)->call);
         pl_array_free(&sources);
     }
     it->wait = pl_jax_begin_wait(it->state, latest);
@@ -96,9 +96,9 @@ static void give_paired_buffers(pl_jax_event *event, const transfer *it, pl_py_o
 static void keep(const pl_jax_arrays *sources, pl_jax_array *array) {
     PL_EACH (source, sources) {
         PL_EACH (buffer, &(*source)->buffers) {
-            if (array->keeper || !array->buffers.count || *buffer != array->buffers.items[0])
+            if (array->holder || !array->buffers.count || *buffer != array->buffers.items[0])
                 continue;
-            array->keeper = *source;
+            array->holder = *source;
             array->next_kept = (*source)->first_kept;
             (*source)->first_kept = array;
         }

@@ -74,7 +74,7 @@ typedef struct pl_jax_array {
     PL_ARRAY(pl_jax_buffer *) buffers;
     /* An array holds the single-device arrays that it has handed out: this one's holder, and its
      * list. */
-    struct pl_jax_array *keeper, *first_kept, *next_kept;
+    struct pl_jax_array *holder, *first_kept, *next_kept;
     uint64_t call;    /* The number of the wrapped call that made it, or 0. */
     uint32_t stack;   /* Where it was made, if `call` is 0. */
     uint64_t address; /* Of its data, or 0 if it has not been asked. */
@@ -90,7 +90,7 @@ typedef struct {
     uint32_t stack;
     const void *thread;
     const pl_jax_space *space;
-    pl_py_object *witness; /* An output whose readiness shows that the work has ended, or NULL. */
+    pl_py_object *proxy; /* An output whose readiness shows that the work has ended, or NULL. */
 } pl_jax_work;
 
 /* All zeros in the child of a fork. */
@@ -230,7 +230,7 @@ bool pl_jax_watch_sharing(pl_py_object *module);
 /* In pending.c. Only pl_jax_begin_wait lets other threads in. */
 void pl_jax_expect(pl_jax_state *state, pl_jax_work work);
 void pl_jax_poll(pl_jax_state *state);
-void pl_jax_lose_witness(pl_jax_state *state, const pl_jax_array *array);
+void pl_jax_lose_proxy(pl_jax_state *state, const pl_jax_array *array);
 /* Attributes the work of XLA's threads since `since` to the event's stack, if nothing is
  * pending. */
 void pl_jax_attribute(pl_jax_event *event, uint64_t since);

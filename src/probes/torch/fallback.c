@@ -64,7 +64,7 @@ static void report_operator(const char *name, pl_py_object *operands) {
         }
         fields[count + PL_OPERAND_OBJECT] = pl_torch_recording.object_at(tensor.address);
         fields[count + PL_OPERAND_MODE] =
-            (uintptr_t)pointer_in(operand, 1) + spec_in(operand) * PL_FORM_FACTOR;
+            (uintptr_t)pointer_in(operand, 1) + spec_in(operand) * PL_SPEC_FACTOR;
         count += fields[count + PL_OPERAND_OBJECT] ? 2 : 0;
     }
     pl_torch_recording.operator_ended(&(pl_torch_operator){.name = name}, fields, count);

@@ -73,7 +73,7 @@ void pl_take_operator(pl_compaction *compaction, const pl_record *record) {
     for (size_t at = PL_OPERATOR_FIELDS; at < record->field_count; at += PL_OPERAND_FIELDS) {
         pl_compact_object *object =
             pl_live_object(compaction, record->fields[at + PL_OPERAND_OBJECT]);
-        bool only_gives_spec = pl_field(record, at + PL_OPERAND_MODE) % PL_FORM_FACTOR == 0;
+        bool only_gives_spec = pl_field(record, at + PL_OPERAND_MODE) % PL_SPEC_FACTOR == 0;
         if (object && object->has_maker && !object->makes_nodes &&
             (!object->has_user || only_gives_spec)) {
             object->has_user |= !only_gives_spec;

@@ -24,7 +24,7 @@ void pl_take_old_use(pl_compaction *compaction, const pl_record *record) {
 
 static void note_operands(pl_compact_thread *thread, const pl_record *record, size_t first) {
     for (size_t at = first; at < record->field_count; at += PL_OPERAND_FIELDS)
-        if (pl_field(record, at + PL_OPERAND_MODE) % PL_FORM_FACTOR)
+        if (pl_field(record, at + PL_OPERAND_MODE) % PL_SPEC_FACTOR)
             pl_push(&thread->operands, record->fields[at + PL_OPERAND_OBJECT]);
 }
 

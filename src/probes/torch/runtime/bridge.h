@@ -21,7 +21,7 @@ enum {
 };
 
 typedef struct {
-    unsigned depth;       /* How many operators are running, counted from the outermost opaque one. */
+    unsigned depth; /* How many operators are running, counted from the outermost opaque one. */
     unsigned allocations; /* It only counts up. */
     unsigned saves;
     const void *newest_address; /* The latest allocation, which an operator's output often is. */

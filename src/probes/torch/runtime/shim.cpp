@@ -185,7 +185,7 @@ void add_operand(Running &state, const c10::TensorImpl &tensor, unsigned mode, b
         state.count = 0;
     }
     state.fields[state.count++] = object;
-    state.fields[state.count++] = mode + spec * PL_FORM_FACTOR;
+    state.fields[state.count++] = mode + spec * PL_SPEC_FACTOR;
 }
 
 // Returns whether some input is a wrapper, whose own tensors only the operators within will show.

@@ -63,7 +63,7 @@ inline c10::TensorImpl *base_of(const c10::TensorImpl &tensor) {
 // One of the tensors on a storage: a saved one, or the base that a saved view keeps.
 struct Member {
     c10::TensorImpl *tensor;
-    uint32_t keepers; // The references that saves and views account for.
+    uint32_t known_references; // The references that saves and views account for.
 };
 
 struct Watch {
@@ -93,10 +93,10 @@ inline void stop_watching() {
 
 // Returns whether the tensor is new to the watch. If there is no room for it, the storage is never
 // reported as autograd-only.
-inline bool add_keeper(Watch &watch, c10::TensorImpl &tensor) {
+inline bool add_reference(Watch &watch, c10::TensorImpl &tensor) {
     for (uint32_t i = 0; i < watch.count; i++) {
         if (watch.members[i].tensor == &tensor) {
-            watch.members[i].keepers++;
+            watch.members[i].known_references++;
             return false;
         }
     }
@@ -121,8 +121,8 @@ inline void watch(uint32_t object, c10::TensorImpl &saved) {
         watches.items[watches.count] = Watch{object, 0, {}};
         index = ++watches.count;
     }
-    if (add_keeper(watches.items[index - 1], saved) && base)
-        add_keeper(watches.items[index - 1], *base);
+    if (add_reference(watches.items[index - 1], saved) && base)
+        add_reference(watches.items[index - 1], *base);
 }
 
 enum class Hold {
@@ -143,7 +143,7 @@ inline Hold hold_on(const Watch &watch) {
         // A Python object starts with its reference count.
         if (object && (!held || *static_cast<const uint32_t *>(object) > 1))
             return Hold::by_others;
-        if (references - (held && TORCH_HAS_SHARED_OWNERSHIP) > member->keepers)
+        if (references - (held && TORCH_HAS_SHARED_OWNERSHIP) > member->known_references)
             return Hold::by_others;
         alive++;
         on_storage = storage_references_of(tensor);
@@ -152,12 +152,12 @@ inline Hold hold_on(const Watch &watch) {
 }
 
 // Returns whether any are left.
-inline bool poll_watches(void (*came_autograd_only)(uint32_t object)) {
+inline bool poll_watches(void (*on_autograd_only)(uint32_t object)) {
     Watches &watches = own_watches;
     for (size_t i = watches.count; i-- > 0;) {
         Hold hold = hold_on(watches.items[i]);
         if (hold == Hold::by_graph)
-            came_autograd_only(watches.items[i].object);
+            on_autograd_only(watches.items[i].object);
         if (hold != Hold::by_others)
             drop_watch(watches, i);
     }
