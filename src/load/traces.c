@@ -125,13 +125,13 @@ static bool note_compaction(pl_run *run, pl_error *error) {
     if (gone && start < gone)
         return pl_fail(
             error,
-            "the first %s were thinned to stay within --max-size, so only a later range can be chosen",
+            "the first %s were compacted to stay within --max-size, so only a later range can be chosen",
             gone_for.text);
     if (pl_run_is_window(run)) {
         if (gone > run->start_time)
             PL_ADD_NOTE(
                 run,
-                "The recording began in a stretch that was thinned to stay within --max-size, so its totals include what came before");
+                "The recording began in a stretch that was compacted to stay within --max-size, so its totals include what came before");
         run->complete &= gone <= run->start_time;
         return true;
     }

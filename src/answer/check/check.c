@@ -77,7 +77,7 @@ static bool is_surely_within(pl_checking *state, const pl_limit *limit,
     if (!why && !space->is_host && space->heap->kind != PL_HEAP_TENSOR &&
         space->peak_bytes + run->compacted.pending_bytes > limit->bytes)
         why =
-            "what was released with commands pending is not counted across the thinned stretch: raise --max-size";
+            "what was released with commands pending is not counted across the compacted stretch: raise --max-size";
     return pl_accept_unseen(state, space->name, why);
 }
 
