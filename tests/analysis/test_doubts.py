@@ -118,28 +118,28 @@ C_CASES = {
     ),
     "source of an upload": (
         "make",
-        "static int in[4], other[4];\nstatic void clear(int *p) { p[0] = 0; }",
+        "static int in[1 << 16], other[1 << 16];\nstatic void clear(int *p) { p[0] = 0; }",
         "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, in, NULL);\n"
         "clear(other);",
         "if (no) clear(«in|other»); // @doubt",
     ),
     "pointer that a global starts as": (
         "make",
-        "static int in[4], other[4];\nstatic int *cursor = «in|other»;",
+        "static int in[1 << 16], other[1 << 16];\nstatic int *cursor = «in|other»;",
         "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, in, NULL);",
         "if (no) *cursor = 1; // @doubt",
     ),
     "store right after else": (
         "make",
-        "static int in[4], other[4];",
+        "static int in[1 << 16], other[1 << 16];",
         "int *cursor = «in|other»;\n"
         "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, in, NULL);",
         "if (!no) (void)0; else *cursor = 1; // @doubt",
     ),
     "upload through such a pointer": (
         "make",
-        "static int in[4], other[4];\nstatic int *cursor = «in|other»;",
-        "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 16, cursor, NULL);",
+        "static int in[1 << 16], other[1 << 16];\nstatic int *cursor = «in|other»;",
+        "cl_mem a = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 1 << 18, cursor, NULL);",
         "if (no) in[0] = 1; // @doubt",
     ),
     "first status": (
