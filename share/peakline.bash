@@ -7,6 +7,7 @@ _peakline_words() {
     --format) echo perfetto pprof speedscope folded csv sqlite ;;
     --table) echo lines processes spaces at_peak findings objects operations uses touches steps ;;
     --at) echo peak exit ;;
+    --pick) echo plan checks beside ;;
     --profile) echo time device ;;
     *) "$program" "$command" --help 2>/dev/null | sed -n 's/^  \(-[a-z], \)\{0,1\}\(--[a-z-]*\).*/\2/p' ;;
     esac
@@ -19,7 +20,7 @@ _peakline() {
         words=$("$program" --help | sed -n 's/^  \([a-z]*\)  .*/\1/p')
     else
         case $previous:$word in
-        --format:* | --table:* | --at:* | --profile:* | *:-*)
+        --format:* | --table:* | --at:* | --pick:* | --profile:* | *:-*)
             words=$(_peakline_words "$program" "${COMP_WORDS[1]}" "$previous")
             ;;
         esac

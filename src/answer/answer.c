@@ -37,6 +37,7 @@ void pl_answer_make(pl_answer *answer, pl_run *run, pl_question question, pl_pro
         pl_answer_suggestions(answer, space);
     }
     pl_answer_verdicts(answer);
+    pl_answer_patch(answer);
 
     pl_answer_processes(answer);
     pl_answer_time(answer);

@@ -7,6 +7,7 @@
 #define PL_ANSWER_ANSWER_H
 
 #include "answer/ending.h"
+#include "answer/patch.h"
 #include "answer/space.h"
 #include "answer/time.h"
 
@@ -69,8 +70,8 @@ typedef struct pl_answer {
     const pl_space_answer *fullest_host; /* NULL if no host was ever filled. */
     PL_ARRAY(const pl_failed_allocation *) failures;
     PL_ARRAY(pl_advice) findings; /* Of all spaces, in the order of the run's heaps. */
-    /* The plans of all spaces as one unified diff, or NULL if none of their edits has a patch. */
-    const char *patch;
+    pl_diff_answer
+        patch; /* The plans of all spaces, in UTF-8. It has no diff if source is hidden. */
 
     pl_process_answer launched; /* Known from outside, even if it left no trace. */
     PL_ARRAY(pl_process_answer) processes;

@@ -42,6 +42,7 @@ void pl_answer_rss(const pl_answer *answer, pl_space_answer *host);
 void pl_answer_sections(const pl_answer *answer, pl_space_answer *space);
 void pl_answer_suggestions(const pl_answer *answer, pl_space_answer *space);
 void pl_answer_verdicts(pl_answer *answer);
+void pl_answer_patch(pl_answer *answer);
 void pl_answer_processes(pl_answer *answer);
 void pl_answer_time(pl_answer *answer);
 void pl_answer_steps(pl_answer *answer);

@@ -2,6 +2,7 @@
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/patch.h"
 #include "cli/request.h"
 #include "cli/terminal.h"
 #include "launch/folders.h"
@@ -18,27 +19,38 @@ static const char help[] =
     "                     0, 64KiB or 1.5MB, by the whole stack that made them\n"
     "  --json             everything, as JSON\n"
     "  --markdown         the findings with their source, for a pull request or a coding assistant\n"
+    "  --patch            the plan as a unified diff, for `patch -p1` in the run's working directory\n"
+    "  --pick LIST        with --patch, these edits instead: any of plan, checks, beside, and the\n"
+    "                     numbers of findings in the JSON, with commas between them\n"
     "  --html FILE        write the page of `peakline view`; - is standard output\n"
     "  --source FILE      one of your files, with each line's costs and advice beside it\n"
     "  --no-source        leave your source out of the page and the Markdown\n" PL_READING_HELP
     "\nExamples:\n"
     "  peakline report --all\n"
+    "  peakline report --patch | patch -p1\n"
     "  peakline report --at exit " PL_RUNS_FOLDER "/solver-20270104-101500\n"
     "  peakline report --at 2.5 --min-size 1MiB\n"
     "  peakline report --json | jq '.spaces[0].planned_peak_bytes'\n";
 
 typedef struct {
-    const char *source, *html, *at, *size;
-    bool json, markdown, no_source;
+    const char *source, *html, *at, *size, *pick;
+    bool json, markdown, patch, no_source;
     pl_report_options options;
 } form;
 
 static bool settle(const form *asked, pl_question *question, pl_error *error) {
     pl_moment *at = &question->at;
-    if (asked->json + asked->markdown + (asked->html != NULL) + (asked->source != NULL) > 1)
-        return pl_fail(error,
-                       "--json, --markdown, --html and --source are different forms: choose one");
-    if (asked->size && (asked->source || asked->markdown || asked->html))
+    if (asked->json + asked->markdown + asked->patch + (asked->html != NULL) +
+            (asked->source != NULL) >
+        1)
+        return pl_fail(
+            error,
+            "--json, --markdown, --patch, --html and --source are different forms: choose one");
+    if (asked->pick && !asked->patch)
+        return pl_fail(error, "--pick chooses the edits of a patch, so it needs --patch");
+    if (asked->patch && asked->no_source)
+        return pl_fail(error, "a patch is made of source, so --patch cannot have --no-source");
+    if (asked->size && (asked->source || asked->patch || asked->markdown || asked->html))
         return pl_fail(error, "--min-size lists objects, so it goes only with the text or --json");
     at->kind = strcmp(asked->at, "peak") == 0   ? PL_AT_PEAK
                : strcmp(asked->at, "exit") == 0 ? PL_AT_EXIT
@@ -87,7 +99,8 @@ int pl_command_report(char **arguments) {
         {"--json", .flag = &asked.json},       {"--markdown", .flag = &asked.markdown},
         {"--all", .flag = &asked.options.all}, {"--at", .value = &asked.at},
         {"--min-size", .value = &asked.size},  {"--source", .value = &asked.source},
-        {"--html", .value = &asked.html},      {"--no-source", .flag = &asked.no_source}};
+        {"--html", .value = &asked.html},      {"--no-source", .flag = &asked.no_source},
+        {"--patch", .flag = &asked.patch},     {"--pick", .value = &asked.pick}};
     pl_request request;
     pl_opened opened = {0};
     pl_error error;
@@ -95,13 +108,14 @@ int pl_command_report(char **arguments) {
         &request, &(pl_usage){"report", help, options, PL_COUNT(options), false}, arguments);
     request.reading.hides_source = asked.no_source;
     request.reading.details = asked.html != NULL;
-    request.wants_one_rank =
-        !asked.html && !asked.json && !asked.markdown && !asked.source && !asked.size;
+    request.wants_one_rank = !asked.html && !asked.json && !asked.markdown && !asked.source &&
+                             !asked.size && !asked.patch;
+    if (status < 0 && !(settle(&asked, &request.question, &error) &&
+                        pl_open_answer(&opened, &request, NULL, &error)))
+        status = pl_conclude(false, &error);
     if (status < 0)
-        status = pl_conclude(settle(&asked, &request.question, &error) &&
-                                 pl_open_answer(&opened, &request, NULL, &error) &&
-                                 print(&asked, &opened, &error),
-                             &error);
+        status = asked.patch ? pl_print_patch(&opened, &request, asked.pick)
+                             : pl_conclude(print(&asked, &opened, &error), &error);
     pl_close_run(&opened);
     pl_request_free(&request);
     return status;

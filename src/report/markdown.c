@@ -162,6 +162,19 @@ static void put_space(writer *to, const pl_space_answer *space) {
     put_paragraph(to, space->verdict.text);
 }
 
+static void put_patch(writer *to, const pl_diff_answer *patch) {
+    if (!patch->shown)
+        return;
+    fputs("## The plan as a patch\n\n", to->out);
+    put_paragraph(to, patch->how);
+    put_fence(to, patch->shown, "diff");
+    fputs(patch->shown, to->out);
+    put_fence(to, patch->shown, "");
+    fputc('\n', to->out);
+    PL_EACH (one, &patch->left_out)
+        fprintf(to->out, "Not in it: %s.\n\n", plain(to, one->text));
+}
+
 void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_options *options) {
     writer *to = &(writer){out, answer->run, .all = options->all};
     size_t shown = 0, left_out = 0;
@@ -176,6 +189,7 @@ void pl_report_markdown(FILE *out, const pl_answer *answer, const pl_report_opti
     }
     if (left_out)
         fprintf(out, "Smaller spaces that are left out: %zu (`--all`).\n\n", left_out);
+    put_patch(to, &answer->patch);
     if (answer->notes->count)
         fputs("## Notes\n\n", out);
     PL_EACH (note, answer->notes)

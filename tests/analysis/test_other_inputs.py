@@ -6,8 +6,9 @@ import os
 
 import pytest
 
-from support.branching_programs import INPUTS, C, Python, follow_advice
+from support.branching_programs import INPUTS, C, Python
 from support.many_programs import profile_in_forks, strict_opencl
+from support.patches import patched
 from support.strict_pyopencl import output_of
 
 FIRST = int(os.environ.get("PEAKLINE_FIRST_SEED", "0"))
@@ -75,7 +76,7 @@ def test_c_programs_keep_their_output(harness, tmp_path_factory, seeds, record_p
         expected, leaks = outcomes(program)
         assert [status for status, _ in expected] == [0] * len(INPUTS), seed
         for findings in selections(reports[-1]):
-            edited = follow_advice(C, source, findings)
+            edited = patched(harness, reports[-1], findings)[program.with_suffix(".c")].splitlines()
             found, edited_leaks = outcomes(build(f"edited{seed}.c", edited, "-O0"))
             assert found == expected, seed
             for old, new in zip(leaks, edited_leaks, strict=True):
@@ -94,12 +95,18 @@ def test_pyopencl_programs_keep_their_output(harness, seeds, record_property):
         for seed, source in zip(seeds, sources, strict=True)
     ]
     reports = profile_in_forks(harness, paths)
-    for seed, source, report in zip(seeds, sources, reports, strict=True):
+    # Each program is a file of its own, so one patch serves for the same selection of them all.
+    chosen = [selections(report) or [[]] for report in reports]
+    versions = [
+        patched(harness, reports[0], [finding for some in chosen for finding in some[which]])
+        for which in (0, -1)
+    ]
+    for seed, source, path, report in zip(seeds, sources, paths, reports, strict=True):
         expected = outcomes(source)
         assert expected[0] == report.result.splitlines(), "the model differs from PyOpenCL"
         assert "failed" not in str(expected), seed
-        for findings in selections(report):
-            assert outcomes(follow_advice(Python, source, findings)) == expected, seed
+        for texts in versions:
+            assert outcomes(texts[path].splitlines()) == expected, seed
     assert_plans_are_made(seeds, reports, record_property)
 
 

@@ -1,4 +1,4 @@
-"""The plan's promise: edits made from the report alone keep the results and give the peak."""
+"""The plan's promise: its patch keeps the results and gives the peak."""
 
 import functools
 import os
@@ -9,7 +9,8 @@ import sys
 import pytest
 
 from support.harness import MIB, PROGRAMS, ROOT
-from support.random_programs import Generator, follow_advice
+from support.patches import patched
+from support.random_programs import Generator
 
 SEEDS = range(int(os.environ.get("PEAKLINE_SEEDS", "60")))
 
@@ -44,11 +45,12 @@ def test_random_program_gets_the_predicted_peak_and_the_same_results(harness, se
     assert report.space["floor_bytes"] <= report.space["planned_peak_bytes"]
 
     @functools.cache
-    def outcome_of(*lines):
-        return outcome(harness.execute(build_edited(harness, lines)))
+    def outcome_of(text):
+        return outcome(harness.execute(build_edited(harness, text.splitlines())))
 
     def edited(indexes):
-        after = outcome_of(*follow_advice(source, [report["findings"][i] for i in sorted(indexes)]))
+        findings = [report["findings"][i] for i in indexes]
+        after = outcome_of(patched(harness, report, findings)[harness.folder / "program.c"])
         assert after["checksum"] == original["checksum"]
         assert after["leaked"] <= original["leaked"]
         return after["peak"]

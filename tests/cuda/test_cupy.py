@@ -7,7 +7,7 @@ import pytest
 
 from support.cuda_fixtures import AWAIT_READINGS, BUSY_CARD, EXAMPLES, MONITORED, SOURCES
 from support.harness import AMPLE_TIME, CACHE, MIB, ROOT
-from support.torch_fixtures import follow
+from support.patches import patched
 
 ON_STAND_IN = [sys.executable, SOURCES / "cupy_on_stand_in.py"]
 PRELUDE = """\
@@ -49,11 +49,11 @@ def test_the_examples_peak_is_that_of_cupys_counter_and_its_plan_comes_true(harn
     assert space(counted)["peak_bytes"] == own["allocated"] == 24 * MIB
     assert space(counted, "cuda:0")["peak_bytes"] == own["reserved"]
 
-    source = script.read_text()
-    report = harness.profile(*ON_STAND_IN, harness.write("program.py", source))
+    program = harness.write("program.py", script.read_text())
+    report = harness.profile(*ON_STAND_IN, program)
     assert {f["space"] for f in report["findings"]} == {"cupy:0"}
     mended = harness.profile(
-        *ON_STAND_IN, harness.write("mended.py", follow(source, report.planned))
+        *ON_STAND_IN, harness.write("mended.py", patched(harness, report)[program])
     )
     assert space(mended)["peak_bytes"] == space(report)["planned_peak_bytes"] == 16 * MIB
     assert "No lifetime advice" not in report.notes

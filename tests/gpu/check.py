@@ -8,6 +8,7 @@ import csv
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -15,7 +16,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from support.torch_fixtures import follow
+from support.patches import apply_to_copies
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples" / "cuda"
@@ -278,20 +279,23 @@ def agrees_with_counter(report, space):
     assert own["reserved"] <= base <= own["reserved"] + 256 * MIB, f"cuda:0 {base}, pool {own}"
 
 
+def own_copy(machine, script):
+    """A patch is for the files under the run's working directory."""
+    return Path(shutil.copy(script, machine.work))
+
+
 def mend(machine, source, report, space):
     """Returns a copy of a script that follows the plan."""
-    plan = [step for step in report["plan"] if step["space"] == space]
-    findings = [report["findings"][index] for step in plan for index in step["findings"]]
-    assert findings, f"{space} has no plan"
+    assert any(step["space"] == space for step in report["plan"]), f"{space} has no plan"
     copy = machine.work / f"mended_{source.name}"
-    copy.write_text(follow(source.read_text(), findings))
+    copy.write_text(apply_to_copies(report["patch"].encode(), machine.work)[source])
     return copy
 
 
 @check
 def cupy(machine):
     """cupy:0 has the peak of CuPy's own counter, and the plan comes true."""
-    script = EXAMPLES / "spectrum_cupy.py"
+    script = own_copy(machine, EXAMPLES / "spectrum_cupy.py")
     counted = machine.profile(sys.executable, HERE / "cupy_counter.py", script)
     agrees_with_counter(counted, "cupy:0")
     report = machine.profile(sys.executable, script)
@@ -370,7 +374,8 @@ def compiled(machine):
 @check
 def jax(machine):
     """JAX's space has the peak of its allocator, within its pool, and the plan comes true."""
-    python, script = os.environ.get("JAX_PYTHON", sys.executable), EXAMPLES.parent / "descent.py"
+    python = os.environ.get("JAX_PYTHON", sys.executable)
+    script = own_copy(machine, EXAMPLES.parent / "descent.py")
     platform = os.environ.get("JAX_PLATFORMS", "cuda")
     # Tuning kernels takes memory that belongs to no array and no call.
     variables = {"JAX_PLATFORMS": platform, "XLA_FLAGS": "--xla_gpu_autotune_level=0"}

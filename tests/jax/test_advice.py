@@ -4,7 +4,7 @@ import pytest
 
 from support.forms import assert_forms_agree
 from support.harness import MIB, ROOT
-from support.torch_fixtures import follow
+from support.patches import patched
 
 
 def test_the_list_of_old_parameters_is_named_and_the_plan_comes_true(each_harness):
@@ -20,7 +20,7 @@ def test_the_list_of_old_parameters_is_named_and_the_plan_comes_true(each_harnes
     planned = report.space["planned_peak_bytes"]
     assert planned == pytest.approx(8.5 * MIB + scratch, abs=1024)
     mended = each_harness.run(
-        each_harness.write("mended.py", follow(example.read_text(), [finding]))
+        each_harness.write("mended.py", patched(each_harness, report)[example])
     )
     assert mended.space["peak_bytes"] == pytest.approx(planned, rel=0.05)
     assert mended.result.stdout == report.result.stdout
@@ -75,8 +75,8 @@ def test_an_array_that_is_finished_with_is_deleted_unless_numpy_has_it(each_harn
     assert [(f["pattern"], f["edit"]["code"]) for f in report.planned] == [
         ("late_deallocation", "del raw")
     ]
-    source = (each_harness.folder / "program.py").read_text()
-    mended = each_harness.run(each_harness.write("mended.py", follow(source, report.planned)))
+    source = patched(each_harness, report)[each_harness.folder / "program.py"]
+    mended = each_harness.run(each_harness.write("mended.py", source))
     assert mended.space["peak_bytes"] == report.space["planned_peak_bytes"]
     assert mended.result.stdout == report.result.stdout
 
@@ -150,9 +150,8 @@ def test_a_donation_gives_the_peak_of_the_plan(harness):
     finding = report.one("undonated_argument")
     assert (report.planned, report.space["peak_bytes"] // MIB) == ([finding], 16)
     assert_forms_agree(harness, report)
-    mended = harness.jax(
-        source.replace("@jax.jit", f"@partial(jax.jit, {finding['edit']['code']})")
-    )
+    edited = patched(harness, report)[harness.folder / "program.py"]
+    mended = harness.run(harness.write("mended.py", edited))
     assert mended.space["peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
     assert report.space["planned_peak_bytes"] == pytest.approx(8 * MIB, abs=1024)
     assert (mended.result.stdout, mended.own_findings) == (report.result.stdout, [])

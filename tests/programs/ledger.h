@@ -102,6 +102,9 @@ static inline void await(int q) {
     note_wait(q);
 }
 
+/* A patch waits with OpenCL's own call, which must be in the account too. */
+#define clFinish(q) await((q) == queues[1])
+
 /* Makes one queue's later commands follow the other's earlier ones. */
 static inline void follow(int q) {
     cl_event event;

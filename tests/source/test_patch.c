@@ -133,7 +133,7 @@ TEST(a_c_body_gets_braces_and_keeps_its_else) {
     FAILS("would not parse");
 }
 
-TEST(conflicting_patches_are_not_merged) {
+TEST(patches_that_conflict_cannot_be_applied_together) {
     python("A(a)\nif x:\n    B\nC\nD\n");
     pl_patch others[8] = {0};
     pl_patch_remove(&patch, at("A"));
@@ -149,7 +149,13 @@ TEST(conflicting_patches_are_not_merged) {
     pl_patch_remove(&others[7], at("A"));
     pl_patch_replace(&others[7], node("x"), "y");
     for (size_t i = 0; i < PL_COUNT(others); i++) {
-        assert_int_equal(pl_patch_merge(&patch, &others[i], &error), i == 7);
+        size_t count = patch.count;
+        pl_patched_files files = {0};
+        PL_EACH (step, &others[i])
+            pl_patch_add_step(&patch, *step, tree);
+        assert_int_equal(pl_patch_apply(&patch, &files, &error), i == 7);
+        patch.count = i == 7 ? patch.count : count;
+        pl_array_free(&files);
         pl_array_free(&others[i]);
     }
     GIVES("with w:\n    if y:\n        B\n        C\nD\n");
@@ -278,7 +284,7 @@ int main(void) {
         cmocka_unit_test(wrapping_indents_code_and_what_is_added_to_it_but_no_string),
         cmocka_unit_test(expressions_get_the_parentheses_and_commas_that_they_need),
         cmocka_unit_test(a_c_body_gets_braces_and_keeps_its_else),
-        cmocka_unit_test(conflicting_patches_are_not_merged),
+        cmocka_unit_test(patches_that_conflict_cannot_be_applied_together),
         cmocka_unit_test(a_diff_has_three_lines_of_context),
         cmocka_unit_test(patch_applies_a_diff_whatever_the_name_encoding_and_line_ends),
         cmocka_unit_test(a_byte_order_mark_outlives_the_first_line),

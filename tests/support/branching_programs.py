@@ -1,5 +1,4 @@
-"""Random C and PyOpenCL programs whose paths depend on their input, and a user who edits them from
-the JSON report alone.
+"""Random C and PyOpenCL programs whose paths depend on their input.
 
 Input 0 is the one that is profiled. Each other bit of the input turns some branches the other way,
 or changes how often a loop runs. Every program is correct for every input.
@@ -227,15 +226,6 @@ static void show_later(void *data) { show(data); }"""
             *["int main(int argc, char **argv) {", *indent([*start, *body, "return 0;"]), "}"],
         ]
 
-    WAIT, NOTHING, RELEASE = "finish();", ";", "release({});"
-
-    @staticmethod
-    def reuse(line, donor):
-        name, _, value = re.match(r"\s*(\S+) = (make|loaded)\(\d+(?:, (.*))?\);", line).groups()
-        return f"{name} = {donor}; clRetainMemObject({name});" + f"put({name}, {value});" * bool(
-            value
-        )
-
 
 class Python(Generator):
     PLACES = ("local", "local", "local", "global", "member", "element")
@@ -358,48 +348,3 @@ state = types.SimpleNamespace()"""
             *self.outside,
             *[f"def {main}():", *indent([*self.declarations, *body]), f"{main}()"],
         ]
-
-    WAIT, NOTHING, RELEASE = "queue.finish()", "pass", "{}.base_data.release()"
-
-    @staticmethod
-    def reuse(line, donor):
-        name, values = re.match(
-            r"\s*(\S+) = cla\.(?:to_device\(queue, (.*)\)|empty)", line
-        ).groups()
-        return f"{name} = {donor}" + f"; {name}.set({values})" * bool(values)
-
-
-def follow_advice(language, source, findings):
-    """Returns the source with these findings' edits, which are in the report's order."""
-    lines = dict(enumerate(source, 1))
-    before, after = defaultdict(list), defaultdict(list)
-
-    def margin(number):
-        return re.match(" *", source[number - 1])[0]
-
-    def take(statement):
-        lines[statement["line"]] = margin(statement["line"]) + language.NOTHING
-        return source[statement["line"] - 1].strip()
-
-    dropped = {f["change_at"]["line"] for f in findings if f["edit"]["action"] == "drop_write"}
-    for finding in findings:
-        edit, line = finding["edit"], finding["change_at"]["line"]
-        action, waits = edit["action"], [language.WAIT] * bool(edit["wait_for"])
-        for release in edit["old_releases"]:
-            take(release)
-        if action in ("wait", "release"):
-            added = waits + [language.RELEASE.format(finding["name"])] * (action == "release")
-            after[line] += [margin(edit["statement"]["line"]) + text for text in added]
-        elif action == "drop_write":
-            take(finding["change_at"])
-        elif action == "reuse":
-            donor = source[edit["donor"]["line"] - 1].partition(" = ")[0].strip()
-            lines[line] = margin(line) + language.reuse(source[line - 1], donor)
-        else:
-            statements = [edit["allocation"], *edit["moves"]]
-            moved = [take(one) for one in statements if one["line"] not in dropped]
-            if action == "make":
-                before[line] += [margin(line) + text for text in moved + waits]
-    for added in after.values():
-        added.sort(key=lambda text: len(text.lstrip()) - len(text))
-    return [text for n in lines for text in (*before[n], lines[n], *after[n])]

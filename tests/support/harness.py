@@ -55,8 +55,9 @@ def pocl_only():
 class Report(dict):
     """The JSON report, with the profiled program's own results beside it."""
 
-    def __init__(self, data, result, folder, lines):
+    def __init__(self, data, result, folder, lines, options=()):
         super().__init__(data)
+        self.options = options  # Those with which the run was read.
         self.result, self.folder, self.lines = result, folder, lines
 
     @property
@@ -165,7 +166,7 @@ class Harness:
             quickly = {"ASAN_OPTIONS": f"{usual}:malloc_context_size=0"}
             checked = self.execute(SANITIZED, "report", "--all", *options, folder, env=quickly)
             assert checked.returncode == 0, checked.stderr
-        return Report(json.loads(printed.stdout), result, folder, dict(self.lines))
+        return Report(json.loads(printed.stdout), result, folder, dict(self.lines), options)
 
     def profile(self, *command, status=0, options=(), **others):
         self.runs += 1

@@ -1,9 +1,6 @@
-"""Random OpenCL programs with loops, branches, helpers and two queues, and a user who edits them
-from the JSON report alone."""
+"""Random OpenCL programs with loops, branches, helpers and two queues."""
 
 import random
-import re
-from collections import defaultdict
 
 
 class Generator:
@@ -105,38 +102,3 @@ class Generator:
 
 def indent(lines):
     return ["    " + line for line in lines]
-
-
-def follow_advice(source, findings):
-    """Returns the source with these findings' edits, which are in the report's order."""
-    lines = dict(enumerate(source, 1))
-    before, after = defaultdict(list), defaultdict(list)
-
-    def take(statement, keep_wait=False):
-        text = source[statement["line"] - 1]
-        queue = re.search(r"(?:send|sent|post)\((\d)", text)
-        blocks = queue and "post" not in text
-        lines[statement["line"]] = f"await({queue[1]});" if keep_wait and blocks else ""
-        return text
-
-    dropped = {f["change_at"]["line"] for f in findings if f["edit"]["action"] == "drop_write"}
-    for finding in findings:
-        edit, line = finding["edit"], finding["change_at"]["line"]
-        queues = [re.search(r"\[(\d)\]", source[q["line"] - 1])[1] for q in edit["wait_for"]]
-        waits = [f"await({queue});" for queue in queues]
-        for release in edit["old_releases"]:
-            take(release)
-        if edit["action"] == "wait":
-            after[line] += waits
-        elif edit["action"] == "release":
-            after[line] += [*waits, f"drop(&{finding['name']});"]
-        elif edit["action"] == "drop_write":
-            take(finding["change_at"], edit["keep_wait"])
-        else:
-            statements = [
-                s for s in (edit["allocation"], *edit["moves"]) if s["line"] not in dropped
-            ]
-            moved = [take(statement, edit["keep_wait"]) for statement in statements]
-            if edit["action"] == "make":
-                before[line] += moved + waits
-    return [text for n in lines for text in (*before[n], lines[n], *after[n])]

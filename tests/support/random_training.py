@@ -3,7 +3,6 @@ what was wasted. Without arguments, no `if "a" in FLAGS` is taken."""
 
 import random
 import textwrap
-from collections import defaultdict
 
 INPUTS = [[], ["a"], ["b"], ["a", "b", "long"]]
 
@@ -336,36 +335,3 @@ def write_program(folder, seed):
     (folder / "other_torch.py").write_text("import torch as T\n")
     (folder / "program.py").write_text(generator.source())
     return generator.is_plain
-
-
-def margin_of(line):
-    return line[: len(line) - len(line.lstrip())]
-
-
-def apply_edits(source, edits):
-    """Makes the edits of a JSON report, as a program would."""
-    lines = source.splitlines(keepends=True)
-    before, after, deeper = defaultdict(list), defaultdict(list), set()
-    # Of two additions after one line, that to the inner block comes first.
-    for edit in sorted(
-        edits, key=lambda edit: (edit["side"] == "around", -edit["statement"]["line"])
-    ):
-        first, last = edit["statement"]["line"] - 1, edit["statement"]["last_line"] - 1
-        added = f"{margin_of(lines[first])}{edit['code']}\n"
-        if edit["side"] == "after":
-            after[last].append((first, added))
-        elif edit["side"]:
-            before[first].append(added)
-        else:
-            head, found, tail = lines[first].rpartition(edit["replaces"])
-            assert found, edit
-            lines[first] = head + edit["code"] + tail
-        if edit["side"] == "around":
-            deeper.update(range(first, last + 1))
-        for moved in edit["moves"]:
-            lines[moved["line"] - 1] = ""
-    edited = []
-    for at, line in enumerate(lines):
-        edited += [*before[at], "    " * (at in deeper) + line if line else ""]
-        edited += ["    " * (first in deeper) + added for first, added in after[at]]
-    return "".join(edited)

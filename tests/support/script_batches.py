@@ -29,7 +29,7 @@ def profile_each(harness, scripts):
         }
         report = harness.report(alone, "--salvage", "--exclude", f"*{EACH_SCRIPT.name}")
         report["processes"] = [one for one in report["processes"] if one["pid"] == int(pid)]
-        reports.append(TorchReport(report, result, alone, marks))
+        reports.append(TorchReport(report, result, alone, marks, report.options))
     return reports
 
 

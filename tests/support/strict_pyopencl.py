@@ -42,8 +42,8 @@ def to_device(_queue, values):
     return Array(Buffer(values.copy()), values.size)
 
 
-def empty(queue, size, dtype):
-    return to_device(queue, np.zeros(size, dtype))
+def empty(queue, size, dtype, data=None):
+    return Array(data, size) if data else to_device(queue, np.zeros(size, dtype))
 
 
 def enqueue_copy(_queue, to, source, byte_count):

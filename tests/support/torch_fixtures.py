@@ -1,4 +1,4 @@
-"""Runs PyTorch programs, and edits them as a plan's words say."""
+"""Runs PyTorch programs."""
 
 import fcntl
 import os
@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 from support.harness import PROGRAMS, QUICK_START, Harness, Report
+from support.patches import patched
 
 # Set it to try another installation of torch.
 PYTHON = Path(os.environ.get("PEAKLINE_TORCH_PYTHON", sys.executable))
@@ -27,62 +28,6 @@ def mib(count, **options):
     return torch.ones(count * MIB // 4, **options)
 
 """
-
-
-def indent_of(line):
-    return line[: len(line) - len(line.lstrip())]
-
-
-def start_of_statement(lines, last, kind):
-    """The index of the first line of what ends at a line: a statement, a loop or a block."""
-    starts = {"loop": ("for ", "while "), "block": ("if ", "with ", "try:")}
-    for first in range(last, -1, -1):
-        text = textwrap.dedent("".join(lines[first : last + 1]))
-        if kind in starts and not text.startswith(starts[kind]):
-            continue
-        try:
-            compile(f"def f():\n for _ in ():\n{textwrap.indent(text, '  ')}", "", "exec")
-        except SyntaxError:
-            continue
-        return first
-    raise AssertionError(f"no {kind} ends at line {last + 1}")
-
-
-def follow(source, findings):
-    """Makes the edits. Only `advice` and the line of `change_at` are read, as a user would."""
-    lines = source.splitlines(keepends=True)
-    before, after = [[] for _ in lines], [[] for _ in lines]
-    deeper, removed = set(), set()
-    for finding in findings:
-        advice, at = finding["advice"], finding["change_at"]["line"] - 1
-        if match := re.search(r"after (?:this line|the (\w+) that ends here): (del \w+)", advice):
-            margin = indent_of(lines[start_of_statement(lines, at, match[1])])
-            after[at].append(f"{margin}{match[2]}\n")
-        elif match := re.search(r"wrap (?:this line|lines \d+ to (\d+)) in (\S+\))\.", advice):
-            if first := re.search(r"first call (\S+\))\.", advice):
-                before[at].append(f"{indent_of(lines[at])}{first[1]}\n")
-            before[at].append(f"{indent_of(lines[at])}with {match[2]}:\n")
-            deeper.update(range(at, int(match[1] or at + 1)))
-        elif match := re.search(r"move (.+) from line (\d+) to before this line", advice):
-            before[at].insert(0, f"{indent_of(lines[at])}{match[1]}\n")
-            removed.add(int(match[2]) - 1)
-        elif match := re.search(r"call (.+) here too", advice):
-            after[at].append(f"{indent_of(lines[at])}{match[1]}\n")
-        elif match := re.search(r"store (\S+) here, not (\w+)", advice):
-            lines[at] = re.sub(rf"\b{match[2]}\b", match[1], lines[at])
-        elif "call .detach() on what is stored here, if it is a tensor" in advice:
-            stored = lines[at].split()[-1]
-            lines[at] = (
-                f"{lines[at].rstrip()}.detach() if torch.is_tensor({stored}) else {stored}\n"
-            )
-        else:
-            raise AssertionError(f"no way to follow: {advice}")
-    edited = []
-    for at, line in enumerate(lines):
-        margin = "    " if at in deeper else ""
-        edited += before[at] + [margin + line] * (at not in removed)
-        edited += [margin + added for added in after[at]]
-    return "".join(edited)
 
 
 def once(tmp_path_factory, name, make):
@@ -166,6 +111,10 @@ class TorchHarness(Harness):
         script = self.write(name, PRELUDE + textwrap.dedent(body))
         return self.run(TORCH_PROGRAMS / "each_case.py", script, *arguments, **options)
 
+    def mended_cases(self, report, findings=None):
+        """The source of `cases`, with the plan or some findings' edits."""
+        return patched(self, report, findings)[self.folder / "cases.py"]
+
     def plain(self, script, *arguments):
         result = self.execute(PYTHON, script, *arguments)
         assert result.returncode == 0, result.stderr
@@ -177,7 +126,7 @@ class TorchHarness(Harness):
     def mend(self, report, script):
         """Follows the plan, and checks that the peak is as predicted and the output as it was."""
         assert report.planned, self.text(report, "--all")
-        edited = self.write("mended.py", follow(Path(script).read_text(), report.planned))
+        edited = self.write("mended.py", patched(self, report)[script])
         mended = self.run(edited)
         assert mended.result.stdout == report.result.stdout
         predicted, actual = report.cpu["planned_peak_bytes"], mended.cpu["peak_bytes"]

@@ -3,12 +3,11 @@
 import random
 import re
 import shutil
-import textwrap
 
 import pytest
 
 from support.harness import MIB, SANITIZED
-from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
+from support.torch_fixtures import TORCH_PROGRAMS
 
 # Each case's first comment states its peak and the peak that can be reached, in MiB.
 WASTEFUL = """
@@ -312,7 +311,7 @@ STATED = re.findall(r"def case_(\w+)\(\):  # (\d+) to (\d+)", WASTEFUL)
 
 def wasteful(harness):
     report = harness.cases(WASTEFUL)
-    source = follow(PRELUDE + textwrap.dedent(WASTEFUL), report.planned)
+    source = harness.mended_cases(report)
     return report, harness.run(TORCH_PROGRAMS / "each_case.py", harness.write("mended.py", source))
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from support.forms import assert_forms_agree
+from support.patches import patched
 from support.script_batches import outputs_of, profile_each
-from support.torch_fixtures import follow
 
 SCRIPT = """\
 import random, sys
@@ -154,12 +154,12 @@ RANDOM_STATES = 7 * 5056
 def planned_and_checkpointed(harness):
     paths = [harness.write(f"{name}/program.py", source) for name, source in MODELS.items()]
     rows, edited = [], []
-    for name, report in zip(MODELS, profile_each(harness, paths), strict=True):
+    for name, path, report in zip(MODELS, paths, profile_each(harness, paths), strict=True):
         (row,) = (row for row in report.cpu["checkpointing"] if row["module_type"] == "Block")
         (whole,) = (one for one in report.cpu["suggestions"] if "the 6 Block" in one["advice"])
         rows.append((report, row, whole))
         for further in [], [report["findings"][index] for index in whole["findings"]]:
-            source = follow(MODELS[name], report.planned + further)
+            source = patched(harness, report, report.planned + further)[path]
             source = source.replace("block(x)", "checkpoint(block, x, use_reentrant=False)")
             edited.append(harness.write(f"{name}-{len(edited)}/program.py", source))
     peaks = [report.cpu["peak_bytes"] for report in profile_each(harness, edited)]

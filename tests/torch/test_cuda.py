@@ -7,7 +7,7 @@ import pytest
 from support.cuda_fixtures import AWAIT_READINGS, MONITORED, REAL_CUPTI, CudaHarness, nvcc
 from support.deep_fixtures import DEEP_CACHE
 from support.harness import AMPLE_TIME, MIB, PROGRAMS
-from support.torch_fixtures import follow
+from support.patches import patched
 
 PROGRAM = """
     import torch
@@ -54,7 +54,7 @@ def test_the_peaks_are_torchs_own_and_the_plan_comes_true(harness):
     assert "\ncuda:0" not in report.result.stderr
 
     assert report.planned[0]["change_at"]["line"] == report.lines["last"]
-    mended = harness.write("mended.py", follow(script.read_text(), report.planned))
+    mended = harness.write("mended.py", patched(harness, report)[script])
     planned = report["plan"][-1]["peak_bytes_after"]
     assert int(harness.plain(mended).split()[0]) == planned <= allocated - 32 * MIB
 

@@ -1,11 +1,9 @@
 """The kind and the holder of each tensor, where they are easy to mistake."""
 
-import textwrap
-
 import pytest
 
 from support.harness import KIB, MIB
-from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
+from support.torch_fixtures import TORCH_PROGRAMS
 
 CASES = """
     import torch._dynamo
@@ -252,7 +250,7 @@ def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(harness, share
     assert sum(row["bytes"] for row in held) == 23 * 2 * MIB
     assert part.lines["running"] in [finding["change_at"]["line"] for finding in part.planned]
 
-    source = follow(PRELUDE + textwrap.dedent(CASES), part.planned)
+    source = harness.mended_cases(part, part.planned)
     source = source.replace("def case_", "def other_").replace("other_penalty", "case_penalty")
     mended = harness.run(TORCH_PROGRAMS / "each_case.py", harness.write("mended.py", source))
     assert mended.result.stdout in part.result.stdout

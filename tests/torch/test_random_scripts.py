@@ -7,7 +7,8 @@ import os
 
 import pytest
 
-from support.random_training import INPUTS, apply_edits, write_program
+from support.patches import patched
+from support.random_training import INPUTS, write_program
 from support.script_batches import outputs_of, profile_each
 
 FIRST = int(os.environ.get("PEAKLINE_FIRST_SEED", "0"))
@@ -15,14 +16,13 @@ END = FIRST + int(os.environ.get("PEAKLINE_PROGRAMS", "36"))
 BATCH = 120
 
 
-def edited_copy(script, number, findings):
+def edited_copy(harness, report, script, number, findings):
     """Advice that has no code, such as to detach a part of what is stored, is left to a person."""
     folder = script.parent / f"edited{number}"
     folder.mkdir(exist_ok=True)
-    edits = [finding["edit"] for finding in findings if finding["edit"]["code"]]
+    texts = patched(harness, report, [finding for finding in findings if finding["edit"]["code"]])
     for file in script.parent.glob("*.py"):
-        own = [edit for edit in edits if edit["statement"]["file"] == str(file)]
-        (folder / file.name).write_text(apply_edits(file.read_text(), own))
+        (folder / file.name).write_text(texts[file])
     return folder / script.name
 
 
@@ -42,7 +42,7 @@ def test_safe_edits_change_no_output_and_plain_scripts_get_a_plan(harness, first
             if finding["edit"] and finding["safety"] == "safe" and finding not in report.planned
         ]
         for number, findings in enumerate(filter(None, [report.planned, *spare])):
-            edited.append((script, edited_copy(script, number, findings)))
+            edited.append((script, edited_copy(harness, report, script, number, findings)))
     everything = [*scripts, *(copy for _, copy in edited)]
     outputs = dict(zip(everything, outputs_of(harness, everything, INPUTS), strict=True))
     assert [str(script) for script in scripts if "raised" in outputs[script][0]] == []

@@ -1,11 +1,10 @@
 """Edits that look safe at their own line, and would break or change the program somewhere else."""
 
 import re
-import textwrap
 
 import pytest
 
-from support.torch_fixtures import PRELUDE, TORCH_PROGRAMS, follow
+from support.torch_fixtures import TORCH_PROGRAMS
 
 CASES = """
     import contextlib, sys
@@ -157,7 +156,7 @@ def reaching(harness):
     harness.environment["PYTHONPATH"] = str(harness.folder)
     report = harness.cases(CASES)
     own = [f for f in report.planned if f["change_at"]["file"].endswith("cases.py")]
-    mended = harness.write("mended.py", follow(PRELUDE + textwrap.dedent(CASES), own))
+    mended = harness.write("mended.py", harness.mended_cases(report, own))
     return report, harness.plain(TORCH_PROGRAMS / "each_case.py", mended)
 
 

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from support.random_training import apply_edits
+from support.patches import patched
 from support.script_batches import outputs_of, profile_each
 
 HEAD = """\
@@ -488,8 +488,8 @@ def scripts(harness):
     paths = [harness.write(f"{name}/program.py", source) for name, source in sources.items()]
     reports = profile_each(harness, paths)
     mended = [
-        harness.write(f"{name}/mended.py", apply_edits(source, [f["edit"] for f in report.planned]))
-        for (name, source), report in zip(sources.items(), reports, strict=True)
+        harness.write(f"{name}/mended.py", patched(harness, report)[path])
+        for name, path, report in zip(sources, paths, reports, strict=True)
     ]
     outputs = outputs_of(harness, paths + mended, INPUTS)
     return dict(

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support.torch_fixtures import PRELUDE, PYTHON, TORCH_PROGRAMS, follow
+from support.torch_fixtures import PRELUDE, PYTHON, TORCH_PROGRAMS
 
 # Each wastes the same: `out` is kept through the backward pass, where the peak is.
 CASES = """
@@ -160,7 +160,7 @@ def test_beside_torch_profiler_both_see_what_they_see_alone(harness, shared):
 
 def test_each_plan_comes_true(harness, shared):
     report = shared(training)
-    source = follow(PRELUDE + textwrap.dedent(CASES), report.planned)
+    source = harness.mended_cases(report)
     mended = harness.run(EACH_CASE, harness.write("mended.py", source))
     assert mended.result.stdout == report.result.stdout
     for name, part in report.cases.items():

@@ -83,8 +83,9 @@ typedef struct {
         } offload;
         pl_statement_shape deletes_after; /* PL_DELETE */
         struct {
-            const char *context; /* `torch.no_grad()`, in the names that the file has. */
-            const char *usual;   /* Its usual spelling if the file lacks that import, or NULL. */
+            const char *context;    /* `torch.no_grad()`, in the names that the file has. */
+            const char *usual;      /* Its usual spelling if the file lacks that import, or NULL. */
+            const char *first_call; /* It keeps some layers computing as they did, or is NULL. */
         } no_graph;
         struct {
             const char *container, *method; /* `losses` and `.item()` */

@@ -235,6 +235,9 @@ static void judge(pl_study *study, pl_edit *edit, pl_statement_range within, con
         if (is_long_string(node))
             pl_doubt_line(study, edit, node, "whose string has lines that must not be indented");
     const char *other_kernel = other_kernel_doubt(study, sites);
+    const char *unfuse = study->tensors->words[PL_WORD_UNFUSE];
+    if (other_kernel && *unfuse && strstr(other_kernel, unfuse))
+        edit->change.no_graph.first_call = unfuse;
     if (other_kernel)
         pl_edit_doubt(edit, NULL, 0, other_kernel);
     pl_trace_unbuilt_graphs(study, edit, within);

@@ -49,7 +49,8 @@ static void put_recipe(pl_json *json, const pl_recipe *recipe) {
     pl_json_close(json, '}');
 }
 
-static void put_finding(pl_json *json, const pl_advice *finding) {
+static void put_finding(pl_json *json, const pl_advice *finding, size_t number) {
+    pl_json_number(json, "number", number);
     pl_json_string(json, "pattern", finding->pattern_name);
     pl_json_string(json, "space", finding->space->name);
     pl_json_number(json, "pid", finding->space->pid);
@@ -105,10 +106,19 @@ static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
     }
 }
 
+static void put_patch(pl_json *json, const pl_answer *answer) {
+    pl_json_string(json, "patch", answer->patch.diff);
+    PL_JSON_OBJECTS (json, "unpatched", one, &answer->patch.left_out) {
+        pl_json_number(json, "finding", (uint64_t)(one->finding - answer->findings.items));
+        pl_json_string(json, "reason", one->reason);
+    }
+}
+
 void pl_json_advice(pl_json *json, const pl_answer *answer) {
     PL_JSON_OBJECTS (json, "findings", finding, &answer->findings)
-        put_finding(json, finding);
+        put_finding(json, finding, (size_t)(finding - answer->findings.items));
     put_steps(json, answer, "plan", PL_ADVICE_PLAN);
+    put_patch(json, answer);
     put_steps(json, answer, "checks", PL_ADVICE_CHECKS);
     PL_JSON_LIST (json, "withheld", space, &answer->spaces) {
         PL_EACH (entry, &space->sections[PL_ADVICE_WITHHELD].entries) {

@@ -109,6 +109,28 @@ static void put_notes(pl_html *html, const pl_answer *answer) {
     pl_html_close(html, "div");
 }
 
+static void put_patch(pl_html *html, const pl_diff_answer *patch) {
+    if (!patch->shown)
+        return;
+    pl_html_open(html, "details class=patch open");
+    pl_html_open(html, "summary");
+    pl_html_element(html, "h2", "The plan as a patch");
+    pl_html_close(html, "summary");
+    pl_html_element(html, "p class=dim", patch->how);
+    fputs("<pre class=\"code scrolls\" tabindex=0>", html->out);
+    for (const char *line = patch->shown; *line; line = strchr(line, '\n') + 1)
+        pl_html_element(html,
+                        *line == '+'   ? "span class=good"
+                        : *line == '-' ? "span class=bad"
+                        : *line == '@' ? "span class=dim"
+                                       : "span",
+                        pl_intern_bytes(&html->arena, line, strcspn(line, "\n")));
+    pl_html_close(html, "pre");
+    PL_EACH (one, &patch->left_out)
+        pl_html_element(html, "p", PL_HTML_SAY(html, "Not in it: %s.", one->text));
+    pl_html_close(html, "details");
+}
+
 static void put_script(FILE *out, const pl_answer *answer, const pl_space_list *spaces) {
     pl_text packed = {0};
     pl_page_pack(&packed, answer, spaces);
@@ -136,6 +158,7 @@ static void put_run(pl_html *html, const pl_answer *answer, const pl_page_extras
         pl_html_element(html, "p class=dim",
                         PL_HTML_SAY(html, "%zu more %s left out: see `peakline report --all`.",
                                     left_out, left_out == 1 ? "space is" : "spaces are"));
+    put_patch(html, &answer->patch);
     pl_html_lines(html, answer);
     if (run->complete)
         put_notes(html, answer);

@@ -131,10 +131,22 @@ static const char *verdict_text(pl_screen *screen, const pl_verdict *verdict, bo
                : text;
 }
 
+static const pl_space_answer *first_with_plan(const pl_answer *answer) {
+    PL_EACH (space, &answer->ranked) {
+        const pl_advice_section *plan = &(*space)->sections[PL_ADVICE_PLAN];
+        if (plan->entries.count && !plan->is_borrowed)
+            return *space;
+    }
+    return NULL;
+}
+
 void pl_show_advice(pl_screen *screen, const pl_space_answer *space, bool is_first) {
     table state = {screen, .text_column = text_column_of(screen, space)};
-    for (pl_advice_kind kind = 0; kind < PL_ADVICE_KINDS; kind++)
+    for (pl_advice_kind kind = 0; kind < PL_ADVICE_KINDS; kind++) {
         show_section(&state, &space->sections[kind], kind);
+        if (kind == PL_ADVICE_PLAN && space == first_with_plan(screen->answer))
+            pl_show_remark(screen, PL_DIM, screen->answer->patch.how, 2);
+    }
     const char *verdict = verdict_text(screen, &space->verdict, is_first);
     if (verdict || state.footnotes.count)
         pl_end_line(screen);

@@ -171,8 +171,8 @@ static bool put_file(pl_text *diff, const pl_patched_file *patched, const pl_sou
                      pl_diff_options options, pl_error *error) {
     const char *name = name_within(patched->tree->arena, options.folder, source->path);
     if (!name)
-        return pl_fail(error, "%s cannot be changed: it lies outside %s", source->path,
-                       options.folder);
+        return pl_fail(error, "%s lies outside %s, so ask from a folder that holds it",
+                       source->path, options.folder);
     bool has_bom = source->flags & PL_SOURCE_HAS_BOM;
     listing file = {source, .bom = has_bom && !options.stays_utf8 ? PL_BOM : ""};
     pl_text hunks = {0};

@@ -18,6 +18,13 @@ static void add(pl_patch *patch, pl_patch_step step) {
     pl_push(patch, step);
 }
 
+void pl_patch_add_step(pl_patch *patch, pl_patch_step step, const pl_tree *tree) {
+    step.tree = tree;
+    step.statement = step.statement ? &tree->nodes[step.statement->index] : NULL;
+    step.other = step.other ? &tree->nodes[step.other->index] : NULL;
+    add(patch, step);
+}
+
 void pl_patch_insert(pl_patch *patch, pl_placement placement, const pl_ast *anchor,
                      const char *code) {
     add(patch,
@@ -224,15 +231,4 @@ bool pl_patch_apply(const pl_patch *patch, pl_patched_files *files, pl_error *er
             return false;
     }
     return true;
-}
-
-bool pl_patch_merge(pl_patch *patch, const pl_patch *other, pl_error *error) {
-    size_t count = patch->count;
-    pl_patched_files files = {0};
-    PL_EACH (step, other)
-        add(patch, *step);
-    bool is_merged = pl_patch_apply(patch, &files, error);
-    patch->count = is_merged ? patch->count : count;
-    pl_array_free(&files);
-    return is_merged;
 }

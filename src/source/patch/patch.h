@@ -89,7 +89,7 @@ typedef PL_ARRAY(pl_patched_file) pl_patched_files;
  * changes a statement that another removes, or if a result does not parse. */
 bool pl_patch_apply(const pl_patch *patch, pl_patched_files *files, pl_error *error);
 
-/* Adds the steps of another patch. If the result could not be applied, fails and adds none. */
-bool pl_patch_merge(pl_patch *patch, const pl_patch *other, pl_error *error);
+/* Adds a step of another patch. `tree` is the step's own, or another that has the same text. */
+void pl_patch_add_step(pl_patch *patch, pl_patch_step step, const pl_tree *tree);
 
 #endif

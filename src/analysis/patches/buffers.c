@@ -1,0 +1,123 @@
+/* Finds what the source calls a group's objects, and what kind of object that name holds. */
+#include "analysis/patches/patcher.h"
+
+#include "source/semantics/cfg.h"
+
+static bool is_spelled(const pl_ast *node, const char *name) {
+    const char *text = node->tree->text;
+    for (uint32_t at = node->start; at < node->end; at++) {
+        name += strspn(name, " ");
+        if (!strchr(" \t\r\n", text[at]) && text[at] != *name++)
+            return false;
+    }
+    return !*name;
+}
+
+static const pl_ast *find_name(pl_statement_run run, const char *name) {
+    for (const pl_ast *node = run.first; node && name && node < run.last->limit; node++)
+        if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_DEREFERENCE,
+                      PL_AST_TUPLE) &&
+            is_spelled(node, name))
+            return node;
+    return NULL;
+}
+
+static const pl_device_calls *kind_made_by(const pl_ast *call) {
+    return pl_device_calls_by_maker(call->tree->python, false, pl_called_name(call));
+}
+
+/* Of several on a line, it is the one that mentions the name. */
+static const pl_ast *find_maker(const pl_patcher *patcher, const pl_buffer_source *buffer) {
+    bool is_direct = buffer->group->made == buffer->group->named;
+    pl_statement_run run = pl_statements_of(patcher, buffer->group->made);
+    const pl_ast *value = is_direct && buffer->name ? pl_value_given(buffer->name) : NULL;
+    if (value && kind_made_by(value))
+        return value;
+    const pl_ast *found = NULL;
+    for (const pl_ast *node = run.first; node && node < run.last->limit; node++)
+        if (kind_made_by(node) &&
+            (!found || (is_direct && buffer->name && pl_ast_within(buffer->name, node))))
+            found = node;
+    return found;
+}
+
+/* Whether a Python expression gives the very object that a statement makes, and no list or wrapper
+ * of it. A helper does if it returns just that: `return make()`, or `b = make()` and `return b`. */
+static bool gives_object(const pl_patcher *patcher, const pl_ast *value, const pl_node *statement,
+                         const pl_node *made) {
+    if (!pl_ast_is(value, PL_AST_CALL, PL_AST_BINARY, PL_AST_UNARY))
+        return false;
+    if (statement == made) {
+        pl_asts functions = {0};
+        if (value->kind == PL_AST_CALL)
+            pl_find_functions(patcher->project, value->first, &functions);
+        bool is_library =
+            !functions.count && !pl_ast_find(value, PL_AST_LIST, PL_AST_COMPREHENSION);
+        pl_array_free(&functions);
+        return is_library || kind_made_by(value) ||
+               pl_import_origin(patcher->project, value->first) == PL_ORIGIN_LIBRARY;
+    }
+    const pl_node *inner = made;
+    while (pl_enclosing(inner, PL_BODY)->parent != statement)
+        inner = pl_enclosing(inner, PL_BODY)->parent;
+    const pl_ast *line = pl_statements_of(patcher, inner).first;
+    const pl_ast *given = pl_ast_child(line, PL_ITS_VALUE);
+    if (pl_ast_is(line, PL_AST_RETURN))
+        return gives_object(patcher, given, inner, made);
+    const pl_ast *target = pl_ast_child(given, PL_ITS_TARGET);
+    const pl_ast *last = target ? pl_body_of(pl_function_of(line))->last : NULL;
+    return pl_ast_is(last, PL_AST_RETURN) && last->first && pl_same_syntax(last->first, target) &&
+           gives_object(patcher, pl_value_given(target), inner, made);
+}
+
+static const pl_device_calls *python_kind(const pl_patcher *patcher,
+                                          const pl_buffer_source *buffer) {
+    const pl_group *group = buffer->group;
+    bool is_tuple = buffer->name->kind == PL_AST_TUPLE;
+    for (const pl_ast *name = is_tuple ? buffer->name->first : buffer->name; name;
+         name = is_tuple ? name->next : NULL) {
+        const pl_ast *value = pl_value_given(name);
+        if (pl_ast_matches(value, PL_AST_COMPREHENSION, "list"))
+            value = value->first;
+        if (!gives_object(patcher, value, group->named, group->made))
+            return NULL;
+    }
+    const pl_device_calls *kind = pl_device_calls_by_file(group->stack->callee_file);
+    return kind || !buffer->maker ? kind : kind_made_by(buffer->maker);
+}
+
+/* In `cudaMalloc(&p, n)` the name holds the API's object, whatever it points to. So it does where a
+ * helper gives a pointer to numbers, since that can be no wrapper. */
+static const pl_device_calls *c_kind(const pl_patcher *patcher, const pl_buffer_source *buffer) {
+    const pl_device_calls *declared = pl_kind_by_declaration(patcher, buffer->name, false);
+    if (declared || !buffer->maker)
+        return declared;
+    const pl_device_calls *made = kind_made_by(buffer->maker);
+    const pl_ast *declarator = pl_declarator_of(patcher, buffer->name);
+    const pl_ast *type_name = pl_ast_find(pl_declared_type(declarator), PL_AST_NAME);
+    bool is_plain_pointer = declarator && declarator->flags & PL_POINTER && !made->types &&
+                            (!type_name || pl_ends_with(type_name->text, "_t") ||
+                             pl_word_among(type_name->text, "char double float int long void"));
+    return pl_ast_within(buffer->name, buffer->maker) ||
+                   pl_value_given(buffer->name) == buffer->maker || is_plain_pointer
+               ? made
+               : NULL;
+}
+
+bool pl_find_buffer(const pl_patcher *patcher, const pl_group *group, pl_buffer_source *buffer) {
+    pl_statement_run run = pl_statements_of(patcher, group->named);
+    *buffer = (pl_buffer_source){.group = group, .name = find_name(run, group->name)};
+    if (!run.first)
+        return pl_fail(patcher->why, "the run does not have the source that makes it");
+    buffer->statement = pl_statement_about(patcher, group->named, buffer->name);
+    buffer->maker = find_maker(patcher, buffer);
+    if (buffer->name)
+        buffer->kind = (buffer->name->tree->python ? python_kind : c_kind)(patcher, buffer);
+    return true;
+}
+
+void pl_claim(const pl_patcher *patcher, const pl_group *group, pl_action action) {
+    const char *what = PL_CODE_FOR(patcher, "%s:%u %s", pl_place_or_blank(group->named)->file,
+                                   group->named->first_line, group->name ? group->name : "");
+    pl_push(&patcher->result->claims, pl_hash_bytes(action, what, strlen(what)));
+}

@@ -1,0 +1,112 @@
+#include "frameworks/device_calls.h"
+
+#include "frameworks/framework.h"
+
+#include <string.h>
+
+static const pl_device_calls pyopencl_array = {
+    .python = true, .release = "@.base_data.release()", .is_owner = true};
+
+static const pl_device_calls kinds[] = {
+    {.makers = "clCreateBuffer* clCreateImage*",
+     .types = "cl_mem",
+     .release = "clReleaseMemObject(@);",
+     .retain = "clRetainMemObject(@);",
+     .releasers = "clReleaseMemObject",
+     .success = "CL_SUCCESS"},
+    {.makers = "cudaMalloc cudaMallocManaged cudaMallocPitch",
+     .wait_for_all = "cudaDeviceSynchronize();",
+     .release = "cudaFree(@);",
+     .releasers = "cudaFree",
+     .success = "cudaSuccess"},
+    /* Its release is a command of some stream, so only the program's own line can say which. */
+    {.makers = "cudaMallocAsync cudaMallocFromPoolAsync",
+     .wait_for_all = "cudaDeviceSynchronize();",
+     .releasers = "cudaFreeAsync",
+     .success = "cudaSuccess"},
+    {.makers = "cudaMallocHost cudaHostAlloc",
+     .wait_for_all = "cudaDeviceSynchronize();",
+     .release = "cudaFreeHost(@);",
+     .releasers = "cudaFreeHost",
+     .success = "cudaSuccess"},
+    {.makers = "cuMemAlloc cuMemAlloc_v2 cuMemAllocManaged cuMemAllocPitch",
+     .wait_for_all = "cuCtxSynchronize();",
+     .release = "cuMemFree(@);",
+     .releasers = "cuMemFree cuMemFree_v2",
+     .success = "CUDA_SUCCESS"},
+    {.makers = "Buffer Image2D Image3D",
+     .types = "cl::Buffer cl::Image2D cl::Image3D std::unique_ptr std::shared_ptr",
+     .release = "@ = {};",
+     .is_owner = true},
+    {.types = "thrust::device_vector",
+     .wait_for_all = "cudaDeviceSynchronize();",
+     .release = "@.clear();\n@.shrink_to_fit();"},
+    {.python = true,
+     .makers = "Buffer Image create_image image_from_array",
+     .release = "@.release()",
+     .is_owner = true},
+
+    {.is_queue = true,
+     .makers = "clCreateCommandQueue*",
+     .types = "cl_command_queue",
+     .users = "clEnqueue*",
+     .wait = "clFinish(@);"},
+    {.is_queue = true,
+     .makers = "CommandQueue",
+     .types = "cl::CommandQueue",
+     .wait = "@.finish();"},
+    {.is_queue = true,
+     .makers = "cudaStreamCreate*",
+     .types = "cudaStream_t",
+     .wait = "cudaStreamSynchronize(@);"},
+    {.is_queue = true,
+     .makers = "cuStreamCreate*",
+     .types = "CUstream",
+     .wait = "cuStreamSynchronize(@);"},
+    {.python = true,
+     .is_queue = true,
+     .makers = "CommandQueue",
+     .users = "enqueue_* to_device zeros",
+     .wait = "@.finish()"},
+};
+
+#define EACH_KIND(kind)                                                                            \
+    for (const pl_device_calls *kind = kinds; kind < kinds + sizeof kinds / sizeof *kinds; kind++)
+
+static bool has(const char *list, const char *name) {
+    return name && pl_list_matches(list, name, strlen(name));
+}
+
+const pl_device_calls *pl_device_calls_by_maker(bool python, bool is_queue, const char *called) {
+    EACH_KIND(kind)
+    if (kind->python == python && kind->is_queue == is_queue && has(kind->makers, called))
+        return kind;
+    return NULL;
+}
+
+const pl_device_calls *pl_device_calls_by_type(bool is_queue, const char *type) {
+    EACH_KIND(kind)
+    if (kind->is_queue == is_queue && has(kind->types, type))
+        return kind;
+    return NULL;
+}
+
+const pl_device_calls *pl_device_calls_by_user(bool python, const char *called) {
+    EACH_KIND(kind)
+    if (kind->python == python && has(kind->users, called))
+        return kind;
+    return NULL;
+}
+
+const pl_device_calls *pl_device_calls_by_releaser(const char *called) {
+    EACH_KIND(kind)
+    if (has(kind->releasers, called))
+        return kind;
+    return NULL;
+}
+
+const pl_device_calls *pl_device_calls_by_file(const char *path) {
+    return has("*/pyopencl/array.py */pyopencl/clmath.py */pyopencl/clrandom.py", path)
+               ? &pyopencl_array
+               : NULL;
+}
