@@ -387,6 +387,14 @@ def test_cpp_changes_the_source_of_an_upload_in_more_ways(strict, case):
     assert edit_of(safe, "make") in safe.planned, edit_of(safe, "make")["advice"]
 
 
+def test_a_name_that_a_macro_pastes_together_is_a_use(strict):
+    text = re.sub(r"\ba\b", "buffer_1", C_RELEASE.format("", "if (no) USE(«1|2»); // @doubt"))
+    before = "static cl_mem buffer_2;\n#define USE(n) touch(buffer_##n)"
+    risky, safe = (strict(one, before) for one in variants(text))
+    assert_doubted(edit_of(risky, "release", "buffer_1"), risky.lines["doubt"])
+    assert edit_of(safe, "release", "buffer_1") in safe.planned
+
+
 def test_a_release_goes_after_the_branch_that_may_still_need_the_object(strict):
     report = strict("""
         cl_mem a = make(MIB);
@@ -689,6 +697,16 @@ model.fit()
         "release",
         f"{A}parts = {{}}\nparts |= {{1: «a|host»}}\na.get()\n{BIG}"
         "if not host[0]: print(parts)  # @doubt",
+    ),
+    "given to a generator": (
+        "release",
+        f"def load(given):\n    «yield|return» given.get()  # @doubt\n{A}rows = load(a)\na.get()\n"
+        f"{BIG}if not host[0]: list(rows)",
+    ),
+    "uses up an iterator": (
+        "make",
+        "sizes = iter([MIB])\na = cla.empty(queue, (*«sizes|[MIB]»,), np.uint8)  # @doubt\n"
+        f"{BIG}del big\na.get()",
     ),
     "in a sum of lists": (
         "release",

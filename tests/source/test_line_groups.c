@@ -125,7 +125,9 @@ TEST(what_a_statement_assigns) {
                        "    err = make_into((void **)&c[0], &status);\n"
                        "    use(c[1]);\n"
                        "    use(c[i], &d, &e);\n"
+                       "    f = wrap(g = make());\n"
                        "}\n");
+    assert_string_equal(targets_at(8), "f | g");
     assert_string_equal(targets_at(2), "p");
     assert_string_equal(targets_at(3), "grid->levels[i + 1].data");
     assert_string_equal(targets_at(4), "a | b");

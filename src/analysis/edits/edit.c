@@ -83,15 +83,9 @@ bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_p
 }
 
 uint32_t pl_next_execution(const pl_edit *edit, const pl_binding *binding, uint32_t event) {
-    uint32_t low = binding->first_execution, end = low + binding->execution_count;
-    for (uint32_t high = end; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (edit->effects.executions.items[middle].position <= event)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < end ? low : PL_NONE;
+    const pl_execution *own = edit->effects.executions.items + binding->first_execution;
+    size_t next = PL_FIRST_WHERE(i, binding->execution_count, own[i].position > event);
+    return next < binding->execution_count ? binding->first_execution + (uint32_t)next : PL_NONE;
 }
 
 /* The effects are in the order of their executions, so it is enough to count along. */

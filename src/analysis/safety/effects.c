@@ -60,6 +60,12 @@ static bool is_harmless_call(pl_dataflow *flow, const pl_ast *call) {
            (kind != PL_CALL_PACKS || pl_calls_class(flow, call));
 }
 
+/* To go through an iterator uses it up. */
+static bool may_be_iterator(const pl_ast *items) {
+    return items->tree->python && !pl_is_call_to(items, "range") && !strstr(items->text, "shape") &&
+           !pl_ast_is(items, PL_AST_LIST, PL_AST_TUPLE, PL_AST_COMPREHENSION);
+}
+
 /* What to call a node that may have an effect, or NULL if it has none of its own. */
 static const char *effect_of(pl_dataflow *flow, const pl_ast *node) {
     switch (node->kind) {
@@ -68,12 +74,11 @@ static const char *effect_of(pl_dataflow *flow, const pl_ast *node) {
                : pl_called_name(node)       ? pl_called_name(node)
                                             : "(...)";
     case PL_AST_FOR:
-    case PL_AST_GENERATOR: {
-        const pl_ast *items = pl_ast_child(node, PL_ITS_VALUE);
-        bool may_be_iterator = node->tree->python && !pl_is_call_to(items, "range") &&
-                               !pl_ast_is(items, PL_AST_LIST, PL_AST_TUPLE, PL_AST_COMPREHENSION);
-        return may_be_iterator ? "in" : NULL;
-    }
+    case PL_AST_GENERATOR:
+        return may_be_iterator(pl_ast_child(node, PL_ITS_VALUE)) ? "in" : NULL;
+    case PL_AST_STARRED:
+        return node->flags & PL_STORED || node->text[1] || !may_be_iterator(node->first) ? NULL
+                                                                                         : "*";
     case PL_AST_AWAIT:
         return "await";
     case PL_AST_YIELD:

@@ -1,6 +1,7 @@
 /* Looks for lines, run or not, that may need an object where an edit takes it away. */
 #include "analysis/safety/review.h"
 
+#include "base/text.h"
 #include "frameworks/framework.h"
 #include "source/semantics/liveness.h"
 
@@ -180,7 +181,7 @@ static void doubt_reflection(const pl_review *review, const pl_dead_stretch *str
                 pl_doubt_at(review, *name, "which may look %s up by its name", review->name);
 }
 
-/* ---- C in files that the run lacks ---- */
+/* ---- C that reaches them unseen ---- */
 
 /* Whether a call gets a whole struct or array, rather than only numbers, handles and members. */
 static bool is_given_data(const pl_review *review, const pl_ast *call) {
@@ -208,6 +209,18 @@ static void doubt_other_files(const pl_review *review, const pl_dead_stretch *st
             is_named_in(review, (*call)->tree) && is_in_stretch(review, stretch, *call, NULL, NULL))
             pl_doubt_at(review, *call, "which calls code in another file that may use %s",
                         review->name);
+}
+
+/* With `#define USE(x) touch(buffer_##x)`, `USE(a)` uses buffer_a. */
+static void doubt_pasted_names(const pl_review *review, const pl_dead_stretch *stretch) {
+    const char *name = review->names.items[0]->text;
+    PL_EACH (macro, &review->flow->pasting_macros)
+        PL_EACH (call, &pl_callers_of(review->flow, *macro)->calls)
+            PL_EACH_IN_ROLE (piece, *call, PL_ITS_ARGUMENT)
+                if (pl_ast_is(piece, PL_AST_NAME, PL_AST_NUMBER) && piece->text != name &&
+                    (pl_starts_with(name, piece->text) || pl_ends_with(name, piece->text)) &&
+                    is_in_stretch(review, stretch, *call, NULL, NULL))
+                    pl_doubt_at(review, *call, "whose macro may spell %s", review->name);
 }
 
 /* ---- Uses, and names ---- */
@@ -240,6 +253,7 @@ void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch) {
         doubt_reflection(review, &stretch);
     else
         doubt_other_files(review, &stretch);
+    doubt_pasted_names(review, &stretch);
 }
 
 /* Whether a node is in a statement, or in one of the calls that led to it. */

@@ -78,8 +78,12 @@ static pl_call_kind kind_in_python(const pl_dataflow *flow, const pl_ast *call, 
         return pl_word_among(name, "array astype") ? PL_CALL_VIEWS : PL_CALL_UNKNOWN;
     if (path.is_known_module)
         return pl_name_has_role(name, PL_NAMES_IMPURE_IN_MODULE) ? PL_CALL_BORROWS : PL_CALL_PURE;
+    /* `array.copy()` gives a new array, but `copy.copy(array)` shares its buffer. */
     if (is_method)
-        return pl_name_has_role(name, PL_NAMES_PURE_METHOD) ? PL_CALL_PURE : PL_CALL_UNKNOWN;
+        return pl_name_has_role(name, PL_NAMES_PURE_METHOD) &&
+                       pl_import_origin(flow->project, call->first) != PL_ORIGIN_LIBRARY
+                   ? PL_CALL_PURE
+                   : PL_CALL_UNKNOWN;
     if (pl_calls_class(flow, call) || pl_name_has_role(name, PL_NAMES_WRAPS_FUNCTION) ||
         pl_is_builtin(flow->project, call->first, "map") ||
         (argument && pl_outermost_holder(flow->project, argument) != argument))

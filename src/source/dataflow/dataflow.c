@@ -17,16 +17,10 @@ const pl_ast *pl_runner_of(const pl_ast *node) {
     return node;
 }
 
-/* "Grid" for C++'s `Grid::Grid`. */
-static const char *own_name(const pl_ast *function) {
-    const char *colon = strrchr(function->text, ':');
-    return colon ? pl_intern(function->tree->arena, colon + 1) : function->text;
-}
-
 bool pl_builds_object(const pl_dataflow *flow, const pl_ast *function) {
     if (function->tree->python)
         return pl_is_constructor(function);
-    PL_EACH (namesake, pl_definitions(flow->project, false, own_name(function)))
+    PL_EACH (namesake, pl_definitions(flow->project, false, pl_unqualified(function)))
         if ((*namesake)->kind == PL_AST_CLASS && *function->text)
             return true;
     return false;
@@ -63,7 +57,7 @@ static void find_callers(pl_dataflow *flow, const pl_ast *function, pl_callers *
         return;
     }
     if (!python && pl_builds_object(flow, function)) {
-        PL_EACH (mention, pl_mentions(flow->project, false, own_name(function)))
+        PL_EACH (mention, pl_mentions(flow->project, false, pl_unqualified(function)))
             add_constructions_at(*mention, callers);
         return;
     }
@@ -203,6 +197,10 @@ static void index_node(pl_dataflow *flow, const pl_ast *node) {
     const char *name = pl_called_name(node);
     if (pl_ast_parent_if(node, PL_AST_IMPORT, PL_ITS_ITEM))
         pl_push(&flow->imports, node);
+    else if (node->kind == PL_AST_LABEL && !pl_word_among(node->text, "case default"))
+        pl_map_put(&flow->has_label, (uintptr_t)pl_runner_of(node), 1);
+    else if (node->kind == PL_AST_MACRO && strstr(pl_ast_source(node), "##"))
+        pl_push(&flow->pasting_macros, node);
     else if (node->kind == PL_AST_GOTO)
         pl_push(&flow->gotos, node);
     else if (pl_name_has_role(name, PL_NAMES_LAUNCHES_KERNEL))
@@ -230,6 +228,8 @@ void pl_dataflow_free(pl_dataflow *flow) {
     pl_array_free(&flow->device_switches);
     pl_array_free(&flow->unseen_calls);
     pl_array_free(&flow->gotos);
+    pl_array_free(&flow->pasting_macros);
+    pl_map_free(&flow->has_label);
     pl_array_free(&flow->imports);
     pl_map_free(&flow->callers);
     pl_map_free(&flow->call_kinds);

@@ -11,8 +11,10 @@ typedef struct {
     pl_asts launches;        /* The calls that launch a kernel with the arguments that it has. */
     pl_asts device_switches; /* Those after which allocations are made on another device. */
     pl_asts unseen_calls;    /* Of what may be the user's C functions, in files that are missing. */
+    pl_asts pasting_macros;  /* Those that build names with `##`. */
     pl_asts gotos;
-    pl_asts imports;                                /* The ALIASes of Python's IMPORTs. */
+    pl_map has_label; /* By function. A macro may hide a `goto` back to it. */
+    pl_asts imports;  /* The ALIASes of Python's IMPORTs. */
     pl_map callers, call_kinds, traits, references; /* What has been worked out so far. */
 } pl_dataflow;
 

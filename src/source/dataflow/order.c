@@ -100,6 +100,10 @@ static unsigned search_backwards(const pl_earlier *earlier, const pl_cfg_point *
 static pl_precedence precedence_of_start(const pl_earlier *earlier, const pl_ast *function) {
     if (earlier->is_anywhere)
         return PL_FOLLOWS;
+    /* A generator that was started earlier keeps its variables, and may be resumed later. */
+    if (function == earlier->top && function->parent &&
+        !pl_asts_have(&earlier->functions, function) && pl_can_suspend(function))
+        return PL_FOLLOWS;
     /* A module that is running already is not run again by another import. */
     if (function == earlier->top ||
         (!function->parent && pl_asts_have(&earlier->functions, function)))
@@ -118,6 +122,7 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
     /* What runs at any time may also run between a barrier and the later place. */
     if (is_deferred(later) || (earlier->is_anywhere && function != earlier->functions.items[0]))
         return PL_FOLLOWS;
+    /* Without a loop or a label, only what is written earlier can run earlier. */
     bool may_precede = false;
     for (size_t i = 0; i < earlier->positions.count; i++) {
         pl_position from = earlier->positions.items[i];
@@ -129,6 +134,7 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
             (shares_statement && !pl_ast_within(later.node, from.node)))
             return PL_FOLLOWS;
         may_precede = may_precede || from.node < later.node->limit ||
+                      pl_map_get(&flow->has_label, (uintptr_t)function) ||
                       pl_loop_around(pl_common_ancestor(from.node, later.node));
     }
     pl_precedence of_start = precedence_of_start(earlier, function);

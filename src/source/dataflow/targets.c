@@ -37,20 +37,24 @@ static void add_unpacked(const pl_ast *target, pl_asts *targets) {
             add_unpacked(item, targets);
 }
 
-/* Of a compound statement, only what shares the header's line counts: `if (f()) a = make();`. */
+/* Of a compound statement, only what shares the header's line counts: `if (f()) a = make();`.
+ * An assignment within another counts too, as b does in `a = wrap(b := make())`. */
 static void add_targets(const pl_ast *node, uint32_t header_line, pl_asts *targets) {
-    bool assigns = pl_ast_matches(node, PL_AST_ASSIGN, "=") ||
+    bool assigns = pl_ast_matches(node, PL_AST_ASSIGN, "= :=") ||
                    (node->kind == PL_AST_DECLARATOR &&
                     (pl_ast_child(node, PL_ITS_VALUE) || pl_ast_child(node, PL_ITS_ARGUMENT)));
     bool has_parts = assigns || pl_ast_is(node, PL_AST_EXPRESSION, PL_AST_DECLARATION) ||
-                     pl_ast_matches(node, PL_AST_BINARY, ",");
+                     pl_ast_matches(node, PL_AST_BINARY, ",") ||
+                     pl_ast_within(pl_ast_enclosing(node, PL_AST_ASSIGN, PL_AST_DECLARATOR),
+                                   pl_ast_statement(node));
     PL_EACH_CHILD (child, node) {
         bool is_body = child->kind == PL_AST_BLOCK || child->flags & PL_IS_STATEMENT;
         if (assigns && child->role == PL_ITS_TARGET && !is_status(child))
             add_unpacked(child, targets);
-        else if (is_body ? child->line == header_line &&
-                               !pl_ast_is(node, PL_AST_FUNCTION, PL_AST_CLASS, PL_AST_MACRO)
-                         : has_parts)
+        else if (is_body
+                     ? child->line == header_line && !pl_ast_is(node, PL_AST_FUNCTION, PL_AST_CLASS,
+                                                                PL_AST_MACRO, PL_AST_LAMBDA)
+                     : has_parts)
             add_targets(child, header_line, targets);
     }
 }

@@ -37,6 +37,18 @@ static bool has_star(const pl_ast *tuple) {
     return false;
 }
 
+/* In Python, `table[key] = a` and `owner.name = a` may call a method of the user's with `a`. */
+static void pass_to_setters(const pl_cursor *at, const char *name) {
+    const pl_project *project = at->search->flow->project;
+    PL_EACH (setter, pl_definitions(project, true, pl_intern(project->arena, name))) {
+        unsigned count = pl_ast_count(*setter, PL_ITS_PARAMETER);
+        if (count > 1 && pl_is_method(*setter))
+            pl_store_value(
+                at, pl_ast_child(pl_ast_nth(*setter, PL_ITS_PARAMETER, count - 1), PL_ITS_TARGET),
+                0);
+    }
+}
+
 static void store_in_targets(const pl_cursor *at, const pl_ast *parent);
 
 static void store_in(pl_cursor at, const pl_ast *target) {
@@ -53,6 +65,10 @@ static void store_in(pl_cursor at, const pl_ast *target) {
         at.hold.depth++;
         store_in(at, target->first);
     } else {
+        if (target->tree->python && target->kind != PL_AST_NAME) {
+            pass_to_setters(&at, target->kind == PL_AST_INDEX ? "__setitem__" : "__setattr__");
+            pass_to_setters(&at, target->text);
+        }
         pl_store_value(&at, pl_last_name(target),
                        pl_ast_is(target, PL_AST_INDEX, PL_AST_DEREFERENCE));
     }

@@ -3,6 +3,10 @@
 
 #include "source/semantics/values.h"
 
+enum {
+    DEEPEST_MACROS = 3
+};
+
 typedef struct {
     const pl_project *project;
     pl_cfg *cfg;
@@ -123,14 +127,33 @@ static void add_jump(const builder *state, pl_cfg_point *from, const pl_ast *nod
     add_edge(state, from, after(state, node), kind);
 }
 
-static void connect_goto(const builder *state, pl_cfg_point *at, const pl_ast *jump) {
-    const pl_ast *body = jump;
+/* An empty name stands for any label, as for a computed goto. */
+static void add_goto(const builder *state, pl_cfg_point *at, const char *name, pl_edge_kind kind) {
+    const pl_ast *body = at->statement;
     while (!is_function_body(body))
         body = body->parent;
-    /* A computed goto has no name, and may go to any label. */
     PL_EACH_OF_KIND (label, body, PL_AST_LABEL)
-        if (label->text == jump->text || !*jump->text)
-            add_normal_edge(state, at, before(state, label));
+        if (label->text == name || (!*name && !pl_word_among(label->text, "case default")))
+            add_edge(state, at, before(state, label), kind);
+}
+
+/* Adds the jumps that one node of a C statement hides: in code that was not understood, or in a
+ * macro, such as `#define TRY(call) if (call) goto fail`. */
+static void add_hidden_jumps(const builder *state, pl_cfg_point *at, const pl_ast *node,
+                             unsigned macros_deep) {
+    bool is_hidden = macros_deep || node->kind == PL_AST_OPAQUE;
+    if (is_hidden && (node->kind == PL_AST_GOTO || node->flags & PL_MAY_GO_ANYWHERE))
+        add_goto(state, at, "", PL_EDGE_EXCEPTION); /* Its label may be the macro's argument. */
+    static const pl_ast_kind jumps[] = {PL_AST_BREAK, PL_AST_CONTINUE};
+    for (size_t i = 0; is_hidden && i < PL_COUNT(jumps); i++)
+        if (node->flags & PL_MAY_LEAVE || (node->kind == jumps[i] && !pl_loop_around(node)))
+            add_jump(state, at, at->statement, jumps[i], PL_EDGE_EXCEPTION);
+    if (node->kind != PL_AST_NAME || macros_deep == DEEPEST_MACROS)
+        return;
+    PL_EACH (macro, pl_definitions(state->project, false, node->text))
+        if ((*macro)->kind == PL_AST_MACRO && !pl_ast_within(node, *macro))
+            PL_EACH_NODE (inner, *macro)
+                add_hidden_jumps(state, at, inner, macros_deep + 1);
 }
 
 /* ---- Compound statements ---- */
@@ -198,6 +221,11 @@ static void connect_statement(const builder *state, const pl_ast *node) {
                     body && pl_ast_matches(node, PL_AST_WHILE, "do") ? before(state, body) : at);
     if (node->kind != PL_AST_BLOCK)
         add_exceptions(state, at, node);
+    if (node->flags & PL_MAYBE_COMPILED)
+        add_normal_edge(state, before(state, node), end);
+    if (!node->tree->python && node->kind != PL_AST_MACRO)
+        PL_EACH_OWN_NODE(own, node)
+    add_hidden_jumps(state, at, own, 0);
     switch (node->kind) {
     case PL_AST_FILE:
     case PL_AST_BLOCK:
@@ -233,7 +261,7 @@ static void connect_statement(const builder *state, const pl_ast *node) {
         add_jump(state, at, node, node->kind, PL_EDGE_NORMAL);
         break;
     case PL_AST_GOTO:
-        connect_goto(state, at, node);
+        add_goto(state, at, node->text, PL_EDGE_NORMAL);
         break;
     default:
         add_normal_edge(state, through(state, at, body && !is_function_body(body) ? body : NULL),

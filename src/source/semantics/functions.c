@@ -24,16 +24,10 @@ static void list(pl_project *project, list_kind kind, const char *name, const pl
     pl_list_under(project, &project->definitions, pl_hash(kind, (uintptr_t)name), node);
 }
 
-/* "make" for C++'s `pool::make`. */
-static const char *unqualified(const pl_ast *node) {
-    const char *colon = strrchr(node->text, ':');
-    return colon ? pl_intern(node->tree->arena, colon + 1) : node->text;
-}
-
 void pl_index_definitions(pl_project *project, const pl_tree *tree) {
     PL_EACH_NODE (node, tree->nodes) {
         if (pl_ast_is(node, PL_AST_FUNCTION, PL_AST_CLASS, PL_AST_MACRO)) {
-            list(project, (list_kind)tree->python, unqualified(node), node);
+            list(project, (list_kind)tree->python, pl_unqualified(node), node);
         } else if (pl_ast_parent_if(node, PL_AST_IMPORT, PL_ITS_ITEM) && *node->parent->text &&
                    node->first && node->first->text != node->text) {
             list(project, RENAMED_TO, node->first->text, node);
@@ -67,7 +61,7 @@ static void find_definitions(const pl_project *project, const pl_ast *mention, p
         return;
     bool python = mention->tree->python;
     const pl_var *var = pl_var_of(project, mention);
-    const pl_asts *namesakes = pl_definitions(project, python, unqualified(mention));
+    const pl_asts *namesakes = pl_definitions(project, python, pl_unqualified(mention));
     if (!python) {
         PL_EACH (definition, namesakes)
             if (!var || pl_var_is_global(var))
@@ -144,7 +138,7 @@ static void include_name(names *all, const char *name) {
 void pl_find_references_to(const pl_project *project, const pl_ast *function, pl_asts *mentions) {
     names all = {0};
     pl_asts candidates = {0};
-    pl_push(&all, unqualified(function));
+    pl_push(&all, pl_unqualified(function));
     if (pl_is_constructor(function))
         pl_push(&all, pl_ast_scope(function)->text);
     for (size_t i = 0; i < all.count; i++) {

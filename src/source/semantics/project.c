@@ -31,6 +31,11 @@ const pl_asts *pl_listed_under(const pl_map *lists, uint64_t key) {
     return list ? list : &none;
 }
 
+const char *pl_unqualified(const pl_ast *node) {
+    const char *colon = strrchr(node->text, ':');
+    return colon ? pl_intern(node->tree->arena, colon + 1) : node->text;
+}
+
 const pl_asts *pl_mentions(const pl_project *project, bool python, const char *name) {
     return pl_listed_under(&project->mentions, pl_hash(python, (uintptr_t)name));
 }
@@ -84,8 +89,8 @@ static void parse(pl_project *project, pl_file *file, bool python) {
     }
     PL_EACH_NODE (node, tree->nodes)
         if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER, PL_AST_KEYWORD))
-            pl_list_under(project, &project->mentions, pl_hash(python, (uintptr_t)node->text),
-                          node);
+            pl_list_under(project, &project->mentions,
+                          pl_hash(python, (uintptr_t)pl_unqualified(node)), node);
     index_lines(project, file);
     pl_index_variables(project, file);
     pl_index_definitions(project, tree);

@@ -59,7 +59,11 @@ void pl_project_free(pl_project *project);
 
 pl_file *pl_file_of(const pl_project *project, const pl_ast *node);
 
-/* Every NAME, MEMBER and KEYWORD of one language with this text, file by file. Never NULL. */
+/* A node's text, but "make" for C++'s `pool::make`. Names are matched without their namespace or
+ * class, since `using` and the bodies of methods leave those out. */
+const char *pl_unqualified(const pl_ast *node);
+
+/* Every NAME, MEMBER and KEYWORD of one language with this name, file by file. Never NULL. */
 const pl_asts *pl_mentions(const pl_project *project, bool python, const char *name);
 
 /* Every node of the parsed Python files. `break` leaves only one file. */

@@ -117,6 +117,10 @@ static void declare_python_locals(pl_project *project, const pl_ast *root) {
 static const pl_ast *c_declaring_scope(const pl_ast *name) {
     if (name->role != PL_ITS_TARGET || pl_ast_is(name->parent, PL_AST_ASSIGN, PL_AST_DELETE))
         return NULL;
+    /* Even within a function, `extern int n;` and `void show(int);` speak of globals. */
+    if (name->parent->kind == PL_AST_DECLARATOR &&
+        (name->parent->flags & PL_PROTOTYPE || name->parent->parent->flags & PL_EXTERN))
+        return name->tree->nodes;
     const pl_ast *scope = name->parent->kind == PL_AST_PARAMETER
                               ? name->parent->parent
                               : pl_ast_enclosing(name, PL_AST_BLOCK, PL_AST_WHILE, PL_AST_FOR,
@@ -150,8 +154,12 @@ void pl_index_variables(pl_project *project, pl_file *file) {
         declare_python_locals(project, root);
     PL_EACH_OF_KIND (name, root, PL_AST_NAME) {
         const pl_ast *declaring = python ? NULL : c_declaring_scope(name);
-        pl_var *var = file->vars[name->index] = variable_in(
-            project, declaring ? declaring : owner_of(project, name, name->text), name->text);
+        const char *text = pl_unqualified(name);
+        bool is_qualified = text != name->text || file->tree->text[name->start] == ':';
+        const pl_ast *scope = is_qualified ? root
+                              : declaring  ? declaring
+                                           : owner_of(project, name, text);
+        pl_var *var = file->vars[name->index] = variable_in(project, scope, text);
         pl_push(&var->mentions, name);
         var->is_bound |= declaring || (name->flags & PL_STORED);
         if (pl_ast_parent_if(name, PL_AST_PARAMETER, PL_ITS_TARGET))
