@@ -67,7 +67,7 @@ bool pl_needs_python(const char *word) {
         return true;
     if (!pl_ends_with(word, ".py"))
         return false;
-    /* `./tool.py` names its own interpreter, and `tool.py` may be a command on the PATH. */
+    /* Run `./tool.py` directly if it has a `#!` line. A missing `tool.py` may be on the PATH. */
     char start[2];
     int file = open(word, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool runs_itself = file < 0 || (strchr(word, '/') && pl_is_executable(word) &&

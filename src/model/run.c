@@ -58,7 +58,8 @@ uint64_t pl_run_startup_ns(const pl_run *run) {
 }
 
 static bool is_in_focus(const pl_run *run, const pl_place *place) {
-    /* The module runs a function's decorators, which are on its first lines. */
+    /* A decorator's line lies within its function's range, but the module runs it, so leave it
+     * out. */
     if (!place->python || (place->function && strcmp(place->function, "<module>") == 0))
         return false;
     PL_EACH (focus, &run->focus)

@@ -6,7 +6,7 @@
 #include "probes/host/blocks.h"
 #include "probes/host/next.h"
 
-/* After the size or the address come at most two more arguments, each in a register. */
+/* One signature fits every variant: each has at most two more arguments, passed in registers. */
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
 typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 

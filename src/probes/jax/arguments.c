@@ -6,8 +6,7 @@
 enum {
     SLOT_TRAVERSE = 71,
     DEEPEST = 24,
-    /* A static argument may lead to everything, so the search goes on only while it finds arrays.
-     */
+    /* A static argument may refer to the whole heap, so each array found earns only a few steps. */
     FIRST_STEPS = 512,
     STEPS_PER_ARRAY = 16,
     IS_TYPE = 31, /* A bit of a type's flags. */

@@ -44,7 +44,8 @@ pl_jax_buffer *pl_jax_make_buffer(pl_jax_event *event, pl_jax_space *space, uint
     return buffer;
 }
 
-/* A view may be smaller than its buffer, so it is the shards' sizes that must match. */
+/* Finds a source's buffer to share. It compares the arrays' shard sizes, not the buffer's size,
+ * since a view may be smaller than its buffer. */
 static pl_jax_buffer *share(const pl_jax_arrays *sources, const pl_jax_space *space,
                             uint64_t bytes) {
     PL_EACH (source, sources) {

@@ -263,7 +263,7 @@ static pl_py_object *put(const pl_py_request *request) {
     return follow(request, "device_put", READS | traits);
 }
 
-/* The owner, or NULL for the module; the name; the operator's name; the traits. */
+/* The columns: the class (NULL for the module), the function, its operator's name, its traits. */
 #define EACH_FUNCTION(X)                                                                           \
     X("ArrayImpl", __init__, NULL, CONSTRUCTS)                                                     \
     X("ArrayImpl", _arrays, NULL, KEEPS)                                                           \

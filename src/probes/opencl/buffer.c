@@ -164,7 +164,8 @@ cl_int pl_clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *h
                              (pl_cl_use){.handle = memory, .mode = PL_CL_MAY_USE});
 }
 
-/* PyOpenCL's allocator for pools makes the driver commit each new buffer with such a migration. */
+/* PyOpenCL's pool commits each new buffer with a CONTENT_UNDEFINED migration. So an untouched
+ * buffer that Python migrates this way is marked as a pool's segment. */
 static void add_pool_segments(pl_cl_call *call, pl_cl_command *command) {
     const cl_mem *handles = command->subject;
     for (size_t i = 0; i < command->subject_count && call->thread->python_frames.count; i++) {

@@ -205,7 +205,8 @@ static void start_search(pl_holder_search *search) {
     pl_cl_unlock(state);
 }
 
-/* Naming a path may allocate, so the state is not locked meanwhile. */
+/* Writing a holder's path may allocate, so work on copies of the arrays, with the state
+ * unlocked. */
 static void finish_search(pl_holder_search *search) {
     PL_ARRAY(pl_pyopencl_array) copies = {0};
     pl_cl_state *state = pl_cl_lock();

@@ -96,7 +96,8 @@ void pl_take_operator(pl_compaction *compaction, const pl_record *record) {
     }
 }
 
-/* A backward pass runs in reverse, so the first node that saved a tensor is the last to need it. */
+/* A backward pass runs in reverse, so the first node that saved a tensor is the last to need it. So
+ * while that node has yet to run, later saves of the tensor are dropped. */
 void pl_take_save(pl_compaction *compaction, const pl_record *record) {
     pl_compact_object *object = pl_live_object(compaction, pl_field(record, PL_SAVE_OBJECT));
     if (!object)
