@@ -1,6 +1,5 @@
-/* What can lower the planned peak further, but costs time or saves only at best: offloading,
- * donation and checkpointing. Each is simulated together with the plan, and with any safe edits
- * that the plan had no use for but that pay once it has been made. */
+/* What can lower the planned peak further, but costs time: offloading and checkpointing. Each is
+ * simulated together with the plan, and with any safe edits that pay only once it has been made. */
 #include "analysis/plan/planner.h"
 
 #include "analysis/patterns/patterns.h"
