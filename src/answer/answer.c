@@ -6,12 +6,6 @@ void *pl_keep_items(const pl_answer *answer, void *items, size_t size, size_t al
     return kept;
 }
 
-const char *pl_keep_text(const pl_answer *answer, pl_text *text) {
-    const char *kept = pl_intern(answer->arena, pl_text_string(text));
-    pl_array_free(text);
-    return kept;
-}
-
 void pl_answer_make(pl_answer *answer, pl_run *run, pl_question question, pl_progress *progress) {
     if (question.at.kind == PL_AT_NOW)
         question.at.kind = run->is_running ? PL_AT_EXIT : PL_AT_PEAK;

@@ -16,9 +16,6 @@
      (void)((array)->capacity = 0))
 void *pl_keep_items(const pl_answer *answer, void *items, size_t size, size_t allocated);
 
-/* The same for a text, which is freed. */
-const char *pl_keep_text(const pl_answer *answer, pl_text *text);
-
 static inline const pl_analysis *pl_analysis_of(const pl_answer *answer, const pl_heap *heap) {
     return &answer->analyses->of_heaps[heap->index];
 }

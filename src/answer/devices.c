@@ -23,7 +23,7 @@ static const char *summary_of(const pl_answer *answer, const pl_monitored *devic
                         : pid                   ? PL_WORDS_IN(answer, "process %u", pid)
                                                 : "in all";
     return PL_WORDS_IN(answer, "%s: %s", whose,
-                       text.count ? pl_keep_text(answer, &text) : "unknown");
+                       text.count ? pl_intern_text(answer->arena, &text) : "unknown");
 }
 
 void pl_answer_devices(pl_answer *answer) {

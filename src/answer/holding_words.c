@@ -131,7 +131,7 @@ static const char *summary_of(const pl_answer *answer, const pl_holding_tally *t
     add_word(&text, "kept by ", row->holder);
     if (is_mostly(tally, tally->lingering_bytes))
         add_word(&text, "", "released, but its commands are pending");
-    return pl_keep_text(answer, &text);
+    return pl_intern_text(answer->arena, &text);
 }
 
 void pl_word_holding(const pl_answer *answer, const pl_space_answer *space,

@@ -134,7 +134,7 @@ static bool merge(merger *state, const pl_picks *picks) {
     state->options.sources = &state->sources;
     add_edits(state, picks);
     bool is_written = pl_patch_diff(&state->steps, state->options, &diff, &why);
-    state->result.diff = diff.count ? pl_keep_text(state->home, &diff) : NULL;
+    state->result.diff = diff.count ? pl_intern_text(state->home->arena, &diff) : NULL;
     PL_EACH (tree, &state->trees) {
         bool is_changed = false;
         PL_EACH (step, &state->steps)
@@ -170,7 +170,7 @@ static const char *shown_lines(const pl_answer *answer, const char *diff) {
         pl_text_add_printable(&lines, diff, size - (diff[size - 1] == '\r'), "\t");
         pl_text_add(&lines, "\n");
     }
-    return pl_keep_text(answer, &lines);
+    return pl_intern_text(answer->arena, &lines);
 }
 
 void pl_answer_patch(pl_answer *answer) {

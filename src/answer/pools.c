@@ -74,7 +74,7 @@ static const char *footprint_words(const pl_answer *answer, const pl_space_answe
     }
     add_term(&text, "other libraries", has->other_bytes);
     add_term(&text, "context", has->context_bytes);
-    return pl_keep_text(answer, &text);
+    return pl_intern_text(answer->arena, &text);
 }
 
 /* `opencl:0 has 20 MiB = arrays 12 MiB + cached 8 MiB` */
@@ -91,7 +91,7 @@ static const char *array_pool_words(const pl_answer *answer, const pl_space_answ
     add_term(&text, "others", arrays->footprint.other_bytes);
     if (strcmp(pl_size(device->peak_bytes).text, pl_size(total).text) != 0)
         pl_text_add(&text, ", and peaks at %s", pl_size(device->peak_bytes).text);
-    return pl_keep_text(answer, &text);
+    return pl_intern_text(answer->arena, &text);
 }
 
 static const char *census_words(const pl_answer *answer, const pl_space_answer *arrays) {

@@ -78,7 +78,7 @@ static const char *difference_words(const pl_answer *answer, const pl_heap *host
         pl_text_add(&text,
                     ": memory that is allocated but untouched, or swapped out, is not resident");
     pl_text_add(&text, ".");
-    return pl_keep_text(answer, &text);
+    return pl_intern_text(answer->arena, &text);
 }
 
 void pl_answer_rss(const pl_answer *answer, pl_space_answer *host) {

@@ -156,7 +156,7 @@ static void describe_failure(pl_answer *answer, pl_space_answer *space, const pl
     pl_text_add(&text, " (%s), with %s alive.", last->reason, pl_size(failure->alive.bytes).text);
     if (failure->count > 1)
         pl_text_add(&text, " It is the last of %zu failures.", heap->failures.count);
-    failure->circumstances = pl_keep_text(answer, &text);
+    failure->circumstances = pl_intern_text(answer->arena, &text);
     failure->summary = PL_WORDS_IN(answer, "An allocation of %s failed at %s (%s).",
                                    last->bytes ? pl_size(last->bytes).text : "unknown size",
                                    pl_place_text(answer->arena, failure->asked_at), last->reason);

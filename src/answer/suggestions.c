@@ -80,7 +80,7 @@ static pl_suggestion *add_entries(const pl_answer *answer, pl_space_answer *spac
         pl_push(&made.findings, entry->finding);
         made.results = entry->finding->doubts.count ? "unchecked" : made.results;
     }
-    made.advice = pl_keep_text(answer, &advice);
+    made.advice = pl_intern_text(answer->arena, &advice);
     pl_keep(answer, &made.findings);
     pl_push(&space->suggestions, made);
     return pl_last(&space->suggestions);

@@ -90,7 +90,7 @@ static const char *remark_on(const pl_answer *answer, const pl_lines *lines, con
                          100 * (double)line->time.neuron_busy / (double)line->time.neuron_read);
     if (line->time.neuron_read && line->time.neuron_bytes)
         pl_text_add(&text, ", %s", pl_size(line->time.neuron_bytes).text);
-    return pl_keep_text(answer, &text);
+    return pl_intern_text(answer->arena, &text);
 }
 
 static const char *function_text(const pl_answer *answer, const pl_place *place) {

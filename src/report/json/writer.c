@@ -65,14 +65,6 @@ void pl_json_bool(pl_json *json, const char *name, bool value) {
     fputs(value ? "true" : "false", json->out);
 }
 
-bool pl_json_open_for(pl_json *json, const char *name, const void *thing) {
-    if (thing)
-        pl_json_open(json, name, '{');
-    else
-        pl_json_null(json, name);
-    return thing != NULL;
-}
-
 void pl_json_number(pl_json *json, const char *name, uint64_t value) {
     pl_json_maybe(json, name, value != PL_UNREAD, value);
 }

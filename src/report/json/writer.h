@@ -16,8 +16,6 @@ typedef struct {
 /* `bracket` is '{' or '[' to open, and '}' or ']' to close. */
 void pl_json_open(pl_json *json, const char *name, char bracket);
 void pl_json_close(pl_json *json, char bracket);
-/* Opens an object for something that exists and returns true, or else writes null. */
-bool pl_json_open_for(pl_json *json, const char *name, const void *thing);
 
 /* These put brackets around what the next statement writes. Do not jump out of that statement. */
 #define PL_JSON_ARRAY(json, name)                                                                  \
@@ -45,5 +43,14 @@ void pl_json_seconds(pl_json *json, const char *name, bool known, uint64_t nanos
 void pl_json_decimal(pl_json *json, const char *name, bool known, double value);
 /* NULL is written as null, and a byte that is not UTF-8 as U+FFFD. */
 void pl_json_string(pl_json *json, const char *name, const char *value);
+
+/* Opens an object for something that exists and returns true, or else writes null. */
+static inline bool pl_json_open_for(pl_json *json, const char *name, const void *thing) {
+    if (thing)
+        pl_json_open(json, name, '{');
+    else
+        pl_json_null(json, name);
+    return thing != NULL;
+}
 
 #endif

@@ -107,10 +107,11 @@ void pl_show_alive(pl_screen *screen, const pl_space_answer *space, const pl_ali
     PL_EACH (row, &alive->rows)
         if (screen->options->all || !row->is_model_state)
             pl_push(&rows, row);
+    if (!rows.count)
+        return;
     size_t shown = pl_rows_shown(screen, rows.count, MOST_ROWS);
     layout in = lay_out(space, rows.items, shown);
-    if (shown)
-        show_headings(screen, &in, heading);
+    show_headings(screen, &in, heading);
     uint64_t other_bytes = 0, other_count = 0;
     for (size_t i = 0; i < rows.count; i++) {
         if (i < shown)

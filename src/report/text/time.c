@@ -101,7 +101,7 @@ static void show_lines(pl_screen *screen) {
     table lines = table_of(screen, "Time", time->has_device ? "device" : NULL, &time->line_rows);
     size_t count = lines.rows.count = pl_rows_shown(
         screen, lines.rows.count, time->has_device ? MOST_LINES_BESIDE_DEVICE : MOST_LINES);
-    if (count && time->busiest && time->busiest > *pl_last(&lines.rows))
+    if (count && lines.rows.items && time->busiest && time->busiest > *pl_last(&lines.rows))
         *pl_last(&lines.rows) = time->busiest;
     show_table(screen, lines);
     if (count)
