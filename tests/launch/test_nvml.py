@@ -20,8 +20,8 @@ PROGRAM = f"""
 """
 
 
-def install_stand_in(harness):
-    flags = ["-shared", "-fPIC", f"-I{HEADER.parent}"]
+def install_stand_in(harness, *defines):
+    flags = ["-shared", "-fPIC", f"-I{HEADER.parent}", *defines]
     library = harness.compile(PROGRAMS / "nvml_stand_in.c", *flags, libraries=())
     library.rename(harness.folder / "libnvidia-ml.so.1")
     harness.environment["LD_LIBRARY_PATH"] = str(harness.folder)
@@ -65,6 +65,11 @@ def test_what_a_device_does_not_support_is_unknown_and_not_zero(harness):
     report = profile(harness, "old")
     assert readings(report, *WHOLE) == {(1024 * MIB, 4096 * MIB, None, 71, None)}
     assert report["notes"] == ["NVML does not give a device's utilisation or power"]
+
+
+def test_the_longer_entries_of_an_early_driver_535_are_avoided(harness):
+    install_stand_in(harness, "-DEARLY_535")
+    assert readings(profile(harness), "used_bytes", own=True) == {(512 * MIB,)}
 
 
 def test_foreign_pids_leave_the_whole_devices_figures(harness):

@@ -15,8 +15,11 @@ Path("neuron-pid").write_text(str(os.getpid()))
 
 
 def application(pid, percent, size):
-    cores = {str(i): {"neuroncore_utilization": percent * (0.5 + i)} for i in range(2)}
-    used = {"host": 1, "usage_breakdown": {"neuron_device": {}}, "neuron_device": size}
+    """It has two of the 32 cores, and one of those is idle. A report lists them all."""
+    cores = {str(i): {"neuroncore_utilization": 2 * percent * (i == 5)} for i in range(32)}
+    by_core = {str(i): {"constants": 0, "tensors": size // 2 * (i in (4, 5))} for i in range(32)}
+    breakdown = {"neuron_device": {}, "neuroncore_memory_usage": by_core}
+    used = {"host": 1, "usage_breakdown": breakdown, "neuron_device": size}
     report = {
         "neuroncore_counters": {"period": PERIOD, "neuroncores_in_use": cores, "error": ""},
         "memory_used": {

@@ -1,6 +1,7 @@
 /* Stands in for NVML, against NVIDIA's own header. There are two devices, and only the second is
  * busy. The file that NVML_STATE names holds a pid and its bytes, and NVML_FAULT picks a fault.
  * The file that NVML_AWAITED names is removed at each reading. */
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -106,20 +107,43 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *t
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
-                                                     nvmlProcessInfo_t *infos) {
+static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *infoCount, void *infos,
+                                   size_t entry_size) {
     const char *awaited = getenv("NVML_AWAITED");
     unsigned room = *infoCount;
     *infoCount = is_busy(device) ? STRANGERS + 1 : 0;
     if (room < *infoCount)
         return NVML_ERROR_INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < *infoCount; i++)
-        infos[i] = i == STRANGERS
-                       ? user()
-                       : (nvmlProcessInfo_t){.pid = FIRST_STRANGER + i, .usedGpuMemory = MIB};
+        *(nvmlProcessInfo_t *)((char *)infos + i * entry_size) =
+            i == STRANGERS ? user()
+                           : (nvmlProcessInfo_t){.pid = FIRST_STRANGER + i, .usedGpuMemory = MIB};
     if (awaited)
         unlink(awaited);
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *infoCount,
+                                                     nvmlProcessInfo_v2_t *infos) {
+    return list_processes(device, infoCount, infos, sizeof *infos);
+}
+
+/* In the header of CUDA 12.2.0, an entry ends with usedGpuCcProtectedMemory. */
+#ifdef EARLY_535
+#define ENTRY_SIZE (sizeof(nvmlProcessInfo_t) + sizeof(unsigned long long))
+#else
+#define ENTRY_SIZE sizeof(nvmlProcessInfo_t)
+
+nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device,
+                                                   nvmlProcessDetailList_t *plist) {
+    (void)device, (void)plist;
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+#endif
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
+                                                     nvmlProcessInfo_t *infos) {
+    return list_processes(device, infoCount, infos, ENTRY_SIZE);
 }
 
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,

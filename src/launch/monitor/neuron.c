@@ -69,18 +69,33 @@ static bool read_within(const char *value, double most, double *number) {
     return pl_json_read_number(value, number) && *number >= 0 && *number <= most;
 }
 
-/* The mean over the cores that the process uses. */
-static uint64_t busy_share(const char *counters) {
+static bool has_memory(const char *usage) {
+    double bytes;
+    for (const char *part = pl_json_first(usage); part; part = pl_json_next(part))
+        if (pl_json_read_number(part, &bytes) && bytes > 0)
+            return true;
+    return false;
+}
+
+/* The mean over the process's own cores. A report lists every core of the machine, so its own are
+ * those where it has memory. If the report does not say that, they are those that are busy. */
+static uint64_t busy_share(const char *counters, const char *memory) {
     const char *cores = pl_json_member(counters, "neuroncores_in_use");
+    const char *usages =
+        pl_json_member(pl_json_member(memory, "usage_breakdown"), "neuroncore_memory_usage");
+    if (!cores || *cores != '{')
+        return PL_UNREAD;
     double sum = 0, percent;
-    unsigned count = 0;
-    for (const char *core = pl_json_first(cores); core; core = pl_json_next(core), count++) {
+    unsigned busy = 0, own = 0;
+    for (const char *core = pl_json_first(cores); core; core = pl_json_next(core)) {
         if (!read_within(pl_json_member(core, "neuroncore_utilization"), 200, &percent))
             return PL_UNREAD;
         sum += percent;
+        busy += percent > 0;
     }
-    return !cores || *cores != '{' ? PL_UNREAD
-                                   : (uint64_t)(sum / PL_MAX(count, 1) * PL_BUSY_PER_PERCENT + 0.5);
+    for (const char *usage = pl_json_first(usages); usage; usage = pl_json_next(usage))
+        own += has_memory(usage);
+    return (uint64_t)(sum / PL_MAX(PL_MAX(own, busy), 1) * PL_BUSY_PER_PERCENT + 0.5);
 }
 
 static void read_process(pl_gauge_file *file, const char *process) {
@@ -92,7 +107,7 @@ static void read_process(pl_gauge_file *file, const char *process) {
     const char *memory = pl_json_member(unless_failed(file, pl_json_member(report, "memory_used")),
                                         "neuron_runtime_used_bytes");
     uint64_t values[PL_GAUGES] = {PL_UNREAD, PL_UNREAD, PL_UNREAD, PL_UNREAD, PL_UNREAD};
-    values[PL_GAUGE_BUSY] = busy_share(counters);
+    values[PL_GAUGE_BUSY] = busy_share(counters, memory);
     if (read_within(pl_json_member(memory, "neuron_device"), 1e18, &bytes))
         values[PL_GAUGE_BYTES] = (uint64_t)bytes;
     if (!read_within(pl_json_member(counters, "period"), 3600, &period))

@@ -90,6 +90,17 @@ void pl_nvml_read(void *device, uint64_t *values) {
         values[PL_GAUGE_CELSIUS] = number;
 }
 
+/* Drivers 535.43 to 535.86 write longer entries for the third version than all others do. NVIDIA
+ * undid that when it added the list of details, so without that list the second version is safer.
+ */
+static int get_processes(void *device, uint32_t *count, pl_nvml_process *into) {
+    return dlsym(library, "nvmlDeviceGetRunningProcessDetailList")
+               ? CALL("DeviceGetComputeRunningProcesses_v3", (void *, uint32_t *, void *), device,
+                      count, into)
+               : CALL("DeviceGetComputeRunningProcesses_v2", (void *, uint32_t *, void *), device,
+                      count, into);
+}
+
 bool pl_nvml_list_processes(void *device, pl_nvml_processes *list) {
     int status = TOO_SMALL;
     uint32_t count = 0;
@@ -97,8 +108,7 @@ bool pl_nvml_list_processes(void *device, pl_nvml_processes *list) {
     for (int attempt = 0;
          status == TOO_SMALL && attempt < MOST_ATTEMPTS && pl_reserve(list, count + 8); attempt++) {
         count = (uint32_t)list->capacity;
-        status = CALL("DeviceGetComputeRunningProcesses_v3", (void *, uint32_t *, void *), device,
-                      &count, list->items);
+        status = get_processes(device, &count, list->items);
     }
     list->count = status == SUCCESS ? PL_MIN(count, list->capacity) : 0;
     return status == SUCCESS;
