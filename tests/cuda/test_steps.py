@@ -77,3 +77,28 @@ def test_a_registered_string_costs_far_less_than_a_page(harness):
         }
     """
     assert harness.c(body, before=NVTX)["processes"][0]["peak_rss_bytes"] < 50000 * 1024
+
+
+def test_the_ranges_of_libraries_are_no_steps_and_xla_is_not_asked_for_any(harness):
+    body = """
+        nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+        event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+        event.message.ascii = "work";
+        const char *names[] = {"CCCL", "NCCL", "cuBLAS", "own"};
+        nvtxRangePushA("outer");
+        for (int i = 0; i < 4; i++) {
+            nvtxDomainHandle_t domain = nvtxDomainCreateA(names[i]);
+            nvtxDomainRangePushEx(domain, &event);
+            nvtxDomainRangeEnd(domain, nvtxDomainRangeStartEx(domain, &event));
+            nvtxDomainRangePop(domain);
+        }
+        release(make(MIB));
+        nvtxRangePop();
+        printf("%d", nvtxDomainCreateA("TSL") == NULL);
+    """
+    report = harness.c(body, before=NVTX)
+    assert {s["name"]: (s["count"], s["peak_bytes"]["cuda:0"]) for s in report["steps"]} == {
+        "outer": (1, MIB),
+        "own: work": (2, 0),
+    }
+    assert report.result.stdout == "1"

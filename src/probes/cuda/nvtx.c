@@ -4,6 +4,7 @@
 #include "capture/recorder.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
@@ -69,6 +70,30 @@ static void *keep(const char *text) {
     return copy;
 }
 
+/* The handle of every domain whose ranges are a library's own, and so no steps of the program. */
+static char libraries_domain;
+
+static bool is_ignored(nvtxDomainHandle_t domain) {
+    return (void *)domain == &libraries_domain;
+}
+
+static void *create_domain(const char *name) {
+    static const char *const libraries[] = {"CCCL",   "cuBLAS",   "cuBLASLt", "cuDNN",    "cuFFT",
+                                            "cuFile", "cuSOLVER", "cuSPARSE", "cuTENSOR", "libcudf",
+                                            "librmm", "NCCL",     "NVSHMEM",  "TensorRT"};
+    /* XLA takes a handle for this one as a request to describe every operation, which is slow. */
+    if (!name || strcmp(name, "TSL") == 0)
+        return NULL;
+    for (size_t i = 0; i < PL_COUNT(libraries); i++)
+        if (strcasecmp(name, libraries[i]) == 0)
+            return &libraries_domain;
+    return keep(name);
+}
+
+static void *create_wide_domain(const wchar_t *name) {
+    return create_domain(narrow(name, (name_buffer){""}));
+}
+
 static const char *message_of(const nvtxEventAttributes_t *event, name_buffer buffer) {
     if (!event || event->size < offsetof(nvtxEventAttributes_t, message) + sizeof event->message)
         return NULL;
@@ -81,7 +106,7 @@ static const char *message_of(const nvtxEventAttributes_t *event, name_buffer bu
 
 /* `key` is a range's id, or else stands for the thread's nest of ranges in a domain. */
 static void begin(nvtxDomainHandle_t domain, const char *message, bool nests, uint64_t key) {
-    pl_thread *thread = pl_enter();
+    pl_thread *thread = is_ignored(domain) ? NULL : pl_enter();
     if (!thread)
         return;
     name_buffer name;
@@ -91,8 +116,8 @@ static void begin(nvtxDomainHandle_t domain, const char *message, bool nests, ui
     pl_leave(thread);
 }
 
-static void end(bool nests, uint64_t key) {
-    pl_thread *thread = pl_enter();
+static void end(nvtxDomainHandle_t domain, bool nests, uint64_t key) {
+    pl_thread *thread = is_ignored(domain) ? NULL : pl_enter();
     if (thread) {
         pl_record_fields(thread, PL_RECORD(STEP_END, nests, key));
         pl_leave(thread);
@@ -129,16 +154,15 @@ DEFINE_FORMS(nvtxRangeId_t, start)
 DEFINE_FORMS(int, push)
 
 static void end_in(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
-    (void)domain;
-    end(false, id);
+    end(domain, false, id);
 }
 
 static void end_range(nvtxRangeId_t id) {
-    end(false, id);
+    end(NULL, false, id);
 }
 
 static int pop_in(nvtxDomainHandle_t domain) {
-    end(true, (uintptr_t)domain);
+    end(domain, true, (uintptr_t)domain);
     return NOT_TRACKED;
 }
 
@@ -146,18 +170,12 @@ static int pop(void) {
     return pop_in(NULL);
 }
 
-static void *keep_wide(const wchar_t *text) {
-    return keep(narrow(text, (name_buffer){""}));
-}
-
 static void *keep_in(nvtxDomainHandle_t domain, const char *text) {
-    (void)domain;
-    return keep(text);
+    return is_ignored(domain) ? &libraries_domain : keep(text);
 }
 
 static void *keep_wide_in(nvtxDomainHandle_t domain, const wchar_t *text) {
-    (void)domain;
-    return keep_wide(text);
+    return keep_in(domain, narrow(text, (name_buffer){""}));
 }
 
 #define CORE(name, function)                                                                       \
@@ -170,22 +188,14 @@ static const struct {
     unsigned id;
     NvtxFunctionPointer function;
 } functions[] = {
-    CORE(RangeStartEx, start_event),
-    CORE(RangeStartA, start_text),
-    CORE(RangeStartW, start_wide),
-    CORE(RangeEnd, end_range),
-    CORE(RangePushEx, push_event),
-    CORE(RangePushA, push_text),
-    CORE(RangePushW, push_wide),
-    CORE(RangePop, pop),
-    CORE2(DomainRangeStartEx, start_in),
-    CORE2(DomainRangeEnd, end_in),
-    CORE2(DomainRangePushEx, push_in),
-    CORE2(DomainRangePop, pop_in),
-    CORE2(DomainRegisterStringA, keep_in),
-    CORE2(DomainRegisterStringW, keep_wide_in),
-    CORE2(DomainCreateA, keep),
-    CORE2(DomainCreateW, keep_wide),
+    CORE(RangeStartEx, start_event),       CORE(RangeStartA, start_text),
+    CORE(RangeStartW, start_wide),         CORE(RangeEnd, end_range),
+    CORE(RangePushEx, push_event),         CORE(RangePushA, push_text),
+    CORE(RangePushW, push_wide),           CORE(RangePop, pop),
+    CORE2(DomainRangeStartEx, start_in),   CORE2(DomainRangeEnd, end_in),
+    CORE2(DomainRangePushEx, push_in),     CORE2(DomainRangePop, pop_in),
+    CORE2(DomainRegisterStringA, keep_in), CORE2(DomainRegisterStringW, keep_wide_in),
+    CORE2(DomainCreateA, create_domain),   CORE2(DomainCreateW, create_wide_domain),
 };
 
 PL_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
