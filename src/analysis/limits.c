@@ -121,12 +121,13 @@ static void note_untimed(pl_run *run, const pl_heap *heap) {
     PL_EACH (site, &heap->sites)
         if (site->kind <= PL_MIGRATE && site->timed_count < site->count)
             untimed += site->count - site->timed_count;
-    if (untimed && !run->is_running && !heap->deep && !(heap->limits & PL_LIMIT_SIMULATED))
-        PL_ADD_NOTE(run,
-                    "%" PRIu64 " %s no device time: nothing waited for %s, or the queue cannot be "
-                    "profiled",
-                    untimed, untimed == 1 ? "operation has" : "operations have",
-                    untimed == 1 ? "it" : "them");
+    if (!untimed || run->is_running || heap->deep || (heap->limits & PL_LIMIT_SIMULATED))
+        return;
+    const char *why = heap->limits & PL_LIMIT_LOST_TIMES ? ""
+                      : untimed == 1 ? ": nothing waited for it, or the queue cannot be profiled"
+                                     : ": nothing waited for them, or the queue cannot be profiled";
+    PL_ADD_NOTE(run, "%" PRIu64 " %s no device time%s", untimed,
+                untimed == 1 ? "operation has" : "operations have", why);
 }
 
 static void note_depth(pl_run *run, const pl_heap *heap) {

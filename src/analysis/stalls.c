@@ -21,7 +21,11 @@ static uint64_t pageable_ns(const pl_site *site) {
 }
 
 static uint64_t hidden_ns(const pl_site *site) {
-    return site->hidden_wait_ns;
+    return site->kind == PL_LAUNCH ? 0 : site->hidden_wait_ns;
+}
+
+static uint64_t full_queue_ns(const pl_site *site) {
+    return site->kind == PL_LAUNCH ? site->hidden_wait_ns : 0;
 }
 
 static int longest_first(const void *left, const void *right) {
@@ -72,4 +76,10 @@ void pl_note_stalls(pl_run *run) {
                     "Hidden waits for the device took %s: a release does that unless it is "
                     "stream-ordered, and so does an asynchronous copy with pageable memory",
                     hidden);
+    const char *full = worst_lines(run, full_queue_ns);
+    if (full)
+        PL_ADD_NOTE(run,
+                    "Launches waited for room in the device's queue for %s: the device sets the "
+                    "pace there, so faster host code would not help",
+                    full);
 }

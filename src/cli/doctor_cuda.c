@@ -5,9 +5,8 @@
 #include <dlfcn.h>
 
 enum {
-    /* From cuda.h and cupti_result.h, which a build may lack. */
+    /* From cuda.h, which a build may lack. */
     NO_DEVICE = 100,
-    SEVERAL_SUBSCRIBERS = 39,
     FIRST_WITH_ARGUMENTS = 12040,
 };
 
@@ -55,12 +54,11 @@ static void try_cupti(pl_screen *screen, const char *library, int version, pl_sa
     }
     /* Without a driver it could only fail. */
     int error = version ? subscribe(&subscriber, ignore, NULL) : 0;
+    char why[PL_CUPTI_REFUSAL_SIZE];
     say(screen, !error, "CUPTI",
-        !error ? path
-        : error == SEVERAL_SUBSCRIBERS
-            ? "another profiler or a debugger has it: run without that one"
-            : PL_SAY(screen, "%s refuses with error %d: %s", path, error,
-                     pl_cupti_remedy(version)));
+        error ? PL_SAY(screen, "%s refuses with %s", path,
+                       pl_explain_cupti_refusal(cupti, error, version, why))
+              : path);
 }
 
 void pl_try_cuda(pl_screen *screen, const char *library, pl_say *say) {

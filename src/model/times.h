@@ -51,6 +51,7 @@ typedef struct {
     pl_time time;
     uint64_t shutdown_ns;               /* Main-thread CPU time after the user's last line ran. */
     uint64_t steady_ns, steady_samples; /* Running time and count, from external samples. */
+    uint64_t sampled_wait_ns;           /* Device waits that its samples count too. */
 } pl_stack_time;
 
 /* A sample of a running thread: a tick of its own CPU clock, or external samples by the

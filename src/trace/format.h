@@ -238,6 +238,8 @@ typedef enum {
     PL_LIMIT_BROKEN_OFF = 8,
     /* Its kernels ran on a simulator, so they have no times. */
     PL_LIMIT_SIMULATED = 16,
+    /* Some commands have no time, for a reason that a note of the probe gives. */
+    PL_LIMIT_LOST_TIMES = 32,
 } pl_limits;
 
 /* The first seven are operations. Markers and barriers only order them. */

@@ -1,6 +1,7 @@
 """Launches, copies, fills, streams and waits."""
 
 import pytest
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
 from support.harness import KIB, MIB
 
@@ -320,3 +321,70 @@ def test_threads_that_free_and_allocate_at_once_lose_nothing(harness):
     assert MIB <= report.space["peak_bytes"] <= 4 * MIB
     assert report.all("memory_leak") == report.all("unused_allocation") == []
     assert sum(row["device_s"] for row in report["lines"]) == pytest.approx(2000 * 10e-6)
+
+
+def test_a_launch_that_finds_the_queue_full_is_a_wait_and_not_the_hosts_work(harness):
+    body = """
+        cl_mem a = make(MIB);
+        void *values[] = {&a};
+        for (int i = 0; i < 1000; i++)
+            OK(cuLaunchKernel(touch_kernel, 400, 1, 1, 1, 1, 1, 0, 0, values, 0)); // @launch
+        finish();
+        printf("%lu", stand_in_blocked_ns);
+    """
+    report = harness.c(body, before='#include "stand_in.h"', env={"STAND_IN_QUEUE": "1000"})
+    blocked = int(report.result.stdout) / 1e9
+    assert "waited for room in the device's queue" in report.notes
+    harness.environment["PEAKLINE_DETAIL"] = "500"
+    compacted = harness.report(report.folder)
+    assert compacted["detail_from_s"]
+    for line in (report.line("launch"), compacted.line("launch")):
+        assert line["hidden_wait_s"] == pytest.approx(blocked)
+        assert line["cpu_s"] < blocked / 4
+
+
+def test_the_timeline_has_each_kernel_where_it_ran(harness):
+    """CUPTI's clock is not Peakline's. Left unconverted, both would seem to end at the exit."""
+    body = """
+        cl_mem a = make(MIB);
+        run_for(30000, 0, touch_kernel, (void *[]){&a});
+        run_for(30000, 0, add_kernel, (void *[]){&a, &a, &a});
+        finish();
+    """
+    report = harness.c(body)
+    harness.peakline("export", "--format", "perfetto", "-o", "trace", report.folder)
+    packets = Trace.FromString((harness.folder / "trace").read_bytes()).packet
+    begun = [(p.timestamp, p.track_event.name) for p in packets if p.track_event.name]
+    first, second = (max(time for time, name in begun if name == own) for own in ("touch", "add"))
+    assert second - first >= 30e6
+
+
+NCCL = """
+    #include "device.h"
+    void make_communicator(cl_mem state) {
+        void *flag;
+        OK(cuMemAllocHost(&flag, 8));
+        OK(cuMemcpyHtoD(state, &flag, sizeof flag));
+    }
+    void all_reduce(CUfunction kernel, cl_mem state) {
+        run_for(1, 0, kernel, (void *[]){&state});
+    }
+"""
+
+
+@pytest.mark.parametrize(("maker", "unused"), [("libnccl", ["spare"]), ("libown", [])])
+def test_a_librarys_pinned_pointer_lets_only_its_own_kernels_use_everything(harness, maker, unused):
+    library = harness.compile(harness.write(f"{maker}.c", NCCL), "-shared")
+    body = """
+        cl_mem state = make(KIB);
+        make_communicator(state);
+        cl_mem sent = make(MIB);
+        all_reduce(touch_kernel, state);
+        cl_mem spare = make(MIB);
+        touch(state);
+        finish();
+        release(sent), release(spare), release(state);
+    """
+    before = "void make_communicator(cl_mem), all_reduce(CUfunction, cl_mem);"
+    report = harness.c(body, before=before, libraries=[library])
+    assert [finding["name"] for finding in report.all("unused_allocation")] == unused

@@ -1,12 +1,13 @@
 """Whatever is missing or in the way, the program runs as it would, and a note says so."""
 
+import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from support.cuda_fixtures import REAL_CUPTI
+from support.cuda_fixtures import real_cupti
 from support.harness import MIB
 
 WORK = """
@@ -54,10 +55,28 @@ def test_what_prevents_recording_is_named(harness, env, words):
     assert words in report.notes
 
 
-@pytest.mark.parametrize("major", REAL_CUPTI)
-def test_the_real_cupti_has_every_function_and_refuses_a_driver_that_is_none(harness, major):
-    report = unharmed(harness, harness.build(WORK), env={"PEAKLINE_CUPTI": str(REAL_CUPTI[major])})
-    assert f"libcupti.so.{major} refused with error" in report.notes
+@pytest.mark.parametrize("version", ["12.4", "13.0"])
+def test_the_real_cupti_refuses_a_driver_that_is_none(harness, version):
+    env = {"PEAKLINE_CUPTI": str(real_cupti(version))}
+    notes = unharmed(harness, harness.build(WORK), env=env).notes
+    assert re.search(r"refused with error \d+ \(CUPTI_ERROR_", notes)
+
+
+def test_each_class_of_refusal_has_its_own_remedy(harness):
+    program = harness.build(WORK)
+    remedies = {
+        35: "(CUPTI_ERROR_INSUFFICIENT_PRIVILEGES): run as root",
+        40: "enable profiling for this virtual GPU",
+        41: "confidential computing",
+        43: "without MIG",
+    }
+    for error, words in remedies.items():
+        env = {"STAND_IN_REFUSAL": str(error)}
+        notes = harness.profile(program, env=env).notes
+        assert words in notes
+        assert "pip install" not in notes
+    assert "without MIG" in " ".join(harness.peakline("doctor", env=env).stdout.split())
+    assert "pip install" in harness.profile(program, env={"STAND_IN_REFUSAL": "15"}).notes
 
 
 def test_a_program_that_subscribed_first_keeps_cupti(harness):
@@ -74,6 +93,76 @@ def test_a_program_that_subscribes_later_is_given_cupti(harness):
     assert "gave CUPTI up" in report.notes
     assert (report.space["peak_bytes"], report.space["floor_bytes"]) == (3 * MIB, None)
     assert (report["findings"], report["complete"]) == ([], False)
+
+
+@pytest.mark.parametrize("function", ["cuptiSubscribe", "cuptiSubscribe_v2"])
+def test_a_profiler_that_finds_cupti_with_dlsym_is_given_it_too(harness, function):
+    """As JAX's and ctypes do."""
+    body = f"""
+        int (*look_up)(void *, void *, void *, void *) =
+            dlsym(dlopen("libcupti.so.13", RTLD_NOW), "{function}");
+        printf("%d\\n", look_up(&own, hear, NULL, NULL));
+    """
+    before = "#include <dlfcn.h>\n" + SUBSCRIBE
+    program = harness.build(body + WORK, before=before, libraries=[harness.cupti])
+    report = unharmed(harness, program)
+    assert report.result.stdout == "0\ndone\n"
+    assert "gave CUPTI up" in report.notes
+
+
+def test_a_profiler_with_its_own_clock_gets_every_kernel_on_that_clock(harness):
+    """As torch.profiler does, it drops the kernels that lie outside its window."""
+    before = (
+        SUBSCRIBE
+        + """
+        static int kept;
+        static uint64_t own_clock(void) { return (uint64_t)1 << 40; }
+        static void lend(uint8_t **buffer, size_t *size, size_t *most) {
+            *buffer = malloc(*size = MIB), *most = 0;
+        }
+        static void take(CUcontext c, uint32_t s, uint8_t *buffer, size_t size, size_t used) {
+            for (CUpti_Activity *at = NULL; !cuptiActivityGetNextRecord(buffer, used, &at);)
+                kept += ((CUpti_ActivityKernel9 *)at)->end < 2 * own_clock();
+        }
+    """
+    )
+    body = """
+        subscribe();
+        cuptiActivityRegisterTimestampCallback(own_clock);
+        cuptiActivityRegisterCallbacks(lend, take);
+        cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        cl_mem a = make(MIB);
+        for (int i = 0; i < 5; i++)
+            touch(a);
+        finish();
+        cuptiActivityFlushAll(0);
+        printf("%d", kept);
+    """
+    program = harness.build(body, before=before, libraries=[harness.cupti])
+    assert unharmed(harness, program).result.stdout == "5"
+
+
+def test_a_cupti_that_gives_no_more_times_is_named_and_stopped(harness):
+    body = """
+        cl_mem a = make(MIB);
+        for (int round = 0; round < 4; round++) {
+            for (int i = 0; i < 6000; i++)
+                run_for(1, 0, touch_kernel, (void *[]){&a});
+            finish();
+            cuptiActivityFlushAll(0);
+            finish();
+        }
+        release(make(2 * MIB));
+        printf("%zu", stand_in_records);
+    """
+    program = harness.build(body, before='#include "stand_in.h"', libraries=[harness.cupti])
+    report = harness.profile(program, env={"STAND_IN_TIMED": "6000"})
+    assert report.result.stdout == str(3 * 6000)
+    assert "18000 operations have no device time" in report["notes"]
+    assert "CUPTI gave no times" in report.notes
+    assert "After 12000 of CUPTI's records" in report.notes
+    assert sum(row["device_s"] or 0 for row in report["lines"]) == pytest.approx(6000e-6)
+    assert report.space["peak_bytes"] == 3 * MIB
 
 
 @pytest.mark.parametrize(
@@ -238,7 +327,7 @@ def test_the_libcupti_among_the_programs_own_packages_comes_first(harness):
     (packages / "nvidia" / "cu13" / "lib").mkdir(parents=True)
     shutil.copy(harness.cupti, packages / "nvidia" / "cu13" / "lib")
     shutil.copy(harness.driver.with_name("libcudart.so.13"), packages / "extension.so")
-    env = {"LD_LIBRARY_PATH": f"{harness.driver.parent}:{REAL_CUPTI[13].parent}"}
+    env = {"LD_LIBRARY_PATH": f"{harness.driver.parent}:{real_cupti('13.0').parent}"}
     env["LD_PRELOAD"] = str(packages / "extension.so")
     assert harness.c(WORK, env=env).space["peak_bytes"] == MIB
 
@@ -249,7 +338,7 @@ def test_the_libcupti_among_the_programs_own_packages_comes_first(harness):
         ({}, "ok CUDA device cuda:1 is Stand-in card 1, 1.0 GiB"),
         ({"STAND_IN_DRIVER": "12020"}, "missing CUDA driver for CUDA 12.2, which does not show"),
         ({"CUDA_VISIBLE_DEVICES": ""}, "missing CUDA device CUDA_VISIBLE_DEVICES leaves none"),
-        ({"STAND_IN_REFUSAL": "39"}, "missing CUPTI another profiler"),
+        ({"STAND_IN_REFUSAL": "39"}, "another profiler or a debugger has CUPTI"),
         ({"PEAKLINE_CUPTI": "/nowhere"}, "missing CUPTI there is no libcupti"),
         ({"LD_LIBRARY_PATH": ""}, "missing CUDA driver there is no libcuda.so.1"),
     ],

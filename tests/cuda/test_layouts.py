@@ -5,7 +5,14 @@ import sys
 
 import pytest
 
-from support.cuda_fixtures import REAL_CUPTI, callback_ids, original_of, parameters
+from support.cuda_fixtures import (
+    VERSIONS,
+    callback_ids,
+    original_of,
+    parameters,
+    real_cupti,
+    vendor_file,
+)
 from support.harness import ROOT
 
 NAMES = """
@@ -38,10 +45,12 @@ def hooked(harness):
     return {name: id_ for name, id_ in callback_ids().items() if id_ in ids}
 
 
-@pytest.mark.parametrize(("major", "newest"), [(12, 753), (13, 806)])
-def test_the_real_cupti_gives_each_id_the_same_name(harness, hooked, major, newest):
+@pytest.mark.parametrize("version", VERSIONS[:-1])
+def test_the_real_cupti_gives_each_id_the_same_name(harness, hooked, version):
+    """The newest gives no names without a real driver."""
+    newest = max(callback_ids(vendor_file(version, "cupti_driver_cbid.h")).values())
     known = {name: id_ for name, id_ in hooked.items() if id_ <= newest}
-    printed = harness.execute(sys.executable, "-c", NAMES, REAL_CUPTI[major], *known.values())
+    printed = harness.execute(sys.executable, "-c", NAMES, real_cupti(version), *known.values())
     assert printed.stdout.split() == list(known)
     assert len(known) > 190
 
@@ -92,8 +101,9 @@ def width_of(field):
     return (4 if narrow else 8, field.count("*"))
 
 
-@pytest.mark.parametrize("major", REAL_CUPTI)
-def test_the_real_cupti_walks_the_records_that_the_probe_reads(harness, major):
+@pytest.mark.parametrize("version", ["12.4", "13.0"])
+def test_the_real_cupti_walks_the_records_that_the_probe_reads(harness, version):
+    """The stand-in writes the records of these versions."""
     body = """
         cl_mem a = make(MIB), b = make(MIB);
         for (int i = 0; i < 6000; i++)
@@ -102,7 +112,7 @@ def test_the_real_cupti_walks_the_records_that_the_probe_reads(harness, major):
         OK(cuMemcpyPeer(a, 0, b, 0, 1)); // @peer
         OK(cuMemcpyDtoH(host, a, 1)); // @copy
     """
-    env = {"STAND_IN_WALKER": str(REAL_CUPTI[major]), "STAND_IN_DRIVER": f"{major}040"}
+    env = {"STAND_IN_WALKER": str(real_cupti(version)), "STAND_IN_DRIVER": f"{version[:2]}040"}
     report = harness.c(body, env=env)
     times = [report.line(mark)["device_s"] for mark in ("kernel", "fill", "peer", "copy")]
     assert times == pytest.approx([6000 * 3e-6, 100e-6, 100e-6, 100e-6])

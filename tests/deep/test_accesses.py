@@ -1,10 +1,11 @@
 """The bytes that kernels touch, against arithmetic, on both back ends."""
 
 import re
-import subprocess
 from pathlib import Path
 
-from support.cuda_fixtures import C_FLAGS, INCLUDE, SANITIZER, SOURCES, callback_ids, nvcc
+import pytest
+
+from support.cuda_fixtures import VERSIONS, nvcc, sanitizer_stand_in
 from support.deep_fixtures import build, run_deep, table, touches
 from support.harness import ROOT
 
@@ -100,6 +101,25 @@ def test_what_the_patch_cannot_see_is_unknown(cuda):
         assert not report.all("overallocation") + report.all("unused_allocation")
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_version_of_the_sanitizer_api_names_the_device_and_patches(cuda, version):
+    env = {"PEAKLINE_SANITIZER": sanitizer_stand_in(cuda.stand_ins, version)}
+    report = run_deep(cuda, "use_device(1);" + LOOP, env=env)
+    assert list(report.spaces) == ["cuda:1"]
+    assert report.one("overallocation")["name"] == "wide"
+
+
+@pytest.mark.parametrize("version", ["12.8", "13.0"])
+def test_what_tma_may_have_read_is_not_called_untouched(cuda, version):
+    """These libraries say nothing of `mix`, the one kernel that has shared memory."""
+    env = {"PEAKLINE_SANITIZER": sanitizer_stand_in(cuda.stand_ins, version), "STAND_IN_MAJOR": "9"}
+    assert run_deep(cuda, LOOP, env=env).one("overallocation")["name"] == "wide"
+    report = run_deep(cuda, LOOP, env={**env, "STAND_IN_TMA": "mix"})
+    assert "7 of 8 launches were not observed" in report.notes
+    assert "cannot see the TMA copies" in report.notes
+    assert not report.all("overallocation") + report.all("unused_allocation")
+
+
 def test_a_command_that_waits_for_the_host_does_not_hang(opencl):
     report = run_deep(
         opencl,
@@ -125,21 +145,6 @@ def test_the_patch_is_built_for_every_architecture(cuda):
         r"PATCH (peakline_\w+)", (ROOT / "src/capture/deep/runtime/patch.cu").read_text()
     )
     assert all(image.count(f".text.{name}".encode()) >= len(offered) for name in names)
-
-
-def test_nvidias_headers_and_library_agree_with_the_probe(cuda):
-    headers = [f"-I{ROOT}/src", f"-isystem{SANITIZER}/include", f"-isystem{INCLUDE}"]
-    subprocess.run(
-        ["cc", *C_FLAGS, *headers, "-fsyntax-only", SOURCES / "check_sanitizer.c"], check=True
-    )
-    text = (SANITIZER / "include" / "sanitizer_driver_cbid.h").read_text()
-    ids = {name: int(id_) for name, id_ in re.findall(r"DRIVER_API_(cu\w+) *= *(\d+)", text)}
-    shared = ids.keys() & callback_ids().keys()
-    assert len(shared) > 750
-    assert {name: ids[name] for name in shared}.items() <= callback_ids().items()
-    exported = cuda.execute("nm", "-D", SANITIZER / "libsanitizer-public.so").stdout
-    wanted = re.findall(r"X\((\w+),", (ROOT / "src/probes/cuda/sanitizer_api.h").read_text())
-    assert all(f"T sanitizer{name}" in exported for name in wanted)
 
 
 def test_what_is_missing_is_named_before_the_program_starts(opencl, cuda):

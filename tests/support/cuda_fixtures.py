@@ -12,11 +12,8 @@ SOURCES = PROGRAMS / "cuda"
 EXAMPLES = ROOT / "examples" / "cuda"
 CUDA_13 = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13"
 INCLUDE = CUDA_13 / "include"
-SANITIZER = CUDA_13 / "compute-sanitizer"
-REAL_CUPTI = {
-    12: ROOT / "build" / "cuda" / "12" / "nvidia" / "cuda_cupti" / "lib" / "libcupti.so.12",
-    13: ROOT / "build" / "cuda" / "13" / "nvidia" / "cu13" / "lib" / "libcupti.so.13",
-}
+FETCHED = ROOT / "build" / "cuda"
+VERSIONS = ["12.4", "12.8", "13.0", "13.5"]
 C_FLAGS = ["-D_GNU_SOURCE", f"-isystem{INCLUDE}", f"-I{SOURCES}", "-fPIC"]
 
 # Only the second card is busy in the stand-in for NVML.
@@ -41,12 +38,28 @@ def await_readings():
 
 def nvcc():
     """The machine's own if it is of CUDA 13, and otherwise the one that `make test` installs."""
-    fetched = ROOT / "build" / "cuda" / "nvcc" / "nvidia" / "cu13" / "bin" / "nvcc"
+    fetched = FETCHED / "nvcc" / "nvidia" / "cu13" / "bin" / "nvcc"
     return fetched if fetched.exists() else Path(shutil.which("nvcc") or fetched)
 
 
-def callback_ids():
-    text = (INCLUDE / "cupti_driver_cbid.h").read_text()
+def vendor_file(version, name):
+    """A header or library of NVIDIA's, as scripts/install-cuda fetched it."""
+    (found,) = (FETCHED / version / "nvidia").rglob(name)
+    return found
+
+
+def real_cupti(version):
+    return vendor_file(version, "libcupti.so.1?")
+
+
+def sanitizer_flags(version):
+    header = vendor_file(version, "sanitizer_patching.h")
+    ids = re.findall(r"SANITIZER_INSTRUCTION_\w+ *= *(\d+)\b", header.read_text())
+    return [f"-isystem{header.parent}", f"-DLAST_INSTRUCTION={max(map(int, ids))}"]
+
+
+def callback_ids(header=INCLUDE / "cupti_driver_cbid.h"):
+    text = header.read_text()
     return {name: int(id_) for name, id_ in re.findall(r"CBID_(cu\w+) *= *(\d+)", text)}
 
 
@@ -82,6 +95,10 @@ def entry_points():
     return "\n".join(lines)
 
 
+def sanitizer_stand_in(stand_ins, version=VERSIONS[-1]):
+    return str(stand_ins / version / "libsanitizer-public.so")
+
+
 def build_stand_ins(folder):
     """The driver and CUPTI get a folder each."""
 
@@ -99,9 +116,11 @@ def build_stand_ins(folder):
     library("driver/libcudart.so.13", *runtime, driver)
     library("libcudart.foreign.so", runtime[0], SOURCES / "runtime_foreign.c", driver)
     library("driver/libnvidia-ml.so.1", PROGRAMS / "nvml_stand_in.c")
-    patch = ["-xc++", ROOT / "src/capture/deep/runtime/patch.cu", "-xnone", f"-I{ROOT}/src", "-O2"]
-    sanitizer = [SOURCES / "sanitizer.c", f"-isystem{SANITIZER}/include", driver]
-    library("libsanitizer-public.so", f"-Wl,-rpath,{driver.parent}", *patch, *sanitizer)
+    patch = ["-xc++", ROOT / "src/capture/deep/runtime/patch.cu", f"-I{ROOT}/src", "-O2"]
+    subprocess.run(["cc", *C_FLAGS, "-c", *patch, "-o", folder / "patch.o"], check=True)
+    for version in VERSIONS:
+        sanitizer = [SOURCES / "sanitizer.c", *sanitizer_flags(version), folder / "patch.o", driver]
+        library(f"{version}/libsanitizer-public.so", f"-Wl,-rpath,{driver.parent}", *sanitizer)
     one_object = ["-r", *runtime, "-o", folder / "runtime.o"]
     subprocess.run(["cc", *C_FLAGS, *one_object], check=True)
     return folder

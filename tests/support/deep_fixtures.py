@@ -3,7 +3,7 @@
 import csv
 import io
 
-from support.cuda_fixtures import CudaHarness, nvcc
+from support.cuda_fixtures import CudaHarness, nvcc, sanitizer_stand_in
 from support.harness import CACHE, PROGRAMS, Harness
 
 # Peakline names what it builds here after the sources and the tool, so nothing can be stale.
@@ -14,7 +14,7 @@ def deep_harness(back_end, folder, stand_ins):
     harness = CudaHarness(folder, stand_ins) if back_end == "cuda" else Harness(folder)
     harness.environment["PEAKLINE_CACHE"] = str(DEEP_CACHE)
     if back_end == "cuda":
-        harness.environment["PEAKLINE_SANITIZER"] = str(stand_ins / "libsanitizer-public.so")
+        harness.environment["PEAKLINE_SANITIZER"] = sanitizer_stand_in(stand_ins)
         harness.environment["NVCC"] = str(nvcc())
     return harness
 

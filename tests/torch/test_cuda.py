@@ -4,7 +4,14 @@ import shutil
 
 import pytest
 
-from support.cuda_fixtures import AWAIT_READINGS, MONITORED, REAL_CUPTI, CudaHarness, nvcc
+from support.cuda_fixtures import (
+    AWAIT_READINGS,
+    MONITORED,
+    CudaHarness,
+    nvcc,
+    real_cupti,
+    sanitizer_stand_in,
+)
 from support.deep_fixtures import DEEP_CACHE
 from support.harness import AMPLE_TIME, MIB, PROGRAMS
 from support.patches import patched
@@ -126,6 +133,67 @@ def test_a_tensor_that_a_cuda_graph_may_replay_on_is_not_deleted(harness):
     )
 
 
+def test_the_async_back_end_has_its_tensors_and_the_pinned_cache_is_explained(harness):
+    source = """
+        import torch
+
+        def main():
+            large = torch.ones(8 << 20, device="cuda")
+            part = large[: 1 << 20] * 2  # @last
+            for _ in range(3):
+                (torch.ones(4 << 20, device="cuda") + 1).relu_()
+            torch.empty(3 << 20, dtype=torch.uint8, pin_memory=True)
+            return part + 1
+
+        main()
+    """
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync", **AMPLE_TIME}
+    report = harness.run(harness.write("program.py", source), env=env)
+    assert peaks(report)["torch:cuda:0"] == peaks(report)["cuda:0"] == (32 + 4 + 16 + 16) * MIB
+    assert report.planned[0]["edit"]["code"] == "del large"
+    assert report["plan"][-1]["peak_bytes_after"] == (32 + 4) * MIB
+    assert peaks(report)["cuda:pinned"] == 4 * MIB
+    assert "rounded up to a power of two" in report.notes
+    assert {finding["space"] for finding in report.own_findings} == {"torch:cuda:0"}
+
+
+def test_an_address_that_triton_or_inductor_takes_is_a_use_and_no_escape(harness):
+    """Triton's own code runs until it would compile. Inductor makes this check on GPUs."""
+    source = """
+        import sys
+        del sys.modules["triton"]  # The tests hide it, to start sooner.
+        import torch, triton
+        from torch._inductor.utils import copy_misaligned_inputs
+        from triton.backends.compiler import GPUTarget
+
+        class Driver:
+            get_current_device = get_current_stream = staticmethod(lambda *_: 0)
+            get_current_target = staticmethod(lambda: GPUTarget("cuda", 80, 32))
+
+        triton.runtime.driver.set_active(Driver())
+        triton.knobs.runtime.jit_cache_hook = lambda **_: True
+
+        @triton.jit
+        def kernel(data):
+            pass
+
+        def main():
+            launched = torch.ones(4 << 20)
+            checked = torch.ones(4 << 20)
+            given_out = torch.ones(4 << 20)
+            kernel[(1,)](launched)  # @launched
+            copy_misaligned_inputs([checked], [0])  # @checked
+            address = given_out.data_ptr()
+            print(torch.ones(16 << 20).sum(), address > 0)
+
+        main()
+    """
+    report = harness.run(harness.write("program.py", source), env=AMPLE_TIME)
+    assert {(f["edit"]["code"], f["change_at"]["line"]) for f in report.own_findings} == {
+        (f"del {name}", report.lines[name]) for name in ("launched", "checked")
+    }
+
+
 def test_torchs_own_profiler_is_given_cupti(harness):
     source = """
         import torch
@@ -135,7 +203,7 @@ def test_torchs_own_profiler_is_given_cupti(harness):
         print(sum(event.name == "aten::add_" for event in profile.events()))
     """
     # The libcupti of CUDA 13.2 crashes by itself on a driver that is none.
-    harness.environment["LD_PRELOAD"] += f":{REAL_CUPTI[13]}"
+    harness.environment["LD_PRELOAD"] += f":{real_cupti('13.0')}"
     report = harness.run(harness.write("program.py", source))
     assert report.result.stdout == "1\n"
     assert "gave CUPTI up" in report.notes
@@ -163,7 +231,7 @@ def test_deep_mode_sees_into_tensors_within_the_pool(harness, stand_ins):
         kernels.shift(ctypes.c_void_p(start), ctypes.c_void_p(start + 32768))
     """,
     )
-    env = {"PEAKLINE_SANITIZER": str(stand_ins / "libsanitizer-public.so"), "NVCC": str(nvcc())}
+    env = {"PEAKLINE_SANITIZER": sanitizer_stand_in(stand_ins), "NVCC": str(nvcc())}
     for built in DEEP_CACHE.glob("*.fatbin"):
         shutil.copy(built, harness.environment["PEAKLINE_CACHE"])
     finding = harness.run(script, options=["--deep"], env=env).one("overallocation")

@@ -16,8 +16,8 @@ void pl_visit_slots(const struct dl_phdr_info *module, pl_slot_visitor *visit, v
 /* Changes a slot if it still holds `old`, also where the linker has made it read-only. */
 bool pl_exchange_slot(const struct dl_phdr_info *module, void **slot, void *old, void *wanted);
 
-/* Makes the dynamic linker find another function under a name that the module exports. No other
- * thread may be loading a library. Returns false if it cannot. */
+/* Makes the dynamic linker find another function under a name that the module exports. A look-up
+ * in another thread meanwhile may find either. Returns false if it cannot. */
 bool pl_redirect_export(const struct dl_phdr_info *module, const char *name, uintptr_t function);
 
 #endif

@@ -26,6 +26,14 @@ enum {
 
 typedef void pl_storage_visitor(void *argument, uint32_t object, uint64_t address, uint64_t bytes);
 
+/* Memory that PyTorch took from CUDA's stream-ordered allocator, or for negative bytes gave back.
+ */
+typedef struct {
+    uint64_t address;
+    int64_t bytes;
+    uint32_t device;
+} pl_driver_storage;
+
 typedef struct {
     /* Called once for each of these extension modules, with the GIL, when it has been initialised.
      * Unless recording began late, none of the library's Python code has seen the module yet. */
@@ -48,6 +56,10 @@ typedef struct {
     void (*on_host_event)(void);
     /* A CUDA graph was captured. Called within pl_enter. */
     void (*on_graph_capture)(pl_thread *thread);
+    /* The program asks for a launch, an upload or a download, which the framework's own threads may
+     * carry out. These two are called outside pl_enter. */
+    void (*on_dispatch)(pl_command_kind kind);
+    void (*on_driver_storage)(pl_driver_storage storage);
     /* Visits each of a framework's storages that lies on a CUDA device. */
     void (*visit_device_storages)(pl_storage_visitor *visit, void *argument);
 

@@ -165,7 +165,8 @@ static void load_total(pl_loader *loader, const pl_record *record) {
     if (kind == PL_RECORD_COLLECTIVE)
         loader->run->times.collective_ns += waited;
     else if (waited)
-        pl_load_device_wait(loader, (uint32_t)tid, stack, waited);
+        pl_load_device_wait(loader, (uint32_t)tid, stack, waited,
+                            kind == PL_RECORD_COMMAND && variant == PL_LAUNCH);
 }
 
 static void load_step_total(pl_loader *loader, const pl_record *record) {

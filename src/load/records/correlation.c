@@ -47,3 +47,19 @@ void pl_load_correlation_id_timing(pl_heap_loader *into, const pl_record *record
         pl_map_put(&into->base->correlation_ids, correlation_id,
                    EARLY | (entry + pl_field(record, PL_CORRELATED_DEVICE_NS)));
 }
+
+/* Only a launch's wait is taken, since the call of a copy may have been timed as a wait already. */
+void pl_load_correlation_id_wait(pl_heap_loader *into, const pl_record *record) {
+    uint64_t correlation_id = pl_field(record, PL_CORRELATED_WAIT_ID),
+             entry = pl_map_get(&into->base->correlation_ids, correlation_id);
+    if (!correlation_id || !entry || (entry & EARLY))
+        return;
+    uint32_t command = (uint32_t)entry - 1;
+    pl_site *site = pl_site_of(into->heap, command);
+    if (site->kind != PL_LAUNCH)
+        return;
+    uint64_t ns = pl_unless_paused(into->base, into->heap->events.items[command].time,
+                                   PL_MIN(pl_field(record, PL_CORRELATED_WAIT_NS), record->time));
+    site->wait_ns += ns;
+    site->hidden_wait_ns += ns;
+}

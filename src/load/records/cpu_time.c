@@ -134,6 +134,37 @@ static void divide_by_kind(const pl_thread_time *thread, pl_stack_time *at) {
             (uint64_t)((double)time->cpu * (double)model.kinds[i] / (double)sampled_ns(&model));
 }
 
+/* Takes up to `*wanted` out of `*from`, and returns how much that was. */
+static uint64_t take_from(uint64_t *from, uint64_t *wanted) {
+    uint64_t taken = PL_MIN(*from, *wanted);
+    *from -= taken;
+    *wanted -= taken;
+    return taken;
+}
+
+/* A driver waits by spinning or by sleeping. */
+static void discount(pl_time *time, uint64_t *ns) {
+    uint64_t spun = take_from(&time->kinds[PL_NATIVE], ns);
+    spun += take_from(&time->kinds[PL_SYSTEM], ns);
+    take_from(&time->cpu, &spun);
+    for (size_t i = 0; i < PL_WAIT_KINDS; i++)
+        if (i != PL_WAITS_DEVICE - PL_WAITS_IO)
+            take_from(&time->waits[i], ns);
+}
+
+/* Takes the waits of launches out of the samples that fell within them. A framework's own thread
+ * launches for a line of another's, so its samples are among those that have no line. */
+static void discount_sampled_waits(pl_thread_time *thread) {
+    uint64_t left = 0;
+    PL_EACH (at, &thread->stacks) {
+        discount(&at->time, &at->sampled_wait_ns);
+        left += at->sampled_wait_ns;
+    }
+    PL_EACH (at, &thread->stacks)
+        if (!at->stack->count && !at->starting && thread->tid != thread->pid)
+            discount(&at->time, &left);
+}
+
 static void settle_thread(pl_thread_time *thread, bool unwatched) {
     double scale =
         thread->ran_ns ? (double)thread->ran_ns / (double)PL_MAX(thread->running_ns, 1) : 1;
@@ -145,6 +176,7 @@ static void settle_thread(pl_thread_time *thread, bool unwatched) {
     pl_array_free(&thread->running);
     PL_EACH (at, &thread->stacks)
         divide_by_kind(thread, at);
+    discount_sampled_waits(thread);
     PL_EACH (at, &thread->stacks) {
         if (at->starting)
             at->time = (pl_time){.import = pl_time_total(&at->time)};

@@ -124,6 +124,7 @@ void pl_load_device_record(pl_heap_loader *into, const pl_record *record) {
         [PL_RECORD_TIMING] = pl_load_timing,
         [PL_RECORD_CORRELATION_ID] = pl_load_correlation_id,
         [PL_RECORD_CORRELATION_ID_TIMING] = pl_load_correlation_id_timing,
+        [PL_RECORD_CORRELATION_ID_WAIT] = pl_load_correlation_id_wait,
     };
     PL_ASSERT(into->heap->kind == PL_HEAP_DEVICE || into->heap->kind == PL_HEAP_ARRAY);
     if (record->kind < PL_COUNT(loaders) && loaders[record->kind])

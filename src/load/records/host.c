@@ -45,7 +45,7 @@ static void load_await(pl_heap_loader *host, const pl_record *record) {
     if (loader->thread && !pl_was_paused(&loader->run->times, record->time))
         pl_load_device_wait(loader, loader->tids.items[loader->thread - 1],
                             host->heap->sites.items[site].stack,
-                            PL_MIN(pl_field(record, PL_AWAIT_NS), record->time));
+                            PL_MIN(pl_field(record, PL_AWAIT_NS), record->time), false);
 }
 
 void pl_load_host_record(pl_heap_loader *host, const pl_record *record) {

@@ -149,7 +149,7 @@ void pl_load_end_of_trace(pl_loader *loader) {
     PL_EACH (site, &loader->heaps[PL_HEAP_DEVICE].heap->sites)
         if (site->wait_ns && site->thread)
             pl_load_device_wait(loader, loader->tids.items[site->thread - 1], site->stack,
-                                site->wait_ns);
+                                site->wait_ns, site->kind == PL_LAUNCH);
     loader->has_ended = true;
     PL_EACH (sample, &loader->unattributed)
         pl_load_sample(loader, *sample);

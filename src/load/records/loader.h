@@ -142,6 +142,7 @@ void pl_load_wait(pl_heap_loader *into, const pl_record *record);
 void pl_load_timing(pl_heap_loader *into, const pl_record *record);
 void pl_load_correlation_id(pl_heap_loader *into, const pl_record *record);
 void pl_load_correlation_id_timing(pl_heap_loader *into, const pl_record *record);
+void pl_load_correlation_id_wait(pl_heap_loader *into, const pl_record *record);
 /* Demangles a kernel's name, adds it to the site, and returns it. NULL stays NULL. */
 const char *pl_load_kernel_name(pl_loader *loader, pl_site *site, const char *name);
 /* Where to write an event's details. If they are not being kept, this is a scratch slot. */
@@ -153,7 +154,10 @@ void pl_load_host_record(pl_heap_loader *host, const pl_record *record);
 /* samples.c */
 void pl_load_clock(pl_loader *loader, uint32_t tid);
 void pl_load_sample(pl_loader *loader, pl_thread_sample sample);
-void pl_load_device_wait(pl_loader *loader, uint32_t tid, const pl_stack *stack, uint64_t ns);
+/* A probe turns the samples off during a wait. It cannot for a launch, which is known to have
+ * waited only afterwards: `was_sampled` says so. */
+void pl_load_device_wait(pl_loader *loader, uint32_t tid, const pl_stack *stack, uint64_t ns,
+                         bool was_sampled);
 
 /* marks.c: labels, @profile functions and steps. */
 void pl_load_mark(pl_loader *loader, const pl_record *record);

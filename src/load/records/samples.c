@@ -122,7 +122,10 @@ void pl_load_clock(pl_loader *loader, uint32_t tid) {
     times->cpu_known = thread_of(times, loader->process->pid, tid)->clocked = true;
 }
 
-void pl_load_device_wait(pl_loader *loader, uint32_t tid, const pl_stack *stack, uint64_t ns) {
+void pl_load_device_wait(pl_loader *loader, uint32_t tid, const pl_stack *stack, uint64_t ns,
+                         bool was_sampled) {
     pl_thread_time *thread = thread_of(&loader->run->times, loader->process->pid, tid);
-    add_time(stack_of(thread, stack, false), PL_WAITS_DEVICE, ns, 0);
+    pl_stack_time *at = stack_of(thread, stack, false);
+    add_time(at, PL_WAITS_DEVICE, ns, 0);
+    at->sampled_wait_ns += was_sampled ? ns : 0;
 }

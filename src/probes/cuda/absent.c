@@ -6,7 +6,7 @@
 int InitializeInjection(void) {
     pl_thread *thread = pl_cu_first_injection() ? pl_enter() : NULL;
     if (thread) {
-        pl_record_note(thread, "The program uses CUDA, but " PL_WITHOUT_CUDA);
+        pl_record_unseen(thread, PL_UNSEEN_ANY, "The program uses CUDA, but " PL_WITHOUT_CUDA);
         pl_leave(thread);
     }
     return 1;

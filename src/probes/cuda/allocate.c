@@ -16,6 +16,7 @@ static bool succeeded(const pl_cu_call *call) {
 static void add(pl_cu_call *call, pl_cu_request request, pl_cu_block block) {
     block.size = request.bytes;
     block.escaped = request.escape;
+    block.maker = call->caller;
     if (succeeded(call) && !block.start)
         return;
     if (succeeded(call))
@@ -33,7 +34,7 @@ static void add_on_device(pl_cu_call *call, const CUdeviceptr *start, pl_cu_requ
     add(call, request,
         (pl_cu_block){
             .start = succeeded(call) ? *start : 0, .context = call->context, .kind = kind});
-    if (call->is_cupys && call->context && succeeded(call))
+    if (call->caller == PL_CU_BY_CUPY_POOL && call->context && succeeded(call))
         pl_cupy_add_segment(call, *start);
 }
 
@@ -58,6 +59,12 @@ static void after_managed(pl_cu_call *call, const void *parameters) {
 
 static void add_pinned(pl_cu_call *call, void *const *start, uint64_t bytes) {
     pl_escape maker = pl_cu_makers_escape(call);
+    if (call->caller == PL_CU_BY_TORCH && succeeded(call)) {
+        maker = PL_ESCAPE_POOL;
+        pl_cu_note_once(call, PL_CU_NOTE_PINNED_CACHE,
+                        "cuda:pinned counts PyTorch's cache of pinned memory whole: each block is "
+                        "rounded up to a power of two, and stays locked after its tensor has gone");
+    }
     add(call,
         (pl_cu_request){pl_cu_pinned_space(call), bytes,
                         .escape = maker ? maker : PL_ESCAPE_PINNED},
@@ -96,12 +103,18 @@ static void add_in_order(pl_cu_call *call, const CUdeviceptr *start, uint64_t by
                                                                   : PL_CU_DEVICE;
     if (!escape && kind != PL_CU_DEVICE)
         escape = PL_ESCAPE_HOST_POINTER;
-    if (!queue->capture)
-        add(call, (pl_cu_request){space, bytes, .escape = escape},
-            (pl_cu_block){
-                .start = succeeded(call) ? *start : 0, .ordered_by = queue, .kind = kind});
-    else if (succeeded(call))
-        pl_cu_graph_add(queue->capture, (pl_cu_memory_node){*start, bytes, space});
+    if (queue->capture) {
+        if (succeeded(call))
+            pl_cu_graph_add(queue->capture, (pl_cu_memory_node){*start, bytes, space});
+        return;
+    }
+    pl_cu_block block = {.start = succeeded(call) ? *start : 0,
+                         .ordered_by = queue,
+                         .ordinal = queue->context->ordinal,
+                         .kind = kind};
+    add(call, (pl_cu_request){space, bytes, .escape = escape}, block);
+    if (call->caller == PL_CU_BY_TORCH_POOL && block.start)
+        call->storage = (pl_driver_storage){block.start, (int64_t)bytes, block.ordinal};
 }
 
 static void after_async(pl_cu_call *call, const void *parameters) {
@@ -163,10 +176,14 @@ static bool before_free(pl_cu_call *call, const void *parameters) {
 
 static void after_free(pl_cu_call *call, const void *parameters) {
     pl_cu_block *block = block_to_free(call, parameters);
-    if (block && block->is_leaving && succeeded(call))
-        pl_cu_release_block(call, block, block->leaving_stack, call->waited);
-    else if (block)
-        block->is_leaving = false;
+    if (!block || !block->is_leaving)
+        return;
+    block->is_leaving = false;
+    if (!succeeded(call))
+        return;
+    if (block->ordered_by && block->maker == PL_CU_BY_TORCH_POOL)
+        call->storage = (pl_driver_storage){block->start, -(int64_t)block->size, block->ordinal};
+    pl_cu_release_block(call, block, block->leaving_stack, call->waited);
 }
 
 static void after_free_async(pl_cu_call *call, const void *parameters) {
@@ -201,7 +218,9 @@ static void after_managed_variable(pl_cu_call *call, const void *parameters) {
 /* Some pinned memory has another address on the device, by which it would not be recognised. */
 static void after_alias(pl_cu_call *call, const void *parameters) {
     const cuMemHostGetDevicePointer_v2_params *is = parameters;
-    call->state->kernels_reach_host |= *is->pdptr != (uintptr_t)is->p;
+    if (*is->pdptr != (uintptr_t)is->p)
+        pl_cu_expose_host_block(call->state,
+                                pl_cu_block_at(&call->state->blocks, (uintptr_t)is->p));
 }
 
 static void after_import(pl_cu_call *call, const void *parameters) {

@@ -12,16 +12,20 @@
     X(cuptiEnableCallback)                                                                         \
     X(cuptiGetCallbackName)                                                                        \
     X(cuptiGetDeviceId)                                                                            \
+    X(cuptiGetTimestamp)                                                                           \
+    X(cuptiFinalize)                                                                               \
     X(cuptiActivityRegisterCallbacks)                                                              \
-    X(cuptiActivityRegisterTimestampCallback)                                                      \
     X(cuptiActivityEnable)                                                                         \
     X(cuptiActivityDisable)                                                                        \
     X(cuptiActivityFlushAll)                                                                       \
     X(cuptiActivityGetNextRecord)                                                                  \
     X(cuptiActivityGetNumDroppedRecords)
 
-/* NVIDIA promises no query within a callback, so each is made once, and any may be NULL. */
+/* NVIDIA promises no query within a callback, so they are few, and any may be NULL. */
 #define PL_CU_QUERIES(X)                                                                           \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuFuncGetAttribute)                                                                          \
+    X(cuKernelGetAttribute)                                                                        \
     X(cuDeviceGetName)                                                                             \
     X(cuDeviceGetUuid_v2)                                                                          \
     X(cuFuncGetParamInfo)                                                                          \
@@ -31,6 +35,7 @@ typedef struct {
 #define PL_CU_MEMBER(name) __typeof__(&name) name;
     PL_CUPTI_FUNCTIONS(PL_CU_MEMBER)
     PL_CU_QUERIES(PL_CU_MEMBER)
+    PL_CU_MEMBER(cuCtxGetDevice) /* For deep mode, which has no CUPTI to ask. */
 #undef PL_CU_MEMBER
 } pl_cu_functions;
 

@@ -43,8 +43,11 @@ static bool arguments_matter(const pl_cu_state *state, bool is_node) {
 
 void pl_cu_learn_layout(pl_cu_call *call, const pl_cu_arguments *arguments, bool is_node) {
     pl_map *layouts = &call->state->layouts;
-    if (!arguments_matter(call->state, is_node) || !arguments->values ||
-        pl_map_get(layouts, key_of(arguments)))
+    if (!arguments_matter(call->state, is_node))
+        return;
+    if (call->state->libraries_reach_host)
+        pl_cu_find_caller(call);
+    if (!arguments->values || pl_map_get(layouts, key_of(arguments)))
         return;
     pl_cu_let_go(call);
     layout sizes = ask_all(arguments->function, false);
@@ -109,6 +112,9 @@ static void note_words(pl_cu_command *command, const void *bytes, size_t size) {
 }
 
 void pl_cu_note_arguments(pl_cu_call *call, const pl_cu_arguments *arguments) {
+    pl_cu_let_go(call);
+    pl_cu_own_watch()->cannot_use_tma = pl_cu_cannot_use_tma(arguments);
+    pl_cu_take_back(call);
     pl_cu_learn_layout(call, arguments, false);
     visit_all(&(pl_cu_command){.call = call}, arguments, note_words);
 }
@@ -116,7 +122,9 @@ void pl_cu_note_arguments(pl_cu_call *call, const pl_cu_arguments *arguments) {
 void pl_cu_use_arguments(pl_cu_command *command, const pl_cu_arguments *arguments) {
     if (!arguments_matter(command->call->state, !command->queue) || pl_cu_use_seen(command))
         return;
-    if (command->call->state->kernels_reach_host) {
+    const pl_cu_state *state = command->call->state;
+    if (state->kernels_reach_host ||
+        (state->libraries_reach_host & pl_cu_library_bit(command->call->caller))) {
         pl_cu_use_host_memory(command);
         return;
     }

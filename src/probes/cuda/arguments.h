@@ -8,9 +8,11 @@ typedef struct {
     CUfunction function; /* Or a CUkernel. */
     const char *name;    /* May be NULL. */
     void **values, **extra;
+    unsigned shared_bytes; /* Those that the launch asks for, beyond the static ones. */
 } pl_cu_arguments;
 
-/* Asks the driver for the sizes of a new kernel's parameters, and lets go of the lock meanwhile. */
+/* Learns what pl_cu_use_arguments needs: the sizes of a new kernel's parameters, and which library
+ * launches it. It lets go of the lock. */
 void pl_cu_learn_layout(pl_cu_call *call, const pl_cu_arguments *arguments, bool is_node);
 
 /* For deep mode, before the launch. It lets go of the lock. */

@@ -45,12 +45,12 @@ static uint64_t element_bits(CUarray_format format, uint64_t channels) {
 static uint64_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR *shape, uint64_t bits, unsigned levels) {
     if (shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
         return 0;
-    bool has_nn_modules = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
+    bool has_layers = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
     uint64_t elements = 0, now = 0;
     for (unsigned level = 0; level < PL_MIN(PL_MAX(levels, 1), MOST_LEVELS); level++) {
         uint64_t before = now;
         now = PL_MAX(shape->Width >> level, 1) * PL_MAX(shape->Height >> level, 1) *
-              PL_MAX(shape->Depth >> (has_nn_modules ? 0 : level), 1);
+              PL_MAX(shape->Depth >> (has_layers ? 0 : level), 1);
         elements += now == before ? 0 : now;
     }
     return elements * bits / BITS;

@@ -1,68 +1,12 @@
 #include "probes/cuda/blocks.h"
 
-#include "capture/modules.h"
 #include "probes/cuda/cupy_arrays.h"
 #include "probes/cuda/deep.h"
 
 enum {
     ALLOCATION_FLAGS = PL_ALLOCATION_UNGUARDED | PL_ALLOCATION_IMMEDIATE | PL_ALLOCATION_FIXED |
                        PL_ALLOCATION_SCANNED,
-    FRAMES_SEARCHED = 24,
 };
-
-typedef enum {
-    NO_POOL = 1,
-    LIBRARY,
-    SOME_POOL,
-    /* These two try again after a failure, and have spaces in which to report a final one. */
-    TORCH,
-    CUPY,
-} maker;
-
-static maker find_maker(pl_thread *thread, pl_anchor anchor) {
-    static const struct {
-        const char *module;
-        maker is;
-    } makers[] = {
-        {"/libc10_cuda", TORCH},         {"/cupy/cuda/memory.", CUPY},
-        {"/xla_cuda_plugin", SOME_POOL}, {"/libtensorflow", SOME_POOL},
-        {"/librmm", SOME_POOL},          {"/libonnxruntime", SOME_POOL},
-        {"/libcublas", LIBRARY},         {"/libcudnn", LIBRARY},
-        {"/libcudss", LIBRARY},          {"/libcufft", LIBRARY},
-        {"/libcufile", LIBRARY},         {"/libcurand", LIBRARY},
-        {"/libcusolver", LIBRARY},       {"/libcusparse", LIBRARY},
-        {"/libcutensor", LIBRARY},       {"/libnccl", LIBRARY},
-        {"/libnvinfer", LIBRARY},        {"/libnvjpeg", LIBRARY},
-        {"/libnvshmem", LIBRARY},
-    };
-    pl_unwind(thread, anchor);
-    for (size_t at = 0; at < PL_MIN(thread->native_frames.count, FRAMES_SEARCHED); at++)
-        for (size_t i = 0; i < PL_COUNT(makers); i++)
-            if (pl_module_name_has(thread->native_frames.items[at].address, makers[i].module))
-                return makers[i].is;
-    return NO_POOL;
-}
-
-/* One line of Python can reach both a pool and the driver, so the native frames are the key. */
-pl_escape pl_cu_makers_escape(pl_cu_call *call) {
-    pl_cu_state *state = call->state;
-    uint64_t key = pl_recognise_stack(call->thread, call->anchor);
-    maker is = key ? (maker)pl_map_get(&state->makers, key) : 0;
-    if (!is) {
-        pl_cu_let_go(call);
-        is = find_maker(call->thread, call->anchor);
-        key = pl_recognise_stack(call->thread, call->anchor);
-        pl_cu_take_back(call);
-        if (key)
-            pl_map_put(&state->makers, key, is);
-    }
-    call->pool_reports_failures = is == TORCH || (is == CUPY && pl_cupy_is_hooked);
-    call->is_cupys = is == CUPY;
-    if (is == NO_POOL || is == LIBRARY)
-        return is == LIBRARY ? PL_ESCAPE_LIBRARY : 0;
-    state->has_pool = true;
-    return PL_ESCAPE_POOL;
-}
 
 static void release_orphans(pl_cu_call *call) {
     PL_EACH (object, &call->state->orphans) {
@@ -190,11 +134,18 @@ void pl_cu_escape_address(pl_cu_call *call, uint64_t address, pl_escape reason) 
     pl_cu_escape(call, pl_cu_object_meant(call->state, address), reason);
 }
 
+void pl_cu_expose_host_block(pl_cu_state *state, const pl_cu_block *block) {
+    uint32_t library = block ? pl_cu_library_bit(block->maker) : 0;
+    state->libraries_reach_host |= library;
+    state->kernels_reach_host |= !library;
+}
+
 bool pl_cu_store_word(pl_cu_call *call, uint64_t word) {
     pl_cu_block *block = pl_cu_object_meant(call->state, word);
     if (!block)
         return false;
-    call->state->kernels_reach_host |= block->kind != PL_CU_DEVICE;
+    if (block->kind != PL_CU_DEVICE)
+        pl_cu_expose_host_block(call->state, block);
     pl_cu_escape(call, block, PL_ESCAPE_INDIRECT);
     return true;
 }

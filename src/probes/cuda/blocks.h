@@ -2,6 +2,7 @@
 #ifndef PL_PROBES_CUDA_BLOCKS_H
 #define PL_PROBES_CUDA_BLOCKS_H
 
+#include "probes/cuda/callers.h"
 #include "probes/cuda/queue.h"
 
 typedef enum {
@@ -17,13 +18,14 @@ struct pl_cu_block {
     const pl_cu_queue *ordered_by; /* Only ever compared. */
     uint64_t physical;             /* The handle of what a mapping shows. */
     uint32_t object;               /* 0 for what is counted elsewhere, or is not this process's. */
+    uint32_t ordinal;              /* Of its device, if it is CuPy's or a tensor of PyTorch's. */
     uint32_t leaving_stack;
     uint32_t serial; /* Of the latest command that may use it. */
     pl_cu_memory_kind kind;
+    pl_cu_caller maker;
     bool escaped, is_leaving;
     /* For CuPy's segments and arrays. */
     bool is_cupy_segment, is_carved;
-    uint32_t ordinal;
     uint32_t vertex;  /* In the search that is running, from 1. */
     uint64_t holders; /* As they were last recorded. */
 };
@@ -34,10 +36,6 @@ typedef struct {
     uint32_t reuse_class;
     pl_escape escape; /* Or 0. */
 } pl_cu_request;
-
-/* Says whether this call allocates for a pool or a library. It lets go of the lock, so call it
- * first. */
-pl_escape pl_cu_makers_escape(pl_cu_call *call);
 
 /* Returns the new object. If the call failed, it returns 0, and records a lack of memory. */
 uint32_t pl_cu_record_object(pl_cu_call *call, const pl_cu_request *request);
@@ -66,6 +64,10 @@ void pl_cu_release_block(pl_cu_call *call, pl_cu_block *block, uint32_t stack, u
 void pl_cu_escape(pl_cu_call *call, pl_cu_block *block, pl_escape reason);
 void pl_cu_escape_address(pl_cu_call *call, uint64_t address, pl_escape reason);
 void pl_cu_escape_all(pl_cu_call *call, pl_escape reason);
+
+/* Kernels can reach this managed or pinned memory from now on, with no argument that points there.
+ * If a library made it for itself, only that library's kernels can. `block` may be NULL. */
+void pl_cu_expose_host_block(pl_cu_state *state, const pl_cu_block *block);
 
 /* For a word that goes into device memory. Returns whether it may be a pointer. */
 bool pl_cu_store_word(pl_cu_call *call, uint64_t word);

@@ -108,6 +108,8 @@ static void after_call(pl_cu_call *call, const pl_cu_hook *hook) {
         call->result == CUDA_ERROR_DEINITIALIZED ||
         !pl_cu_begin(call, !(hook->flags & PL_CU_QUIET)))
         return;
+    if (hook->flags & PL_CU_WORKS)
+        pl_cu_charge_to_dispatch(call);
     call->context = pl_cu_context_of(call, data->context);
     call->waited = began && began < call->thread->time ? call->thread->time - began : 0;
     if (call->result == CUDA_SUCCESS || (hook->flags & PL_CU_ALWAYS))
@@ -118,6 +120,8 @@ static void after_call(pl_cu_call *call, const pl_cu_hook *hook) {
         pl_cu_record_watch(call, pl_cu_own_watch());
     uint64_t now = call->thread->time;
     pl_cu_end(call);
+    if (call->storage.bytes)
+        PL_TELL_PROBES(on_driver_storage, (call->storage));
     if (began && call->result == CUDA_SUCCESS)
         pl_cu_collect_now_and_then(call->state, now);
 }

@@ -30,6 +30,7 @@ typedef struct {
     PL_ARRAY(pl_target) touches;  /* What a transfer or a descriptor named: only start and modes. */
     char *table;                  /* On the device, while a launch is being observed. */
     unsigned launches, seen_launches;
+    bool cannot_use_tma;
     CUstream own_stream;
     uint32_t command, name;
     pl_command_kind kind;
@@ -41,19 +42,30 @@ pl_cu_watch *pl_cu_own_watch(void);
 /* One launch is observed at a time. All zeros in the child of a fork. */
 typedef struct {
     pl_lock patching, observing; /* The first guards the maps. */
-    pl_map devices, patched_contexts, patched_modules, arenas;
+    pl_map patched_contexts, patched_modules, arenas;
 } pl_cu_deep_state;
 
 pl_cu_deep_state *pl_cu_own_deep_state(void);
 
-/* In sanitizer.c. The first returns why the Sanitizer API could not be had, or NULL. */
+/* The tensor memory accelerator (TMA) of sm_90 and later copies between global and shared memory,
+ * in bulk or through a tensor map. Older libraries cannot patch all of its instructions. */
+typedef enum {
+    PL_CU_UNPATCHED,
+    PL_CU_PATCHED_BUT_FOR_TMA,
+    PL_CU_PATCHED,
+} pl_cu_patching;
+
+/* In sanitizer.c. The first returns why the Sanitizer API could not be had, or NULL. The second
+ * takes the place of cuptiGetDeviceId, for the calling thread's current context. */
 const char *pl_cu_sanitizer_failure(void);
-CUptiResult pl_cu_sanitized_device(CUcontext context, uint32_t *device);
-bool pl_cu_is_patched(CUmodule module);
+CUptiResult pl_cu_sanitized_device(CUcontext current, uint32_t *device);
+pl_cu_patching pl_cu_patching_of(CUmodule module);
 
 /* In deep_launch.c. The first needs the probe's lock. */
 void pl_cu_list_aims(const pl_cu_state *state, pl_cu_aims *aims);
 pl_cu_aim *pl_cu_aim_at(const pl_cu_aims *aims, uint64_t address);
+/* It asks the driver, so call it before the launch and without the lock. */
+bool pl_cu_cannot_use_tma(const pl_cu_arguments *launch);
 void pl_cu_launch_begins(const pl_san_launch *launch);
 void pl_cu_launch_ends(const pl_san_launch *launch);
 

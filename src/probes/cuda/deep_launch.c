@@ -7,6 +7,7 @@ enum {
     MOST_TARGETS = 1 << 16,
     BLOCKS_OFFSET = sizeof(pl_tally_table) + MOST_TARGETS * sizeof(pl_target),
     ARENA_BYTES = 32 << 20,
+    FIRST_MAJOR_WITH_TMA = 9,
 };
 
 static void add_aim(pl_cu_aims *aims, uint64_t start, uint64_t size, pl_deep_object object,
@@ -52,15 +53,47 @@ pl_cu_aim *pl_cu_aim_at(const pl_cu_aims *aims, uint64_t address) {
     return aim && address - aim->target.start < aim->target.size ? aim : NULL;
 }
 
-/* A collective's kernel ends only once its peers have been launched, perhaps by this very thread.
- */
+static bool has_no_static_shared_memory(CUfunction function, CUdevice device) {
+    const CUfunction_attribute size = CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES;
+    int bytes = 0;
+    bool is_known =
+        (pl_cu.cuFuncGetAttribute &&
+         pl_cu.cuFuncGetAttribute(&bytes, size, function) == CUDA_SUCCESS) ||
+        (pl_cu.cuKernelGetAttribute &&
+         pl_cu.cuKernelGetAttribute(&bytes, size, (CUkernel)function, device) == CUDA_SUCCESS);
+    return is_known && !bytes;
+}
+
+/* One end of every TMA copy is in shared memory, so a kernel that has none makes no such copy. */
+bool pl_cu_cannot_use_tma(const pl_cu_arguments *launch) {
+    uint32_t device = 0;
+    int major = 0;
+    if (pl_cu_sanitized_device(NULL, &device) != CUPTI_SUCCESS || !pl_cu.cuDeviceGetAttribute ||
+        pl_cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                                   (CUdevice)device) != CUDA_SUCCESS)
+        return false;
+    return major < FIRST_MAJOR_WITH_TMA ||
+           (!launch->shared_bytes &&
+            has_no_static_shared_memory(launch->function, (CUdevice)device));
+}
+
+/* A collective's kernel ends only once its peers have been launched, perhaps by this very thread,
+ * so it cannot be waited for. */
 static bool list_if_chosen(pl_cu_watch *watch, const pl_san_launch *launch) {
     const char *name = launch->name ? launch->name : "";
+    pl_cu_patching patching = pl_cu_patching_of(launch->module);
     pl_cu_call call = {0};
-    if (watch->launches > 1 || strstr(name, "nccl") || strstr(name, "nvshmem") ||
-        !pl_cu_is_patched(launch->module) || !pl_cu_begin(&call, false))
+    if (watch->launches > 1 || strstr(name, "nccl") || strstr(name, "nvshmem") || !patching ||
+        !pl_cu_begin(&call, false))
         return false;
     bool is_chosen = call.state->is_on && pl_cu_may_wait(call.state) && pl_deep_chooses(name);
+    if (is_chosen && patching == PL_CU_PATCHED_BUT_FOR_TMA && !watch->cannot_use_tma) {
+        pl_cu_note_once(
+            &call, PL_CU_NOTE_TMA,
+            "This libsanitizer-public cannot see the TMA copies of this GPU, so kernels "
+            "with shared memory are not observed: pip install -U nvidia-cuda-sanitizer-api");
+        is_chosen = false;
+    }
     if (is_chosen)
         pl_cu_list_aims(call.state, &watch->aims);
     pl_cu_end(&call);

@@ -88,4 +88,5 @@ void pl_cu_clear_watch(pl_cu_watch *watch) {
         pl_free(aim->target.block, pl_block_bytes(&aim->target));
     watch->aims.count = watch->arguments.count = watch->touches.count = 0;
     watch->launches = watch->seen_launches = watch->command = watch->name = 0;
+    watch->cannot_use_tma = false;
 }

@@ -127,7 +127,7 @@ static void after_launch(pl_cu_call *call, const void *parameters) {
 }
 
 static void see_kernel(pl_cu_call *call, CUfunction function, void **values, void **extra) {
-    pl_cu_arguments arguments = {function, NULL, values, extra};
+    pl_cu_arguments arguments = {.function = function, .values = values, .extra = extra};
     pl_cu_learn_layout(call, &arguments, true);
     pl_cu_command node = pl_cu_start_node(call);
     pl_cu_use_arguments(&node, &arguments);

@@ -17,19 +17,22 @@ static void launch(pl_cu_call *call, CUstream stream, pl_cu_arguments arguments)
 
 static void on_launch(pl_cu_call *call, const void *parameters) {
     const cuLaunchKernel_params *is = parameters;
-    launch(call, is->hStream, (pl_cu_arguments){is->f, NULL, is->kernelParams, is->extra});
+    launch(call, is->hStream,
+           (pl_cu_arguments){is->f, NULL, is->kernelParams, is->extra, is->sharedMemBytes});
 }
 
 static void on_configured(pl_cu_call *call, const void *parameters) {
     const cuLaunchKernelEx_params *is = parameters;
     if (is->config)
         launch(call, is->config->hStream,
-               (pl_cu_arguments){is->f, NULL, is->kernelParams, is->extra});
+               (pl_cu_arguments){is->f, NULL, is->kernelParams, is->extra,
+                                 is->config->sharedMemBytes});
 }
 
 static void on_cooperative(pl_cu_call *call, const void *parameters) {
     const cuLaunchCooperativeKernel_params *is = parameters;
-    launch(call, is->hStream, (pl_cu_arguments){is->f, NULL, is->kernelParams, NULL});
+    launch(call, is->hStream,
+           (pl_cu_arguments){is->f, NULL, is->kernelParams, NULL, is->sharedMemBytes});
 }
 
 static void launch_unread(pl_cu_call *call, CUstream stream) {

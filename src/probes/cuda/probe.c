@@ -11,4 +11,5 @@ static uint32_t object_at(const void *address) {
     return object;
 }
 
-const pl_probe pl_cuda_probe = {.object_at = object_at, .cupy_driver = &pl_cu_cupy_driver};
+const pl_probe pl_cuda_probe = {
+    .on_dispatch = pl_cu_on_dispatch, .object_at = object_at, .cupy_driver = &pl_cu_cupy_driver};

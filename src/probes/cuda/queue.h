@@ -27,7 +27,8 @@ struct pl_cu_context {
     PL_ARRAY(pl_cu_queue *) busy; /* They may have commands that nothing has waited for. */
 };
 
-/* These two let go of the lock on meeting something new. They return 0 or NULL on failure. */
+/* These two let go of the lock on meeting something new. They return 0 or NULL on failure. The
+ * second takes the current context. */
 uint32_t pl_cu_device_space(pl_cu_call *call, int ordinal);
 pl_cu_context *pl_cu_context_of(pl_cu_call *call, CUcontext handle);
 

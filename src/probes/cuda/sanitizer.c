@@ -24,28 +24,25 @@ pl_cu_deep_state *pl_cu_own_deep_state(void) {
     return pl_process_state(&slot, sizeof(pl_cu_deep_state));
 }
 
-static uint64_t look_up(pl_cu_deep_state *state, const pl_map *map, const void *key) {
+CUptiResult pl_cu_sanitized_device(CUcontext current, uint32_t *device) {
+    (void)current;
+    CUdevice ordinal = 0;
+    bool is_known = pl_cu.cuCtxGetDevice && pl_cu.cuCtxGetDevice(&ordinal) == CUDA_SUCCESS;
+    *device = (uint32_t)ordinal;
+    return is_known ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_CONTEXT;
+}
+
+pl_cu_patching pl_cu_patching_of(CUmodule module) {
+    pl_cu_deep_state *state = pl_cu_own_deep_state();
+    if (!state)
+        return PL_CU_UNPATCHED;
     pl_acquire(&state->patching);
-    uint64_t value = pl_map_get(map, (uintptr_t)key);
+    uint64_t patching = pl_map_get(&state->patched_modules, (uintptr_t)module);
     pl_release(&state->patching);
-    return value;
+    return (pl_cu_patching)patching;
 }
 
-CUptiResult pl_cu_sanitized_device(CUcontext context, uint32_t *device) {
-    pl_cu_deep_state *state = pl_cu_own_deep_state();
-    uint64_t number = state ? look_up(state, &state->devices, context) : 0;
-    *device = (uint32_t)number - 1;
-    return number ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_CONTEXT;
-}
-
-bool pl_cu_is_patched(CUmodule module) {
-    pl_cu_deep_state *state = pl_cu_own_deep_state();
-    return state && look_up(state, &state->patched_modules, module);
-}
-
-/* A library that does not know the instructions for tensor maps refuses them. What such a map leads
- * to has escaped in any case. */
-static bool patch_module(pl_cu_deep_state *state, const pl_san_module *loaded) {
+static pl_cu_patching patch_module(pl_cu_deep_state *state, const pl_san_module *loaded) {
     static const struct {
         int instruction;
         const char *callback;
@@ -58,12 +55,16 @@ static bool patch_module(pl_cu_deep_state *state, const pl_san_module *loaded) {
     if (!pl_map_get(&state->patched_contexts, context) &&
         (pl_san.AddPatchesFromFile(patch, loaded->context) ||
          !pl_map_put(&state->patched_contexts, context, 1)))
-        return false;
-    for (size_t i = 0; i < PL_COUNT(patches); i++)
-        if (pl_san.PatchInstructions(patches[i].instruction, loaded->module, patches[i].callback) &&
-            patches[i].instruction < PL_SAN_TMA_LOAD)
-            return false;
-    return !pl_san.PatchModule(loaded->module);
+        return PL_CU_UNPATCHED;
+    pl_cu_patching patching = PL_CU_PATCHED;
+    for (size_t i = 0; i < PL_COUNT(patches); i++) {
+        if (!pl_san.PatchInstructions(patches[i].instruction, loaded->module, patches[i].callback))
+            continue;
+        if (patches[i].instruction < PL_SAN_BULK_IN)
+            return PL_CU_UNPATCHED;
+        patching = PL_CU_PATCHED_BUT_FOR_TMA;
+    }
+    return pl_san.PatchModule(loaded->module) ? PL_CU_UNPATCHED : patching;
 }
 
 static void on_resource(pl_cu_deep_state *state, uint32_t id, const void *data) {
@@ -71,14 +72,13 @@ static void on_resource(pl_cu_deep_state *state, uint32_t id, const void *data) 
     const pl_san_module *module = data;
     bool has_failed = false;
     pl_acquire(&state->patching);
-    if (id == PL_SAN_CONTEXT_STARTING || id == PL_SAN_CONTEXT_MADE) {
-        pl_map_put(&state->devices, (uintptr_t)context->context, (uint64_t)context->device + 1);
-    } else if (id == PL_SAN_CONTEXT_GOES) {
+    if (id == PL_SAN_CONTEXT_GOES) {
         pl_map_remove(&state->patched_contexts, (uintptr_t)context->context);
         pl_map_remove(&state->arenas, (uintptr_t)context->context);
     } else if (id == PL_SAN_MODULE_LOADED) {
-        has_failed = !patch_module(state, module) ||
-                     !pl_map_put(&state->patched_modules, (uintptr_t)module->module, 1);
+        pl_cu_patching patching = patch_module(state, module);
+        has_failed =
+            !patching || !pl_map_put(&state->patched_modules, (uintptr_t)module->module, patching);
     } else if (id == PL_SAN_MODULE_GOES) {
         pl_map_remove(&state->patched_modules, (uintptr_t)module->module);
     }

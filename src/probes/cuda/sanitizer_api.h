@@ -1,6 +1,6 @@
 /* The part of NVIDIA's Sanitizer API that deep mode uses. Its own headers cannot be included beside
  * CUPTI's, so these are the leading members of its structures. A test holds them against the real
- * ones. */
+ * ones of each supported version. */
 #ifndef PL_PROBES_CUDA_SANITIZER_API_H
 #define PL_PROBES_CUDA_SANITIZER_API_H
 
@@ -14,8 +14,6 @@ enum {
     PL_SAN_LAUNCH = 5,
     /* Within those domains. */
     PL_SAN_API_EXIT = 1,
-    PL_SAN_CONTEXT_STARTING = 2,
-    PL_SAN_CONTEXT_MADE = 3,
     PL_SAN_CONTEXT_GOES = 4,
     PL_SAN_MODULE_LOADED = 9,
     PL_SAN_MODULE_GOES = 10,
@@ -24,6 +22,7 @@ enum {
     /* Instructions. */
     PL_SAN_GLOBAL_ACCESS = 3,
     PL_SAN_COPY_IN = 14,
+    /* From here on they exist from sm_90, and older libraries do not know them. */
     PL_SAN_BULK_IN = 30,
     PL_SAN_BULK_OUT = 35,
     PL_SAN_BULK_REDUCE = 37,
@@ -39,10 +38,9 @@ typedef struct {
     CUcontext context;
 } pl_san_call;
 
+/* What follows the context differs between versions. */
 typedef struct {
     CUcontext context;
-    void *green_context;
-    CUdevice device;
 } pl_san_context;
 
 typedef struct {

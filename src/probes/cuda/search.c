@@ -137,3 +137,47 @@ const char *pl_cupti_remedy(int driver_version) {
                ? "pip install 'peakline[cuda12]', or name the file in " PL_CUPTI_VARIABLE
                : "pip install 'peakline[cuda13]', or name the file in " PL_CUPTI_VARIABLE;
 }
+
+/* The numbers are those of cupti_result.h. Returns NULL where another libcupti may help. */
+static const char *remedy_for(int error) {
+    switch (error) {
+    case 8: /* OUT_OF_MEMORY */
+        return "CUPTI needs some of the device's memory, so leave it more";
+    case 26: /* HARDWARE_BUSY */
+    case 39: /* MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED */
+        return "another profiler or a debugger has CUPTI, which serves one at a time, so run "
+               "without that one";
+    case 35: /* INSUFFICIENT_PRIVILEGES */
+        return "run as root or with CAP_SYS_ADMIN, or load the driver with "
+               "NVreg_RestrictProfilingToAdminUsers=0";
+    case 33: /* VIRTUALIZED_DEVICE_NOT_SUPPORTED */
+    case 40: /* VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES */
+        return "ask the host's administrator to enable profiling for this virtual GPU";
+    case 41: /* CONFIDENTIAL_COMPUTING_NOT_SUPPORTED */
+        return "confidential computing forbids profiling, so put the GPU in its devtools mode";
+    case 42: /* CMP_DEVICE_NOT_SUPPORTED */
+        return "a mining card cannot be profiled, so use another GPU";
+    case 43: /* MIG_DEVICE_NOT_SUPPORTED */
+        return "run on a whole GPU, without MIG";
+    case 44: /* SLI_DEVICE_NOT_SUPPORTED */
+        return "turn SLI off";
+    case 45: /* WSL_DEVICE_NOT_SUPPORTED */
+        return "update the driver in Windows, or run outside WSL";
+    default:
+        return NULL;
+    }
+}
+
+const char *pl_explain_cupti_refusal(void *library, int error, int driver_version,
+                                     char text[static PL_CUPTI_REFUSAL_SIZE]) {
+    int (*get_name)(int error, const char **name);
+    const char *name = NULL, *remedy = remedy_for(error);
+    *(void **)&get_name = dlsym(library, "cuptiGetResultString");
+    if (!get_name || get_name(error, &name) != 0 || !name)
+        name = "unknown to it";
+    snprintf(text, PL_CUPTI_REFUSAL_SIZE, "error %d (%.80s): %s%s", error, name,
+             remedy ? remedy
+                    : "see that nvidia-smi shows a GPU, and that libcupti suits the driver: ",
+             remedy ? "" : pl_cupti_remedy(driver_version));
+    return text;
+}

@@ -18,4 +18,12 @@ void *pl_open_loaded_cupti(const char *last_resort, char path[static PATH_MAX]);
 /* What to tell a user for whom none was found. */
 const char *pl_cupti_remedy(int driver_version);
 
+enum {
+    PL_CUPTI_REFUSAL_SIZE = 320
+};
+
+/* Returns `text`, with an error's number, CUPTI's own name for it, and what the user can do. */
+const char *pl_explain_cupti_refusal(void *library, int error, int driver_version,
+                                     char text[static PL_CUPTI_REFUSAL_SIZE]);
+
 #endif

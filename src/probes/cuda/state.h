@@ -6,6 +6,7 @@
 #define PL_PROBES_CUDA_STATE_H
 
 #include "capture/holders/holders.h"
+#include "capture/probes/table.h"
 #include "capture/stack.h"
 #include "probes/cuda/api.h"
 #include "trace/format_tensors.h"
@@ -25,6 +26,16 @@ typedef struct {
     pl_water_mark mark;
 } pl_cu_cupy_pool;
 
+/* Whose code made a call. */
+typedef enum {
+    PL_CU_BY_PROGRAM = 1,
+    PL_CU_BY_POOL,
+    PL_CU_BY_CUPY_POOL,
+    PL_CU_BY_TORCH_POOL, /* PyTorch's allocator for devices. */
+    PL_CU_BY_TORCH,      /* The rest of it, which has the cache of pinned memory. */
+    PL_CU_BY_LIBRARY,    /* cuBLAS, NCCL and their like each have a number, from this one on. */
+} pl_cu_caller;
+
 /* All zeros in the child of a fork, so that the probe is off there. */
 typedef struct {
     atomic_bool is_on;
@@ -37,14 +48,20 @@ typedef struct {
     pl_map spaces, contexts, pools;
     pl_map queues, events;
     pl_map layouts, graphs;
-    pl_map makers; /* By stack: which pool or library, if any, allocates from there. */
+    pl_map callers; /* By native stack. */
+    struct {
+        uint32_t launch, upload, download;
+    } dispatched; /* Stacks: see pl_cu_on_dispatch. */
     uint32_t pinned_space, thread_count, serial;
     atomic_bool has_pool;
     _Atomic uint64_t flushed_at;
+    _Atomic uint64_t untimed_in_a_row; /* Of CUPTI's records. */
+    atomic_bool has_forced_flush, has_stopped_timing;
     atomic_uint notes;
-    uint32_t captures;            /* How many are under way. */
-    bool kernels_reach_host;      /* Without an argument that points there. */
-    bool graphs_reach_everything; /* Even what is allocated after they were built. */
+    uint32_t captures;             /* How many are under way. */
+    bool kernels_reach_host;       /* Without an argument that points there. */
+    uint32_t libraries_reach_host; /* The same for the kernels of some libraries, as bits. */
+    bool graphs_reach_everything;  /* Even what is allocated after they were built. */
     unsigned limits;
 
     bool has_cupy;
@@ -72,8 +89,10 @@ typedef struct {
     unsigned flags;         /* pl_cu_hook_flags */
     pl_cu_context *context; /* The current one, or NULL. */
     CUresult result;
-    uint64_t waited; /* Nanoseconds, if the call was timed as a wait. */
-    bool pool_reports_failures, is_cupys;
+    uint64_t waited;     /* Nanoseconds, if the call was timed as a wait. */
+    pl_cu_caller caller; /* 0 unless it has been looked for. */
+    bool pool_reports_failures;
+    pl_driver_storage storage; /* To tell the other probes of, once the lock is free. */
 } pl_cu_call;
 
 /* Takes the lock, and the stack if that is wanted. False if nothing can be recorded. */
@@ -106,6 +125,9 @@ typedef enum {
     PL_CU_NOTE_UNCORRELATED = 32,
     PL_CU_NOTE_FOREIGN = 64,
     PL_CU_NOTE_CUPY_THREAD = 128,
+    PL_CU_NOTE_TMA = 256,
+    PL_CU_NOTE_UNTIMED = 512,
+    PL_CU_NOTE_PINNED_CACHE = 1024,
 } pl_cu_note_kind;
 
 /* It needs no lock. */

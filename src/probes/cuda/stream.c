@@ -82,7 +82,8 @@ static void after_own_context_wait(pl_cu_call *call, const void *parameters) {
 
 static void after_context_wait(pl_cu_call *call, const void *parameters) {
     CUcontext handle = ((const cuCtxSynchronize_v2_params *)parameters)->ctx;
-    wait_for_context(call, handle ? pl_cu_context_of(call, handle) : call->context);
+    wait_for_context(call, handle ? pl_map_get_pointer(&call->state->contexts, (uintptr_t)handle)
+                                  : call->context);
 }
 
 static void record_event(pl_cu_call *call, CUevent event, CUstream stream, bool is_node) {

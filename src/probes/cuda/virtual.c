@@ -6,6 +6,7 @@
 typedef struct {
     uint32_t object, holds;
     pl_cu_memory_kind kind;
+    pl_cu_caller maker;
 } physical;
 
 static physical *find(const pl_cu_call *call, uint64_t handle) {
@@ -24,7 +25,8 @@ static void after_create(pl_cu_call *call, const void *parameters) {
         object ? pl_cu_new_entry(&call->state->physical, *is->handle, sizeof *made) : NULL;
     if (made)
         *made =
-            (physical){object, 1, space == call->state->pinned_space ? PL_CU_PINNED : PL_CU_DEVICE};
+            (physical){object, 1, space == call->state->pinned_space ? PL_CU_PINNED : PL_CU_DEVICE,
+                       call->caller};
 }
 
 static void drop(pl_cu_call *call, uint64_t handle) {
@@ -63,7 +65,8 @@ static void after_map(pl_cu_call *call, const void *parameters) {
     pl_cu_add_block(call, &(pl_cu_block){.start = is->ptr,
                                          .size = is->size,
                                          .physical = is->handle,
-                                         .kind = memory ? memory->kind : PL_CU_DEVICE});
+                                         .kind = memory ? memory->kind : PL_CU_DEVICE,
+                                         .maker = memory ? memory->maker : PL_CU_BY_PROGRAM});
 }
 
 static void after_retain(pl_cu_call *call, const void *parameters) {

@@ -241,7 +241,7 @@ static void expect_work(pl_jax_state *state, const invocation *it, uint64_t bega
     PL_EACH (array, &it->made)
         if ((*array)->layout && (!proxy || (*array)->layout->bytes < proxy->layout->bytes))
             proxy = *array;
-    if (proxy && program && program->count && program->spaces[0]->is_cpu)
+    if (proxy && program && program->count)
         pl_jax_expect(state, (pl_jax_work){it->call.number, PL_MAX(began, it->call.compiled_at),
                                            program->work, it->event.stack, &pl_jax_own_call,
                                            program->spaces[0], proxy->object});
@@ -311,6 +311,7 @@ static pl_py_object *call(pl_py_function *call_function, pl_py_object *callable,
     const function *is = pl_map_get_pointer(&state->functions, (uintptr_t)callable);
     invocation it = {.callable = callable, .is = is ? *is : (function){.wrapped = callable}};
     pl_jax_poll(state);
+    PL_TELL_PROBES(on_dispatch, (PL_LAUNCH));
     pl_jax_call outer = pl_jax_begin_call(state);
     pl_jax_own_call.is_compiled_call = true;
     pl_jax_own_call.is_users_function = it.is.stack != 0;
@@ -340,6 +341,8 @@ static pl_py_object *execute(const pl_py_request *request) {
               : NULL;
     if (program && pl_jax_own_call.is_compiled_call)
         pl_jax_own_call.program = program;
+    else if (program)
+        PL_TELL_PROBES(on_dispatch, (PL_LAUNCH));
     pl_py_object *result = pl_py_proceed(request);
     if (!program || pl_jax_own_call.is_compiled_call)
         return result;

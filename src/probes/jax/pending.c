@@ -1,6 +1,7 @@
-/* On the CPU, XLA's own threads do a call's work after it has returned. They work in order, so
- * their time and memory belong to the oldest call whose outputs are not ready. Readiness is polled
- * whenever the program calls or waits. Calls that end between two polls share that interval. */
+/* XLA's own threads, or a GPU, do a call's work after it has returned. They work in order, so
+ * those threads' time and memory belong to the oldest call whose outputs are not ready. Readiness
+ * is polled whenever the program calls or waits. Calls that end between two polls share that
+ * interval. */
 #include "base/clock.h"
 #include "capture/control_block.h"
 #include "probes/jax/state.h"

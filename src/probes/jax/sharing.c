@@ -74,6 +74,9 @@ static void begin(transfer *it) {
             latest = PL_MAX(latest, (*source)->holder ? (*source)->holder->call : (*source)->call);
         pl_array_free(&sources);
     }
+    if (it->traits & READS)
+        PL_TELL_PROBES(on_dispatch,
+                       (strcmp(it->name, "device_get") == 0 ? PL_DOWNLOAD : PL_UPLOAD));
     it->wait = pl_jax_begin_wait(it->state, latest);
     it->outer = pl_jax_begin_call(it->state);
     if ((it->traits & CONSTRUCTS) && it->count)

@@ -13,6 +13,7 @@
 
 #include "capture/extensions/calls.h"
 #include "capture/holders/holders.h"
+#include "capture/probes/table.h"
 #include "capture/recorder.h"
 #include "trace/format_tensors.h"
 

@@ -5,14 +5,15 @@
 
 typedef enum {
     ITSELF,
+    ITS_NUMBER, /* The address alone, which some callers are known not to keep. */
     ITS_ARGUMENT,
     SWAP, /* Not an escape, but it fails on a tensor that watch.hpp refers to weakly. */
 } subject;
 
 #define EACH_FUNCTION(X)                                                                           \
     X(numpy, "TensorBase", ITSELF)                                                                 \
-    X(data_ptr, "TensorBase", ITSELF)                                                              \
-    X(const_data_ptr, "TensorBase", ITSELF)                                                        \
+    X(data_ptr, "TensorBase", ITS_NUMBER)                                                          \
+    X(const_data_ptr, "TensorBase", ITS_NUMBER)                                                    \
     X(untyped_storage, "TensorBase", ITSELF)                                                       \
     X(_to_dlpack, NULL, ITS_ARGUMENT)                                                              \
     X(_to_dlpack_versioned, NULL, ITS_ARGUMENT)                                                    \
@@ -50,9 +51,40 @@ static void escapes(pl_py_object *tensor) {
         pl_leave(thread);
 }
 
+/* Triton passes an address to the kernel that it is launching, and Inductor checks its alignment.
+ * Neither keeps it, unlike Inductor's code for CUDA graphs. Both call through functions that they
+ * make with exec, whose frames are passed over. */
+static bool is_called_by_launcher(void) {
+    static const char *const launchers[] = {"/triton/runtime/jit.py",
+                                            "/triton/backends/",
+                                            "/triton/tools/tensor_descriptor.py",
+                                            "/torch/_inductor/utils.py",
+                                            "/torch/_inductor/runtime/",
+                                            "/torchinductor_"};
+    const char *file = NULL;
+    for (const char *frame = pl_py.layout ? pl_py_innermost_frame(pl_py.PyThreadState_Get()) : NULL;
+         frame && (!file || strcmp(file, "<string>") == 0); frame = pl_py_outer_frame(frame))
+        file = pl_py_code_of(frame) ? pl_py_file_of(pl_py_code_of(frame)) : NULL;
+    for (size_t i = 0; file && i < PL_COUNT(launchers); i++)
+        if (strstr(file, launchers[i]))
+            return true;
+    return false;
+}
+
+/* The kernel that follows is no operator of torch's, so this stands for it. */
+static void is_used(pl_py_object *tensor) {
+    uint64_t operand[] = {pl_torch_recording.object_at(pl_torch_address_in(tensor)),
+                          PL_TORCH_READ | PL_TORCH_WRITE};
+    if (operand[0])
+        pl_torch_recording.operator_ended(&(pl_torch_operator){.name = "a compiled kernel"},
+                                          operand, PL_COUNT(operand));
+}
+
 static void before(const pl_py_definition *original, subject which, pl_py_object *self,
                    pl_py_object *arguments) {
-    if (which == ITSELF)
+    if (which == ITS_NUMBER && is_called_by_launcher())
+        is_used(self);
+    else if (which == ITSELF || which == ITS_NUMBER)
         escapes(self);
     else if (which == ITS_ARGUMENT && (original->flags & PL_TORCH_TAKES_ONE))
         escapes(arguments);

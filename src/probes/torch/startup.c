@@ -206,6 +206,7 @@ const pl_probe pl_torch_probe = {
     .extensions = {"torch._C"},
     .on_import = on_import,
     .late = {[PL_LATE_INTERPOSED] = start_late, [PL_LATE_STOP] = stop_late},
+    .on_driver_storage = pl_torch_on_driver_storage,
     .on_graph_capture = pl_torch_graph_captured,
     .visit_device_storages = pl_torch_each_device_storage,
     .object_at = object_at,

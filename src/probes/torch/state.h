@@ -102,6 +102,7 @@ pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
                                        pl_torch_storage what, uint64_t reserved);
 void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_storage *storage,
                              uint64_t reserved);
+void pl_torch_on_driver_storage(pl_driver_storage storage);
 /* With the GIL. From then on, the files that Python code maps count by their slices. */
 void pl_torch_watch_files(void);
 

@@ -119,7 +119,7 @@ pl_torch_storage *pl_torch_add_storage(pl_torch_state *state, pl_thread *thread,
         (uintptr_t)what.address, reserved};
     /* The count is the index of the first field that is left out. */
     pl_record_fields(thread, PL_RECORD_TENSOR, fields,
-                     what.space ? PL_TENSOR_SHARDING : PL_TENSOR_ADDRESS);
+                     reserved && what.space ? PL_TENSOR_SHARDING : PL_TENSOR_ADDRESS);
     pl_torch_own.newest_address = what.address;
     pl_torch_own.newest_object = storage->object;
     state->live_bytes += what.bytes;
@@ -140,7 +140,8 @@ void pl_torch_remove_storage(pl_torch_state *state, pl_thread *thread, pl_torch_
     state->spaces[storage->space].mark.live -= storage->bytes;
     uint64_t fields[PL_TENSOR_RELEASE_FIELDS] = {storage->object, pl_torch_own.stack, reserved};
     pl_record_fields(thread, PL_RECORD_TENSOR_RELEASE, fields,
-                     storage->space ? PL_TENSOR_RELEASE_FIELDS : PL_TENSOR_RELEASE_REQUIRED);
+                     reserved && storage->space ? PL_TENSOR_RELEASE_FIELDS
+                                                : PL_TENSOR_RELEASE_REQUIRED);
     pl_free(storage, sizeof *storage);
 }
 
@@ -240,6 +241,27 @@ void pl_torch_report(void *address, int64_t bytes, size_t allocated, size_t rese
     else if (is_known && bytes < 0)
         released(address, reserved, where.type == DEVICE_CPU);
     next(address, bytes, allocated, reserved, where);
+}
+
+static bool chooses_async_back_end(const char *variable) {
+    const char *settings = getenv(variable);
+    return settings && strstr(settings, "cudaMallocAsync");
+}
+
+/* The back end cudaMallocAsync reports nothing, but each of its tensors is one call of the driver.
+ * Under the native one, such a call could only be for a segment. */
+void pl_torch_on_driver_storage(pl_driver_storage storage) {
+    static atomic_bool is_async;
+    if (!is_async)
+        is_async = chooses_async_back_end("PYTORCH_CUDA_ALLOC_CONF") ||
+                   chooses_async_back_end("PYTORCH_ALLOC_CONF");
+    if (!is_async || storage.device + 1 >= PL_TORCH_SPACES)
+        return;
+    const void *address = (const void *)(uintptr_t)storage.address;
+    if (storage.bytes > 0)
+        made(1 + storage.device, address, (uint64_t)storage.bytes, 0, false);
+    else
+        released(address, 0, false);
 }
 
 void pl_torch_pool_failed(int64_t bytes, size_t allocated, size_t reserved, device where) {

@@ -218,7 +218,8 @@ static void call_meanwhile(const pl_compaction *compaction, const pl_reader *rea
 }
 
 static void take_if_late(pl_compaction *compaction, const pl_record *record, uint32_t stream) {
-    if (record->kind == PL_RECORD_TIMING || record->kind == PL_RECORD_CORRELATION_ID_TIMING)
+    if (record->kind == PL_RECORD_TIMING || record->kind == PL_RECORD_CORRELATION_ID_TIMING ||
+        record->kind == PL_RECORD_CORRELATION_ID_WAIT)
         take(compaction, record, stream);
 }
 

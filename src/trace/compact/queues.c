@@ -183,6 +183,18 @@ void pl_take_correlation_id_timing(pl_compaction *compaction, const pl_record *r
                                              pl_field(record, PL_CORRELATED_DEVICE_NS)};
 }
 
+void pl_take_correlation_id_wait(pl_compaction *compaction, const pl_record *record) {
+    const pl_compact_command *command =
+        recall(compaction->correlation_ids, pl_field(record, PL_CORRELATED_WAIT_ID));
+    if (!command || !command->total || command->is_paused)
+        return;
+    uint64_t *sums = compaction->totals.items[command->total - 1].fields;
+    if (sums[PL_TOTAL_VARIANT] == PL_LAUNCH) {
+        sums[PL_TOTAL_WAITED] += pl_field(record, PL_CORRELATED_WAIT_NS);
+        sums[PL_TOTAL_HIDDEN] += pl_field(record, PL_CORRELATED_WAIT_NS);
+    }
+}
+
 void pl_take_queue(pl_compaction *compaction, const pl_record *record) {
     pl_take_definition(compaction, record);
     pl_push(&compaction->queues, (pl_compact_queue){.space = pl_field(record, PL_QUEUE_SPACE)});

@@ -206,7 +206,7 @@ pl_compaction_rule pl_take_operator, pl_take_save, pl_take_autograd_only, pl_tak
 
 /* queues.c */
 pl_compaction_rule pl_take_queue, pl_take_command, pl_take_wait, pl_take_timing,
-    pl_take_correlation_id, pl_take_correlation_id_timing;
+    pl_take_correlation_id, pl_take_correlation_id_timing, pl_take_correlation_id_wait;
 /* Returns whether the released object has been put aside until its commands are done. */
 bool pl_compact_lingers(pl_compaction *compaction, pl_compact_object *object);
 void pl_compact_drain_all(pl_compaction *compaction);

@@ -4,6 +4,7 @@
 #include "stand_in.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,7 +31,9 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static activity pending[MOST_PENDING];
 static size_t pending_count, dropped;
-static bool is_destroyed;
+static bool is_destroyed, has_served_first_interface;
+static CUpti_TimestampCallbackFunc clients_clock;
+static size_t stale_kernels;
 static _Thread_local bool must_not_flush;
 
 static void require(bool holds, const char *complaint) {
@@ -67,6 +70,9 @@ static void fail_if_asked(const char *function) {
 static void add_activity(CUpti_ActivityKind kind, uint32_t correlation, uint64_t start,
                          uint64_t end) {
     pthread_mutex_lock(&lock);
+    stand_in_records += kinds[kind];
+    if (stand_in_records > (size_t)stand_in_setting("STAND_IN_TIMED", LONG_MAX))
+        start = end = 0;
     if (kinds[kind] && pending_count < MOST_PENDING)
         pending[pending_count++] = (activity){kind, correlation, start, end};
     else
@@ -78,6 +84,8 @@ static size_t size_of(CUpti_ActivityKind kind) {
     bool is_old = stand_in_setting("STAND_IN_DRIVER", 13000) < 13000;
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         return is_old ? sizeof(CUpti_ActivityKernel9) : sizeof(CUpti_ActivityKernel10);
+    if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD)
+        return sizeof(CUpti_ActivityOverhead3);
     if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         return is_old ? sizeof(CUpti_ActivityMemcpy5) : sizeof(CUpti_ActivityMemcpy6);
     return kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ? sizeof(CUpti_ActivityMemcpyPtoP4)
@@ -92,11 +100,16 @@ static void write_record(uint8_t *into, activity one) {
     CUpti_ActivityMemcpy6 copy = {FIELDS};
     CUpti_ActivityMemcpyPtoP4 peer_copy = {FIELDS};
     CUpti_ActivityMemset4 fill = {FIELDS};
+    CUpti_ActivityOverhead3 full = {FIELDS,
+                                    .overheadKind = CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL};
+    if (one.kind == CUPTI_ACTIVITY_KIND_OVERHEAD)
+        full.overheadData = calloc(1, sizeof(CUpti_ActivityOverheadCommandBufferFullData));
     const void *records[CUPTI_ACTIVITY_KIND_COUNT] = {[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] =
                                                           &kernel,
                                                       [CUPTI_ACTIVITY_KIND_MEMCPY] = &copy,
                                                       [CUPTI_ACTIVITY_KIND_MEMCPY2] = &peer_copy,
-                                                      [CUPTI_ACTIVITY_KIND_MEMSET] = &fill};
+                                                      [CUPTI_ACTIVITY_KIND_MEMSET] = &fill,
+                                                      [CUPTI_ACTIVITY_KIND_OVERHEAD] = &full};
     memcpy(into, records[one.kind], size_of(one.kind));
 }
 
@@ -118,11 +131,29 @@ static void deliver_record(const void *record, size_t used) {
     complete(NULL, 0, memcpy(buffer, record, used), size, used);
 }
 
+static uint64_t read_clock(clockid_t which) {
+    struct timespec time;
+    clock_gettime(which, &time);
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp) {
+    *timestamp = clients_clock ? clients_clock() : read_clock(CLOCK_REALTIME);
+    return CUPTI_SUCCESS;
+}
+
+/* The driver's times are monotonic. Each change from one client's clock to another leaves one more
+ * kernel on the default clock, as PyTorch's issue 192021 shows of the real library. */
+static bool is_stale(activity one) {
+    bool is = stale_kernels && one.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    stale_kernels -= is;
+    return is;
+}
+
 /* Only a forced flush delivers what has not finished, and that has no times. */
 static void *deliver(void *forced) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    uint64_t now = (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    uint64_t now = read_clock(CLOCK_MONOTONIC), usual = read_clock(CLOCK_REALTIME);
+    uint64_t chosen = clients_clock ? clients_clock() : usual;
     must_not_flush = true;
     pthread_mutex_lock(&lock);
     while (pending_count && (forced || pending[pending_count - 1].end <= now)) {
@@ -130,8 +161,10 @@ static void *deliver(void *forced) {
         uint8_t *buffer = borrow(&size);
         while (pending_count && used + size_of(pending[pending_count - 1].kind) <= size) {
             activity one = pending[--pending_count];
-            if (one.end > now)
-                one.start = one.end = 0;
+            uint64_t shift = (is_stale(one) ? usual : chosen) - now;
+            bool is_timed = one.end && one.end <= now;
+            one.start = is_timed ? one.start + shift : 0;
+            one.end = is_timed ? one.end + shift : 0;
             write_record(buffer + used, one);
             used += size_of(one.kind);
         }
@@ -175,8 +208,8 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
-                           void *userdata) {
+static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                             void *userdata) {
     if (subscriber)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     if (getenv("STAND_IN_REFUSAL"))
@@ -188,6 +221,32 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
     *handle = (CUpti_SubscriberHandle)&subscriber;
     stand_in_attached = (stand_in_tool){call_back, add_activity, deliver_record};
     return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                           void *userdata) {
+    has_served_first_interface = true;
+    return subscribe(handle, callback, userdata);
+}
+
+/* CUPTI's manual says that the two interfaces cannot be used in one process. */
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+                              void *userdata, CUpti_SubscriberParams *pParams) {
+    (void)pParams;
+    return has_served_first_interface ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                                      : subscribe(handle, callback, userdata);
+}
+
+CUptiResult cuptiFinalize(void) {
+    require(!subscriber, "it was finalised under a subscriber");
+    has_served_first_interface = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str) {
+    *str = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+                                                         : NULL;
+    return *str ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
@@ -243,6 +302,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp) {
     require(funcTimestamp && !kinds[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL],
             "a clock must come before any kind is enabled");
+    stale_kernels += clients_clock != NULL;
+    clients_clock = funcTimestamp;
     return CUPTI_SUCCESS;
 }
 

@@ -33,6 +33,8 @@ typedef struct {
 } graph;
 
 stand_in_tool stand_in_attached;
+uint64_t stand_in_blocked_ns;
+size_t stand_in_records;
 const stand_in_function *(*stand_in_describe)(const void *handle);
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -206,6 +208,18 @@ BEHAVIOUR(cuDeviceGetUuid_v2) {
         is->uuid->bytes[i] =
             (char)(i + 1 < sizeof is->uuid->bytes ? 0xa0 + (int)i : card_of(is->dev));
     return CUDA_SUCCESS;
+}
+
+BEHAVIOUR(cuDeviceGetAttribute) {
+    if (is->attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *is->pi = (int)stand_in_setting("STAND_IN_MAJOR", 8);
+    return CUDA_SUCCESS;
+}
+
+BEHAVIOUR(cuCtxGetDevice) {
+    if (current)
+        *is->device = current->ordinal;
+    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 BEHAVIOUR(cuDeviceTotalMem_v2) {
@@ -460,7 +474,27 @@ BEHAVIOUR(cuKernelGetParamInfo) {
     return describe(is->kernel, true, is->paramIndex, is->paramSize);
 }
 
+/* Only the kernel that STAND_IN_TMA names has static shared memory. */
+BEHAVIOUR(cuFuncGetAttribute) {
+    const char *named = getenv("STAND_IN_TMA");
+    if (is->attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+        *is->pi = named && !strcmp(named, ((const stand_in_function *)is->hfunc)->name) ? 128 : 0;
+    return CUDA_SUCCESS;
+}
+
+static void await_room(void) {
+    uint64_t start = now(), room = (uint64_t)stand_in_setting("STAND_IN_QUEUE", 0) * 1000, end;
+    if (!room || busy_until <= start + room)
+        return;
+    while ((end = now()) < busy_until - room || end == start)
+        continue;
+    stand_in_blocked_ns += end - start;
+    if (stand_in_attached.activity)
+        stand_in_attached.activity(CUPTI_ACTIVITY_KIND_OVERHEAD, correlation, start, end);
+}
+
 static CUresult launch(unsigned block_total) {
+    await_room();
     return block_total ? run(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, block_total * 1000UL)
                        : CUDA_ERROR_INVALID_VALUE;
 }

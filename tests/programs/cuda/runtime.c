@@ -227,3 +227,12 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPr
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned flags, int priority) {
     return PASS_ON(cuStreamCreateWithPriority(pStream, flags, priority));
 }
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device) {
+    *memPool = NULL;
+    return PASS_ON(cuDeviceGetDefaultMemPool(memPool, device));
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr, void *value) {
+    return PASS_ON(cuMemPoolSetAttribute(memPool, (CUmemPool_attribute)attr, value));
+}

@@ -4,6 +4,7 @@
  *   STAND_IN_UNPATCHED  modules cannot be patched
  *   STAND_IN_TMA        the kernel whose accesses go through a tensor map
  *
+ * It is built against one version's headers, and refuses the instructions beyond LAST_INSTRUCTION.
  * The driver's side has CUPTI's types, and this side has the real header's. */
 #include "stand_in.h"
 
@@ -14,6 +15,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef LAST_INSTRUCTION
+#define LAST_INSTRUCTION 63
+#endif
+
+enum {
+    TMA_LOAD = 43
+};
+
 static Sanitizer_CallbackFunc subscriber;
 static void *patches[64], *launch_data;
 static const stand_in_function *running;
@@ -23,9 +32,9 @@ static void report(void *address, unsigned size, unsigned flags) {
     SanitizerCallbackMemoryAccess access;
     SanitizerCallbackBlockEnter unseen;
     *(void **)&access = patches[SANITIZER_INSTRUCTION_GLOBAL_MEMORY_ACCESS];
-    *(void **)&unseen = patches[SANITIZER_INSTRUCTION_TMA_LOAD];
+    *(void **)&unseen = patches[TMA_LOAD];
     if (hidden && strcmp(hidden, running->name) == 0
-            ? unseen(launch_data, 0)
+            ? unseen && unseen(launch_data, 0)
             : access && access(launch_data, 0, address, size, flags, NULL))
         abort();
 }
@@ -55,9 +64,12 @@ static void act(CUpti_CallbackId id, const CUpti_CallbackData *call) {
     const void *is = call->functionParams;
     if (id == CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain) {
         const cuDevicePrimaryCtxRetain_params *made = is;
+        struct {
+            Sanitizer_ResourceContextData data;
+            int beyond;
+        } context = {{.context = *made->pctx, .device = made->dev}, 77};
         subscriber(NULL, SANITIZER_CB_DOMAIN_RESOURCE,
-                   SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED,
-                   &(Sanitizer_ResourceContextData){.context = *made->pctx, .device = made->dev});
+                   SANITIZER_CBID_RESOURCE_CONTEXT_CREATION_FINISHED, &context);
     } else if (id == CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData) {
         latest_module = *((const cuModuleLoadData_params *)is)->module;
         subscriber(
@@ -120,6 +132,8 @@ SanitizerResult sanitizerAddPatchesFromFile(const char *filename, UNUSED CUconte
 
 SanitizerResult sanitizerPatchInstructions(const Sanitizer_InstructionId instructionId,
                                            UNUSED CUmodule module, const char *deviceCallbackName) {
+    if (instructionId > LAST_INSTRUCTION)
+        return SANITIZER_ERROR_INVALID_PARAMETER;
     Dl_info own;
     dladdr(&subscriber, &own);
     patches[instructionId] = dlsym(dlopen(own.dli_fname, RTLD_NOW), deviceCallbackName);

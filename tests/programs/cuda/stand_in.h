@@ -3,6 +3,9 @@
  *
  *   STAND_IN_DRIVER   the driver's version, 13000 by default
  *   STAND_IN_BYTES    the size of each of its two devices, 1 GiB by default
+ *   STAND_IN_MAJOR    their compute capability, 8 by default
+ *   STAND_IN_QUEUE    a launch spins until at most so many microseconds of work are queued
+ *   STAND_IN_TIMED    CUPTI has times for only so many records, and zeros for the rest
  *   STAND_IN_PEAK     a file in which to leave the most that was allocated at once
  *   STAND_IN_CONTEXT  what NVML counts beyond that, where NVML_STATE is set
  *   STAND_IN_REFUSAL  the error with which CUPTI refuses a subscriber
@@ -28,6 +31,8 @@ typedef struct {
 } stand_in_tool;
 
 extern stand_in_tool stand_in_attached;
+extern uint64_t stand_in_blocked_ns; /* For which launches have spun. */
+extern size_t stand_in_records;      /* How many CUPTI has made. */
 
 /* A CUcontext points to its device's ordinal. */
 typedef struct {
