@@ -59,11 +59,14 @@ static void analyse_heap(pl_analysis *analysis, const pl_run *run, pl_progress *
         find_patterns(analysis, PL_STAGE_TENSORS);
     } else if (has_uses) {
         find_buffer_patterns(analysis, progress);
+    } else if (heap->kind == PL_HEAP_HOST) {
+        pl_study_host(analysis);
     }
+    bool has_edits = has_uses || analysis->findings.count;
     if (has_uses && heap->deep)
         find_patterns(analysis, PL_STAGE_DEEP);
     find_patterns(analysis, PL_STAGE_ANY_HEAP);
-    if (has_uses)
+    if (has_edits)
         pl_make_plans(analysis, progress);
     pl_sort(&analysis->withheld, largest_first);
     find_patterns(analysis, PL_STAGE_AFTER_PLAN);

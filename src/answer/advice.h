@@ -55,6 +55,7 @@ typedef struct {
     size_t step;         /* In the plan, from 1. Otherwise 0. */
     bool to_check;       /* It is in a step that may follow the plan once its doubts are cleared. */
     bool beside_plan;    /* An offload that lowers the planned peak, or an edit it needs. */
+    bool is_estimated;   /* What it saves is. A caution says why. */
     bool rests_on_input; /* Deep mode saw it, so it holds for this run's values. */
     bool is_alarming;    /* A leak or growth that is large or fast enough to matter. */
     bool needs_release_hint; /* It asks for a release or a wait with the vendor's own call. */
@@ -97,6 +98,7 @@ typedef struct {
     const char *figure; /* `24.0 → 16.0 MiB`, or whatever the section's column is. May be NULL. */
     uint32_t step;      /* From 1, or 0 in a section without steps. */
     bool starts_step, ends_step;
+    bool is_estimated; /* The peak after its step is, because of that step or an earlier one. */
     uint64_t peak_before, peak_after; /* Of the whole step. */
     uint64_t bytes;                   /* What a withheld edit would save at most. */
 } pl_entry;

@@ -33,6 +33,7 @@ static pl_advice advice_from(const pl_answer *answer, const pl_analysis *analysi
         .pattern = finding->pattern,
         .pattern_name = pl_pattern_name(finding->pattern),
         .safety = pl_edit_is_safe(edit) ? "safe" : "check",
+        .is_estimated = edit->why_estimated != NULL,
         .evidence = pl_evidence_name(finding->evidence),
         .at = pl_insertion_place(edit->change.insertion),
         .stack = edit->group->stack,

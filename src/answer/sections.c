@@ -8,14 +8,14 @@ enum {
 };
 
 /* `24.0 → 16.0 MiB`: the first unit is left out where both are the same. */
-static const char *fall(const pl_answer *answer, uint64_t from, uint64_t to) {
+static const char *fall(const pl_answer *answer, uint64_t from, uint64_t to, bool is_estimated) {
     pl_figure before = pl_size(from), after = pl_size(to);
     if (strcmp(before.text, after.text) == 0)
         return PL_WORDS_IN(answer, "%s less", pl_size(from - to).text);
     char *unit = strchr(before.text, ' ');
     if (strcmp(unit, strchr(after.text, ' ')) == 0)
         *unit = '\0';
-    return PL_WORDS_IN(answer, "%s → %s", before.text, after.text);
+    return PL_WORDS_IN(answer, "%s → %s%s", before.text, is_estimated ? "~" : "", after.text);
 }
 
 static const char *size_of(const pl_answer *answer, uint64_t bytes) {
@@ -32,6 +32,9 @@ static pl_entry *add_entry(pl_advice_section *section, const pl_advice *finding,
 /* Makes one step of the entries from `first` to the last. */
 static void close_step(const pl_answer *answer, pl_advice_section *section, size_t first,
                        const char *label, uint64_t before, uint64_t after) {
+    bool is_estimated = false;
+    PL_EACH (entry, &section->entries)
+        is_estimated |= entry->finding->is_estimated;
     uint32_t number = first ? section->entries.items[first - 1].step + 1 : 1;
     for (size_t i = first; i < section->entries.count; i++) {
         pl_entry *entry = &section->entries.items[i];
@@ -39,7 +42,8 @@ static void close_step(const pl_answer *answer, pl_advice_section *section, size
         entry->starts_step = i == first;
         entry->ends_step = i + 1 == section->entries.count;
         entry->label = entry->starts_step ? label : "+";
-        entry->figure = entry->ends_step ? fall(answer, before, after) : NULL;
+        entry->is_estimated = is_estimated;
+        entry->figure = entry->ends_step ? fall(answer, before, after, is_estimated) : NULL;
         entry->peak_before = before;
         entry->peak_after = after;
     }

@@ -135,7 +135,9 @@ static pl_verdict judge(const pl_answer *answer, const pl_space_answer *space, b
         }
     } else {
         verdict.text =
-            "The host was examined only for growth, because uses of its memory are not recorded.";
+            pl_analysis_of(answer, space->heap)->has_host_variables
+                ? "The host was examined only for growth and for variables that are never read again."
+                : "The host was examined only for growth, because uses of its memory are not recorded.";
         verdict.brief = space->is_brief ? NULL : verdict.text;
     }
     verdict.kind = PL_MIN(verdict.kind, with_steps);

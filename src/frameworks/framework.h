@@ -125,6 +125,11 @@ typedef enum {
     PL_NAMES_PLAIN_METHOD,
     PL_NAMES_PLAIN_ATTRIBUTE,
     PL_NAMES_WRITTEN_ARGUMENT,
+    /* In Python source, about data frames. */
+    PL_NAMES_COPIES_COLUMNS, /* Its result shares no column with its receiver or its arguments. */
+    PL_NAMES_DEFERS_COLUMNS, /* Its result holds its receiver, whatever follows, until collected. */
+    PL_NAMES_COLLECTS_COLUMNS,
+    PL_NAMES_DESCRIBES_FRAME, /* An attribute that holds no column. */
     PL_NAME_ROLES,
 } pl_name_role;
 

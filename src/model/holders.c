@@ -85,6 +85,7 @@ void pl_holders_free(pl_holders *holders) {
     pl_array_free(&holders->searches);
     pl_array_free(&holders->sightings);
     pl_array_free(&holders->all);
+    pl_array_free(&holders->with_columns);
     pl_map_free(&holders->ends);
     pl_free(holders, sizeof *holders);
 }

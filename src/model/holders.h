@@ -33,6 +33,7 @@ typedef struct pl_holders {
     PL_ARRAY(pl_search) searches;
     PL_ARRAY(pl_sighting) sightings;
     PL_ARRAY(pl_holder) all;
+    PL_ARRAY(const pl_variable *) with_columns; /* On the host: see PL_VARIABLE_COLUMNS. */
     pl_map ends; /* By object: its first and last sightings, each an index plus 1. */
 } pl_holders;
 

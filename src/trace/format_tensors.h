@@ -77,6 +77,8 @@ typedef enum {
     PL_VARIABLE_INSTALLED = 2, /* It is in a library, or is no variable at all. */
     /* Deleting it might do more than free memory, or its code is not what the source says. */
     PL_VARIABLE_DELICATE = 4,
+    /* It leads to columns of Arrow or polars, whose memory a search cannot follow them to. */
+    PL_VARIABLE_COLUMNS = 8,
 } pl_variable_flags;
 
 /* What lies between a variable and an object. */

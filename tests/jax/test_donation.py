@@ -6,6 +6,7 @@ import pytest
 
 from support.harness import MIB, ROOT
 from support.jax_fixtures import PRELUDE, JaxHarness
+from support.patches import patched
 
 LINEN = """
     import flax.linen as nn, optax
@@ -66,9 +67,8 @@ def test_a_flax_loop_gets_donation_and_the_scratch_memory_is_foreseen(
     harness = JaxHarness(tmp_path, version)
     report = harness.jax(source)
     assert [finding["edit"]["code"] for finding in report.planned] == [code]
-    for module in ("jax", "nnx"):
-        source = source.replace(f"@{module}.jit", f"@partial({module}.jit, {code})")
-    mended = harness.jax(source)
+    edited = patched(harness, report)[harness.folder / "program.py"]
+    mended = harness.run(harness.write("mended.py", edited))
     assert mended.result.stdout == report.result.stdout
     state_bytes = 3 * 4 * MIB  # The parameters, and Adam's two moments.
     assert state_bytes + MIB < mended.space["peak_bytes"] < report.space["peak_bytes"] - 4 * MIB

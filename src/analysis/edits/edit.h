@@ -40,6 +40,7 @@ typedef struct {
     PL_ARRAY(pl_binding) bindings; /* That group in each calling context. */
     pl_indexes objects;            /* Those that it is about. */
 
+    const char *why_estimated; /* A sentence, if its effects are only an estimate. Or NULL. */
     pl_premises premises;
     PL_ARRAY(pl_doubt) doubts;
 } pl_edit;

@@ -313,6 +313,8 @@ void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     }
     if (finding->caution)
         pl_notes_add(&finding->cautions, finding->caution);
+    if (edit->why_estimated)
+        pl_notes_add(&finding->cautions, edit->why_estimated);
     if (finding->summary)
         return;
     bool several = acts_on_several(edit);

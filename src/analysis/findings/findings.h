@@ -98,6 +98,7 @@ typedef struct pl_analysis {
     pl_edits edits;                /* It owns these, which include all that findings point to. */
     pl_map smaller_groups;         /* Those that get no edits: see largest.h. */
     bool has_passed_over;          /* One of those, or such a variable, might have had one. */
+    bool has_host_variables;       /* It is a host, and was searched for dead variables. */
     pl_map claimed;                /* Pairs of a pattern and a group that have a finding. */
 
     pl_dataflow *dataflow; /* Not started until an edit is reviewed. */

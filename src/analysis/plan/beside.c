@@ -62,7 +62,8 @@ static uint64_t choose_offloads(pl_planner *planner, const pl_selection *costly,
 
 void pl_plan_offloads(pl_planner *planner, uint32_t recorded_peak_position) {
     pl_outlook *outlook = &planner->analysis->outlooks.items[planner->space];
-    if (planner->analysis->heap->kind != PL_HEAP_TENSOR)
+    pl_heap_kind kind = planner->analysis->heap->kind;
+    if (kind != PL_HEAP_TENSOR && kind != PL_HEAP_HOST)
         find_offloads(planner, recorded_peak_position);
     pl_selection costly = pl_select(planner, is_costly, NULL);
     outlook->offloaded_peak_bytes =

@@ -117,7 +117,9 @@ const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable)
         pl_find_last_uses(study->project, var, NULL, &places);
     PL_EACH (statement, &places)
         judge(study, propose(study, &last, *statement, var->name), var);
-    add_withheld(study, &last, var, hidden, &places);
+    /* The run does not show whether a host object was read, so it suggests nothing more. */
+    if (study->heap->kind != PL_HEAP_HOST)
+        add_withheld(study, &last, var, hidden, &places);
     pl_array_free(&places);
     return list->next;
 }

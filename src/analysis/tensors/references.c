@@ -27,7 +27,7 @@ static void read_saves(interval_builder *state) {
     /* A graph holds its leaves for as long as it lasts, whether it has run or not. */
     if (state->tensor->is_leaf)
         pl_push(&state->savers, NULL);
-    PL_EACH_SAVE (save, heap->tensors, state->index) {
+    PL_EACH_SAVE (save, state->study->tensors, state->index) {
         const pl_graph_node *node = &heap->tensors->nodes.items[save->node];
         if (node->ended != PL_NONE && !node->keeps) {
             state->last_run = PL_MAX(state->last_run, node->ended);

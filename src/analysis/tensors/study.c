@@ -57,16 +57,20 @@ static bool is_worth_telling(const pl_study *study, const pl_edit *edit) {
     const pl_heap *heap = study->heap;
     pl_map seen = {0};
     double share = 0;
+    uint64_t bytes = 0;
     PL_EACH (index, &edit->objects) {
         const pl_object *object = &heap->objects.items[*index];
         const pl_space *space = &heap->spaces.items[object->space];
         uint64_t allocation_site = study->tensors->all.items[*index].allocation_site;
-        if (!pl_map_get(&seen, allocation_site) || pl_is_alive(object, space->peak_event))
+        if (!allocation_site || !pl_map_get(&seen, allocation_site) ||
+            pl_is_alive(object, space->peak_event)) {
             share += (double)object->bytes / (double)PL_MAX(space->peak_bytes, 1);
+            bytes += object->bytes;
+        }
         pl_map_put(&seen, allocation_site, 1);
     }
     pl_map_free(&seen);
-    return share * LEAST_SHARE >= 1;
+    return share * LEAST_SHARE >= 1 && bytes >= study->least_bytes;
 }
 
 static void add_finding(pl_study *study, pl_edit *edit) {
@@ -138,6 +142,20 @@ void pl_study_free(pl_study *study) {
     pl_visits_free(&study->visits);
 }
 
+void pl_conclude_study(pl_study *study) {
+    pl_list_withheld(study);
+    share_out_objects(study);
+    PL_EACH (edit, &study->proposals) {
+        if ((*edit)->objects.count && is_worth_telling(study, *edit))
+            add_finding(study, *edit);
+        else if ((*edit)->change.action == PL_DETACH)
+            pl_push(&study->analysis->edits, *edit); /* It may yet be the remedy for some growth. */
+        else
+            pl_edit_free(*edit);
+    }
+    pl_array_free(&study->proposals);
+}
+
 void pl_study_tensors(pl_analysis *analysis) {
     const pl_heap *heap = analysis->heap;
     pl_study study = {analysis,          heap,         heap->tensors, analysis->contexts.arena,
@@ -159,17 +177,7 @@ void pl_study_tensors(pl_analysis *analysis) {
     pl_propose_clearing(&study);
     pl_find_reference_intervals(&study);
     pl_propose_donation(&study);
-    pl_list_withheld(&study);
-    share_out_objects(&study);
-    PL_EACH (edit, &study.proposals) {
-        if ((*edit)->objects.count && is_worth_telling(&study, *edit))
-            add_finding(&study, *edit);
-        else if ((*edit)->change.action == PL_DETACH)
-            pl_push(&analysis->edits, *edit); /* It may yet be the remedy for some growth. */
-        else
-            pl_edit_free(*edit);
-    }
-    pl_array_free(&study.proposals);
+    pl_conclude_study(&study);
     find_idle_bytes(&study);
     pl_study_free(&study);
 }

@@ -63,6 +63,7 @@ typedef struct {
     struct pl_tracer *tracer; /* NULL until it is needed. */
     pl_map completed;         /* The allocation sites of which some object's whole life was seen. */
     pl_edits proposals;
+    uint64_t least_bytes; /* A proposal that frees less is not worth telling. */
     PL_ARRAY(pl_deletion *) deletions;
     pl_map deletions_by_variable;
     pl_map no_graph_by_site;   /* The edit under which a site's operators would make no nodes. */
@@ -80,6 +81,8 @@ typedef struct {
 
 /* Finds every pattern but growth, and prepares the analysis for its plan. */
 void pl_study_tensors(pl_analysis *analysis);
+/* Makes findings of the proposals that free enough, and frees the rest. */
+void pl_conclude_study(pl_study *study);
 /* Frees all but the proposals. */
 void pl_study_free(pl_study *study);
 
@@ -88,6 +91,13 @@ pl_edit *pl_propose(pl_study *study, pl_action action, const pl_ast *first, cons
                     bool after);
 pl_insertion_point pl_insertion_at(pl_arena *arena, const pl_ast *first, const pl_ast *last,
                                    bool after);
+
+/* ---- In host.c and host_columns.c ---- */
+
+/* Finds the dead variables that hold the host's arrays and data frames. */
+void pl_study_host(pl_analysis *analysis);
+/* Adds the reference intervals of the pages in which Arrow and polars keep their columns. */
+void pl_find_column_intervals(pl_study *study);
 
 /* ---- In safety.c ---- */
 

@@ -142,12 +142,24 @@ static void follow_event(builder *state, uint32_t event) {
         *first = *first ? *first : opening;
 }
 
+/* The host's releases have no stack. A library's pages have the stack of the thread that they were
+ * touched for, whichever thread noticed them. */
+static bool is_on_thread(const pl_heap *heap, uint32_t event, uint32_t thread) {
+    const pl_site *site = pl_site_of(heap, event);
+    if (heap->kind != PL_HEAP_HOST)
+        return site->thread == thread;
+    return site->kind == PL_EVENT_ALLOCATE && site->stack->count &&
+           (site->thread == thread ||
+            heap->objects.items[heap->events.items[event].subject].flags & PL_BLOCK_PAGES);
+}
+
 void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project) {
     static const pl_path nowhere;
     *visits = (pl_visits){.heap = heap, .project = project};
+    pl_event_kind work = heap->kind == PL_HEAP_HOST ? PL_EVENT_ALLOCATE : PL_EVENT_OPERATOR;
     PL_EACH (site, &heap->sites) {
         const pl_path *path = pl_path_of(visits, site->stack);
-        for (size_t i = 0; site->kind == PL_EVENT_OPERATOR && i < path->count; i++)
+        for (size_t i = 0; site->kind == work && i < path->count; i++)
             if (path->statements[i])
                 pl_map_put(&visits->working, (uintptr_t)path->statements[i], 1);
     }
@@ -159,7 +171,7 @@ void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project
         search && search->position >= first ? search->thread : pl_site_of(heap, first)->thread;
     builder state = {.visits = visits, .latest = {.to = &nowhere}};
     for (uint32_t event = first; event < heap->events.count; event++)
-        if (event == first || pl_site_of(heap, event)->thread == thread)
+        if (event == first || is_on_thread(heap, event, thread))
             follow_event(&state, event);
     pl_array_free(&state.openings);
 }

@@ -18,6 +18,7 @@ typedef struct {
     uint32_t searches; /* The number of searches before it was made. */
     uint64_t weight;
     uint64_t holders; /* A hash of its holders as last recorded. */
+    bool is_sample;
 } block;
 
 typedef struct {
@@ -50,14 +51,14 @@ static table *lock_table(void) {
     return all;
 }
 
-void pl_holders_see_block(const void *address, uint32_t id, uint64_t weight) {
+void pl_holders_see_block(const void *address, uint32_t id, uint64_t weight, bool is_sample) {
     int saved_errno = errno;
     table *all = id && weight >= PL_LARGE_BLOCK ? lock_table() : NULL;
     if (!all)
         return;
     block *one = pl_allocate(sizeof *one);
     if (one && pl_map_put_pointer(&all->by_id, id, one)) {
-        *one = (block){address, id, all->searches, weight, 0};
+        *one = (block){address, id, all->searches, weight, 0, is_sample};
         pl_map_put_pointer(&all->by_address, (uintptr_t)address, one);
         all->mark.live += weight;
         all->large_bytes += weight_if_large(one);
@@ -66,6 +67,8 @@ void pl_holders_see_block(const void *address, uint32_t id, uint64_t weight) {
     if (pl_is_high_water(&all->mark) && all->mark.live >= LEAST_WORTH_A_SEARCH &&
         pl_request_search(PL_FOR_HOST))
         all->mark.searched = all->mark.live;
+    else if (weight >= LEAST_WORTH_A_SWEEP && all->mark.live >= LEAST_WORTH_A_SEARCH)
+        pl_request_search(PL_FOR_HOST_LINE);
     pl_release(&all->lock);
     errno = saved_errno;
 }
@@ -99,6 +102,7 @@ uint32_t pl_block_vertex(pl_holder_search *search, const void *address) {
     uint32_t index = found.id ? pl_vertex_for(search, address, PL_VERTEX_MEMORY, 0) : PL_NONE;
     if (index != PL_NONE && !search->vertices.items[index].object) {
         search->vertices.items[index].object = found.id;
+        search->vertices.items[index].is_sample = found.is_sample;
         search->bytes_found[PL_HELD_BLOCK] += is_settled ? weight_if_large(&found) : 0;
     }
     return index;

@@ -31,6 +31,14 @@ static void add_others(pl_holder_search *search, uint32_t index, unsigned others
     }
 }
 
+/* Every frame of pandas has the names of its columns in a tiny array of Arrow's. */
+static bool passes_labels(const pl_holder_search *search, uint32_t claim) {
+    for (; claim; claim = search->claims.items[claim - 1].parent)
+        if (search->vertices.items[search->claims.items[claim - 1].vertex].is_labels)
+            return true;
+    return false;
+}
+
 /* Notes that a variable reaches a vertex. A library's variable may claim only unclaimed
  * vertices. */
 static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
@@ -38,6 +46,8 @@ static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     bool through_graph = wanted.route & PL_ROUTE_GRAPH;
     if (!through_graph && (vertex->delicate || vertex->role >= PL_ROLE_STATE))
         search->variables.items[wanted.variable].flags |= PL_VARIABLE_DELICATE;
+    if (vertex->has_columns && !passes_labels(search, wanted.parent))
+        search->variables.items[wanted.variable].flags |= PL_VARIABLE_COLUMNS;
     if (vertex->stamps[through_graph] == wanted.variable + 1 ||
         (!vertex->edge_count && vertex->kind != PL_VERTEX_MEMORY) || (!is_users && vertex->claims))
         return;
@@ -134,6 +144,13 @@ static uint32_t variable_id(pl_holder_search *search, pl_root *variable) {
     return variable->id;
 }
 
+void pl_record_column_variables(pl_holder_search *search) {
+    PL_EACH (variable, &search->variables)
+        if ((variable->flags & (PL_VARIABLE_COLUMNS | PL_VARIABLE_INSTALLED)) ==
+            PL_VARIABLE_COLUMNS)
+            variable_id(search, variable);
+}
+
 /* A path stops where an autograd graph begins, so all claims beyond that point share one path. */
 static uint32_t path_id(pl_holder_search *search, uint32_t number) {
     pl_claim *claims = search->claims.items;
@@ -158,9 +175,9 @@ void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t obj
         claims[count++] = at;
     uint64_t fields[PL_HELD_FIELDS + PL_HOLDER_FIELDS * MOST_CLAIMS] = {part, object,
                                                                         others | vertex->others};
-    /* No advice frees host blocks, parameters, gradients or optimizer state, so one name is
+    /* No advice frees sampled blocks, parameters, gradients or optimizer state, so one name is
      * enough. */
-    bool lasts = vertex->role >= PL_ROLE_STATE || part == PL_HELD_BLOCK;
+    bool lasts = vertex->role >= PL_ROLE_STATE || vertex->is_sample;
     if (lasts)
         fields[PL_HELD_OTHERS] = PL_OTHERS_DIRECT;
     size_t size = PL_HELD_FIELDS;

@@ -9,6 +9,7 @@
 
 /* Each reason has its own share of the time, so that one cannot starve another. */
 typedef enum {
+    PL_FOR_HOST_LINE,  /* A line makes a large host object. Only its first few runs are searched. */
     PL_FOR_HOST,       /* The host's memory is near a new high. */
     PL_FOR_HIGH_WATER, /* A framework's memory is near a new high. */
     PL_FOR_STATEMENT,  /* A user statement runs that has had few searches. */
@@ -51,7 +52,7 @@ static inline bool pl_is_high_water(pl_water_mark *mark) {
 }
 
 /* For the host's probe, on each block that it records. Call them outside pl_enter. */
-void pl_holders_see_block(const void *address, uint32_t block, uint64_t weight);
+void pl_holders_see_block(const void *address, uint32_t block, uint64_t weight, bool is_sample);
 void pl_holders_forget_block(uint32_t block);
 
 #endif

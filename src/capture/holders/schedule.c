@@ -17,15 +17,18 @@ enum {
     /* Without this, a short script would end before it had earned a search. */
     HEAD_START_NS = 200 * 1000 * 1000,
     MOST_FOR_FAILURES = 4,
+    MOST_FOR_A_LINE = 3,
+    MOST_LINES = 4096,
     /* The interpreter runs up to 32 pending calls at each safe point. */
     MOST_POSTPONEMENTS = 32 * 48,
 };
 
 #define MOST_INHERITED_NS 3000000000U
 
-/* Thousandths of the run's time. They add up to 1%. */
-static const unsigned shares[PL_REASONS] = {
-    [PL_FOR_HOST] = 2, [PL_FOR_HIGH_WATER] = 2, [PL_FOR_STATEMENT] = 6};
+/* Thousandths of the run's time, without a framework and with one. Each row adds up to 1%. */
+static const unsigned shares[2][PL_REASONS] = {
+    {[PL_FOR_HOST_LINE] = 6, [PL_FOR_HOST] = 4},
+    {[PL_FOR_HOST] = 2, [PL_FOR_HIGH_WATER] = 2, [PL_FOR_STATEMENT] = 6}};
 
 typedef struct {
     _Atomic uint64_t started, spent[PL_REASONS];
@@ -34,6 +37,8 @@ typedef struct {
     /* The rest belongs to the main thread. */
     uint64_t position; /* The user's position at a search that awaits a follow-up. */
     unsigned postponements;
+    uint64_t last_line;   /* The latest position at which the host asked for a search. */
+    pl_map line_searches; /* By position: how many there have been. */
     unsigned sweeps_to_skip, fruitless_sweeps;
     pl_holder_search search;
 } schedule;
@@ -52,6 +57,7 @@ void pl_add_holder_adapter(const pl_holder_adapter *adapter) {
 
 static void forget_schedule(void *state) {
     pl_holder_search *search = &((schedule *)state)->search;
+    pl_map_free(&((schedule *)state)->line_searches);
     pl_array_free(&search->vertices);
     pl_array_free(&search->edges);
     pl_array_free(&search->queue);
@@ -84,9 +90,8 @@ __attribute__((constructor)) static void start_the_clock(void) {
         own_schedule();
 }
 
-/* Without a framework, the host has all the shares. */
 static int64_t credit(const schedule *state, pl_search_reason reason) {
-    uint64_t share = pl_adapters.count ? shares[reason] : 10;
+    uint64_t share = shares[pl_adapters.count > 0][reason];
     uint64_t elapsed = pl_now() - state->started + HEAD_START_NS + pl_head_start_ns();
     return (int64_t)(elapsed / 1000 * share) - (int64_t)state->spent[reason];
 }
@@ -162,8 +167,18 @@ static void search_now(schedule *state, pl_thread *thread, pl_search_reason reas
     PL_EACH_ADAPTER (adapter)
         (*adapter)->finish(search);
     pl_record_block_holders(search, is_complete);
+    pl_record_column_variables(search);
     if (was_collecting)
         pl_py.PyGC_Enable();
+}
+
+/* A library's call makes many objects, and one search serves for all of that run of the line. */
+static bool is_new_line(schedule *state, uint64_t position) {
+    uint64_t count = pl_map_get(&state->line_searches, position);
+    bool is_new = position && position != state->last_line && count < MOST_FOR_A_LINE &&
+                  state->line_searches.count < MOST_LINES;
+    state->last_line = position;
+    return is_new && pl_map_put(&state->line_searches, position, count + 1);
 }
 
 /* A new object has no name until its statement ends: in `a = np.ones(n)` the peak comes before `a`
@@ -176,10 +191,16 @@ static int at_safe_point(void *unused) {
     pl_search_reason reason = state->pending - 1;
     bool can_search =
         !pl_py.is_finalizing() && pl_py.PyInterpreterState_Get() == pl_py.PyInterpreterState_Main();
-    uint64_t position = can_search && reason == PL_FOR_HOST ? user_position() : can_search;
+    uint64_t position = can_search && reason <= PL_FOR_HOST ? user_position() : can_search;
     if (state->position && position == state->position && state->postponements-- &&
         pl_py.Py_AddPendingCall(at_safe_point, NULL) == 0)
         return 0;
+    if (reason <= PL_FOR_HOST && !is_new_line(state, position) && reason == PL_FOR_HOST_LINE) {
+        /* Another thread may have asked for a weightier search meanwhile. */
+        unsigned pending = reason + 1;
+        return atomic_compare_exchange_strong(&state->pending, &pending, 0) ? 0
+                                                                            : at_safe_point(NULL);
+    }
     uint64_t start = pl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     pl_thread *thread = position ? pl_enter() : NULL;
     if (thread) {

@@ -14,6 +14,8 @@
 #include "capture/recorder.h"
 #include "trace/format_tensors.h"
 
+#include <limits.h>
+
 typedef enum {
     PL_VERTEX_LEAF, /* It refers to nothing, but may be memory itself. */
     PL_VERTEX_OTHER,
@@ -50,6 +52,9 @@ typedef struct {
     uint8_t role;   /* pl_role */
     uint8_t part;   /* For memory, its pl_held_part. */
     bool scalar, live, delicate;
+    bool is_sample;   /* For a block: it stands for many small ones. */
+    bool is_labels;   /* It is an Index of pandas. */
+    bool has_columns; /* See PL_VARIABLE_COLUMNS. */
 } pl_vertex;
 
 typedef struct {
@@ -130,6 +135,7 @@ struct pl_holder_search {
     /* These outlast a search. */
     pl_map variable_ids;
     uint32_t variable_count;
+    char main_file[PATH_MAX]; /* Python removes `__file__` from the script when that ends. */
 };
 
 /* Empties a map, and keeps its room for the next search. */
@@ -154,6 +160,9 @@ void pl_add_globals(pl_holder_search *search, pl_py_object *globals);
 
 /* In claims.c. pl_stake_claims handles the variables that were added since it last ran. */
 void pl_stake_claims(pl_holder_search *search);
+/* Records each of the user's variables that has PL_VARIABLE_COLUMNS, though it may hold no block.
+ */
+void pl_record_column_variables(pl_holder_search *search);
 /* Records the holders of some memory, unless their hash equals `*known`, which it updates. For
  * memory that was not found, pass PL_NONE as the vertex, and describe its holders in `others`. */
 void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t object,

@@ -35,9 +35,13 @@ void pl_add_globals(pl_holder_search *search, pl_py_object *globals) {
     const char *file = pl_py_text(pl_py_entry(globals, "__file__"));
     if (!is_main && (!file || pl_py_is_installed(file)))
         return;
+    if (is_main && file && strlen(file) < sizeof search->main_file)
+        memcpy(search->main_file, file, strlen(file) + 1);
+    if (!file)
+        file = *search->main_file ? search->main_file : "<string>";
     /* Other modules may read an imported module's globals, so deleting those is not safe. */
     pl_root variable = {.flags = PL_VARIABLE_GLOBAL | (is_main ? 0 : PL_VARIABLE_DELICATE),
-                        .file = file ? file : "<string>",
+                        .file = file,
                         .function = "<module>"};
     for (ssize_t at = 0; pl_py.PyDict_Next(globals, &at, &name, &value);) {
         variable.name = pl_py_text(name);

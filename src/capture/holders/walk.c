@@ -17,6 +17,8 @@ enum {
     KIND = 0xff,
     SKIP_IF_EMPTY = 0x100,
     FINALIZES = 0x200,
+    HAS_COLUMNS = 0x400,
+    IS_OF_PANDAS = 0x800,
 };
 
 static unsigned kind_for_base(const char *name) {
@@ -41,6 +43,20 @@ static unsigned kind_for_base(const char *name) {
     return kind;
 }
 
+static bool is_type_of_columns(const char *name) {
+    static const char *const ends[] = {"pyarrow.lib.Table",
+                                       "pyarrow.lib.RecordBatch",
+                                       "pyarrow.lib.ChunkedArray",
+                                       "pyarrow.lib.Array",
+                                       "PyDataFrame",
+                                       "PySeries"};
+    size_t size = strlen(name);
+    for (size_t i = 0; i < PL_COUNT(ends); i++)
+        if (size >= strlen(ends[i]) && strcmp(name + size - strlen(ends[i]), ends[i]) == 0)
+            return true;
+    return false;
+}
+
 static unsigned classify(pl_py_object *object) {
     if (pl_py_is(object, "dict") || pl_py_is(object, "collections.OrderedDict"))
         return PL_VERTEX_DICT | SKIP_IF_EMPTY;
@@ -49,21 +65,24 @@ static unsigned classify(pl_py_object *object) {
     for (ssize_t i = bases ? pl_py.PyTuple_Size(bases) : 0; i-- > 0;) {
         pl_py_object *base = pl_py.PyTuple_GetItem(bases, i);
         unsigned kind = kind_for_base(pl_py_field(base, PL_PY_TYPE_NAME));
+        if (is_type_of_columns(pl_py_field(base, PL_PY_TYPE_NAME)))
+            return PL_VERTEX_OTHER | HAS_COLUMNS | finalizes;
         if (kind >= PL_VERTEX_ADAPTED)
             return kind;
         if (kind && (kind == PL_VERTEX_ARRAY || pl_py_is_built_in(base)))
             return kind | finalizes;
     }
+    const char *module = pl_py_latin(pl_py_entry(pl_py_field(type, PL_PY_TYPE_DICT), "__module__"));
     return (pl_py.PyObject_IS_GC(object) || finalizes ? PL_VERTEX_OTHER : PL_VERTEX_LEAF) |
-           finalizes;
+           finalizes | (strncmp(module, "pandas", strlen("pandas")) == 0 ? IS_OF_PANDAS : 0);
 }
 
 /* Whether freeing the object may do more than free memory, such as close a file: it has a finalizer
- * or weak references. */
+ * or weak references. Those of pandas, to all its frames and blocks, only save it copies. */
 static bool is_delicate(const pl_py_object *object, unsigned traits) {
     ssize_t weak_list = (ssize_t)pl_py_field(pl_py_type(object), PL_PY_TYPE_WEAK_LIST);
-    return (traits & FINALIZES) || ((traits & KIND) == PL_VERTEX_OTHER && weak_list &&
-                                    pl_py_field((const char *)object + weak_list, 0));
+    return (traits & FINALIZES) || ((traits & (KIND | IS_OF_PANDAS)) == PL_VERTEX_OTHER &&
+                                    weak_list && pl_py_field((const char *)object + weak_list, 0));
 }
 
 static unsigned traits_of(pl_holder_search *search, pl_py_object *object) {
@@ -105,8 +124,12 @@ uint32_t pl_python_vertex(pl_holder_search *search, pl_py_object *object) {
         ((traits & SKIP_IF_EMPTY) && !pl_py_field(object, PL_PY_DICT_SIZE)))
         return PL_NONE;
     uint32_t index = pl_vertex_for(search, object, kind, pl_py_references(object));
-    if (index != PL_NONE)
+    if (index != PL_NONE) {
         search->vertices.items[index].delicate = is_delicate(object, traits);
+        search->vertices.items[index].has_columns = traits & HAS_COLUMNS;
+        search->vertices.items[index].is_labels =
+            traits & IS_OF_PANDAS && strstr(pl_py_type_name(object), "Index");
+    }
     return index;
 }
 

@@ -39,8 +39,12 @@ static void load_variable(pl_loader *loader, const pl_record *record) {
     if (!variable) {
         variable = pl_arena_new(texts->arena, pl_variable, 1);
         *variable = is;
+        variable->flags = 0;
         pl_map_put_pointer(&loader->variables_by_name, key, variable);
     }
+    pl_holders *on_host = loader->heaps[PL_HEAP_HOST].heap->holders;
+    if (on_host && is.flags & ~variable->flags & PL_VARIABLE_COLUMNS)
+        pl_push(&on_host->with_columns, variable);
     variable->flags |= is.flags;
     pl_map_put_pointer(&loader->variables, pl_field(record, PL_VARIABLE_ID), variable);
 }

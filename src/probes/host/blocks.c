@@ -117,7 +117,7 @@ void *pl_block_made(pl_anchor anchor, pl_sampler *sampler, void *address, size_t
     /* If the address still has a block, that was freed in a way that no hook saw. */
     if (block.object)
         pl_record_block_release(exchange(address, block.object));
-    pl_holders_see_block(address, block.object, block.weight);
+    pl_holders_see_block(address, block.object, block.weight, block.weight != size);
     pl_restore_signals(mask);
     return address;
 }

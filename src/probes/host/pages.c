@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/allowance.h"
+#include "capture/holders/holders.h"
 #include "capture/memory.h"
 #include "capture/python.h"
 #include "probes/host/page_owners.h"
@@ -17,6 +18,7 @@ enum {
     NS_PER_FIND = 2000,
     MOST_UNSURE_TICKS = 3,
     FEWEST_WORTH_PROTECTING = 16,
+    FEWEST_WORTH_A_SEARCH = 64,
     FEWEST_WORTH_A_NOTE = 256,
 };
 
@@ -201,6 +203,9 @@ static void look_after_call(table *all, pl_thread *thread, uint64_t call_ns) {
         pl_fingerprint_new_pages(&all->samples, &all->writes);
         all->has_grown = false;
     }
+    /* Advice needs to know which variables have the library's columns. */
+    if (all->samples.resident_count >= FEWEST_WORTH_A_SEARCH)
+        pl_request_search(PL_FOR_HOST_LINE);
 }
 
 void pl_pages_on_return(uint64_t began, bool is_brief) {

@@ -61,6 +61,7 @@ static void put_finding(pl_json *json, const pl_advice *finding, size_t number) 
     pl_json_number(json, "bytes", finding->bytes);
     pl_json_number(json, "count", finding->count);
     pl_json_number(json, "saves_bytes", finding->saves_bytes);
+    pl_json_bool(json, "estimated", finding->is_estimated);
     pl_json_bool(json, "beside_plan", finding->beside_plan);
     pl_json_string(json, "safety", finding->safety);
     PL_JSON_OBJECTS (json, "doubts", doubt, &finding->doubts) {
@@ -100,6 +101,7 @@ static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
             if (entry->ends_step) {
                 pl_json_close(json, ']');
                 pl_json_number(json, "peak_bytes_after", entry->peak_after);
+                pl_json_bool(json, "estimated", entry->is_estimated);
                 pl_json_close(json, '}');
             }
         }

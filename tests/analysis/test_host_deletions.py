@@ -1,0 +1,165 @@
+"""`del` for the host's arrays and data frames: each plan is applied, and measured again."""
+
+import sys
+import textwrap
+
+import pytest
+
+from support.harness import AMPLE_TIME, MIB
+from support.patches import patched
+
+PRELUDE = "import sys\nimport numpy as np\nMIB = 1 << 20\nLONG = len(sys.argv) > 1\n"
+
+
+def profile(harness, source):
+    script = harness.write("program.py", source)
+    return harness.profile(sys.executable, script, env=AMPLE_TIME)
+
+
+def plan_and_outcome(harness, body):
+    source = PRELUDE + textwrap.dedent(body)
+    report = profile(harness, source)
+    mended = profile(harness, patched(harness, report)[harness.folder / "program.py"])
+    assert mended.result.stdout == report.result.stdout
+    return report, mended.host["peak_bytes"]
+
+
+def codes(findings):
+    return sorted(finding["edit"]["code"] for finding in findings if finding["edit"])
+
+
+def test_an_array_is_deleted_only_if_nothing_else_needs_it(harness):
+    report, peak = plan_and_outcome(
+        harness,
+        """
+        import tempfile
+
+        def main():
+            dead = np.ones(8 * MIB, np.uint8)
+            shared = np.ones(9 * MIB, np.uint8)
+            alias = shared[::2]
+            viewed = np.ones(10 * MIB, np.uint8)
+            view = viewed[:10]
+            lent = np.ones(11 * MIB, np.uint8)
+            sys.kept = memoryview(lent)
+            rarely_read = np.ones(12 * MIB, np.uint8)
+            with_file = [np.ones(13 * MIB, np.uint8), tempfile.TemporaryFile()]
+            print(dead.sum(), alias.sum(), len(with_file))
+            large = np.ones(64 * MIB, np.uint8)
+            print(large.sum(), view.sum())
+            if LONG:
+                print(rarely_read.sum())
+
+        main()
+        """,
+    )
+    assert codes(report.planned) == ["del alias", "del dead", "del shared"]
+    assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
+        17 * MIB, abs=MIB
+    )
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.03)
+    assert not any(step["estimated"] for step in report["plan"])
+    assert report["withheld"] == []
+
+
+def test_the_last_iterations_array_is_deleted_before_the_next_is_made(harness):
+    report, peak = plan_and_outcome(
+        harness,
+        """
+        total = 0
+        for i in range(12):
+            image = np.full(16 * MIB, i, np.uint8)
+            edges = np.abs(np.diff(image))
+            total += int(edges.sum())
+        print(total)
+        """,
+    )
+    assert codes(report.planned) == ["del edges"]
+    assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
+        16 * MIB, abs=MIB
+    )
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.05)
+
+
+def test_a_line_that_takes_an_address_is_to_be_checked(harness):
+    report = profile(
+        harness,
+        PRELUDE
+        + textwrap.dedent("""
+            def address_of(array):
+                return array.ctypes.data  # @address
+
+            buffer = np.ones(16 * MIB, np.uint8)
+            address = address_of(buffer)
+            large = np.ones(32 * MIB, np.uint8)
+        """),
+    )
+    (finding,) = (f for f in report["findings"] if f["held_by"] == "buffer")
+    assert (finding["safety"], report.planned) == ("check", [])
+    assert [doubt["line"] for doubt in finding["doubts"]] == [report.lines["address"]]
+
+
+def test_a_raw_frame_of_pandas_is_deleted_unless_its_columns_are_shared(harness):
+    report, peak = plan_and_outcome(
+        harness,
+        """
+        import pandas as pd
+
+        def load():
+            rows = np.arange(MIB)
+            return pd.DataFrame({"user": rows % 1000, "price": rows * 0.5, "count": rows % 7})
+
+        raw = load()
+        kept = load()
+        renamed = kept.rename(columns={"price": "cost"})
+        users = pd.DataFrame({"user": np.arange(1000), **dict.fromkeys("abcdef", 1.0)})
+        clean = raw[raw["count"] > 0]
+        merged = clean.merge(users, on="user")
+        print(merged.price.sum(), renamed.cost.sum())
+        """,
+    )
+    assert codes(report.planned) == ["del raw"]
+    assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
+        24 * MIB, abs=MIB
+    )
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.03)
+
+
+POLARS = """
+    import polars as pl
+
+    def load():
+        frame = pl.select(**{name: pl.int_range(2 * MIB) * 3 for name in "abcd"})
+        return frame
+
+    raw = load()
+    kept = load()
+    wide = kept.with_columns(e=pl.lit(1))
+    clean = raw.filter(pl.col("a") % 2 == 0)
+    longer = pl.concat([load(), load()], rechunk=False)
+    print(longer["a"].sum(), clean["a"].sum(), wide["a"].sum())
+"""
+ARROW = """
+    import pyarrow as pa, pyarrow.compute as pc
+
+    def load(rows):
+        return pa.table({name: pa.repeat(3, rows) for name in "abcd"})
+
+    raw = load(2 * MIB)
+    kept = load(2 * MIB)
+    wide = kept.rename_columns(list("efgh"))
+    clean = raw.take(np.arange(MIB))
+    longer = pa.concat_tables([load(2 * MIB), load(2 * MIB)])
+    print(pc.sum(longer["a"]), pc.sum(clean["a"]), pc.sum(wide["e"]))
+"""
+
+
+@pytest.mark.parametrize("body", [POLARS, ARROW], ids=["polars", "arrow"])
+def test_columns_in_a_librarys_allocator_give_an_estimate(harness, body):
+    report, peak = plan_and_outcome(harness, body)
+    assert codes(report.planned) == ["del raw"]
+    assert report.planned[0]["estimated"] and report["plan"][0]["estimated"]
+    assert " → ~" in report.result.stderr
+    raw_bytes = 4 * 2 * MIB * 8
+    for after in (report.host["planned_peak_bytes"], peak):
+        assert report.host["peak_bytes"] - after == pytest.approx(raw_bytes, rel=0.5)
