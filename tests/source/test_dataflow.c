@@ -204,6 +204,25 @@ TEST(order_in_python) {
                  "for i in x:\n to()\n start()\n break\n");
 }
 
+TEST(questions_about_one_position_share_one_pass_over_the_function) {
+    enum {
+        CALLS = 500
+    };
+    pl_text text = {0};
+    pl_text_add(&text, "int main() {");
+    for (int i = 0; i < CALLS; i++)
+        pl_text_add(&text, "to();");
+    pl_text_add(&text, "}");
+    start("a.c", pl_text_string(&text));
+    pl_position middle = pl_position_of(mentions("to")->items[CALLS / 2]);
+    size_t later = 0;
+    PL_EACH (call, mentions("to"))
+        later += pl_may_follow(&flow, middle, pl_position_of(*call), NULL, NULL);
+    assert_int_equal(later, CALLS / 2 - 1);
+    assert_int_equal(flow.marked_points, (CALLS + 1) * PL_CFG_SIDES);
+    pl_array_free(&text);
+}
+
 /* ---- Any text that parses is read safely ---- */
 
 static size_t count_references_to_x(void) {
@@ -333,6 +352,7 @@ int main(void) {
         cmocka_unit_test(order_in_c),
         cmocka_unit_test(order_behind_the_preprocessor),
         cmocka_unit_test(order_in_python),
+        cmocka_unit_test(questions_about_one_position_share_one_pass_over_the_function),
         cmocka_unit_test(random_programs_are_read_safely),
     };
     return cmocka_run_group_tests(tests, NULL, finish);

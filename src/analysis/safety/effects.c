@@ -233,7 +233,10 @@ static void doubt_input(effects *state, const pl_ast *input) {
                       is_own(state, use);
     PL_EACH (use, &uses->all) {
         bool is_change = state->to && use->flags & changes;
-        if (!(is_change || (is_written && use->flags)) || !is_affected(state, use))
+        bool is_sure = is_change && use->flags & PL_REF_RENAMES && !use->is_alias && is_direct &&
+                       runs_whenever_statement_does(state, use->mention);
+        if (!(is_change || (is_written && use->flags)) ||
+            (!is_sure && pl_has_enough_doubts(review)) || !is_affected(state, use))
             continue;
         if (is_written)
             pl_doubt_at(review, use->outer, "which uses `%s`, as the statement of %s leaves it",
@@ -241,8 +244,7 @@ static void doubt_input(effects *state, const pl_ast *input) {
         else
             pl_doubt_at(review, use->outer,
                         "which may change `%s`: that must stay unchanged until then", input->text);
-        if (is_change && use->flags & PL_REF_RENAMES && !use->is_alias && is_direct &&
-            runs_whenever_statement_does(state, use->mention))
+        if (is_sure)
             review->obstacle =
                 pl_intern_format(review->contexts->arena, "line %u changes %s before that",
                                  pl_line_of_mention(use->mention), input->text);

@@ -99,6 +99,16 @@ static bool statement_sets(const void *argument, const pl_ast *statement) {
     return false;
 }
 
+/* Of all that the answers of statement_sets depend on. */
+static uint64_t key_of(slot wanted) {
+    uint64_t key = pl_hash(1, wanted.number);
+    if (wanted.kernel)
+        key = pl_hash(key, (uintptr_t)pl_ast_source(pl_with_subscripts(wanted.kernel)));
+    PL_EACH (moved, &wanted.review->edit->change.moves)
+        key = pl_hash(key, (uintptr_t)(*moved)->lines);
+    return key;
+}
+
 /* ---- Launches that may find an old one ---- */
 
 typedef struct {
@@ -116,7 +126,7 @@ static const pl_ast *find_stale_launch(const stale_search *search, const pl_ast 
         return NULL;
     pl_precedence answer =
         pl_precedence_within(&search->earlier, pl_position_of(call),
-                             (pl_barriers){search->until, statement_sets, &wanted});
+                             (pl_barriers){search->until, statement_sets, &wanted, key_of(wanted)});
     if (answer != PL_ASK_CALLERS || depth == DEEPEST_CALLS)
         return answer == PL_CANNOT_FOLLOW ? NULL : call;
     PL_EACH (caller, &pl_callers_of(review->flow, pl_runner_of(call))->calls) {
@@ -140,7 +150,8 @@ void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
         pl_earlier_new(review->flow, goes ? pl_position_of(binding->outer) : stretch->from, NULL),
         stretch->until};
     PL_EACH (launch, &review->flow->launches) {
-        if ((*launch)->tree->python != binding->mention->tree->python)
+        if ((*launch)->tree->python != binding->mention->tree->python ||
+            pl_has_enough_doubts(review))
             continue;
         /* The kernel comes after the queue, unless this is a method of C++'s queue. */
         const pl_ast *kernel =
@@ -157,7 +168,7 @@ void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
 void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding) {
     const pl_ast *callee = binding->call->first;
     PL_EACH (name, pl_mentions(review->flow->project, callee->tree->python, callee->text))
-        if (*name != callee && (*name)->role == PL_ITS_CALLEE &&
+        if (!pl_has_enough_doubts(review) && *name != callee && (*name)->role == PL_ITS_CALLEE &&
             !pl_lies_among(*name, &review->edit->change.moves) &&
             sets((*name)->parent, (slot){review, binding->kernel, binding->slot}, PL_NONE, 0) &&
             pl_may_lie_between(review, *name, pl_position_of(binding->outer),

@@ -39,6 +39,10 @@ void pl_doubt_node(const pl_review *review, const pl_node *node, const char *for
     va_end(arguments);
 }
 
+bool pl_has_enough_doubts(const pl_review *review) {
+    return review->edit->doubts.count > MOST_DOUBTS;
+}
+
 const pl_node *pl_context_of(const pl_context_tree *contexts, const pl_ast *node) {
     return pl_contexts_other_contexts(contexts,
                                       (uintptr_t)pl_line_group_of(contexts->project, node));

@@ -33,6 +33,9 @@ void pl_doubt_at(const pl_review *review, const pl_ast *at, const char *format, 
 void pl_doubt_node(const pl_review *review, const pl_node *node, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Whether further doubts would not be told anyway. */
+bool pl_has_enough_doubts(const pl_review *review);
+
 const pl_references *pl_review_references(const pl_review *review, const pl_ast *name,
                                           pl_trace_mode mode);
 

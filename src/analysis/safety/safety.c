@@ -191,23 +191,25 @@ static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrit
     }
 }
 
-/* The statement before which a reused object is first written or read, in the taker's function. */
+/* The statement before which a reused object is first written or read, in the taker's function.
+ * If the source of that is missing, it is the taker's own statement. */
 static const pl_node *first_touch_of(const pl_review *review) {
     const pl_heap *heap = review->contexts->heap;
     const pl_node *named = review->group->named;
     PL_EACH_USE (use, heap, &heap->objects.items[review->group->objects.items[0]]) {
         const pl_node *node = use->mode ? pl_leaf_of(review->contexts, use->event) : NULL;
-        if (node && pl_statement_beside(node, named))
-            return pl_statement_beside(node, named);
-        if (node)
-            return node->parent;
+        if (!node)
+            continue;
+        const pl_node *beside = pl_statement_beside(node, named);
+        node = beside ? beside : node->parent;
+        return node->lines ? node : named;
     }
     return named;
 }
 
 static void review_reuse(pl_review *taker, pl_analysis *analysis) {
     const pl_node *named = taker->group->named, *touch = first_touch_of(taker);
-    pl_insertion_point handover = {touch->lines ? touch : named, false};
+    pl_insertion_point handover = {touch, false};
     pl_review donor;
     if (pl_review_start(&donor, analysis, taker->edit, taker->edit->change.donor)) {
         pl_indexes donors = {0};

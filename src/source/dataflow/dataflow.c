@@ -197,8 +197,6 @@ static void index_node(pl_dataflow *flow, const pl_ast *node) {
     const char *name = pl_called_name(node);
     if (pl_ast_parent_if(node, PL_AST_IMPORT, PL_ITS_ITEM))
         pl_push(&flow->imports, node);
-    else if (node->kind == PL_AST_LABEL && !pl_word_among(node->text, "case default"))
-        pl_map_put(&flow->has_label, (uintptr_t)pl_runner_of(node), 1);
     else if (node->kind == PL_AST_MACRO && strstr(pl_ast_source(node), "##"))
         pl_push(&flow->pasting_macros, node);
     else if (node->kind == PL_AST_GOTO)
@@ -221,6 +219,13 @@ void pl_dataflow_start(pl_dataflow *flow, pl_project *project) {
                 index_node(flow, node);
 }
 
+void pl_forget_marks(pl_dataflow *flow) {
+    PL_EACH_ENTRY (entry, &flow->marks)
+        pl_free((void *)(uintptr_t)entry->value, 0);
+    pl_map_free(&flow->marks);
+    flow->marked_points = 0;
+}
+
 void pl_dataflow_free(pl_dataflow *flow) {
     PL_EACH_ENTRY (entry, &flow->callers)
         pl_array_free(&((pl_callers *)(uintptr_t)entry->value)->calls);
@@ -229,7 +234,7 @@ void pl_dataflow_free(pl_dataflow *flow) {
     pl_array_free(&flow->unseen_calls);
     pl_array_free(&flow->gotos);
     pl_array_free(&flow->pasting_macros);
-    pl_map_free(&flow->has_label);
+    pl_forget_marks(flow);
     pl_array_free(&flow->imports);
     pl_map_free(&flow->callers);
     pl_map_free(&flow->call_kinds);

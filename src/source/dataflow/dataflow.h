@@ -13,14 +13,16 @@ typedef struct {
     pl_asts unseen_calls;    /* Of what may be the user's C functions, in files that are missing. */
     pl_asts pasting_macros;  /* Those that build names with `##`. */
     pl_asts gotos;
-    pl_map has_label; /* By function. A macro may hide a `goto` back to it. */
-    pl_asts imports;  /* The ALIASes of Python's IMPORTs. */
+    pl_asts imports;                                /* The ALIASes of Python's IMPORTs. */
     pl_map callers, call_kinds, traits, references; /* What has been worked out so far. */
+    pl_map marks; /* What order.c remembers, and for how many points. */
+    size_t marked_points;
 } pl_dataflow;
 
 /* Parses all of the project's files. */
 void pl_dataflow_start(pl_dataflow *flow, pl_project *project);
 void pl_dataflow_free(pl_dataflow *flow);
+void pl_forget_marks(pl_dataflow *flow);
 
 /* The FUNCTION, MACRO, C++ LAMBDA or FILE that runs a node. A constructor runs its initialisers. */
 const pl_ast *pl_runner_of(const pl_ast *node);

@@ -25,7 +25,6 @@ pl_earlier pl_earlier_new(pl_dataflow *flow, pl_position position, const pl_ast 
         position = earlier.positions.items[i];
         const pl_ast *function = pl_runner_of(position.node);
         pl_push(&earlier.functions, function);
-        pl_map_put(&earlier.points, (uintptr_t)point_of(flow, position), 1);
         earlier.is_anywhere |= is_deferred(position);
         if (function == top || pl_map_get(&seen, (uintptr_t)function))
             continue;
@@ -36,64 +35,116 @@ pl_earlier pl_earlier_new(pl_dataflow *flow, pl_position position, const pl_ast 
             pl_push(&earlier.positions, pl_position_of(*call));
     }
     pl_map_free(&seen);
+    earlier.key = pl_hash(
+        pl_hash((uintptr_t)earlier.positions.items[0].node, earlier.positions.items[0].side),
+        (uintptr_t)top);
     return earlier;
 }
 
 void pl_earlier_free(pl_earlier *earlier) {
     pl_array_free(&earlier->positions);
     pl_array_free(&earlier->functions);
-    pl_map_free(&earlier->points);
 }
 
 /* ---- Within one function ---- */
 
+/* Where the paths that lead to a point come from, looking back no further than a barrier. */
 typedef enum {
-    FOUND_EARLIER = 1,
-    FOUND_START = 2, /* Of the function. */
-    FOUND_BARRIER = 4,
-} search_result;
+    FROM_EARLIER = 1,
+    FROM_START = 2, /* Of the function. */
+    FROM_BARRIER = 4,
+    /* What the point itself is. */
+    IS_EARLIER = 8,
+    IS_BARRIER = 16,
+} point_mark;
 
-/* Walks backwards from a point until every path has ended, or one has met an earlier position. */
-static unsigned search_backwards(const pl_earlier *earlier, const pl_cfg_point *from,
-                                 const pl_cfg_point *start, pl_barriers barriers) {
-    enum {
-        IS_BARRIER = 1,
-        IS_SEEN
-    };
-    pl_map marks = {0};
-    if (barriers.positions)
-        PL_EACH (barrier, barriers.positions)
-            pl_map_put(&marks, (uintptr_t)point_of(earlier->flow, *barrier), IS_BARRIER);
+enum {
+    ORIGINS = FROM_EARLIER | FROM_START | FROM_BARRIER,
+    MOST_REMEMBERED_POINTS = 1 << 21,
+};
+
+/* The marks of one function's points, which are numbered from that of its start. */
+typedef struct {
+    const pl_cfg_point *start;
+    uint32_t count;
+    uint8_t *of_points;
+} function_marks;
+
+static uint8_t *mark_of(function_marks marks, const pl_cfg_point *point) {
+    bool is_own = point && point->cfg == marks.start->cfg &&
+                  point->number - marks.start->number < marks.count;
+    return is_own ? &marks.of_points[point->number - marks.start->number] : NULL;
+}
+
+/* Carries each point's origins along its edges until nothing changes. A barrier passes on only
+ * itself, unless its statement is left by an exception. */
+static void spread_origins(function_marks marks, pl_barriers barriers) {
     PL_ARRAY(const pl_cfg_point *) pending = {0};
-    pl_push(&pending, from);
-    unsigned found = 0;
-    while (pending.count && !(found & FOUND_EARLIER)) {
-        const pl_cfg_point *next = pending.items[--pending.count];
-        found |= next == start ? FOUND_START : 0;
-        PL_EACH_EDGE_IN(edge, next) {
-            const pl_cfg_point *point = edge->from;
-            uint64_t mark = pl_map_get(&marks, (uintptr_t)point);
-            bool is_gap = point->side != PL_CFG_AT;
-            if (mark == IS_SEEN)
-                continue;
-            bool stops = is_gap ? mark == IS_BARRIER
-                                : edge->kind != PL_EDGE_EXCEPTION &&
-                                      (mark == IS_BARRIER ||
-                                       (barriers.stops_at &&
-                                        barriers.stops_at(barriers.argument, point->statement)));
-            /* A position within a statement comes after that statement has begun. */
-            if (pl_map_get(&earlier->points, (uintptr_t)point) && !(stops && is_gap))
-                found |= FOUND_EARLIER;
-            found |= stops ? FOUND_BARRIER : 0;
-            if (stops)
-                continue;
-            pl_map_put(&marks, (uintptr_t)point, IS_SEEN);
-            pl_push(&pending, point);
+    *marks.of_points |= FROM_START;
+    for (uint32_t i = 0; i < marks.count; i++)
+        if (marks.of_points[i] & (FROM_START | IS_EARLIER))
+            pl_push(&pending, marks.start + i);
+    while (pending.count) {
+        const pl_cfg_point *point = pending.items[--pending.count];
+        unsigned mark = *mark_of(marks, point);
+        bool is_gap = point->side != PL_CFG_AT;
+        bool is_barrier =
+            mark & IS_BARRIER || (!is_gap && barriers.stops_at &&
+                                  barriers.stops_at(barriers.argument, point->statement));
+        /* A position within a statement comes after that statement has begun. */
+        unsigned own = mark & IS_EARLIER && !(is_barrier && is_gap) ? FROM_EARLIER : 0;
+        PL_EACH_EDGE_OUT(edge, point) {
+            bool stops = is_barrier && (is_gap || edge->kind != PL_EDGE_EXCEPTION);
+            unsigned origins = own | (stops ? FROM_BARRIER : mark & ORIGINS);
+            uint8_t *next = mark_of(marks, edge->to);
+            if (next && origins & ~*next) {
+                *next |= origins;
+                pl_push(&pending, edge->to);
+            }
         }
     }
     pl_array_free(&pending);
-    pl_map_free(&marks);
-    return found;
+}
+
+static uint64_t hash_positions(uint64_t hash, const pl_positions *positions) {
+    if (positions)
+        PL_EACH (position, positions)
+            hash = pl_hash(pl_hash(hash, (uintptr_t)position->node), position->side);
+    return hash;
+}
+
+static void mark_positions(pl_dataflow *flow, function_marks marks, const pl_positions *positions,
+                           point_mark mark) {
+    if (positions)
+        PL_EACH (position, positions)
+            if (mark_of(marks, point_of(flow, *position)))
+                *mark_of(marks, point_of(flow, *position)) |= mark;
+}
+
+/* Many later places are asked about with the same earlier position and barriers. So the whole
+ * function is marked at once, and remembered for a while. */
+static unsigned origins_of(const pl_earlier *earlier, const pl_ast *function,
+                           const pl_cfg_point *point, pl_barriers barriers) {
+    pl_dataflow *flow = earlier->flow;
+    const pl_ast *body = pl_body_of(function);
+    const pl_cfg_point *start = pl_cfg_entry(flow->project, function);
+    uint32_t limit = body->limit < body->tree->nodes->limit
+                         ? start->cfg->first_point[body->limit->index]
+                         : start->cfg->count;
+    uint64_t key = pl_hash(pl_hash(earlier->key, (uintptr_t)function), barriers.key);
+    key = hash_positions(key, barriers.positions);
+    function_marks marks = {start, limit - start->number, pl_map_get_pointer(&flow->marks, key)};
+    if (!marks.of_points) {
+        if (flow->marked_points > MOST_REMEMBERED_POINTS)
+            pl_forget_marks(flow);
+        marks.of_points = pl_allocate(marks.count);
+        flow->marked_points += marks.count;
+        pl_map_put_pointer(&flow->marks, key, marks.of_points);
+        mark_positions(flow, marks, &earlier->positions, IS_EARLIER);
+        mark_positions(flow, marks, barriers.positions, IS_BARRIER);
+        spread_origins(marks, barriers);
+    }
+    return *mark_of(marks, point) & ORIGINS;
 }
 
 /* The answer for a place that is reached from the start of its function. */
@@ -122,8 +173,6 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
     /* What runs at any time may also run between a barrier and the later place. */
     if (is_deferred(later) || (earlier->is_anywhere && function != earlier->functions.items[0]))
         return PL_FOLLOWS;
-    /* Without a loop or a label, only what is written earlier can run earlier. */
-    bool may_precede = false;
     for (size_t i = 0; i < earlier->positions.count; i++) {
         pl_position from = earlier->positions.items[i];
         if (earlier->functions.items[i] != function)
@@ -133,20 +182,12 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
         if (is_deferred(from) || pl_is_tangled(flow->project, function) ||
             (shares_statement && !pl_ast_within(later.node, from.node)))
             return PL_FOLLOWS;
-        may_precede = may_precede || from.node < later.node->limit ||
-                      pl_map_get(&flow->has_label, (uintptr_t)function) ||
-                      pl_loop_around(pl_common_ancestor(from.node, later.node));
     }
-    pl_precedence of_start = precedence_of_start(earlier, function);
-    bool has_barriers = barriers.stops_at || (barriers.positions && barriers.positions->count);
-    if (!point || (!may_precede && (of_start == PL_CANNOT_FOLLOW || !has_barriers)))
-        return of_start;
-    unsigned found =
-        search_backwards(earlier, point, pl_cfg_entry(flow->project, function), barriers);
+    unsigned origins = point ? origins_of(earlier, function, point, barriers) : FROM_START;
     /* If no path leads there at all, a macro may hide a label. */
-    if (found & FOUND_EARLIER || (!found && may_precede))
+    if (origins & FROM_EARLIER || !origins)
         return PL_FOLLOWS;
-    return found == FOUND_BARRIER ? PL_CANNOT_FOLLOW : of_start;
+    return origins & FROM_START ? precedence_of_start(earlier, function) : PL_CANNOT_FOLLOW;
 }
 
 /* ---- Through calls ---- */

@@ -1,6 +1,5 @@
-/* Whether one place in the source can run after another, on any path, taken or not. It searches the
- * control-flow graphs backwards from the later place, and from a function's start on to its calls.
- */
+/* Whether one place in the source can run after another, on any path, taken or not. It asks the
+ * control-flow graph of the later place's function, and if need be those of its callers. */
 #ifndef PL_SOURCE_DATAFLOW_ORDER_H
 #define PL_SOURCE_DATAFLOW_ORDER_H
 
@@ -35,7 +34,7 @@ typedef struct {
     const pl_ast *top; /* Only one call of this function is looked at. May be NULL. */
     pl_positions positions;
     pl_asts functions; /* Of each position. */
-    pl_map points;     /* Those of the positions in the control-flow graphs. */
+    uint64_t key;      /* The same for the same position and `top`. */
     bool is_anywhere;  /* One of the functions runs at any time. */
 } pl_earlier;
 
@@ -47,6 +46,7 @@ typedef struct {
     const pl_positions *positions; /* May be NULL, as may the test. */
     bool (*stops_at)(const void *argument, const pl_ast *statement);
     const void *argument;
+    uint64_t key; /* It must differ for tests that may answer differently. */
 } pl_barriers;
 
 typedef enum {

@@ -51,9 +51,9 @@ static bool may_mean(pl_dataflow *flow, const pl_alias *alias, const pl_ast *men
          own_is_member = alias->name->kind == PL_AST_MEMBER;
     if (is_member == own_is_member && other.var == own.var)
         return true;
-    if (!is_member && !pl_ast_is(other.var->scope, PL_AST_FILE, PL_AST_CLASS))
+    if (other.var && !pl_ast_is(other.var->scope, PL_AST_FILE, PL_AST_CLASS))
         return false;
-    if (!own_is_member && !pl_ast_is(own.var->scope, PL_AST_FILE, PL_AST_CLASS))
+    if (own.var && !pl_ast_is(own.var->scope, PL_AST_FILE, PL_AST_CLASS))
         return !is_member && pl_runner_of(mention)->kind == PL_AST_MACRO &&
                is_expanded_in(flow, pl_runner_of(mention), pl_runner_of(alias->name), 0);
     /* C++ reaches a member by its bare name, and so does the body of a Python class. */
@@ -63,7 +63,7 @@ static bool may_mean(pl_dataflow *flow, const pl_alias *alias, const pl_ast *men
         return !(other.traits & PL_IS_DECLARED);
     /* A global is a member to other modules, or a name that `import *` gives them. */
     return mention->tree != alias->name->tree &&
-           (is_member || own_is_member || !other.var->is_bound);
+           (!other.var || own_is_member || !other.var->is_bound);
 }
 
 /* ---- What a variable was assigned from ---- */
@@ -139,9 +139,12 @@ static void follow_alias(pl_reference_search *search, uint32_t index) {
         (alias.is_source || (is_first && (search->mode == PL_TRACE_INPUT || alias.hold.depth))) &&
         (name->kind == PL_AST_MEMBER || alias.meaning.traits & PL_IS_DATA);
     search->found.is_incomplete |= alias.calls_deep > DEEPEST_CALLS;
-    const char *text = alias.meaning.var ? alias.meaning.var->name : name->text;
-    PL_EACH (entry, python && alias.meaning.local_to ? &alias.meaning.var->mentions
-                                                     : pl_mentions(flow->project, python, text)) {
+    const pl_var *var = alias.meaning.var;
+    const char *text = var ? var->name : name->text;
+    const pl_asts *mentions = python && var && alias.meaning.local_to
+                                  ? &var->mentions
+                                  : pl_mentions(flow->project, python, text);
+    PL_EACH (entry, mentions) {
         const pl_ast *mention = *entry;
         search->found.is_incomplete |= search->found.all.count > MOST_REFERENCES;
         if (search->found.is_incomplete)

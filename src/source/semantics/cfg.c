@@ -10,6 +10,7 @@ enum {
 typedef struct {
     const pl_project *project;
     pl_cfg *cfg;
+    pl_asts labels; /* Those that a `goto` can name, in order. */
 } builder;
 
 static bool has_points(const pl_ast *node) {
@@ -132,9 +133,13 @@ static void add_goto(const builder *state, pl_cfg_point *at, const char *name, p
     const pl_ast *body = at->statement;
     while (!is_function_body(body))
         body = body->parent;
-    PL_EACH_OF_KIND (label, body, PL_AST_LABEL)
-        if (label->text == name || (!*name && !pl_word_among(label->text, "case default")))
-            add_edge(state, at, before(state, label), kind);
+    const pl_ast *const *labels = state->labels.items;
+    size_t count = state->labels.count;
+    for (size_t i = PL_FIRST_WHERE(n, count, labels[n] > body);
+         i < count && labels[i] < body->limit; i++)
+        if ((labels[i]->text == name || !*name) &&
+            pl_function_of(labels[i]) == pl_function_of(at->statement))
+            add_edge(state, at, before(state, labels[i]), kind);
 }
 
 /* Adds the jumps that one node of a C statement hides: in code that was not understood, or in a
@@ -283,9 +288,14 @@ static const pl_cfg *build(const pl_project *project, const pl_tree *tree) {
             cfg->points[number] = (pl_cfg_point){node, side, number, cfg, NULL, NULL};
         }
     }
+    builder state = {.project = project, .cfg = cfg};
+    PL_EACH_OF_KIND (label, tree->nodes, PL_AST_LABEL)
+        if (!pl_word_among(label->text, "case default"))
+            pl_push(&state.labels, label);
     PL_EACH_NODE (node, tree->nodes)
         if (has_points(node))
-            connect_statement(&(builder){project, cfg}, node);
+            connect_statement(&state, node);
+    pl_array_free(&state.labels);
     return cfg;
 }
 
