@@ -5,7 +5,11 @@
 #include <string.h>
 
 static const pl_device_calls pyopencl_array = {
-    .python = true, .release = "@.base_data.release()", .is_owner = true};
+    .python = true,
+    .release = "@.base_data.release()",
+    .leave = "$v = @.get()\n@.base_data.release()",
+    .come_back = "@ = $m(@.queue, $v, allocator=@.allocator)\ndel $v",
+    .is_owner = true};
 
 static const pl_device_calls kinds[] = {
     {.makers = "clCreateBuffer* clCreateImage*",
@@ -13,11 +17,35 @@ static const pl_device_calls kinds[] = {
      .release = "clReleaseMemObject(@);",
      .retain = "clRetainMemObject(@);",
      .releasers = "clReleaseMemObject",
-     .success = "CL_SUCCESS"},
+     .success = "CL_SUCCESS",
+     .offloads = "clCreateBuffer",
+     .leave = "size_t $v_size = 0;\n"
+              "cl_context $v_context = NULL;\n"
+              "clGetMemObjectInfo(@, CL_MEM_SIZE, sizeof(size_t), &$v_size, NULL);\n"
+              "clGetMemObjectInfo(@, CL_MEM_CONTEXT, sizeof(cl_context), &$v_context, NULL);\n"
+              "void *$v = malloc($v_size);\n"
+              "if (!$v || clEnqueueReadBuffer($q, @, CL_TRUE, 0, $v_size, $v, 0, NULL, NULL))\n"
+              "    abort();\n"
+              "clReleaseMemObject(@);",
+     .come_back = "@ = clCreateBuffer($v_context, CL_MEM_COPY_HOST_PTR, $v_size, $v, NULL);\n"
+                  "if (!@)\n"
+                  "    abort();\n"
+                  "free($v);"},
     {.makers = "cudaMalloc cudaMallocManaged cudaMallocPitch",
      .wait_for_all = "cudaDeviceSynchronize();",
      .release = "cudaFree(@);",
      .releasers = "cudaFree",
+     .offloads = "cudaMalloc",
+     .leave =
+         "void *$v = malloc($n);\n"
+         "if (!$v || cudaDeviceSynchronize() || cudaMemcpy($v, @, $n, cudaMemcpyDeviceToHost))\n"
+         "    abort();\n"
+         "cudaFree(@);",
+     .come_back =
+         "if (cudaMalloc((void **)&@, $n) || cudaMemcpy(@, $v, $n, cudaMemcpyHostToDevice) ||\n"
+         "    cudaDeviceSynchronize())\n"
+         "    abort();\n"
+         "free($v);",
      .success = "cudaSuccess"},
     /* Its release is a command of some stream, so only the program's own line can say which. */
     {.makers = "cudaMallocAsync cudaMallocFromPoolAsync",
@@ -49,7 +77,7 @@ static const pl_device_calls kinds[] = {
     {.is_queue = true,
      .makers = "clCreateCommandQueue*",
      .types = "cl_command_queue",
-     .users = "clEnqueue*",
+     .is_handle = true,
      .wait = "clFinish(@);"},
     {.is_queue = true,
      .makers = "CommandQueue",
@@ -63,11 +91,7 @@ static const pl_device_calls kinds[] = {
      .makers = "cuStreamCreate*",
      .types = "CUstream",
      .wait = "cuStreamSynchronize(@);"},
-    {.python = true,
-     .is_queue = true,
-     .makers = "CommandQueue",
-     .users = "enqueue_* to_device zeros",
-     .wait = "@.finish()"},
+    {.python = true, .is_queue = true, .makers = "CommandQueue", .wait = "@.finish()"},
 };
 
 #define EACH_KIND(kind)                                                                            \
@@ -87,13 +111,6 @@ const pl_device_calls *pl_device_calls_by_maker(bool python, bool is_queue, cons
 const pl_device_calls *pl_device_calls_by_type(bool is_queue, const char *type) {
     EACH_KIND(kind)
     if (kind->is_queue == is_queue && has(kind->types, type))
-        return kind;
-    return NULL;
-}
-
-const pl_device_calls *pl_device_calls_by_user(bool python, const char *called) {
-    EACH_KIND(kind)
-    if (kind->python == python && has(kind->users, called))
         return kind;
     return NULL;
 }

@@ -358,3 +358,45 @@ def test_a_store_is_dropped_only_if_no_unseen_line_can_read_the_list(harness):
     assert stores["plain"] in report.planned
     assert f"Check program.py:{report.lines['read']}," in stores["read"]["advice"]
     assert [name for name, store in stores.items() if store["safety"] == "safe"] == ["plain"]
+
+
+FORMS_OF_JIT = """
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def bare(weights):
+        return weights * 2
+
+    def plain(weights, rate):
+        return weights * rate
+
+    called = jax.jit(plain)
+    again = jax.jit(lambda weights, other: (weights * 2, other * 2), donate_argnums=1)
+
+    def main():
+        weights, other = jnp.ones((2048, 1024)), jnp.ones((1024, 1024))
+        for _ in range(3):
+            weights = bare(weights)
+            weights = called(weights, 0.5)
+            weights, other = again(weights, other)
+        print(weights[0, 0], other[0, 0])
+
+    main()
+"""
+
+
+def test_a_donation_is_patched_into_each_form_of_jit(harness):
+    script = harness.write("program.py", FORMS_OF_JIT)
+    report = harness.run(script)
+    text = patched(harness, report)[script]
+    for line in (
+        "import jax.numpy as jnp\nimport functools\n",
+        "@functools.partial(jax.jit, donate_argnums=0)\n",
+        "jax.jit(plain, donate_argnums=0)\n",
+        "other * 2), donate_argnums=(0, 1))\n",
+    ):
+        assert line in text
+    mended = harness.run(harness.write("mended.py", text))
+    assert mended.result.stdout == report.result.stdout
+    assert mended.space["peak_bytes"] == pytest.approx(12 * MIB, abs=1024)

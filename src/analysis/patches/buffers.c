@@ -3,23 +3,12 @@
 
 #include "source/semantics/cfg.h"
 
-static bool is_spelled(const pl_ast *node, const char *name) {
-    const char *text = node->tree->text;
-    for (uint32_t at = node->start; at < node->end; at++) {
-        name += strspn(name, " ");
-        if (!strchr(" \t\r\n", text[at]) && text[at] != *name++)
-            return false;
-    }
-    return !*name;
-}
+#define INTEGER_TYPES "size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t"
 
-static const pl_ast *find_name(pl_statement_run run, const char *name) {
-    for (const pl_ast *node = run.first; node && name && node < run.last->limit; node++)
-        if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER, PL_AST_INDEX, PL_AST_DEREFERENCE,
-                      PL_AST_TUPLE) &&
-            is_spelled(node, name))
-            return node;
-    return NULL;
+/* Several targets are one name only as the tuple of `a, b = make(), make()`. */
+static const pl_ast *name_of(const pl_group *group) {
+    const pl_ast *first = group->targets.count ? group->targets.items[0] : NULL;
+    return group->targets.count <= 1 ? first : pl_ast_parent_if(first, PL_AST_TUPLE, PL_ITS_ITEM);
 }
 
 static const pl_device_calls *kind_made_by(const pl_ast *call) {
@@ -27,14 +16,16 @@ static const pl_device_calls *kind_made_by(const pl_ast *call) {
 }
 
 /* Of several on a line, it is the one that mentions the name. */
-static const pl_ast *find_maker(const pl_patcher *patcher, const pl_buffer_source *buffer) {
+static const pl_ast *find_maker(const pl_buffer_source *buffer) {
     bool is_direct = buffer->group->made == buffer->group->named;
-    pl_statement_run run = pl_statements_of(patcher, buffer->group->made);
+    const pl_line_group *lines = buffer->group->made->lines;
     const pl_ast *value = is_direct && buffer->name ? pl_value_given(buffer->name) : NULL;
     if (value && kind_made_by(value))
         return value;
+    if (!lines)
+        return NULL;
     const pl_ast *found = NULL;
-    for (const pl_ast *node = run.first; node && node < run.last->limit; node++)
+    PL_EACH_NODE_OF_LINES (node, lines)
         if (kind_made_by(node) &&
             (!found || (is_direct && buffer->name && pl_ast_within(buffer->name, node))))
             found = node;
@@ -60,7 +51,7 @@ static bool gives_object(const pl_patcher *patcher, const pl_ast *value, const p
     const pl_node *inner = made;
     while (pl_enclosing(inner, PL_BODY)->parent != statement)
         inner = pl_enclosing(inner, PL_BODY)->parent;
-    const pl_ast *line = pl_statements_of(patcher, inner).first;
+    const pl_ast *line = pl_statement_about(inner, NULL);
     const pl_ast *given = pl_ast_child(line, PL_ITS_VALUE);
     if (pl_ast_is(line, PL_AST_RETURN))
         return gives_object(patcher, given, inner, made);
@@ -94,10 +85,9 @@ static const pl_device_calls *c_kind(const pl_patcher *patcher, const pl_buffer_
         return declared;
     const pl_device_calls *made = kind_made_by(buffer->maker);
     const pl_ast *declarator = pl_declarator_of(patcher, buffer->name);
-    const pl_ast *type_name = pl_ast_find(pl_declared_type(declarator), PL_AST_NAME);
-    bool is_plain_pointer = declarator && declarator->flags & PL_POINTER && !made->types &&
-                            (!type_name || pl_ends_with(type_name->text, "_t") ||
-                             pl_word_among(type_name->text, "char double float int long void"));
+    const pl_ast *type = pl_declared_type(declarator);
+    bool is_plain_pointer = type && declarator->flags & PL_POINTER && !made->types &&
+                            (!type->first || pl_word_among(type->first->text, INTEGER_TYPES));
     return pl_ast_within(buffer->name, buffer->maker) ||
                    pl_value_given(buffer->name) == buffer->maker || is_plain_pointer
                ? made
@@ -105,12 +95,11 @@ static const pl_device_calls *c_kind(const pl_patcher *patcher, const pl_buffer_
 }
 
 bool pl_find_buffer(const pl_patcher *patcher, const pl_group *group, pl_buffer_source *buffer) {
-    pl_statement_run run = pl_statements_of(patcher, group->named);
-    *buffer = (pl_buffer_source){.group = group, .name = find_name(run, group->name)};
-    if (!run.first)
+    *buffer = (pl_buffer_source){.group = group, .name = name_of(group)};
+    if (!group->named->lines)
         return pl_fail(patcher->why, "the run does not have the source that makes it");
-    buffer->statement = pl_statement_about(patcher, group->named, buffer->name);
-    buffer->maker = find_maker(patcher, buffer);
+    buffer->statement = pl_statement_about(group->named, buffer->name);
+    buffer->maker = find_maker(buffer);
     if (buffer->name)
         buffer->kind = (buffer->name->tree->python ? python_kind : c_kind)(patcher, buffer);
     return true;

@@ -2,7 +2,6 @@
  * that initialise the buffer go with it. */
 #include "analysis/patches/patcher.h"
 
-#include "analysis/findings/advice.h"
 #include "source/semantics/cfg.h"
 
 /* ---- What goes ---- */
@@ -17,8 +16,8 @@ static bool is_set_by(const pl_patcher *patcher, const pl_ast *statement, const 
 
 static bool is_status(const pl_patcher *patcher, const pl_ast *name) {
     const pl_ast *declarator = pl_declarator_of(patcher, name);
-    return declarator && !(declarator->flags & PL_POINTER) &&
-           pl_word_among(pl_ast_source(pl_declared_type(declarator)),
+    return declarator && !(declarator->flags & PL_POINTER) && pl_declared_type(declarator) &&
+           pl_word_among(pl_type_name(pl_declared_type(declarator), false),
                          "int cl_int cudaError_t CUresult");
 }
 
@@ -64,8 +63,7 @@ static bool take(const pl_patcher *patcher, const pl_node *node, const pl_ast *s
 static bool take_all(const pl_patcher *patcher, const pl_buffer_source *buffer, pl_asts *taken) {
     bool is_taken = take(patcher, buffer->group->named, buffer->statement, taken);
     PL_EACH (node, &patcher->change->moves)
-        is_taken = is_taken &&
-                   take(patcher, *node, pl_statement_about(patcher, *node, buffer->name), taken);
+        is_taken = is_taken && take(patcher, *node, pl_statement_about(*node, buffer->name), taken);
     return is_taken;
 }
 
@@ -85,18 +83,25 @@ static const pl_ast *first_mention_left(const pl_patcher *patcher, const pl_ast 
     return NULL;
 }
 
+/* How a variable that has no buffer is written, or NULL if it must have one from the start. */
+static const char *nothing_for(const pl_patcher *patcher, const pl_buffer_source *buffer) {
+    if (buffer->name->tree->python)
+        return "None";
+    const pl_ast *declarator = pl_declarator_of(patcher, buffer->name);
+    const pl_ast *type = pl_declared_type(declarator);
+    if (!type || pl_is_const(patcher, buffer->name) ||
+        strcmp(pl_type_name(type, false), "auto") == 0)
+        return NULL;
+    if (buffer->kind && buffer->kind->is_owner)
+        return "{}";
+    return declarator->flags & PL_POINTER || (buffer->kind && buffer->kind->retain) ? "NULL" : NULL;
+}
+
 /* Where the statement must stay, since it declares the name or makes other objects too, only the
  * buffer is taken out of it: `cl_mem a = make(), b = make();` gets `a = NULL`. */
 static bool leave_empty(const pl_patcher *patcher, const pl_buffer_source *buffer) {
     const pl_ast *value = buffer->name ? pl_value_given(buffer->name) : NULL;
-    const pl_ast *declarator = value ? pl_declarator_of(patcher, buffer->name) : NULL;
-    const char *type = declarator ? pl_ast_source(pl_declared_type(declarator)) : "";
-    const char *nothing = !value                                                          ? NULL
-                          : value->tree->python                                           ? "None"
-                          : !declarator || strstr(type, "const") || strstr(type, "auto")  ? NULL
-                          : declarator->flags & PL_POINTER || strcmp(type, "cl_mem") == 0 ? "NULL"
-                          : buffer->kind && buffer->kind->is_owner                        ? "{}"
-                                                                                          : NULL;
+    const char *nothing = value ? nothing_for(patcher, buffer) : NULL;
     if (!nothing)
         return pl_fail(patcher->why, "its declaration at line %u must stay, and has no empty form",
                        buffer->statement->line);
@@ -122,7 +127,6 @@ static bool can_move_whole(const pl_patcher *patcher, const pl_ast *statement, c
     return true;
 }
 
-/* The names that an earlier one of the statements declares will be there. */
 static bool can_go_to(const pl_patcher *patcher, const pl_ast *code, pl_anchor anchor) {
     return (code->tree == anchor.statement->tree && pl_means_the_same_at(patcher, code, anchor)) ||
            pl_fail(patcher->why, "the names of line %u mean other things at the new place",
@@ -190,6 +194,21 @@ static bool is_still_named(const pl_patcher *patcher, const pl_ast *statement,
     return false;
 }
 
+/* Once `cudaMalloc(&p, n)` has gone, a compiler would warn of `float *p;`. */
+static void remove_unused_declaration(const pl_patcher *patcher, const pl_ast *name,
+                                      pl_asts *gone) {
+    const pl_ast *declarator =
+        pl_ast_is(name, PL_AST_NAME) ? pl_declarator_of(patcher, name) : NULL;
+    const pl_ast *statement = declarator ? declarator->parent : NULL;
+    if (!pl_ast_is(statement, PL_AST_DECLARATION) || !(statement->flags & PL_IS_STATEMENT) ||
+        pl_ast_scope(statement)->kind != PL_AST_FUNCTION || pl_asts_have(gone, statement) ||
+        pl_ast_count(statement, PL_ITS_ITEM) > 1 || pl_ast_find(statement, PL_AST_CALL))
+        return;
+    pl_push(gone, statement);
+    if (!first_mention_left(patcher, name, gone))
+        pl_patch_remove(patcher->patch, statement);
+}
+
 bool pl_patch_removal(const pl_patcher *patcher) {
     pl_buffer_source buffer;
     pl_asts taken = {0}, gone = {0};
@@ -211,6 +230,8 @@ bool pl_patch_removal(const pl_patcher *patcher) {
         else
             pl_patch_remove(patcher->patch, *statement);
     }
+    if (is_done && !pl_changes_shared_line(patcher->edit))
+        remove_unused_declaration(patcher, buffer.name, &gone);
     pl_array_free(&taken);
     pl_array_free(&gone);
     pl_claim(patcher, patcher->edit->group, PL_MAKE);
@@ -241,7 +262,7 @@ bool pl_patch_dropped_write(const pl_patcher *patcher) {
     if (pl_node_holds(write, buffer.group->made))
         return make_uninitialised(patcher, &buffer) &&
                pl_keep_wait_of(patcher, write, pl_ast_statement(buffer.name));
-    const pl_ast *statement = pl_statement_about(patcher, write, buffer.name);
+    const pl_ast *statement = pl_statement_about(write, buffer.name);
     pl_asts taken = {0};
     bool is_done = take(patcher, write, statement, &taken);
     PL_EACH (one, &taken) {

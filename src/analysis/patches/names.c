@@ -5,35 +5,13 @@
 
 /* ---- Statements ---- */
 
-static const pl_ast *statement_on(const pl_patcher *patcher, const pl_place *place, uint32_t line) {
-    const pl_tree *tree =
-        place && place->file ? pl_project_tree(patcher->project, place->file, place->python) : NULL;
-    const pl_ast *found =
-        tree ? pl_ast_statement(pl_statement_on_line(patcher->project, tree, line)) : NULL;
-    /* Within `void f() { g(); }`, it is the call that runs. */
-    const pl_ast *body = pl_ast_is(found, PL_AST_FUNCTION) ? pl_body_of(found) : NULL;
-    return body && body->first && body->first->line == line ? body->first : found;
-}
-
-const pl_ast *pl_statement_of_place(const pl_patcher *patcher, const pl_place *place) {
-    return statement_on(patcher, place, place ? place->line : 0);
-}
-
-pl_statement_run pl_statements_of(const pl_patcher *patcher, const pl_node *node) {
-    const pl_ast *first =
-        node->kind == PL_STATEMENT ? statement_on(patcher, node->place, node->first_line) : NULL;
-    const pl_ast *last = first;
-    while (last && pl_ast_is(last->parent, PL_AST_BLOCK, PL_AST_FILE) && last->next &&
-           last->next->line <= node->last_line)
-        last = last->next;
-    return (pl_statement_run){first, last};
-}
-
 bool pl_anchor_at(const pl_patcher *patcher, pl_insertion_point insertion, pl_anchor *anchor) {
-    pl_statement_run run = pl_statements_of(patcher, insertion.statement);
-    *anchor = insertion.after ? (pl_anchor){run.last, PL_PUT_AFTER}
-                              : (pl_anchor){run.first, PL_PUT_BEFORE};
-    return run.first || pl_fail(patcher->why, "the run does not have the source of that line");
+    const pl_line_group *lines = insertion.statement->lines;
+    if (!lines)
+        return pl_fail(patcher->why, "the run does not have the source of that line");
+    *anchor = insertion.after ? (pl_anchor){lines->last, PL_PUT_AFTER}
+                              : (pl_anchor){lines->first, PL_PUT_BEFORE};
+    return true;
 }
 
 const pl_ast *pl_find_same(const pl_ast *within, const pl_ast *expression) {
@@ -43,13 +21,13 @@ const pl_ast *pl_find_same(const pl_ast *within, const pl_ast *expression) {
     return NULL;
 }
 
-const pl_ast *pl_statement_about(const pl_patcher *patcher, const pl_node *node,
-                                 const pl_ast *expression) {
-    pl_statement_run run = pl_statements_of(patcher, node);
-    if (run.first == run.last)
-        return run.first;
+const pl_ast *pl_statement_about(const pl_node *node, const pl_ast *expression) {
+    const pl_line_group *lines = node->lines;
+    if (!lines || lines->first == lines->last)
+        return lines ? lines->first : NULL;
     const pl_ast *found = NULL;
-    for (const pl_ast *one = run.first; expression && one != run.last->next; one = one->next) {
+    for (const pl_ast *one = lines->first; expression && one != lines->last->next;
+         one = one->next) {
         if (!pl_find_same(one, expression))
             continue;
         if (found)
@@ -144,14 +122,6 @@ static bool gives_value(const pl_ast *mention) {
            (mention->flags & PL_STORED && !is_nothing(pl_value_given(mention)));
 }
 
-/* Two items are apart only if both have numbers for their indexes, and those differ. */
-static bool may_be_same_item(const pl_ast *one, const pl_ast *other) {
-    const pl_ast *left = pl_ast_child(one, PL_ITS_INDEX),
-                 *right = pl_ast_child(other, PL_ITS_INDEX);
-    return !pl_ast_is(left, PL_AST_NUMBER) || !pl_ast_is(right, PL_AST_NUMBER) ||
-           left->text == right->text;
-}
-
 static bool is_given_once(const pl_patcher *patcher, const pl_ast *node) {
     const pl_ast *item = pl_ast_parent_if(node, PL_AST_INDEX, PL_ITS_OBJECT);
     const pl_asts *mentions = node->kind == PL_AST_NAME
@@ -161,7 +131,8 @@ static bool is_given_once(const pl_patcher *patcher, const pl_ast *node) {
     PL_EACH (mention, mentions) {
         const pl_ast *other = pl_ast_parent_if(*mention, PL_AST_INDEX, PL_ITS_OBJECT);
         values += (*mention)->kind == node->kind && gives_value(*mention);
-        item_values += item && other && gives_value(other) && may_be_same_item(item, other);
+        item_values +=
+            item && other && gives_value(other) && !pl_are_other_elements(node, *mention);
         if ((*mention)->flags & PL_DELETED || (gives_value(*mention) && pl_loop_around(*mention)))
             return false;
     }
@@ -208,6 +179,30 @@ const pl_ast *pl_declared_type(const pl_ast *declarator) {
                         PL_ITS_TYPE);
 }
 
+const char *pl_type_name(const pl_ast *type, bool of_item) {
+    pl_arena *arena = type->tree->arena;
+    const char *name = "", *at = of_item ? type->text + strcspn(type->text, "<") + 1 : type->text;
+    /* A type's text has a space between any two tokens. */
+    for (size_t size; *(at += strspn(at, " ")) && !strchr("<>,", *at); at += size) {
+        const char *word = pl_intern_bytes(arena, at, size = strcspn(at, " "));
+        bool is_joined = !*name || *word == ':' || pl_ends_with(name, ":");
+        if (!pl_word_among(word, "const static extern struct class volatile"))
+            name = pl_intern_format(arena, "%s%s%s", name, is_joined ? "" : " ", word);
+    }
+    return pl_intern(arena, name);
+}
+
+bool pl_is_const(const pl_patcher *patcher, const pl_ast *expression) {
+    const pl_ast *declarator = pl_declarator_of(patcher, expression);
+    if (!declarator)
+        return false;
+    /* In `const float *p` it is the numbers that are constant. */
+    const char *text =
+        pl_ast_source(declarator->flags & PL_POINTER ? declarator : pl_declared_type(declarator));
+    const char *word = text ? strstr(text, "const ") : NULL;
+    return word && word < text + strcspn(text, "=");
+}
+
 const pl_device_calls *pl_kind_by_declaration(const pl_patcher *patcher, const pl_ast *expression,
                                               bool is_queue) {
     const pl_ast *declarator = pl_declarator_of(patcher, expression);
@@ -216,13 +211,12 @@ const pl_device_calls *pl_kind_by_declaration(const pl_patcher *patcher, const p
         return NULL;
     /* `cl_mem *all` and `std::vector<cl_mem> all` say what `all[i]` is. */
     bool is_item = expression->kind == PL_AST_INDEX, is_array = declarator->flags & PL_POINTER;
-    const pl_ast *name = pl_ast_find(type, PL_AST_NAME);
-    if (is_item && !is_array && pl_ast_matches(name, PL_AST_NAME, "std::vector std::array"))
-        name = name->next;
+    const char *name = pl_type_name(type, false);
+    if (is_item && !is_array && pl_word_among(name, "std::vector std::array"))
+        name = pl_type_name(type, true);
     else if (is_item != is_array)
         return NULL;
-    name = pl_ast_find(name, PL_AST_NAME);
-    return name ? pl_device_calls_by_type(is_queue, name->text) : NULL;
+    return pl_device_calls_by_type(is_queue, name);
 }
 
 const pl_ast *pl_value_given(const pl_ast *target) {

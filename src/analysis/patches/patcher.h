@@ -4,6 +4,7 @@
 
 #include "analysis/patches/patches.h"
 #include "frameworks/device_calls.h"
+#include "source/dataflow/dataflow.h"
 #include "source/semantics/values.h"
 
 typedef struct {
@@ -37,24 +38,15 @@ bool pl_patch_make(const pl_patcher *patcher);
 bool pl_patch_removal(const pl_patcher *patcher);
 bool pl_patch_wait(const pl_patcher *patcher);
 bool pl_patch_reuse(const pl_patcher *patcher);
+bool pl_patch_offload(const pl_patcher *patcher);
 bool pl_patch_dropped_write(const pl_patcher *patcher);
 
 /* ---- Statements and names, in names.c ---- */
 
-/* The first and the last of the statements that a node of the calling-context tree stands for.
- * There are several in `a = make(); use(a);`. Both are NULL without source. */
-typedef struct {
-    const pl_ast *first, *last;
-} pl_statement_run;
-
-pl_statement_run pl_statements_of(const pl_patcher *patcher, const pl_node *node);
-/* The first statement on a line of the user's, or NULL. */
-const pl_ast *pl_statement_of_place(const pl_patcher *patcher, const pl_place *place);
 bool pl_anchor_at(const pl_patcher *patcher, pl_insertion_point insertion, pl_anchor *anchor);
 
 /* The one statement of a node that mentions an expression, or else its only one, or else NULL. */
-const pl_ast *pl_statement_about(const pl_patcher *patcher, const pl_node *node,
-                                 const pl_ast *expression);
+const pl_ast *pl_statement_about(const pl_node *node, const pl_ast *expression);
 /* The first expression below a node that is spelled like another, or NULL. */
 const pl_ast *pl_find_same(const pl_ast *within, const pl_ast *expression);
 
@@ -68,6 +60,10 @@ bool pl_keeps_its_value(const pl_patcher *patcher, const pl_ast *code, const pl_
 const pl_ast *pl_declarator_of(const pl_patcher *patcher, const pl_ast *expression);
 /* Its TYPE. */
 const pl_ast *pl_declared_type(const pl_ast *declarator);
+/* "std::vector" for `const std::vector<cl_mem>`. For such a template, `of_item` gives "cl_mem". */
+const char *pl_type_name(const pl_ast *type, bool of_item);
+/* Whether the variable itself cannot be given another value, as `T *const p` cannot. */
+bool pl_is_const(const pl_patcher *patcher, const pl_ast *expression);
 /* The kind of buffer or queue that it is declared as, or NULL. */
 const pl_device_calls *pl_kind_by_declaration(const pl_patcher *patcher, const pl_ast *expression,
                                               bool is_queue);
@@ -107,6 +103,8 @@ bool pl_remove_old_releases(const pl_patcher *patcher, const pl_buffer_source *b
 /* ---- In wait.c ---- */
 
 bool pl_wait_at(const pl_patcher *patcher, const pl_indexes *queues, pl_anchor anchor);
+/* What OpenCL's functions are given for a queue at an anchor, or NULL. */
+const char *pl_queue_handle(const pl_patcher *patcher, uint32_t queue, pl_anchor anchor);
 /* Where a statement that goes has kept other commands in order, puts a wait in its place. */
 bool pl_keep_wait_of(const pl_patcher *patcher, const pl_node *node, const pl_ast *statement);
 

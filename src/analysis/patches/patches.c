@@ -14,6 +14,8 @@ static bool patch_change(const pl_patcher *patcher) {
         return pl_patch_reuse(patcher);
     case PL_DROP_WRITE:
         return pl_patch_dropped_write(patcher);
+    case PL_OFFLOAD:
+        return pl_patch_offload(patcher);
     case PL_DONATE:
         return pl_patch_donation(patcher);
     case PL_SHRINK:

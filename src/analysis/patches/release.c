@@ -38,6 +38,9 @@ static const pl_ast *with_its_header(const pl_ast *statement, const pl_buffer_so
 static bool releases_others(const pl_patcher *patcher, const pl_node *release,
                             const pl_indexes *objects) {
     const pl_heap *heap = patcher->heap;
+    /* The calls of `release(a); release(b);` have one stack, but there the name has told which. */
+    if (release->lines->first != release->lines->last)
+        return false;
     pl_map own = {0}, leaves = {0};
     PL_EACH (index, objects) {
         uint32_t event = heap->objects.items[*index].released;
@@ -86,7 +89,7 @@ static bool is_bare_call(const pl_ast *statement) {
  * change is then the one within it. */
 static const pl_ast *releasing_statement(const pl_patcher *patcher, const pl_buffer_source *buffer,
                                          const pl_node *release, const pl_indexes *objects) {
-    const pl_ast *statement = pl_statement_about(patcher, release, buffer->name);
+    const pl_ast *statement = pl_statement_about(release, buffer->name);
     const pl_ast *root = pl_path_root(buffer->name);
     if (!statement || (root && pl_find_same(statement, root)))
         return statement;
@@ -96,11 +99,27 @@ static const pl_ast *releasing_statement(const pl_patcher *patcher, const pl_buf
             event == PL_NONE ? NULL : pl_leaf_of(patcher->contexts, event)->parent;
         if (inner && inner != release && pl_node_holds(release, inner))
             return pl_count_other_contexts(patcher->contexts, inner) <=
-                           patcher->edit->bindings.count + !patcher->edit->bindings.count
-                       ? pl_statement_about(patcher, inner, buffer->name)
+                           PL_MAX(patcher->edit->bindings.count, 1)
+                       ? pl_statement_about(inner, buffer->name)
                        : NULL;
     }
     return statement;
+}
+
+/* Whether a statement calls a helper that always prints, as one that logs each release does. */
+static bool always_prints(const pl_patcher *patcher, const pl_ast *statement) {
+    pl_asts helpers = {0};
+    PL_EACH_OF_KIND (call, statement, PL_AST_CALL)
+        pl_find_functions(patcher->project, call->first, &helpers);
+    bool prints = false;
+    PL_EACH (helper, &helpers) {
+        const pl_ast *body = pl_ast_child(*helper, PL_ITS_BODY);
+        for (const pl_ast *line = body ? body->first : NULL; line; line = line->next)
+            prints |= line->kind == PL_AST_EXPRESSION &&
+                      pl_is_call_to(line->first, "print printf fprintf puts fputs fwrite");
+    }
+    pl_array_free(&helpers);
+    return prints;
 }
 
 static bool find_old_releases(const pl_patcher *patcher, const pl_buffer_source *buffer,
@@ -110,7 +129,8 @@ static bool find_old_releases(const pl_patcher *patcher, const pl_buffer_source 
     bool is_found = true;
     PL_EACH (release, &releases) {
         const pl_ast *statement = releasing_statement(patcher, buffer, *release, objects);
-        if (statement && !releases_others(patcher, *release, objects))
+        if (statement && !always_prints(patcher, statement) &&
+            !releases_others(patcher, *release, objects))
             pl_asts_include(statements, with_its_header(statement, buffer));
         else
             is_found = pl_fail(patcher->why, "line %u, which releases it now, has other work too",
@@ -255,13 +275,12 @@ static const char *new_release(const pl_patcher *patcher, const pl_buffer_source
 
 static bool write_release(const pl_patcher *patcher, const pl_buffer_source *buffer,
                           pl_anchor anchor) {
-    const pl_ast *type = pl_declared_type(pl_declarator_of(patcher, buffer->name));
     const char *code =
         buffer->kind ? buffer->kind->release : copy_like_release(patcher, buffer, anchor);
     if (!code)
         return pl_fail(patcher->why, "the source does not show how to release %s",
                        buffer->group->name);
-    if (type && *code == '@' && pl_starts_with(pl_ast_source(type), "const "))
+    if (*code == '@' && pl_is_const(patcher, buffer->name))
         return pl_fail(patcher->why, "%s is const", buffer->group->name);
     code = new_release(patcher, buffer, code, anchor);
     if (!code)

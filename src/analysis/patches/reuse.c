@@ -59,14 +59,15 @@ static bool share_pointer(const handover *state) {
     const pl_ast *statement = state->taker.statement;
     const pl_ast *own = pl_declarator_of(patcher, state->taker.name);
     const pl_ast *other = pl_declarator_of(patcher, state->donor.name);
-    if (statement->kind != PL_AST_EXPRESSION || !own || !other)
+    if (statement->kind != PL_AST_EXPRESSION || !pl_declared_type(own) || !other ||
+        strchr(pl_declared_type(own)->text, '<'))
         return pl_fail(patcher->why, "line %u has other work too", statement->line);
     const pl_ast *type = pl_declared_type(own);
     pl_patch_replace(patcher->patch, statement,
                      PL_CODE_FOR(patcher, "%s = %s%s;", pl_code_of(state->taker.name),
                                  pl_same_syntax(type, pl_declared_type(other))
                                      ? ""
-                                     : PL_CODE_FOR(patcher, "(%s *)", pl_ast_source(type)),
+                                     : PL_CODE_FOR(patcher, "(%s *)", pl_type_name(type, false)),
                                  pl_code_of(state->donor.name)));
     return true;
 }

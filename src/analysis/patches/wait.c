@@ -7,16 +7,24 @@ typedef struct {
     const pl_patcher *patcher;
     pl_anchor anchor;
     uint32_t queue;
+    bool wants_handle; /* The queue's name alone is wanted, and no wait. */
 } search;
+
+static const pl_ast *statement_at(const search *state, const pl_place *place) {
+    pl_project *project = state->patcher->project;
+    const pl_tree *tree = place->file ? pl_project_tree(project, place->file, place->python) : NULL;
+    return tree ? pl_statement_on_line(project, tree, place->line) : NULL;
+}
 
 /* The wait for a queue by this name, if the name means at the anchor what it means here. */
 static const char *wait_by(const search *state, const pl_ast *name, const pl_device_calls *kind) {
     const pl_patcher *patcher = state->patcher;
     bool is_path = name && pl_ast_is(pl_path_root(name), PL_AST_NAME);
-    return kind && is_path && !pl_ast_find(name, PL_AST_CALL) &&
+    return kind && (kind->is_handle || !state->wants_handle) && is_path &&
+                   !pl_ast_find(name, PL_AST_CALL) &&
                    pl_means_the_same_at(patcher, name, state->anchor) &&
                    pl_keeps_its_value(patcher, name, NULL)
-               ? pl_fill_in(patcher->arena, kind->wait, name)
+               ? pl_fill_in(patcher->arena, state->wants_handle ? "@" : kind->wait, name)
                : NULL;
 }
 
@@ -34,6 +42,48 @@ static const pl_device_calls *kind_given_to(const search *state, const pl_ast *n
     return kind ? kind : pl_kind_by_declaration(state->patcher, node, true);
 }
 
+/* Whether a variable is of the struct that has a member, by the struct's tag or by a typedef. */
+static bool has_member(const search *state, const pl_ast *variable, const pl_ast *member) {
+    const pl_ast *type = pl_declared_type(pl_declarator_of(state->patcher, variable));
+    const pl_ast *class = pl_ast_scope(pl_declarator_of(state->patcher, member));
+    if (!type || !pl_ast_is(class, PL_AST_CLASS))
+        return false;
+    const pl_ast *alias = pl_ast_child(pl_ast_enclosing(class, PL_AST_TYPEDEF), PL_ITS_ITEM);
+    const char *name = pl_type_name(type, false);
+    return name == class->text || (alias && name == alias->text);
+}
+
+/* A program often keeps its queue in a struct: `gpu.queue = create()` in one function, and
+ * `launch(gpu)` in another. If that member only ever gets this queue, then it is the `.queue` of
+ * whichever such struct the anchor's statement uses. */
+static const char *wait_by_member(const search *state, const pl_ast *member,
+                                  const pl_device_calls *kind) {
+    const pl_patcher *patcher = state->patcher;
+    if (!kind || (state->wants_handle && !kind->is_handle) || member->kind != PL_AST_MEMBER ||
+        !pl_keeps_its_value(patcher, member, member->first))
+        return NULL;
+    PL_EACH_OF_KIND (name, state->anchor.statement, PL_AST_NAME) {
+        if (!(name->flags & PL_LOADED) || !has_member(state, name, member) ||
+            pl_ast_parent_if(name, PL_AST_INDEX, PL_ITS_OBJECT) ||
+            !pl_means_the_same_at(patcher, name, state->anchor))
+            continue;
+        const char *wait = state->wants_handle ? "@" : kind->wait, *sign = strchr(wait, '@');
+        return PL_CODE_FOR(patcher, "%.*s%s%s%s%s", (int)(sign - wait), wait, name->text,
+                           pl_declarator_of(patcher, name)->flags & PL_POINTER ? "->" : ".",
+                           member->text, sign + 1);
+    }
+    return NULL;
+}
+
+static size_t count_queues_made_at(const pl_heap *heap, const pl_place *place) {
+    size_t count = 0;
+    PL_EACH (queue, &heap->queues)
+        for (size_t i = 0; queue->stack && i < queue->stack->count; i++)
+            count += pl_frame_at(queue->stack, i)->file == place->file &&
+                     pl_frame_at(queue->stack, i)->line == place->line;
+    return count;
+}
+
 /* By the line that made the queue, or one of that line's callers. A line that makes several queues
  * does not say which is which. */
 static const char *wait_by_creation(const search *state) {
@@ -41,14 +91,13 @@ static const char *wait_by_creation(const search *state) {
     const pl_stack *stack = heap->queues.items[state->queue].stack;
     for (size_t depth = stack ? stack->count : 0; depth-- > 0;) {
         const pl_place *place = pl_frame_at(stack, depth);
-        size_t made_there = 0;
-        PL_EACH (other, &heap->queues)
-            for (size_t i = 0; other->stack && i < other->stack->count; i++)
-                made_there += pl_frame_at(other->stack, i)->file == place->file &&
-                              pl_frame_at(other->stack, i)->line == place->line;
-        const pl_ast *statement = pl_statement_of_place(state->patcher, place);
-        PL_EACH_OWN_NODE(node, made_there == 1 ? statement : NULL) {
-            const char *wait = wait_by(state, node, kind_given_to(state, node));
+        if (count_queues_made_at(heap, place) > 1)
+            continue;
+        const pl_ast *statement = statement_at(state, place);
+        PL_EACH_OWN_NODE(node, statement) {
+            const pl_device_calls *kind = kind_given_to(state, node);
+            const char *wait = wait_by(state, node, kind);
+            wait = wait ? wait : wait_by_member(state, node, kind);
             if (wait)
                 return wait;
         }
@@ -63,9 +112,8 @@ static const pl_device_calls *kind_used_as(const search *state, const pl_ast *no
     if (!call || pl_call_argument(call, 0, NULL) != node)
         return NULL;
     /* A kernel is called with its queue first, and may have any name. */
-    const pl_device_calls *kind = pl_device_calls_by_user(true, pl_called_name(call));
-    bool is_librarys = kind && pl_starts_with(pl_called_name(call), "enqueue_");
-    return is_librarys || strstr(node->text, "queue")
+    const char *called = pl_called_name(call);
+    return (called && pl_starts_with(called, "enqueue_")) || strstr(node->text, "queue")
                ? pl_device_calls_by_maker(true, true, "CommandQueue")
                : NULL;
 }
@@ -98,10 +146,9 @@ static const char *wait_by_use(const search *state) {
             continue;
         pl_map_put(&seen, (uintptr_t)stack, 1);
         for (size_t depth = stack->count; !wait && depth-- > 0;) {
-            const pl_ast *statement =
-                pl_statement_of_place(state->patcher, pl_frame_at(stack, depth));
+            const pl_ast *statement = statement_at(state, pl_frame_at(stack, depth));
             if (statement && pl_function_of(statement) == function &&
-                (statement <= state->anchor.statement->limit - 1))
+                statement < state->anchor.statement->limit)
                 wait = wait_by_mention(state, statement);
         }
     }
@@ -121,10 +168,16 @@ static const char *wait_for_device(const search *state) {
     return kind ? kind->wait_for_all : NULL;
 }
 
+const char *pl_queue_handle(const pl_patcher *patcher, uint32_t queue, pl_anchor anchor) {
+    search state = {patcher, anchor, queue, true};
+    const char *name = wait_by_creation(&state);
+    return name ? name : wait_by_use(&state);
+}
+
 bool pl_wait_at(const pl_patcher *patcher, const pl_indexes *queues, pl_anchor anchor) {
     const char *all = NULL;
     PL_EACH (queue, queues) {
-        search state = {patcher, anchor, *queue};
+        search state = {patcher, anchor, *queue, false};
         const char *wait = wait_by_creation(&state);
         wait = wait ? wait : wait_by_use(&state);
         wait = wait ? wait : wait_for_device(&state);
