@@ -21,7 +21,8 @@ typedef struct {
     /* To keep it on the host, and to make it again, where one of `offloads` made it. `$v` is a new
      * variable, `$q` the queue, `$n` the size and `$m` the library's function for uploads. */
     const char *leave, *come_back, *offloads;
-    bool is_owner; /* It releases its buffer when the last copy of it goes. */
+    bool ignores_null; /* To release NULL does nothing. */
+    bool is_owner;     /* It releases its buffer when the last copy of it goes. */
 } pl_device_calls;
 
 /* Each returns NULL if no API has that name. */

@@ -101,7 +101,7 @@ C_CASES = {
         show(a);
         release(a); release(spare);
         """,
-        "cl_mem a = make(MIB), spare = NULL;",
+        "cl_mem a = make(MIB);",
         1,
     ),
 }
@@ -153,18 +153,27 @@ def test_a_release_that_prints_is_not_moved(harness, strict, logs):
     assert has_lines(text, "later();\ndrop(a);") == logs
 
 
-def test_a_librarys_owner_is_reset_and_the_programs_own_is_left_to_a_person(harness):
+def test_an_owner_is_emptied_only_if_its_destructor_then_does_no_harm(harness):
     before = """
         #include <memory>
         struct Own {
             cl_mem handle;
             explicit Own(size_t size) : handle(make(size)) {}
             ~Own() { release(handle); }
+        };
+        struct Careful {
+            cl_mem memory;
+            explicit Careful(size_t size) : memory(make(size)) {}
+            ~Careful() {
+                if (memory)
+                    OK(clReleaseMemObject(memory));
+            }
         };"""
     body = """
         std::unique_ptr<Own> a(new Own(2 * MIB));
         Own b(MIB);
-        add(a->handle, a->handle, b.handle);
+        Careful c(MIB);
+        add(a->handle, c.memory, b.handle);
         finish();
         later();
     """
@@ -173,8 +182,11 @@ def test_a_librarys_owner_is_reset_and_the_programs_own_is_left_to_a_person(harn
     texts = patched(harness, report, report.all("late_deallocation"), may_leave_out=True)
     assert "a destructor releases b, and would do so again" in texts.complaints
     assert has_lines(texts[source], "a = {};"), texts[source]
+    assert has_lines(texts[source], "clReleaseMemObject(c.memory);\nc.memory = {};"), (
+        texts.complaints
+    )
     mended = harness.profile(harness.compile(harness.write("mended.cpp", texts[source])))
-    assert (report.space["peak_bytes"], mended.space["peak_bytes"]) == (6 * MIB, 4 * MIB)
+    assert (report.space["peak_bytes"], mended.space["peak_bytes"]) == (7 * MIB, 4 * MIB)
 
 
 IDLE = """

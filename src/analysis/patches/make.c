@@ -209,6 +209,18 @@ static void remove_unused_declaration(const pl_patcher *patcher, const pl_ast *n
         pl_patch_remove(patcher->patch, statement);
 }
 
+/* Takes `, b = make()` out of `cl_mem a = make(), b = make();`. The first has no comma before it.
+ */
+static bool remove_declarator(const pl_patcher *patcher, const pl_ast *name, const pl_asts *gone) {
+    const pl_ast *declarator = pl_ast_parent_if(name, PL_AST_DECLARATOR, PL_ITS_TARGET);
+    if (!declarator || !pl_ast_is(declarator->previous, PL_AST_DECLARATOR) ||
+        first_mention_left(patcher, name, gone))
+        return false;
+    pl_patch_replace_span(patcher->patch, name->tree, declarator->previous->end, declarator->end,
+                          "");
+    return true;
+}
+
 bool pl_patch_removal(const pl_patcher *patcher) {
     pl_buffer_source buffer;
     pl_asts taken = {0}, gone = {0};
@@ -223,7 +235,8 @@ bool pl_patch_removal(const pl_patcher *patcher) {
     PL_EACH (statement, &taken) {
         bool is_needed = is_still_named(patcher, *statement, &gone);
         if (*statement == buffer.statement && (is_needed || pl_changes_shared_line(patcher->edit)))
-            is_done = is_done && leave_empty(patcher, &buffer);
+            is_done = is_done && (remove_declarator(patcher, buffer.name, &gone) ||
+                                  leave_empty(patcher, &buffer));
         else if (is_needed)
             is_done = pl_fail(patcher->why, "line %u gives a name that other lines need",
                               (*statement)->line);

@@ -273,14 +273,15 @@ static const char *new_release(const pl_patcher *patcher, const pl_buffer_source
     return all;
 }
 
+/* `code` may be NULL, for that of the buffer's kind. */
 static bool write_release(const pl_patcher *patcher, const pl_buffer_source *buffer,
-                          pl_anchor anchor) {
-    const char *code =
-        buffer->kind ? buffer->kind->release : copy_like_release(patcher, buffer, anchor);
+                          const char *code, pl_anchor anchor) {
+    if (!code)
+        code = buffer->kind ? buffer->kind->release : copy_like_release(patcher, buffer, anchor);
     if (!code)
         return pl_fail(patcher->why, "the source does not show how to release %s",
                        buffer->group->name);
-    if (*code == '@' && pl_is_const(patcher, buffer->name))
+    if (strstr(code, " = ") && pl_is_const(patcher, buffer->name))
         return pl_fail(patcher->why, "%s is const", buffer->group->name);
     code = new_release(patcher, buffer, code, anchor);
     if (!code)
@@ -290,23 +291,50 @@ static bool write_release(const pl_patcher *patcher, const pl_buffer_source *buf
     return true;
 }
 
-/* A destructor that calls the API would do so again, unless its class is a library's. */
-static bool has_unknown_owner(const pl_patcher *patcher, const pl_buffer_source *buffer,
-                              const pl_indexes *objects) {
+/* The statement of a destructor that releases the objects, unless their owner is a library's. */
+static const pl_node *own_destructor(const pl_patcher *patcher, const pl_buffer_source *buffer,
+                                     const pl_indexes *objects) {
+    if (buffer->name->tree->python ||
+        (buffer->kind && buffer->kind->release && *buffer->kind->release == '@'))
+        return NULL;
     PL_EACH (index, objects) {
         const pl_object *object = &patcher->heap->objects.items[*index];
-        if (object->released != PL_NONE && !buffer->name->tree->python &&
-            !pl_is_released_by_hand(patcher->contexts, object))
-            return !buffer->kind || !buffer->kind->release || *buffer->kind->release != '@';
+        if (object->released != PL_NONE && !pl_is_released_by_hand(patcher->contexts, object))
+            return pl_leaf_of(patcher->contexts, object->released)->parent;
     }
-    return false;
+    return NULL;
+}
+
+/* The destructor will still run. So `struct Owner { float *data; ~Owner() { cudaFree(data); } }`
+ * has its member released and cleared, if that is public and the destructor then does no harm. */
+static const char *release_of_member(const pl_patcher *patcher, const pl_buffer_source *buffer,
+                                     const pl_node *destructor) {
+    const pl_ast *statement = pl_statement_about(destructor, NULL);
+    const pl_ast *call = statement ? api_release_in(statement) : NULL;
+    const pl_ast *member = pl_call_argument(call, 0, NULL);
+    const pl_ast *class = pl_ast_enclosing(call, PL_AST_CLASS);
+    const pl_ast *owner = pl_declarator_of(patcher, buffer->name);
+    if (!class || !pl_ast_is(member, PL_AST_NAME) || !pl_declared_type(owner) ||
+        owner->flags & PL_POINTER || pl_type_name(pl_declared_type(owner), false) != class->text ||
+        pl_ast_scope(pl_declarator_of(patcher, member)) != class || pl_is_const(patcher, member))
+        return NULL;
+    const char *text = pl_ast_source(class);
+    const pl_device_calls *kind = pl_device_calls_by_releaser(pl_called_name(call));
+    const pl_ast *guard = pl_ast_child(pl_ast_enclosing(call, PL_AST_IF), PL_ITS_TEST);
+    if (!pl_starts_with(text, "struct") || strstr(text, "private") || strstr(text, "protected") ||
+        !kind->release || !(kind->ignores_null || (guard && pl_same_syntax(guard, member))))
+        return NULL;
+    return PL_CODE_FOR(patcher, "%s(@.%s);\n@.%s = {};", pl_called_name(call), member->text,
+                       member->text);
 }
 
 bool pl_release_at(const pl_patcher *patcher, const pl_buffer_source *buffer,
                    const pl_indexes *objects, pl_anchor anchor) {
     if (!buffer->name)
         return pl_fail(patcher->why, "the object has no name to release it by");
-    if (has_unknown_owner(patcher, buffer, objects))
+    const pl_node *destructor = own_destructor(patcher, buffer, objects);
+    const char *code = destructor ? release_of_member(patcher, buffer, destructor) : NULL;
+    if (destructor && !code)
         return pl_fail(patcher->why, "a destructor releases %s, and would do so again",
                        buffer->group->name);
     pl_claim(patcher, buffer->group, PL_RELEASE);
@@ -320,7 +348,7 @@ bool pl_release_at(const pl_patcher *patcher, const pl_buffer_source *buffer,
             is_done = is_done && remove_release(patcher, *statement);
     }
     pl_array_free(&old);
-    return is_done && (moved || write_release(patcher, buffer, anchor));
+    return is_done && (moved || write_release(patcher, buffer, code, anchor));
 }
 
 bool pl_patch_release(const pl_patcher *patcher) {
