@@ -23,7 +23,8 @@ build = $(ANYWHERE) cmake --build $(1) -j $(JOBS) $(2) >$(1)/log 2>&1 || { cat $
 
 .PHONY: demo test lint format bench peers cpython-check conda-check clean clean-cache installed
 .PHONY: venv torch-venv configured sanitized prepared run-tests
-.PHONY: quick-lint slow-lint gpu-kit gpu-check fuzz kills programs soak ports wheel syntax-check
+.PHONY: quick-lint slow-lint fuzz kills programs soak ports wheel syntax-check
+.PHONY: gpu-kit gpu-check gpu-rehearsal vendor-check
 .NOTPARALLEL:
 
 demo:
@@ -148,13 +149,23 @@ conda-check: installed
 	    $(PYTEST) -n $(JOBS) tests/torch -k 'not fine_tuning and not test_cuda'
 
 # The kit is made where there is a network, and the check runs where there is an NVIDIA GPU.
+KIT ?= build/gpu-kit
 RESULTS ?= build/gpu-check
 gpu-kit: installed
-	scripts/make-gpu-kit build/gpu-kit
+	scripts/make-gpu-kit $(KIT)
 
 gpu-check:
-	rm -rf $(RESULTS)/work
-	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) tests/gpu/check.py build/gpu-kit $(RESULTS)
+	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m gpu.check $(KIT) $(RESULTS) \
+	    $(if $(ONLY),--only $(ONLY)) $(OPTIONS)
+
+# All of those checks on the stand-ins, which takes some minutes.
+gpu-rehearsal: prepared
+	$(PYTEST) -s --timeout 3200 tests/cuda/rehearse_gpu_check.py
+
+# NVIDIA's driver library and Intel's OpenCL driver, which need no GPU.
+vendor-check: installed
+	scripts/install-cuda drivers
+	$(PYTEST) tests/cuda/with_real_drivers.py
 
 clean:
 	rm -rf build .venv

@@ -68,12 +68,9 @@ static inline uint64_t pl_field(const pl_record *record, size_t index) {
     .kind = PL_RECORD_##name, .fields = (const uint64_t[]){__VA_ARGS__},                           \
     .field_count = PL_CHECKED_COUNT(PL_##name, PL_LENGTH_OF(__VA_ARGS__))
 
+/* An error about a negative size here means that the fields do not fit their row in records.def. */
 #define PL_CHECKED_COUNT(row, count)                                                               \
-    ((count) + 0 * sizeof(struct {                                                                 \
-                   _Static_assert(PL_FITS_ROW(row, (int)(count)),                                  \
-                                  "the fields of " #row " do not fit its row in records.def");     \
-                   char unused;                                                                    \
-               }))
+    ((count) + 0 * sizeof(char[PL_FITS_ROW(row, (int)(count)) ? 1 : -1]))
 #define PL_FITS_ROW(row, count)                                                                    \
     ((count) <= row##_FIELDS                                                                       \
          ? (count) >= row##_REQUIRED                                                               \

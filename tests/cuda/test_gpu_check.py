@@ -1,23 +1,16 @@
 """`make gpu-check` as far as stand-ins reach, and the replay of the streams that it saves."""
 
 import json
-import sys
 import tarfile
 from pathlib import Path
 
-from support.cuda_fixtures import SOURCES, nvcc
+from support.cuda_fixtures import SOURCES
+from support.gpu_check import gpu_check
 from support.harness import ROOT
 from support.jax_fixtures import python_with
 
-CHECKS = ["arguments", "pointers", "kinds", "graph_memory", "tensor_map", "fork", "free_waits"]
+QUESTIONS = "arguments pointers kinds graph_memory free_waits fork"
 TRY_AGAIN = 75
-
-# Takes the place of nvcc, and links the stand-in for the runtime. The source is its sixth argument.
-NVCC = """\
-#!/bin/sh
-{nvcc} -g -O2 -arch=compute_75 -code=compute_75 -Xfatbin -compress=false -c $6 -o $8.o
-c++ $8.o {harness.stand_ins}/runtime.o {harness.driver} -o $8 -ldl
-"""
 
 
 def replay_all(harness, archive):
@@ -44,38 +37,35 @@ def replay_all(harness, archive):
     return len(list(folder.glob("*.stream")))
 
 
-def gpu_check(harness, *checks, env=None):
-    kit, results = harness.folder / "kit", harness.folder / "results"
-    assert harness.execute(ROOT / "scripts" / "make-gpu-kit", kit, cwd=ROOT).returncode == 0
-    compiler = harness.write("nvcc", NVCC.format(nvcc=nvcc(), harness=harness))
-    compiler.chmod(0o755)
-    command = [sys.executable, ROOT / "tests" / "gpu" / "check.py", kit, results, "--only", *checks]
-    return harness.execute(
-        *command, env={"NVCC": str(compiler), "PYTHONPATH": str(ROOT / "tests"), **(env or {})}
-    ), results
-
-
-def test_its_questions_pass_on_the_stand_ins_and_every_saved_stream_replays(harness):
-    result, results = gpu_check(harness, *CHECKS)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert len(json.loads((results / "results.json").read_text())["checks"]) == len(CHECKS)
-    assert replay_all(harness, results / "streams.tar.xz") == 5
+def test_a_check_that_hangs_costs_no_other_and_every_saved_stream_replays(harness):
+    result, checks = gpu_check(
+        harness,
+        f"ONLY={QUESTIONS} tensor_map",
+        "OPTIONS=--limit tensor_map=1",
+        env={"STAND_IN_HANG": "cuTensorMapEncodeTiled"},
+    )
+    assert list(checks)[-2:] == ["tensor_map", "fork"]
+    assert "ran out of time" in checks.pop("tensor_map")["detail"]
+    assert [check for check in checks.values() if not check["passed"]] == []
+    assert result.returncode != 0
+    assert replay_all(harness, harness.folder / "results" / "streams.tar.xz") == 4
     for archive in (ROOT / "tests" / "gpu").glob("*.tar.xz"):
         assert replay_all(harness, archive)
 
 
 def test_its_plan_for_jax_comes_true_on_the_cpu(harness):
     env = {"JAX_PYTHON": str(python_with("older")), "JAX_PLATFORMS": "cpu"}
-    result, _ = gpu_check(harness, "jax", env=env)
+    result, _ = gpu_check(harness, "ONLY=jax", env=env)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_it_fails_where_the_driver_does_not_describe_parameters(harness):
-    result, _ = gpu_check(harness, "arguments", env={"STAND_IN_DRIVER": "12020"})
-    assert result.returncode == 1
+    result, _ = gpu_check(harness, "ONLY=arguments", env={"STAND_IN_DRIVER": "12020"})
+    assert result.returncode != 0
     assert "FAILED arguments" in result.stdout
 
 
-def test_it_fails_without_a_device(harness):
-    result, _ = gpu_check(harness, "arguments", env={"CUDA_VISIBLE_DEVICES": ""})
-    assert (result.returncode, result.stderr) == (1, "There is no CUDA device to check on.\n")
+def test_without_a_device_it_says_so_and_leaves_the_doctors_findings(harness):
+    result, checks = gpu_check(harness, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert result.stderr.startswith("There is no CUDA device to check on.\n")
+    assert {check["passed"] for check in checks.values()} == {None}

@@ -31,6 +31,44 @@ __global__ void spin(float *out, long long cycles) {
         out[0] = 1;
 }
 
+__global__ void nothing(float *) {
+}
+
+__global__ void bulk(const float *from, float *to) {
+#if __CUDA_ARCH__ >= 900
+    __shared__ alignas(16) float tile[1024];
+    __shared__ alignas(8) unsigned long long barrier;
+    auto into = static_cast<unsigned>(__cvta_generic_to_shared(tile));
+    auto signal = static_cast<unsigned>(__cvta_generic_to_shared(&barrier));
+    asm volatile("{ .reg .pred done;\n"
+                 "mbarrier.init.shared::cta.b64 [%2], 1;\n"
+                 "fence.proxy.async;\n"
+                 "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], 4096;\n"
+                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], 4096, [%2];\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%2], 0;\n"
+                 "@!done bra again; }" ::"r"(into),
+                 "l"(from), "r"(signal)
+                 : "memory");
+    *to = tile[1];
+#else
+    for (int i = 0; i < 1024; i++)
+        *to += from[i];
+#endif
+}
+
+static double seconds_since(std::chrono::steady_clock::time_point start) {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/* Calls a function of the library that QUESTION_LIBRARY names, whose header may be missing. */
+template <typename... Arguments> static void call(const char *name, Arguments... arguments) {
+    static void *library = dlopen(getenv("QUESTION_LIBRARY"), RTLD_NOW);
+    auto function =
+        reinterpret_cast<int (*)(Arguments...)>(library ? dlsym(library, name) : library);
+    check(function ? static_cast<cudaError_t>(function(arguments...)) : cudaErrorUnknown, name);
+}
+
 static float *make(size_t bytes) {
     float *data;
     check(cudaMalloc(&data, bytes), "allocating");
@@ -119,9 +157,83 @@ static void free_waits() {
     spin<<<1, 1>>>(used, 400000000);
     auto start = std::chrono::steady_clock::now();
     cudaFree(other);
-    printf("%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    printf("%f\n", seconds_since(start));
     check(cudaDeviceSynchronize(), "running");
     cudaFree(used);
+}
+
+/* Prints for how many seconds the loop ran, which is far more than its launches need. */
+static void full_queue() {
+    float *used = make(MIB);
+    spin<<<1, 1>>>(used, 1);
+    auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < 10000; i++)
+        spin<<<200, 1>>>(used, 400000);
+    printf("%f\n", seconds_since(start));
+    check(cudaDeviceSynchronize(), "running");
+    cudaFree(used);
+}
+
+/* Prints the seconds that one launch takes. */
+static void launches() {
+    const int count = 50000;
+    float *used = make(MIB);
+    nothing<<<1, 1>>>(used);
+    check(cudaDeviceSynchronize(), "warming up");
+    auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < count; i++)
+        nothing<<<1, 1>>>(used);
+    check(cudaDeviceSynchronize(), "running");
+    printf("%.9f\n", seconds_since(start) / count);
+    cudaFree(used);
+}
+
+/* A product of bfloat16 matrices, for which Hopper's kernels use tensor maps. */
+static void cublas() {
+    const int n = 4096, bfloat16 = 14, in_float32 = 68, any_algorithm = -1;
+    const float one = 1, zero = 0;
+    void *handle;
+    call("cublasCreate_v2", &handle);
+    float *left = make(32 * MIB);
+    float *right = make(32 * MIB);
+    float *product = make(32 * MIB);
+    float *spare = make(MIB);
+    call("cublasGemmEx", handle, 0, 0, n, n, n, &one, left, bfloat16, n, right, bfloat16, n, &zero,
+         product, bfloat16, n, in_float32, any_algorithm);
+    check(cudaDeviceSynchronize(), "multiplying");
+    float *later = make(128 * MIB);
+    for (int i = 0; i < 4; i++)
+        by_value<<<1, 32>>>('c', view{32, i ? later : product});
+    check(cudaDeviceSynchronize(), "running");
+    cudaFree(left);
+    cudaFree(right);
+    cudaFree(product);
+    cudaFree(spare);
+    cudaFree(later);
+    call("cublasDestroy_v2", handle);
+}
+
+static void nccl() {
+    const int float32 = 7, sum = 0, device = 0;
+    void *communicator;
+    float *sent = make(MIB);
+    float *received = make(MIB);
+    call("ncclCommInitAll", &communicator, 1, &device);
+    call("ncclAllReduce", sent, received, MIB / 4, float32, sum, communicator, nullptr);
+    check(cudaDeviceSynchronize(), "reducing");
+    arguments();
+    cudaFree(sent);
+    cudaFree(received);
+    call("ncclCommDestroy", communicator);
+}
+
+static void bulk_copy() {
+    float *source = make(4096);
+    float *target = make(sizeof(float));
+    bulk<<<1, 1>>>(source, target);
+    check(cudaDeviceSynchronize(), "copying in bulk");
+    cudaFree(source);
+    cudaFree(target);
 }
 
 static void forks() {
@@ -150,7 +262,10 @@ int main(int count, char **words) {
     } questions[] = {{"arguments", arguments},   {"pointers", pointers},
                      {"kinds", kinds},           {"graph_memory", graph_memory},
                      {"tensor_map", tensor_map}, {"free_waits", free_waits},
-                     {"forks", forks},           {"holds", holds}};
+                     {"forks", forks},           {"holds", holds},
+                     {"full_queue", full_queue}, {"launches", launches},
+                     {"cublas", cublas},         {"nccl", nccl},
+                     {"bulk_copy", bulk_copy}};
     for (const auto &question : questions) {
         if (count == 2 && strcmp(words[1], question.name) == 0) {
             question.run();

@@ -1,6 +1,6 @@
 """Trains a small transformer, and prints as JSON its own peak, its step's time and its loss.
 
-Usage: transformer.py plain|compiled|profiled [DEVICE]. It keeps `samples` after their last use.
+Usage: transformer.py plain|small|compiled|profiled. It keeps `samples` after their last use.
 """
 
 import json
@@ -11,15 +11,10 @@ import time
 import torch
 
 FORM = sys.argv[1]
-DEVICE = sys.argv[2] if len(sys.argv) > 2 else "cuda"
+DEVICE = "cuda"
 WIDTH, LAYERS, BATCH, LENGTH, STEPS = (
-    (768, 6, 16, 512, 40) if DEVICE == "cuda" else (64, 1, 4, 32, 4)
+    (64, 6, 2, 16, 200) if FORM == "small" else (768, 6, 16, 512, 40)
 )
-
-
-def wait():
-    if DEVICE == "cuda":
-        torch.cuda.synchronize()
 
 
 def step(model, optimizer, batch):
@@ -46,17 +41,16 @@ def main():
     batch = samples.mean(0)
     times = []
     for _ in range(STEPS):
-        wait()
+        torch.cuda.synchronize()
         start = time.perf_counter()
         loss = step(model, optimizer, batch)
-        wait()
+        torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     figures = {"step_s": statistics.median(times[STEPS // 4 :]), "loss": loss}
     if FORM == "profiled":
         figures["kernels"] = kernels_seen_by_torch(model, optimizer, batch)
-    if DEVICE == "cuda":
-        figures["allocated"] = torch.cuda.max_memory_allocated()
-        figures["reserved"] = torch.cuda.max_memory_reserved()
+    figures["allocated"] = torch.cuda.max_memory_allocated()
+    figures["reserved"] = torch.cuda.max_memory_reserved()
     print(json.dumps(figures))
 
 

@@ -1,8 +1,11 @@
 """What the OpenCL probe records, against arithmetic and the driver's own figures."""
 
+from pathlib import Path
+
 import pytest
 
-from support.harness import KIB, MIB, PROGRAMS
+from support.cuda_fixtures import vendor_file
+from support.harness import KIB, MIB, PROGRAMS, pocl_only
 
 
 def test_the_peak_is_that_of_the_drivers_destructor_callbacks(harness):
@@ -314,6 +317,20 @@ def test_a_library_without_layers_or_symbol_versions_is_interposed(harness):
     source = PROGRAMS / "plain_loader.c"
     assert harness.execute("cc", "-shared", "-fPIC", source, "-o", library).returncode == 0
     assert_counted_once(harness.profile(harness.build(COUNTED, libraries=[library])))
+
+
+def test_nvidias_loader_which_has_no_layers_is_interposed(harness):
+    loader = vendor_file("opencl", "libOpenCL.so.1")
+    assert b"OPENCL_LAYERS" not in loader.read_bytes()
+    (icd,) = pocl_only().values()
+    harness.write("vendors/pocl.icd", Path(icd).read_text())
+    env = {
+        "LD_LIBRARY_PATH": str(loader.parent),
+        "OCL_ICD_VENDORS": f"{harness.folder}/vendors/",
+    }
+    program = harness.build(COUNTED, libraries=[loader])
+    assert str(loader) in harness.execute("ldd", program, env=env).stdout
+    assert_counted_once(harness.profile(program, env=env))
 
 
 def test_pyopencls_private_loader_is_interposed_without_the_layer(harness):

@@ -40,5 +40,6 @@ for name, offset in symbols.items():
         function = getattr(stand_in, name, None) or missing(name)
         redirect(start - symbols["PyInit_runtime"] + offset, function)
 
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")
+if __name__ == "__main__":
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")

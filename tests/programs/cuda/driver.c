@@ -122,6 +122,8 @@ CUresult stand_in_call(CUpti_CallbackId id, const char *name, const void *parame
                                .correlationData = &kept,
                                .correlationId = ++latest};
     tell(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    while (getenv("STAND_IN_HANG") && strcmp(getenv("STAND_IN_HANG"), name) == 0)
+        pause();
     if (owner == getpid() || (!owner && behave)) {
         pthread_mutex_lock(&lock);
         correlation = data.correlationId;

@@ -142,6 +142,10 @@ cudaError_t cudaFreeHost(void *ptr) {
     return PASS_ON(cuMemFreeHost(ptr));
 }
 
+cudaError_t cudaMemset(void *devPtr, int value, size_t count) {
+    return PASS_ON(cuMemsetD8((CUdeviceptr)devPtr, (unsigned char)value, count));
+}
+
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
     return PASS_ON(cuMemsetD8Async((CUdeviceptr)devPtr, (unsigned char)value, count, stream));
 }

@@ -6,6 +6,7 @@
  *   STAND_IN_MAJOR    their compute capability, 8 by default
  *   STAND_IN_QUEUE    a launch spins until at most so many microseconds of work are queued
  *   STAND_IN_TIMED    CUPTI has times for only so many records, and zeros for the rest
+ *   STAND_IN_HANG     the function of the driver that never returns
  *   STAND_IN_PEAK     a file in which to leave the most that was allocated at once
  *   STAND_IN_CONTEXT  what NVML counts beyond that, where NVML_STATE is set
  *   STAND_IN_REFUSAL  the error with which CUPTI refuses a subscriber
