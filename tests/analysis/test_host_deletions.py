@@ -1,5 +1,6 @@
 """`del` for the host's arrays and data frames: each plan is applied, and measured again."""
 
+import linecache
 import sys
 import textwrap
 
@@ -11,17 +12,28 @@ from support.patches import patched
 PRELUDE = "import sys\nimport numpy as np\nMIB = 1 << 20\nLONG = len(sys.argv) > 1\n"
 
 
-def profile(harness, source):
-    script = harness.write("program.py", source)
+def profile(harness, source, name="program.py"):
+    script = harness.write(name, source)
     return harness.profile(sys.executable, script, env=AMPLE_TIME)
 
 
+def imported_bytes(report):
+    """What imports allocate is sampled, and so differs by some MiB from one run to the next."""
+    return sum(
+        row["bytes"]
+        for row in report.host["at_peak"]
+        if "import" in linecache.getline(row.get("file", ""), row.get("line", 0))
+    )
+
+
 def plan_and_outcome(harness, body):
+    """Returns the report, and its peak as measured once the plan is applied."""
     source = PRELUDE + textwrap.dedent(body)
     report = profile(harness, source)
-    mended = profile(harness, patched(harness, report)[harness.folder / "program.py"])
+    edited = patched(harness, report)[harness.folder / "program.py"]
+    mended = profile(harness, edited, "mended.py")
     assert mended.result.stdout == report.result.stdout
-    return report, mended.host["peak_bytes"]
+    return report, mended.host["peak_bytes"] - imported_bytes(mended) + imported_bytes(report)
 
 
 def codes(findings):
@@ -57,7 +69,7 @@ def test_an_array_is_deleted_only_if_nothing_else_needs_it(harness):
     assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
         17 * MIB, abs=MIB
     )
-    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.03)
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], abs=3 * MIB)
     assert not any(step["estimated"] for step in report["plan"])
     assert report["withheld"] == []
 
@@ -78,7 +90,7 @@ def test_the_last_iterations_array_is_deleted_before_the_next_is_made(harness):
     assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
         16 * MIB, abs=MIB
     )
-    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.05)
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], abs=3 * MIB)
 
 
 def test_a_line_that_takes_an_address_is_to_be_checked(harness):
@@ -122,7 +134,7 @@ def test_a_raw_frame_of_pandas_is_deleted_unless_its_columns_are_shared(harness)
     assert report.host["peak_bytes"] - report.host["planned_peak_bytes"] == pytest.approx(
         24 * MIB, abs=MIB
     )
-    assert peak == pytest.approx(report.host["planned_peak_bytes"], rel=0.03)
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], abs=3 * MIB)
 
 
 POLARS = """

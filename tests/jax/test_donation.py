@@ -67,6 +67,7 @@ def test_a_flax_loop_gets_donation_and_the_scratch_memory_is_foreseen(
     harness = JaxHarness(tmp_path, version)
     report = harness.jax(source)
     assert [finding["edit"]["code"] for finding in report.planned] == [code]
+    assert report["plan"][0]["estimated"]
     edited = patched(harness, report)[harness.folder / "program.py"]
     mended = harness.run(harness.write("mended.py", edited))
     assert mended.result.stdout == report.result.stdout

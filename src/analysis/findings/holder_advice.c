@@ -92,8 +92,6 @@ const char *pl_holder_summary(pl_arena *arena, const pl_source_change *change) {
 }
 
 const char *pl_holder_caution(pl_arena *arena, const pl_source_change *change) {
-    if (change->action == PL_DONATE)
-        return pl_jax.hints[PL_HINT_DONATION];
     const char *usual = change->action == PL_NO_GRAPH ? change->no_graph.usual : NULL;
     return usual
                ? pl_intern_format(arena, "Nothing here is called %.*s. Or import it, and write %s.",

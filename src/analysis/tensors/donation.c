@@ -317,6 +317,7 @@ static void propose(pl_study *study, function *compiled) {
     if (!change->donate.added)
         return;
     add_scratch(study, compiled, edit);
+    edit->why_estimated = pl_jax.hints[PL_HINT_DONATION];
     bool are_several = change->donate.all & (change->donate.all - 1);
     change->code =
         pl_intern_format(study->arena, are_several ? "donate_argnums=(%s)" : "donate_argnums=%s",

@@ -123,11 +123,26 @@ static void add_visit(builder *state, pl_transition step, pl_path *path, uint32_
         pl_push(&state->openings, 0);
 }
 
+/* A library's page may be noticed late, and be given to a line that has already ended. Going back
+ * to that line would seem to pass the rest of the function, and then to call it again. */
+static bool is_belated_page(const pl_visits *visits, const pl_transition *step, uint32_t event) {
+    const pl_heap *heap = visits->heap;
+    const pl_event *made = &heap->events.items[event];
+    if (heap->kind != PL_HEAP_HOST || made->kind != PL_EVENT_ALLOCATE ||
+        !(heap->objects.items[made->subject].flags & PL_BLOCK_PAGES) ||
+        step->kept >= step->from->count || step->kept >= step->to->count)
+        return false;
+    const pl_ast *from = step->from->statements[step->kept], *to = step->to->statements[step->kept];
+    return from && to && pl_ast_scope(from) == pl_ast_scope(to) && !stays_in_call(visits, step);
+}
+
 static void follow_event(builder *state, uint32_t event) {
     const pl_heap *heap = state->visits->heap;
     pl_path *path = pl_path_of(state->visits, pl_stack_of(heap, event));
     pl_transition step = {state->latest.to, path, common_frames(state->latest.to, path),
                           state->latest.to_leaves, false};
+    if (is_belated_page(state->visits, &step, event))
+        return;
     const pl_ast *statement = pl_innermost(path);
     const pl_ast *before = statement && step.kept + 1 == path->count && step.kept < step.from->count
                                ? step.from->statements[step.kept]
