@@ -63,6 +63,12 @@ C_CASES = {
         "last = a;\n«atexit(done)|done()»;",
         "",
     ),
+    "macro that another function expands too": (
+        "release",
+        "#define AGAIN() look(a) // @doubt\nstatic void other(cl_mem a) { AGAIN(); }",
+        "if (no) AGAIN();",
+        "if (no) «AGAIN()|other(big)»;",
+    ),
     "macro": ("release", "#define AGAIN() touch(«a|big») // @doubt", "", "if (no) AGAIN();"),
     "argument set earlier": (
         "release",

@@ -40,6 +40,15 @@ static void add_assignments(const pl_review *review, const pl_reference *use,
 
 static bool is_in_stretch(const pl_review *review, const pl_dead_stretch *stretch,
                           const pl_ast *node, const pl_ast *top, const pl_reference *use) {
+    /* A macro names a local variable only where it is expanded in that variable's function. */
+    const pl_ast *runner = pl_runner_of(node);
+    if (top && runner != top && runner->kind == PL_AST_MACRO && use && use->mention == node) {
+        PL_EACH (call, &pl_callers_of(review->flow, runner)->calls)
+            if ((pl_runner_of(*call) == top || pl_runner_of(*call)->kind == PL_AST_MACRO) &&
+                is_in_stretch(review, stretch, *call, top, use))
+                return true;
+        return false;
+    }
     pl_positions barriers = {0};
     if (stretch->until)
         PL_EACH (barrier, stretch->until)
