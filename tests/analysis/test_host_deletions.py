@@ -22,7 +22,7 @@ def imported_bytes(report):
     return sum(
         row["bytes"]
         for row in report.host["at_peak"]
-        if "import" in linecache.getline(row.get("file", ""), row.get("line", 0))
+        if row["line"] and "import" in linecache.getline(row["file"], row["line"])
     )
 
 

@@ -201,7 +201,7 @@ print_counts()
 """)
     assert agree_at_each_count(harness, report) == 1
     assert report.result.stdout.splitlines()[0] == harness.plain("program.py").splitlines()[0]
-    assert report.own_findings == []
+    assert [finding["pattern"] for finding in report.own_findings] == ["undonated_argument"]
 
 
 def test_static_values_choose_the_executable_and_closed_over_arrays_count_once(each_harness):
