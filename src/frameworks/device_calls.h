@@ -8,9 +8,7 @@
 /* One kind of buffer or queue. The source tells the kind by the call that makes it, or by the type
  * that its variable is declared with. */
 typedef struct {
-    bool python, is_queue;
     const char *makers, *types;
-    bool is_handle; /* Of a queue: the API's functions take it as it is. */
 
     const char *wait;         /* For a queue's commands. */
     const char *wait_for_all; /* For every queue of a buffer's device, or NULL. */
@@ -21,6 +19,9 @@ typedef struct {
     /* To keep it on the host, and to make it again, where one of `offloads` made it. `$v` is a new
      * variable, `$q` the queue, `$n` the size and `$m` the library's function for uploads. */
     const char *leave, *come_back, *offloads;
+
+    bool python, is_queue;
+    bool is_handle;    /* Of a queue: the API's functions take it as it is. */
     bool ignores_null; /* To release NULL does nothing. */
     bool is_owner;     /* It releases its buffer when the last copy of it goes. */
 } pl_device_calls;

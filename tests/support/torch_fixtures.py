@@ -113,7 +113,8 @@ class TorchHarness(Harness):
 
     def mended_cases(self, report, findings=None):
         """The source of `cases`, with the plan or some findings' edits."""
-        return patched(self, report, findings)[self.folder / "cases.py"]
+        home = report.folder.parent  # A shared run was made by another harness.
+        return patched(Harness(home), report, findings)[home / "cases.py"]
 
     def plain(self, script, *arguments):
         result = self.execute(PYTHON, script, *arguments)

@@ -57,7 +57,8 @@ static bool gives_object(const pl_patcher *patcher, const pl_ast *value, const p
         return gives_object(patcher, given, inner, made);
     const pl_ast *target = pl_ast_child(given, PL_ITS_TARGET);
     const pl_ast *last = target ? pl_body_of(pl_function_of(line))->last : NULL;
-    return pl_ast_is(last, PL_AST_RETURN) && last->first && pl_same_syntax(last->first, target) &&
+    return last && last->kind == PL_AST_RETURN && last->first &&
+           pl_same_syntax(last->first, target) &&
            gives_object(patcher, pl_value_given(target), inner, made);
 }
 

@@ -23,7 +23,7 @@ static bool is_status(const pl_patcher *patcher, const pl_ast *name) {
 
 const pl_ast *pl_status_check_after(const pl_patcher *patcher, const pl_ast *statement) {
     const pl_ast *next = statement->parent->kind == PL_AST_BLOCK ? statement->next : NULL;
-    if (!pl_ast_is(next, PL_AST_EXPRESSION, PL_AST_IF) || next->tree->python ||
+    if (!next || !pl_ast_is(next, PL_AST_EXPRESSION, PL_AST_IF) || next->tree->python ||
         pl_ast_child(next, PL_ITS_ELSE) || pl_ast_find(next, PL_AST_BREAK, PL_AST_CONTINUE))
         return NULL;
     bool reads_status = false;
@@ -200,9 +200,10 @@ static void remove_unused_declaration(const pl_patcher *patcher, const pl_ast *n
     const pl_ast *declarator =
         pl_ast_is(name, PL_AST_NAME) ? pl_declarator_of(patcher, name) : NULL;
     const pl_ast *statement = declarator ? declarator->parent : NULL;
-    if (!pl_ast_is(statement, PL_AST_DECLARATION) || !(statement->flags & PL_IS_STATEMENT) ||
-        pl_ast_scope(statement)->kind != PL_AST_FUNCTION || pl_asts_have(gone, statement) ||
-        pl_ast_count(statement, PL_ITS_ITEM) > 1 || pl_ast_find(statement, PL_AST_CALL))
+    if (!statement || statement->kind != PL_AST_DECLARATION ||
+        !(statement->flags & PL_IS_STATEMENT) || pl_ast_scope(statement)->kind != PL_AST_FUNCTION ||
+        pl_asts_have(gone, statement) || pl_ast_count(statement, PL_ITS_ITEM) > 1 ||
+        pl_ast_find(statement, PL_AST_CALL))
         return;
     pl_push(gone, statement);
     if (!first_mention_left(patcher, name, gone))
@@ -257,8 +258,8 @@ bool pl_patch_removal(const pl_patcher *patcher) {
 /* `zeros(queue, n, dtype)` becomes `empty(queue, n, dtype)`. */
 static bool make_uninitialised(const pl_patcher *patcher, const pl_buffer_source *buffer) {
     const pl_ast *call = buffer->name ? pl_value_given(buffer->name) : NULL;
-    if (buffer->group->made != buffer->group->named || !pl_is_call_to(call, "zeros zeros_like") ||
-        call->first->kind != PL_AST_MEMBER)
+    if (!call || buffer->group->made != buffer->group->named ||
+        !pl_is_call_to(call, "zeros zeros_like") || call->first->kind != PL_AST_MEMBER)
         return pl_fail(patcher->why,
                        "the call that makes it has no known form that does not write");
     uint32_t start = call->first->end - (uint32_t)strlen(call->first->text);
