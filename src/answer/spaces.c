@@ -185,7 +185,9 @@ static pl_space_answer start_space(const pl_answer *answer, const pl_heap *heap,
         .peak_error_bytes = pl_peak_error(heap, index),
         .peak_event = space->peak_event,
         .peak_aside = "",
-        .floor_bytes = space->floor_known ? space->floor_bytes : PL_UNREAD,
+        /* It counts what compiled code might use, where the plan may know better. */
+        .floor_bytes = space->floor_known ? PL_MIN(space->floor_bytes, outlook->planned_peak_bytes)
+                                          : PL_UNREAD,
         .planned_peak_bytes = outlook->planned_peak_bytes,
         .offloaded_peak_bytes = outlook->offloaded_peak_bytes,
         .checked_peak_bytes = outlook->checked_peak_bytes,

@@ -13,6 +13,12 @@ const pl_framework *const pl_frameworks[] = {
     &pl_pytorch,   NULL,
 };
 
+static bool ending_matches(const char *pattern, const char *ending, size_t length) {
+    while (length && (pattern[length - 1] == ending[length - 1] || pattern[length - 1] == '?'))
+        length--;
+    return !length;
+}
+
 static bool pattern_matches(const char *pattern, size_t length, const char *text, size_t size) {
     char last = pattern[length - 1];
     bool any_start = length > 1 && pattern[0] == '*', any_end = last == '*' || last == '^';
@@ -22,7 +28,7 @@ static bool pattern_matches(const char *pattern, size_t length, const char *text
         return false;
     if (any_start)
         return any_end ? memmem(text, size, pattern, length) != NULL
-                       : memcmp(text + size - length, pattern, length) == 0;
+                       : ending_matches(pattern, text + size - length, length);
     if (memcmp(text, pattern, length) != 0)
         return false;
     return last == '^' ? size > length && isupper((unsigned char)text[length])

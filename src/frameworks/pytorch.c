@@ -1,12 +1,16 @@
 /* PyTorch, with its distributed packages and the usual launchers of its jobs. */
 #include "frameworks/framework.h"
 
+/* In whatever folder Inductor keeps its cache, a file that it generates is named by a hash. */
+#define INDUCTOR_FILE "*/?\?/c???????????????????????????????????????????????????"
+
 const pl_framework pl_pytorch = {
     .name = "PyTorch",
     .space_prefix = "torch:",
     .parent_prefix = "",
-    .paths[PL_PATHS_INSTALLED_BINARY] = "*/torchinductor_*",
-    .paths[PL_PATHS_GENERATED] = "*/torchinductor_*",
+    .paths[PL_PATHS_INSTALLED_BINARY] =
+        "*/torchinductor_* " INDUCTOR_FILE ".so " INDUCTOR_FILE ".main.so",
+    .paths[PL_PATHS_GENERATED] = "*/torchinductor_* " INDUCTOR_FILE ".py",
     .paths[PL_PATHS_COMMON_PACKAGE] = "*-packages/torch/*",
     .paths[PL_PATHS_MODULE_CALL] = "*/torch/nn/modules/*",
     .paths[PL_PATHS_COLLECTIVE] = "*/torch/distributed/distributed_c10d.py",
@@ -21,6 +25,7 @@ const pl_framework pl_pytorch = {
     .own_tensors = {{"*/torch/nn/parallel/distributed.py", "DDP's buffers"},
                     {"*/torch/distributed/fsdp/*", "FSDP's buffers"}},
     .names[PL_NAMES_ADVANCING_METHOD] = "step",
+    .names[PL_NAMES_PLAIN_BASE] = "torch.nn.Module",
     .names[PL_NAMES_NEW_CONTAINER] = "zeros tensor",
     .names[PL_NAMES_TRANSPARENT_CONTEXT] =
         "torch no_grad inference_mode enable_grad set_grad_enabled autocast record_function "

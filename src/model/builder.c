@@ -243,6 +243,12 @@ void pl_add_mention(pl_builder *builder, uint32_t object, uint32_t thread) {
     mentioned->needed_until = (uint32_t)heap->events.count + 1;
 }
 
+void pl_add_hidden_uses(pl_builder *builder, uint32_t event, bool is_in_network) {
+    pl_push(&builder->hidden_uses, event);
+    if (!is_in_network)
+        pl_push(&builder->hidden_gradient_uses, event);
+}
+
 /* Decides when a tensor is needed: from its allocation to its last use. If no operator was seen to
  * use it, there are two cases. A tensor saved for backward counts as used by the operator that made
  * it. Any other may be scratch, or used by code that we cannot see, so it is needed for its whole
@@ -251,12 +257,14 @@ void pl_add_mention(pl_builder *builder, uint32_t object, uint32_t thread) {
 static void settle_tensor_uses(pl_builder *builder, uint32_t index) {
     pl_heap *heap = builder->heap;
     pl_object *object = &heap->objects.items[index];
-    const pl_tensor *tensor = &heap->tensors->all.items[index];
-    const pl_indexes *hidden = &builder->hidden_uses;
+    pl_tensor *tensor = &heap->tensors->all.items[index];
+    const pl_indexes *hidden =
+        tensor->owner == PL_NONE ? &builder->hidden_uses : &builder->hidden_gradient_uses;
     uint32_t end = PL_MIN(object->released, (uint32_t)heap->events.count);
     uint32_t last = object->last_use != PL_NONE ? object->last_use
                     : tensor->saves             ? PL_MIN(tensor->made_by, end - 1)
                                                 : end - 1;
+    tensor->seen_until = PL_MAX(PL_MIN(last, end - 1), object->made) + 1;
     size_t before_end = pl_count_below(hidden->items, hidden->count, end);
     if (before_end && hidden->items[before_end - 1] > last) {
         last = hidden->items[before_end - 1];
@@ -275,4 +283,5 @@ void pl_end_heap(pl_builder *builder) {
     pl_map_free(&builder->sites);
     pl_map_free(&builder->waits);
     pl_array_free(&builder->hidden_uses);
+    pl_array_free(&builder->hidden_gradient_uses);
 }

@@ -32,9 +32,10 @@ typedef struct {
 typedef struct {
     pl_heap *heap;
     pl_order order;
-    pl_map sites;           /* By stack, thread and kind: the site's index plus 1. */
-    pl_map waits;           /* The (wait, operation) pairs of sites already in `waited_for`. */
-    pl_indexes hidden_uses; /* The events that may have used any tensor. */
+    pl_map sites; /* By stack, thread and kind: the site's index plus 1. */
+    pl_map waits; /* The (wait, operation) pairs of sites already in `waited_for`. */
+    /* The events that may have used any tensor, and those of them that may have used a gradient. */
+    pl_indexes hidden_uses, hidden_gradient_uses;
 } pl_builder;
 
 void pl_start_run(pl_run *run);
@@ -78,6 +79,9 @@ void pl_wait_for_queue(pl_builder *builder, uint32_t wait, uint32_t queue, uint6
 
 /* Only in a tensor heap. Returns the operator's event, which also becomes its `first_event`. */
 uint32_t pl_add_operator(pl_builder *builder, pl_event_origin origin, pl_operator added);
+/* Says that an event, such as a compiled function, may have used any tensor that is alive. A pass
+ * through a network, forward or backward, is taken to leave the parameters' gradients alone. */
+void pl_add_hidden_uses(pl_builder *builder, uint32_t event, bool is_in_network);
 
 /* The latest event uses an object, or only mentions it if the mode is 0. */
 void pl_add_use(pl_builder *builder, uint32_t object, pl_use use);

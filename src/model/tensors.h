@@ -55,11 +55,14 @@ typedef struct {
     uint32_t made_by;         /* An operator's event, or PL_NONE. */
     uint32_t saves;           /* Its latest pl_save, as an index plus 1. */
     uint32_t autograd_only;   /* The position from which only autograd held it, or PL_NONE. */
-    uint32_t owner;           /* A gradient's parameter, or PL_NONE. */
-    uint32_t first_gradient;  /* The position at which it first got a gradient, or PL_NONE. */
-    uint8_t role;             /* pl_role, but never an activation. */
-    uint8_t flags;            /* pl_tensor_flags */
-    bool enters_nn_module;    /* It was made outside every module, and used within one. */
+    /* Its object's `needed_until`, if compiled code used nothing unseen. Such code reaches a tensor
+     * only through a holder, so once those have let go, this is all that keeps it. */
+    uint32_t seen_until;
+    uint32_t owner;          /* A gradient's parameter, or PL_NONE. */
+    uint32_t first_gradient; /* The position at which it first got a gradient, or PL_NONE. */
+    uint8_t role;            /* pl_role, but never an activation. */
+    uint8_t flags;           /* pl_tensor_flags */
+    bool enters_nn_module;   /* It was made outside every module, and used within one. */
     bool is_leaf; /* A leaf or a leaf's gradient, which a graph holds even after backward. */
 } pl_tensor;
 

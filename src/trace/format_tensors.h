@@ -89,12 +89,16 @@ typedef enum {
     PL_ROUTE_CYCLE = 8,   /* There is no variable: it waits for the garbage collector. */
     PL_ROUTE_SCALAR = 16, /* The path leads to a tensor of one element. */
     PL_ROUTE_LEAF = 32,   /* The graph has it as a leaf, or as a leaf's gradient. */
+    PL_ROUTE_SOLE = 64,   /* The variable reaches it by no other attribute or entry. */
 } pl_route;
 
 /* Holders other than the user's variables: libraries, and references that were not found. */
 typedef enum {
     PL_OTHERS_DIRECT = 1,
     PL_OTHERS_GRAPH = 2,
+    /* The direct ones have only an owner of the tensor, as a call's arguments have `trainer`. So
+     * clearing the fields at which the listed holders have it takes it from those too. */
+    PL_OTHERS_BY_FIELD = 4,
 } pl_other_holders;
 
 #endif

@@ -15,8 +15,9 @@ static const char *advise_delete(pl_arena *arena, const pl_source_change *change
                         : statement->first_line == statement->last_line
                             ? "this line"
                             : "the statement that ends here";
-    return pl_intern_format(arena, "%s is not used after %s: %s%s", change->holder, where,
-                            change->code, shape == PL_SIMPLE_STATEMENT ? "" : " after it");
+    return pl_intern_format(arena, "%s is not used after %s: %s%s%s", change->holder, where,
+                            strchr(change->code, '=') ? "set " : "", change->code,
+                            shape == PL_SIMPLE_STATEMENT ? "" : " after it");
 }
 
 static const char *advise_no_graph(pl_arena *arena, const pl_source_change *change) {

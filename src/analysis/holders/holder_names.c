@@ -125,8 +125,8 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
 static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
                          uint32_t event) {
     uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
-    return holder && !holder->route && holder->path == holder->variable->name && next &&
-           succession_of(analysis, next) <= event;
+    return holder && !(holder->route & ~PL_ROUTE_SOLE) && holder->path == holder->variable->name &&
+           next && succession_of(analysis, next) <= event;
 }
 
 /* Whether a whole search has shown that a block is no longer at this path. It may have moved within
@@ -223,7 +223,7 @@ pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, u
         holder_name.inferred = true;
     }
     if (holder_name.holder && !pl_is_users(holder_name.holder) &&
-        (holder_name.holder->route & ~PL_ROUTE_SCALAR) == PL_ROUTE_GRAPH)
+        (holder_name.holder->route & ~(PL_ROUTE_SCALAR | PL_ROUTE_SOLE)) == PL_ROUTE_GRAPH)
         return (pl_holder_name){NULL, "the graph that is being built", holder_name.inferred};
     if (!(holder_name.holder && pl_is_users(holder_name.holder)) &&
         is_temporary_array(heap, object, event))

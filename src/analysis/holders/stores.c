@@ -1,5 +1,6 @@
 #include "analysis/holders/stores.h"
 
+#include "source/semantics/fields.h"
 #include "source/semantics/values.h"
 
 const char *pl_container_of(pl_arena *arena, const pl_holder *holder) {
@@ -7,6 +8,14 @@ const char *pl_container_of(pl_arena *arena, const pl_holder *holder) {
     while (start > path && start[-1] != '.')
         start--;
     return pl_intern_bytes(arena, start, (size_t)(end - start));
+}
+
+const char *pl_inner_key_of(pl_arena *arena, const pl_holder *holder) {
+    const char *key = strchr(holder->path, '['),
+               *end = key && key[1] == '"' ? strchr(key + 2, '"') : NULL;
+    return end && strncmp(end, "\"][", 3) == 0
+               ? pl_intern_bytes(arena, key + 2, (size_t)(end - key) - 2)
+               : NULL;
 }
 
 const pl_ast *pl_home_of(pl_project *project, const pl_holder *holder) {
@@ -84,6 +93,7 @@ static bool lies_deeper(const pl_holder *holder, const pl_store *store) {
 pl_store pl_find_store(pl_project *project, const pl_holder *holder, const pl_stack *made) {
     const char *name = pl_container_of(project->arena, holder);
     const pl_ast *scope = pl_scope_of(project, holder->variable);
+    const char *key = pl_inner_key_of(project->arena, holder);
     pl_store best = {0};
     unsigned best_rank = 0;
     bool is_tied = false;
@@ -91,6 +101,10 @@ pl_store pl_find_store(pl_project *project, const pl_holder *holder, const pl_st
     PL_EACH (mention, pl_mentions(project, true, name)) {
         pl_store store = pl_store_into(*mention);
         if (!store.statement || (name == holder->variable->name && !pl_ast_within(*mention, scope)))
+            continue;
+        const char *written =
+            pl_field_name(pl_ast_parent_if(*mention, PL_AST_INDEX, PL_ITS_OBJECT));
+        if (key && written && key != written)
             continue;
         unsigned rank = nearness(project, store.statement, made);
         is_tied = rank > best_rank ? false : is_tied || rank == best_rank;

@@ -8,6 +8,10 @@
  * `self.history[3]["loss"]`. */
 const char *pl_container_of(pl_arena *arena, const pl_holder *holder);
 
+/* The key under which a holder's path enters an inner container: `val` for `history["val"][3]`.
+ * NULL if there is none. */
+const char *pl_inner_key_of(pl_arena *arena, const pl_holder *holder);
+
 /* The function to which a holder's container is local, or NULL. */
 const pl_ast *pl_home_of(pl_project *project, const pl_holder *holder);
 

@@ -1,5 +1,7 @@
 #include "analysis/simulator/effects.h"
 
+#include "model/tensors.h"
+
 #include "base/assert.h"
 
 void pl_effects_free(pl_effects *effects) {
@@ -35,7 +37,8 @@ void pl_shorten_intervals(const pl_effects *effects, uint32_t *untils) {
 uint32_t pl_intervals_end(const pl_reference_intervals *intervals, const pl_heap *heap,
                           const uint32_t *untils, size_t *at) {
     uint32_t object = intervals->items[*at].object;
-    uint32_t end = heap->objects.items[object].needed_until;
+    uint32_t end = heap->tensors ? heap->tensors->all.items[object].seen_until
+                                 : heap->objects.items[object].needed_until;
     for (; *at < intervals->count && intervals->items[*at].object == object; ++*at)
         end = PL_MAX(end, untils[*at]);
     return PL_MIN(end, heap->objects.items[object].released);

@@ -6,8 +6,16 @@ uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder) {
     return pl_hash((uintptr_t)holder->variable, (uintptr_t)pl_container_of(arena, holder));
 }
 
+uint64_t pl_inner_container_key(pl_arena *arena, const pl_holder *holder) {
+    return pl_hash(pl_container_key(arena, holder), (uintptr_t)pl_inner_key_of(arena, holder));
+}
+
 pl_edit *pl_storing_edit_of(const pl_study *study, const pl_holder *holder) {
-    return pl_map_get_pointer(&study->storing_edits, pl_container_key(study->arena, holder));
+    pl_edit *edit =
+        pl_map_get_pointer(&study->storing_edits, pl_container_key(study->arena, holder));
+    return edit ? edit
+                : pl_map_get_pointer(&study->storing_edits,
+                                     pl_inner_container_key(study->arena, holder));
 }
 
 /* Whether assigning a value gives a target the container. For `steps, curve = train()` and its
@@ -78,13 +86,13 @@ static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *h
 }
 
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
-                         const pl_holder *holder) {
-    pl_edit *edit = pl_storing_edit_of(study, holder);
-    if (edit || !pl_is_container(holder) || !study->storing_edits.count)
+                         const pl_hold *held) {
+    pl_edit *edit = held->holder && !held->is_heir ? pl_storing_edit_of(study, held->holder) : NULL;
+    if (edit || !(held->is_heir || pl_is_container(held->holder)) || !study->storing_edits.count)
         return edit;
     /* If a second container has the object too, there is no telling which of them was passed on. */
     PL_EACH (hold, holds) {
-        if (!pl_is_container(hold->holder))
+        if (!pl_is_container(hold->holder) || hold->is_heir)
             continue;
         pl_edit *own = pl_storing_edit_of(study, hold->holder);
         if (own ? edit && own != edit

@@ -16,17 +16,23 @@ static pl_statement_shape shape_of(const pl_ast *statement) {
     return pl_is_simple(statement) ? PL_SIMPLE_STATEMENT : PL_BLOCK_STATEMENT;
 }
 
-static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *statement,
-                        const char *name) {
+pl_edit *pl_add_deletion(pl_study *study, pl_deletion **last, const pl_ast *statement,
+                         const char *holder, const char *code) {
     pl_deletion *deletion = *last = (*last)->next = pl_arena_new(study->arena, pl_deletion, 1);
     pl_edit *edit = deletion->edit =
         pl_propose(study, PL_DELETE, pl_first_on_line(statement), statement, true);
-    edit->change.holder = name;
-    edit->change.code = pl_intern_format(study->arena, "del %s", name);
+    edit->change.holder = holder;
+    edit->change.code = code;
     edit->change.deletes_after = shape_of(statement);
     pl_find_executions(&study->visits, statement, PL_CFG_AFTER, &deletion->executions);
     pl_push(&study->deletions, deletion);
     return edit;
+}
+
+static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *statement,
+                        const char *name) {
+    return pl_add_deletion(study, last, statement, name,
+                           pl_intern_format(study->arena, "del %s", name));
 }
 
 static bool has_weak_containers(const pl_project *project) {
@@ -63,6 +69,28 @@ static void judge(pl_study *study, pl_edit *edit, const pl_var *var) {
                              : NULL;
     if (call)
         pl_doubt_line(study, edit, call, "which calls code that exec may have defined");
+}
+
+/* Where the source deletes the variable later, or it may be unbound, `del` could raise. */
+static void add_clearings(pl_study *study, pl_deletion **last, const pl_var *var, pl_asts *places) {
+    pl_asts all = {0};
+    bool is_wanted = !places->count;
+    PL_EACH (mention, &var->mentions)
+        is_wanted |= ((*mention)->flags & PL_DELETED) != 0;
+    if (is_wanted)
+        pl_find_last_reads(study->project, var, &all);
+    PL_EACH (statement, &all) {
+        if (pl_asts_have(places, *statement) ||
+            ((*statement)->next &&
+             pl_uses_in(study->project, (*statement)->next, var) & PL_VAR_UNBOUND))
+            continue;
+        judge(study,
+              pl_add_deletion(study, last, *statement, var->name,
+                              pl_intern_format(study->arena, "%s = None", var->name)),
+              var);
+        pl_push(places, *statement);
+    }
+    pl_array_free(&all);
 }
 
 /* Of the readers that can follow a statement, the nearest below it, or else the first. */
@@ -117,6 +145,8 @@ const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable)
         pl_find_last_uses(study->project, var, NULL, &places);
     PL_EACH (statement, &places)
         judge(study, propose(study, &last, *statement, var->name), var);
+    if (!hidden)
+        add_clearings(study, &last, var, &places);
     /* The run does not show whether a host object was read, so it suggests nothing more. */
     if (study->heap->kind != PL_HEAP_HOST)
         add_withheld(study, &last, var, hidden, &places);

@@ -56,21 +56,6 @@ bool pl_has_word(const pl_study *study, const pl_ast *statement, pl_word word) {
 
 /* ---- What the source may do ---- */
 
-bool pl_is_callback(const pl_project *project, const pl_ast *function) {
-    pl_asts found = {0};
-    PL_EACH_IN_ROLE (decorator, function, PL_ITS_DECORATOR)
-        pl_find_functions(project, decorator->kind == PL_AST_CALL ? decorator->first : decorator,
-                          &found);
-    bool is_callback = found.count;
-    found.count = 0;
-    if (!pl_is_constructor(function))
-        pl_find_references_to(project, function, &found);
-    PL_EACH (reference, &found)
-        is_callback |= pl_is_used_as_value(*reference);
-    pl_array_free(&found);
-    return is_callback;
-}
-
 /* Returns whether that was news. */
 static bool add_flags(pl_map *map, const void *key, unsigned flags) {
     uint64_t known = pl_map_get(map, (uintptr_t)key);

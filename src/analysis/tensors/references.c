@@ -1,6 +1,8 @@
 /* Turns each object's holders into reference intervals, and says which edits end them early. */
 #include "analysis/tensors/study.h"
 
+#include "source/semantics/fields.h"
+
 typedef struct {
     pl_edit *edit;
     uint32_t interval, position;
@@ -54,21 +56,31 @@ static void add_early_release(interval_builder *state, pl_edit *edit, uint32_t p
 static void add_early_releases(interval_builder *state, pl_hold hold, pl_edit *no_graph) {
     uint32_t made = state->object->made;
     add_early_release(state, no_graph, made);
-    if (!hold.holder)
-        return;
-    pl_edit *stores_less = pl_storing_less(state->study, state->index, &state->holds, hold.holder);
+    pl_edit *stores_less = pl_storing_less(state->study, state->index, &state->holds, &hold);
     if (stores_less && (hold.through_graph || stores_less->change.action == PL_DROP_STORE))
         add_early_release(state, stores_less, made);
     /* Nearly every variable leads to a graph, and not building it is the better edit. */
-    if (no_graph && pl_edit_is_safe(no_graph))
+    if (!hold.holder || (no_graph && pl_edit_is_safe(no_graph)))
         return;
-    for (const pl_deletion *one = pl_deletions_of(state->study, hold.holder->variable); one;
-         one = one->next) {
+    uint32_t deleted = PL_NONE;
+    for (const pl_deletion *one =
+             hold.is_proxy ? NULL : pl_deletions_of(state->study, hold.holder->variable);
+         one; one = one->next) {
         uint32_t position = pl_last_execution(&one->executions, made, hold.until);
         /* One that the run itself shows to be wrong is not worth listing. */
-        if (!pl_is_withheld(state->study, one->edit) || position >= state->object->needed_until)
+        if (!pl_is_withheld(state->study, one->edit) || position >= state->tensor->seen_until)
             add_early_release(state, one->edit, position);
+        deleted = pl_edit_is_safe(one->edit) ? PL_MIN(deleted, position) : deleted;
     }
+    /* `del outputs` is simpler than `outputs["logits"] = None`, where it is as soon. */
+    pl_deletions of_fields = {0};
+    pl_find_field_deletions(state->study, &state->holds, &hold, &of_fields);
+    PL_EACH (one, &of_fields) {
+        uint32_t position = pl_last_execution(&(*one)->executions, made, hold.until);
+        if (position < deleted)
+            add_early_release(state, (*one)->edit, position);
+    }
+    pl_array_free(&of_fields);
 }
 
 static void add_interval(interval_builder *state, pl_hold hold, pl_edit *no_graph) {
@@ -87,11 +99,22 @@ static void add_intervals(interval_builder *state, pl_hold hold) {
         add_interval(state, hold, state->savers.items[i]);
 }
 
-/* Whether the object went where this variable lets go: as it was bound again, as its function
+static bool replaces_field(const pl_ast *statement, pl_access_path path) {
+    PL_EACH_OWN_NODE(node, statement)
+    for (size_t i = 0; i < path.count && node->flags & (PL_STORED | PL_DELETED); i++)
+        if (path.steps[i].name && pl_field_name(node) == path.steps[i].name)
+            return true;
+    return false;
+}
+
+/* Whether the object went where this holder lets go: as it was bound again, as its function
  * returned, or as the program ended. Otherwise something that was not seen held it longer. */
-static bool explains_release(interval_builder *state, const pl_holder *holder) {
+static bool explains_release(interval_builder *state, const pl_hold *hold) {
+    const pl_holder *holder = hold->holder;
+    if (hold->is_proxy)
+        return true;
     pl_study *study = state->study;
-    const pl_edit *stores_less = pl_storing_less(study, state->index, &state->holds, holder);
+    const pl_edit *stores_less = pl_storing_less(study, state->index, &state->holds, hold);
     if (state->object->released == PL_NONE || (stores_less && !pl_is_withheld(study, stores_less)))
         return true;
     const pl_path *path =
@@ -99,6 +122,8 @@ static bool explains_release(interval_builder *state, const pl_holder *holder) {
     const pl_var *var = pl_source_var(study->project, holder->variable);
     if (!var)
         return false;
+    if (replaces_field(pl_innermost(path), pl_parse_access_path(study->arena, holder->path)))
+        return true;
     if (pl_ast_scope(pl_innermost(path)) == var->scope)
         return pl_uses_in(study->project, pl_innermost(path), var) &
                (PL_VAR_REPLACED | PL_VAR_UNBOUND);
@@ -122,16 +147,15 @@ static void add_object_intervals(interval_builder *state) {
         has_graph |= hold->through_graph;
         reaches_autograd_only |=
             !hold->through_graph && hold->holder && hold->until >= autograd_only_visit;
-        is_explained |=
-            hold->until == released && (!hold->holder || explains_release(state, hold->holder));
+        is_explained |= hold->until == released && (!hold->holder || explains_release(state, hold));
         add_intervals(state, *hold);
     }
     if (state->last_run)
-        add_intervals(state, (pl_hold){NULL, false, state->last_run});
+        add_intervals(state, (pl_hold){.until = state->last_run});
     if (autograd_only != PL_NONE ? !reaches_autograd_only : !has_direct || !is_explained)
-        add_intervals(state, (pl_hold){NULL, false, direct_end});
+        add_intervals(state, (pl_hold){.until = direct_end});
     if (!has_graph || (autograd_only != PL_NONE && !is_explained))
-        add_intervals(state, (pl_hold){NULL, true, released});
+        add_intervals(state, (pl_hold){.through_graph = true, .until = released});
 }
 
 void pl_find_reference_intervals(pl_study *study) {
@@ -141,7 +165,7 @@ void pl_find_reference_intervals(pl_study *study) {
         state.object = &heap->objects.items[state.index];
         state.tensor = &study->tensors->all.items[state.index];
         if (state.tensor->role >= PL_ROLE_STATE || state.object->escape ||
-            state.object->needed_until >= state.object->released ||
+            state.tensor->seen_until >= state.object->released ||
             !pl_map_get(&study->completed, state.tensor->allocation_site))
             continue;
         read_saves(&state);
@@ -150,7 +174,7 @@ void pl_find_reference_intervals(pl_study *study) {
         pl_holds_on(study, state.index, &state.holds);
         size_t first = state.intervals->count;
         state.early_releases.count = 0;
-        state.earliest_end = state.object->needed_until;
+        state.earliest_end = state.tensor->seen_until;
         add_object_intervals(&state);
         /* Most objects cannot be freed any sooner, and simulations are faster without those. */
         if (state.earliest_end >= PL_MIN(state.object->released, heap->events.count)) {

@@ -185,7 +185,8 @@ static void propose(pl_study *study, const retainer *one) {
         pl_trace_detached_value(study, edit, store.value);
         pl_map_put_pointer(&study->storing_edits, (uintptr_t)store.statement, edit);
     }
-    pl_map_put_pointer(&study->storing_edits, pl_container_key(study->arena, one->holder), edit);
+    pl_map_put_pointer(&study->storing_edits, pl_inner_container_key(study->arena, one->holder),
+                       edit);
 }
 
 /* For each object, when the next of its allocation site was made. */
@@ -224,7 +225,7 @@ void pl_propose_detaching(pl_study *study) {
             PL_EACH_HOLDER (holder, heap->holders, sighting) {
                 if (!pl_is_users(holder) || tensor->role >= PL_ROLE_STATE)
                     continue;
-                uint64_t key = pl_container_key(study->arena, holder);
+                uint64_t key = pl_inner_container_key(study->arena, holder);
                 if (!pl_map_get(&numbers, key)) {
                     pl_push(&all, (retainer){holder, pl_origin_of(heap, object), 0, PL_NONE,
                                              .all_scalar = true});

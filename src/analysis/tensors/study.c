@@ -132,10 +132,16 @@ void pl_study_free(pl_study *study) {
     PL_EACH (deletion, &study->deletions)
         pl_array_free(&(*deletion)->executions);
     pl_array_free(&study->deletions);
-    pl_map *const maps[] = {&study->completed,        &study->deletions_by_variable,
-                            &study->no_graph_by_site, &study->storing_edits,
-                            &study->aliases,          &study->reached,
-                            &study->graph_work,       &study->seen_holding,
+    pl_map *const maps[] = {&study->completed,
+                            &study->deletions_by_variable,
+                            &study->deletions_by_field,
+                            &study->judged_paths,
+                            &study->no_graph_by_site,
+                            &study->storing_edits,
+                            &study->aliases,
+                            &study->reached,
+                            &study->graph_work,
+                            &study->seen_holding,
                             &study->withheld};
     for (size_t i = 0; i < PL_COUNT(maps); i++)
         pl_map_free(maps[i]);

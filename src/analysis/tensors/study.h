@@ -2,8 +2,8 @@
  * every holder has let go, so they work together in three stages:
  *
  * 1. typical_holders.c works out what holds each object, and for how long;
- * 2. deletion.c, unused_graph.c, retained_graph.c, growing_container.c, old_gradients.c and
- *    donation.c each propose edits;
+ * 2. deletion.c, dead_fields.c, unused_graph.c, retained_graph.c, growing_container.c,
+ * old_gradients.c and donation.c each propose edits;
  * 3. references.c says which reference intervals each edit ends, and the edits that can free
  *    something become findings.
  *
@@ -23,6 +23,9 @@ typedef struct {
     const pl_holder *holder; /* NULL for anything but the user's variables. */
     bool through_graph;
     uint32_t until; /* The position by which it has let go, or the object's release. */
+    bool is_heir;   /* It got the object from a container, which had been all that held it. */
+    bool is_sole;   /* It was always seen at one path, and by no other. */
+    bool is_proxy; /* It stands for unknown holders of the object that has the path's last field. */
 } pl_hold;
 
 typedef PL_ARRAY(pl_hold) pl_holds;
@@ -52,6 +55,8 @@ typedef struct pl_deletion {
     struct pl_deletion *next; /* For the same variable. */
 } pl_deletion;
 
+typedef PL_ARRAY(pl_deletion *) pl_deletions;
+
 typedef struct {
     pl_analysis *analysis;
     const pl_heap *heap;
@@ -64,8 +69,9 @@ typedef struct {
     pl_map completed;         /* The allocation sites of which some object's whole life was seen. */
     pl_edits proposals;
     uint64_t least_bytes; /* A proposal that frees less is not worth telling. */
-    PL_ARRAY(pl_deletion *) deletions;
-    pl_map deletions_by_variable;
+    pl_deletions deletions;
+    pl_map deletions_by_variable, deletions_by_field;
+    pl_map judged_paths;       /* By deletion and the path of a holder that it ends. */
     pl_map no_graph_by_site;   /* The edit under which a site's operators would make no nodes. */
     pl_map storing_edits;      /* By container, and by store: the edit that stores less there. */
     pl_map aliases;            /* By two containers and a stack: 2 if they are the same, or 1. */
@@ -136,9 +142,6 @@ unsigned pl_graph_work_of(const pl_study *study, const pl_ast *statement);
 bool pl_is_word(const pl_study *study, const pl_ast *node, pl_word word);
 /* The same for any node of a statement's own code. */
 bool pl_has_word(const pl_study *study, const pl_ast *statement, pl_word word);
-/* Whether a FUNCTION is used as a value, as in `callbacks = [learn]`, or by a decorator of the
- * user's. It can then be called without being named. */
-bool pl_is_callback(const pl_project *project, const pl_ast *function);
 
 /* ---- In taint/ ---- */
 
@@ -159,8 +162,16 @@ void pl_forget_typical_holders(pl_study *study);
 
 /* ---- The patterns, each in its file ---- */
 
-/* In deletion.c. Returns the first of a list, or NULL. */
+/* In deletion.c. Proposes some code after a statement, and appends that to a list. */
+pl_edit *pl_add_deletion(pl_study *study, pl_deletion **last, const pl_ast *statement,
+                         const char *holder, const char *code);
+/* Returns the first of a list, or NULL. */
 const pl_deletion *pl_deletions_of(pl_study *study, const pl_variable *variable);
+
+/* In dead_fields.c. Appends the deletions of attributes and entries that end one of an object's
+ * holds. */
+void pl_find_field_deletions(pl_study *study, const pl_holds *holds, const pl_hold *hold,
+                             pl_deletions *found);
 
 void pl_propose_no_graph(pl_study *study);        /* In unused_graph.c. */
 void pl_propose_detaching(pl_study *study);       /* In retained_graph.c. */
@@ -173,11 +184,14 @@ void pl_propose_donation(pl_study *study);
 /* ---- In aliases.c ---- */
 
 uint64_t pl_container_key(pl_arena *arena, const pl_holder *holder);
+/* The same, but `history["train"]` is another container than `history["val"]`. */
+uint64_t pl_inner_container_key(pl_arena *arena, const pl_holder *holder);
 /* The edit that stores less in a holder's container, or NULL. */
 pl_edit *pl_storing_edit_of(const pl_study *study, const pl_holder *holder);
-/* The same, under this name or another. `holds` are all that the object has. */
+/* The same for one of an object's holds: through the container under any of its names, or through
+ * what has been taken out of that. */
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
-                         const pl_holder *holder);
+                         const pl_hold *held);
 
 /* ---- In gradient_readers.c ---- */
 

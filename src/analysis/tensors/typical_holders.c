@@ -42,7 +42,8 @@ typedef struct pl_typical_holders {
 } typical_holders;
 
 static bool is_same(const pl_hold *left, const pl_hold *right) {
-    return left->through_graph == right->through_graph &&
+    return left->through_graph == right->through_graph && left->is_heir == right->is_heir &&
+           left->is_proxy == right->is_proxy &&
            (left->holder ? left->holder->variable : NULL) ==
                (right->holder ? right->holder->variable : NULL);
 }
@@ -54,13 +55,61 @@ static sighted *find_sighted(const sighteds *list, const pl_hold *hold) {
     return NULL;
 }
 
-static void see(sighteds *list, const pl_holder *holder, bool through_graph, uint32_t search) {
-    sighted now = {{holder, through_graph, 0}, search, PL_NONE};
-    sighted *known = find_sighted(list, &now.hold);
+static const typical_holder *find_typical(const allocation_site *site, const pl_hold *hold) {
+    const typical_holder *found = site->typical_holders;
+    while (found && !is_same(&found->hold, hold))
+        found = found->next;
+    return found;
+}
+
+/* The reading of one object's sightings. */
+typedef struct {
+    const allocation_site *site;
+    sighteds *list;
+    uint32_t from, to;              /* The first and last searches of the present sighting. */
+    bool had_container, had_others; /* At the previous one: containers, and any other holder. */
+} reading;
+
+/* A holder that appears when only containers had the object took it from them, as `loss` does in
+ * `for loss in losses:`. That is another hold than the one it had before `losses.append(loss)`. The
+ * newest object still has its first holders, so there the older ones show who is an heir. */
+static void see(const reading *state, pl_hold hold) {
+    const pl_holder *holder = hold.holder;
+    hold.is_sole = holder && holder->route & PL_ROUTE_SOLE;
+    pl_hold heir = hold;
+    heir.is_heir = true;
+    sighted *known = find_sighted(state->list, &hold),
+            *known_heir = find_sighted(state->list, &heir);
+    bool is_new = !known || known->last_seen + 1 < state->from;
+    if (hold.through_graph &&
+        (known_heir || (is_new && state->had_container &&
+                        (!state->had_others || (holder && find_typical(state->site, &heir)))))) {
+        hold = heir;
+        known = known_heir;
+    }
+    hold.is_sole = hold.is_sole &&
+                   (!known || (known->hold.is_sole && known->hold.holder->path == holder->path));
     if (known)
-        *known = now;
+        *known = (sighted){hold, state->to, PL_NONE};
     else
-        pl_push(list, now);
+        pl_push(state->list, (sighted){hold, state->to, PL_NONE});
+}
+
+static void see_all(const reading *state, const pl_holders *holders, const pl_sighting *sighting) {
+    bool has_proxy = false;
+    PL_EACH_HOLDER (holder, holders, sighting) {
+        see(state, (pl_hold){pl_is_users(holder) ? holder : NULL,
+                             .through_graph = holder->route & PL_ROUTE_GRAPH});
+        if (sighting->others & PL_OTHERS_BY_FIELD && pl_is_users(holder) &&
+            !(holder->route & PL_ROUTE_GRAPH) && holder->path != holder->variable->name) {
+            see(state, (pl_hold){holder, .is_proxy = true});
+            has_proxy = true;
+        }
+    }
+    if (sighting->others & PL_OTHERS_DIRECT && !has_proxy)
+        see(state, (pl_hold){0});
+    if (sighting->others & PL_OTHERS_GRAPH)
+        see(state, (pl_hold){.through_graph = true});
 }
 
 static uint32_t visit_at(const pl_study *study, uint32_t search) {
@@ -86,29 +135,32 @@ static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uin
     return (uint32_t)PL_MAX(later, from + 1ULL) - 1;
 }
 
-static void read_sightings(const pl_study *study, uint32_t object, sighteds *list) {
+static void read_sightings(const pl_study *study, const allocation_site *site, uint32_t object,
+                           sighteds *list) {
+    reading state = {.site = site, .list = list};
     const pl_holders *holders = study->heap->holders;
     /* Until it has a name, what holds a new object is the statement that is making it. */
     bool is_named = false;
     list->count = 0;
     PL_EACH_SIGHTING (sighting, holders, object) {
         const pl_sighting *next = pl_sighting_at(holders, sighting->next);
-        uint32_t last = next ? PL_MAX(next->search, sighting->search + 1) - 1
-                             : last_search_before(holders, sighting->search,
-                                                  study->heap->objects.items[object].released);
-        PL_EACH_HOLDER (holder, holders, sighting)
-            see(list, pl_is_users(holder) ? holder : NULL, holder->route & PL_ROUTE_GRAPH, last);
-        if (sighting->others & PL_OTHERS_DIRECT)
-            see(list, NULL, false, last);
-        if (sighting->others & PL_OTHERS_GRAPH)
-            see(list, NULL, true, last);
+        state.from = sighting->search;
+        state.to = next ? PL_MAX(next->search, sighting->search + 1) - 1
+                        : last_search_before(holders, sighting->search,
+                                             study->heap->objects.items[object].released);
+        see_all(&state, holders, sighting);
         PL_EACH (one, list)
             if (one->last_seen < sighting->search && one->gone == PL_NONE)
                 one->gone = is_named || one->hold.through_graph
                                 ? visit_gone_by(study, sighting->search)
                                 : visit_at(study, one->last_seen) + 1;
-        PL_EACH (one, list)
+        state.had_container = state.had_others = false;
+        PL_EACH (one, list) {
+            bool is_container = pl_is_container(one->hold.holder) || one->hold.is_heir;
             is_named |= one->hold.holder != NULL;
+            state.had_container |= one->last_seen >= state.from && is_container;
+            state.had_others |= one->last_seen >= state.from && !is_container;
+        }
     }
 }
 
@@ -152,6 +204,7 @@ static void learn(pl_study *study, allocation_site *site, const pl_object *objec
     }
     typical_holder *of = *link;
     of->objects++;
+    of->hold.is_sole &= one->hold.is_sole;
     uint32_t born = pl_visit_of(&study->visits, object->made);
     uint64_t key = fate_key(study, of, object);
     /* What a loop makes last is never replaced, which says nothing of the rest. */
@@ -187,7 +240,7 @@ void pl_learn_typical_holders(pl_study *study) {
             pl_map_put_pointer(&all->allocation_sites, tensor->allocation_site, site);
         }
         site->objects++;
-        read_sightings(study, object, &all->own);
+        read_sightings(study, site, object, &all->own);
         PL_EACH (one, &all->own)
             learn(study, site, &heap->objects.items[object], one);
     }
@@ -222,7 +275,7 @@ void pl_holds_on(const pl_study *study, uint32_t index, pl_holds *holds) {
     holds->count = 0;
     if (!site)
         return;
-    read_sightings(study, index, &study->typical_holders->own);
+    read_sightings(study, site, index, &study->typical_holders->own);
     for (const typical_holder *of = site->typical_holders; of; of = of->next) {
         const sighted *own = find_sighted(&study->typical_holders->own, &of->hold);
         /* A variable that held one object among many, as `first = out` does, is no typical holder.

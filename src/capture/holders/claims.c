@@ -22,11 +22,13 @@ static unsigned route_into(const pl_vertex *from, const pl_vertex *to, unsigned 
     return route | (to->kind == PL_VERTEX_TRACEBACK ? PL_ROUTE_TRACEBACK : 0);
 }
 
-static void add_others(pl_holder_search *search, uint32_t index, unsigned others) {
+static void add_others(pl_holder_search *search, uint32_t index, unsigned others, bool are_own) {
     pl_vertex *vertex = &search->vertices.items[index];
     others = vertex->kind == PL_VERTEX_NODE ? PL_OTHERS_GRAPH : others;
-    if (others & ~vertex->others) {
+    are_own &= others & PL_OTHERS_DIRECT;
+    if (others & ~vertex->others || are_own > vertex->has_own_others) {
         vertex->others |= others;
+        vertex->has_own_others |= are_own;
         pl_push(&search->queue, index);
     }
 }
@@ -39,22 +41,49 @@ static bool passes_labels(const pl_holder_search *search, uint32_t claim) {
     return false;
 }
 
+/* A dictionary such as Hugging Face's ModelOutput has each entry as an attribute too, and changes
+ * both together. `other` is the claim from which the attribute leads on. */
+static bool mirrors_entries(const pl_holder_search *search, uint32_t dict, uint32_t other) {
+    const pl_vertex *vertex = &search->vertices.items[search->claims.items[dict - 1].vertex];
+    return vertex->kind == PL_VERTEX_DICT && !pl_py_is((pl_py_object *)vertex->key, "dict") &&
+           (other == dict || search->claims.items[other - 1].parent == dict);
+}
+
+/* After `self.old = self.new`, self has two ways to one tensor, and clearing either frees nothing.
+ * The ways within one tensor or graph do not count. */
+static void note_second_way(pl_holder_search *search, const pl_vertex *vertex, pl_claim second) {
+    for (uint32_t at = vertex->claims; at; at = search->claims.items[at - 1].next) {
+        pl_claim *first = &search->claims.items[at - 1];
+        if (first->variable != second.variable)
+            return;
+        if (first->parent && !((first->route ^ second.route) & PL_ROUTE_GRAPH))
+            first->has_rival |= vertex->kind < PL_VERTEX_MEMORY
+                                    ? !mirrors_entries(search, first->parent, second.parent)
+                                    : first->last_python != second.last_python;
+    }
+}
+
 /* Notes that a variable reaches a vertex. A library's variable may claim only unclaimed
  * vertices. */
 static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     pl_vertex *vertex = &search->vertices.items[wanted.vertex];
     bool through_graph = wanted.route & PL_ROUTE_GRAPH;
-    if (!through_graph && (vertex->delicate || vertex->role >= PL_ROLE_STATE))
+    if (!through_graph && (vertex->delicate || (!wanted.parent && vertex->role >= PL_ROLE_STATE)))
         search->variables.items[wanted.variable].flags |= PL_VARIABLE_DELICATE;
     if (vertex->has_columns && !passes_labels(search, wanted.parent))
         search->variables.items[wanted.variable].flags |= PL_VARIABLE_COLUMNS;
+    wanted.last_python = vertex->kind < PL_VERTEX_MEMORY || !wanted.parent
+                             ? wanted.vertex
+                             : search->claims.items[wanted.parent - 1].last_python;
+    if (is_users && vertex->stamps[through_graph] == wanted.variable + 1)
+        note_second_way(search, vertex, wanted);
     if (vertex->stamps[through_graph] == wanted.variable + 1 ||
         (!vertex->edge_count && vertex->kind != PL_VERTEX_MEMORY) || (!is_users && vertex->claims))
         return;
     vertex->stamps[through_graph] = wanted.variable + 1;
     wanted.next = vertex->claims;
     if (vertex->claim_count == MOST_CLAIMS || !pl_try_push(&search->claims, wanted)) {
-        add_others(search, wanted.vertex, through_graph ? PL_OTHERS_GRAPH : PL_OTHERS_DIRECT);
+        add_others(search, wanted.vertex, through_graph ? PL_OTHERS_GRAPH : PL_OTHERS_DIRECT, true);
         return;
     }
     vertex->claims = (uint32_t)search->claims.count;
@@ -64,13 +93,13 @@ static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
 static void claim_for(pl_holder_search *search, uint32_t number) {
     pl_root *variable = &search->variables.items[number];
     bool is_users = !(variable->flags & PL_VARIABLE_INSTALLED);
-    size_t next = search->claims.count;
+    size_t first = search->claims.count;
     claim(search,
           (pl_claim){variable->vertex, number, .route = variable->is_cycle ? PL_ROUTE_CYCLE : 0},
           is_users);
     if (!is_users)
-        add_others(search, variable->vertex, PL_OTHERS_DIRECT);
-    for (; next < search->claims.count; next++) {
+        add_others(search, variable->vertex, PL_OTHERS_DIRECT, true);
+    for (size_t next = first; next < search->claims.count; next++) {
         pl_claim from = search->claims.items[next];
         const pl_vertex *vertex = &search->vertices.items[from.vertex];
         EACH_EDGE (to, search, vertex)
@@ -79,17 +108,37 @@ static void claim_for(pl_holder_search *search, uint32_t number) {
                              .route = route_into(vertex, &search->vertices.items[*to], from.route)},
                   is_users);
     }
+    for (size_t i = first; is_users && i < search->claims.count; i++) {
+        pl_claim *one = &search->claims.items[i];
+        if (!one->has_rival &&
+            (!one->parent || search->claims.items[one->parent - 1].route & PL_ROUTE_SOLE))
+            one->route |= PL_ROUTE_SOLE;
+    }
+}
+
+/* Whether an edge is the last step of some user's variable's sole way to a vertex. */
+static bool is_claimed_field(const pl_holder_search *search, const pl_vertex *from, uint32_t to) {
+    const pl_claim *claims = search->claims.items;
+    for (uint32_t at = search->vertices.items[to].claims; at; at = claims[at - 1].next)
+        if (claims[at - 1].route & PL_ROUTE_SOLE && claims[at - 1].parent &&
+            from->kind < PL_VERTEX_MEMORY &&
+            &search->vertices.items[claims[claims[at - 1].parent - 1].vertex] == from)
+            return true;
+    return false;
 }
 
 static void spread_others(pl_holder_search *search) {
     for (uint32_t i = 0; i < search->vertices.count; i++)
         if (search->vertices.items[i].expected > search->vertices.items[i].found)
-            add_others(search, i, PL_OTHERS_DIRECT);
+            add_others(search, i, PL_OTHERS_DIRECT, true);
     while (search->queue.count) {
         const pl_vertex *vertex =
             &search->vertices.items[search->queue.items[--search->queue.count]];
         EACH_EDGE (to, search, vertex)
-            add_others(search, *to, vertex->others);
+            add_others(search, *to, vertex->others,
+                       search->vertices.items[*to].kind < PL_VERTEX_MEMORY
+                           ? vertex->others && !is_claimed_field(search, vertex, *to)
+                           : vertex->has_own_others);
     }
 }
 
@@ -175,6 +224,8 @@ void pl_record_holders(pl_holder_search *search, pl_held_part part, uint32_t obj
         claims[count++] = at;
     uint64_t fields[PL_HELD_FIELDS + PL_HOLDER_FIELDS * MOST_CLAIMS] = {part, object,
                                                                         others | vertex->others};
+    if (vertex->others & PL_OTHERS_DIRECT && !vertex->has_own_others && !others)
+        fields[PL_HELD_OTHERS] |= PL_OTHERS_BY_FIELD;
     /* No advice frees sampled blocks, parameters, gradients or optimizer state, so one name is
      * enough. */
     bool lasts = vertex->role >= PL_ROLE_STATE || vertex->is_sample;

@@ -55,6 +55,7 @@ typedef struct {
     bool is_sample;   /* For a block: it stands for many small ones. */
     bool is_labels;   /* It is an Index of pandas. */
     bool has_columns; /* See PL_VARIABLE_COLUMNS. */
+    bool has_own_others; /* Some of its direct others do not come by a claimed field. */
 } pl_vertex;
 
 typedef struct {
@@ -71,8 +72,10 @@ typedef struct {
     /* The claim one step back on the path, and the vertex's previous claim. Each is an index plus
      * 1. */
     uint32_t parent, next;
-    uint32_t path;  /* Its text's id, once that is known. */
-    unsigned route; /* pl_route */
+    uint32_t path;        /* Its text's id, once that is known. */
+    unsigned route;       /* pl_route */
+    uint32_t last_python; /* The last vertex on the way that is a Python object. */
+    bool has_rival;       /* The variable leads here by another way too. */
 } pl_claim;
 
 typedef struct pl_holder_search pl_holder_search;

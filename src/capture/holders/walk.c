@@ -125,7 +125,7 @@ uint32_t pl_python_vertex(pl_holder_search *search, pl_py_object *object) {
         return PL_NONE;
     uint32_t index = pl_vertex_for(search, object, kind, pl_py_references(object));
     if (index != PL_NONE) {
-        search->vertices.items[index].delicate = is_delicate(object, traits);
+        search->vertices.items[index].delicate |= is_delicate(object, traits);
         search->vertices.items[index].has_columns = traits & HAS_COLUMNS;
         search->vertices.items[index].is_labels =
             traits & IS_OF_PANDAS && strstr(pl_py_type_name(object), "Index");

@@ -26,6 +26,7 @@ typedef struct {
     pl_indexes nodes;            /* The running backward nodes, innermost last. */
     uint32_t cause;              /* The operator whose node ran last, or PL_NONE. */
     const pl_stack *backward;    /* The stack of that backward pass. */
+    bool runs_for_another;       /* It was asked for by another thread. */
     uint32_t made_in_node;       /* How many objects the innermost running node has made. */
     pl_role phase;
     uint64_t phase_began;

@@ -108,7 +108,7 @@ static void load_operator(pl_tensor_loader *loader, const pl_record *record) {
         load_operand(loader, event, record->fields[at + PL_OPERAND_OBJECT],
                      record->fields[at + PL_OPERAND_MODE]);
     if (flags & PL_OPERATOR_HIDES_USES)
-        pl_push(&loader->own->builder.hidden_uses, event);
+        pl_add_hidden_uses(&loader->own->builder, event, added.nn_module || added.in_backward);
     tensors->operator_failed |= (flags & PL_OPERATOR_FAILED) != 0;
 }
 
@@ -161,8 +161,10 @@ static void load_node(pl_tensor_loader *loader, const pl_record *record) {
                          : PL_NONE;
     uint64_t stack =
         pl_field(record, PL_NODE_STACK) ? pl_field(record, PL_NODE_STACK) : loader->last_stack;
-    if (!thread->nodes.count)
+    if (!thread->nodes.count) {
         thread->backward = pl_stacks_get(&loader->base->stacks, stack);
+        thread->runs_for_another = !pl_field(record, PL_NODE_STACK);
+    }
     pl_push(&thread->nodes, index);
     thread->made_in_node = 0;
     if (index == PL_NONE)

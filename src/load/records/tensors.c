@@ -13,7 +13,7 @@ pl_event_origin pl_tensor_origin(pl_tensor_loader *loader, const pl_record *reco
      * last stack seen. */
     if (stack)
         loader->last_stack = stack;
-    else if (pl_tensor_thread_of(loader)->backward)
+    else if (pl_tensor_thread_of(loader)->runs_for_another)
         stack = loader->last_stack;
     return pl_origin_in(loader->own, record->time, stack);
 }
@@ -100,7 +100,7 @@ static void load_tensor(pl_tensor_loader *loader, const pl_record *record) {
     if (thread->phase == PL_ROLE_STATE && !tensor->nn_module && !tensor->cause)
         pl_push(&thread->made_in_phase, index);
     if (tensor->flags & PL_TENSOR_COMPILED)
-        pl_push(&loader->own->builder.hidden_uses, event);
+        pl_add_hidden_uses(&loader->own->builder, event, tensor->nn_module || thread->nodes.count);
     note_pool_level(loader, event, space, pl_field(record, PL_TENSOR_RESERVED));
 }
 

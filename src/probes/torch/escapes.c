@@ -1,6 +1,8 @@
 /* Sees a tensor's address leave torch: to NumPy, through DLPack, or as a number. None of these is
- * an operator. */
+ * an operator. Where torch takes the address only to read or fill the tensor, as `torch.save` and
+ * `torch.load` do, that is recorded as a use and not as an escape. */
 
+#include "capture/python.h"
 #include "probes/torch/state.h"
 
 typedef enum {
@@ -38,8 +40,34 @@ void pl_torch_graph_captured(pl_thread *thread) {
     pl_torch_unlock(state);
 }
 
+/* Whether the user's line is in a call of a library that has no use for an address afterwards. */
+static bool is_only_borrowed(void) {
+    static const char *const borrowers[] = {"/torch/serialization.py",
+                                            "/safetensors/torch.py",
+                                            "/copy.py",
+                                            "/torch/_dynamo/convert_frame.py",
+                                            "/torch/_inductor/",
+                                            "/_aot_autograd/runtime_wrappers.py"};
+    for (const char *frame = pl_py.layout ? pl_py_innermost_frame(pl_py.PyThreadState_Get()) : NULL;
+         frame; frame = pl_py_outer_frame(frame)) {
+        const char *code = pl_py_code_of(frame), *file = code ? pl_py_file_of(code) : "<>";
+        if (!pl_py_is_installed(file))
+            return false;
+        for (size_t i = 0; i < PL_COUNT(borrowers); i++)
+            if (strstr(file, borrowers[i]))
+                return true;
+    }
+    return false;
+}
+
 static void escapes(pl_py_object *tensor) {
     const void *address = tensor ? pl_torch_address_in(tensor) : NULL;
+    if (address && is_only_borrowed()) {
+        uint64_t operand[] = {pl_torch_recording.object_at(address), PL_USE_READ};
+        pl_torch_recording.operator_ended(&(pl_torch_operator){.name = "Tensor.data_ptr"}, operand,
+                                          PL_COUNT(operand));
+        return;
+    }
     pl_thread *thread = address ? pl_enter() : NULL;
     pl_torch_state *state = thread ? pl_torch_lock() : NULL;
     pl_torch_storage *storage = state ? pl_torch_storage_at(state, address) : NULL;

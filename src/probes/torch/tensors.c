@@ -235,8 +235,12 @@ static void expand_node(pl_holder_search *search, uint32_t index) {
 static void mark_attribute(pl_holder_search *search, pl_py_object *attributes, const char *name,
                            pl_role role) {
     pl_py_object *value = pl_py_entry(attributes, name);
-    if (value)
-        give_role(search, pl_python_vertex(search, value), role);
+    uint32_t vertex = value ? pl_python_vertex(search, value) : PL_NONE;
+    give_role(search, vertex, role);
+    /* What has the model itself is not to be deleted. What only shares its tensors, as a loaded
+     * checkpoint may, can be. */
+    if (vertex != PL_NONE)
+        search->vertices.items[vertex].delicate = true;
 }
 
 static void expand(pl_holder_search *search, uint32_t index) {

@@ -165,6 +165,21 @@ bool pl_is_used_as_value(const pl_ast *mention) {
            !pl_ast_is(mention->parent, PL_AST_MEMBER, PL_AST_CLASS, PL_AST_TYPE);
 }
 
+bool pl_is_callback(const pl_project *project, const pl_ast *function) {
+    pl_asts found = {0};
+    PL_EACH_IN_ROLE (decorator, function, PL_ITS_DECORATOR)
+        pl_find_functions(project, decorator->kind == PL_AST_CALL ? decorator->first : decorator,
+                          &found);
+    bool is_callback = found.count;
+    found.count = 0;
+    if (!pl_is_constructor(function))
+        pl_find_references_to(project, function, &found);
+    PL_EACH (reference, &found)
+        is_callback |= pl_is_used_as_value(*reference);
+    pl_array_free(&found);
+    return is_callback;
+}
+
 bool pl_can_suspend(const pl_ast *function) {
     const pl_ast *body = pl_body_of(function);
     if (function->flags & PL_ASYNC || !body)

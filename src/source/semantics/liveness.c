@@ -137,8 +137,8 @@ static void add_last_uses(const dataflow *flow, const pl_ast *block, pl_asts *st
     }
 }
 
-void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_asts *ignored,
-                       pl_asts *statements) {
+static void find_last(const pl_project *project, const pl_var *var, const pl_asts *ignored,
+                      bool must_be_bound, pl_asts *statements) {
     if (!pl_ast_is(var->scope, PL_AST_FUNCTION, PL_AST_FILE))
         return;
     dataflow flow = {.project = project, .var = var};
@@ -148,15 +148,26 @@ void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_as
         const pl_cfg_point *point = pl_cfg_point_at(project, *mention, PL_CFG_AT);
         names_exception |= pl_ast_parent_if(*mention, PL_AST_HANDLER, PL_ITS_TARGET) != NULL;
         if (pl_function_of(point->statement) == var->scope &&
+            (must_be_bound || !((*mention)->flags & PL_DELETED)) &&
             !(ignored && pl_asts_have(ignored, point->statement)))
             flow.at[point->number].uses |= (uint8_t)pl_use_by(*mention);
     }
     find_live_points(&flow);
-    find_unbound_points(&flow);
+    if (must_be_bound)
+        find_unbound_points(&flow);
     if (!names_exception)
         add_last_uses(&flow, pl_body_of(var->scope), statements);
     pl_array_free(&flow.pending);
     pl_free(flow.at, 0);
+}
+
+void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_asts *ignored,
+                       pl_asts *statements) {
+    find_last(project, var, ignored, true, statements);
+}
+
+void pl_find_last_reads(const pl_project *project, const pl_var *var, pl_asts *statements) {
+    find_last(project, var, NULL, false, statements);
 }
 
 bool pl_is_live_after(const pl_project *project, const pl_var *var, const pl_ast *statement) {

@@ -27,6 +27,8 @@ unsigned pl_uses_in(const pl_project *project, const pl_ast *statement, const pl
  * not considered, and nor are the statements in `ignored`, which may be NULL. */
 void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_asts *ignored,
                        pl_asts *statements);
+/* The same for `x = None`, which can also go where x may be unbound, or is deleted later. */
+void pl_find_last_reads(const pl_project *project, const pl_var *var, pl_asts *statements);
 
 /* Whether the value that a variable has as a statement starts can be read once the statement has
  * read it one time. After `x = f(x)` it cannot, unless a handler of exceptions reads x. */

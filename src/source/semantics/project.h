@@ -137,6 +137,10 @@ void pl_find_references_to(const pl_project *project, const pl_ast *function, pl
 /* Whether a reference hands its function to something that may call it later, as `[f]` does. */
 bool pl_is_used_as_value(const pl_ast *mention);
 
+/* Whether a FUNCTION is used as a value, as in `callbacks = [learn]`, or by a decorator of the
+ * user's. It can then be called without being named. */
+bool pl_is_callback(const pl_project *project, const pl_ast *function);
+
 bool pl_is_method(const pl_ast *function);
 bool pl_is_constructor(const pl_ast *function); /* In Python. */
 /* Whether it is a generator or a coroutine, whose body runs later than its call. */

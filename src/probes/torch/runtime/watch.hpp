@@ -47,9 +47,18 @@ inline bool holds_its_python_object(const c10::TensorImpl &tensor) {
 #endif
 }
 
+// A storage that has once had a Python object, as each that torch.load makes has, keeps that alive.
+// If nothing else does, the object's reference to the storage is not a holder's.
 inline uint32_t storage_references_of(const c10::TensorImpl &tensor) {
     const c10::Storage &storage = tensor.unsafe_storage();
-    return storage.unsafeGetStorageImpl() ? static_cast<uint32_t>(storage.use_count()) : 0;
+    if (!storage)
+        return 0;
+#if TORCH_HAS_SHARED_OWNERSHIP
+    const void *python = storage.unsafeGetStorageImpl()->pyobj_slot()->load_pyobj();
+    if (python && *static_cast<const uint32_t *>(python) == 1)
+        return static_cast<uint32_t>(storage.use_count()) - 1;
+#endif
+    return static_cast<uint32_t>(storage.use_count());
 }
 
 inline c10::TensorImpl *base_of(const c10::TensorImpl &tensor) {
