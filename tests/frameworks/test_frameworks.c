@@ -16,6 +16,7 @@ TEST(each_form_of_pattern_matches_only_what_it_says) {
         {"view", "view", "vie"},
         {"lib*", "lib", "alib"},
         {"*.cuh", "a.cuh", "a.cuhx"},
+        {"*/c?.py", "a/cx.py", "a/cxy.py"},
         {"*stub*", "a_stub_b", "a_stu_b"},
         {"cl^", "clFinish", "close"},
         {"cl^", "clF", "cl"},

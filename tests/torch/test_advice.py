@@ -232,8 +232,8 @@ UNSAFE = """
 
     def case_a_folder_would_go_too():
         import tempfile
-        work = {"out": mib(8), "folder": tempfile.TemporaryDirectory()}
-        work["out"].sum()
+        work = {"out": [mib(8), tempfile.TemporaryDirectory()]}
+        work["out"][0].sum()
         mib(16)
 
     def case_numpy():

@@ -87,14 +87,14 @@ static bool is_alias(pl_study *study, const pl_holder *holder, const pl_holds *h
 
 pl_edit *pl_storing_less(pl_study *study, uint32_t object, const pl_holds *holds,
                          const pl_hold *held) {
-    pl_edit *edit = held->holder && !held->is_heir ? pl_storing_edit_of(study, held->holder) : NULL;
+    pl_edit *edit = held->holder ? pl_storing_edit_of(study, held->holder) : NULL;
     if (edit || !(held->is_heir || pl_is_container(held->holder)) || !study->storing_edits.count)
         return edit;
     /* If a second container has the object too, there is no telling which of them was passed on. */
     PL_EACH (hold, holds) {
-        if (!pl_is_container(hold->holder) || hold->is_heir)
+        pl_edit *own = hold->holder ? pl_storing_edit_of(study, hold->holder) : NULL;
+        if (!own && (!pl_is_container(hold->holder) || hold->is_heir))
             continue;
-        pl_edit *own = pl_storing_edit_of(study, hold->holder);
         if (own ? edit && own != edit
                 : !is_alias(study, hold->holder, holds, pl_origin_of(study->heap, object)))
             return NULL;

@@ -41,6 +41,7 @@ static void describe_blocks(pl_study *study, pl_tensor *tensors) {
         tensors[i].allocation_site =
             pl_hash(pl_stack_of(heap, object->made)->key, object->bytes) | 1;
         tensors[i].autograd_only = PL_NONE;
+        tensors[i].seen_until = object->needed_until;
         pl_map_put(&study->completed, tensors[i].allocation_site, 1);
     }
 }

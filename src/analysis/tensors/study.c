@@ -174,13 +174,13 @@ void pl_study_tensors(pl_analysis *analysis) {
         if (!heap->objects.items[i].unknown_future)
             pl_map_put(&study.completed, heap->tensors->all.items[i].allocation_site, 1);
     pl_learn_graph_work(&study);
-    pl_learn_typical_holders(&study);
     if (!may_have_unseen_backward(heap)) {
         pl_propose_no_graph(&study);
         pl_propose_detaching(&study);
     }
     pl_propose_dropping_stores(&study);
     pl_propose_clearing(&study);
+    pl_learn_typical_holders(&study);
     pl_find_reference_intervals(&study);
     pl_propose_donation(&study);
     pl_conclude_study(&study);

@@ -1,9 +1,9 @@
 /* The patterns for tensors. Here the line to change is a holder's, and an object goes only when
  * every holder has let go, so they work together in three stages:
  *
- * 1. typical_holders.c works out what holds each object, and for how long;
- * 2. deletion.c, dead_fields.c, unused_graph.c, retained_graph.c, growing_container.c,
- * old_gradients.c and donation.c each propose edits;
+ * 1. unused_graph.c, retained_graph.c, growing_container.c, old_gradients.c and donation.c each
+ *    propose edits, and deletion.c and dead_fields.c do so for each holder that is asked about;
+ * 2. typical_holders.c works out what holds each object, and for how long;
  * 3. references.c says which reference intervals each edit ends, and the edits that can free
  *    something become findings.
  *

@@ -135,6 +135,12 @@ static uint32_t last_search_before(const pl_holders *holders, uint32_t from, uin
     return (uint32_t)PL_MAX(later, from + 1ULL) - 1;
 }
 
+/* Whether a holder is a container, or a running total, which collects graphs as a list does. */
+static bool collects(const pl_study *study, const pl_holder *holder) {
+    return pl_is_container(holder) ||
+           (holder && study->storing_edits.count && pl_storing_edit_of(study, holder));
+}
+
 static void read_sightings(const pl_study *study, const allocation_site *site, uint32_t object,
                            sighteds *list) {
     reading state = {.site = site, .list = list};
@@ -156,7 +162,7 @@ static void read_sightings(const pl_study *study, const allocation_site *site, u
                                 : visit_at(study, one->last_seen) + 1;
         state.had_container = state.had_others = false;
         PL_EACH (one, list) {
-            bool is_container = pl_is_container(one->hold.holder) || one->hold.is_heir;
+            bool is_container = one->hold.is_heir || collects(study, one->hold.holder);
             is_named |= one->hold.holder != NULL;
             state.had_container |= one->last_seen >= state.from && is_container;
             state.had_others |= one->last_seen >= state.from && !is_container;

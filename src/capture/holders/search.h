@@ -52,9 +52,9 @@ typedef struct {
     uint8_t role;   /* pl_role */
     uint8_t part;   /* For memory, its pl_held_part. */
     bool scalar, live, delicate;
-    bool is_sample;   /* For a block: it stands for many small ones. */
-    bool is_labels;   /* It is an Index of pandas. */
-    bool has_columns; /* See PL_VARIABLE_COLUMNS. */
+    bool is_sample;      /* For a block: it stands for many small ones. */
+    bool is_labels;      /* It is an Index of pandas. */
+    bool has_columns;    /* See PL_VARIABLE_COLUMNS. */
     bool has_own_others; /* Some of its direct others do not come by a claimed field. */
 } pl_vertex;
 
