@@ -143,7 +143,7 @@ NOT_PLANNED = {
     "held_by_a_second_attribute": (None, TRAINER.format("self.a = self.logits.view(-1)", "")),
     "owner_is_pickled": (
         "check",
-        TRAINER.format("", "if len(sys.argv) > 9: pickle.dumps(trainer)"),
+        TRAINER.format("", "if sys.argv[9:]: pickle.dumps(trainer)"),
     ),
 }
 
