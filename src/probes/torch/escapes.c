@@ -42,12 +42,8 @@ void pl_torch_graph_captured(pl_thread *thread) {
 
 /* Whether the user's line is in a call of a library that has no use for an address afterwards. */
 static bool is_only_borrowed(void) {
-    static const char *const borrowers[] = {"/torch/serialization.py",
-                                            "/safetensors/torch.py",
-                                            "/copy.py",
-                                            "/torch/_dynamo/convert_frame.py",
-                                            "/torch/_inductor/",
-                                            "/_aot_autograd/runtime_wrappers.py"};
+    static const char *const borrowers[] = {"/torch/serialization.py", "/safetensors/torch.py",
+                                            "/copy.py", "/torch/_dynamo/convert_frame.py"};
     for (const char *frame = pl_py.layout ? pl_py_innermost_frame(pl_py.PyThreadState_Get()) : NULL;
          frame; frame = pl_py_outer_frame(frame)) {
         const char *code = pl_py_code_of(frame), *file = code ? pl_py_file_of(code) : "<>";
@@ -62,12 +58,6 @@ static bool is_only_borrowed(void) {
 
 static void escapes(pl_py_object *tensor) {
     const void *address = tensor ? pl_torch_address_in(tensor) : NULL;
-    if (address && is_only_borrowed()) {
-        uint64_t operand[] = {pl_torch_recording.object_at(address), PL_USE_READ};
-        pl_torch_recording.operator_ended(&(pl_torch_operator){.name = "Tensor.data_ptr"}, operand,
-                                          PL_COUNT(operand));
-        return;
-    }
     pl_thread *thread = address ? pl_enter() : NULL;
     pl_torch_state *state = thread ? pl_torch_lock() : NULL;
     pl_torch_storage *storage = state ? pl_torch_storage_at(state, address) : NULL;
@@ -99,19 +89,20 @@ static bool is_called_by_launcher(void) {
     return false;
 }
 
-/* The kernel that follows is no operator of torch's, so this stands for it. */
-static void is_used(pl_py_object *tensor) {
-    uint64_t operand[] = {pl_torch_recording.object_at(pl_torch_address_in(tensor)),
-                          PL_TORCH_READ | PL_TORCH_WRITE};
+/* What follows is no operator of torch's, so this stands for it. */
+static void is_used(pl_py_object *tensor, const char *name, unsigned mode) {
+    uint64_t operand[] = {pl_torch_recording.object_at(pl_torch_address_in(tensor)), mode};
     if (operand[0])
-        pl_torch_recording.operator_ended(&(pl_torch_operator){.name = "a compiled kernel"},
-                                          operand, PL_COUNT(operand));
+        pl_torch_recording.operator_ended(&(pl_torch_operator){.name = name}, operand,
+                                          PL_COUNT(operand));
 }
 
 static void before(const pl_py_definition *original, subject which, pl_py_object *self,
                    pl_py_object *arguments) {
     if (which == ITS_NUMBER && is_called_by_launcher())
-        is_used(self);
+        is_used(self, "a compiled kernel", PL_TORCH_READ | PL_TORCH_WRITE);
+    else if ((which == ITSELF || which == ITS_NUMBER) && is_only_borrowed())
+        is_used(self, "a direct read", PL_TORCH_READ);
     else if (which == ITSELF || which == ITS_NUMBER)
         escapes(self);
     else if (which == ITS_ARGUMENT && (original->flags & PL_TORCH_TAKES_ONE))
