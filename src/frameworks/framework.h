@@ -68,7 +68,7 @@ typedef enum {
     PL_NAMES_EXIT,                /* It ends the program. */
     PL_NAMES_WEAK_REFERENCE,      /* It refers to its argument without keeping that alive. */
     PL_NAMES_WEAK_CONTAINER,      /* The same for what is stored in it. */
-    PL_NAMES_PLAIN_BASE,          /* A base class that reads no attribute of its subclasses' own. */
+    PL_NAMES_PLAIN_BASE,          /* A class that reads no attribute that the user gives it. */
     PL_NAMES_RANDOM_SOURCE,       /* A generator whose state checkpointing does not restore. */
     /* In Python source, about tensors and their graphs. */
     PL_NAMES_FAMILIAR_MODULE,   /* It runs a backward pass only in a function that is named so. */

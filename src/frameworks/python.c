@@ -40,7 +40,7 @@ const pl_framework pl_python = {
     .names[PL_NAMES_EXIT] = "exit quit _exit",
     .names[PL_NAMES_WEAK_REFERENCE] = "weakref.*",
     .names[PL_NAMES_WEAK_CONTAINER] = "WeakValueDictionary WeakSet",
-    .names[PL_NAMES_PLAIN_BASE] = "abc.ABC abc.ABCMeta",
+    .names[PL_NAMES_PLAIN_BASE] = "abc.ABC types.SimpleNamespace argparse.Namespace",
     .names[PL_NAMES_RANDOM_SOURCE] = "random rng _rng np_rng random_state",
     .names[PL_NAMES_FAMILIAR_MODULE] =
         "os sys time math json pickle logging warnings random gc copy re csv shutil pathlib "

@@ -100,6 +100,7 @@ TEST(so_may_any_method_of_its_class) {
     WHOLE_USE(8, "self.x", METHOD "class D(C):\n  def save(self):\n    dump(self)\n");
     WHOLE_USE(0, "self.x", METHOD "class D:\n  def save(self):\n    dump(self)\n");
     WHOLE_USE(7, "self.x", METHOD "import library\nclass D(C, library.Base): pass\n");
+    WHOLE_USE(2, "o.x", "import library\nclass C(library.Base): pass\no = C()\n");
     WHOLE_USE(0, "self.x", METHOD "from torch import nn\nclass D(C, nn.Module): pass\n");
 }
 

@@ -137,7 +137,7 @@ PLANNED = {
     )),
 }  # fmt: skip
 
-# Each is the script "attribute" with one more line, and the safety of its edit, if it has one.
+# The safety of the edit to an attribute, if there is one. Most are "attribute" with one more line.
 NOT_PLANNED = {
     "read_in_an_untaken_branch": (None, TRAINER.format("", "if LONG: print(trainer.logits.shape)")),
     "held_by_a_second_attribute": (None, TRAINER.format("self.a = self.logits.view(-1)", "")),
@@ -181,7 +181,7 @@ def test_the_plan_has_the_edit_and_comes_true(shared, name):
 @pytest.mark.parametrize("name", NOT_PLANNED)
 def test_an_attribute_that_may_be_needed_or_frees_nothing_is_not_planned(shared, name):
     report = shared(loops)[0][name]
-    found = [f["safety"] for f in report.own_findings if "self.logits = None" in f["advice"]]
+    found = [f["safety"] for f in report.own_findings if " = None" in f["advice"]]
     assert (report.planned, found) == ([], [safety for safety in NOT_PLANNED[name][:1] if safety])
 
 

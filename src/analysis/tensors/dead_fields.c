@@ -67,6 +67,15 @@ static bool can_be_cleared(const pl_study *study, const field *of, const char *o
     return can;
 }
 
+/* After `layer.weight = w`, no line of the user's reads the attribute, and yet `layer(x)` does. */
+static bool is_users_own(const pl_study *study, const field *of) {
+    pl_asts classes = {0};
+    bool is_own =
+        of->path.steps[0].is_entry || pl_has_own_object(study->project, of->var, &classes);
+    pl_array_free(&classes);
+    return is_own && (of->path.count == 1 || of->path.steps[1].is_entry);
+}
+
 static void propose(pl_study *study, pl_deletion *list, const field *of, const char *owner) {
     const char *text =
         pl_intern_bytes(study->arena, of->holder->path, of->path.steps[of->path.count - 1].end);
@@ -97,7 +106,7 @@ static pl_deletion *deletions_of(pl_study *study, const field *of) {
     if (!list && study->deletions_by_field.count < MOST_FIELDS) {
         list = pl_arena_new(study->arena, pl_deletion, 1);
         pl_map_put_pointer(&study->deletions_by_field, key, list);
-        if (can_be_cleared(study, of, owner))
+        if (is_users_own(study, of) && can_be_cleared(study, of, owner))
             propose(study, list, of, owner);
     }
     return list ? list->next : NULL;

@@ -43,6 +43,10 @@ pl_access_path pl_parse_access_path(pl_arena *arena, const char *text);
 const pl_ast *pl_find_whole_use(const pl_project *project, const pl_var *var,
                                 const pl_access_path *path);
 
+/* Whether a variable always has an object of the user's own classes, or a plain namespace, and
+ * appends those classes. A library's object may read its attributes in code that is not seen. */
+bool pl_has_own_object(const pl_project *project, const pl_var *var, pl_asts *classes);
+
 /* Whether it is the first parameter of a method. */
 bool pl_is_self_var(const pl_var *var);
 /* Appends a CLASS, its bases and its subclasses. */

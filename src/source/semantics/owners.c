@@ -28,6 +28,30 @@ bool pl_is_self_var(const pl_var *var) {
            strcmp(var->name, "self") == 0;
 }
 
+bool pl_has_own_object(const pl_project *project, const pl_var *var, pl_asts *classes) {
+    if (pl_is_self_var(var)) {
+        pl_push(classes, pl_ast_scope(var->scope));
+        return true;
+    }
+    bool has = var->is_bound;
+    pl_asts named = {0};
+    PL_EACH (mention, &var->mentions) {
+        if (!((*mention)->flags & PL_STORED))
+            continue;
+        bool is_exact = false;
+        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        const pl_ast *callee = is_exact && value->kind == PL_AST_CALL ? value->first : NULL;
+        named.count = 0;
+        pl_find_classes(project, callee, &named);
+        has &= named.count ||
+               pl_name_has_role(pl_qualified_name(project, callee), PL_NAMES_PLAIN_BASE);
+        PL_EACH (class, &named)
+            pl_asts_include(classes, *class);
+    }
+    pl_array_free(&named);
+    return has;
+}
+
 static void add_bases(const pl_project *project, pl_asts *classes) {
     for (size_t i = 0; i < classes->count; i++)
         PL_EACH_IN_ROLE (base, classes->items[i], PL_ITS_ARGUMENT)
@@ -152,9 +176,12 @@ static const pl_ast *whole_use_of(search *state, alias one) {
             !is_harmless(state, *mention, one.depth))
             return *mention;
     const pl_ast *found = pl_find_reflective_reader(project, one.var);
-    return found || !pl_is_self_var(one.var)
-               ? found
-               : follow_into_methods(state, pl_ast_scope(one.var->scope), one.depth);
+    pl_asts classes = {0};
+    pl_has_own_object(project, one.var, &classes);
+    PL_EACH (class, &classes)
+        found = found ? found : follow_into_methods(state, *class, one.depth);
+    pl_array_free(&classes);
+    return found;
 }
 
 const pl_ast *pl_find_whole_use(const pl_project *project, const pl_var *var,
