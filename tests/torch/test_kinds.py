@@ -255,7 +255,8 @@ def test_a_running_total_holds_old_inputs_and_the_plan_frees_them(harness, share
     mended = harness.run(TORCH_PROGRAMS / "each_case.py", harness.write("mended.py", source))
     assert mended.result.stdout in part.result.stdout
     after = mended.cases["penalty"].cpu["peak_bytes"]
-    assert after <= part.cpu["peak_bytes"] - 23 * 2 * MIB
+    # What is worth under 1% of the peak is not in the plan.
+    assert after <= part.cpu["peak_bytes"] * 1.01 - 23 * 2 * MIB
     assert part.cpu["planned_peak_bytes"] == pytest.approx(after, rel=0.02)
 
 
