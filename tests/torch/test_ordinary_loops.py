@@ -145,7 +145,15 @@ NOT_PLANNED = {
         "check",
         TRAINER.format("", "if sys.argv[9:]: pickle.dumps(trainer)"),
     ),
-}
+    "read_by_a_library": (None, """
+        layer = nn.Linear(256, 2048, bias=False)
+        del layer.weight
+        for step in range(4):
+            layer.weight = torch.ones(2048, 256)
+            print(layer(torch.ones(256)).sum().item())
+            print(torch.ones(2 << 20).sum().item())
+    """),
+}  # fmt: skip
 
 
 def loops(harness):
