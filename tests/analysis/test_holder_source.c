@@ -27,7 +27,8 @@ static const pl_ast *marked(const char *mark) {
 
 static void start(const char *text, const char *other) {
     assert_non_null(LOAD("a.py", text, "other.py", other));
-    study = (pl_study){NULL, &heap, &tensors, &arena, &project, .visits = {&heap, &project}};
+    study = (pl_study){NULL,   &heap,    &tensors,
+                       &arena, &project, .visits = {.heap = &heap, .project = &project}};
     PL_EACH_PYTHON_NODE(node, &project) {
         unsigned work = (is_marked(node, "#graph") ? PL_MAKES_NODES | PL_MAKES_NODES_ITSELF : 0) |
                         (is_marked(node, "#back") ? PL_RUNS_BACKWARD : 0);

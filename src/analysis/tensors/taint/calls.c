@@ -118,7 +118,7 @@ static pl_taint call_function(const call *made, const pl_ast *function, bool is_
         pl_pass_argument(reading, function, parameter,
                          for_callee(pl_passed_through(reading, one->taint)));
         PL_EACH_IN_ROLE (taker, is_guess ? NULL : function, PL_ITS_PARAMETER)
-            if (taker == parameter || (!parameter && one->node->kind == PL_AST_STARRED))
+            if (one->node && (parameter ? taker == parameter : one->node->kind == PL_AST_STARRED))
                 mutate_argument(made, one->node, taker);
     }
     pl_taint returned = pl_taint_at(reading, PL_FACT_RETURNED, pl_function_location(function));
@@ -296,7 +296,7 @@ static void judge_observers(const call *made) {
                        "which runs code that may need the graph");
     /* `getattr(loss, action)` may be `loss.backward`. */
     const pl_ast *name = attribute_named(made);
-    if (first && pl_is_builtin(reading->project, node->first, "getattr") &&
+    if (made->arguments.count && pl_is_builtin(reading->project, node->first, "getattr") &&
         pl_graph_of(made->arguments.items[0].taint) == PL_LIKELY_GRAPH &&
         (!name || strstr(name->text, "backward") || strstr(name->text, "grad")))
         pl_is_observed(reading, made->all, "which may ask for something that needs the graph");

@@ -214,7 +214,7 @@ static void trace(pl_study *study, pl_edit *edit, bool reports, pl_statement_ran
     tracer->entered.count = 0;
     if (detached) {
         queue(tracer, pl_statement_of(detached));
-    } else {
+    } else if (wrapped.last) {
         queue_statements(tracer, wrapped.first, wrapped.last->limit);
         enter_functions_that_ran(tracer);
     }

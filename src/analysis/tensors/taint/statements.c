@@ -13,7 +13,7 @@ static bool is_fixed_tuple(const pl_ast *node) {
 /* Whether an item of a call's result may have a graph. In `loss, count = evaluate(model)`, that is
  * asked of the same item in each `return` of the function. */
 static bool item_may_have_graph(const pl_reading *reading, const pl_ast *call, unsigned position) {
-    if (!pl_ast_is(call, PL_AST_CALL) ||
+    if (!call || call->kind != PL_AST_CALL ||
         !(call->first->kind == PL_AST_NAME || pl_is_self(pl_receiver(call))))
         return true;
     if (call->parent->kind != PL_AST_ASSIGN)
