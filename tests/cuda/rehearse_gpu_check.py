@@ -7,6 +7,12 @@ from support.deep_fixtures import deep_harness
 from support.gpu_check import gpu_check, wheel_folder
 from support.jax_fixtures import python_with
 
+# These need kernels that run, a tool of NVIDIA's, or a GPU's speed. And tensor_map is made to hang.
+NEED_A_GPU = {
+    *("overhead", "launch_overhead", "torch_profiler", "compiled", "expandable_segments"),
+    *("jax_lines", "jax_profiler", "deep", "deep_tensors", "sanitizer", "tensor_map"),
+}
+
 # Points PyTorch and CuPy at the stand-ins.
 SITE = """
     import ctypes, runpy, sys
@@ -18,6 +24,8 @@ SITE = """
         sys.path.remove("{packages}")  # PyTorch would look here for the real libraries.
         ctypes.CDLL("{stand_ins}/libcudart.foreign.so", ctypes.RTLD_GLOBAL)
         ctypes.CDLL("{wheel}/blas.so", ctypes.RTLD_GLOBAL)
+        import torch
+        torch.backends.cuda.enable_mem_efficient_sdp(False)
 """
 
 
@@ -46,8 +54,11 @@ def test_every_check_has_a_result_although_one_hangs(harness, torch_cache):
         "JAX_PYTHON": str(python_with("newest")),
         "JAX_PLATFORMS": "cpu",
     }
-    result, checks = gpu_check(harness, "OPTIONS=--budget 3000", env=env, timeout=3100)
+    limits = [f"{check.__name__}=300" for check in CHECKS] + ["tensor_map=5"]
+    options = f"OPTIONS=--budget 3000 --limit {' '.join(limits)}"
+    result, checks = gpu_check(harness, options, env=env, timeout=3100)
     print(result.stdout)
     assert list(checks) == [check.__name__ for check in CHECKS]
     assert "ran out of time" in checks["tensor_map"]["detail"]
     assert all(check["passed"] is not None for check in checks.values())
+    assert {name for name, check in checks.items() if not check["passed"]} <= NEED_A_GPU

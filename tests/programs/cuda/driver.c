@@ -122,7 +122,8 @@ CUresult stand_in_call(CUpti_CallbackId id, const char *name, const void *parame
                                .correlationData = &kept,
                                .correlationId = ++latest};
     tell(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-    while (getenv("STAND_IN_HANG") && strcmp(getenv("STAND_IN_HANG"), name) == 0)
+    const char *hanging = getenv("STAND_IN_HANG");
+    while (hanging && strcmp(hanging, name) == 0)
         pause();
     if (owner == getpid() || (!owner && behave)) {
         pthread_mutex_lock(&lock);
@@ -312,6 +313,14 @@ BEHAVIOUR(cuMemAllocAsync) {
 
 BEHAVIOUR(cuMemAllocFromPoolAsync) {
     return allocate(is->dptr, is->bytesize);
+}
+
+/* All memory counts as the pool's, and a pool keeps none in reserve. */
+BEHAVIOUR(cuMemPoolGetAttribute) {
+    bool is_high =
+        is->attr == CU_MEMPOOL_ATTR_USED_MEM_HIGH || is->attr == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+    *(uint64_t *)is->value = is_high ? peak : live;
+    return CUDA_SUCCESS;
 }
 
 BEHAVIOUR(cuMemAddressReserve) {

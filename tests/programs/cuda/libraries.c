@@ -8,6 +8,7 @@
     }
 
 SUCCEEDS(cublasDestroy_v2)
+SUCCEEDS(cublasGemmStridedBatchedEx)
 SUCCEEDS(cublasGetMathMode)
 SUCCEEDS(cublasSetMathMode)
 SUCCEEDS(cublasSetPointerMode_v2)

@@ -240,3 +240,14 @@ cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device) {
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr, void *value) {
     return PASS_ON(cuMemPoolSetAttribute(memPool, (CUmemPool_attribute)attr, value));
 }
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr, void *value) {
+    return PASS_ON(cuMemPoolGetAttribute(memPool, (CUmemPool_attribute)attr, value));
+}
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attr,
+                                           void *value) {
+    (void)device, (void)attr;
+    *(uint64_t *)value = 0;
+    return cudaSuccess;
+}

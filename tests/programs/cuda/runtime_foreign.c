@@ -29,3 +29,8 @@ cudaError_t __cudaLaunchKernel(CUkernel kernel, dim3 grid, dim3 block, void **ar
                                size_t shared, CUstream stream) {
     return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
 }
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value) {
+    (void)func, (void)attr, (void)value;
+    return cudaSuccess;
+}
