@@ -39,21 +39,13 @@ typedef PL_ARRAY(pl_step_total) pl_step_totals;
 typedef struct {
     pl_step_totals compacted;   /* Totals for compacted runs. Names may repeat. */
     PL_ARRAY(pl_step_run) runs; /* Grouped by trace, and then by start time. */
-    size_t closed;              /* How many belong to traces that have been read. */
-    pl_map open;
     PL_ARRAY(pl_step_work)
     work; /* From each trace's first step on. Sorted by pid and time. */
 } pl_step_runs;
 
-void pl_steps_load(pl_step_runs *steps, const pl_texts *texts, uint32_t pid, uint32_t tid,
-                   const pl_record *record);
-
 /* Compares two pl_step_work, by pid and then by time. */
 int pl_order_of_work(const void *left, const void *right);
 
-void pl_steps_add_work(pl_step_runs *steps, pl_step_work work);
-/* Ends whatever the trace left open. */
-void pl_steps_end_trace(pl_step_runs *steps, uint64_t time);
 void pl_steps_free(pl_step_runs *steps);
 
 static inline bool pl_step_is_timed(const pl_step_total *total) {

@@ -70,15 +70,10 @@ void pl_load_step_work(pl_loader *loader, uint64_t enqueued, uint64_t ns) {
         pl_push(&steps->work, (pl_step_work){enqueued, ns, loader->process->pid});
 }
 
-static int by_pid_and_time(const void *left, const void *right) {
-    const pl_step_work *a = left, *b = right;
-    return a->pid != b->pid ? PL_ORDER(a->pid, b->pid) : PL_ORDER(a->enqueued, b->enqueued);
-}
-
 void pl_end_steps(pl_loader *loader) {
     pl_step_runs *steps = &loader->run->steps;
     if (steps->runs.count > loader->first_step)
-        pl_sort(&steps->work, by_pid_and_time);
+        pl_sort(&steps->work, pl_order_of_work);
     for (size_t i = loader->first_step; i < steps->runs.count; i++)
         if (!steps->runs.items[i].end)
             steps->runs.items[i].end = loader->process->last_time;
