@@ -99,21 +99,12 @@ def find_faults(edges: list[Edge]) -> Iterator[tuple[Edge, str]]:
             yield edge, "a cycle: " + " -> ".join([edge[0], *way_back])
 
 
-def read_exceptions(source: Path) -> set[Edge]:
-    listed = source / "layer-exceptions.txt"
-    text = listed.read_text() if listed.exists() else ""
-    return set(re.findall(r"^(\S+) -> (\S+)", text, re.MULTILINE))
-
-
 def main() -> int:
     source = Path(sys.argv[1] if len(sys.argv) > 1 else "src")
     includes = read_includes(source)
-    exceptions = read_exceptions(source)
-    faults = list(find_faults([edge for edge in includes if edge not in exceptions]))
+    faults = list(find_faults(list(includes)))
     for edge, fault in faults:
         print(f"{edge[0]} -> {edge[1]}: {fault}", *includes[edge], sep="\n    ")
-    for edge in sorted(exceptions - dict(find_faults(list(includes))).keys()):
-        print(f"note: {edge[0]} -> {edge[1]} is mended; remove it from layer-exceptions.txt")
     return 1 if faults else 0
 
 
