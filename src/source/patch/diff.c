@@ -2,6 +2,9 @@
 
 #include "source/encoding.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 enum {
     CONTEXT = 3
 };
@@ -142,6 +145,12 @@ static const char *name_within(pl_arena *arena, const char *folder, const char *
     return name;
 }
 
+/* `patch` refuses a symbolic link. A path that does not exist on this machine stays as it is. */
+static const char *without_links(pl_arena *arena, const char *path) {
+    char real[PATH_MAX];
+    return *path == '/' && realpath(path, real) ? pl_intern(arena, real) : path;
+}
+
 /* As git writes it. A tab ends a name with spaces, and an odder one is quoted like a C string. */
 static void put_name(pl_text *diff, const char *marker, char side, const char *name) {
     bool is_plain = !pl_ends_with(name, " ");
@@ -169,10 +178,15 @@ static bool put_hunks(pl_text *hunks, const listing *file, pl_error *error) {
 
 static bool put_file(pl_text *diff, const pl_patched_file *patched, const pl_source *source,
                      pl_diff_options options, pl_error *error) {
-    const char *name = name_within(patched->tree->arena, options.folder, source->path);
+    pl_arena *arena = patched->tree->arena;
+    const char *path = without_links(arena, source->path);
+    const char *name = name_within(
+        arena,
+        strcmp(path, source->path) == 0 ? options.folder : without_links(arena, options.folder),
+        path);
     if (!name)
-        return pl_fail(error, "%s lies outside %s, so ask from a folder that holds it",
-                       source->path, options.folder);
+        return pl_fail(error, "%s lies outside %s, so ask from a folder that holds it", path,
+                       options.folder);
     bool has_bom = source->flags & PL_SOURCE_HAS_BOM;
     listing file = {source, .bom = has_bom && !options.stays_utf8 ? PL_BOM : ""};
     pl_text hunks = {0};
