@@ -149,7 +149,10 @@ def test_a_release_that_prints_is_not_moved(harness, strict, logs):
     helper = f"static void drop(cl_mem b) {{\n{'puts(__func__);' * logs}\nrelease(b);\n}}"
     body = "\ncl_mem a = make(2 * MIB);\nupload(a, 0, 64);\nshow(a);\nlater();\ndrop(a);\n"
     source = harness.write("program.c", main_with(body, HELPERS + helper))
-    text = patched(harness, strict(source), may_leave_out=logs)[source]
+    report = strict(source)
+    (finding,) = (f for f in report["findings"] if f["pattern"] == "late_deallocation")
+    assert finding["safety"] == ("check" if logs else "safe")
+    text = patched(harness, report, [finding], may_leave_out=logs)[source]
     assert has_lines(text, "later();\ndrop(a);") == logs
 
 

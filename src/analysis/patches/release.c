@@ -5,6 +5,7 @@
 #include "analysis/patches/patcher.h"
 
 #include "analysis/edits/old_releases.h"
+#include "source/dataflow/calls.h"
 #include "source/semantics/cfg.h"
 
 /* ---- The old releases ---- */
@@ -115,8 +116,7 @@ static bool always_prints(const pl_patcher *patcher, const pl_ast *statement) {
     PL_EACH (helper, &helpers) {
         const pl_ast *body = pl_ast_child(*helper, PL_ITS_BODY);
         for (const pl_ast *line = body ? body->first : NULL; line; line = line->next)
-            prints |= line->kind == PL_AST_EXPRESSION &&
-                      pl_is_call_to(line->first, "print printf fprintf puts fputs fwrite");
+            prints |= line->kind == PL_AST_EXPRESSION && pl_is_output_call(line->first);
     }
     pl_array_free(&helpers);
     return prints;

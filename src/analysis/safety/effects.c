@@ -102,6 +102,43 @@ static void doubt_effect(const effects *state, const pl_ast *node) {
                               : "no longer run, and may have an effect: keep that part");
 }
 
+/* A call that prints, in a function of the user's that a call runs, or NULL. */
+static const pl_ast *output_under(pl_dataflow *flow, const pl_ast *call) {
+    pl_asts functions = {0}, called = {0};
+    const pl_ast *found = NULL;
+    pl_find_functions(flow->project, call->first, &functions);
+    for (size_t i = 0; i < functions.count && !found; i++) {
+        const pl_ast *function = functions.items[i];
+        PL_EACH_OF_KIND (inner, function, PL_AST_CALL) {
+            if (reports_failure(inner))
+                continue;
+            found = !found && pl_is_output_call(inner) ? inner : found;
+            called.count = 0;
+            pl_find_functions(flow->project, inner->first, &called);
+            PL_EACH (one, &called)
+                pl_asts_include(&functions, *one);
+        }
+    }
+    pl_array_free(&functions);
+    pl_array_free(&called);
+    return found;
+}
+
+void pl_doubt_logged_release(const pl_review *review, const pl_node *release) {
+    if (!release->lines)
+        return;
+    PL_EACH (name, &review->names) {
+        PL_EACH_NODE_OF_LINES (node, release->lines) {
+            /* Of a `clean_up()`, which is not given the object, only the line within it changes. */
+            const pl_ast *call =
+                node->text == (*name)->text ? pl_ast_enclosing(node, PL_AST_CALL) : NULL;
+            const pl_ast *output = call ? output_under(review->flow, call) : NULL;
+            if (output)
+                pl_doubt_at(review, output, "which prints as %s is released", review->name);
+        }
+    }
+}
+
 /* ---- Finding the inputs ---- */
 
 static bool is_being_constructed(pl_dataflow *flow, const pl_ast *name, pl_meaning meaning) {

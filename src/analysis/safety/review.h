@@ -100,5 +100,7 @@ void pl_doubt_rebinding(const pl_review *review, const pl_reference *binding);
 /* In effects.c. Adds doubts about what else a statement does, if it moves to an insertion point or,
  * with NULL, is taken away. */
 void pl_doubt_effects(pl_review *review, const pl_node *statement, const pl_insertion_point *to);
+/* The same for what an old release prints, as a helper that logs each one does. */
+void pl_doubt_logged_release(const pl_review *review, const pl_node *release);
 
 #endif

@@ -51,6 +51,7 @@ static void doubt_old_releases(const pl_review *review, const pl_node *instead) 
             pl_doubt_node(review, line_of_guard(guard),
                           "after which this line may not run, so that %s is never released",
                           review->name);
+        pl_doubt_logged_release(review, *release);
         if (pl_count_other_contexts(review->contexts, *release) >
             PL_MAX(review->edit->bindings.count, 1))
             pl_doubt_node(review, *release, "which also releases other objects");
@@ -237,6 +238,8 @@ static void review_reuse(pl_review *taker, pl_analysis *analysis) {
         doubt_sizes(taker, named, donor.group->named);
         doubt_sizes(taker, donor.group->named, named);
         pl_doubt_effects(taker, named, NULL);
+        PL_EACH (release, &donor.releases)
+            pl_doubt_logged_release(&donor, *release);
         pl_doubt_effects(&donor, donor.group->named, &taker->edit->change.insertion);
     }
     pl_review_end(&donor);

@@ -46,4 +46,8 @@ pl_kernel_argument pl_kernel_argument_of(const pl_ast *call);
 /* The value of a NUMBER, or else PL_NONE. */
 uint32_t pl_literal_number(const pl_ast *expression);
 
+static inline bool pl_is_output_call(const pl_ast *node) {
+    return pl_is_call_to(node, "print printf fprintf puts fputs fwrite");
+}
+
 #endif
