@@ -65,11 +65,16 @@ typedef enum {
     PL_NAMES_ATTRIBUTE_GETTER,    /* It takes the names of attributes as strings. */
     PL_NAMES_TRANSPARENT_CONTEXT, /* A context manager that swallows no exception, or its module. */
     PL_NAMES_DEBUGGER,            /* It lets a person read the caller's variables. */
-    PL_NAMES_EXIT,                /* It ends the program. */
-    PL_NAMES_WEAK_REFERENCE,      /* It refers to its argument without keeping that alive. */
-    PL_NAMES_WEAK_CONTAINER,      /* The same for what is stored in it. */
-    PL_NAMES_PLAIN_BASE,          /* A class that reads no attribute that the user gives it. */
-    PL_NAMES_RANDOM_SOURCE,       /* A generator whose state checkpointing does not restore. */
+    PL_NAMES_EVALUATOR,         /* It looks up the names in a text among its caller's variables. */
+    PL_NAMES_EVALUATING_MODULE, /* A package whose objects do that too, */
+    PL_NAMES_EVALUATING_METHOD, /* by these methods. */
+    PL_NAMES_FRAME_QUERY,       /* A method that does it for the names after an `@`. */
+    PL_NAMES_FINALIZED,         /* Its result removes a file or the like when it is freed. */
+    PL_NAMES_EXIT,              /* It ends the program. */
+    PL_NAMES_WEAK_REFERENCE,    /* It refers to its argument without keeping that alive. */
+    PL_NAMES_WEAK_CONTAINER,    /* The same for what is stored in it. */
+    PL_NAMES_PLAIN_BASE,        /* A class that reads no attribute that the user gives it. */
+    PL_NAMES_RANDOM_SOURCE,     /* A generator whose state checkpointing does not restore. */
     /* In Python source, about tensors and their graphs. */
     PL_NAMES_FAMILIAR_MODULE,   /* It runs a backward pass only in a function that is named so. */
     PL_NAMES_BACKWARD_FUNCTION, /* It runs a backward pass. */
@@ -85,6 +90,7 @@ typedef enum {
     PL_NAMES_APPLIES_GRADIENTS, /* An optimizer's method that uses them. */
     PL_NAMES_CLEARS_GRADIENTS,  /* A method that releases them, and does nothing else. */
     PL_NAMES_ADDS_PARAMETERS,   /* An optimizer's method that gives it more to train. */
+    PL_NAMES_REGISTERS_STATE,   /* It names an attribute that a module saves and loads. */
     PL_NAMES_RAW_ADDRESS,       /* It gives an address, which does not keep the memory. */
     PL_NAMES_STREAM,            /* It makes a stream of a device. */
     PL_NAMES_TRANSFORMATION,    /* It turns a function into one that keeps no argument. */

@@ -48,6 +48,7 @@ const pl_framework pl_pytorch = {
     .names[PL_NAMES_APPLIES_GRADIENTS] = "step unscale_",
     .names[PL_NAMES_CLEARS_GRADIENTS] = "zero_grad",
     .names[PL_NAMES_ADDS_PARAMETERS] = "add_param_group",
+    .names[PL_NAMES_REGISTERS_STATE] = "register_buffer register_parameter",
     .names[PL_NAMES_RAW_ADDRESS] = "data_ptr",
     .names[PL_NAMES_STREAM] = "Stream",
 };

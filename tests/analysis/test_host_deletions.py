@@ -1,6 +1,7 @@
 """`del` for the host's arrays and data frames: each plan is applied, and measured again."""
 
 import linecache
+import re
 import sys
 import textwrap
 
@@ -109,6 +110,59 @@ def test_a_line_that_takes_an_address_is_to_be_checked(harness):
     (finding,) = (f for f in report["findings"] if f["held_by"] == "buffer")
     assert (finding["safety"], report.planned) == ("check", [])
     assert [doubt["line"] for doubt in finding["doubts"]] == [report.lines["address"]]
+
+
+DEAD = "raw = load()\nlarge = np.ones(32 * MIB, np.uint8)\n"
+LOAD = "def load():\n    return np.ones(16 * MIB, np.uint8)\n"
+# In each, «this|that» is what differs between the risky program and the safe one.
+RELIANCES = {
+    "a weak cache": """
+        import weakref
+        cache = «weakref.WeakValueDictionary()|{}»  # @doubt
+        def load():
+            array = np.ones(16 * MIB, np.uint8)
+            if LONG:
+                cache["raw"] = array
+            return array
+    """,
+    "a library that may keep a pointer": """
+        from ctypes import CDLL, c_int
+        library = «CDLL(None)|c_int(0)»  # @doubt
+        load = lambda: np.ones(16 * MIB, np.uint8)
+    """,
+    "a folder that another run would have": """
+        import tempfile
+        class load:
+            def __init__(self):
+                self.rows = np.ones(16 * MIB, np.uint8)
+                if LONG:
+                    self.folder = tempfile.«TemporaryDirectory|mkdtemp»()  # @doubt
+    """,
+}
+
+
+@pytest.mark.parametrize("is_risky", [True, False])
+@pytest.mark.parametrize("name", RELIANCES)
+def test_what_relies_on_a_variable_without_holding_it_is_to_be_checked(harness, name, is_risky):
+    body = re.sub("«(.*)\\|(.*)»", r"\1" if is_risky else r"\2", textwrap.dedent(RELIANCES[name]))
+    report = profile(harness, PRELUDE + body + DEAD)
+    (finding,) = (f for f in report["findings"] if f["held_by"] == "raw")
+    assert [doubt["line"] for doubt in finding["doubts"]] == [report.lines["doubt"]] * is_risky
+
+
+def test_a_global_stays_for_the_prompt_that_follows_the_script(harness):
+    script = harness.write("program.py", PRELUDE + LOAD + DEAD)
+    report = harness.profile(sys.executable, script, env={**AMPLE_TIME, "PYTHONINSPECT": "1"})
+    assert report.planned == []
+
+
+def test_a_patch_is_for_the_file_that_a_link_leads_to(harness):
+    script = harness.write("program.py", PRELUDE + LOAD + DEAD)
+    link = harness.folder / "link.py"
+    link.symlink_to(script)
+    report = harness.profile(sys.executable, link, env=AMPLE_TIME)
+    assert "\n+++ b/program.py\n" in report["patch"]
+    assert "\n+del raw\n" in report["patch"]
 
 
 def test_a_raw_frame_of_pandas_is_deleted_unless_its_columns_are_shared(harness):

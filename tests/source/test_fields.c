@@ -96,6 +96,21 @@ TEST(code_that_has_the_owner_may_read_any_field) {
     WHOLE_USE(3, "o.layers[3].x", "o = f()\nfor p in o.layers:\n  dump(p)\n");
 }
 
+TEST(so_may_whatever_else_keeps_an_owner_that_a_function_gives) {
+#define GIVEN(body) "o = load(i)\ndef load(i):\n  " body "\n"
+    WHOLE_USE(0, "o[\"x\"]", GIVEN("item = {'x': 1}\n  return item"));
+    WHOLE_USE(4, "o[\"x\"]", GIVEN("item = {'x': 1}\n  if a: cache[i] = item\n  return item"));
+    WHOLE_USE(3, "o[\"x\"]", GIVEN("if a: return cache[i]\n  return {'x': 1}"));
+    WHOLE_USE(3, "o[\"x\"]", GIVEN("if a: return cache.get(i)\n  return read(i)"));
+    WHOLE_USE(0, "o[\"x\"]", GIVEN("return read(i) if a else load(i - 1)"));
+    WHOLE_USE(5, "o[\"x\"]", GIVEN("return read(i)\ndef read(i):\n  return self.last"));
+}
+
+TEST(a_modules_buffer_stays_for_its_state_dict) {
+    DEATHS("", "self", METHOD "  def g(self):\n    self.register_buffer('x', None)\n");
+    DEATHS("4", "self", METHOD "  def g(self):\n    self.register_buffer('y', None)\n");
+}
+
 TEST(so_may_any_method_of_its_class) {
     WHOLE_USE(8, "self.x", METHOD "class D(C):\n  def save(self):\n    dump(self)\n");
     WHOLE_USE(0, "self.x", METHOD "class D:\n  def save(self):\n    dump(self)\n");
@@ -113,6 +128,8 @@ int main(void) {
         cmocka_unit_test(a_field_is_set_only_where_its_owner_is_known_to_exist),
         cmocka_unit_test(a_method_that_calls_itself_along_a_chain_ends_the_search),
         cmocka_unit_test(code_that_has_the_owner_may_read_any_field),
+        cmocka_unit_test(so_may_whatever_else_keeps_an_owner_that_a_function_gives),
+        cmocka_unit_test(a_modules_buffer_stays_for_its_state_dict),
         cmocka_unit_test(so_may_any_method_of_its_class),
     };
     return cmocka_run_group_tests(tests, NULL, clean_up);

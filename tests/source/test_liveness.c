@@ -107,6 +107,29 @@ TEST(reading_every_name_matters_only_once_the_name_is_bound) {
     DEATHS("", "def g():\n  return frame.f_locals\nx = 1\nh(x)\n");
 }
 
+TEST(a_library_may_look_a_name_up_in_a_text) {
+    DEATHS("", "x = 1\ng(x)\nframe.query('a in @x')\n");
+    DEATHS("2", "x = 1\ng(x)\nframe.query('x in @xs')\n");
+    DEATHS("", "x = 1\ng(x)\nframe.eval(RULE)\n", "b.py", "RULE = 'a * @x'\n");
+    DEATHS("2", "x = 1\ng(x, 'x')\nself.query(h)\n");
+    DEATHS("", "import pandas as pd\nx = 1\ng(x)\npd.eval('x+1')\n");
+    DEATHS("", "from numexpr import evaluate\nx = 1\ng(x)\nevaluate('2*x')\n");
+    DEATHS("3", "from numexpr import evaluate\nx = 1\ng(x)\nevaluate('exp(y)')\n");
+    DEATHS("", "import cProfile\nx = 1\ng(x)\ncProfile.run('h(x)')\n");
+    DEATHS("", "import duckdb\ndef f():\n  x = 1\n  g(x)\n  con.execute('from\\nx')\n");
+    DEATHS("4", "import sqlite3\ndef f():\n  x = 1\n  g(x)\n  con.execute('from x')\n");
+    DEATHS("", "import duckdb\nx = 1\ng(x)\ndef h():\n  con.sql(file.read())\nh()\n");
+    DEATHS("", "import duckdb\nx = 1\ng(x)\nfor t in ['x']:\n  con.sql(f'from {t}')\n");
+    DEATHS("3", "import duckdb\nx = 1\ng(x)\nfor t in ['y']:\n  con.sql(f'from {t}')\n");
+    DEATHS("4", "import duckdb\ncon.sql(text)\nx = 1\ng(x)\n");
+}
+
+TEST(another_file_may_read_a_name_through_a_frame_or_as_an_export) {
+    DEATHS("", "x = 1\ng(x)\nh()\n", "b.py", "def h():\n  show(sys._getframe(1).f_locals)\n");
+    DEATHS("", "__all__ = ['x']\nx = 1\ng(x)\n");
+    DEATHS("3", "__all__ = ['y']\nx = 1\ng(x)\n");
+}
+
 TEST(a_function_that_reads_every_global_matters_where_it_is_called) {
     DEATHS("5", "def load():\n  exec(a, globals())\nload()\nx = 1\ng(x)\n");
     DEATHS("6", "def load():\n  return eval(a)\ndef set_up(): load()\nset_up()\nx = 1\ng(x)\n");
@@ -176,6 +199,8 @@ int main(void) {
         cmocka_unit_test(exceptions),
         cmocka_unit_test(a_name_that_other_code_can_read_never_dies),
         cmocka_unit_test(reading_every_name_matters_only_once_the_name_is_bound),
+        cmocka_unit_test(a_library_may_look_a_name_up_in_a_text),
+        cmocka_unit_test(another_file_may_read_a_name_through_a_frame_or_as_an_export),
         cmocka_unit_test(a_function_that_reads_every_global_matters_where_it_is_called),
         cmocka_unit_test(another_file_can_read_a_global_only_through_its_module),
         cmocka_unit_test(a_name_that_only_exec_can_have_defined_is_unseen_code),

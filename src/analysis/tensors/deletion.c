@@ -9,6 +9,7 @@
  * it at any time, as a closure does. */
 #include "analysis/findings/largest.h"
 #include "analysis/tensors/study.h"
+#include "source/semantics/fields.h"
 
 static pl_statement_shape shape_of(const pl_ast *statement) {
     if (pl_ast_is(statement, PL_AST_FOR, PL_AST_WHILE))
@@ -46,6 +47,10 @@ static bool has_weak_containers(const pl_project *project) {
  * run knows of the addresses that it saw taken. */
 static bool may_rely_on(pl_study *study, const pl_ast *mention) {
     const pl_ast *statement = pl_statement_of(mention);
+    /* Another object may get the id of one that has been freed. */
+    if (mention->role == PL_ITS_ARGUMENT &&
+        pl_is_builtin(study->project, mention->parent->first, "id"))
+        return true;
     bool is_stored = false;
     PL_EACH_OWN_NODE(node, statement) {
         if ((node->role == PL_ITS_CALLEE &&
@@ -58,7 +63,31 @@ static bool may_rely_on(pl_study *study, const pl_ast *mention) {
     return is_stored && mention->role != PL_ITS_OBJECT && has_weak_containers(study->project);
 }
 
+/* The run shows the finalizers that an object had. With other options it may have more:
+ *
+ *     if spills:
+ *         self.folder = TemporaryDirectory()    # `del dataset` would remove the folder.
+ */
+static void doubt_finalizers(pl_study *study, pl_edit *edit, const pl_var *var) {
+    pl_asts makers = {0};
+    pl_has_own_object(study->project, var, &makers);
+    for (size_t i = 0, count = makers.count; i < count; i++)
+        pl_find_related_classes(study->project, makers.items[i], &makers);
+    PL_EACH (mention, &var->mentions)
+        if (pl_is_simple(pl_statement_of(*mention)))
+            pl_push(&makers, pl_statement_of(*mention));
+    PL_EACH (maker, &makers)
+        PL_EACH_OF_KIND (call, *maker, PL_AST_CALL)
+            if (pl_calls_one_of(call, PL_NAMES_FINALIZED) && call->parent->kind != PL_AST_ALIAS)
+                pl_doubt_line(study, edit, call,
+                              pl_intern_format(study->arena,
+                                               "whose result may last only as long as %s",
+                                               var->name));
+    pl_array_free(&makers);
+}
+
 static void judge(pl_study *study, pl_edit *edit, const pl_var *var) {
+    doubt_finalizers(study, edit, var);
     PL_EACH (mention, &var->mentions)
         if ((*mention)->flags & PL_LOADED && may_rely_on(study, *mention))
             pl_doubt_line(

@@ -69,12 +69,27 @@ static const char *why_estimated(const pl_heap *heap, const pl_edit *edit) {
                : NULL;
 }
 
-/* An address does not keep its array alive, and the run does not show whose is taken. */
-static void doubt_addresses(pl_study *study) {
-    PL_EACH_PYTHON_NODE(node, study->project)
-    if (node->kind == PL_AST_MEMBER && pl_names_one_of(node, PL_NAMES_RAW_ADDRESS))
-        PL_EACH (edit, &study->proposals)
-            pl_doubt_line(study, *edit, node, "which takes an address that must stay valid");
+/* Neither an address nor a weak reference keeps an array alive, and the run does not show whose is
+ * taken. It does show a weak reference to `self`. Returns NULL for a node that takes neither. */
+static const char *why_unowned(const pl_project *project, const pl_ast *node) {
+    if (!(node->flags & PL_LOADED))
+        return NULL;
+    bool is_imported = pl_import_origin(project, node) == PL_ORIGIN_LIBRARY;
+    if (pl_names_one_of(node, PL_NAMES_RAW_ADDRESS) &&
+        (node->kind == PL_AST_MEMBER || (is_imported && node->role == PL_ITS_CALLEE)))
+        return "which may take an address that must stay valid";
+    if (is_imported && node->role == PL_ITS_CALLEE && !pl_is_self(node->next) &&
+        pl_name_has_role(pl_qualified_name(project, node), PL_NAMES_WEAK_REFERENCE))
+        return "whose weak references would die sooner";
+    return NULL;
+}
+
+static void doubt_unowned_references(pl_study *study) {
+    PL_EACH_PYTHON_NODE(node, study->project) {
+        const char *reason = why_unowned(study->project, node);
+        for (size_t i = 0; reason && i < study->proposals.count; i++)
+            pl_doubt_line(study, study->proposals.items[i], node, reason);
+    }
 }
 
 static uint64_t least_to_free(const pl_process *process) {
@@ -100,7 +115,7 @@ void pl_study_host(pl_analysis *analysis) {
     pl_learn_typical_holders(&study);
     pl_find_reference_intervals(&study);
     pl_find_column_intervals(&study);
-    doubt_addresses(&study);
+    doubt_unowned_references(&study);
     PL_EACH (edit, &study.proposals)
         (*edit)->why_estimated = why_estimated(heap, *edit);
     pl_conclude_study(&study);

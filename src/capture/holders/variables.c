@@ -26,6 +26,14 @@ static uint32_t own_class(pl_holder_search *search, pl_py_object *value,
     return pl_vertex_for(search, value, PL_VERTEX_TYPE, pl_py_references(value));
 }
 
+/* Under `python -i`, a prompt follows the script. `inspect` is the second item of `sys.flags`. */
+static bool ends_in_prompt(void) {
+    pl_py_object *flags = pl_py.PySys_GetObject("flags");
+    int overflow;
+    return flags && pl_py_is(flags, "sys.flags") &&
+           pl_py.PyLong_AsLongLongAndOverflow(pl_py.PyTuple_GetItem(flags, 1), &overflow) > 0;
+}
+
 void pl_add_globals(pl_holder_search *search, pl_py_object *globals) {
     if (!globals || pl_map_get(&search->scopes, (uintptr_t)globals) ||
         !pl_map_put(&search->scopes, (uintptr_t)globals, 1))
@@ -39,8 +47,10 @@ void pl_add_globals(pl_holder_search *search, pl_py_object *globals) {
         memcpy(search->main_file, file, strlen(file) + 1);
     if (!file)
         file = *search->main_file ? search->main_file : "<string>";
-    /* Other modules may read an imported module's globals, so deleting those is not safe. */
-    pl_root variable = {.flags = PL_VARIABLE_GLOBAL | (is_main ? 0 : PL_VARIABLE_DELICATE),
+    /* Other modules may read an imported module's globals, and a person at a prompt the script's.
+     */
+    bool is_private = is_main && !ends_in_prompt();
+    pl_root variable = {.flags = PL_VARIABLE_GLOBAL | (is_private ? 0 : PL_VARIABLE_DELICATE),
                         .file = file,
                         .function = "<module>"};
     for (ssize_t at = 0; pl_py.PyDict_Next(globals, &at, &name, &value);) {

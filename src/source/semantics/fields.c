@@ -235,6 +235,10 @@ static const pl_ast *object_read_by(const search *state, const pl_ast *node) {
 
 static void find_live_points(search *state) {
     PL_EACH_PYTHON_NODE(node, state->project) {
+        /* A module's `state_dict()` reads a buffer, and `load_state_dict()` needs it. */
+        state->is_always_live |=
+            node->kind == PL_AST_STRING && node->text == state->field &&
+            pl_calls_one_of(pl_ast_enclosing(node, PL_AST_CALL), PL_NAMES_REGISTERS_STATE);
         const pl_ast *object = object_read_by(state, node);
         if (!object || pl_import_origin(state->project, object) == PL_ORIGIN_LIBRARY)
             continue;

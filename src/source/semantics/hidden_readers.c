@@ -3,6 +3,8 @@
 
 #include "source/semantics/values.h"
 
+#include <ctype.h>
+
 enum {
     /* Of callers, and of variables that a namespace is passed through. Beyond it, anything goes. */
     LONGEST_CHAIN = 4
@@ -130,12 +132,86 @@ static bool runs_code_that_names(const pl_ast *call, const char *name) {
            (strstr(text->text, "def ") || strstr(text->text, "lambda"));
 }
 
-const pl_ast *pl_find_reflective_reader(const pl_project *project, const pl_var *var) {
-    PL_EACH_NODE (node, var->scope->tree->nodes) {
-        if (is_frames_namespace(node))
-            return node;
-        if (!pl_ast_within(node, var->scope))
+/* ---- Libraries that look variables up by the names in a text ---- */
+
+static bool is_name_byte(char byte) {
+    return isalnum((unsigned char)byte) || byte == '_' || byte & 0x80;
+}
+
+/* Whether a string within a node has a name as a whole word, perhaps only after an `@`. Escapes are
+ * as written, so the `n` of "from\nraw" is no part of a word. */
+static bool has_word(const pl_ast *node, const char *name, bool needs_sign) {
+    PL_EACH_OF_KIND (string, node, PL_AST_STRING) {
+        const char *text = string->text;
+        for (const char *at = text; (at = strstr(at, name)); at++) {
+            bool starts = needs_sign ? at > text && at[-1] == '@'
+                                     : at == text || !is_name_byte(at[-1]) ||
+                                           (at > text + 1 && at[-2] == '\\');
+            if (starts && !is_name_byte(at[strlen(name)]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool imports_evaluating_module(const pl_project *project) {
+    PL_EACH_PYTHON_NODE(node, project) {
+        if (!pl_ast_parent_if(node, PL_AST_IMPORT, PL_ITS_ITEM))
             continue;
+        const char *path = *node->parent->text ? node->parent->text : node->text;
+        if (pl_framework_of_name(PL_NAMES_EVALUATING_MODULE, path, strcspn(path, ".")))
+            return true;
+    }
+    return false;
+}
+
+/* As `duckdb.sql("from raw")` and `frame.query("id in @raw")` do. A text that is put together
+ * elsewhere may be made of any string, and a whole query may come from a file. */
+static bool looks_up(const pl_project *project, const pl_ast *call, const char *name) {
+    if (call->kind != PL_AST_CALL || !call->first->next)
+        return false;
+    bool takes_any_word =
+        pl_name_has_role(pl_qualified_name(project, call->first), PL_NAMES_EVALUATOR) ||
+        (pl_receiver(call) && pl_calls_one_of(call, PL_NAMES_EVALUATING_METHOD) &&
+         imports_evaluating_module(project));
+    if (!takes_any_word && !(pl_receiver(call) && pl_calls_one_of(call, PL_NAMES_FRAME_QUERY)))
+        return false;
+    const pl_ast *text = pl_argument_value(call->first->next);
+    if (text->kind == PL_AST_STRING && !text->first)
+        return has_word(text, name, !takes_any_word);
+    bool may = takes_any_word && text->kind != PL_AST_STRING;
+    PL_EACH (tree, &project->python_trees)
+        may = may || has_word((*tree)->nodes, name, !takes_any_word);
+    return may;
+}
+
+/* A helper in any file can read its caller's variables through the frame. */
+static const pl_ast *find_frame_reader(const pl_project *project) {
+    static const char *const names[] = {"f_locals", "f_globals"};
+    for (size_t i = 0; i < PL_COUNT(names); i++)
+        PL_EACH (mention, pl_mentions(project, true, pl_intern(project->arena, names[i])))
+            if (is_frames_namespace(*mention))
+                return *mention;
+    return NULL;
+}
+
+/* `__all__ = ["table"]` says that programs which did not run import it. */
+static bool exports(const pl_ast *node, const char *name) {
+    return node->kind == PL_AST_ASSIGN && pl_ast_matches(node->first, PL_AST_NAME, "__all__") &&
+           has_word(node, name, false);
+}
+
+const pl_ast *pl_find_reflective_reader(const pl_project *project, const pl_var *var) {
+    const pl_ast *reader = find_frame_reader(project);
+    if (reader)
+        return reader;
+    PL_EACH_NODE (node, var->scope) {
+        if (pl_var_is_global(var) && exports(node, var->name))
+            return node;
+        if (looks_up(project, node, var->name) &&
+            (pl_var_is_global(var) || pl_function_of(node) == var->scope) &&
+            can_run_once_bound(project, var, node, 0))
+            return node;
         pl_reflection how = pl_reflection_of(project, node);
         bool sees = pl_var_is_global(var)
                         ? how.sees_globals

@@ -82,7 +82,8 @@ typedef struct {
     const pl_project *project;
     const pl_access_path *path;
     PL_ARRAY(alias) aliases;
-    pl_map known; /* Those, and the classes whose methods have been added. */
+    /* Those, the classes whose methods have been added, and the functions that give the object. */
+    pl_map known;
 } search;
 
 static bool is_news(search *state, const void *what, size_t depth) {
@@ -137,6 +138,8 @@ static bool is_harmless(search *state, const pl_ast *node, size_t depth) {
                follow(state, outer->first, depth);
     if (node->role == PL_ITS_ARGUMENT || outer->kind == PL_AST_KEYWORD)
         return follow_argument(state, node->role == PL_ITS_ARGUMENT ? node : outer, depth);
+    if (outer->kind == PL_AST_RETURN)
+        return pl_map_get(&state->known, pl_hash((uintptr_t)pl_function_of(node), depth));
     return node->role == PL_ITS_CALLEE || node->role == PL_ITS_TEST ||
            pl_ast_matches(outer, PL_AST_BINARY, "is") ||
            (pl_is_comparison(outer) && outer->last->kind == PL_AST_CONSTANT);
@@ -166,6 +169,31 @@ static const pl_ast *follow_into_methods(search *state, const pl_ast *class, siz
     return found;
 }
 
+/* Follows a value back into the user's functions that give it. Returns a node that may give an
+ * object which is also kept, as `return cache[i]` does, though the run may never have got there. */
+static const pl_ast *follow_back(search *state, const pl_ast *value, size_t depth) {
+    if (!pl_ast_is(value, PL_AST_CALL))
+        return NULL;
+    pl_asts functions = {0};
+    const pl_ast *found = NULL;
+    pl_find_functions(state->project, value->first, &functions);
+    PL_EACH (function, &functions) {
+        if (pl_is_constructor(*function) || !is_news(state, *function, depth))
+            continue;
+        PL_EACH_NODE_RUN(node, pl_body_of(*function), (*function)->limit) {
+            const pl_ast *given = node->kind == PL_AST_RETURN && !found ? node->first : NULL;
+            if (pl_ast_is(given, PL_AST_NAME))
+                follow(state, given, depth);
+            else if (pl_ast_is(pl_container_node(given), PL_AST_NAME, PL_AST_MEMBER))
+                found = given;
+            else if (given)
+                found = follow_back(state, given, depth);
+        }
+    }
+    pl_array_free(&functions);
+    return found;
+}
+
 static const pl_ast *whole_use_of(search *state, alias one) {
     const pl_project *project = state->project;
     /* Another file may have imported a global, under its own name or as a module's attribute. */
@@ -176,6 +204,11 @@ static const pl_ast *whole_use_of(search *state, alias one) {
             !is_harmless(state, *mention, one.depth))
             return *mention;
     const pl_ast *found = pl_find_reflective_reader(project, one.var);
+    PL_EACH (mention, &one.var->mentions) {
+        bool is_exact = false;
+        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        found = found || !is_exact ? found : follow_back(state, value, one.depth);
+    }
     pl_asts classes = {0};
     pl_has_own_object(project, one.var, &classes);
     PL_EACH (class, &classes)
