@@ -6,7 +6,6 @@
 #ifndef PL_ANSWER_ANSWER_H
 #define PL_ANSWER_ANSWER_H
 
-#include "answer/ending.h"
 #include "answer/patch.h"
 #include "answer/space.h"
 #include "answer/time.h"
@@ -25,6 +24,19 @@ typedef struct {
     pl_moment_kind kind;
     uint64_t nanoseconds; /* Since the program was started. */
 } pl_moment;
+
+/* How a run ended, in words that follow its name. */
+typedef struct {
+    const char *words;
+    const char *aside; /* With a space before it, or empty. */
+    bool is_bad;
+    bool has_code; /* The program itself exited, so the run's code is its exit status. */
+} pl_ending_words;
+
+pl_ending_words pl_describe_ending(pl_arena *arena, const pl_run *run);
+
+/* `exited 0` or `was killed by SIGKILL`. The ending must be known. */
+const char *pl_exit_words(pl_arena *arena, const pl_ending *ending);
 
 /* What is asked of a run. All zeros is the usual question. */
 typedef struct {

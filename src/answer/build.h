@@ -73,6 +73,8 @@ typedef struct {
 void pl_word_holding(const pl_answer *answer, const pl_space_answer *space,
                      pl_holding_tally *tally);
 
+pl_footprint pl_footprint_at_peak(const pl_run *run, const pl_heap *heap, uint32_t space);
+
 /* NULL if the space is no pool. */
 const pl_pool *pl_kept_pool_at(const pl_answer *answer, const pl_space_answer *space,
                                uint32_t event);

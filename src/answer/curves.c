@@ -43,15 +43,12 @@ static uint64_t curve_with(charting *state, const pl_finding *finding) {
 static void mark_object(const pl_answer *answer, const pl_heap *heap, uint32_t object, pl_map *seen,
                         pl_charted_finding *charted) {
     const pl_group *group = pl_group_of(&pl_analysis_of(answer, heap)->contexts, object);
-    if (charted->place_count == PL_MOST_MARKED_PLACES || pl_map_get(seen, (uintptr_t)group))
+    if (charted->place_count == PL_MOST_MARKED_PLACES || !pl_map_add(seen, (uintptr_t)group))
         return;
-    pl_map_put(seen, (uintptr_t)group, 1);
     const pl_place *place =
         pl_describe_object(answer, heap, object, heap->objects.items[object].made).made_at;
-    uint64_t key = place ? pl_place_key(place) : 1;
-    if (!pl_map_get(seen, key))
+    if (pl_map_add(seen, place ? pl_place_key(place) : 1))
         charted->made_at[charted->place_count++] = place;
-    pl_map_put(seen, key, 1);
 }
 
 static void mark_places(const pl_answer *answer, const pl_heap *heap, const pl_edit *edit,

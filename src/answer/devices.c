@@ -15,8 +15,7 @@ static const char *summary_of(const pl_answer *answer, const pl_monitored *devic
     if (of[PL_GAUGE_TOTAL_BYTES].highest != PL_UNREAD)
         pl_text_add(&text, " of %s", pl_size(of[PL_GAUGE_TOTAL_BYTES].highest).text);
     if (of[PL_GAUGE_CELSIUS].highest != PL_UNREAD)
-        pl_text_add(&text, "%s%" PRIu64 " °C at most", text.count ? ", " : "",
-                    of[PL_GAUGE_CELSIUS].highest);
+        pl_text_add_item(&text, ", ", "%" PRIu64 " °C at most", of[PL_GAUGE_CELSIUS].highest);
     if (of[PL_GAUGE_MILLIWATTS].mean != PL_UNREAD)
         pl_text_add_item(&text, ", ", "%.0f W", (double)of[PL_GAUGE_MILLIWATTS].mean / 1000);
     const char *whose = pid == answer->run->pid ? "this program"

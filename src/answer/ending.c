@@ -1,4 +1,5 @@
-#include "answer/ending.h"
+/* How a run ended, in words that follow its name. */
+#include "answer/answer.h"
 
 #include <signal.h>
 

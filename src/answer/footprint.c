@@ -1,4 +1,6 @@
-#include "answer/footprint.h"
+/* What a process had of a device at a space's peak, in the parts that add up to the monitor's
+ * figure. */
+#include "answer/build.h"
 
 #include "model/arrays.h"
 #include "model/segments.h"

@@ -1,4 +1,5 @@
-#include "answer/functions.h"
+/* What each of the user's functions cost, over all threads and processes of a run. */
+#include "answer/time.h"
 
 #include "base/keyed.h"
 

@@ -1,7 +1,6 @@
 #include "answer/lines.h"
 
 #include "base/keyed.h"
-#include "model/arrays.h"
 
 static uint64_t key_of(const pl_place *place, bool whole_function) {
     return !place ? 0 : whole_function ? pl_function_key(place) : pl_place_key(place);

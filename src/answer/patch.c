@@ -175,8 +175,7 @@ static const char *shown_lines(const pl_answer *answer, const char *diff) {
 
 void pl_answer_patch(pl_answer *answer) {
     pl_picks picks = {0};
-    pl_error unused;
-    pl_pick_findings(answer, "plan", false, &picks, &unused);
+    pl_pick_findings(answer, "plan", false, &picks, NULL);
     pl_diff_answer *patch = &answer->patch;
     *patch = pl_diff_of(answer, &picks, answer->run->working_folder, true);
     if (patch->made)

@@ -8,7 +8,7 @@ enum {
     NAMED_SHARE = 20, /* Of the difference. */
 };
 
-/* A recording from inside has measured its own stretch. */
+/* The peak RSS that a program measured itself during `peakline.record()`. Otherwise 0. */
 static uint64_t recorders_rss(const pl_run *run, const pl_heap *heap) {
     bool is_recorder =
         pl_run_is_window(run) && !pl_run_has_range(run) && heap->process->pid == run->pid;
@@ -25,7 +25,6 @@ static bool is_lower_bound(const pl_run *run, const pl_heap *heap) {
 /* What is resident and was not measured by itself. */
 static const char *remainder_words(const pl_run *run, const pl_heap *host,
                                    const pl_residence *residence, uint64_t excess) {
-    bool knows_files = residence != NULL;
     if (pl_run_is_window(run) || pl_run_has_range(run))
         return "mostly from before this stretch of the run";
     if (host->was_paused)
@@ -34,11 +33,11 @@ static const char *remainder_words(const pl_run *run, const pl_heap *host,
         excess > residence->anonymous_bytes + residence->file_bytes + residence->shared_bytes)
         return "of unknown kind, since RSS peaked between two readings";
     if (host->process->pid != run->pid)
-        return knows_files
+        return residence
                    ? "pages inherited at a fork, freed memory that malloc keeps, stacks or static data"
                    : "code, mapped files, pages inherited at a fork, or freed memory that malloc keeps";
-    return knows_files ? "freed memory that malloc or Python keeps, stacks or static data"
-                       : "code, mapped files, freed memory that malloc or Python keeps, or stacks";
+    return residence ? "freed memory that malloc or Python keeps, stacks or static data"
+                     : "code, mapped files, freed memory that malloc or Python keeps, or stacks";
 }
 
 static void add_excess(pl_text *text, const pl_run *run, const pl_heap *host, uint64_t excess) {

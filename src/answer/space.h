@@ -4,13 +4,22 @@
 
 #include "answer/advice.h"
 
-#include "answer/footprint.h"
 #include "answer/holdings.h"
 #include "model/pool.h"
+#include "model/run.h"
 
 enum {
     PL_OUTLINE_STEPS = 12
 };
+
+/* What a process had of a device beyond a space, at its peak. Either figure may be PL_UNREAD. */
+typedef struct {
+    const char *uuid;
+    uint64_t other_bytes; /* For a pool: what the space that it is carved out of has beside it. */
+    /* What the monitor counts beyond that space: the driver's own memory, code and padding. It is
+     * from the reading nearest to the peak during which that space stayed level. */
+    uint64_t context_bytes;
+} pl_footprint;
 
 /* A process's last failed allocation in one of its heaps. */
 typedef struct {

@@ -99,8 +99,7 @@ static void add_pool(const pl_answer *answer, pl_space_answer *space) {
     const pl_advice_section *section = &space->sections[PL_ADVICE_POOL];
     for (size_t i = 0; !section->is_borrowed && i < section->entries.count; i++) {
         const pl_entry *entry = &section->entries.items[i];
-        const pl_finding *found =
-            &pl_analysis_of(answer, space->heap)->findings.items[entry->finding->number];
+        const pl_finding *found = pl_finding_of(answer, entry->finding);
         add_entries(answer, space, "pool", entry, 1)->peak_bytes_after =
             found->saves_bytes ? found->peak_with_plan : PL_UNREAD;
     }

@@ -2,9 +2,22 @@
 #ifndef PL_ANSWER_TIME_H
 #define PL_ANSWER_TIME_H
 
-#include "answer/functions.h"
 #include "answer/lines.h"
 #include "answer/remark.h"
+
+typedef struct {
+    const pl_place *place; /* Its earliest line that was seen. */
+    pl_time own;           /* At its own lines. */
+    uint64_t total_ns;     /* With the user's functions that it called. */
+} pl_function;
+
+typedef PL_ARRAY(pl_function) pl_functions;
+
+/* The one with most time of its own comes first. Free the list with pl_array_free. */
+void pl_functions_collect(pl_functions *functions, const pl_times *times);
+
+/* The outermost of the user's functions under which a thread spent most time, or NULL. */
+const pl_place *pl_thread_function(const pl_thread_time *thread);
 
 /* A time as every form gives it. What was not measured is PL_UNREAD, and not 0. */
 typedef struct {

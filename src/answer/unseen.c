@@ -1,5 +1,4 @@
 #include "answer/unseen.h"
-
 #include "frameworks/framework.h"
 #include "model/deep.h"
 
@@ -19,15 +18,16 @@ static bool is_host(const char *space) {
     return strcmp(space, PL_HOST_SPACE) == 0;
 }
 
-/* The kernel tells the launcher of the largest process that was waited for, recorded or not. */
+/* The launcher gets the peak RSS of the largest process that was waited for, recorded or not. This
+ * returns it if it exceeds all that was recorded, and otherwise 0. */
 static uint64_t largest_unrecorded(const pl_run *run) {
     uint64_t mark = run->ending.peak_rss_bytes;
     bool is_whole = !pl_run_has_range(run) && !pl_run_is_window(run);
     return is_whole && mark > run->residents.combined_peak_bytes + LAUNCHERS_BYTES ? mark : 0;
 }
 
-/* A recording measures its own peak from inside. Without that, readings from outside are all there
- * is, and they miss a short one. */
+/* `peakline.record()` measures its own peak RSS. If it could not, the peak is unknown, since
+ * periodic readings from outside miss a short one. */
 uint64_t pl_resident_peak(const pl_run *run) {
     uint64_t read = run->residents.combined_peak_bytes, mark = run->ending.peak_rss_bytes;
     if (pl_run_is_imported(run) || (pl_run_is_window(run) && !mark))

@@ -85,7 +85,8 @@ pl_figure pl_duration(uint64_t nanoseconds) {
 bool pl_fail(pl_error *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
+    if (error)
+        vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     return false;
 }

@@ -35,7 +35,7 @@ typedef struct {
     char message[4608];
 } pl_error;
 
-/* Fills in the error and returns false. */
+/* Fills in the error, unless that is NULL, and returns false. */
 bool pl_fail(pl_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 bool pl_starts_with(const char *string, const char *prefix);

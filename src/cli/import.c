@@ -50,10 +50,9 @@ static int write_run(request *asked) {
     error = error ? error : start_file(asked, PL_SYMBOLS_NAME);
     error = error ? error : start_file(asked, PL_MANIFEST_NAME);
     const pl_record records[] = {
-        {.kind = PL_RECORD_ARGUMENT, .text = asked->path, .text_size = strlen(asked->path)},
-        {PL_MEMBERS(LAUNCH, 0, 0, 0, PL_OPTION_IMPORTED), .text = "snapshot",
-         .text_size = strlen("snapshot")},
-        {PL_RECORD_RESULT, end, NULL, 0, NULL, 0}};
+        {.kind = PL_RECORD_ARGUMENT, PL_WITH_TEXT(asked->path)},
+        {PL_MEMBERS(LAUNCH, 0, 0, 0, PL_OPTION_IMPORTED), PL_WITH_TEXT("snapshot")},
+        {PL_RECORD_RESULT, .time = end}};
     for (size_t i = 0; i < PL_COUNT(records) && !error; i++)
         error = pl_stream_write(&asked->stream, &records[i]);
     pl_stream_close(&asked->stream);

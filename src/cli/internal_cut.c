@@ -1,4 +1,5 @@
 /* Makes a run of one stretch of another: a manifest that says which, beside links to the traces. */
+#include "base/path.h"
 #include "cli/internal.h"
 #include "load/inventory.h"
 #include "load/run.h"
@@ -10,7 +11,6 @@
 #include "trace/switches.h"
 #include "trace/writer.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/sendfile.h>
 
@@ -60,7 +60,6 @@ static int copy_file(const char *from, const char *to) {
 
 /* Under the launcher a trace's chunks are written again, so a link to it would not last. */
 static int repack(cut *state, pl_reader *reader, const char *to) {
-    pl_error ignored;
     if (!reader)
         return EBADMSG;
     pl_packer packer;
@@ -70,7 +69,7 @@ static int repack(cut *state, pl_reader *reader, const char *to) {
     for (const pl_record *record; (record = pl_reader_next(reader, &stream));)
         if (record->time >= state->from || !pl_is_event(record->kind))
             pl_packer_put(&packer, record, stream);
-    int cause = pl_reader_finish(reader, &ignored) ? pl_packer_commit(&packer, NULL) : EBADMSG;
+    int cause = pl_reader_finish(reader, NULL) ? pl_packer_commit(&packer, NULL) : EBADMSG;
     pl_packer_close(&packer);
     return cause;
 }
@@ -82,14 +81,13 @@ static void take_file(cut *state, const char *name) {
     if (state->cause || !pl_read_file_header(from, &header))
         return;
     if (header.limit)
-        state->cause = repack(state, pl_reader_open(from, &(pl_error){0}), to);
+        state->cause = repack(state, pl_reader_open(from, NULL), to);
     else if (link(from, to) != 0)
         state->cause = copy_file(from, to);
 }
 
 static pl_reader *open_member(cut *state, const pl_member *member, pl_bundled_file which) {
-    return pl_reader_adopt(pl_member_extract(state->bundle, member, which), PL_BUNDLE_NAME,
-                           &(pl_error){0});
+    return pl_reader_adopt(pl_member_extract(state->bundle, member, which), PL_BUNDLE_NAME, NULL);
 }
 
 /* Its own name may be that of another process with the same pid. */
@@ -104,17 +102,14 @@ static void take_member(cut *state, const pl_member *member) {
 }
 
 static bool read_start(cut *state, trace *one) {
-    pl_error ignored;
     pl_reader *reader = one->member
                             ? open_member(state, one->member, PL_BUNDLED_TRACE)
-                            : pl_reader_open(path_of(state, state->source, one->name), &ignored);
-    uint32_t stream;
-    const pl_record *first = reader ? pl_reader_next(reader, &stream) : NULL;
+                            : pl_reader_open(path_of(state, state->source, one->name), NULL);
+    const pl_record *first = reader ? pl_reader_next(reader, &(uint32_t){0}) : NULL;
     if (first && first->kind == PL_RECORD_PROCESS)
         *one = (trace){one->name, (uint32_t)pl_field(first, PL_PROCESS_PID),
                        (uint32_t)pl_field(first, PL_PROCESS_PARENT), first->time, one->member};
-    if (reader)
-        pl_reader_finish(reader, &ignored);
+    pl_reader_finish(reader, NULL);
     return one->pid != 0;
 }
 
@@ -131,14 +126,11 @@ static void take_traces(cut *state) {
         if (read_start(state, &one))
             pl_push(&traces, one);
     }
-    DIR *folder = opendir(state->source);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    PL_EACH_FILE (entry, folder, state->source) {
         trace one = {.name = pl_intern(&state->arena, entry->d_name)};
         if (pl_ends_with(one.name, PL_TRACE_SUFFIX) && read_start(state, &one))
             pl_push(&traces, one);
     }
-    if (folder)
-        closedir(folder);
     pl_sort(&traces, earliest_first);
     const trace *own = NULL;
     PL_EACH (one, &traces)
@@ -226,23 +218,21 @@ static void take_record(cut *state, const pl_record *record) {
 static bool take_manifest(cut *state, pl_error *error) {
     const char *path = path_of(state, state->source, PL_MANIFEST_NAME);
     pl_reader *reader = pl_reader_open(path, error);
-    uint32_t stream;
-    for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));)
+    PL_EACH_RECORD (record, reader)
         take_record(state, record);
     put_last_switches(state, path);
-    return reader && pl_reader_finish(reader, error);
+    return pl_reader_finish(reader, error);
 }
 
 static void put_names(cut *state, const pl_words *words) {
     /* A test's name has its parameters in it. */
     const char *title = words->count ? pl_masked_text(&state->arena, words->items[0]) : "";
     if (*title)
-        put(state, (pl_record){PL_RECORD_TITLE, 0, NULL, 0, title, strlen(title)});
+        put(state, (pl_record){PL_RECORD_TITLE, PL_WITH_TEXT(title)});
     for (size_t at = 1; at + CELL_WORDS <= words->count; at += CELL_WORDS) {
         const char *file = words->items[at];
         const char *both = pl_intern_format(&state->arena, "%s%s", file, words->items[at + 1]);
-        put(state,
-            (pl_record){PL_MEMBERS(ALIAS, strlen(file)), .text = both, .text_size = strlen(both)});
+        put(state, (pl_record){PL_MEMBERS(ALIAS, strlen(file)), PL_WITH_TEXT(both)});
     }
 }
 

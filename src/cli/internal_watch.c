@@ -1,11 +1,11 @@
 /* Does for a program that records itself what the launcher does beside one that it started. */
 #include "base/clock.h"
+#include "base/path.h"
 #include "cli/internal.h"
 #include "launch/monitor/monitor.h"
 #include "source/privacy/secrets.h"
 #include "trace/stamp.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -44,8 +44,7 @@ static uint64_t started_at(pid_t pid) {
 }
 
 static int write_text(watch *state, pl_record_kind kind, const char *text) {
-    return pl_stream_write(&state->stream,
-                           &(pl_record){.kind = kind, .text = text, .text_size = strlen(text)});
+    return pl_stream_write(&state->stream, &(pl_record){.kind = kind, PL_WITH_TEXT(text)});
 }
 
 static int start_manifest(watch *state, const pl_words *command) {
@@ -67,7 +66,7 @@ static int start_manifest(watch *state, const pl_words *command) {
     const char *host = state->system.nodename;
     pl_record launch = {PL_MEMBERS(LAUNCH, state->pid, 0, started_at(state->pid),
                                    PL_OPTION_WINDOW | PL_OPTION_LATE),
-                        .time = pl_now(), .text = host, .text_size = strlen(host)};
+                        .time = pl_now(), PL_WITH_TEXT(host)};
     return cause ? cause : pl_stream_write(&state->stream, &launch);
 }
 
@@ -89,17 +88,14 @@ static bool follow(watch *state) {
 
 /* After a crash, what was recorded moves up into the folder that the program named. */
 static void dispose_of(const char *path, bool is_kept) {
-    DIR *folder = opendir(path);
     pl_text above = {0};
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    PL_EACH_FILE (entry, folder, path) {
         above.count = 0;
         pl_text_add(&above, "../%s", entry->d_name);
         if (entry->d_name[0] != '.' &&
             (!is_kept || linkat(dirfd(folder), entry->d_name, dirfd(folder), above.items, 0) == 0))
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
-    if (folder)
-        closedir(folder);
     rmdir(path);
     pl_array_free(&above);
 }

@@ -1,4 +1,5 @@
-#include "cli/patch.h"
+/* `peakline report --patch`. */
+#include "cli/request.h"
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -24,11 +25,9 @@ static uint64_t key_of(const pl_rank_finding *finding) {
 /* Notes a rank's findings, and says whether any that could be picked is new. */
 static bool has_news(const patching *state, const pl_rank *rank, pl_map *seen) {
     bool is_new = false;
-    PL_EACH (finding, &rank->findings) {
-        is_new |= !pl_map_get(seen, key_of(finding)) &&
+    PL_EACH (finding, &rank->findings)
+        is_new |= pl_map_add(seen, key_of(finding)) &&
                   (finding->is_planned || strcmp(state->list, "plan") != 0);
-        pl_map_put(seen, key_of(finding), 1);
-    }
     return is_new;
 }
 

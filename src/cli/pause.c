@@ -27,8 +27,7 @@ static bool is_running(const char *manifest, const char *folder, pl_error *error
     if (!reader)
         return false;
     bool ended = false;
-    uint32_t stream;
-    for (const pl_record *record; (record = pl_reader_next(reader, &stream));)
+    PL_EACH_RECORD (record, reader)
         ended |= record->kind == PL_RECORD_RESULT;
     pl_reader_finish(reader, error);
     return !ended || pl_fail(error, "the run %s has ended: name one that is running", folder);

@@ -2,7 +2,6 @@
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/patch.h"
 #include "cli/request.h"
 #include "cli/terminal.h"
 #include "launch/folders.h"

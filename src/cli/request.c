@@ -7,7 +7,6 @@
 
 #include <errno.h>
 
-/* Returns the option that it took, or NULL. */
 int pl_read_request(pl_request *request, const pl_usage *usage, char **arguments) {
     *request = (pl_request){.reading = {.user_code_filter = &request->user_code_filter,
                                         .progress = pl_start_progress()}};

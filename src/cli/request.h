@@ -53,4 +53,8 @@ void pl_close_run(pl_opened *opened);
 /* The status with which a command ends, once it has said what went wrong, if anything did. */
 int pl_conclude(bool is_done, pl_error *error);
 
+/* Prints the diff for the findings that a list names, or for the plan if that is NULL, and says on
+ * standard error what it leaves out. Returns the command's exit status. */
+int pl_print_patch(const pl_opened *opened, const pl_request *request, const char *list);
+
 #endif

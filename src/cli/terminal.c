@@ -66,8 +66,7 @@ int pl_complain(int status, const char *format, ...) {
     va_end(arguments);
     pl_end_progress();
     pl_screen screen = {.out = stderr, .options = &(pl_report_options){0}};
-    pl_put(&screen, PL_NORMAL, text.items);
-    pl_end_line(&screen);
+    pl_put_line(&screen, PL_NORMAL, text.items);
     fflush(stderr);
     pl_array_free(&text);
     return status;

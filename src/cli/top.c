@@ -83,12 +83,6 @@ static bool rest(uint64_t worked_ns, const struct termios *usual) {
     return !heard && key != 'q' && key != 'Q';
 }
 
-static bool reopen(pl_opened *opened, const pl_request *request, const char *folder,
-                   pl_error *error) {
-    pl_close_run(opened);
-    return pl_open_answer(opened, request, folder, error);
-}
-
 static bool follow(pl_opened *opened, const pl_request *request, const struct termios *usual,
                    pl_error *error) {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
@@ -104,7 +98,8 @@ static bool follow(pl_opened *opened, const pl_request *request, const struct te
         if (!rest(worked, usual))
             break;
         uint64_t start = pl_now();
-        is_open = reopen(opened, request, folder, error);
+        pl_close_run(opened);
+        is_open = pl_open_answer(opened, request, folder, error);
         worked = pl_now() - start;
     }
     give_terminal_back(usual);
@@ -125,7 +120,7 @@ int pl_command_top(char **arguments) {
     request.is_glance = true;
     request.question = (pl_question){.at.kind = PL_AT_NOW, .without_advice = true};
     if (status < 0) {
-        bool is_open = reopen(&opened, &request, NULL, &error);
+        bool is_open = pl_open_answer(&opened, &request, NULL, &error);
         if (is_open && !once && opened.run.is_running && pl_is_terminal(stdout) &&
             tcgetattr(STDIN_FILENO, &usual) == 0)
             is_open = follow(&opened, &request, &usual, &error);

@@ -89,16 +89,15 @@ static bool view(pl_opened *opened, const char *wanted, bool opens, pl_error *er
 
 int pl_command_view(char **arguments) {
     const char *wanted = NULL;
-    bool only_writes = false, no_source = false;
-    const pl_option options[] = {{"--output", "-o", .value = &wanted},
-                                 {"--no-source", .flag = &no_source},
-                                 {"--no-open", .flag = &only_writes}};
+    bool only_writes = false;
     pl_request request;
+    const pl_option options[] = {{"--output", "-o", .value = &wanted},
+                                 {"--no-source", .flag = &request.reading.hides_source},
+                                 {"--no-open", .flag = &only_writes}};
     pl_opened opened = {0};
     pl_error error;
     int status = pl_read_request(
         &request, &(pl_usage){"view", help, options, PL_COUNT(options), false}, arguments);
-    request.reading.hides_source = no_source;
     request.reading.details = true;
     if (status < 0)
         status = pl_conclude(pl_open_answer(&opened, &request, NULL, &error) &&

@@ -2,6 +2,7 @@
 
 #include "answer/job/job.h"
 #include "base/clock.h"
+#include "base/path.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -127,8 +128,7 @@ const char *pl_newest_run(pl_arena *arena) {
     const char *newest = NULL;
     uint64_t newest_time = 0;
     for (size_t i = 0; i < PL_COUNT(prefixes); i++) {
-        DIR *folder = opendir(*prefixes[i] ? prefixes[i] : ".");
-        for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        PL_EACH_FILE (entry, folder, *prefixes[i] ? prefixes[i] : ".") {
             const char *run = pl_intern_format(arena, "%s%s", prefixes[i], entry->d_name);
             const char *manifest = pl_intern_format(arena, "%s/" PL_MANIFEST_NAME, run);
             struct stat status;
@@ -140,8 +140,6 @@ const char *pl_newest_run(pl_arena *arena) {
                 newest_time = pl_nanoseconds(status.st_mtim);
             }
         }
-        if (folder)
-            closedir(folder);
     }
     return newest;
 }

@@ -1,4 +1,7 @@
-#include "load/imports.h"
+/* Adds to a run the user's Python files that its sources import. Such a file may be in no stack,
+ * yet still read a variable that an edit would delete. The run gets the file's text if the import
+ * is known to have run, and otherwise its skeleton. */
+#include "load/trace_files.h"
 
 #include "source/privacy/skeleton.h"
 #include "source/tree.h"
@@ -27,9 +30,8 @@ static void find_lines_run(search *state) {
     pl_map seen = {0};
     PL_EACH_HEAP (heap, state->run) {
         PL_EACH (site, &heap->sites) {
-            for (const pl_stack *stack = site->stack; stack && !pl_map_get(&seen, (uintptr_t)stack);
+            for (const pl_stack *stack = site->stack; stack && pl_map_add(&seen, (uintptr_t)stack);
                  stack = stack->outer) {
-                pl_map_put(&seen, (uintptr_t)stack, 1);
                 for (size_t i = stack->shared; i < stack->count; i++) {
                     const pl_place *place = pl_frame_at(stack, i);
                     pl_map_put(&state->lines_run, line_key(place->file, place->line), 1);
@@ -103,10 +105,7 @@ static bool defines_code(const char *path) {
 static void take_imported(search *state, const char *module) {
     pl_symbols *symbols = &state->run->symbols;
     const char *path = file_under(symbols->arena, state->root, module);
-    if (!path || pl_map_get(&state->imported, (uintptr_t)path))
-        return;
-    pl_map_put(&state->imported, (uintptr_t)path, 1);
-    if (defines_code(path))
+    if (path && pl_map_add(&state->imported, (uintptr_t)path) && defines_code(path))
         pl_symbols_keep_source(symbols, path, state->run->started_at);
 }
 

@@ -1,8 +1,7 @@
 #include "load/inventory.h"
 
+#include "base/path.h"
 #include "load/trace_files.h"
-
-#include <dirent.h>
 
 #define REMEDY "copy its whole folder again"
 
@@ -14,19 +13,17 @@ static uint64_t count_members(const char *folder) {
 }
 
 int pl_write_inventory(pl_stream *manifest, const char *folder) {
-    DIR *listing = opendir(folder);
     int cause = 0;
-    for (const struct dirent *entry; listing && !cause && (entry = readdir(listing));) {
+    PL_EACH_FILE (entry, listing, folder) {
         const char *name = entry->d_name;
         bool is_bundle = strcmp(name, PL_BUNDLE_NAME) == 0;
-        if (is_bundle || pl_is_run_file(name, PL_TRACE_SUFFIX) ||
-            pl_is_run_file(name, PL_WAITS_SUFFIX) || pl_is_run_file(name, PL_GAUGES_SUFFIX))
+        if (!cause &&
+            (is_bundle || pl_is_run_file(name, PL_TRACE_SUFFIX) ||
+             pl_is_run_file(name, PL_WAITS_SUFFIX) || pl_is_run_file(name, PL_GAUGES_SUFFIX)))
             cause = pl_stream_write(
                 manifest, &(pl_record){PL_MEMBERS(FILE, is_bundle ? count_members(folder) : 0),
-                                       .text = name, .text_size = strlen(name)});
+                                       PL_WITH_TEXT(name)});
     }
-    if (listing)
-        closedir(listing);
     return cause;
 }
 
@@ -56,8 +53,7 @@ static uint64_t pid_in(const char *name) {
 }
 
 static void list_folder(stocktaking *stock, const char *folder) {
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    PL_EACH_FILE (entry, listing, folder) {
         const char *name = pl_intern(&stock->arena, entry->d_name);
         pl_map_put_pointer(&stock->present, (uintptr_t)name, name);
         stock->traces_and_waits +=
@@ -67,15 +63,12 @@ static void list_folder(stocktaking *stock, const char *folder) {
         if (pl_is_run_file(name, PL_TRACE_SUFFIX))
             pl_map_put(&stock->pids, pid_in(name), 1);
     }
-    if (listing)
-        closedir(listing);
 }
 
 /* Returns whether the manifest has a list. */
 static bool compare_with_list(stocktaking *stock, pl_run *run, pl_reader *manifest) {
     bool has_list = false;
-    uint32_t stream;
-    for (const pl_record *record; (record = pl_reader_next(manifest, &stream));) {
+    PL_EACH_RECORD (record, manifest) {
         const char *name =
             record->kind == PL_RECORD_FILE ? pl_own_text(&stock->arena, record) : NULL;
         has_list |= name != NULL;

@@ -39,8 +39,7 @@ bool pl_read_manifest(pl_run *run, pl_error *error) {
     pl_reader *reader = pl_reader_open(path, error);
     if (!reader)
         return false;
-    uint32_t stream;
-    for (const pl_record *record; (record = pl_reader_next(reader, &stream));) {
+    PL_EACH_RECORD (record, reader) {
         run->heard_at = record->time;
         pl_residents_load(&run->residents, &run->arena, record);
         if (record->kind == PL_RECORD_LAUNCH) {

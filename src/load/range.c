@@ -52,8 +52,7 @@ static void follow_steps(wanted_step *step, step_search *search, const pl_record
 }
 
 static void search_trace(wanted_step *step, const pl_trace_file *file) {
-    pl_error ignored;
-    pl_reader *reader = pl_open_trace_file(file, &ignored);
+    pl_reader *reader = pl_open_trace_file(file, NULL);
     step_search search = {0};
     uint32_t stream;
     for (const pl_record *record;
@@ -65,20 +64,18 @@ static void search_trace(wanted_step *step, const pl_trace_file *file) {
     step->most = PL_MAX(step->most, search.count);
     step->is_gone |= !step->begin && search.count >= step->number;
     pl_map_free(&search.names);
-    if (reader)
-        pl_reader_finish(reader, &ignored);
+    pl_reader_finish(reader, NULL);
 }
 
 static bool find_step(wanted_step *step, pl_run *run, pl_read_options options, pl_error *error) {
     pl_traces traces = {0};
-    if (!pl_list_traces(&traces, run, options, error)) {
-        pl_traces_free(&traces);
-        return false;
-    }
+    bool is_listed = pl_list_traces(&traces, run, options, error);
     PL_EACH (trace, &traces)
         if (!step->begin && !step->is_gone)
             search_trace(step, &trace->events);
     pl_traces_free(&traces);
+    if (!is_listed)
+        return false;
     if (step->is_gone)
         return pl_fail(
             error,
@@ -138,10 +135,9 @@ typedef struct {
 static void write_excerpt(void *context, size_t index) {
     const cutting *work = context;
     const pl_trace_file *file = &work->traces->items[index].events;
-    pl_error ignored;
     pl_trace_file whole = *file;
     whole.excerpt = -1;
-    pl_reader *reader = file->excerpt < 0 ? NULL : pl_open_trace_file(&whole, &ignored);
+    pl_reader *reader = file->excerpt < 0 ? NULL : pl_open_trace_file(&whole, NULL);
     if (!reader)
         return;
     pl_packer packer;
@@ -159,7 +155,7 @@ static void write_excerpt(void *context, size_t index) {
          (record = pl_reader_next(reader, &stream)) && record->time <= last;)
         if ((record = pl_through_window(work->run, record, &room)))
             pl_packer_put(&packer, record, stream);
-    packer.header.lost += !pl_reader_finish(reader, &ignored);
+    packer.header.lost += !pl_reader_finish(reader, NULL);
     packer.header.error =
         packer.header.lost && !packer.header.error ? EBADMSG : packer.header.error;
     pl_packer_commit(&packer, NULL);
@@ -185,12 +181,10 @@ static bool is_within(const pl_run *run, uint64_t time) {
 /* Reloads the RSS readings within the range. The kernel's high-water mark covers a process's whole
  * life, so each reading's own RSS takes its place. */
 static void read_residents(pl_run *run) {
-    pl_error ignored;
-    pl_reader *reader = pl_reader_open(pl_path_in(run, PL_MANIFEST_NAME), &ignored);
-    uint32_t stream;
+    pl_reader *reader = pl_reader_open(pl_path_in(run, PL_MANIFEST_NAME), NULL);
     pl_residents_free(&run->residents);
     run->residents = (pl_residents){0};
-    for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
+    PL_EACH_RECORD (record, reader) {
         uint64_t fields[PL_RESIDENT_FIELDS];
         for (size_t i = 0; i < PL_RESIDENT_PEAK; i++)
             fields[i] = pl_field(record, i);
@@ -201,8 +195,7 @@ static void read_residents(pl_run *run) {
                 &run->residents, &run->arena,
                 &(pl_record){record->kind, record->time, fields, PL_COUNT(fields), NULL, 0});
     }
-    if (reader)
-        pl_reader_finish(reader, &ignored);
+    pl_reader_finish(reader, NULL);
 }
 
 void pl_trim_to_range(pl_run *run) {

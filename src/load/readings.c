@@ -20,8 +20,7 @@ static bool read_monitor(pl_run *run, const char *path, pl_error *error) {
     pl_reader *reader = pl_reader_open(path, error);
     pl_texts texts = {.arena = arena};
     pl_map numbers = {0};
-    uint32_t stream;
-    for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
+    PL_EACH_RECORD (record, reader) {
         uint64_t number = pl_map_get(&numbers, pl_field(record, PL_READING_DEVICE));
         if (record->kind == PL_RECORD_TEXT) {
             pl_texts_define(&texts, record);
@@ -38,7 +37,7 @@ static bool read_monitor(pl_run *run, const char *path, pl_error *error) {
     }
     pl_map_free(&texts.by_id);
     pl_map_free(&numbers);
-    return reader && pl_reader_finish(reader, error);
+    return pl_reader_finish(reader, error);
 }
 
 bool pl_read_gauges(pl_run *run, pl_read_options options, pl_error *error) {

@@ -1,6 +1,5 @@
 #include "load/run.h"
 
-#include "load/imports.h"
 #include "load/inventory.h"
 #include "load/records/records.h"
 #include "load/trace_files.h"

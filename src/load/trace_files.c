@@ -52,9 +52,8 @@ static void list_member(pl_traces *traces, pl_run *run, const pl_member *member,
     if (member->header.plain[PL_BUNDLED_WAITS]) {
         trace.waits.path = waits;
         trace.waits.member = member;
-    } else if (!pl_map_get(taken, (uintptr_t)waits) && access(waits, F_OK) == 0) {
+    } else if (access(waits, F_OK) == 0 && pl_map_add(taken, (uintptr_t)waits)) {
         trace.waits.path = waits;
-        pl_map_put(taken, (uintptr_t)waits, 1);
     }
     pl_push(traces, trace);
 }
@@ -157,8 +156,7 @@ static void show_progress(void *context, double fraction) {
 static void make_digest(void *context, size_t index) {
     digesting *work = context;
     const task *one = &work->tasks.items[index];
-    pl_error ignored;
-    pl_reader *reader = pl_open_trace_file(one->file, &ignored);
+    pl_reader *reader = pl_open_trace_file(one->file, NULL);
     if (!reader)
         return;
     const pl_reader_status *status = pl_reader_state(reader);
@@ -171,29 +169,26 @@ static void make_digest(void *context, size_t index) {
     packer.header.edition = status->edition;
     packer.header.replaced = told.records;
     bool lasts = told.records <= status->packed || !work->run->is_running;
-    if (pl_reader_finish(reader, &ignored) && !pl_packer_commit(&packer, NULL) && lasts &&
+    if (pl_reader_finish(reader, NULL) && !pl_packer_commit(&packer, NULL) && lasts &&
         work->run->is_own && one->file->excerpt < 0 && !one->file->member)
         pl_packer_save(&packer, digest_path(work, one));
     pl_packer_close(&packer);
 }
 
 static uint64_t count_records(const pl_trace_file *file) {
-    pl_error ignored;
-    pl_reader *reader = pl_open_trace_file(file, &ignored);
+    pl_reader *reader = pl_open_trace_file(file, NULL);
     if (!reader)
         return 0;
     pl_reader_count(reader);
     uint64_t count = pl_reader_state(reader)->records;
-    pl_reader_finish(reader, &ignored);
+    pl_reader_finish(reader, NULL);
     return count;
 }
 
 static uint64_t count_digested(const pl_trace_file *file) {
-    pl_error ignored;
-    pl_reader *reader = file->digest < 0 ? NULL : pl_open_trace_file(file, &ignored);
+    pl_reader *reader = file->digest < 0 ? NULL : pl_open_trace_file(file, NULL);
     uint64_t count = reader ? pl_reader_state(reader)->done : 0;
-    if (reader)
-        pl_reader_finish(reader, &ignored);
+    pl_reader_finish(reader, NULL);
     return PL_MIN(count, file->records);
 }
 

@@ -64,4 +64,7 @@ void pl_traces_free(pl_traces *traces);
 
 bool pl_read_traces(pl_run *run, pl_signals *signals, pl_read_options options, pl_error *error);
 
+/* Adds the user's Python files that the run's sources import. */
+void pl_keep_imported_sources(pl_run *run);
+
 #endif

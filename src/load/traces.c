@@ -31,14 +31,13 @@ static bool read_waits(pl_run *run, pl_loader *loader, pl_trace_file *waits, pl_
         return true;
     }
     pl_reader *reader = pl_open_trace_file(waits, error);
-    uint32_t stream;
     pl_clipped room;
-    for (const pl_record *record; reader && (record = pl_reader_next(reader, &stream));) {
+    PL_EACH_RECORD (record, reader) {
         run->heard_at = PL_MAX(run->heard_at, record->time);
         if ((record = pl_through_window(run, record, &room)))
             pl_load_launchers_record(loader, record);
     }
-    return reader && pl_reader_finish(reader, error);
+    return pl_reader_finish(reader, error);
 }
 
 static const char *remedy_for(int error) {

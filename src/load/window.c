@@ -1,7 +1,5 @@
 #include "load/window.h"
 
-#include "trace/format_compact.h"
-
 static uint64_t end_of(const pl_run *run) {
     return PL_MIN(pl_run_is_window(run) && run->ending.known ? run->ending.time : UINT64_MAX,
                   run->to);

@@ -84,10 +84,8 @@ uint32_t pl_array_pools_peak(const pl_heap *heap, uint32_t space) {
         }
     }
     pl_free(cached, 0);
-    uint32_t event = 0;
-    while (event < heap->events.count && heap->events.items[event].time < time)
-        event++;
-    return largest.reserved_bytes && event < heap->events.count ? event : PL_NONE;
+    size_t event = PL_FIRST_WHERE(i, heap->events.count, heap->events.items[i].time >= time);
+    return largest.reserved_bytes && event < heap->events.count ? (uint32_t)event : PL_NONE;
 }
 
 void pl_arrays_free(pl_arrays *arrays) {

@@ -1,6 +1,7 @@
 #include "model/builder.h"
 
 #include "base/assert.h"
+#include "base/keyed.h"
 
 pl_builder pl_start_heap(pl_run *run, pl_process *process, pl_heap_kind kind) {
     PL_ASSERT(!process->heaps[kind]);
@@ -46,15 +47,11 @@ uint32_t pl_add_queue(pl_builder *builder, const pl_stack *stack, uint32_t space
 uint32_t pl_count_call(pl_builder *builder, pl_event_origin origin, unsigned kind) {
     pl_heap *heap = builder->heap;
     uint64_t key = pl_hash((uintptr_t)origin.stack, (uint64_t)origin.thread << 8 | kind);
-    uint64_t number = pl_map_get(&builder->sites, key);
-    if (!number) {
-        pl_push(&heap->sites,
-                (pl_site){.stack = origin.stack, .thread = origin.thread, .kind = (uint8_t)kind});
-        number = heap->sites.count;
-        pl_map_put(&builder->sites, key, number);
-    }
-    heap->sites.items[number - 1].count++;
-    return (uint32_t)number - 1;
+    pl_site *site = pl_item_for(
+        &heap->sites, &builder->sites, key,
+        (pl_site){.stack = origin.stack, .thread = origin.thread, .kind = (uint8_t)kind});
+    site->count++;
+    return (uint32_t)(site - heap->sites.items);
 }
 
 uint32_t pl_add_event(pl_builder *builder, pl_event_origin origin, unsigned kind,
@@ -175,11 +172,8 @@ static void note_waited_for(pl_builder *builder, uint32_t wait) {
         if (!pl_is_operation(event) || event->site == previous)
             continue;
         previous = event->site;
-        uint64_t pair = (uint64_t)waiter << 32 | event->site;
-        if (!pl_map_get(&builder->waits, pair)) {
-            pl_map_put(&builder->waits, pair, 1);
+        if (pl_map_add(&builder->waits, (uint64_t)waiter << 32 | event->site))
             pl_push(&heap->sites.items[waiter].waited_for, event->site);
-        }
     }
 }
 

@@ -6,8 +6,9 @@
  *     pl_builder device = pl_start_heap(&run, pl_add_process(&run), PL_HEAP_DEVICE);
  *     uint32_t space = pl_add_space(&device, (pl_space){.name = "cuda:0"});
  *     uint32_t buffer = pl_add_object(&device, (pl_event_origin){10, stack}, space, 4096);
- *     uint32_t launch = pl_add_command(&device, (pl_event_origin){20, stack}, PL_LAUNCH, 0, 0,
- * true); pl_add_use(&device, buffer, (pl_use){.event = launch, .mode = PL_USE_READ});
+ *     pl_event_origin later = {20, stack};
+ *     uint32_t launch = pl_add_command(&device, later, PL_LAUNCH, 0, 0, true);
+ *     pl_add_use(&device, buffer, (pl_use){.event = launch, .mode = PL_USE_READ});
  *     pl_add_release(&device, (pl_event_origin){30, stack}, buffer);
  *     pl_end_heap(&device);
  *     pl_end_run(&run);

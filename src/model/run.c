@@ -29,7 +29,7 @@ static const char *started_program(const char *const *command, size_t count) {
  * options are not known here, so take the first argument that ends in `.py`. */
 const char *pl_program_name(const char *const *command, size_t count) {
     const char *name = started_program(command, count);
-    if (pl_framework_of_name(PL_NAMES_LAUNCHER, name, strlen(name)))
+    if (pl_name_has_role(name, PL_NAMES_LAUNCHER))
         for (size_t at = 1; at < count; at++)
             if (pl_ends_with(command[at], ".py"))
                 return pl_base_name(command[at]);

@@ -26,7 +26,7 @@ static uint64_t text_id(output *to, const char *text) {
     uint64_t id = pl_map_get(&to->ids, (uintptr_t)text);
     if (text && !id) {
         id = new_id(to, text);
-        put(to, (pl_record){PL_MEMBERS(TEXT, id), .text = text, .text_size = strlen(text)});
+        put(to, (pl_record){PL_MEMBERS(TEXT, id), PL_WITH_TEXT(text)});
     }
     return id;
 }
@@ -70,8 +70,7 @@ static void put_source(output *to, const pl_source *source, bool hides_text) {
     else if (source->text)
         put_text(to, source, path);
     else
-        put(to, (pl_record){PL_MEMBERS(SKELETON, path), .text = source->skeleton,
-                            .text_size = strlen(source->skeleton)});
+        put(to, (pl_record){PL_MEMBERS(SKELETON, path), PL_WITH_TEXT(source->skeleton)});
 }
 
 static void put_all(output *to, const pl_symbols *symbols) {
@@ -79,15 +78,14 @@ static void put_all(output *to, const pl_symbols *symbols) {
         const pl_module *module = *entry;
         uint64_t path = text_id(to, module->path);
         uint64_t id = new_id(to, module), flags = module->installed ? PL_MODULE_INSTALLED : 0;
-        put(to, (pl_record){PL_MEMBERS(MODULE, id, flags, path), .text = module->build_id,
-                            .text_size = strlen(module->build_id)});
+        put(to, (pl_record){PL_MEMBERS(MODULE, id, flags, path), PL_WITH_TEXT(module->build_id)});
     }
     PL_EACH (symbol, &symbols->symbols)
         put_symbol(to, *symbol);
     PL_EACH (source, &symbols->sources)
         put_source(to, *source, symbols->hides_text);
     PL_EACH (note, &symbols->notes)
-        put(to, (pl_record){.kind = PL_RECORD_NOTE, .text = *note, .text_size = strlen(*note)});
+        put(to, (pl_record){.kind = PL_RECORD_NOTE, PL_WITH_TEXT(*note)});
 }
 
 /* Writes a temporary file and renames it, so that a run has all of its symbols or none. */
@@ -140,8 +138,7 @@ bool pl_symbols_read(pl_symbols *symbols, const char *path, pl_error *error) {
         return false;
     pl_texts texts = {.arena = symbols->arena};
     pl_map modules = {0};
-    uint32_t stream;
-    for (const pl_record *record; (record = pl_reader_next(reader, &stream));) {
+    PL_EACH_RECORD (record, reader) {
         if (record->kind == PL_RECORD_TEXT) {
             pl_texts_define(&texts, record);
         } else if (record->kind == PL_RECORD_NOTE) {

@@ -88,7 +88,7 @@ static void close_source(source *from) {
 
 bool pl_read_file_header(const char *path, pl_file_header *header) {
     source from = {.file = pl_open_in_run(path)};
-    bool is_whole = read_header(&from, path, &(pl_error){0});
+    bool is_whole = read_header(&from, path, NULL);
     *header = from.header;
     close_source(&from);
     return is_whole;
@@ -172,7 +172,7 @@ pl_reader *pl_reader_adopt(int file, const char *path, pl_error *error) {
     errno = cause;
     if (open_all(reader, file, error))
         return reader;
-    pl_reader_finish(reader, &(pl_error){0});
+    pl_reader_finish(reader, NULL);
     return NULL;
 }
 
@@ -186,7 +186,7 @@ bool pl_reader_use_digest(pl_reader *reader, int file) {
     PL_ASSERT(!reader->status.done);
     source digest = {.file = file};
     pl_reader_status *status = &reader->status;
-    bool fits = read_header(&digest, "", &(pl_error){0}) && digest.header.is_packed &&
+    bool fits = read_header(&digest, "", NULL) && digest.header.is_packed &&
                 digest.header.edition == status->edition;
     uint64_t records = fits ? list_blocks(&digest, NULL) : 0;
     if (!records || digest.end < digest.header.extent) {
@@ -200,6 +200,8 @@ bool pl_reader_use_digest(pl_reader *reader, int file) {
 }
 
 bool pl_reader_finish(pl_reader *reader, pl_error *error) {
+    if (!reader)
+        return false;
     if (reader->chunks.damaged_at)
         mark_damaged(reader, reader->chunks.damaged_at);
     bool whole = !reader->status.damaged || pl_fail(error, "%s", reader->status.damage.message);

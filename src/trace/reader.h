@@ -38,11 +38,15 @@ void pl_reader_count(pl_reader *reader);
 /* Between two blocks, returns the offset of the next one in the packed file, and otherwise 0. */
 uint64_t pl_reader_block_offset(const pl_reader *reader);
 
-/* Closes the reader. Returns false if the file turned out to be damaged. */
+/* Closes the reader. Returns false if it is NULL, or if the file turned out to be damaged. */
 bool pl_reader_finish(pl_reader *reader, pl_error *error);
 
 /* Returns NULL at the end. The record and its stream's number last until the next call. */
 const pl_record *pl_reader_next(pl_reader *reader, uint32_t *stream);
+
+/* The remaining records, whatever their streams. A NULL reader has none. */
+#define PL_EACH_RECORD(record, reader)                                                             \
+    for (const pl_record *record; (reader) && (record = pl_reader_next(reader, &(uint32_t){0}));)
 
 const pl_reader_status *pl_reader_state(const pl_reader *reader);
 

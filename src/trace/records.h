@@ -68,6 +68,9 @@ static inline uint64_t pl_field(const pl_record *record, size_t index) {
     .kind = PL_RECORD_##name, .fields = (const uint64_t[]){__VA_ARGS__},                           \
     .field_count = PL_CHECKED_COUNT(PL_##name, PL_LENGTH_OF(__VA_ARGS__))
 
+/* A string as a pl_record's text: (pl_record){PL_RECORD_TITLE, PL_WITH_TEXT(title)}. */
+#define PL_WITH_TEXT(string) .text = (string), .text_size = strlen(string)
+
 /* An error about a negative size here means that the fields do not fit their row in records.def. */
 #define PL_CHECKED_COUNT(row, count)                                                               \
     ((count) + 0 * sizeof(char[PL_FITS_ROW(row, (int)(count)) ? 1 : -1]))

@@ -69,7 +69,7 @@ static void check_baseline(pl_checking *state, const pl_contrast *job,
 }
 
 static uint64_t peak_under(const pl_rank *rank, const pl_limit *limit) {
-    uint64_t most = strcmp(limit->space, PL_RESIDENT) == 0 ? rank->outcome.resident_bytes : 0;
+    uint64_t most = pl_is_on_resident(limit) ? rank->outcome.resident_bytes : 0;
     PL_EACH (space, &rank->spaces)
         most = pl_is_limited(limit, space->name) ? PL_MAX(most, space->peak_bytes) : most;
     return most;

@@ -44,7 +44,7 @@ typedef struct pl_contrast {
     pl_first ran_out, ended_badly;
     pl_extremes waits, device_waits;
     pl_indexes missing, damaged;
-    bool is_complete; /* Every rank is there, and is. */
+    bool is_complete; /* Every rank is there, and its record is complete. */
     size_t host_count;
     uint64_t started_at, clock_error_ns;
 } pl_contrast;

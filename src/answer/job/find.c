@@ -1,10 +1,10 @@
 /* Finds a job's ranks by the headers of their files. */
 #include "answer/job/job.h"
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/rank.h"
 #include "load/inventory.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,15 +18,14 @@ static void list_runs(pl_notes *runs, pl_arena *arena, const char *folder, unsig
         pl_push(runs, pl_intern(arena, folder));
         return;
     }
-    DIR *listing = depth < DEEPEST ? opendir(folder) : NULL;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+    if (depth == DEEPEST)
+        return;
+    PL_EACH_FILE (entry, listing, folder)
         if (entry->d_name[0] != '.' && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
             list_runs(runs, arena,
                       pl_intern_format(arena, "%s%s%s", folder,
                                        pl_ends_with(folder, "/") ? "" : "/", entry->d_name),
                       depth + 1);
-    if (listing)
-        closedir(listing);
 }
 
 void pl_list_runs(pl_notes *runs, pl_arena *arena, const char *folder) {
@@ -56,8 +55,7 @@ static void add_trace(survey *seen, const pl_file_header *header) {
 static survey survey_run(pl_job *job, const char *folder) {
     survey seen = {0};
     pl_file_header header, own = {0};
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    PL_EACH_FILE (entry, listing, folder) {
         const char *name = entry->d_name;
         bool is_trace = pl_is_run_file(name, PL_TRACE_SUFFIX),
              is_manifest = strcmp(name, PL_MANIFEST_NAME) == 0;
@@ -78,8 +76,6 @@ static survey survey_run(pl_job *job, const char *folder) {
         else
             own = header;
     }
-    if (listing)
-        closedir(listing);
     if (!seen.size) {
         add_trace(&seen, &own);
         seen.has_others = false;

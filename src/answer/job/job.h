@@ -13,7 +13,7 @@
  * host. */
 typedef struct {
     uint64_t is_known, code, signal, is_running, was_cut_short, is_complete;
-    uint64_t started_at, ended_at, clock_error_ns, measured_ns;
+    uint64_t started_at, ended_at, clock_error_ns;
     uint64_t collective_ns, collective_device_ns;
     uint64_t resident_bytes, unexplained_bytes; /* See answer/unseen.h. */
     uint64_t is_host_unseen, unseen_patterns;   /* The second has a bit for each. */
@@ -57,7 +57,7 @@ typedef struct {
     uint32_t job_size;   /* At the time of this attempt. 0 if unknown. */
     pl_rank_outcome outcome;
     PL_ARRAY(pl_rank_process) processes;
-    PL_ARRAY(pl_rank_space) spaces; /* The most telling first. */
+    PL_ARRAY(pl_rank_space) spaces; /* In the order of the answer's `ranked`. */
     PL_ARRAY(pl_rank_line) lines;
     PL_ARRAY(pl_rank_finding) findings;
     PL_ARRAY(pl_rank_failure) failures; /* Each process's last. */

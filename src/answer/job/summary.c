@@ -170,8 +170,7 @@ static uint64_t collective_device_ns(const pl_run *run) {
     PL_EACH_HEAP (heap, run)
         PL_EACH (site, &heap->sites)
             if (site->kernels.count &&
-                pl_framework_of_name(PL_NAMES_COLLECTIVE_KERNEL, site->kernels.items[0],
-                                     strlen(site->kernels.items[0])))
+                pl_name_has_role(site->kernels.items[0], PL_NAMES_COLLECTIVE_KERNEL))
                 ns += site->device_ns;
     return ns;
 }
@@ -191,14 +190,14 @@ static void put_answer(pl_packer *to, const pl_answer *answer) {
     bool is_running = run->is_running || outlasts_range;
     const pl_ending *ending = outlasts_range ? &(pl_ending){0} : &run->ending;
     put(to, OUTCOME,
-        (item){.outcome = {
-                   ending->known, (uint64_t)ending->code, (uint64_t)ending->signal, is_running,
-                   !ending->known && !is_running, run->complete, run->started_at,
-                   moment_of(run, ending->known ? ending->time : pl_run_end_time(run)),
-                   run->clock_error_ns, pl_run_measured_ns(run), run->times.collective_ns,
-                   collective_device_ns(run), answer->resident_bytes, pl_unexplained_resident(run),
-                   pl_why_peak_unseen(answer, PL_HOST_SPACE) != NULL, unseen_patterns(answer),
-                   run->host, pl_run_name(run), NULL}});
+        (item){.outcome = {ending->known, (uint64_t)ending->code, (uint64_t)ending->signal,
+                           is_running, !ending->known && !is_running, run->complete,
+                           run->started_at,
+                           moment_of(run, ending->known ? ending->time : pl_run_end_time(run)),
+                           run->clock_error_ns, run->times.collective_ns, collective_device_ns(run),
+                           answer->resident_bytes, pl_unexplained_resident(run),
+                           pl_why_peak_unseen(answer, PL_HOST_SPACE) != NULL,
+                           unseen_patterns(answer), run->host, pl_run_name(run), NULL}});
     put_spaces(to, answer);
     put_processes(to, answer);
     put_troubles(to, answer);
@@ -251,14 +250,12 @@ static void summarise(void *context, size_t index) {
 }
 
 static bool read_summary(const summarising *work, pl_rank *rank, int file) {
-    pl_error ignored;
-    pl_reader *reader = pl_reader_adopt(file, "", &ignored);
+    pl_reader *reader = pl_reader_adopt(file, "", NULL);
     bool fits = reader && pl_reader_state(reader)->edition == cache_key(rank);
     uint32_t stream;
     for (const pl_record *record; fits && (record = pl_reader_next(reader, &stream));)
         take(rank, &work->job->arena, record);
-    if (reader && pl_reader_finish(reader, &ignored) && fits &&
-        (rank->outcome.program || rank->outcome.problem))
+    if (pl_reader_finish(reader, NULL) && fits && (rank->outcome.program || rank->outcome.problem))
         return true;
     rank->processes.count = rank->spaces.count = rank->lines.count = rank->findings.count =
         rank->failures.count = 0;

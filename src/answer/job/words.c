@@ -1,6 +1,5 @@
 #include "answer/job/words.h"
-
-#include "answer/ending.h"
+#include "answer/answer.h"
 
 #include <inttypes.h>
 

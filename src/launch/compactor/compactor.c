@@ -1,13 +1,13 @@
 #include "launch/compactor/compactor.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "launch/compactor/bundler.h"
 #include "launch/monitor/gauges.h"
 #include "load/trace_files.h"
 #include "trace/bundle.h"
 #include "trace/writer.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -54,11 +54,10 @@ typedef struct {
 } store;
 
 static void list_files(store *state) {
-    DIR *folder = opendir(state->of->folder);
     state->files_made = state->of->manifest->files;
     state->listed_at = pl_now();
     state->other_bytes = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    PL_EACH_FILE (entry, folder, state->of->folder) {
         const char *name = entry->d_name;
         uint64_t key = pl_hash_bytes(0, name, strlen(name));
         uint32_t pid;
@@ -79,8 +78,6 @@ static void list_files(store *state) {
             state->other_bytes += (uint64_t)status.st_size;
         }
     }
-    if (folder)
-        closedir(folder);
 }
 
 /* Returns whether any file is growing so fast that the next call should come sooner. */

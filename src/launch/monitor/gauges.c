@@ -100,10 +100,9 @@ void pl_gauges_note(pl_gauge_file *file, const char *format, ...) {
 
 void pl_gauges_define(pl_gauge_file *file, uint32_t device, const char *identity,
                       const char *name) {
-    pl_stream_write(&file->stream, &(pl_record){PL_MEMBERS(TEXT, device), .text = name,
-                                                .text_size = strlen(name)});
-    pl_stream_write(&file->stream, &(pl_record){PL_MEMBERS(MONITORED, device, device),
-                                                .text = identity, .text_size = strlen(identity)});
+    pl_stream_write(&file->stream, &(pl_record){PL_MEMBERS(TEXT, device), PL_WITH_TEXT(name)});
+    pl_stream_write(&file->stream,
+                    &(pl_record){PL_MEMBERS(MONITORED, device, device), PL_WITH_TEXT(identity)});
 }
 
 void pl_gauges_write(pl_gauge_file *file, uint32_t device, uint32_t pid, uint64_t span_ns,

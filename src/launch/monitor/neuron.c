@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "launch/monitor/gauges.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -43,14 +42,11 @@ static FILE *start_tool(pl_gauge_file *file) {
 }
 
 static bool is_in_run(const pl_gauge_file *file, double wanted) {
-    DIR *folder = opendir(file->folder);
     bool found = false;
     uint32_t pid;
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));)
-        found =
+    PL_EACH_FILE (entry, folder, file->folder)
+        found |=
             pl_split_file_name(entry->d_name, file->host, PL_TRACE_SUFFIX, &pid) && pid == wanted;
-    if (folder)
-        closedir(folder);
     return found;
 }
 

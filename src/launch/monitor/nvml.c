@@ -1,9 +1,8 @@
 /* Monitors, through NVML, the devices that the run's processes use, and each process's share. */
 #include "base/clock.h"
+#include "base/path.h"
 #include "launch/monitor/gauges.h"
 #include "launch/monitor/nvml_library.h"
-
-#include <dirent.h>
 
 enum {
     /* The pause between readings grows with the run's age. */
@@ -52,9 +51,8 @@ static device *device_named(monitor *state, const char *uuid) {
 
 static void find_devices(monitor *state) {
     pl_gauge_file *file = state->file;
-    DIR *folder = opendir(file->folder);
     uint32_t pid;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    PL_EACH_FILE (entry, folder, file->folder) {
         const char *uuid = pl_split_file_name(entry->d_name, file->host, PL_DEVICE_SUFFIX, &pid);
         if (uuid)
             pl_indexes_include(
@@ -63,8 +61,6 @@ static void find_devices(monitor *state) {
                      ->pids,
                 pid);
     }
-    if (folder)
-        closedir(folder);
 }
 
 /* NVML lists only the processes that were busy, and nothing at all if it has no new sample. So an

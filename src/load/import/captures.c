@@ -1,5 +1,7 @@
 #include "load/import/captures.h"
 
+#include "base/clock.h"
+#include "base/keyed.h"
 #include "load/import/records.h"
 
 #include <dirent.h>
@@ -37,8 +39,7 @@ static void read_file(pl_captures *captures, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;
-    pl_capture one = {path, .modified = (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
-                                        (uint64_t)status.st_mtim.tv_nsec};
+    pl_capture one = {path, .modified = pl_nanoseconds(status.st_mtim)};
     pl_pprof_result result = pl_pprof_read(&one.profile, &captures->arena, path);
     if (result == PL_PPROF_READ) {
         pl_push(&captures->all, one);
@@ -150,11 +151,7 @@ static uint32_t stack_of(series *all, const pl_pprof_frame *frame) {
 static void want(series *all, const pl_pprof_sample *sample, uint64_t count, uint64_t bytes) {
     batch new = {space_of(all, sample->device), stack_of(all, sample->stack), .bytes = bytes};
     uint64_t key = pl_hash(pl_hash(new.space, new.stack), bytes);
-    if (!pl_map_get(&all->numbers, key)) {
-        pl_push(&all->batches, new);
-        pl_map_put(&all->numbers, key, all->batches.count);
-    }
-    all->batches.items[pl_map_get(&all->numbers, key) - 1].wanted += bytes ? count : 0;
+    pl_item_for(&all->batches, &all->numbers, key, new)->wanted += bytes ? count : 0;
 }
 
 /* Writes the releases before the allocations, so that no moment exceeds both profiles. */

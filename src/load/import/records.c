@@ -54,9 +54,7 @@ static uint32_t path_id(pl_importer *to, const char *path) {
     pl_text_add(&copy, "%s", path);
     for (char *at = copy.items; (at = strchr(at, '\\'));)
         *at = '/';
-    uint32_t id = text_id(to, pl_intern(&to->paths, copy.items));
-    pl_array_free(&copy);
-    return id;
+    return text_id(to, pl_intern_text(&to->paths, &copy));
 }
 
 uint32_t pl_import_frame(pl_importer *to, uint32_t outer, const char *file, const char *function,

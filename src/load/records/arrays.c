@@ -1,5 +1,6 @@
 /* Builds the array heap: see model/arrays.h. */
 #include "model/arrays.h"
+#include "base/keyed.h"
 #include "load/records/loader.h"
 
 static void load_space(pl_array_loader *loader, const pl_record *record) {
@@ -36,12 +37,10 @@ static void hand_out(pl_array_loader *loader, const pl_record *record, uint32_t 
     uint64_t size = loader->devices->heap->objects.items[segment].bytes;
     uint64_t key = pl_hash(pl_field(record, PL_ARRAY_POOL), size);
     bool is_new = !pl_map_get(&loader->bin_of_segment, segment);
-    if (is_new && !pl_map_get(&loader->bins, key)) {
-        pl_push(&arrays->bins, size);
-        pl_map_put(&loader->bins, key, arrays->bins.count);
+    if (is_new) {
+        const uint64_t *bin = pl_item_for(&arrays->bins, &loader->bins, key, size);
+        pl_map_put(&loader->bin_of_segment, segment, (uint64_t)(bin - arrays->bins.items) + 1);
     }
-    if (is_new)
-        pl_map_put(&loader->bin_of_segment, segment, pl_map_get(&loader->bins, key));
     add_change(loader, record, segment, is_new ? PL_POOL_GROWS : PL_POOL_RECYCLES,
                pl_field(record, PL_ARRAY_BYTES));
 }

@@ -1,7 +1,5 @@
 #include "load/records/attribution.h"
 
-#include "trace/reader.h"
-
 #define HEAVIEST ((uint64_t)1 << 52)
 
 void pl_attribution_load(pl_attribution *attribution, pl_stacks *stacks, const pl_record *record) {

@@ -3,9 +3,8 @@
 
 static void load_call(pl_tensor_loader *loader, const pl_record *record) {
     pl_tensors *tensors = loader->heap->tensors;
-    pl_stacks *stacks = &loader->base->stacks;
-    pl_call call = {.function = pl_stacks_get(stacks, pl_field(record, PL_CALL_FUNCTION_STACK)),
-                    .stack = pl_stacks_get(stacks, pl_field(record, PL_CALL_STACK)),
+    pl_call call = {.function = pl_stack_field(loader->base, record, PL_CALL_FUNCTION_STACK),
+                    .stack = pl_stack_field(loader->base, record, PL_CALL_STACK),
                     .position = (uint32_t)loader->heap->events.count,
                     .positional = (uint32_t)pl_field(record, PL_CALL_POSITIONAL),
                     .first_argument = (uint32_t)tensors->arguments.count};

@@ -70,11 +70,7 @@ static pl_use read_use(pl_heap_loader *into, const pl_record *record, size_t at,
         return (pl_use){command, PL_NONE, 0, access};
     at += PL_USE_FIELDS;
     pl_range range = {pl_field(record, at + PL_USED_RANGE_OFFSET),
-                      pl_field(record, at + PL_USED_RANGE_WIDTH),
-                      1,
-                      0,
-                      1,
-                      0};
+                      pl_field(record, at + PL_USED_RANGE_WIDTH), .rows = 1, .slices = 1};
     at += PL_USED_RANGE_FIELDS;
     if (mode & PL_USE_BOX) {
         range.rows = pl_field(record, at + PL_USED_BOX_ROWS);

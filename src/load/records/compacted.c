@@ -139,7 +139,7 @@ static void load_work(pl_loader *loader, const pl_record *record) {
 }
 
 static void load_total(pl_loader *loader, const pl_record *record) {
-    const pl_stack *stack = pl_stacks_get(&loader->stacks, pl_field(record, PL_TOTAL_STACK));
+    const pl_stack *stack = pl_stack_field(loader, record, PL_TOTAL_STACK);
     uint64_t kind = pl_field(record, PL_TOTAL_KIND), variant = pl_field(record, PL_TOTAL_VARIANT);
     uint64_t tid = pl_field(record, PL_TOTAL_TID), waited = pl_field(record, PL_TOTAL_WAITED);
     pl_heap_loader *host = &loader->heaps[PL_HEAP_HOST];
@@ -192,7 +192,7 @@ static void load_step_total(pl_loader *loader, const pl_record *record) {
 
 static void load_old_use(pl_loader *loader, const pl_record *record) {
     uint64_t user = pl_field(record, PL_OLD_USE_USER);
-    pl_old_use use = {pl_stacks_get(&loader->stacks, pl_field(record, PL_OLD_USE_MAKER))->key,
+    pl_old_use use = {pl_stack_field(loader, record, PL_OLD_USE_MAKER)->key,
                       user ? pl_stacks_get(&loader->stacks, user - 1)->key | 1 : 0};
     pl_push(&loader->old_uses[pl_field(record, PL_OLD_USE_PART) % PL_HEAP_KINDS], use);
 }

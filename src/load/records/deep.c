@@ -30,7 +30,7 @@ static void load_observation(pl_heap_loader *loader, const pl_record *record) {
     if (event == PL_NONE || !heap->events.count)
         return;
     const char *name = pl_text_field(&base->texts, record, PL_OBSERVATION_NAME);
-    pl_observation seen = {pl_stacks_get(&base->stacks, pl_field(record, PL_OBSERVATION_STACK)),
+    pl_observation seen = {pl_stack_field(base, record, PL_OBSERVATION_STACK),
                            name ? pl_kernel_name(base->texts.arena, name) : NULL, event,
                            (uint8_t)pl_field(record, PL_OBSERVATION_KIND),
                            (uint8_t)pl_field(record, PL_OBSERVATION_FLAGS)};
@@ -103,15 +103,12 @@ static void load_values(pl_heap_loader *loader, const pl_record *record, uint32_
                         uint32_t object) {
     pl_deep *deep = loader->heap->deep;
     pl_inside *inside = pl_make_inside(loader->heap, object);
-    pl_push(&deep->values, (pl_values){observation,
-                                       object,
-                                       0,
-                                       (uint32_t)pl_field(record, PL_VALUES_TRAITS),
-                                       pl_field(record, PL_VALUES_HASH),
-                                       {(uint8_t)pl_field(record, PL_VALUES_DISTINCT_2),
-                                        (uint8_t)pl_field(record, PL_VALUES_DISTINCT_4),
-                                        (uint8_t)pl_field(record, PL_VALUES_DISTINCT_8)},
-                                       {{0}}});
+    pl_push(&deep->values,
+            (pl_values){observation, object, .traits = (uint32_t)pl_field(record, PL_VALUES_TRAITS),
+                        .hash = pl_field(record, PL_VALUES_HASH),
+                        .distinct = {(uint8_t)pl_field(record, PL_VALUES_DISTINCT_2),
+                                     (uint8_t)pl_field(record, PL_VALUES_DISTINCT_4),
+                                     (uint8_t)pl_field(record, PL_VALUES_DISTINCT_8)}});
     for (unsigned kind = 0; kind < PL_NUMBER_KINDS; kind++) {
         size_t at = PL_VALUES_FIELDS + kind * PL_EXTREMES_FIELDS;
         uint64_t zigzag = pl_field(record, at + PL_EXTREMES_LEAST),

@@ -1,4 +1,5 @@
 /* The records about operators, a network's modules and the autograd graph. */
+#include "base/keyed.h"
 #include "load/records/loader.h"
 
 enum {
@@ -12,11 +13,9 @@ static uint32_t now(const pl_tensor_loader *loader) {
 
 static uint32_t node_numbered(pl_tensor_loader *loader, uint64_t number) {
     pl_tensors *tensors = loader->heap->tensors;
-    if (!pl_map_get(&loader->nodes, number)) {
-        pl_push(&tensors->nodes, (pl_graph_node){PL_NONE, PL_NONE, PL_NONE, 0, false});
-        pl_map_put(&loader->nodes, number, tensors->nodes.count);
-    }
-    return (uint32_t)pl_map_get(&loader->nodes, number) - 1;
+    const pl_graph_node *node = pl_item_for(&tensors->nodes, &loader->nodes, number,
+                                            (pl_graph_node){PL_NONE, PL_NONE, PL_NONE, 0, false});
+    return (uint32_t)(node - tensors->nodes.items);
 }
 
 /* A tensor is an input if a forward operator made it outside every module and with no graph, it is
@@ -28,13 +27,6 @@ static bool is_input(const pl_heap *heap, const pl_tensor *tensor, const pl_oper
            tensor->spec->rank && (user->nn_module || user->makes_nodes);
 }
 
-/* Only a reshaping operator may change a tensor's spec. Others make views internally too, as
- * `embedding` does of one row. */
-static bool is_reshaping(const pl_operator *user) {
-    return user->name &&
-           pl_framework_of_name(PL_NAMES_RESHAPING_OPERATOR, user->name, strlen(user->name));
-}
-
 static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, uint64_t how) {
     pl_heap *heap = loader->heap;
     uint32_t index = pl_look_up(&loader->own->objects, id);
@@ -44,8 +36,10 @@ static void load_operand(pl_tensor_loader *loader, uint32_t event, uint64_t id, 
     pl_tensor *tensor = &heap->tensors->all.items[index];
     const pl_spec *spec = pl_map_get_pointer(&loader->specs, how / PL_SPEC_FACTOR);
     const pl_operator *user = pl_operator_at(heap, event);
-    bool reshapes_slice =
-        (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) && is_reshaping(user);
+    /* Only a reshaping operator may change a tensor's spec. Others make views internally too, as
+     * `embedding` does of one row. */
+    bool reshapes_slice = (tensor->flags & PL_TENSOR_SLICE) && !(how & USE_BITS) &&
+                          pl_name_has_role(user->name, PL_NAMES_RESHAPING_OPERATOR);
     if (spec && (!tensor->spec || tensor->made_by == event || reshapes_slice))
         tensor->spec = spec;
     if (!(how & USE_BITS) || object->released != PL_NONE)

@@ -1,25 +1,19 @@
 /* Sums each thread's samples by stack. cpu_time.c finishes the job once all are loaded. */
+#include "base/keyed.h"
 #include "load/records/loader.h"
 
 /* Keeps sums from wrapping around, whatever a damaged file says. */
 #define LONGEST_SAMPLE ((uint64_t)1 << 54)
 
 static pl_thread_time *thread_of(pl_times *times, uint32_t pid, uint32_t tid) {
-    uint64_t key = (uint64_t)pid << 32 | tid;
-    if (!pl_map_get(&times->by_tid, key)) {
-        pl_push(&times->threads, (pl_thread_time){.pid = pid, .tid = tid});
-        pl_map_put(&times->by_tid, key, times->threads.count);
-    }
-    return &times->threads.items[pl_map_get(&times->by_tid, key) - 1];
+    return pl_item_for(&times->threads, &times->by_tid, (uint64_t)pid << 32 | tid,
+                       (pl_thread_time){.pid = pid, .tid = tid});
 }
 
 static pl_stack_time *stack_of(pl_thread_time *thread, const pl_stack *stack, bool starting) {
     uint64_t key = pl_hash(stack->count ? stack->key : (uintptr_t)stack->library.module, starting);
-    if (!pl_map_get(&thread->by_key, key)) {
-        pl_push(&thread->stacks, (pl_stack_time){.stack = stack, .starting = starting});
-        pl_map_put(&thread->by_key, key, thread->stacks.count);
-    }
-    return &thread->stacks.items[pl_map_get(&thread->by_key, key) - 1];
+    return pl_item_for(&thread->stacks, &thread->by_key, key,
+                       (pl_stack_time){.stack = stack, .starting = starting});
 }
 
 static void add_time(pl_stack_time *to, uint64_t activity, uint64_t ns, uint64_t added) {

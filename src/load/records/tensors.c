@@ -140,21 +140,14 @@ static void load_escape(pl_tensor_loader *loader, const pl_record *record) {
 }
 
 void pl_load_tensor_record(pl_tensor_loader *loader, const pl_record *record) {
-    pl_record_kind kind = record->kind;
-    if (kind == PL_RECORD_FRAMEWORK)
-        load_framework(loader, record);
-    else if (kind == PL_RECORD_TENSOR_SPACE)
-        load_space(loader, record);
-    else if (kind == PL_RECORD_TENSOR)
-        load_tensor(loader, record);
-    else if (kind == PL_RECORD_TENSOR_RELEASE)
-        load_release(loader, record);
-    else if (kind == PL_RECORD_TENSOR_FAILURE)
-        load_failure(loader, record);
-    else if (kind == PL_RECORD_SEGMENT)
-        load_segment(loader, record);
-    else if (kind == PL_RECORD_TENSOR_ESCAPE)
-        load_escape(loader, record);
+    static void (*const loaders[])(pl_tensor_loader *, const pl_record *) = {
+        [PL_RECORD_FRAMEWORK] = load_framework,    [PL_RECORD_TENSOR_SPACE] = load_space,
+        [PL_RECORD_TENSOR] = load_tensor,          [PL_RECORD_TENSOR_RELEASE] = load_release,
+        [PL_RECORD_TENSOR_FAILURE] = load_failure, [PL_RECORD_SEGMENT] = load_segment,
+        [PL_RECORD_TENSOR_ESCAPE] = load_escape,
+    };
+    if (record->kind < PL_COUNT(loaders) && loaders[record->kind])
+        loaders[record->kind](loader, record);
 }
 
 void pl_end_tensor_loader(pl_tensor_loader *loader) {

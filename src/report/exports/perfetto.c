@@ -1,5 +1,4 @@
 /* Perfetto's trace of track events: queues, objects, steps and counters, under each process. */
-#include "model/arrays.h"
 #include "model/operations.h"
 #include "report/exports/exports.h"
 #include "report/exports/protobuf.h"

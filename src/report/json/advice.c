@@ -49,8 +49,12 @@ static void put_recipe(pl_json *json, const pl_recipe *recipe) {
     pl_json_close(json, '}');
 }
 
-static void put_finding(pl_json *json, const pl_advice *finding, size_t number) {
-    pl_json_number(json, "number", number);
+static uint64_t number_of(const pl_answer *answer, const pl_advice *finding) {
+    return (uint64_t)(finding - answer->findings.items);
+}
+
+static void put_finding(pl_json *json, const pl_answer *answer, const pl_advice *finding) {
+    pl_json_number(json, "number", number_of(answer, finding));
     pl_json_string(json, "pattern", finding->pattern_name);
     pl_json_string(json, "space", finding->space->name);
     pl_json_number(json, "pid", finding->space->pid);
@@ -79,10 +83,6 @@ static void put_finding(pl_json *json, const pl_advice *finding, size_t number) 
     put_recipe(json, finding->recipe);
 }
 
-static void put_index(pl_json *json, const pl_answer *answer, const pl_advice *finding) {
-    pl_json_number(json, NULL, (uint64_t)(finding - answer->findings.items));
-}
-
 static void open_item(pl_json *json, const pl_space_answer *space) {
     pl_json_open(json, NULL, '{');
     pl_json_string(json, "space", space->name);
@@ -97,7 +97,7 @@ static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
                 open_item(json, space);
                 pl_json_open(json, "findings", '[');
             }
-            put_index(json, answer, entry->finding);
+            pl_json_number(json, NULL, number_of(answer, entry->finding));
             if (entry->ends_step) {
                 pl_json_close(json, ']');
                 pl_json_number(json, "peak_bytes_after", entry->peak_after);
@@ -111,14 +111,14 @@ static void put_steps(pl_json *json, const pl_answer *answer, const char *name,
 static void put_patch(pl_json *json, const pl_answer *answer) {
     pl_json_string(json, "patch", answer->patch.diff);
     PL_JSON_OBJECTS (json, "unpatched", one, &answer->patch.left_out) {
-        pl_json_number(json, "finding", (uint64_t)(one->finding - answer->findings.items));
+        pl_json_number(json, "finding", number_of(answer, one->finding));
         pl_json_string(json, "reason", one->reason);
     }
 }
 
 void pl_json_advice(pl_json *json, const pl_answer *answer) {
     PL_JSON_OBJECTS (json, "findings", finding, &answer->findings)
-        put_finding(json, finding, (size_t)(finding - answer->findings.items));
+        put_finding(json, answer, finding);
     put_steps(json, answer, "plan", PL_ADVICE_PLAN);
     put_patch(json, answer);
     put_steps(json, answer, "checks", PL_ADVICE_CHECKS);
@@ -146,6 +146,6 @@ void pl_json_space_advice(pl_json *json, const pl_answer *answer, const pl_space
         pl_json_bool(json, "estimated", one->is_estimated);
         pl_json_string(json, "results", one->results);
         PL_JSON_LIST (json, "findings", finding, &one->findings)
-            put_index(json, answer, *finding);
+            pl_json_number(json, NULL, number_of(answer, *finding));
     }
 }

@@ -30,13 +30,12 @@ static void put_rank(pl_json *json, const pl_contrast *contrast, const pl_rank *
     pl_json_seconds(json, "collective_s", is_read, outcome->collective_ns);
     pl_json_seconds(json, "collective_device_s", is_read, outcome->collective_device_ns);
     for (int at_end = 0; at_end <= 1; at_end++) {
-        pl_json_open(json, at_end ? "last_bytes" : "peak_bytes", '{');
-        PL_EACH (space, &contrast->spaces) {
-            const pl_rank_space *own = pl_fullest_of_kind(rank, space->kind);
-            if (own)
-                pl_json_number(json, space->name, at_end ? own->last_bytes : own->peak_bytes);
-        }
-        pl_json_close(json, '}');
+        PL_JSON_OBJECT (json, at_end ? "last_bytes" : "peak_bytes")
+            PL_EACH (space, &contrast->spaces) {
+                const pl_rank_space *own = pl_fullest_of_kind(rank, space->kind);
+                if (own)
+                    pl_json_number(json, space->name, at_end ? own->last_bytes : own->peak_bytes);
+            }
     }
 }
 
@@ -58,9 +57,8 @@ static void put_finding(pl_json *json, const pl_shared_finding *shared) {
     const pl_rank_finding *finding = shared->finding;
     pl_json_string(json, "pattern", finding->pattern);
     pl_json_string(json, "space", finding->space_kind);
-    pl_json_open(json, "change_at", '{');
-    put_place(json, finding->file, finding->line, finding->function);
-    pl_json_close(json, '}');
+    PL_JSON_OBJECT (json, "change_at")
+        put_place(json, finding->file, finding->line, finding->function);
     pl_json_number(json, "saves_bytes", finding->saves_bytes);
     pl_json_bool(json, "planned", shared->is_planned);
     pl_json_string(json, "advice", finding->advice);
@@ -123,7 +121,6 @@ void pl_json_other_processes(pl_json *json, const pl_contrast *contrast, const p
 
 static void put_other_space(pl_json *json, const pl_rank *rank, size_t index) {
     const pl_rank_space *space = &rank->spaces.items[index];
-    pl_json_open(json, NULL, '{');
     pl_json_string(json, "name", space->name);
     pl_json_number(json, "pid", space->pid);
     pl_json_number(json, "rank", rank->number);
@@ -142,11 +139,11 @@ static void put_other_space(pl_json *json, const pl_rank *rank, size_t index) {
         pl_json_string(json, "held_by", line->held_by);
         pl_json_close(json, '}');
     }
-    pl_json_close(json, '}');
 }
 
 void pl_json_other_spaces(pl_json *json, const pl_contrast *contrast, const pl_run *run) {
     PL_EACH (rank, &contrast->job->ranks)
         for (size_t i = 0; is_elsewhere(rank, run) && i < rank->spaces.count; i++)
-            put_other_space(json, rank, i);
+            PL_JSON_OBJECT (json, NULL)
+                put_other_space(json, rank, i);
 }

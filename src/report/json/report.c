@@ -17,9 +17,8 @@ void pl_json_place_members(pl_json *json, const pl_place *place) {
 }
 
 void pl_json_place(pl_json *json, const char *name, const pl_place *place) {
-    pl_json_open(json, name, '{');
-    pl_json_place_members(json, place);
-    pl_json_close(json, '}');
+    PL_JSON_OBJECT (json, name)
+        pl_json_place_members(json, place);
 }
 
 void pl_json_stack(pl_json *json, const pl_stack *stack) {
@@ -104,11 +103,10 @@ static void put_steps(pl_json *json, const pl_answer *answer) {
         pl_json_duration(json, "max_s", total->runs.longest_ns);
         pl_json_duration(json, "stddev_s", pl_deviation(&total->runs));
         pl_json_seconds(json, "device_s", pl_step_is_timed(total), total->device_ns);
-        pl_json_open(json, "peak_bytes", '{');
-        PL_EACH (peak, &total->peaks)
-            if (pl_run_has_memory(answer->run))
-                pl_json_number(json, peak->space, peak->bytes);
-        pl_json_close(json, '}');
+        PL_JSON_OBJECT (json, "peak_bytes")
+            PL_EACH (peak, &total->peaks)
+                if (pl_run_has_memory(answer->run))
+                    pl_json_number(json, peak->space, peak->bytes);
     }
 }
 

@@ -77,12 +77,11 @@ static void put_pool(pl_json *json, const char *name, const pl_pool *pool) {
 }
 
 static void put_tensor_members(pl_json *json, const pl_space_answer *space) {
-    pl_json_open(json, "kinds", '{');
-    for (int role = PL_ROLES; role-- > 0;)
-        pl_json_maybe(json, role_keys[role],
-                      role == PL_ROLE_ACTIVATION ? space->has_activations : space->has_roles,
-                      space->at_peak.role_bytes[role]);
-    pl_json_close(json, '}');
+    PL_JSON_OBJECT (json, "kinds")
+        for (int role = PL_ROLES; role-- > 0;)
+            pl_json_maybe(json, role_keys[role],
+                          role == PL_ROLE_ACTIVATION ? space->has_activations : space->has_roles,
+                          space->at_peak.role_bytes[role]);
     PL_JSON_LIST (json, "checkpointing", one, &space->suggestions) {
         if (!one->nn_module || one->peak_bytes_alone >= space->planned_peak_bytes)
             continue;

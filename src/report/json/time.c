@@ -10,11 +10,10 @@ static void put_time_members(pl_json *json, const pl_run *run, const pl_time *ti
         pl_json_duration(json, kinds[i], figures.kind_ns[i]);
     pl_json_bool(json, "kinds_estimated", time->kinds_estimated);
     pl_json_duration(json, "wait_s", figures.waiting_ns);
-    pl_json_open(json, "waits", '{');
-    for (size_t i = 0; i < PL_WAIT_KINDS; i++)
-        if (time->waits[i])
-            pl_json_duration(json, pl_wait_names[i], time->waits[i]);
-    pl_json_close(json, '}');
+    PL_JSON_OBJECT (json, "waits")
+        for (size_t i = 0; i < PL_WAIT_KINDS; i++)
+            if (time->waits[i])
+                pl_json_duration(json, pl_wait_names[i], time->waits[i]);
     pl_json_duration(json, "import_s", figures.import_ns);
     if (run->times.neuron) {
         pl_json_decimal(json, "neuron_utilisation", time->neuron_read,
@@ -26,7 +25,6 @@ static void put_time_members(pl_json *json, const pl_run *run, const pl_time *ti
 static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, const pl_line *line) {
     const pl_time *time = &line->time;
     bool known = pl_run_has_memory(run);
-    pl_json_open(json, NULL, '{');
     pl_json_place_members(json, line->place);
     put_time_members(json, run, time);
     pl_json_number(json, "waiting_threads", line->waiting_threads);
@@ -50,13 +48,13 @@ static void put_line(pl_json *json, const pl_run *run, const pl_lines *lines, co
         pl_json_string(json, NULL, *kernel);
     PL_JSON_LIST (json, "waits_for", other, &line->waits_for)
         pl_json_place(json, NULL, lines->items[*other].place);
-    pl_json_close(json, '}');
 }
 
 static void put_lines(pl_json *json, const pl_answer *answer) {
     PL_JSON_LIST (json, "lines", line, &answer->time.lines)
         if ((line->place && line->place->file) || line->operations || pl_time_total(&line->time))
-            put_line(json, answer->run, &answer->time.lines, line);
+            PL_JSON_OBJECT (json, NULL)
+                put_line(json, answer->run, &answer->time.lines, line);
 }
 
 static void put_functions(pl_json *json, const pl_answer *answer) {
@@ -68,16 +66,14 @@ static void put_functions(pl_json *json, const pl_answer *answer) {
 }
 
 static void put_threads(pl_json *json, const pl_run *run) {
-    PL_JSON_LIST (json, "threads", thread, &run->times.threads) {
+    PL_JSON_OBJECTS (json, "threads", thread, &run->times.threads) {
         const pl_place *function = pl_thread_function(thread);
-        pl_json_open(json, NULL, '{');
         pl_json_number(json, "pid", thread->pid);
         pl_json_number(json, "tid", thread->tid);
         pl_json_string(json, "function", function ? function->function : NULL);
         put_time_members(json, run, &thread->time);
         pl_json_seconds(json, "ready_s", pl_waits_are_known(&run->times, &thread->time),
                         thread->ready_ns);
-        pl_json_close(json, '}');
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "answer/profiles.h"
 #include "base/gzip.h"
+#include "base/keyed.h"
 
 enum {
     FIRST_BUDGET = 300 * 1000,
@@ -14,11 +15,8 @@ enum {
 uint32_t pl_page_number(pl_page_table *table, uint64_t key, const void *item) {
     if (!item)
         return 0;
-    if (!pl_map_get(&table->numbers, key)) {
-        pl_push(&table->all, item);
-        pl_map_put(&table->numbers, key, table->all.count);
-    }
-    return (uint32_t)pl_map_get(&table->numbers, key);
+    const void **known = pl_item_for(&table->all, &table->numbers, key, item);
+    return (uint32_t)(known - table->all.items) + 1;
 }
 
 void pl_page_table_free(pl_page_table *table) {
@@ -37,11 +35,9 @@ uint32_t pl_page_place(pl_page_data *data, const pl_place *place) {
     if (!place)
         return 0;
     uint64_t key = pl_place_key(place);
-    pl_place *copy =
-        pl_map_get(&data->places.numbers, key) ? NULL : pl_arena_new(&data->arena, pl_place, 1);
-    if (copy)
-        *copy = *place;
-    return pl_page_number(&data->places, key, copy ? copy : place);
+    if (!pl_map_get(&data->places.numbers, key))
+        place = memcpy(pl_arena_new(&data->arena, pl_place, 1), place, sizeof *place);
+    return pl_page_number(&data->places, key, place);
 }
 
 uint32_t pl_page_stack(pl_page_data *data, const pl_stack *stack) {
@@ -116,11 +112,10 @@ static int heaviest_first(const void *left, const void *right) {
 static void put_profiles(pl_page_data *data, size_t space_count) {
     pl_json *json = &data->json;
     pl_profiles profiles = pl_profiles_of(data->answer, space_count);
-    PL_JSON_LIST (json, "profiles", profile, &profiles) {
+    PL_JSON_OBJECTS (json, "profiles", profile, &profiles) {
         uint64_t rest = profile->total;
         pl_sort(&profile->weights, heaviest_first);
         profile->weights.count = PL_MIN(profile->weights.count, data->budget / 16);
-        pl_json_open(json, NULL, '{');
         pl_json_string(json, "name", pl_intern_printable(&data->arena, profile->name));
         pl_json_string(json, "meaning", pl_intern_printable(&data->arena, profile->meaning));
         pl_json_bool(json, "isBytes", profile->is_bytes);
@@ -133,7 +128,6 @@ static void put_profiles(pl_page_data *data, size_t space_count) {
         if (rest)
             PL_PAGE_ROW(json, 0, pl_page_text(data, "many small stacks"), (int64_t)rest);
         pl_json_close(json, ']');
-        pl_json_close(json, '}');
     }
 }
 
@@ -157,7 +151,7 @@ static void put_files(pl_page_data *data) {
     pl_json *json = &data->json;
     size_t room = data->budget * SOURCE_BYTES_PER_ITEM;
     pl_text text = {0};
-    PL_JSON_LIST (json, "files", path, &data->files.all) {
+    PL_JSON_OBJECTS (json, "files", path, &data->files.all) {
         const pl_source *source = pl_shown_source(&data->answer->run->symbols, *path);
         bool fits = source && source->size <= room;
         text.count = 0;
@@ -165,10 +159,8 @@ static void put_files(pl_page_data *data) {
             room -= source->size;
             pl_text_add_printable(&text, source->text, source->size, "\t\n\r\f");
         }
-        pl_json_open(json, NULL, '{');
         pl_json_string(json, "path", pl_intern_printable(&data->arena, *path));
         pl_json_string(json, "text", fits ? pl_text_string(&text) : NULL);
-        pl_json_close(json, '}');
     }
     pl_array_free(&text);
 }

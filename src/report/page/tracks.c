@@ -1,5 +1,4 @@
 /* What the page draws along time, other than memory: operations, steps and readings. */
-#include "model/arrays.h"
 #include "model/operations.h"
 #include "report/page/data.h"
 
@@ -35,7 +34,7 @@ static void put_part(pl_page_data *data, const pl_heap *heap, size_t most) {
         count += pl_is_on_timeline(event);
     size_t stride = count / most + 1;
     pl_json_open(json, NULL, '{');
-    pl_json_number(json, "part", (uint64_t)(heap->index));
+    pl_json_number(json, "part", heap->index);
     pl_json_number(json, "pid", heap->process->pid);
     pl_json_number(json, "stride", stride);
     PL_JSON_ARRAY (json, "queues")

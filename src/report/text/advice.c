@@ -59,8 +59,7 @@ static void show_entry(table *state, const pl_entry *entry) {
     pl_end_line(screen);
     if (entry->warning) {
         pl_tab(screen, PLACE_COLUMN + 2);
-        pl_put_wrapped(screen, PL_NORMAL, entry->warning, PLACE_COLUMN + 2, width);
-        pl_end_line(screen);
+        pl_put_paragraph(screen, PL_NORMAL, entry->warning, PLACE_COLUMN + 2);
     }
     state->needs_hint |= entry->finding && entry->finding->needs_release_hint;
 }

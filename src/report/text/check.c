@@ -12,8 +12,7 @@ void pl_report_check_line(FILE *out, const pl_check_line *line, const pl_report_
         pl_put(screen, is_kept ? PL_GOOD : PL_BAD, is_kept ? "ok" : "FAIL");
         pl_tab(screen, TEXT_COLUMN);
     }
-    pl_put_wrapped(screen, PL_NORMAL, line->text, TEXT_COLUMN, options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, PL_NORMAL, line->text, TEXT_COLUMN);
     if (line->space) {
         if (line->needs_heading)
             pl_show_peak(screen, line->space);

@@ -40,10 +40,9 @@ static void show_shifts(pl_screen *screen, const pl_shifts *shifts, const char *
             PL_SAY(screen, "%s%s", grew ? "+" : "−", format(pl_distance(shift->values)).text),
             CHANGE_END);
         for (pl_which side = 0; side < PL_BOTH; side++)
-            pl_put_right(
-                screen, PL_NORMAL,
-                shift->values[side] ? PL_SAY(screen, "%s", format(shift->values[side]).text) : "–",
-                side ? AFTER_END : BEFORE_END);
+            pl_put_right(screen, PL_NORMAL,
+                         shift->values[side] ? format(shift->values[side]).text : "–",
+                         side ? AFTER_END : BEFORE_END);
         pl_tab(screen, AFTER_END + 3);
         pl_put(screen, PL_CODE, where(screen, shift));
         if (*shift->words)
@@ -53,8 +52,7 @@ static void show_shifts(pl_screen *screen, const pl_shifts *shifts, const char *
     }
     if (shown < notable) {
         pl_tab(screen, AFTER_END + 3);
-        pl_put(screen, PL_DIM, PL_SAY(screen, "%zu more (--all)", notable - shown));
-        pl_end_line(screen);
+        pl_put_line(screen, PL_DIM, PL_SAY(screen, "%zu more (--all)", notable - shown));
     }
 }
 
@@ -79,9 +77,7 @@ static void show_findings(pl_screen *screen, const pl_compared_space *space) {
             pl_tab(screen, FINDING_COLUMN);
             pl_put(screen, PL_CODE, pl_place_text(&screen->arena, &finding->at));
             pl_put(screen, PL_NORMAL, "  ");
-            pl_put_wrapped(screen, PL_NORMAL, finding->summary, screen->column,
-                           screen->options->width);
-            pl_end_line(screen);
+            pl_put_paragraph(screen, PL_NORMAL, finding->summary, screen->column);
         }
     }
     if (!kept && !unshown)
@@ -162,8 +158,7 @@ void pl_comparison_text(FILE *out, const pl_comparison *comparison,
         pl_put(screen, PL_BOLD, pl_run_name(run));
         pl_put(screen, ending.is_bad ? PL_BAD : PL_NORMAL,
                PL_SAY(screen, " %s%s", ending.words, run->complete ? "" : ", and is incomplete"));
-        pl_put(screen, PL_DIM, PL_SAY(screen, " (%s)", run->folder));
-        pl_end_line(screen);
+        pl_put_line(screen, PL_DIM, PL_SAY(screen, " (%s)", run->folder));
     }
     bool has_host = false;
     PL_EACH (space, &comparison->spaces) {

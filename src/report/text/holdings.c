@@ -121,9 +121,9 @@ void pl_show_alive(pl_screen *screen, const pl_space_answer *space, const pl_ali
     }
     if (other_count) {
         pl_show_amount(screen, other_bytes, other_count);
-        pl_put(screen, PL_DIM,
-               PL_SAY(screen, "%s (--all)", pl_more_places(&screen->arena, rows.count - shown)));
-        pl_end_line(screen);
+        pl_put_line(
+            screen, PL_DIM,
+            PL_SAY(screen, "%s (--all)", pl_more_places(&screen->arena, rows.count - shown)));
     }
     pl_array_free(&rows);
 }

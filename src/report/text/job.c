@@ -11,8 +11,7 @@ enum {
 static void show_heading(pl_screen *screen, const pl_contrast *contrast) {
     pl_put(screen, PL_NORMAL, "peakline: ");
     pl_put(screen, PL_BOLD, PL_SAY(screen, "a job of %u ranks", contrast->job->size));
-    pl_put(screen, PL_NORMAL, pl_job_ending_words(&screen->arena, contrast));
-    pl_end_line(screen);
+    pl_put_line(screen, PL_NORMAL, pl_job_ending_words(&screen->arena, contrast));
     pl_notes troubles = {0};
     pl_list_job_troubles(&troubles, &screen->arena, contrast);
     PL_EACH (trouble, &troubles)
@@ -25,8 +24,7 @@ static void show_row(pl_screen *screen, pl_style style, const char *const texts[
     pl_put(screen, style, texts[0]);
     for (unsigned i = 1; i <= 3; i++)
         pl_put_right(screen, style, texts[i], NAME_END + i * FIGURE_WIDTH);
-    pl_put(screen, style, texts[4]);
-    pl_end_line(screen);
+    pl_put_line(screen, style, texts[4]);
 }
 
 static void show_extremes(pl_screen *screen, const pl_contrast *contrast, const char *name,
@@ -108,8 +106,6 @@ void pl_show_job(pl_screen *screen, const pl_contrast *contrast) {
         pl_show_remark(screen, PL_NORMAL, PL_SAY(screen, "%s.", *note), 2);
     show_findings(screen, contrast);
     pl_end_line(screen);
-    pl_put_wrapped(screen, PL_DIM, pl_shown_rank_words(&screen->arena, contrast), 0,
-                   screen->options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, PL_DIM, pl_shown_rank_words(&screen->arena, contrast), 0);
     pl_end_line(screen);
 }

@@ -25,10 +25,10 @@ static void show_heading(pl_screen *screen, const pl_space_answer *space) {
     pl_figure least = pl_size(space->large_bytes);
     pl_end_line(screen);
     pl_put(screen, PL_BOLD, pl_space_text(screen, space));
-    pl_put(screen, PL_NORMAL,
-           PL_SAY(screen, "   %s: %s%s", moment_text(screen, space), space->is_host ? "about " : "",
-                  amount_text(screen, alive->all_bytes, alive->all_count)));
-    pl_end_line(screen);
+    pl_put_line(screen, PL_NORMAL,
+                PL_SAY(screen, "   %s: %s%s", moment_text(screen, space),
+                       space->is_host ? "about " : "",
+                       amount_text(screen, alive->all_bytes, alive->all_count)));
     pl_show_remark(screen, PL_NORMAL,
                    space->most_large_count
                        ? PL_SAY(screen, "of %s or more: %s; at most %" PRIu64 " at once, at %s",
@@ -42,10 +42,8 @@ static void show_row(pl_screen *screen, const pl_holding *row) {
     const pl_stack *stack = row->is.stack;
     pl_end_line(screen);
     pl_show_amount(screen, row->bytes, row->count);
-    if (*row->summary) {
-        pl_put_wrapped(screen, PL_NORMAL, row->summary, PL_HOLDING_COLUMN, screen->options->width);
-        pl_end_line(screen);
-    }
+    if (*row->summary)
+        pl_put_paragraph(screen, PL_NORMAL, row->summary, PL_HOLDING_COLUMN);
     for (size_t i = PL_MAX(stack->count, 1); i-- > 0;) {
         const pl_place *place = stack->count ? pl_frame_at(stack, i) : NULL;
         if (screen->column < PL_HOLDING_COLUMN)

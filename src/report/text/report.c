@@ -18,8 +18,7 @@ static void show_ending(pl_screen *screen) {
     pl_put(screen, PL_BOLD, pl_run_name(answer->run));
     pl_put(screen, answer->ending.is_bad ? PL_BAD : PL_NORMAL,
            PL_SAY(screen, " %s", answer->ending.words));
-    pl_put(screen, PL_DIM, answer->ending.aside);
-    pl_end_line(screen);
+    pl_put_line(screen, PL_DIM, answer->ending.aside);
 }
 
 static void show_device(pl_screen *screen, const pl_device_answer *device) {
@@ -30,8 +29,7 @@ static void show_device(pl_screen *screen, const pl_device_answer *device) {
     if (shown < device->summaries.count)
         text = PL_SAY(screen, "%s; and more (--all)", text);
     pl_put(screen, PL_BOLD, device->monitored->name);
-    pl_put_wrapped(screen, PL_NORMAL, text, 2, screen->options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, PL_NORMAL, text, 2);
 }
 
 static void show_activity(pl_screen *screen) {
@@ -51,7 +49,8 @@ static void show_answer(pl_screen *screen) {
     show_ending(screen);
     for (size_t i = 0; i < answer->failures.count && (!i || screen->options->all); i++)
         pl_show_failure(screen, answer->failures.items[i]);
-    pl_show_spaces(screen);
+    pl_show_device_spaces(screen);
+    pl_show_host_spaces(screen);
     show_activity(screen);
     PL_EACH (note, answer->notes)
         pl_show_note(screen, *note, note == answer->notes->items);
@@ -87,10 +86,10 @@ void pl_report_text(FILE *out, const pl_answer *answer, const pl_report_options 
     }
     if (options->saved_to) {
         pl_end_line(screen);
-        pl_put(screen, PL_DIM,
-               PL_SAY(screen, "Saved to %s. Open it with: peakline view%s%s", options->saved_to,
-                      options->is_newest ? "" : " ", options->is_newest ? "" : options->saved_to));
-        pl_end_line(screen);
+        pl_put_line(screen, PL_DIM,
+                    PL_SAY(screen, "Saved to %s. Open it with: peakline view%s%s",
+                           options->saved_to, options->is_newest ? "" : " ",
+                           options->is_newest ? "" : options->saved_to));
     }
     pl_arena_free(&screen->arena);
 }

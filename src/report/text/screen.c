@@ -101,6 +101,16 @@ void pl_end_line(pl_screen *screen) {
     screen->lines++;
 }
 
+void pl_put_line(pl_screen *screen, pl_style style, const char *text) {
+    pl_put(screen, style, text);
+    pl_end_line(screen);
+}
+
+void pl_put_paragraph(pl_screen *screen, pl_style style, const char *text, unsigned indent) {
+    pl_put_wrapped(screen, style, text, indent, screen->options->width);
+    pl_end_line(screen);
+}
+
 size_t pl_rows_shown(const pl_screen *screen, size_t count, size_t most) {
     if (screen->options->all || (!screen->tightness && count <= most + 1))
         return count;
@@ -115,15 +125,12 @@ void pl_show_remark(pl_screen *screen, pl_style style, const char *text, unsigne
     if (!text)
         return;
     pl_tab(screen, 2);
-    pl_put_wrapped(screen, style, text, indent, screen->options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, style, text, indent);
 }
 
 void pl_show_note(pl_screen *screen, const char *note, bool is_first) {
     if (is_first)
         pl_end_line(screen);
     pl_put(screen, PL_BOLD, "Note: ");
-    pl_put_wrapped(screen, PL_NORMAL, PL_SAY(screen, "%s.", note), screen->column,
-                   screen->options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, PL_NORMAL, PL_SAY(screen, "%s.", note), screen->column);
 }

@@ -42,6 +42,10 @@ void pl_put_wrapped(pl_screen *screen, pl_style style, const char *text, unsigne
                     unsigned end);
 void pl_end_line(pl_screen *screen);
 
+/* These put text and end the line. The second wraps it at the screen's width. */
+void pl_put_line(pl_screen *screen, pl_style style, const char *text);
+void pl_put_paragraph(pl_screen *screen, pl_style style, const char *text, unsigned indent);
+
 /* How many rows of a list are shown: all with --all, and with room never all but one. */
 size_t pl_rows_shown(const pl_screen *screen, size_t count, size_t most);
 

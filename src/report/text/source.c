@@ -55,8 +55,7 @@ static void show_line(pl_screen *screen, const layout *in, size_t number, const 
     PL_EACH (advice, &note->advice) {
         pl_tab(screen, NUMBER_END + 2);
         pl_put(screen, PL_GOOD, "↑ ");
-        pl_put_wrapped(screen, PL_GOOD, *advice, screen->column, screen->options->width);
-        pl_end_line(screen);
+        pl_put_paragraph(screen, PL_GOOD, *advice, screen->column);
     }
 }
 
@@ -69,8 +68,7 @@ void pl_report_source(FILE *out, const pl_annotated_source *file,
         if (in.ends[i])
             pl_put_right(screen, PL_DIM, columns[i].heading, in.ends[i]);
     pl_tab(screen, in.source);
-    pl_put(screen, PL_CODE, source->path);
-    pl_end_line(screen);
+    pl_put_line(screen, PL_CODE, source->path);
     size_t number = 1;
     for (const char *text = source->text; *text; text = pl_next_line(text), number++)
         show_line(screen, &in, number, text, pl_line_length(text),

@@ -16,12 +16,11 @@ const char *pl_space_text(const pl_screen *screen, const pl_space_answer *space)
 void pl_show_failure(pl_screen *screen, const pl_failed_allocation *failure) {
     pl_end_line(screen);
     pl_put(screen, PL_BAD, "Allocation failed: ");
-    pl_put_wrapped(screen, PL_NORMAL,
-                   PL_SAY(screen, "%s asked for on %s %s",
-                          failure->bytes ? pl_size(failure->bytes).text : "memory",
-                          pl_space_text(screen, failure->space), failure->circumstances),
-                   2, screen->options->width);
-    pl_end_line(screen);
+    pl_put_paragraph(screen, PL_NORMAL,
+                     PL_SAY(screen, "%s asked for on %s %s",
+                            failure->bytes ? pl_size(failure->bytes).text : "memory",
+                            pl_space_text(screen, failure->space), failure->circumstances),
+                     2);
     const char *pool = failure->pool_words;
     for (size_t i = 0; i < pl_rows_shown(screen, failure->pin_words.count, MOST_PINS); i++)
         pool = PL_SAY(screen, "%s %s", pool, failure->pin_words.items[i]);
@@ -55,10 +54,8 @@ void pl_show_peak(pl_screen *screen, const pl_space_answer *space) {
             pl_put_right(screen, PL_CODE, sparkline(screen, space), width);
     }
     pl_end_line(screen);
-    if (screen->options->all && space->device) {
-        pl_put(screen, PL_DIM, PL_SAY(screen, "  on %s", space->device));
-        pl_end_line(screen);
-    }
+    if (screen->options->all && space->device)
+        pl_put_line(screen, PL_DIM, PL_SAY(screen, "  on %s", space->device));
 }
 
 void pl_show_holdings(pl_screen *screen, const pl_space_answer *space) {
@@ -105,7 +102,7 @@ static void show_space(pl_screen *screen, const pl_space_answer *space, bool has
 }
 
 /* A space that there is no room for is still shown if it leaks or grows, but without its rows. */
-static void show_devices(pl_screen *screen) {
+void pl_show_device_spaces(pl_screen *screen) {
     const pl_space_list *ranked = &screen->answer->ranked;
     size_t count = 0, left_out = 0, alarming = 0;
     uint64_t highest = 0;
@@ -128,13 +125,12 @@ static void show_devices(pl_screen *screen) {
     if (!left_out)
         return;
     pl_end_line(screen);
-    pl_put(screen, PL_NORMAL,
-           PL_SAY(screen, "%zu more %s at %s or less (--all).", left_out,
-                  left_out == 1 ? "space peaks" : "spaces peak", pl_size(highest).text));
-    pl_end_line(screen);
+    pl_put_line(screen, PL_NORMAL,
+                PL_SAY(screen, "%zu more %s at %s or less (--all).", left_out,
+                       left_out == 1 ? "space peaks" : "spaces peak", pl_size(highest).text));
 }
 
-static void show_hosts(pl_screen *screen) {
+void pl_show_host_spaces(pl_screen *screen) {
     const pl_answer *answer = screen->answer;
     size_t alarming = 0;
     if (answer->fullest_host)
@@ -147,13 +143,7 @@ static void show_hosts(pl_screen *screen) {
     if (!together->text || !pl_has_room_for(screen, together->priority))
         return;
     pl_end_line(screen);
-    pl_put_wrapped(screen, PL_NORMAL,
-                   PL_SAY(screen, "%s%s.", together->text, screen->options->all ? "" : " (--all)"),
-                   2, screen->options->width);
-    pl_end_line(screen);
-}
-
-void pl_show_spaces(pl_screen *screen) {
-    show_devices(screen);
-    show_hosts(screen);
+    pl_put_paragraph(
+        screen, PL_NORMAL,
+        PL_SAY(screen, "%s%s.", together->text, screen->options->all ? "" : " (--all)"), 2);
 }

@@ -33,18 +33,16 @@ static void show_row(pl_screen *screen, pl_style style, unsigned column,
 
 static void show_step(pl_screen *screen, const pl_step_total *total, unsigned column,
                       bool has_device) {
-    const char *device = !pl_step_is_timed(total) ? "?"
-                         : total->device_ns
-                             ? PL_SAY(screen, "%s", pl_duration(total->device_ns).text)
-                             : "–";
-    const char *const figures[] = {PL_SAY(screen, "×%" PRIu64, total->runs.count),
-                                   PL_SAY(screen, "%s", pl_duration(total->runs.total_ns).text),
-                                   PL_SAY(screen, "%s", pl_duration(total->runs.shortest_ns).text),
-                                   PL_SAY(screen, "%s", pl_duration(total->runs.longest_ns).text),
-                                   has_device ? device : NULL};
+    pl_figure on_device = pl_duration(total->device_ns);
+    const char *device = !pl_step_is_timed(total) ? "?" : total->device_ns ? on_device.text : "–";
     pl_tab(screen, 2);
     pl_put_clipped(screen, PL_CODE, total->name, column);
-    show_row(screen, PL_NORMAL, column, figures, peaks_of(screen, total));
+    show_row(screen, PL_NORMAL, column,
+             (const char *[]){PL_SAY(screen, "×%" PRIu64, total->runs.count),
+                              pl_duration(total->runs.total_ns).text,
+                              pl_duration(total->runs.shortest_ns).text,
+                              pl_duration(total->runs.longest_ns).text, has_device ? device : NULL},
+             peaks_of(screen, total));
 }
 
 void pl_show_steps(pl_screen *screen) {
@@ -70,7 +68,6 @@ void pl_show_steps(pl_screen *screen) {
         show_step(screen, &totals->items[i], column, has_device);
     if (shown < totals->count) {
         pl_tab(screen, 2);
-        pl_put(screen, PL_DIM, PL_SAY(screen, "%zu more (--all)", totals->count - shown));
-        pl_end_line(screen);
+        pl_put_line(screen, PL_DIM, PL_SAY(screen, "%zu more (--all)", totals->count - shown));
     }
 }
