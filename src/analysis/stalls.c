@@ -1,5 +1,7 @@
 #include "analysis/stalls.h"
 
+#include "base/keyed.h"
+
 #include "analysis/findings/advice.h"
 
 enum {
@@ -42,11 +44,8 @@ static const char *worst_lines(pl_run *run, uint64_t (*time_of)(const pl_site *)
             const pl_place *place = pl_user_line(site->stack);
             if (!place || !time_of(site))
                 continue;
-            if (!pl_map_get(&numbers, pl_place_key(place))) {
-                pl_push(&lines, (stall){place, 0});
-                pl_map_put(&numbers, pl_place_key(place), lines.count);
-            }
-            lines.items[pl_map_get(&numbers, pl_place_key(place)) - 1].ns += time_of(site);
+            pl_item_for(&lines, &numbers, pl_place_key(place), (stall){place, 0})->ns +=
+                time_of(site);
             total += time_of(site);
         }
     }

@@ -17,6 +17,16 @@ typedef struct {
 void *pl_arena_allocate(pl_arena *arena, size_t size);
 #define pl_arena_new(arena, type, count) ((type *)pl_arena_allocate(arena, sizeof(type) * (count)))
 
+/* Moves an array's items into the arena, and returns them there. The array is left empty. */
+#define pl_arena_keep(arena, array)                                                                \
+    __extension__({                                                                                \
+        void *kept_items = pl_arena_allocate(arena, pl_item_size(array) * (array)->count);         \
+        if ((array)->count)                                                                        \
+            memcpy(kept_items, (array)->items, pl_item_size(array) * (array)->count);              \
+        pl_array_free(array);                                                                      \
+        kept_items;                                                                                \
+    })
+
 /* Returns the arena's one terminated copy of these bytes, so equal strings have equal addresses. */
 const char *pl_intern_bytes(pl_arena *arena, const char *bytes, size_t size);
 /* The same for a string. NULL stays NULL. */

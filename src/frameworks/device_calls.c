@@ -104,23 +104,23 @@ static bool has(const char *list, const char *name) {
 }
 
 const pl_device_calls *pl_device_calls_by_maker(bool python, bool is_queue, const char *called) {
-    EACH_KIND(kind)
-    if (kind->python == python && kind->is_queue == is_queue && has(kind->makers, called))
-        return kind;
+    EACH_KIND (kind)
+        if (kind->python == python && kind->is_queue == is_queue && has(kind->makers, called))
+            return kind;
     return NULL;
 }
 
 const pl_device_calls *pl_device_calls_by_type(bool is_queue, const char *type) {
-    EACH_KIND(kind)
-    if (kind->is_queue == is_queue && has(kind->types, type))
-        return kind;
+    EACH_KIND (kind)
+        if (kind->is_queue == is_queue && has(kind->types, type))
+            return kind;
     return NULL;
 }
 
 const pl_device_calls *pl_device_calls_by_releaser(const char *called) {
-    EACH_KIND(kind)
-    if (has(kind->releasers, called))
-        return kind;
+    EACH_KIND (kind)
+        if (has(kind->releasers, called))
+            return kind;
     return NULL;
 }
 

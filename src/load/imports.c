@@ -53,7 +53,8 @@ static bool has_run(const search *state, const pl_ast *statement) {
     if (block->kind == PL_AST_FILE && pl_map_get(&state->imported, (uintptr_t)state->importer))
         return true;
     /* In `if a: import b`, the line can run without the import running. */
-    bool starts_line = pl_statement_at(statement->tree, statement->line) == statement;
+    const pl_ast *before = statement - 1 - (statement[-1].kind == PL_AST_BLOCK);
+    bool starts_line = before->kind == PL_AST_FILE || before->line < statement->line;
     for (uint32_t line = statement->line; starts_line && line <= block->last_line; line++)
         if (pl_map_get(&state->lines_run, line_key(state->importer, line)))
             return true;

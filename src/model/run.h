@@ -66,8 +66,8 @@ typedef struct pl_run {
     size_t process_count; /* Distinct pids, including those that recorded nothing. */
 } pl_run;
 
-#define PL_EACH_PROCESS(process, run) PL_EACH_POINTER(pl_process, process, &(run)->processes)
-#define PL_EACH_HEAP(heap, run) PL_EACH_POINTER(pl_heap, heap, &(run)->heaps)
+#define PL_EACH_PROCESS(process, run) PL_EACH_POINTER (pl_process, process, &(run)->processes)
+#define PL_EACH_HEAP(heap, run) PL_EACH_POINTER (pl_heap, heap, &(run)->heaps)
 
 #define PL_ADD_NOTE(run, ...)                                                                      \
     pl_notes_add(&(run)->notes, pl_intern_format(&(run)->arena, __VA_ARGS__))

@@ -1,7 +1,5 @@
 #include "source/tree.h"
 
-#include "base/text.h"
-
 static const pl_ast *first_in_role(const pl_ast *node, pl_ast_role role) {
     while (node && node->role != role)
         node = node->next;
@@ -28,6 +26,13 @@ unsigned pl_ast_count(const pl_ast *node, pl_ast_role role) {
     PL_EACH_IN_ROLE (child, node, role)
         count++;
     return count;
+}
+
+unsigned pl_ast_position(const pl_ast *node) {
+    unsigned position = 0;
+    for (const pl_ast *earlier = node->previous; earlier; earlier = earlier->previous)
+        position += earlier->role == node->role;
+    return position;
 }
 
 /* Matching. */
@@ -95,31 +100,13 @@ const pl_ast *pl_ast_statement(const pl_ast *node) {
     return node;
 }
 
-/* How many nodes start before an offset. Source order sorts them by their starts. */
-static uint32_t count_before(const pl_tree *tree, uint32_t offset) {
-    return (uint32_t)PL_FIRST_WHERE(i, tree->node_count, tree->nodes[i].start >= offset);
-}
-
 const pl_ast *pl_ast_at(const pl_tree *tree, uint32_t offset) {
-    uint32_t count = tree ? count_before(tree, offset + 1) : 0;
+    /* Source order sorts the nodes by their starts. */
+    size_t count = tree ? PL_FIRST_WHERE(i, tree->node_count, tree->nodes[i].start > offset) : 0;
     const pl_ast *node = count ? &tree->nodes[count - 1] : NULL;
     while (node && node->end <= offset)
         node = node->parent;
     return node;
-}
-
-const pl_ast *pl_statement_at(const pl_tree *tree, uint32_t line) {
-    if (!tree || !line || line > tree->line_count)
-        return NULL;
-    uint32_t start = tree->line_starts[line - 1];
-    for (uint32_t i = count_before(tree, start); i < tree->node_count; i++) {
-        const pl_ast *node = &tree->nodes[i];
-        if (node->line > line)
-            break;
-        if (!pl_ast_is(node, PL_AST_FILE, PL_AST_BLOCK))
-            return pl_ast_statement(node);
-    }
-    return pl_ast_statement(pl_ast_at(tree, start));
 }
 
 const pl_ast *pl_ast_scope(const pl_ast *node) {
@@ -129,12 +116,6 @@ const pl_ast *pl_ast_scope(const pl_ast *node) {
              pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_CLASS, PL_AST_MACRO)))
             return node->parent;
     return NULL;
-}
-
-const pl_ast *pl_common_ancestor(const pl_ast *left, const pl_ast *right) {
-    while (left && !pl_ast_within(right, left))
-        left = left->parent;
-    return left;
 }
 
 /* Names and calls. */
@@ -164,12 +145,14 @@ static const pl_ast *callee_of(const pl_ast *call) {
     return pl_ast_is(call, PL_AST_CALL) ? pl_ast_child(call, PL_ITS_CALLEE) : NULL;
 }
 
+const char *pl_unqualified(const pl_ast *node) {
+    const char *colon = strrchr(node->text, ':');
+    return colon ? pl_intern(node->tree->arena, colon + 1) : node->text;
+}
+
 const char *pl_called_name(const pl_ast *call) {
     const pl_ast *callee = callee_of(call);
-    if (!pl_ast_is(callee, PL_AST_NAME, PL_AST_MEMBER))
-        return NULL;
-    const char *colon = strrchr(callee->text, ':');
-    return colon ? pl_intern(call->tree->arena, colon + 1) : callee->text;
+    return pl_ast_is(callee, PL_AST_NAME, PL_AST_MEMBER) ? pl_unqualified(callee) : NULL;
 }
 
 bool pl_is_call_to(const pl_ast *node, const char *words) {
@@ -223,40 +206,4 @@ const pl_ast *pl_parameter_taking(const pl_ast *function, const pl_ast *argument
             return parameter;
     }
     return NULL;
-}
-
-/* For tests and debugging. */
-
-#define X(name) #name,
-const char *pl_ast_kind_name(pl_ast_kind kind) {
-    static const char *const names[] = {"", PL_AST_KINDS(X)};
-    return names[kind];
-}
-
-const char *pl_ast_role_name(pl_ast_role role) {
-    static const char *const names[] = {"", PL_AST_ROLES(X)};
-    return names[role];
-}
-#undef X
-
-static void dump(pl_text *text, const pl_ast *node) {
-    pl_text_add(text, "(%s%s%s", pl_ast_kind_name(node->kind), *node->text ? " " : "", node->text);
-    PL_EACH_CHILD (child, node) {
-        pl_text_add(text, " ");
-        for (const char *letter = pl_ast_role_name(child->role); *letter; letter++)
-            pl_text_add(text, "%c", *letter - 'A' + 'a');
-        pl_text_add(text, ":");
-        dump(text, child);
-    }
-    pl_text_add(text, ")");
-}
-
-const char *pl_ast_dump(const pl_ast *node) {
-    if (!node)
-        return "()";
-    pl_text text = {0};
-    dump(&text, node);
-    const char *string = pl_intern(node->tree->arena, text.items);
-    pl_array_free(&text);
-    return string;
 }

@@ -204,6 +204,8 @@ const pl_ast *pl_ast_child(const pl_ast *node, pl_ast_role role);
 const pl_ast *pl_ast_nth(const pl_ast *node, pl_ast_role role, unsigned position);
 const pl_ast *pl_ast_next(const pl_ast *node);
 unsigned pl_ast_count(const pl_ast *node, pl_ast_role role);
+/* Among its siblings of the same role, from 0. */
+unsigned pl_ast_position(const pl_ast *node);
 
 /* Whether `inner` is `outer` or lies below it. */
 static inline bool pl_ast_within(const pl_ast *inner, const pl_ast *outer) {
@@ -236,15 +238,11 @@ bool pl_same_syntax(const pl_ast *left, const pl_ast *right);
 
 /* The node itself if it is a statement, else the nearest around it. An `elif` is none. */
 const pl_ast *pl_ast_statement(const pl_ast *node);
-/* The first statement that has code of its own on a line, as an `if` has on the line of its test,
- * else the innermost that spans the line. */
-const pl_ast *pl_statement_at(const pl_tree *tree, uint32_t line);
 /* The innermost node that holds a byte. */
 const pl_ast *pl_ast_at(const pl_tree *tree, uint32_t offset);
 /* The innermost FUNCTION, LAMBDA, CLASS, MACRO or FILE in whose body a node lies. Decorators and
  * defaults belong to the scope outside. Comprehensions are not counted. */
 const pl_ast *pl_ast_scope(const pl_ast *node);
-const pl_ast *pl_common_ancestor(const pl_ast *left, const pl_ast *right);
 uint32_t pl_line_at(const pl_tree *tree, uint32_t offset);
 
 /* Names and calls. Strings are interned. */
@@ -260,6 +258,9 @@ const char *pl_dotted_name(const pl_ast *node);
 /* The `a` of `a.b[i].c`, and in C of `&a->b` and `*(T *)a`. It is a NAME unless the path starts
  * with something else, as `f().b` starts with a CALL. */
 const pl_ast *pl_path_root(const pl_ast *node);
+/* A node's text, but "make" for C++'s `pool::make`. Names are matched without their namespace or
+ * class, since `using` and the bodies of methods leave those out. */
+const char *pl_unqualified(const pl_ast *node);
 /* "f" for the calls `f()`, `a.b.f()` and `a::f()`. NULL for any other node. */
 const char *pl_called_name(const pl_ast *call);
 /* Whether it is a call, and that name is one of the words. */
@@ -272,10 +273,5 @@ const pl_ast *pl_call_argument(const pl_ast *call, unsigned position, const char
 /* The PARAMETER of a FUNCTION, LAMBDA or MACRO that receives a child of a call, which may be a
  * variadic one. `skipped` is 1 where `self` is passed unseen. NULL if there is no telling. */
 const pl_ast *pl_parameter_taking(const pl_ast *function, const pl_ast *argument, unsigned skipped);
-
-/* For tests and debugging: `(CALL callee:(NAME f) argument:(NUMBER 1))`. */
-const char *pl_ast_dump(const pl_ast *node);
-const char *pl_ast_kind_name(pl_ast_kind kind);
-const char *pl_ast_role_name(pl_ast_role role);
 
 #endif

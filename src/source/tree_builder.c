@@ -35,9 +35,7 @@ static void find_lines(pl_tree *tree) {
     }
     tree->line_count = (uint32_t)starts.count;
     pl_push(&starts, tree->size);
-    tree->line_starts = memcpy(pl_arena_new(tree->arena, uint32_t, starts.count), starts.items,
-                               starts.count * sizeof(uint32_t));
-    pl_array_free(&starts);
+    tree->line_starts = pl_arena_keep(tree->arena, &starts);
 }
 
 /* Appends a draft and all below it to the tree's nodes. Fails if they lie too deep. */

@@ -19,9 +19,9 @@ static bool is_marked(const pl_ast *node, const char *mark) {
 }
 
 static const pl_ast *marked(const char *mark) {
-    PL_EACH_PYTHON_NODE(node, &project)
-    if (is_marked(node, mark))
-        return node;
+    PL_EACH_PYTHON_NODE (node, &project)
+        if (is_marked(node, mark))
+            return node;
     return NULL;
 }
 
@@ -29,7 +29,7 @@ static void start(const char *text, const char *other) {
     assert_non_null(LOAD("a.py", text, "other.py", other));
     study = (pl_study){NULL,   &heap,    &tensors,
                        &arena, &project, .visits = {.heap = &heap, .project = &project}};
-    PL_EACH_PYTHON_NODE(node, &project) {
+    PL_EACH_PYTHON_NODE (node, &project) {
         unsigned work = (is_marked(node, "#graph") ? PL_MAKES_NODES | PL_MAKES_NODES_ITSELF : 0) |
                         (is_marked(node, "#back") ? PL_RUNS_BACKWARD : 0);
         if (work)
@@ -199,9 +199,9 @@ TEST(zero_grad_moves_only_across_what_cannot_notice) {
 static const char *covered(const char *text) {
     start(text, "");
     pl_asts found = {0};
-    PL_EACH_PYTHON_NODE(node, &project)
-    if (pl_is_simple(node) && pl_surely_ran(&study, node))
-        pl_push(&found, node);
+    PL_EACH_PYTHON_NODE (node, &project)
+        if (pl_is_simple(node) && pl_surely_ran(&study, node))
+            pl_push(&found, node);
     pl_study_free(&study);
     return lines_of(&found);
 }

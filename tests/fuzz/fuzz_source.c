@@ -22,8 +22,8 @@ static void check_tree(const pl_tree *tree) {
         require(!parent || (parent->start <= node->start && node->end <= parent->end));
         require(!node->previous || node->previous->end <= node->start);
     }
-    for (uint32_t line = 0; line <= tree->line_count + 1; line++)
-        pl_statement_at(tree, line);
+    for (uint32_t line = 0; line <= tree->line_count; line++)
+        pl_ast_at(tree, tree->line_starts[line]);
 }
 
 static void check_same_shape(const pl_tree *tree, const char *text) {

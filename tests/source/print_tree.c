@@ -1,7 +1,7 @@
 /* Reads paths of Python files, one a line. For each it prints a line for every node of its tree,
  * and then an empty line. compare_with_ast.py derives the same lines from CPython's own tree. */
 #include "source/encoding.h"
-#include "source/tree.h"
+#include "tree_text.h"
 
 #include <stdio.h>
 

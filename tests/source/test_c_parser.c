@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "source/tree.h"
+#include "tree_text.h"
 
 static pl_arena arena;
 

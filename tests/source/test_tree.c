@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "source/tree.h"
+#include "tree_text.h"
 
 static pl_arena arena;
 
@@ -106,14 +106,11 @@ TEST(a_line_leads_to_its_statement) {
     const pl_ast *branch = tree->nodes->first;
     assert_int_equal(tree->line_count, 6);
     assert_int_equal(branch->last_line, 5);
-    assert_ptr_equal(pl_statement_at(tree, 1), branch);
-    assert_ptr_equal(pl_statement_at(tree, 2), pl_ast_statement(at(tree, "b")));
-    assert_ptr_equal(pl_statement_at(tree, 3), pl_statement_at(tree, 2));
-    assert_string_equal(pl_ast_source(pl_statement_at(tree, 4)), "c");
-    assert_ptr_equal(pl_statement_at(tree, 5), branch);
-    assert_null(pl_statement_at(tree, 6));
-    assert_null(pl_statement_at(tree, 7));
-    assert_ptr_equal(pl_common_ancestor(at(tree, "b"), at(tree, "d")), branch);
+    assert_int_equal(pl_ast_statement(at(tree, "b"))->line, 2);
+    assert_int_equal(at(tree, "2")->line, 3);
+    assert_int_equal(at(tree, "c")->line, 4);
+    assert_ptr_equal(pl_ast_statement(at(tree, "d")), branch);
+    assert_int_equal(at(tree, "d")->line, 5);
 }
 
 TEST(defaults_and_decorators_belong_to_the_scope_outside) {

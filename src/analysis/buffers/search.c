@@ -178,8 +178,7 @@ pl_options pl_choose_insertion(pl_analysis *analysis, const pl_group *group,
     pl_map tried = {0};
     PL_EACH (event, events) {
         for (const pl_node *node = pl_leaf_of(contexts, *event);
-             node && !pl_map_get(&tried, (uintptr_t)node); node = node->parent) {
-            pl_map_put(&tried, (uintptr_t)node, 1);
+             node && pl_map_add(&tried, (uintptr_t)node); node = node->parent) {
             for (const pl_node *beside = node; beside && beside->kind == PL_STATEMENT;) {
                 pl_candidate one =
                     try_insertion(contexts, group, (pl_insertion_point){beside, after}, argument);

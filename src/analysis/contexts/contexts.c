@@ -343,7 +343,7 @@ const pl_node *pl_contexts_other_contexts(const pl_context_tree *contexts, uint6
 
 size_t pl_count_other_contexts(const pl_context_tree *contexts, const pl_node *node) {
     size_t count = 0;
-    for (node = pl_contexts_other_contexts(contexts, node->key); node; node = node->other_context)
+    PL_EACH_CONTEXT (other, contexts, node)
         count++;
     return count;
 }

@@ -141,6 +141,9 @@ pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *paren
 /* The first node with this key, or NULL. The others follow through `other_context`. */
 const pl_node *pl_contexts_other_contexts(const pl_context_tree *contexts, uint64_t key);
 
+#define PL_EACH_CONTEXT(other, contexts, node)                                                     \
+    for (const pl_node *other = pl_contexts_other_contexts(contexts, (node)->key); other;          \
+         other = other->other_context)
 size_t pl_count_other_contexts(const pl_context_tree *contexts, const pl_node *node);
 
 /* The node that lies under `other_context` as `node` lies under `ancestor`, or NULL. */

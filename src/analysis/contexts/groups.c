@@ -17,9 +17,8 @@ bool pl_is_transient(const pl_context_tree *contexts, const pl_object *object) {
 }
 
 static bool has_other_callers(const pl_context_tree *contexts, const pl_node *call) {
-    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, call->key);
-         other_context; other_context = other_context->other_context)
-        if (other_context->parent->key != call->parent->key)
+    PL_EACH_CONTEXT (other, contexts, call)
+        if (other->parent->key != call->parent->key)
             return true;
     return false;
 }
@@ -134,11 +133,11 @@ static bool is_work(const pl_heap *heap, uint32_t index) {
 
 /* "keys, values". NULL if there are none, or if that would not fit in a row of a report. */
 static const char *spell(pl_arena *arena, const pl_asts *targets) {
-    const char *name = NULL;
+    pl_text names = {0};
     PL_EACH (target, targets)
-        name = name ? pl_intern_format(arena, "%s, %s", name, pl_ast_source(*target))
-                    : pl_ast_source(*target);
-    return name && !strpbrk(name, "\r\n") && strlen(name) <= LONGEST_NAME ? name : NULL;
+        pl_text_add_item(&names, ", ", "%s", pl_ast_source(*target));
+    const char *name = pl_intern_text(arena, &names);
+    return *name && !strpbrk(name, "\r\n") && strlen(name) <= LONGEST_NAME ? name : NULL;
 }
 
 static void name_group(const pl_context_tree *contexts, pl_group *group) {

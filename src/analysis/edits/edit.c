@@ -62,8 +62,7 @@ bool pl_edit_bind(const pl_context_tree *contexts, pl_edit *edit, pl_insertion_p
         edit->premises.loop = loop;
 
     size_t context_count = 0;
-    for (const pl_node *other_context = pl_contexts_other_contexts(contexts, call->key);
-         other_context; other_context = other_context->other_context) {
+    PL_EACH_CONTEXT (other_context, contexts, call) {
         const pl_node *maker = pl_contexts_mirror(contexts, made, call, other_context);
         const pl_node *here = pl_contexts_mirror(contexts, context, call, other_context);
         if (!maker || !maker->makes)

@@ -20,17 +20,14 @@ void pl_old_releases(const pl_context_tree *contexts, const pl_indexes *objects,
         const pl_object *object = &contexts->heap->objects.items[*index];
         const pl_node *leaf =
             object->released == PL_NONE ? NULL : pl_leaf_of(contexts, object->released);
-        if (!leaf || leaf->parent->kind != PL_STATEMENT || pl_map_get(&seen, (uintptr_t)leaf))
-            continue;
-        pl_map_put(&seen, (uintptr_t)leaf, 1);
-        if (!pl_is_released_by_hand(contexts, object))
+        if (!leaf || leaf->parent->kind != PL_STATEMENT || !pl_map_add(&seen, (uintptr_t)leaf) ||
+            !pl_is_released_by_hand(contexts, object))
             continue;
         const pl_node *statement = pl_contexts_carrier(
             contexts, leaf->parent, &pl_group_of(contexts, *index)->targets, only_releases, leaf);
         statement = statement ? statement : leaf->parent;
-        if (!pl_map_get(&seen, statement->key))
+        if (pl_map_add(&seen, statement->key))
             pl_push(releases, statement);
-        pl_map_put(&seen, statement->key, 1);
     }
     pl_map_free(&seen);
 }

@@ -318,13 +318,9 @@ void pl_write_advice(const pl_analysis *analysis, pl_finding *finding) {
     if (finding->summary)
         return;
     bool several = acts_on_several(edit);
-    writer state = {&analysis->contexts,
-                    analysis->contexts.arena,
-                    finding,
-                    edit,
-                    .it = several ? "them all" : "it",
-                    .is = several ? "are" : "is",
-                    .its = several ? "their" : "its"};
+    writer state = {&analysis->contexts, arena, finding, edit, .it = several ? "them all" : "it"};
+    state.is = several ? "are" : "is";
+    state.its = several ? "their" : "its";
     state.subject = edit->group->made->kind == PL_STATEMENT
                         ? name_of(&state, edit->group, PL_MAX(edit->bindings.count, 1))
                         : "a library's object";

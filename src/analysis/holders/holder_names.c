@@ -48,8 +48,7 @@ typedef enum {
     ONCE_SUCCEEDED,
 } typical_holder;
 
-static uint64_t typical_holder_key(const pl_analysis *analysis, uint32_t object,
-                                   typical_holder which) {
+static uint64_t holder_key(const pl_analysis *analysis, uint32_t object, typical_holder which) {
     return pl_hash(allocation_site_of(analysis, object), which);
 }
 
@@ -75,6 +74,7 @@ static uint32_t succession_of(const pl_analysis *analysis, uint32_t object) {
 /* Of an allocation site's holders, the one that is seen last in an object's life stands for all. */
 void pl_learn_holder_names(pl_analysis *analysis) {
     const pl_holders *holders = analysis->heap->holders;
+    pl_map *usual = &analysis->usual_holders;
     if (!holders)
         return;
     learn_successors(analysis);
@@ -86,11 +86,9 @@ void pl_learn_holder_names(pl_analysis *analysis) {
             PL_EACH_HOLDER (holder, holders, sighting) {
                 typical_holder which = holder->route & PL_ROUTE_GRAPH ? THROUGH_GRAPH : DIRECT;
                 if (!is_known[which] && (pl_is_users(holder) || holder->route & PL_ROUTE_CYCLE)) {
-                    pl_map_put_pointer(&analysis->usual_holders,
-                                       typical_holder_key(analysis, object, which), holder);
+                    pl_map_put_pointer(usual, holder_key(analysis, object, which), holder);
                     if (is_succeeded && which == DIRECT && sighting->holder_count == 1)
-                        pl_map_put_pointer(&analysis->usual_holders,
-                                           typical_holder_key(analysis, object, ONCE_SUCCEEDED),
+                        pl_map_put_pointer(usual, holder_key(analysis, object, ONCE_SUCCEEDED),
                                            holder);
                 }
                 is_known[which] = true;
@@ -101,8 +99,7 @@ void pl_learn_holder_names(pl_analysis *analysis) {
 
 static const pl_holder *usual_holder(const pl_analysis *analysis, uint32_t object,
                                      typical_holder which) {
-    return pl_map_get_pointer(&analysis->usual_holders,
-                              typical_holder_key(analysis, object, which));
+    return pl_map_get_pointer(&analysis->usual_holders, holder_key(analysis, object, which));
 }
 
 /* For an object that no search has seen since the next of its allocation site came. Otherwise NULL.
@@ -125,16 +122,15 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
 static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
                          uint32_t event) {
     uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
-    return holder && !(holder->route & ~PL_ROUTE_SOLE) && holder->path == holder->variable->name &&
-           next && succession_of(analysis, next) <= event;
+    return !(holder->route & ~PL_ROUTE_SOLE) && holder->path == holder->variable->name && next &&
+           succession_of(analysis, next) <= event;
 }
 
 /* Whether a whole search has shown that a block is no longer at this path. It may have moved within
  * a long container, of which only the end is searched, and cycles are not always looked for. */
 static bool is_taken_back(const pl_heap *heap, const pl_holder *holder, uint32_t object,
                           uint32_t event) {
-    if (heap->kind == PL_HEAP_TENSOR || !holder || pl_is_container(holder) ||
-        holder->route & PL_ROUTE_CYCLE)
+    if (heap->kind == PL_HEAP_TENSOR || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)
         return false;
     size_t next = pl_search_after(heap->holders, event);
     bool is_lost = false;
@@ -188,54 +184,60 @@ static bool is_temporary_array(const pl_heap *heap, uint32_t index, uint32_t eve
            pl_stack_of(heap, object->made)->key == pl_stack_of(heap, event)->key;
 }
 
+/* For an object that no variable holds. */
+static pl_holder_name in_words(const char *text) {
+    return (pl_holder_name){.text = text};
+}
+
+/* The holder that a search saw, or else the one that the allocation site's other objects had. */
+static pl_holder_name find_holder(const pl_analysis *analysis, uint32_t object, uint32_t event,
+                                  bool is_autograd_only) {
+    pl_holder_name seen = {0};
+    seen.holder = pl_holder_at(analysis->heap, object, event, &seen.inferred);
+    const pl_holder *heir = is_autograd_only ? NULL : likely_heir(analysis, object, event);
+    if (heir && !(seen.holder && seen.holder->variable == heir->variable))
+        return (pl_holder_name){heir, .inferred = true};
+    if (seen.holder && (!is_autograd_only || seen.holder->route & PL_ROUTE_GRAPH))
+        return seen;
+    const pl_holder *usual = is_autograd_only ? NULL : usual_holder(analysis, object, DIRECT);
+    if (!usual || has_moved_on(analysis, usual, object, event) ||
+        is_taken_back(analysis->heap, usual, object, event))
+        usual = usual_holder(analysis, object, THROUGH_GRAPH);
+    return (pl_holder_name){usual, .inferred = true};
+}
+
 pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, uint32_t event) {
     const pl_heap *heap = analysis->heap;
     const pl_tensor *tensor =
         heap->kind == PL_HEAP_TENSOR ? heap->tensors->all.items + object : NULL;
-    bool is_autograd_only = heap->kind == PL_HEAP_TENSOR && tensor->autograd_only <= event;
-    if (heap->kind == PL_HEAP_TENSOR && tensor->role <= PL_ROLE_INPUT &&
+    bool is_autograd_only = tensor && tensor->autograd_only <= event, is_inferred;
+    if (tensor && tensor->role <= PL_ROLE_INPUT &&
         will_be_used_backward(heap->tensors, object, event) && (is_autograd_only || !tensor->role))
-        return (pl_holder_name){NULL, "the graph, for the backward pass", false};
-    pl_holder_name holder_name = {0};
-    holder_name.holder = pl_holder_at(heap, object, event, &holder_name.inferred);
-    bool is_stale =
-        holder_name.holder && is_autograd_only && !(holder_name.holder->route & PL_ROUTE_GRAPH);
-    /* What the running operator has just made is held by nothing yet. */
-    bool is_new =
-        heap->kind == PL_HEAP_TENSOR && tensor->made_by != PL_NONE && tensor->made_by >= event;
+        return in_words("the graph, for the backward pass");
     if (tensor && (tensor->flags & (PL_TENSOR_SCRATCH | PL_TENSOR_UPLOAD)))
-        return (pl_holder_name){NULL, "the compiled function that is running", false};
-    if (is_new)
-        return (pl_holder_name){NULL, "the operator that is running", false};
-    /* The slices of a file that no variable has stay for as long as any other does. */
-    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !holder_name.holder && !tensor->role)
-        return (pl_holder_name){NULL, "its file, which is still mapped", false};
-    const pl_holder *heir = is_autograd_only ? NULL : likely_heir(analysis, object, event);
-    if (heir && !(holder_name.holder && holder_name.holder->variable == heir->variable)) {
-        holder_name = (pl_holder_name){.holder = heir, .inferred = true};
-    } else if (!holder_name.holder || is_stale) {
-        holder_name.holder = is_autograd_only ? NULL : usual_holder(analysis, object, DIRECT);
-        if (has_moved_on(analysis, holder_name.holder, object, event) ||
-            is_taken_back(heap, holder_name.holder, object, event))
-            holder_name.holder = NULL;
-        holder_name.holder =
-            holder_name.holder ? holder_name.holder : usual_holder(analysis, object, THROUGH_GRAPH);
-        holder_name.inferred = true;
-    }
-    if (holder_name.holder && !pl_is_users(holder_name.holder) &&
-        (holder_name.holder->route & ~(PL_ROUTE_SCALAR | PL_ROUTE_SOLE)) == PL_ROUTE_GRAPH)
-        return (pl_holder_name){NULL, "the graph that is being built", holder_name.inferred};
-    if (!(holder_name.holder && pl_is_users(holder_name.holder)) &&
-        is_temporary_array(heap, object, event))
-        return (pl_holder_name){NULL, "the line that is running", false};
-    if (holder_name.holder)
-        holder_name.text = pl_holder_text(analysis->contexts.arena, holder_name.holder);
+        return in_words("the compiled function that is running");
+    /* What the running operator has just made is held by nothing yet. */
+    if (tensor && tensor->made_by != PL_NONE && tensor->made_by >= event)
+        return in_words("the operator that is running");
+    /* Tensors that are mapped from one file share its mapping, so a tensor that no variable holds
+     * stays for as long as any of the others does. */
+    if (tensor && (tensor->flags & PL_TENSOR_SLICE) && !tensor->role &&
+        !pl_holder_at(heap, object, event, &is_inferred))
+        return in_words("its file, which is still mapped");
+    pl_holder_name name = find_holder(analysis, object, event, is_autograd_only);
+    bool is_users = name.holder && pl_is_users(name.holder);
+    if (name.holder && !is_users &&
+        (name.holder->route & ~(PL_ROUTE_SCALAR | PL_ROUTE_SOLE)) == PL_ROUTE_GRAPH)
+        return (pl_holder_name){NULL, "the graph that is being built", name.inferred};
+    if (!is_users && is_temporary_array(heap, object, event))
+        return in_words("the line that is running");
+    if (name.holder)
+        name.text = pl_holder_text(analysis->contexts.arena, name.holder);
     else if (is_autograd_only)
-        holder_name = (pl_holder_name){NULL, "an autograd graph", false};
-    else if (heap->kind == PL_HEAP_TENSOR && is_transient(heap, object, event))
-        holder_name = (pl_holder_name){
-            NULL, tensor->cause ? "the backward pass" : "the line that is running", false};
-    return holder_name;
+        return in_words("an autograd graph");
+    else if (tensor && is_transient(heap, object, event))
+        return in_words(tensor->cause ? "the backward pass" : "the line that is running");
+    return name;
 }
 
 void pl_name_arrays_holders(pl_analysis *analysis) {

@@ -1,5 +1,6 @@
 #include "analysis/holders/stores.h"
 
+#include "source/dataflow/targets.h"
 #include "source/semantics/fields.h"
 #include "source/semantics/values.h"
 
@@ -49,9 +50,7 @@ static pl_store store_by_assignment(const pl_ast *container, const pl_ast *targe
 }
 
 pl_store pl_store_into(const pl_ast *container) {
-    const pl_ast *item = container;
-    while (pl_ast_parent_if(item, PL_AST_INDEX, PL_ITS_OBJECT))
-        item = item->parent;
+    const pl_ast *item = pl_with_subscripts(container);
     if (pl_ast_parent_if(item, PL_AST_ASSIGN, PL_ITS_TARGET))
         return store_by_assignment(container, item);
     const pl_ast *method = pl_ast_parent_if(item, PL_AST_MEMBER, PL_ITS_OBJECT);
@@ -149,10 +148,9 @@ const pl_ast *pl_outside_source(const pl_project *project, const pl_store *store
         if (((*mention)->flags & (PL_LOADED | PL_STORED)) != PL_STORED ||
             pl_var_of(project, *mention) != var || pl_ast_within(*mention, store->statement))
             continue;
-        bool is_exact = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        const pl_ast *value = pl_exact_value(*mention);
         /* After `a = losses = []`, the new list has two names. */
-        if (!is_exact || pl_ast_count(pl_ast_enclosing(value, PL_AST_ASSIGN), PL_ITS_TARGET) > 1 ||
+        if (!value || pl_ast_count(pl_ast_enclosing(value, PL_AST_ASSIGN), PL_ITS_TARGET) > 1 ||
             !is_new_container(project, value))
             return *mention;
     }

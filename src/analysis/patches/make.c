@@ -27,7 +27,7 @@ const pl_ast *pl_status_check_after(const pl_patcher *patcher, const pl_ast *sta
         pl_ast_child(next, PL_ITS_ELSE) || pl_ast_find(next, PL_AST_BREAK, PL_AST_CONTINUE))
         return NULL;
     bool reads_status = false;
-    PL_EACH_OWN_NODE(name, next) {
+    PL_EACH_OWN_NODE (name, next) {
         const pl_var *var = pl_var_of(patcher->project, name);
         if (!var || name->role == PL_ITS_CALLEE || !var->is_bound)
             continue;

@@ -220,11 +220,9 @@ const pl_device_calls *pl_kind_by_declaration(const pl_patcher *patcher, const p
 }
 
 const pl_ast *pl_value_given(const pl_ast *target) {
-    bool is_exact = true;
-    const pl_ast *value = pl_ast_is(target->parent, PL_AST_DECLARATOR, PL_AST_ALIAS)
-                              ? pl_ast_child(target->parent, PL_ITS_VALUE)
-                              : pl_assigned_value(target, &is_exact);
-    return is_exact ? value : NULL;
+    return pl_ast_is(target->parent, PL_AST_DECLARATOR, PL_AST_ALIAS)
+               ? pl_ast_child(target->parent, PL_ITS_VALUE)
+               : pl_exact_value(target);
 }
 
 /* ---- Code ---- */

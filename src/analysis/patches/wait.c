@@ -94,7 +94,7 @@ static const char *wait_by_creation(const search *state) {
         if (count_queues_made_at(heap, place) > 1)
             continue;
         const pl_ast *statement = statement_at(state, place);
-        PL_EACH_OWN_NODE(node, statement) {
+        PL_EACH_OWN_NODE (node, statement) {
             const pl_device_calls *kind = kind_given_to(state, node);
             const char *wait = wait_by(state, node, kind);
             wait = wait ? wait : wait_by_member(state, node, kind);
@@ -121,7 +121,7 @@ static const pl_device_calls *kind_used_as(const search *state, const pl_ast *no
 /* The wait for the one queue that a statement mentions. */
 static const char *wait_by_mention(const search *state, const pl_ast *statement) {
     const pl_ast *name = NULL;
-    PL_EACH_OWN_NODE(node, statement) {
+    PL_EACH_OWN_NODE (node, statement) {
         if (node->role == PL_ITS_OBJECT && node->parent->kind == PL_AST_INDEX)
             continue;
         if (!kind_used_as(state, node))

@@ -208,12 +208,10 @@ static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
     if (pl_node_holds(group->named, statement) && pl_all_leaves(group->named, is_that_write, leaf))
         statement = group->named;
     pl_edit *edit = pl_edit_new(PL_DROP_WRITE, group, (pl_insertion_point){statement, false});
-    for (const pl_node *other = pl_contexts_other_contexts(contexts, statement->key); other;
-         other = other->other_context)
+    PL_EACH_CONTEXT (other, contexts, statement)
         edit->premises.one_context |=
             !is_wasted(find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other)));
-    for (const pl_node *other = pl_contexts_other_contexts(contexts, statement->key); other;
-         other = other->other_context)
+    PL_EACH_CONTEXT (other, contexts, statement)
         if (other == statement || !edit->premises.one_context)
             add_tally(found, edit,
                       find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other)));

@@ -141,10 +141,12 @@ static const pl_framework *library_with_registry(const pl_finding *finding) {
                                                  : NULL;
 }
 
-static void describe_registry(pl_arena *arena, pl_finding *finding, const pl_framework *library) {
-    finding->summary =
-        pl_intern_format(arena, "what %s makes keeps growing, by %s a second: %s", library->name,
-                         pl_size(finding->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
+static void describe_registry(pl_arena *arena, pl_finding *finding) {
+    const pl_framework *library = library_with_registry(finding);
+    if (library)
+        finding->summary = pl_intern_format(
+            arena, "what %s makes keeps growing, by %s a second: %s", library->name,
+            pl_size(finding->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
 }
 
 /* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
@@ -193,8 +195,8 @@ void pl_name_growth(pl_analysis *analysis) {
         pl_edit *remedy = holders.items[i] ? describe(analysis, finding, holders.items[i]) : NULL;
         if (remedy)
             merge(analysis, finding, remedy);
-        else if (!holders.items[i] && library_with_registry(finding))
-            describe_registry(analysis->contexts.arena, finding, library_with_registry(finding));
+        else if (!holders.items[i])
+            describe_registry(analysis->contexts.arena, finding);
     }
     for (size_t i = analysis->findings.count; i-- > 0;)
         if (!analysis->findings.items[i].count)

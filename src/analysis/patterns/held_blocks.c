@@ -155,8 +155,9 @@ static bool find_executions(const pl_context_tree *contexts, pl_insertion_point 
                                  ? pl_insertion_context(contexts, insertion)
                                  : NULL;
     executions->count = 0;
-    for (const pl_node *other = context ? pl_contexts_other_contexts(contexts, context->key) : NULL;
-         other; other = other->other_context)
+    if (!context)
+        return false;
+    PL_EACH_CONTEXT (other, contexts, context)
         if (!pl_insertion_executions(contexts, insertion, other, SIZE_MAX, executions))
             return false;
     pl_sort(executions, earliest_first);
@@ -188,10 +189,8 @@ static outcome choose_insertion(const pl_analysis *analysis, uint32_t space) {
     for (size_t i = events.count; i-- > 0;) {
         for (const pl_node *node = pl_leaf_of(contexts, events.items[i]); node;
              node = node->parent) {
-            if (node->kind != PL_STATEMENT || pl_map_get(&tried, node->key))
-                continue;
-            pl_map_put(&tried, node->key, 1);
-            if (!find_executions(contexts, (pl_insertion_point){node, false}, &executions))
+            if (node->kind != PL_STATEMENT || !pl_map_add(&tried, node->key) ||
+                !find_executions(contexts, (pl_insertion_point){node, false}, &executions))
                 continue;
             outcome one = simulate(analysis, space, &executions, false);
             one.insertion = (pl_insertion_point){node, false};
@@ -233,9 +232,7 @@ static const char *describe(const pl_analysis *analysis, uint32_t space, const o
     if (best->remade)
         pl_text_add(&text, ". The pool then has to allocate %" PRIu64 " more %s", best->remade,
                     best->remade == 1 ? "time" : "times");
-    const char *summary = pl_intern(analysis->contexts.arena, text.items);
-    pl_array_free(&text);
-    return summary;
+    return pl_intern_text(analysis->contexts.arena, &text);
 }
 
 /* Returns a segment that is cached at the peak, the largest, and counts them all. */

@@ -36,9 +36,7 @@ static const char *describe(pl_arena *arena, const pl_space *space, const pl_poo
             &text,
             ": %s is cached, and is given back before the pool runs out; only other users of the device lack it",
             pl_size(pl_cached_bytes(pool)).text);
-    const char *summary = pl_intern(arena, text.items);
-    pl_array_free(&text);
-    return summary;
+    return pl_intern_text(arena, &text);
 }
 
 static void judge(pl_analysis *analysis, uint32_t space, const pl_pool *pool) {

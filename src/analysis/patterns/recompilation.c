@@ -78,9 +78,9 @@ static void add_by_line(pl_analysis *analysis, all_series *all) {
 
 static bool is_repeated(const pl_analysis *analysis, const pl_place *place) {
     const pl_ast *statement = pl_statement_at_place(analysis->project, place);
-    PL_EACH_OWN_NODE(node, statement)
-    if (node->kind == PL_AST_COMPREHENSION)
-        return true;
+    PL_EACH_OWN_NODE (node, statement)
+        if (node->kind == PL_AST_COMPREHENSION)
+            return true;
     return pl_loop_around(statement);
 }
 

@@ -39,8 +39,7 @@ static bool remove_group(const pl_context_tree *contexts, pl_edit *edit, const p
 
 /* The statement can simply go if it is as useless however it is reached. */
 static bool unused_in_every_context(const pl_context_tree *contexts, const pl_group *group) {
-    for (const pl_node *other = pl_contexts_other_contexts(contexts, group->named->key); other;
-         other = other->other_context) {
+    PL_EACH_CONTEXT (other, contexts, group->named) {
         const pl_node *maker = pl_contexts_mirror(contexts, group->made, group->named, other);
         if (!maker || !maker->makes || !is_unused(contexts, maker->makes))
             return false;
@@ -58,8 +57,7 @@ void pl_find_unused_allocation(pl_analysis *analysis) {
         pl_edit *edit = pl_edit_new(PL_REMOVE, group, (pl_insertion_point){statement, false});
         edit->premises.one_context = !unused_in_every_context(contexts, group);
         bool removable = remove_group(contexts, edit, group);
-        for (const pl_node *other = pl_contexts_other_contexts(contexts, statement->key); other;
-             other = other->other_context)
+        PL_EACH_CONTEXT (other, contexts, statement)
             if (other != statement && !edit->premises.one_context && removable)
                 removable = remove_group(
                     contexts, edit,

@@ -15,29 +15,25 @@ typedef struct {
     pl_map seen; /* The inputs, and the functions that were entered. */
 } effects;
 
-static bool is_new(effects *state, uint64_t key) {
-    return !pl_map_get(&state->seen, key) && pl_map_put(&state->seen, key, 1);
-}
-
 /* ---- Calls ---- */
 
 static bool ends_program_or_raises(const pl_ast *block) {
     bool has_braces = block->kind == PL_AST_BLOCK;
     for (const pl_ast *statement = has_braces ? block->first : block; statement;
          statement = has_braces ? statement->next : NULL)
-        PL_EACH_OWN_NODE(node, statement)
-    if ((node->kind == PL_AST_RAISE || pl_calls_one_of(node, PL_NAMES_EXIT)) &&
-        !pl_is_conditional(node))
-        return true;
+        PL_EACH_OWN_NODE (node, statement)
+            if ((node->kind == PL_AST_RAISE || pl_calls_one_of(node, PL_NAMES_EXIT)) &&
+                !pl_is_conditional(node))
+                return true;
     return false;
 }
 
 static bool tests_status(const pl_ast *branch) {
     if (branch->tree->python || branch->kind != PL_AST_IF)
         return false;
-    PL_EACH_OWN_NODE(node, branch)
-    if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER) && pl_is_error_handling(node->text))
-        return true;
+    PL_EACH_OWN_NODE (node, branch)
+        if (pl_ast_is(node, PL_AST_NAME, PL_AST_MEMBER) && pl_is_error_handling(node->text))
+            return true;
     return false;
 }
 
@@ -57,7 +53,7 @@ static bool is_harmless_call(pl_dataflow *flow, const pl_ast *call) {
         return !call->tree->python && pl_is_error_handling(pl_called_name(call));
     /* `list(rows)` uses up an iterator. */
     return kind != PL_CALL_BORROWS && kind != PL_CALL_SWAPS &&
-           (kind != PL_CALL_PACKS || pl_calls_class(flow, call));
+           (kind != PL_CALL_PACKS || pl_names_class(flow->project, call->first));
 }
 
 /* To go through an iterator uses it up. */
@@ -184,7 +180,7 @@ static void read_code(effects *state, const pl_ast *first, const pl_ast *limit) 
             pl_push(&state->inputs, node);
         PL_EACH (function, &functions) {
             const pl_ast *name = pl_ast_child(*function, PL_ITS_TARGET);
-            if (is_new(state, (uintptr_t)*function))
+            if (pl_map_add(&state->seen, (uintptr_t)*function))
                 read_code(state, name ? name->limit : *function + 1, (*function)->limit);
         }
     }
@@ -255,7 +251,7 @@ static void doubt_input(effects *state, const pl_ast *input) {
     pl_review *review = state->review;
     const pl_references *uses = pl_review_references(review, input, PL_TRACE_INPUT);
     unsigned changes = changes_of(state, input);
-    if (!is_new(state, pl_hash((uintptr_t)uses, changes)))
+    if (!pl_map_add(&state->seen, pl_hash((uintptr_t)uses, changes)))
         return;
     if (!input->tree->python && pl_is_error_handling(input->text)) {
         doubt_status(state, input, uses);

@@ -93,9 +93,10 @@ static bool statement_sets(const void *argument, const pl_ast *statement) {
     const slot *wanted = argument;
     if (pl_lies_among(statement, &wanted->review->edit->change.moves))
         return false;
-    PL_EACH_OWN_NODE(call, statement)
-    if (call->kind == PL_AST_CALL && !pl_is_conditional(call) && sets(call, *wanted, PL_NONE, 0))
-        return true;
+    PL_EACH_OWN_NODE (call, statement)
+        if (call->kind == PL_AST_CALL && !pl_is_conditional(call) &&
+            sets(call, *wanted, PL_NONE, 0))
+            return true;
     return false;
 }
 

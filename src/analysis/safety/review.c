@@ -16,12 +16,12 @@ static void add_doubt(const pl_review *review, const char *file, uint32_t line, 
     bool is_known = false;
     PL_EACH (doubt, &review->edit->doubts)
         is_known |= file && doubt->file == file && doubt->line == line;
+    const char *text = pl_intern_text(review->contexts->arena, &reason);
     if (!is_known && review->edit->doubts.count < MOST_DOUBTS)
-        pl_edit_doubt(review->edit, file, line, pl_intern(review->contexts->arena, reason.items));
+        pl_edit_doubt(review->edit, file, line, text);
     else if (!is_known)
         pl_edit_doubt(review->edit, NULL, 0,
                       pl_intern(review->contexts->arena, "There are more such lines."));
-    pl_array_free(&reason);
 }
 
 void pl_doubt_at(const pl_review *review, const pl_ast *at, const char *format, ...) {
@@ -161,13 +161,12 @@ static void doubt_unread_files(const pl_review *review, const char *name) {
 }
 
 static bool is_given_container(const pl_ast *name) {
-    bool is_exact;
-    const pl_ast *value = pl_assigned_value(name, &is_exact);
+    const pl_ast *value = pl_assigned_value(name);
     while (pl_ast_is(value, PL_AST_BINARY))
         value = value->first;
     return name->tree->python &&
            (pl_ast_is(value, PL_AST_LIST, PL_AST_SET, PL_AST_DICT, PL_AST_COMPREHENSION) ||
-            (is_exact && pl_ast_is(value, PL_AST_TUPLE)) ||
+            (pl_exact_value(name) && pl_ast_is(value, PL_AST_TUPLE)) ||
             pl_is_call_to(value, "dict list tuple"));
 }
 
@@ -197,9 +196,9 @@ static bool reports_failure(const pl_ast *value) {
 
 /* Whether a function may return before a PL_REST, other than to report a failure. */
 static bool may_return_before(const pl_node *rest) {
-    PL_EACH_NODE_RUN(node, rest->block->parent, rest->block)
-    if (pl_ast_is(node, PL_AST_RETURN, PL_AST_YIELD) && !reports_failure(node->first))
-        return true;
+    PL_EACH_NODE_RUN (node, rest->block->parent, rest->block)
+        if (pl_ast_is(node, PL_AST_RETURN, PL_AST_YIELD) && !reports_failure(node->first))
+            return true;
     return false;
 }
 

@@ -65,8 +65,7 @@ static void doubt_ownership(const pl_review *review) {
         pl_doubt_node(review, line_of_guard(guard), "without which %s may be another object",
                       review->name);
     PL_EACH (target, &review->group->targets) {
-        bool is_exact;
-        const pl_ast *value = pl_assigned_value(*target, &is_exact);
+        const pl_ast *value = pl_assigned_value(*target);
         while (pl_ast_is(value, PL_AST_CAST))
             value = value->last;
         if (pl_ast_is(value, PL_AST_CONDITIONAL, PL_AST_LOGICAL))

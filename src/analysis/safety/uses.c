@@ -243,10 +243,8 @@ void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch) {
         if (!is_own)
             doubt_use(review, &stretch, use);
         if (use->flags & PL_REF_BINDS && (is_own || !moves_bindings) &&
-            !pl_map_get(&bindings, binding)) {
-            pl_map_put(&bindings, binding, 1);
+            pl_map_add(&bindings, binding))
             pl_doubt_launches(review, use, &stretch);
-        }
         /* What has not got the object before it is made cannot keep it. */
         if (is_own || !stretch.object_is_gone)
             continue;

@@ -41,7 +41,7 @@ static bool binds_to(const pl_study *study, const pl_ast *name, const pl_holder 
     if (!home || pl_called_name(value) != home->text)
         return gives_container(name, value, container);
     bool returns = false;
-    PL_EACH_NODE_RUN(node, pl_body_of(home), home->limit) {
+    PL_EACH_NODE_RUN (node, pl_body_of(home), home->limit) {
         if (node->kind == PL_AST_RETURN && !gives_container(name, node->first, container))
             return false;
         returns |= node->kind == PL_AST_RETURN;

@@ -14,10 +14,11 @@ bool pl_has_work(const pl_study *study, const pl_ast *node) {
 }
 
 static bool may_leave_block(const pl_ast *statement) {
-    PL_EACH_NODE_RUN(node, statement, statement->limit)
-    if (pl_ast_is(node, PL_AST_RETURN, PL_AST_RAISE, PL_AST_BREAK, PL_AST_CONTINUE, PL_AST_YIELD) ||
-        pl_calls_one_of(node, PL_NAMES_EXIT))
-        return true;
+    PL_EACH_NODE_RUN (node, statement, statement->limit)
+        if (pl_ast_is(node, PL_AST_RETURN, PL_AST_RAISE, PL_AST_BREAK, PL_AST_CONTINUE,
+                      PL_AST_YIELD) ||
+            pl_calls_one_of(node, PL_NAMES_EXIT))
+            return true;
     return false;
 }
 

@@ -57,7 +57,7 @@ static bool is_stored_elsewhere(const pl_project *project, const pl_ast *read) {
  * unless the source sets it too. */
 static bool can_be_cleared(const pl_study *study, const field *of, const char *owner) {
     bool can = of->path.steps[of->path.count - 1].is_entry;
-    PL_EACH_PYTHON_NODE(node, study->project) {
+    PL_EACH_PYTHON_NODE (node, study->project) {
         if (pl_field_name(node) != of->name || pl_field_path(node->first) != owner)
             continue;
         if (node->flags & PL_LOADED && is_stored_elsewhere(study->project, node))

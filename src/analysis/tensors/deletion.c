@@ -37,9 +37,9 @@ static pl_edit *propose(pl_study *study, pl_deletion **last, const pl_ast *state
 }
 
 static bool has_weak_containers(const pl_project *project) {
-    PL_EACH_PYTHON_NODE(node, project)
-    if (pl_calls_one_of(node, PL_NAMES_WEAK_CONTAINER))
-        return true;
+    PL_EACH_PYTHON_NODE (node, project)
+        if (pl_calls_one_of(node, PL_NAMES_WEAK_CONTAINER))
+            return true;
     return false;
 }
 
@@ -52,7 +52,7 @@ static bool may_rely_on(pl_study *study, const pl_ast *mention) {
         pl_is_builtin(study->project, mention->parent->first, "id"))
         return true;
     bool is_stored = false;
-    PL_EACH_OWN_NODE(node, statement) {
+    PL_EACH_OWN_NODE (node, statement) {
         if ((node->role == PL_ITS_CALLEE &&
              pl_name_has_role(pl_qualified_name(study->project, node), PL_NAMES_WEAK_REFERENCE)) ||
             (pl_names_one_of(node, PL_NAMES_RAW_ADDRESS) && !pl_surely_ran(study, statement)))

@@ -125,7 +125,7 @@ static bool is_used_later(const pl_study *study, const call_events *of, uint32_t
 
 static void learn_holdings(pl_study *study, function *compiled) {
     PL_EACH (of, &compiled->calls) {
-        EACH_ARGUMENT(one, study, of->call) {
+        EACH_ARGUMENT (one, study, of->call) {
             if (!outlives(study, of, one))
                 continue;
             uint64_t fate = fate_of(study, of, one);
@@ -170,14 +170,14 @@ static void judge_call(pl_study *study, function *compiled, const call_events *o
             study->tensors->all.items[object].spec)
             count_in(&outputs, shape_key(study, object));
     }
-    EACH_ARGUMENT(one, study, of->call) {
+    EACH_ARGUMENT (one, study, of->call) {
         count_in(&occurrences, one->object);
         if (one->object != PL_NONE && heap->objects.items[one->object].released < of->ran)
             take_from(&outputs, shape_key(study, one->object));
     }
     for (uint32_t position = of->call->positional; position < MOST_POSITIONS; position++)
         compiled->candidates[position].is_unsafe = true;
-    EACH_ARGUMENT(one, study, of->call) {
+    EACH_ARGUMENT (one, study, of->call) {
         if (one->position >= PL_MIN(of->call->positional, MOST_POSITIONS))
             continue;
         candidate *to = &compiled->candidates[one->position];
@@ -213,7 +213,7 @@ static bool is_worth_it(const pl_study *study, const candidate *one, size_t call
 /* The functions and lambdas that can be called without being named, as a hook is. */
 static void find_hooks(const pl_project *project, pl_asts *hooks) {
     pl_asts references = {0};
-    PL_EACH_PYTHON_NODE(node, project) {
+    PL_EACH_PYTHON_NODE (node, project) {
         references.count = 0;
         if (node->kind == PL_AST_LAMBDA)
             pl_push(&references, node);

@@ -154,9 +154,8 @@ static void follow_assignment(const setting *in, const pl_ast *value, const pl_a
                               flow so_far) {
     PL_EACH_IN_ROLE (targets, value->parent, PL_ITS_TARGET) {
         PL_EACH_NODE (target, targets) {
-            bool is_exact;
             if (!pl_ast_is(target, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED) &&
-                pl_ast_within(node, pl_assigned_value(target, &is_exact)))
+                pl_ast_within(node, pl_assigned_value(target)))
                 follow_store(in, target, so_far);
         }
     }
@@ -298,10 +297,10 @@ static void doubt_unseen_returns(const setting *in, const pl_ast *call) {
     pl_find_functions(in->project, call->first, &functions);
     PL_EACH (function, &functions) {
         const pl_ast *body = pl_body_of(*function);
-        PL_EACH_NODE_RUN(node, body, body->limit)
-        if (node->kind == PL_AST_RETURN && node->first && node->parent != body &&
-            !has_run(in, node))
-            doubt(in, node, "which may give an argument that is also kept elsewhere");
+        PL_EACH_NODE_RUN (node, body, body->limit)
+            if (node->kind == PL_AST_RETURN && node->first && node->parent != body &&
+                !has_run(in, node))
+                doubt(in, node, "which may give an argument that is also kept elsewhere");
     }
     pl_array_free(&functions);
 }
@@ -339,11 +338,11 @@ static void check_argument(const setting *in, const pl_ast *call, const pl_ast *
     size_t first = in->arguments->count;
     pl_find_held(in->project, argument, in->arguments);
     for (size_t i = first; i < in->arguments->count; i++)
-        PL_EACH_OWN_NODE(later, pl_statement_of(call))
-    if (later >= call->limit && later->flags & PL_LOADED &&
-        pl_same_syntax(later, in->arguments->items[i]))
-        pl_withhold_for(in->donation->study, in->donation->edit, later,
-                        "which also reads the argument after the call");
+        PL_EACH_OWN_NODE (later, pl_statement_of(call))
+            if (later >= call->limit && later->flags & PL_LOADED &&
+                pl_same_syntax(later, in->arguments->items[i]))
+                pl_withhold_for(in->donation->study, in->donation->edit, later,
+                                "which also reads the argument after the call");
     check_source(in, argument);
 }
 
@@ -381,9 +380,8 @@ static void check_sources_of(const setting *in, const pl_ast *name) {
         const pl_ast *target = *mention;
         while (pl_ast_parent_if(target, PL_AST_INDEX, PL_ITS_OBJECT))
             target = target->parent;
-        bool is_exact;
         if (target->flags & PL_STORED && can_precede(in, *mention))
-            check_source(in, pl_assigned_value(target, &is_exact));
+            check_source(in, pl_assigned_value(target));
     }
     pl_array_free(&mentions);
     follow_alias(in, name);

@@ -15,7 +15,7 @@ static bool applies(const pl_project *project, const pl_ast *node, pl_name_role 
 
 const pl_ast *pl_find_compiler(const pl_project *project, const pl_ast *statement) {
     const pl_ast *found = NULL;
-    PL_EACH_OWN_NODE(node, statement) {
+    PL_EACH_OWN_NODE (node, statement) {
         if ((node->kind != PL_AST_CALL && node->role != PL_ITS_DECORATOR) ||
             !applies(project, node, PL_NAMES_COMPILER))
             continue;
@@ -52,10 +52,9 @@ bool pl_is_transformed(const pl_project *project, const pl_ast *callee) {
     PL_EACH (mention, &mentions) {
         if (!((*mention)->flags & PL_STORED) || (*mention)->parent->kind == PL_AST_ALIAS)
             continue;
-        bool is_exact;
         const pl_ast *definition = pl_ast_parent_if(*mention, PL_AST_FUNCTION, PL_ITS_TARGET);
-        const pl_ast *value = definition ? pl_ast_child(definition, PL_ITS_DECORATOR)
-                                         : pl_assigned_value(*mention, &is_exact);
+        const pl_ast *value =
+            definition ? pl_ast_child(definition, PL_ITS_DECORATOR) : pl_assigned_value(*mention);
         /* In `step = jit(step)`, the definition is what gets transformed. */
         bindings += !definition || value;
         transformed += applies(project, value, PL_NAMES_TRANSFORMATION);

@@ -41,12 +41,13 @@ static bool follows_clearing(const judge *state, const pl_ast *node) {
     const pl_project *project = state->study->project;
     const pl_ast *function = pl_function_of(pl_statement_of(node)),
                  *callee = state->call->first->first;
-    PL_EACH_NODE_RUN(other, pl_body_of(function), function->limit)
-    if (other->role == PL_ITS_CALLEE && pl_same_syntax(other, callee) &&
-        !pl_is_conditional(other) &&
-        !pl_cfg_reaches(pl_cfg_entry(project, function), pl_cfg_point_at(project, node, PL_CFG_AT),
-                        pl_cfg_point_at(project, other, PL_CFG_AT)))
-        return true;
+    PL_EACH_NODE_RUN (other, pl_body_of(function), function->limit)
+        if (other->role == PL_ITS_CALLEE && pl_same_syntax(other, callee) &&
+            !pl_is_conditional(other) &&
+            !pl_cfg_reaches(pl_cfg_entry(project, function),
+                            pl_cfg_point_at(project, node, PL_CFG_AT),
+                            pl_cfg_point_at(project, other, PL_CFG_AT)))
+            return true;
     return false;
 }
 
@@ -72,7 +73,7 @@ static bool can_run_outside(const judge *state, const pl_ast *node, unsigned dep
 /* The gradients of the last step would be gone for any line that runs before the next call. */
 static void judge_other_lines(const judge *state) {
     pl_study *study = state->study;
-    PL_EACH_PYTHON_NODE(node, study->project) {
+    PL_EACH_PYTHON_NODE (node, study->project) {
         bool reads = reads_gradients(study, node);
         if ((!reads && !builds_on_gradients(study, node)) || !can_run_outside(state, node, 0))
             continue;
@@ -103,7 +104,7 @@ static void judge_call(const judge *state, pl_statement_range crossed) {
 /* Judges code that would now run after the call, and no longer before it. */
 static void judge_crossed(const judge *state, const pl_ast *first, const pl_ast *limit) {
     pl_study *study = state->study;
-    PL_EACH_NODE_RUN(node, first, limit) {
+    PL_EACH_NODE_RUN (node, first, limit) {
         if (reads_gradients(study, node) || builds_on_gradients(study, node))
             pl_withhold_for(study, state->edit, node, "which may use the old gradients");
         if (pl_calls_one_of(node, PL_NAMES_ADDS_PARAMETERS))
@@ -114,9 +115,10 @@ static void judge_crossed(const judge *state, const pl_ast *first, const pl_ast 
 
 /* An iteration that is left early has not cleared the gradients, and now it would have. */
 static bool may_be_left_early(pl_statement_range crossed) {
-    PL_EACH_NODE_RUN(node, crossed.first, crossed.last->limit)
-    if (pl_ast_is(node, PL_AST_CONTINUE, PL_AST_BREAK, PL_AST_RETURN, PL_AST_YIELD, PL_AST_AWAIT))
-        return true;
+    PL_EACH_NODE_RUN (node, crossed.first, crossed.last->limit)
+        if (pl_ast_is(node, PL_AST_CONTINUE, PL_AST_BREAK, PL_AST_RETURN, PL_AST_YIELD,
+                      PL_AST_AWAIT))
+            return true;
     return pl_ast_is(pl_ast_enclosing(crossed.first, PL_AST_TRY, PL_AST_FUNCTION), PL_AST_TRY);
 }
 
@@ -131,9 +133,9 @@ void pl_judge_moved_clearing(pl_study *study, pl_edit *edit, const pl_ast *call,
     PL_EACH (function, &functions)
         judge_crossed(&state, pl_body_of(*function), (*function)->limit);
     pl_array_free(&functions);
-    PL_EACH_PYTHON_NODE(node, study->project)
-    if (node->kind == PL_AST_STRING && acts_elsewhere(node))
-        judge_crossed(&state, node, node + 1);
+    PL_EACH_PYTHON_NODE (node, study->project)
+        if (node->kind == PL_AST_STRING && acts_elsewhere(node))
+            judge_crossed(&state, node, node + 1);
     if (may_be_left_early(crossed))
         judge_other_lines(&state);
 }

@@ -9,7 +9,7 @@
 
 /* Whether the project has a call such as `getattr(weight, name)`, which any string may reach. */
 static bool has_getter_of_any_name(const pl_project *project) {
-    PL_EACH_PYTHON_NODE(call, project) {
+    PL_EACH_PYTHON_NODE (call, project) {
         if (!pl_calls_one_of(call, PL_NAMES_ATTRIBUTE_GETTER))
             continue;
         const pl_ast *name = pl_call_argument(call, pl_is_call_to(call, "getattr hasattr"), NULL);
@@ -48,9 +48,9 @@ bool pl_is_word(const pl_study *study, const pl_ast *node, pl_word word) {
 }
 
 bool pl_has_word(const pl_study *study, const pl_ast *statement, pl_word word) {
-    PL_EACH_OWN_NODE(node, statement)
-    if (pl_is_word(study, node, word))
-        return true;
+    PL_EACH_OWN_NODE (node, statement)
+        if (pl_is_word(study, node, word))
+            return true;
     return false;
 }
 
@@ -64,9 +64,9 @@ static bool add_flags(pl_map *map, const void *key, unsigned flags) {
 
 static bool is_guarded(const pl_ast *statement) {
     for (const pl_ast *outer = statement; outer != pl_function_of(statement); outer = outer->parent)
-        PL_EACH_OWN_NODE(node, outer)
-    if (pl_names_one_of(node, PL_NAMES_GRAPH_GUARD))
-        return true;
+        PL_EACH_OWN_NODE (node, outer)
+            if (pl_names_one_of(node, PL_NAMES_GRAPH_GUARD))
+                return true;
     return false;
 }
 
@@ -90,7 +90,7 @@ static void add_source_work(pl_study *study, const pl_ast *node, unsigned work, 
 
 static void learn_from_source(pl_study *study) {
     pl_asts changed = {0}, references = {0};
-    PL_EACH_PYTHON_NODE(node, study->project) {
+    PL_EACH_PYTHON_NODE (node, study->project) {
         unsigned work = (pl_is_word(study, node, PL_WORD_BACKWARD) ? PL_GOES_BACK : 0) |
                         (pl_is_word(study, node, PL_WORD_NEEDS_GRAPH) ? PL_NEEDS_GRAPH : 0);
         /* A base class, as in `class Scale(torch.autograd.Function):`, runs nothing. */

@@ -85,7 +85,7 @@ static const char *why_unowned(const pl_project *project, const pl_ast *node) {
 }
 
 static void doubt_unowned_references(pl_study *study) {
-    PL_EACH_PYTHON_NODE(node, study->project) {
+    PL_EACH_PYTHON_NODE (node, study->project) {
         const char *reason = why_unowned(study->project, node);
         for (size_t i = 0; reason && i < study->proposals.count; i++)
             pl_doubt_line(study, study->proposals.items[i], node, reason);

@@ -88,9 +88,9 @@ static bool is_replaced_later(const pl_project *project, const pl_var *var,
     PL_EACH (mention, &var->mentions) {
         const pl_ast *other = pl_statement_of(*mention);
         bool keeps = other == statement || !(pl_use_by(*mention) & PL_VAR_STORED);
-        PL_EACH_OWN_NODE(node, other)
-        keeps = keeps || (node->flags & PL_LOADED && pl_var_of(project, node) == var &&
-                          sharing_expression(node));
+        PL_EACH_OWN_NODE (node, other)
+            keeps = keeps || (node->flags & PL_LOADED && pl_var_of(project, node) == var &&
+                              sharing_expression(node));
         if (!keeps && pl_cfg_reaches(here, pl_cfg_point_at(project, other, PL_CFG_AT), NULL))
             return true;
     }

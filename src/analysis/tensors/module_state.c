@@ -90,7 +90,7 @@ static const pl_ast *search(const pl_project *project, const pl_asts *classes, p
 /* A hook runs again with its module. The source does not say which module that is. */
 const pl_ast *pl_stateful_hook(const pl_project *project) {
     pl_asts hooks = {0};
-    PL_EACH_PYTHON_NODE(call, project) {
+    PL_EACH_PYTHON_NODE (call, project) {
         if (!pl_calls_one_of(call, PL_NAMES_FORWARD_HOOK))
             continue;
         for (const pl_ast *node = call->first->limit; node < call->limit; node++) {

@@ -100,10 +100,10 @@ static void add_intervals(interval_builder *state, pl_hold hold) {
 }
 
 static bool replaces_field(const pl_ast *statement, pl_access_path path) {
-    PL_EACH_OWN_NODE(node, statement)
-    for (size_t i = 0; i < path.count && node->flags & (PL_STORED | PL_DELETED); i++)
-        if (path.steps[i].name && pl_field_name(node) == path.steps[i].name)
-            return true;
+    PL_EACH_OWN_NODE (node, statement)
+        for (size_t i = 0; i < path.count && node->flags & (PL_STORED | PL_DELETED); i++)
+            if (path.steps[i].name && pl_field_name(node) == path.steps[i].name)
+                return true;
     return false;
 }
 

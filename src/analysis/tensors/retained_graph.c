@@ -73,10 +73,10 @@ static const pl_ast *unseen_return(pl_study *study, const pl_ast *node) {
     PL_EACH (function, &functions) {
         const pl_ast *body = pl_body_of(*function);
         bool ran = pl_has_work(study, body);
-        PL_EACH_NODE_RUN(inner, body, body->limit)
-        if (ran && !found && inner->kind == PL_AST_RETURN && inner->parent != body &&
-            !pl_surely_ran(study, inner))
-            found = inner;
+        PL_EACH_NODE_RUN (inner, body, body->limit)
+            if (ran && !found && inner->kind == PL_AST_RETURN && inner->parent != body &&
+                !pl_surely_ran(study, inner))
+                found = inner;
     }
     pl_array_free(&functions);
     return found;

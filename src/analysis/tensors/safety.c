@@ -96,7 +96,7 @@ void pl_doubt_streams(pl_study *study, pl_edit *edit) {
         is_pooled |= study->tensors->all.items[*index].address != 0;
     if (!is_pooled || edit->change.action == PL_NO_GRAPH)
         return;
-    PL_EACH_PYTHON_NODE(node, study->project)
-    if (pl_calls_one_of(node, PL_NAMES_STREAM))
-        pl_doubt_line(study, edit, node, "whose stream may still be using the memory");
+    PL_EACH_PYTHON_NODE (node, study->project)
+        if (pl_calls_one_of(node, PL_NAMES_STREAM))
+            pl_doubt_line(study, edit, node, "whose stream may still be using the memory");
 }

@@ -66,9 +66,9 @@ static bool can_wrap(const finder *state, const pl_ast *statement) {
     if (!(statement->flags & PL_IS_STATEMENT) || pl_is_inline_body(statement))
         return false;
     const pl_ast *first = pl_first_on_line(statement), *limit = pl_last_on_line(statement)->limit;
-    PL_EACH_NODE_RUN(node, first, limit)
-    if (needs_graphs(state, node))
-        return false;
+    PL_EACH_NODE_RUN (node, first, limit)
+        if (needs_graphs(state, node))
+            return false;
     for (const pl_ast *node = first; node < limit; node++)
         if (is_long_string(node) && !pl_did_work(&state->study->visits, node))
             return false;

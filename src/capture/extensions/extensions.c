@@ -28,7 +28,7 @@ static pl_py_object *(*initialise_imports)(void);
 
 static void on_import(pl_py_object *module) {
     const char *name = pl_py_latin(pl_py_entry(pl_py_attributes(module), "__name__"));
-    EACH_EXTENSION(probe, i) {
+    EACH_EXTENSION (probe, i) {
         if (is_hooked[probe][i] || strcmp(name, pl_probes[probe]->extensions[i]) != 0 ||
             pl_py.PyInterpreterState_Get() != pl_py.PyInterpreterState_Main())
             continue;
@@ -79,7 +79,7 @@ void pl_run_import_hooks(void) {
     pl_py_object *function = pl_py_entry(pl_py_module("_imp"), "exec_dynamic");
     if (function && pl_py_is(function, "builtin_function_or_method"))
         watch(pl_py_field(function, PL_PY_FUNCTION_DEFINITION));
-    EACH_EXTENSION(probe, i) {
+    EACH_EXTENSION (probe, i) {
         pl_py_object *module =
             pl_py_entry(pl_py.PyImport_GetModuleDict(), pl_probes[probe]->extensions[i]);
         if (module && pl_py_is(module, "module"))

@@ -75,7 +75,7 @@ static void pass_to_library(const pl_cursor *at) {
         at->has_address && (pl_name_has_role(name, PL_NAMES_GIVES_BY_POINTER) ||
                             (!argument->next && pl_name_has_role(name, PL_NAMES_GIVES_EVENT)));
     bool is_copied = at->hold.depth && pl_name_has_role(name, PL_NAMES_COPIES_BYTES);
-    bool is_kept = pl_argument_number(argument) && pl_name_has_role(name, PL_NAMES_DEVICE_API) &&
+    bool is_kept = pl_ast_position(argument) && pl_name_has_role(name, PL_NAMES_DEVICE_API) &&
                    pl_name_has_role(name, PL_NAMES_KEEPS_IN_FIRST_ARGUMENT);
     if (at->has_address && pl_name_has_role(name, PL_NAMES_ALLOCATES_BY_POINTER))
         pl_reference_at(at)->flags = PL_REF_ASSIGNS | (at->hold.is_address ? PL_REF_RENAMES : 0);
@@ -92,7 +92,7 @@ static bool pass_to_unknown(const pl_cursor *at) {
     pl_work_test work = at->search->work;
     pl_flag_reference(at, pl_is_written_by_call(at->node) ? PL_REF_WRITES : 0);
     if (call->tree->python && is_launch(call))
-        note_binding(at, call->first, pl_argument_number(at->node) - ARGUMENTS_BEFORE_KERNELS);
+        note_binding(at, call->first, pl_ast_position(at->node) - ARGUMENTS_BEFORE_KERNELS);
     const pl_ast *statement = pl_ast_statement(call);
     if (is_launch(call) ||
         (!pl_ast_child(statement, PL_ITS_BODY) && work.did_work(work.context, statement)))
@@ -108,7 +108,7 @@ static bool pass_to_function(pl_cursor *at) {
     case PL_CALL_USERS:
         pl_flag_reference(at, enter_functions(at) ? 0 : PL_REF_PASSES);
         at->hold.depth++;
-        return pl_calls_class(flow, call);
+        return pl_names_class(flow->project, call->first);
     case PL_CALL_PURE:
     case PL_CALL_BORROWS:
         pass_to_library(at);
@@ -126,7 +126,7 @@ static bool pass_to_function(pl_cursor *at) {
         pl_kernel_argument set = pl_kernel_argument_of(call);
         note_binding(at, as_given_by_callers(at, set.kernel),
                      set.slot ? pl_literal_number(as_given_by_callers(at, set.slot))
-                              : pl_argument_number(at->node));
+                              : pl_ast_position(at->node));
         return false;
     }
     case PL_CALL_SWAPS:

@@ -14,14 +14,6 @@ void pl_find_called_functions(const pl_dataflow *flow, const pl_ast *call, pl_as
         pl_find_functions(flow->project, name, functions);
 }
 
-bool pl_calls_class(const pl_dataflow *flow, const pl_ast *call) {
-    pl_asts classes = {0};
-    pl_find_classes(flow->project, call->first, &classes);
-    bool is_class = classes.count;
-    pl_array_free(&classes);
-    return is_class;
-}
-
 static bool calls_users_function(const pl_dataflow *flow, const pl_ast *call) {
     pl_asts functions = {0};
     pl_find_called_functions(flow, call, &functions);
@@ -84,7 +76,8 @@ static pl_call_kind kind_in_python(const pl_dataflow *flow, const pl_ast *call, 
                        pl_import_origin(flow->project, call->first) != PL_ORIGIN_LIBRARY
                    ? PL_CALL_PURE
                    : PL_CALL_UNKNOWN;
-    if (pl_calls_class(flow, call) || pl_name_has_role(name, PL_NAMES_WRAPS_FUNCTION) ||
+    if (pl_names_class(flow->project, call->first) ||
+        pl_name_has_role(name, PL_NAMES_WRAPS_FUNCTION) ||
         pl_is_builtin(flow->project, call->first, "map") ||
         (argument && pl_outermost_holder(flow->project, argument) != argument))
         return PL_CALL_PACKS;
@@ -121,18 +114,11 @@ pl_call_kind pl_kind_of_call(pl_dataflow *flow, const pl_ast *call) {
     return (pl_call_kind)(pl_map_get(&flow->call_kinds, (uintptr_t)call) - 1);
 }
 
-unsigned pl_argument_number(const pl_ast *argument) {
-    unsigned number = 0;
-    for (const pl_ast *earlier = argument->previous; earlier; earlier = earlier->previous)
-        number += earlier->role == PL_ITS_ARGUMENT;
-    return number;
-}
-
 bool pl_is_written_by_call(const pl_ast *argument) {
     const char *name = pl_called_name(argument->parent);
     if (argument->kind == PL_AST_KEYWORD)
         return pl_word_among(argument->text, "out ary dest");
-    unsigned number = pl_argument_number(argument);
+    unsigned number = pl_ast_position(argument);
     if (!name || (!number && pl_name_has_role(name, PL_NAMES_COPIES_BYTES)))
         return name != NULL;
     return pl_name_has_role(pl_intern_format(argument->tree->arena, "%s:%u", name, number),

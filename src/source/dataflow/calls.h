@@ -23,12 +23,6 @@ pl_call_kind pl_kind_of_call(pl_dataflow *flow, const pl_ast *call);
  * DECLARATOR may. */
 void pl_find_called_functions(const pl_dataflow *flow, const pl_ast *call, pl_asts *functions);
 
-/* Whether a call makes an object of one of the user's classes. */
-bool pl_calls_class(const pl_dataflow *flow, const pl_ast *call);
-
-/* Where an argument stands among those of its call, from 0. */
-unsigned pl_argument_number(const pl_ast *argument);
-
 /* Whether a library's function writes to what it is given as this argument. */
 bool pl_is_written_by_call(const pl_ast *argument);
 

@@ -144,11 +144,9 @@ static unsigned python_traits(const pl_ast *name) {
         pl_ast_is(name->parent, PL_AST_FUNCTION, PL_AST_CLASS) ||
         pl_ast_is(name->parent->parent, PL_AST_IMPORT))
         return 0;
-    bool is_exact;
-    const pl_ast *value = pl_assigned_value(name, &is_exact);
-    return PL_IS_DECLARED | (is_exact && is_plainly_number(value) ? 0 : PL_IS_DATA) |
-           (pl_ast_is(pl_ast_scope(name), PL_AST_CLASS) && !pl_is_declared_here(name) ? PL_IS_FIELD
-                                                                                      : 0);
+    bool is_field = pl_ast_is(pl_ast_scope(name), PL_AST_CLASS) && !pl_is_declared_here(name);
+    return PL_IS_DECLARED | (is_plainly_number(pl_exact_value(name)) ? 0 : PL_IS_DATA) |
+           (is_field ? PL_IS_FIELD : 0);
 }
 
 static unsigned traits_of(pl_dataflow *flow, const pl_var *var) {

@@ -19,6 +19,7 @@ static bool is_deferred(pl_position position) {
 
 pl_earlier pl_earlier_new(pl_dataflow *flow, pl_position position, const pl_ast *top) {
     pl_earlier earlier = {.flow = flow, .top = top};
+    earlier.key = pl_hash(pl_hash((uintptr_t)position.node, position.side), (uintptr_t)top);
     pl_map seen = {0};
     pl_push(&earlier.positions, position);
     for (size_t i = 0; i < earlier.positions.count; i++) {
@@ -26,18 +27,14 @@ pl_earlier pl_earlier_new(pl_dataflow *flow, pl_position position, const pl_ast 
         const pl_ast *function = pl_runner_of(position.node);
         pl_push(&earlier.functions, function);
         earlier.is_anywhere |= is_deferred(position);
-        if (function == top || pl_map_get(&seen, (uintptr_t)function))
+        if (function == top || !pl_map_add(&seen, (uintptr_t)function))
             continue;
-        pl_map_put(&seen, (uintptr_t)function, 1);
         const pl_callers *callers = pl_callers_of(flow, function);
         earlier.is_anywhere |= callers->runs_any_time;
         PL_EACH (call, &callers->calls)
             pl_push(&earlier.positions, pl_position_of(*call));
     }
     pl_map_free(&seen);
-    earlier.key = pl_hash(
-        pl_hash((uintptr_t)earlier.positions.items[0].node, earlier.positions.items[0].side),
-        (uintptr_t)top);
     return earlier;
 }
 
@@ -93,7 +90,7 @@ static void spread_origins(function_marks marks, pl_barriers barriers) {
                                   barriers.stops_at(barriers.argument, point->statement));
         /* A position within a statement comes after that statement has begun. */
         unsigned own = mark & IS_EARLIER && !(is_barrier && is_gap) ? FROM_EARLIER : 0;
-        PL_EACH_EDGE_OUT(edge, point) {
+        PL_EACH_EDGE_OUT (edge, point) {
             bool stops = is_barrier && (is_gap || edge->kind != PL_EDGE_EXCEPTION);
             unsigned origins = own | (stops ? FROM_BARRIER : mark & ORIGINS);
             uint8_t *next = mark_of(marks, edge->to);
@@ -104,13 +101,6 @@ static void spread_origins(function_marks marks, pl_barriers barriers) {
         }
     }
     pl_array_free(&pending);
-}
-
-static uint64_t hash_positions(uint64_t hash, const pl_positions *positions) {
-    if (positions)
-        PL_EACH (position, positions)
-            hash = pl_hash(pl_hash(hash, (uintptr_t)position->node), position->side);
-    return hash;
 }
 
 static void mark_positions(pl_dataflow *flow, function_marks marks, const pl_positions *positions,
@@ -132,7 +122,9 @@ static unsigned origins_of(const pl_earlier *earlier, const pl_ast *function,
                          ? start->cfg->first_point[body->limit->index]
                          : start->cfg->count;
     uint64_t key = pl_hash(pl_hash(earlier->key, (uintptr_t)function), barriers.key);
-    key = hash_positions(key, barriers.positions);
+    if (barriers.positions)
+        PL_EACH (barrier, barriers.positions)
+            key = pl_hash(pl_hash(key, (uintptr_t)barrier->node), barrier->side);
     function_marks marks = {start, limit - start->number, pl_map_get_pointer(&flow->marks, key)};
     if (!marks.of_points) {
         if (flow->marked_points > MOST_REMEMBERED_POINTS)
@@ -203,9 +195,8 @@ bool pl_may_follow(pl_dataflow *flow, pl_position from, pl_position later, const
         later = pending.items[--pending.count];
         const pl_ast *function = pl_runner_of(later.node);
         answer = pl_precedence_within(&earlier, later, (pl_barriers){.positions = barriers});
-        if (answer != PL_ASK_CALLERS || pl_map_get(&seen, (uintptr_t)function))
+        if (answer != PL_ASK_CALLERS || !pl_map_add(&seen, (uintptr_t)function))
             continue;
-        pl_map_put(&seen, (uintptr_t)function, 1);
         PL_EACH (call, &pl_callers_of(flow, function)->calls)
             pl_push(&pending, pl_position_of(*call));
     }

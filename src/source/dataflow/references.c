@@ -110,12 +110,11 @@ static void add_sources_in(pl_reference_search *search, const pl_ast *value, pl_
 
 static void add_sources(pl_reference_search *search, const pl_ast *mention, pl_hold hold) {
     const pl_ast *parameter = pl_ast_parent_if(mention, PL_AST_PARAMETER, PL_ITS_TARGET);
-    bool is_exact;
     if (parameter)
         PL_EACH (call, &pl_callers_of(search->flow, parameter->parent)->calls)
             add_sources_in(search, pl_argument_for(search->flow, *call, parameter), hold);
     else if (!(mention->flags & PL_LOADED))
-        add_sources_in(search, pl_assigned_value(mention, &is_exact), hold);
+        add_sources_in(search, pl_assigned_value(mention), hold);
 }
 
 /* ---- The search ---- */
@@ -206,14 +205,10 @@ const pl_references *pl_find_references(pl_dataflow *flow, const pl_ast *name, p
                  (pl_alias){.name = name, .hold = {.depth = depth, .is_address = depth > 0}});
     for (uint32_t i = 0; i < search.aliases.count; i++)
         follow_alias(&search, i);
-    size_t count = search.found.all.count;
     known = pl_arena_new(flow->project->arena, pl_references, 1);
     *known = search.found;
-    known->all.items = pl_arena_new(flow->project->arena, pl_reference, count + 1);
-    for (size_t i = 0; i < count; i++)
-        known->all.items[i] = search.found.all.items[i];
+    known->all.items = pl_arena_keep(flow->project->arena, &search.found.all);
     pl_map_put_pointer(&flow->references, key, known);
-    pl_array_free(&search.found.all);
     pl_array_free(&search.aliases);
     pl_map_free(&search.seen);
     return known;

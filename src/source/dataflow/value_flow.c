@@ -2,6 +2,7 @@
  * put in a list, which is passed to `keep`, whose second parameter is then an alias. */
 #include "source/dataflow/search.h"
 #include "source/semantics/cfg.h"
+#include "source/semantics/values.h"
 
 /* ---- Where a value ends up ---- */
 
@@ -30,13 +31,6 @@ static void take_item(pl_cursor *at) {
     at->hold.element = PL_NONE;
 }
 
-static bool has_star(const pl_ast *tuple) {
-    PL_EACH_CHILD (item, tuple)
-        if (item->kind == PL_AST_STARRED)
-            return true;
-    return false;
-}
-
 /* In Python, `table[key] = a` and `owner.name = a` may call a method of the user's with `a`. */
 static void pass_to_setters(const pl_cursor *at, const char *name) {
     const pl_project *project = at->search->flow->project;
@@ -56,7 +50,7 @@ static void store_in(pl_cursor at, const pl_ast *target) {
         PL_EACH_IN_ROLE (declarator, target, PL_ITS_ITEM)
             store_in_targets(&at, declarator);
     } else if (pl_ast_is(target, PL_AST_TUPLE, PL_AST_LIST)) {
-        uint32_t element = has_star(target) ? PL_NONE : at.hold.element, number = 0;
+        uint32_t element = pl_has_fixed_items(target) ? at.hold.element : PL_NONE, number = 0;
         take_item(&at);
         PL_EACH_CHILD (item, target)
             if (element == number++ || element == PL_NONE)
@@ -85,10 +79,9 @@ static void follow_return(const pl_cursor *at) {
     const pl_alias alias = *pl_alias_at(at);
     uint64_t key = pl_hash(pl_hash((uintptr_t)at->node, at->hold.alias),
                            pl_hash(PL_MIN(at->hold.depth, PL_DEEPEST_HOLD), at->hold.element));
-    if (pl_map_get(&search->seen, key) ||
-        (search->mode == PL_TRACE_LEAKS && !alias.call && alias.meaning.local_to))
+    if ((search->mode == PL_TRACE_LEAKS && !alias.call && alias.meaning.local_to) ||
+        !pl_map_add(&search->seen, key))
         return;
-    pl_map_put(&search->seen, key, 1);
     pl_cursor result = {.search = search, .node = alias.call, .hold = at->hold};
     const pl_ast *function = pl_runner_of(at->node);
     if (alias.call && function == alias.meaning.local_to) {
@@ -248,10 +241,9 @@ static void put_in_container(pl_cursor *at) {
     const pl_ast *outer = at->node->parent;
     at->hold.depth++;
     at->hold.is_address &= at->has_address;
-    at->hold.element = outer->kind == PL_AST_TUPLE && !has_star(outer) ? 0 : PL_NONE;
-    for (const pl_ast *item = at->node->previous; item && at->hold.element != PL_NONE;
-         item = item->previous)
-        at->hold.element++;
+    at->hold.element = outer->kind == PL_AST_TUPLE && pl_has_fixed_items(outer)
+                           ? pl_ast_position(at->node)
+                           : PL_NONE;
 }
 
 /* Returns whether the parent's value may hold the traced one. */

@@ -143,11 +143,8 @@ static pl_patched_file compare(const pl_tree *tree, const pl_rewritten *result, 
         }
     }
     replace_up_to(&state, tree->size, (uint32_t)result->text.count);
-    pl_replacement *replacements = pl_arena_new(tree->arena, pl_replacement, state.found.count);
-    PL_EACH (one, &state.found)
-        replacements[one - state.found.items] = *one;
-    pl_patched_file file = {tree, text, replacements, state.found.count};
-    pl_array_free(&state.found);
+    pl_patched_file file = {tree, text, .count = state.found.count};
+    file.replacements = pl_arena_keep(tree->arena, &state.found);
     return file;
 }
 

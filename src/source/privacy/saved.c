@@ -30,11 +30,8 @@ static void find_altered_lines(pl_source *source, pl_arena *arena, const char *f
         kept += size;
         file += true_size;
     }
-    uint32_t *copy = pl_arena_new(arena, uint32_t, lines.count);
-    PL_EACH (line, &lines)
-        copy[source->altered_count++] = *line;
-    source->altered_lines = copy;
-    pl_array_free(&lines);
+    source->altered_count = lines.count;
+    source->altered_lines = pl_arena_keep(arena, &lines);
 }
 
 bool pl_source_read(pl_source *source, pl_arena *arena) {

@@ -28,10 +28,9 @@ const char *pl_masked_text(pl_arena *arena, const char *text) {
             pl_text_add(&masked, "%.*s" MASK, (int)(secret->start - done), done);
         done = secret->start < secret->end ? PL_MAX(done, secret->end) : done;
     }
-    const char *whole = pl_intern_format(arena, "%s%s", pl_text_string(&masked), done);
-    pl_array_free(&masked);
+    pl_text_add(&masked, "%s", done);
     pl_array_free(&found);
-    return whole;
+    return pl_intern_text(arena, &masked);
 }
 
 /* An option may be a mere flag, and then another option or the script follows it. */

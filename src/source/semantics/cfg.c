@@ -48,11 +48,6 @@ static pl_cfg_point *through(const builder *state, pl_cfg_point *from, const pl_
     return after(state, part);
 }
 
-static bool is_function_body(const pl_ast *node) {
-    return !node->parent || (node->role == PL_ITS_BODY &&
-                             pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_MACRO));
-}
-
 /* ---- Exceptions ---- */
 
 /* Whether an expression gives one of the usual context managers, which let exceptions through. A
@@ -64,13 +59,10 @@ static bool lets_exceptions_through(const pl_project *project, const pl_ast *man
                lets_exceptions_through(project, manager->last, follows_variable);
     const pl_var *var = follows_variable ? pl_var_of(project, manager) : NULL;
     if (var && var->is_bound) {
-        PL_EACH (mention, &var->mentions) {
-            bool is_exact = false;
-            const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        PL_EACH (mention, &var->mentions)
             if ((*mention)->flags & PL_STORED &&
-                !(is_exact && lets_exceptions_through(project, value, false)))
+                !lets_exceptions_through(project, pl_exact_value(*mention), false))
                 return false;
-        }
         return true;
     }
     for (; pl_ast_is(manager, PL_AST_CALL, PL_AST_MEMBER, PL_AST_NAME); manager = manager->first)
@@ -88,7 +80,7 @@ static bool may_swallow_exceptions(const pl_project *project, const pl_ast *with
 
 /* Adds an edge to every place that may catch what is raised in a node. */
 static void add_exceptions(const builder *state, pl_cfg_point *from, const pl_ast *node) {
-    for (; !is_function_body(node); node = node->parent) {
+    for (; !pl_is_function_body(node); node = node->parent) {
         const pl_ast *outer = node->parent;
         if (outer->kind == PL_AST_WITH && may_swallow_exceptions(state->project, outer))
             add_edge(state, from, after(state, outer), PL_EDGE_EXCEPTION);
@@ -113,7 +105,7 @@ static pl_cfg_point *next_iteration(const builder *state, const pl_ast *loop) {
 /* Adds the edge that a RETURN, a BREAK or a CONTINUE within a node would take. */
 static void add_jump(const builder *state, pl_cfg_point *from, const pl_ast *node, pl_ast_kind jump,
                      pl_edge_kind kind) {
-    for (; !is_function_body(node); node = node->parent) {
+    for (; !pl_is_function_body(node); node = node->parent) {
         const pl_ast *outer = node->parent;
         bool is_loop = node->role == PL_ITS_BODY && pl_ast_is(outer, PL_AST_FOR, PL_AST_WHILE);
         if (jump == PL_AST_CONTINUE && is_loop) {
@@ -131,7 +123,7 @@ static void add_jump(const builder *state, pl_cfg_point *from, const pl_ast *nod
 /* An empty name stands for any label, as for a computed goto. */
 static void add_goto(const builder *state, pl_cfg_point *at, const char *name, pl_edge_kind kind) {
     const pl_ast *body = at->statement;
-    while (!is_function_body(body))
+    while (!pl_is_function_body(body))
         body = body->parent;
     const pl_ast *const *labels = state->labels.items;
     size_t count = state->labels.count;
@@ -229,8 +221,8 @@ static void connect_statement(const builder *state, const pl_ast *node) {
     if (node->flags & PL_MAYBE_COMPILED)
         add_normal_edge(state, before(state, node), end);
     if (!node->tree->python && node->kind != PL_AST_MACRO)
-        PL_EACH_OWN_NODE(own, node)
-    add_hidden_jumps(state, at, own, 0);
+        PL_EACH_OWN_NODE (own, node)
+            add_hidden_jumps(state, at, own, 0);
     switch (node->kind) {
     case PL_AST_FILE:
     case PL_AST_BLOCK:
@@ -269,7 +261,7 @@ static void connect_statement(const builder *state, const pl_ast *node) {
         add_goto(state, at, node->text, PL_EDGE_NORMAL);
         break;
     default:
-        add_normal_edge(state, through(state, at, body && !is_function_body(body) ? body : NULL),
+        add_normal_edge(state, through(state, at, body && !pl_is_function_body(body) ? body : NULL),
                         end);
     }
 }
@@ -323,7 +315,7 @@ static bool search(const pl_cfg_point *from, const pl_cfg_point *to, const pl_cf
         pl_push(&pending, from);
     while (pending.count && !reached) {
         const pl_cfg_point *next = pending.items[--pending.count];
-        PL_EACH_EDGE_OUT(edge, next) {
+        PL_EACH_EDGE_OUT (edge, next) {
             if (seen[edge->to->number] || (edge->kind == PL_EDGE_EXCEPTION && !takes_exceptions))
                 continue;
             seen[edge->to->number] = true;

@@ -32,6 +32,8 @@ const pl_ast *pl_next_node_run(const pl_ast *node);
 /* The BLOCK of a function or a class, the expression of a lambda, or a FILE itself. */
 const pl_ast *pl_body_of(const pl_ast *scope);
 
+/* Whether it is the body of a function, a lambda or a macro, or is a FILE. */
+bool pl_is_function_body(const pl_ast *node);
 /* The first statement that has own code on a line, or NULL. */
 const pl_ast *pl_statement_on_line(const pl_project *project, const pl_tree *tree, uint32_t line);
 /* In `a; b; c` these give a and c for each of the three. Any other statement gives itself. */
@@ -44,6 +46,9 @@ bool pl_is_inline_body(const pl_ast *statement);
  * header, but not its `else`. */
 const pl_ast *pl_loop_around(const pl_ast *node);
 
+/* Whether a node lies in the `items` of `[f(x) for x in items]`, the one part of a comprehension
+ * that is evaluated at once, exactly once, and in the scope outside. */
+bool pl_is_in_first_iterable(const pl_ast *node, const pl_ast *comprehension);
 /* Whether a node may be skipped when its statement runs, as b is in `a and b` and `[b for ...]`. */
 bool pl_is_conditional(const pl_ast *node);
 /* Whether it may run after its statement has ended: it lies in a lambda, or in a generator

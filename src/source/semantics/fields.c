@@ -77,9 +77,9 @@ static void find_callers(search *state) {
 /* Notes that the field is wanted after a statement's calls have returned, but for some of them. */
 static void pass_calls(search *state, const pl_ast *statement, unsigned excepted) {
     state->is_always_live |= pl_map_get(&state->calls, (uintptr_t)statement) > excepted;
-    PL_EACH_OWN_NODE(
+    PL_EACH_OWN_NODE (
         node, state->any_call_may && pl_function_of(statement) != state->scope ? statement : NULL)
-    state->is_always_live |= node->kind == PL_AST_CALL;
+        state->is_always_live |= node->kind == PL_AST_CALL;
 }
 
 /* ---- What a statement does with the field ---- */
@@ -99,10 +99,11 @@ static bool calls_setter(const search *state, const pl_ast *call) {
     size_t setters = 0;
     PL_EACH (method, &methods) {
         bool is_setter = false;
-        PL_EACH_NODE_RUN(node, pl_body_of(*method), (*method)->limit)
-        is_setter |= stores_field(state, node, self) && pl_is_simple(pl_statement_of(node)) &&
-                     !pl_cfg_reaches(pl_cfg_entry(project, *method), pl_cfg_exit(project, *method),
-                                     pl_cfg_point_at(project, node, PL_CFG_AT));
+        PL_EACH_NODE_RUN (node, pl_body_of(*method), (*method)->limit)
+            is_setter |=
+                stores_field(state, node, self) && pl_is_simple(pl_statement_of(node)) &&
+                !pl_cfg_reaches(pl_cfg_entry(project, *method), pl_cfg_exit(project, *method),
+                                pl_cfg_point_at(project, node, PL_CFG_AT));
         setters += is_setter && !pl_can_suspend(*method);
     }
     bool are_all = setters && setters == methods.count;
@@ -120,8 +121,7 @@ static bool rebinds_path(const pl_ast *node, const char *path) {
 /* As `outputs = model(x)` does. An object that was there before cannot come back from a call unless
  * it has been used as a whole. */
 static bool gets_new_object(const pl_ast *name) {
-    bool is_exact = false;
-    const pl_ast *value = pl_assigned_value(name, &is_exact);
+    const pl_ast *value = pl_assigned_value(name);
     return pl_use_by(name) & PL_VAR_REPLACED && pl_statement_of(name)->kind == PL_AST_EXPRESSION &&
            pl_ast_is(value, PL_AST_CALL, PL_AST_DICT);
 }
@@ -130,7 +130,7 @@ static bool gets_new_object(const pl_ast *name) {
 static bool pass_statement(const search *state, const pl_ast *statement, bool has_ended,
                            const char **owner) {
     bool is_renamed = false;
-    PL_EACH_OWN_NODE(node, *owner ? statement : NULL) {
+    PL_EACH_OWN_NODE (node, *owner ? statement : NULL) {
         bool rebinds = rebinds_path(node, *owner);
         if (has_ended && !pl_is_conditional(node) &&
             (stores_field(state, node, *owner) || (rebinds && gets_new_object(node)) ||
@@ -165,10 +165,8 @@ static const char *stable_path(const pl_project *project, const pl_ast *expressi
 }
 
 static void want(search *state, const pl_cfg_point *point, const char *owner) {
-    uint64_t key = pl_hash((uintptr_t)point, (uintptr_t)owner);
-    if (pl_map_get(&state->seen, key))
+    if (!pl_map_add(&state->seen, pl_hash((uintptr_t)point, (uintptr_t)owner)))
         return;
-    pl_map_put(&state->seen, key, 1);
     pl_map_put(&state->live, (uintptr_t)point, 1);
     pl_push(&state->pending, (demand){point, owner});
 }
@@ -210,7 +208,7 @@ static void go_back(search *state, demand from) {
     const pl_ast *block = from.point->statement;
     if (from.point->side == PL_CFG_BEFORE && pl_ast_parent_if(block, PL_AST_FUNCTION, PL_ITS_BODY))
         go_on_at_calls(state, block->parent, from.owner);
-    PL_EACH_EDGE_IN(edge, from.point) {
+    PL_EACH_EDGE_IN (edge, from.point) {
         const pl_ast *statement = edge->from->statement;
         const char *owner = from.owner;
         bool is_passed = edge->from->side == PL_CFG_AT && pl_is_statement(statement);
@@ -234,7 +232,7 @@ static const pl_ast *object_read_by(const search *state, const pl_ast *node) {
 }
 
 static void find_live_points(search *state) {
-    PL_EACH_PYTHON_NODE(node, state->project) {
+    PL_EACH_PYTHON_NODE (node, state->project) {
         /* A module's `state_dict()` reads a buffer, and `load_state_dict()` needs it. */
         state->is_always_live |=
             node->kind == PL_AST_STRING && node->text == state->field &&
@@ -262,10 +260,10 @@ static bool rebinds_owner(const search *state, const pl_ast *statement) {
 
 /* Whether a statement would fail unless the owner were an object with fields. */
 static bool proves_owner(const search *state, const pl_ast *statement) {
-    PL_EACH_OWN_NODE(node, statement)
-    if (pl_field_name(node) && pl_field_path(node->first) == state->owner &&
-        !pl_is_conditional(node))
-        return true;
+    PL_EACH_OWN_NODE (node, statement)
+        if (pl_field_name(node) && pl_field_path(node->first) == state->owner &&
+            !pl_is_conditional(node))
+            return true;
     return false;
 }
 
@@ -295,7 +293,7 @@ static bool is_live(const search *state, const pl_ast *statement, pl_cfg_side si
  * for nothing. */
 static void add_last_uses(const search *state, pl_asts *statements) {
     const pl_ast *body = pl_body_of(state->scope), *covered = body;
-    PL_EACH_NODE_RUN(statement, body, body->limit) {
+    PL_EACH_NODE_RUN (statement, body, body->limit) {
         if (!(statement->flags & PL_IS_STATEMENT) || statement < covered ||
             pl_ast_scope(statement) != state->scope || pl_is_inline_body(statement))
             continue;

@@ -1,4 +1,5 @@
 /* Matches names with the functions and classes that they may stand for. */
+#include "base/notes.h"
 #include "source/semantics/cfg.h"
 #include "source/semantics/indexing.h"
 
@@ -91,6 +92,14 @@ void pl_find_classes(const pl_project *project, const pl_ast *mention, pl_asts *
     pl_array_free(&found);
 }
 
+bool pl_names_class(const pl_project *project, const pl_ast *mention) {
+    pl_asts classes = {0};
+    pl_find_classes(project, mention, &classes);
+    bool is_class = classes.count;
+    pl_array_free(&classes);
+    return is_class;
+}
+
 bool pl_is_constructor(const pl_ast *function) {
     return pl_ast_matches(function, PL_AST_FUNCTION, "__init__ __post_init__");
 }
@@ -124,26 +133,17 @@ void pl_find_functions(const pl_project *project, const pl_ast *mention, pl_asts
     pl_array_free(&found);
 }
 
-typedef PL_ARRAY(const char *) names;
-
-static void include_name(names *all, const char *name) {
-    PL_EACH (known, all)
-        if (*known == name)
-            return;
-    pl_push(all, name);
-}
-
 /* A function goes by its own name and by those that imports give it. A constructor also goes by
  * the names of its class and of that one's subclasses. */
 void pl_find_references_to(const pl_project *project, const pl_ast *function, pl_asts *mentions) {
-    names all = {0};
+    pl_notes all = {0};
     pl_asts candidates = {0};
     pl_push(&all, pl_unqualified(function));
     if (pl_is_constructor(function))
         pl_push(&all, pl_ast_scope(function)->text);
     for (size_t i = 0; i < all.count; i++) {
         PL_EACH (alias, listed(project, RENAMED_FROM, all.items[i]))
-            include_name(&all, (*alias)->first->text);
+            pl_notes_add(&all, (*alias)->first->text);
         PL_EACH (mention, pl_mentions(project, function->tree->python, all.items[i])) {
             candidates.count = 0;
             if ((*mention)->flags & PL_LOADED)
@@ -152,7 +152,7 @@ void pl_find_references_to(const pl_project *project, const pl_ast *function, pl
                 continue;
             pl_push(mentions, *mention);
             if (pl_ast_parent_if(*mention, PL_AST_CLASS, PL_ITS_ARGUMENT))
-                include_name(&all, (*mention)->parent->text);
+                pl_notes_add(&all, (*mention)->parent->text);
         }
     }
     pl_array_free(&candidates);
@@ -184,10 +184,10 @@ bool pl_can_suspend(const pl_ast *function) {
     const pl_ast *body = pl_body_of(function);
     if (function->flags & PL_ASYNC || !body)
         return body != NULL;
-    PL_EACH_NODE_RUN(node, body, body->limit)
-    if (pl_ast_is(node, PL_AST_YIELD, PL_AST_AWAIT) ||
-        (node->flags & PL_ASYNC && node->kind != PL_AST_FUNCTION))
-        return true;
+    PL_EACH_NODE_RUN (node, body, body->limit)
+        if (pl_ast_is(node, PL_AST_YIELD, PL_AST_AWAIT) ||
+            (node->flags & PL_ASYNC && node->kind != PL_AST_FUNCTION))
+            return true;
     return false;
 }
 
@@ -232,12 +232,8 @@ const pl_ast *pl_parameter_for_argument(const pl_project *project, const pl_ast 
                      !has_decorator(function, "staticmethod");
     /* `Base.__init__(self, rows)` passes it in the open. */
     if (gets_self && !has_decorator(function, "classmethod") &&
-        pl_called_name(argument->parent) == function->text) {
-        pl_asts classes = {0};
-        pl_find_classes(project, pl_receiver(argument->parent), &classes);
-        gets_self = !classes.count;
-        pl_array_free(&classes);
-    }
+        pl_called_name(argument->parent) == function->text)
+        gets_self = !pl_names_class(project, pl_receiver(argument->parent));
     return pl_parameter_taking(function, argument, gets_self);
 }
 

@@ -155,7 +155,7 @@ static bool has_word(const pl_ast *node, const char *name, bool needs_sign) {
 }
 
 static bool imports_evaluating_module(const pl_project *project) {
-    PL_EACH_PYTHON_NODE(node, project) {
+    PL_EACH_PYTHON_NODE (node, project) {
         if (!pl_ast_parent_if(node, PL_AST_IMPORT, PL_ITS_ITEM))
             continue;
         const char *path = *node->parent->text ? node->parent->text : node->text;
@@ -261,7 +261,7 @@ static bool may_have_module(const pl_tree *tree, const pl_tree *module) {
 
 static const pl_ast *reader_in_another_file(const pl_project *project, const pl_var *global) {
     const pl_tree *home = global->scope->tree, *cleared = home;
-    PL_EACH_PYTHON_NODE(node, project) {
+    PL_EACH_PYTHON_NODE (node, project) {
         if (reaches_main_module(node))
             return node;
         if (node->kind == PL_AST_ALIAS && node->parent->kind == PL_AST_IMPORT &&
@@ -295,12 +295,9 @@ const pl_ast *pl_find_hidden_reader(const pl_project *project, const pl_var *var
  * work if `exec` has: it is never bound, or only as in `on_step = None` or `hooks = []`. */
 static bool is_placeholder(const pl_var *var) {
     PL_EACH (mention, &var->mentions) {
-        bool is_exact = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
-        bool is_empty =
-            is_exact &&
-            (value->kind == PL_AST_CONSTANT ||
-             (pl_ast_is(value, PL_AST_LIST, PL_AST_TUPLE, PL_AST_DICT) && !value->first));
+        const pl_ast *value = pl_exact_value(*mention);
+        bool is_empty = pl_ast_is(value, PL_AST_CONSTANT) ||
+                        (pl_ast_is(value, PL_AST_LIST, PL_AST_TUPLE, PL_AST_DICT) && !value->first);
         if ((*mention)->flags & PL_STORED && !is_empty)
             return false;
     }

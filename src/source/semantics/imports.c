@@ -15,10 +15,6 @@ const char *pl_module_name(pl_arena *arena, const char *path) {
     return pl_base_name(pl_intern_bytes(arena, path, module_path_size(path)));
 }
 
-static uint64_t module_key(const char *dotted, size_t size) {
-    return pl_hash_bytes(0, dotted, size);
-}
-
 /* The search path is not known, so that file may be `gpt`, `models.gpt` or `src.models.gpt`. */
 void pl_index_module(pl_project *project, const pl_tree *tree) {
     size_t size = module_path_size(tree->path);
@@ -26,7 +22,7 @@ void pl_index_module(pl_project *project, const pl_tree *tree) {
     for (size_t at = size; at-- > 0;) {
         dotted[at] = (char)(tree->path[at] == '/' ? '.' : tree->path[at]);
         if (!at || tree->path[at - 1] == '/')
-            pl_map_put(&project->modules, module_key(dotted + at, size - at), 1);
+            pl_map_put(&project->modules, pl_hash_bytes(0, dotted + at, size - at), 1);
     }
 }
 
@@ -47,7 +43,7 @@ static bool is_users_import(const pl_project *project, const pl_ast *alias) {
     const char *path = imported_path(alias);
     for (const char *end = path; *path != '.'; end++) {
         end += strcspn(end, ".");
-        if (pl_map_get(&project->modules, module_key(path, (size_t)(end - path))))
+        if (pl_map_get(&project->modules, pl_hash_bytes(0, path, (size_t)(end - path))))
             return true;
         if (!*end)
             return false;

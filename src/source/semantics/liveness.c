@@ -24,9 +24,9 @@ unsigned pl_use_by(const pl_ast *name) {
 
 unsigned pl_uses_in(const pl_project *project, const pl_ast *statement, const pl_var *var) {
     unsigned uses = 0;
-    PL_EACH_OWN_NODE(node, statement)
-    if (var && node->text == var->name && pl_var_of(project, node) == var)
-        uses |= pl_use_by(node);
+    PL_EACH_OWN_NODE (node, statement)
+        if (var && node->text == var->name && pl_var_of(project, node) == var)
+            uses |= pl_use_by(node);
     return uses;
 }
 
@@ -62,9 +62,9 @@ static void find_live_points(dataflow *flow) {
     }
     while (flow->pending.count) {
         const pl_cfg_point *point = flow->pending.items[--flow->pending.count];
-        PL_EACH_EDGE_IN(edge, point)
-        if (!replaces_along(flow, edge))
-            mark(flow, edge->from, &flow->at[edge->from->number].is_live);
+        PL_EACH_EDGE_IN (edge, point)
+            if (!replaces_along(flow, edge))
+                mark(flow, edge->from, &flow->at[edge->from->number].is_live);
     }
 }
 
@@ -77,15 +77,15 @@ static void find_unbound_points(dataflow *flow) {
     PL_EACH (mention, &flow->var->mentions) {
         if (!((*mention)->flags & PL_DELETED))
             continue;
-        PL_EACH_EDGE_OUT(edge, pl_cfg_point_at(flow->project, *mention, PL_CFG_AT))
-        mark(flow, edge->to, &flow->at[edge->to->number].is_unbound);
+        PL_EACH_EDGE_OUT (edge, pl_cfg_point_at(flow->project, *mention, PL_CFG_AT))
+            mark(flow, edge->to, &flow->at[edge->to->number].is_unbound);
     }
     while (flow->pending.count) {
         const pl_cfg_point *point = flow->pending.items[--flow->pending.count];
         bool proves = flow->at[point->number].uses & PL_VAR_SURELY_READ;
-        PL_EACH_EDGE_OUT(edge, point)
-        if (!replaces_along(flow, edge) && !(proves && edge->kind != PL_EDGE_EXCEPTION))
-            mark(flow, edge->to, &flow->at[edge->to->number].is_unbound);
+        PL_EACH_EDGE_OUT (edge, point)
+            if (!replaces_along(flow, edge) && !(proves && edge->kind != PL_EDGE_EXCEPTION))
+                mark(flow, edge->to, &flow->at[edge->to->number].is_unbound);
     }
 }
 
@@ -183,8 +183,8 @@ bool pl_is_live_after(const pl_project *project, const pl_var *var, const pl_ast
     }
     find_live_points(&flow);
     bool is_read = reads > 1;
-    PL_EACH_EDGE_OUT(edge, own)
-    is_read |= !replaces_along(&flow, edge) && flow.at[edge->to->number].is_live;
+    PL_EACH_EDGE_OUT (edge, own)
+        is_read |= !replaces_along(&flow, edge) && flow.at[edge->to->number].is_live;
     pl_array_free(&flow.pending);
     pl_free(flow.at, 0);
     return is_read;

@@ -38,9 +38,7 @@ bool pl_has_own_object(const pl_project *project, const pl_var *var, pl_asts *cl
     PL_EACH (mention, &var->mentions) {
         if (!((*mention)->flags & PL_STORED))
             continue;
-        bool is_exact = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
-        const pl_ast *callee = is_exact && value->kind == PL_AST_CALL ? value->first : NULL;
+        const pl_ast *callee = pl_ast_child(pl_exact_value(*mention), PL_ITS_CALLEE);
         named.count = 0;
         pl_find_classes(project, callee, &named);
         has &= named.count ||
@@ -52,20 +50,16 @@ bool pl_has_own_object(const pl_project *project, const pl_var *var, pl_asts *cl
     return has;
 }
 
-static void add_bases(const pl_project *project, pl_asts *classes) {
-    for (size_t i = 0; i < classes->count; i++)
-        PL_EACH_IN_ROLE (base, classes->items[i], PL_ITS_ARGUMENT)
-            pl_find_classes(project, base, classes);
-}
-
 void pl_find_related_classes(const pl_project *project, const pl_ast *class, pl_asts *classes) {
     pl_asts lineage = {0};
-    PL_EACH_PYTHON_NODE(other, project) {
+    PL_EACH_PYTHON_NODE (other, project) {
         if (other->kind != PL_AST_CLASS)
             continue;
         lineage.count = 0;
         pl_push(&lineage, other);
-        add_bases(project, &lineage);
+        for (size_t i = 0; i < lineage.count; i++)
+            PL_EACH_IN_ROLE (base, lineage.items[i], PL_ITS_ARGUMENT)
+                pl_find_classes(project, base, &lineage);
         for (size_t i = 0; i < lineage.count && pl_asts_have(&lineage, class); i++)
             pl_asts_include(classes, lineage.items[i]);
     }
@@ -87,8 +81,7 @@ typedef struct {
 } search;
 
 static bool is_news(search *state, const void *what, size_t depth) {
-    uint64_t key = pl_hash((uintptr_t)what, depth);
-    return !pl_map_get(&state->known, key) && pl_map_put(&state->known, key, 1);
+    return pl_map_add(&state->known, pl_hash((uintptr_t)what, depth));
 }
 
 /* Returns false if the target is no plain variable, so that the object cannot be followed. */
@@ -180,7 +173,7 @@ static const pl_ast *follow_back(search *state, const pl_ast *value, size_t dept
     PL_EACH (function, &functions) {
         if (pl_is_constructor(*function) || !is_news(state, *function, depth))
             continue;
-        PL_EACH_NODE_RUN(node, pl_body_of(*function), (*function)->limit) {
+        PL_EACH_NODE_RUN (node, pl_body_of(*function), (*function)->limit) {
             const pl_ast *given = node->kind == PL_AST_RETURN && !found ? node->first : NULL;
             if (pl_ast_is(given, PL_AST_NAME))
                 follow(state, given, depth);
@@ -205,9 +198,8 @@ static const pl_ast *whole_use_of(search *state, alias one) {
             return *mention;
     const pl_ast *found = pl_find_reflective_reader(project, one.var);
     PL_EACH (mention, &one.var->mentions) {
-        bool is_exact = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
-        found = found || !is_exact ? found : follow_back(state, value, one.depth);
+        const pl_ast *value = pl_exact_value(*mention);
+        found = found || !value ? found : follow_back(state, value, one.depth);
     }
     pl_asts classes = {0};
     pl_has_own_object(project, one.var, &classes);

@@ -31,11 +31,6 @@ const pl_asts *pl_listed_under(const pl_map *lists, uint64_t key) {
     return list ? list : &none;
 }
 
-const char *pl_unqualified(const pl_ast *node) {
-    const char *colon = strrchr(node->text, ':');
-    return colon ? pl_intern(node->tree->arena, colon + 1) : node->text;
-}
-
 const pl_asts *pl_mentions(const pl_project *project, bool python, const char *name) {
     return pl_listed_under(&project->mentions, pl_hash(python, (uintptr_t)name));
 }

@@ -59,10 +59,6 @@ void pl_project_free(pl_project *project);
 
 pl_file *pl_file_of(const pl_project *project, const pl_ast *node);
 
-/* A node's text, but "make" for C++'s `pool::make`. Names are matched without their namespace or
- * class, since `using` and the bodies of methods leave those out. */
-const char *pl_unqualified(const pl_ast *node);
-
 /* Every NAME, MEMBER and KEYWORD of one language with this name, file by file. Never NULL. */
 const pl_asts *pl_mentions(const pl_project *project, bool python, const char *name);
 
@@ -130,6 +126,7 @@ void pl_find_functions(const pl_project *project, const pl_ast *mention, pl_asts
 /* The same for CLASSes. */
 void pl_find_classes(const pl_project *project, const pl_ast *mention, pl_asts *classes);
 
+bool pl_names_class(const pl_project *project, const pl_ast *mention);
 /* The reverse: appends the NAMEs and MEMBERs that may stand for a function. Those in the role of a
  * callee call it, and any other uses it as a value. */
 void pl_find_references_to(const pl_project *project, const pl_ast *function, pl_asts *mentions);

@@ -1,4 +1,5 @@
 /* Finds the variable that each name means. */
+#include "source/semantics/cfg.h"
 #include "source/semantics/indexing.h"
 
 /* The project's `vars` has the variables of each scope, and the names that a scope passes on. */
@@ -70,7 +71,7 @@ static const pl_ast *python_scope_around(const pl_ast *node) {
     for (const pl_ast *inner = node; inner->parent; inner = inner->parent) {
         const pl_ast *outer = inner->parent;
         if (outer->kind == PL_AST_COMPREHENSION && !leaves_comprehensions &&
-            !pl_ast_within(node, pl_ast_child(pl_ast_child(outer, PL_ITS_CLAUSE), PL_ITS_VALUE)))
+            !pl_is_in_first_iterable(node, outer))
             return outer;
         if (pl_ast_is(outer, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_CLASS) &&
             (inner->role == PL_ITS_BODY || inner->role == PL_ITS_GENERIC || is_parameter))

@@ -42,6 +42,11 @@ const pl_ast *pl_body_of(const pl_ast *scope) {
     return scope->parent ? pl_ast_child(scope, PL_ITS_BODY) : scope;
 }
 
+bool pl_is_function_body(const pl_ast *node) {
+    return !node->parent || (node->role == PL_ITS_BODY &&
+                             pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_MACRO));
+}
+
 const pl_ast *pl_statement_on_line(const pl_project *project, const pl_tree *tree, uint32_t line) {
     return tree && line <= tree->line_count ? pl_file_of(project, tree->nodes)->by_line[line]
                                             : NULL;
@@ -75,19 +80,14 @@ bool pl_is_inline_body(const pl_ast *statement) {
 const pl_ast *pl_loop_around(const pl_ast *node) {
     if (pl_ast_is(node, PL_AST_FOR, PL_AST_WHILE))
         return node;
-    for (; node && node->parent; node = node->parent) {
-        if (node->role == PL_ITS_BODY &&
-            pl_ast_is(node->parent, PL_AST_FUNCTION, PL_AST_LAMBDA, PL_AST_MACRO))
-            break;
+    for (; node && !pl_is_function_body(node); node = node->parent)
         if (pl_ast_is(node->parent, PL_AST_FOR, PL_AST_WHILE) && node->role != PL_ITS_ELSE &&
             node->role != PL_ITS_INIT)
             return node->parent;
-    }
     return NULL;
 }
 
-/* The one part of a comprehension that is evaluated at once, and exactly once. */
-static bool is_in_first_iterable(const pl_ast *node, const pl_ast *comprehension) {
+bool pl_is_in_first_iterable(const pl_ast *node, const pl_ast *comprehension) {
     return pl_ast_within(node,
                          pl_ast_child(pl_ast_child(comprehension, PL_ITS_CLAUSE), PL_ITS_VALUE));
 }
@@ -98,7 +98,7 @@ bool pl_is_conditional(const pl_ast *node) {
         if (((outer->kind == PL_AST_LOGICAL || outer->flags & PL_CHAINED) &&
              inner->role == PL_ITS_RIGHT) ||
             (outer->kind == PL_AST_CONDITIONAL && inner->role != PL_ITS_TEST) ||
-            (outer->kind == PL_AST_COMPREHENSION && !is_in_first_iterable(node, outer)) ||
+            (outer->kind == PL_AST_COMPREHENSION && !pl_is_in_first_iterable(node, outer)) ||
             (outer->kind == PL_AST_LAMBDA && inner->role == PL_ITS_BODY) ||
             pl_ast_is(outer, PL_AST_ASSERT, PL_AST_CASE, PL_AST_TYPEDEF) ||
             inner->role == PL_ITS_TYPE)
@@ -124,7 +124,7 @@ bool pl_is_deferred(const pl_ast *node) {
         if ((outer->kind == PL_AST_LAMBDA && inner->role == PL_ITS_BODY) ||
             (outer->kind == PL_AST_TYPEDEF && inner->role == PL_ITS_VALUE) ||
             (pl_ast_matches(outer, PL_AST_COMPREHENSION, "generator") &&
-             !is_in_first_iterable(node, outer) && !is_used_up_at_once(outer)))
+             !pl_is_in_first_iterable(node, outer) && !is_used_up_at_once(outer)))
             return true;
     }
     return false;

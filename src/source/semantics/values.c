@@ -101,32 +101,32 @@ const pl_ast *pl_container_node(const pl_ast *expression) {
     return pl_ast_is(expression, PL_AST_NAME, PL_AST_MEMBER, PL_AST_CALL) ? expression : NULL;
 }
 
-static bool has_fixed_items(const pl_ast *node) {
+bool pl_has_fixed_items(const pl_ast *node) {
     PL_EACH_IN_ROLE (item, node, PL_ITS_ITEM)
         if (item->kind == PL_AST_STARRED)
             return false;
     return pl_ast_is(node, PL_AST_TUPLE, PL_AST_LIST);
 }
 
-const pl_ast *pl_assigned_value(const pl_ast *target, bool *is_exact) {
+const pl_ast *pl_exact_value(const pl_ast *target) {
     const pl_ast *outer = target->parent;
-    *is_exact = false;
     if (!(target->flags & PL_STORED))
         return NULL;
-    if (!pl_ast_is(outer, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED)) {
-        const pl_ast *value = target->role == PL_ITS_TARGET && outer->kind != PL_AST_PARAMETER
-                                  ? pl_ast_child(outer, PL_ITS_VALUE)
-                                  : NULL;
-        *is_exact = value && pl_ast_matches(outer, PL_AST_ASSIGN, "= :=");
-        return value;
-    }
-    const pl_ast *whole = pl_assigned_value(outer, is_exact);
-    *is_exact &= has_fixed_items(outer) && has_fixed_items(whole) &&
-                 pl_ast_count(outer, PL_ITS_ITEM) == pl_ast_count(whole, PL_ITS_ITEM);
-    if (!*is_exact)
-        return whole;
-    const pl_ast *item = whole->first;
-    for (const pl_ast *earlier = target->previous; earlier; earlier = earlier->previous)
-        item = item->next;
-    return item;
+    if (target->role == PL_ITS_TARGET && pl_ast_matches(outer, PL_AST_ASSIGN, "= :="))
+        return pl_ast_child(outer, PL_ITS_VALUE);
+    const pl_ast *whole = pl_has_fixed_items(outer) ? pl_exact_value(outer) : NULL;
+    bool matches = pl_has_fixed_items(whole) &&
+                   pl_ast_count(outer, PL_ITS_ITEM) == pl_ast_count(whole, PL_ITS_ITEM);
+    return matches ? pl_ast_nth(whole, PL_ITS_ITEM, pl_ast_position(target)) : NULL;
+}
+
+const pl_ast *pl_assigned_value(const pl_ast *target) {
+    const pl_ast *outer = target->parent, *exact = pl_exact_value(target);
+    if (exact || !(target->flags & PL_STORED))
+        return exact;
+    if (pl_ast_is(outer, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED))
+        return pl_assigned_value(outer);
+    return target->role == PL_ITS_TARGET && outer->kind != PL_AST_PARAMETER
+               ? pl_ast_child(outer, PL_ITS_VALUE)
+               : NULL;
 }

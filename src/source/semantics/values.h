@@ -43,9 +43,12 @@ const pl_ast *pl_container_node(const pl_ast *expression);
 /* Whether a node is a call that puts its arguments into its receiver, as `kept.append(x)` is. */
 bool pl_is_storing_call(const pl_ast *node);
 
-/* The expression that a target gets: the `b` for the y of `x, y = a, b`. Where the items cannot be
- * matched, it is the whole value, and `*is_exact` is false. NULL if it is no assignment's target.
- */
-const pl_ast *pl_assigned_value(const pl_ast *target, bool *is_exact);
+/* The expression that a target gets: the `b` for the y of `x, y = a, b`. NULL if it is no target of
+ * an assignment, or if the items cannot be matched, as in `x, y = f()`. */
+const pl_ast *pl_exact_value(const pl_ast *target);
+/* The same, or else what its value is taken from: the `f()` of `x, y = f()` and `for x in f()`. */
+const pl_ast *pl_assigned_value(const pl_ast *target);
+/* Whether it is a tuple or a list without a `*rest`, so that each item has a known position. */
+bool pl_has_fixed_items(const pl_ast *node);
 
 #endif

@@ -78,8 +78,8 @@ static bool loses_argument(const pl_project *project, const pl_var *var) {
     bool loses = false;
     pl_asts held = {0};
     PL_EACH (mention, &var->mentions) {
-        bool is_exact = false, keeps = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        bool keeps = false;
+        const pl_ast *value = pl_assigned_value(*mention);
         held.count = 0;
         pl_find_held(project, value, &held);
         PL_EACH (part, &held)
@@ -202,8 +202,7 @@ static const pl_ast *attribute_named(const call *made) {
 /* As `keep` is after `keep = losses.append`. */
 static bool is_bound_method(const pl_project *project, const pl_ast *callee) {
     PL_EACH (mention, pl_mentions(project, true, callee->text)) {
-        bool is_exact = false;
-        const pl_ast *value = pl_assigned_value(*mention, &is_exact);
+        const pl_ast *value = pl_assigned_value(*mention);
         if (pl_ast_is(value, PL_AST_MEMBER) && pl_names_one_of(value, PL_NAMES_STORING_METHOD))
             return true;
     }

@@ -68,8 +68,8 @@ bool pl_add_taint(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint tain
 void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *var,
                      pl_taint taint) {
     PL_ARRAY(const pl_cfg_point *) pending = {0};
-    PL_EACH_EDGE_OUT(edge, from)
-    pl_push(&pending, edge->to);
+    PL_EACH_EDGE_OUT (edge, from)
+        pl_push(&pending, edge->to);
     while (pending.count) {
         const pl_cfg_point *point = pending.items[--pending.count];
         unsigned uses = 0;
@@ -81,9 +81,9 @@ void pl_spread_taint(pl_tracer *tracer, const pl_cfg_point *from, const pl_var *
             if (uses || !var)
                 queue(tracer, point->statement);
         }
-        PL_EACH_EDGE_OUT(edge, point)
-        if (!(uses & PL_VAR_REPLACED) || edge->kind != PL_EDGE_NORMAL)
-            pl_push(&pending, edge->to);
+        PL_EACH_EDGE_OUT (edge, point)
+            if (!(uses & PL_VAR_REPLACED) || edge->kind != PL_EDGE_NORMAL)
+                pl_push(&pending, edge->to);
     }
     pl_array_free(&pending);
 }

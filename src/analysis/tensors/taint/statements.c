@@ -37,12 +37,11 @@ static void assign(const pl_reading *reading, const pl_ast *target, const pl_ast
     if (pl_ast_is(target, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED)) {
         unsigned position = 0;
         PL_EACH_CHILD (item, target) {
-            bool is_exact = false;
-            const pl_ast *own = pl_assigned_value(item, &is_exact);
+            const pl_ast *own = pl_exact_value(item);
             bool has_graph =
                 !is_fixed_tuple(target) || item_may_have_graph(reading, value, position++);
-            assign(reading, item, is_exact ? own : NULL,
-                   is_exact    ? pl_taint_of(reading, own)
+            assign(reading, item, own,
+                   own         ? pl_taint_of(reading, own)
                    : has_graph ? taint
                                : (pl_taint){.callbacks = taint.callbacks});
         }
@@ -166,10 +165,10 @@ static void read_match(const pl_reading *reading, const pl_ast *match) {
 
 /* Whether a statement turns some tensor into a number or a text, or takes its graph away. */
 static bool drops_some_graph(const pl_ast *statement) {
-    PL_EACH_OWN_NODE(node, statement)
-    if (pl_names_one_of(node, PL_NAMES_WITHOUT_GRAPH) || pl_is_call_to(node, "float len") ||
-        pl_ast_matches(node, PL_AST_BINARY, "== != < > <= >=") || node->kind == PL_AST_FIELD)
-        return true;
+    PL_EACH_OWN_NODE (node, statement)
+        if (pl_names_one_of(node, PL_NAMES_WITHOUT_GRAPH) || pl_is_call_to(node, "float len") ||
+            pl_ast_matches(node, PL_AST_BINARY, "== != < > <= >=") || node->kind == PL_AST_FIELD)
+            return true;
     return false;
 }
 
