@@ -86,10 +86,11 @@ typedef enum {
     PL_ROUTE_GRAPH = 1,
     PL_ROUTE_CLOSURE = 2,
     PL_ROUTE_TRACEBACK = 4,
-    PL_ROUTE_CYCLE = 8,   /* There is no variable: it waits for the garbage collector. */
-    PL_ROUTE_SCALAR = 16, /* The path leads to a tensor of one element. */
-    PL_ROUTE_LEAF = 32,   /* The graph has it as a leaf, or as a leaf's gradient. */
-    PL_ROUTE_SOLE = 64,   /* The variable reaches it by no other attribute or entry. */
+    PL_ROUTE_CYCLE = 8,      /* There is no variable: it waits for the garbage collector. */
+    PL_ROUTE_SCALAR = 16,    /* The path leads to a tensor of one element. */
+    PL_ROUTE_LEAF = 32,      /* The graph has it as a leaf, or as a leaf's gradient. */
+    PL_ROUTE_SOLE = 64,      /* The variable reaches it by no other attribute or entry. */
+    PL_ROUTE_OUTLASTS = 128, /* A reference cycle on the way would keep it without the variable. */
 } pl_route;
 
 /* Holders other than the user's variables: libraries, and references that were not found. */

@@ -94,6 +94,28 @@ def test_the_last_iterations_array_is_deleted_before_the_next_is_made(harness):
     assert peak == pytest.approx(report.host["planned_peak_bytes"], abs=3 * MIB)
 
 
+def test_a_variable_is_not_deleted_if_a_reference_cycle_would_keep_its_array(harness):
+    report, peak = plan_and_outcome(
+        harness,
+        """
+        class Job:
+            def __init__(self, size, is_cyclic):
+                self.rows = np.ones(size * MIB, np.uint8)
+                self.on_end = self.total if is_cyclic else None
+                self.parts = [[self.rows]] * 2
+
+            def total(self):
+                return self.rows.sum()
+
+        cyclic = Job(16, True)
+        plain = Job(8, False)
+        large = np.ones(64 * MIB, np.uint8)
+        """,
+    )
+    assert codes(report.planned) == ["del plain"]
+    assert peak == pytest.approx(report.host["planned_peak_bytes"], abs=3 * MIB)
+
+
 def test_a_line_that_takes_an_address_is_to_be_checked(harness):
     report = profile(
         harness,

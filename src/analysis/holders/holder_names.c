@@ -122,8 +122,8 @@ static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object
 static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, uint32_t object,
                          uint32_t event) {
     uint32_t next = (uint32_t)pl_map_get(&analysis->successions, object);
-    return !(holder->route & ~PL_ROUTE_SOLE) && holder->path == holder->variable->name && next &&
-           succession_of(analysis, next) <= event;
+    return !(holder->route & ~(PL_ROUTE_SOLE | PL_ROUTE_OUTLASTS)) &&
+           holder->path == holder->variable->name && next && succession_of(analysis, next) <= event;
 }
 
 /* Whether a whole search has shown that a block is no longer at this path. It may have moved within
@@ -227,7 +227,8 @@ pl_holder_name pl_holder_name_at(const pl_analysis *analysis, uint32_t object, u
     pl_holder_name name = find_holder(analysis, object, event, is_autograd_only);
     bool is_users = name.holder && pl_is_users(name.holder);
     if (name.holder && !is_users &&
-        (name.holder->route & ~(PL_ROUTE_SCALAR | PL_ROUTE_SOLE)) == PL_ROUTE_GRAPH)
+        (name.holder->route & ~(PL_ROUTE_SCALAR | PL_ROUTE_SOLE | PL_ROUTE_OUTLASTS)) ==
+            PL_ROUTE_GRAPH)
         return (pl_holder_name){NULL, "the graph that is being built", name.inferred};
     if (!is_users && is_temporary_array(heap, object, event))
         return in_words("the line that is running");

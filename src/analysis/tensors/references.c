@@ -63,8 +63,9 @@ static void add_early_releases(interval_builder *state, pl_hold hold, pl_edit *n
     if (!hold.holder || (no_graph && pl_edit_is_safe(no_graph)))
         return;
     uint32_t deleted = PL_NONE;
+    bool is_out_of_reach = hold.is_proxy || hold.holder->route & PL_ROUTE_OUTLASTS;
     for (const pl_deletion *one =
-             hold.is_proxy ? NULL : pl_deletions_of(state->study, hold.holder->variable);
+             is_out_of_reach ? NULL : pl_deletions_of(state->study, hold.holder->variable);
          one; one = one->next) {
         uint32_t position = pl_last_execution(&one->executions, made, hold.until);
         /* One that the run itself shows to be wrong is not worth listing. */

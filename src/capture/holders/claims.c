@@ -75,8 +75,11 @@ static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     wanted.last_python = vertex->kind < PL_VERTEX_MEMORY || !wanted.parent
                              ? wanted.vertex
                              : search->claims.items[wanted.parent - 1].last_python;
-    if (is_users && vertex->stamps[through_graph] == wanted.variable + 1)
+    if (is_users && vertex->stamps[through_graph] == wanted.variable + 1) {
+        search->variables.items[wanted.variable].has_second_way |=
+            !through_graph && vertex->edge_count;
         note_second_way(search, vertex, wanted);
+    }
     if (vertex->stamps[through_graph] == wanted.variable + 1 ||
         (!vertex->edge_count && vertex->kind != PL_VERTEX_MEMORY) || (!is_users && vertex->claims))
         return;
@@ -88,6 +91,46 @@ static void claim(pl_holder_search *search, pl_claim wanted, bool is_users) {
     }
     vertex->claims = (uint32_t)search->claims.count;
     vertex->claim_count++;
+}
+
+/* The vertex of a claim, if it is a Python object that is reached without a graph. Otherwise NULL.
+ */
+static pl_vertex *python_vertex_of(const pl_holder_search *search, const pl_claim *one) {
+    pl_vertex *vertex = &search->vertices.items[one->vertex];
+    return vertex->kind < PL_VERTEX_MEMORY && !(one->route & PL_ROUTE_GRAPH) ? vertex : NULL;
+}
+
+/* Plays out `del` for the variable whose claims start at `first`, by counting references as Python
+ * does. After `self.on_end = self.save` the object refers to itself, so its count never gets to 0,
+ * and all that it holds waits for the garbage collector. */
+static void mark_outlasting(pl_holder_search *search, size_t first) {
+    pl_vertex *vertices = search->vertices.items;
+    pl_claim *start = search->claims.items + first,
+             *end = search->claims.items + search->claims.count;
+    for (pl_claim *one = start; one < end; one++)
+        if (python_vertex_of(search, one))
+            EACH_EDGE (to, search, &vertices[one->vertex])
+                vertices[*to].referrers++;
+    /* The queue may have entries that are waiting for spread_others. */
+    size_t waiting = search->queue.count;
+    for (pl_claim *one = start; one < end; one++)
+        if (python_vertex_of(search, one) && !vertices[one->vertex].referrers)
+            pl_push(&search->queue, one->vertex);
+    while (search->queue.count > waiting) {
+        const pl_vertex *freed = &vertices[search->queue.items[--search->queue.count]];
+        EACH_EDGE (to, search, freed)
+            if (vertices[*to].referrers && !--vertices[*to].referrers &&
+                vertices[*to].kind < PL_VERTEX_MEMORY)
+                pl_push(&search->queue, *to);
+    }
+    for (pl_claim *one = start; one < end; one++)
+        if (vertices[one->vertex].referrers ||
+            (one->parent && search->claims.items[one->parent - 1].route & PL_ROUTE_OUTLASTS))
+            one->route |= PL_ROUTE_OUTLASTS;
+    for (pl_claim *one = start; one < end; one++)
+        if (python_vertex_of(search, one))
+            EACH_EDGE (to, search, &vertices[one->vertex])
+                vertices[*to].referrers = 0;
 }
 
 static void claim_for(pl_holder_search *search, uint32_t number) {
@@ -114,6 +157,8 @@ static void claim_for(pl_holder_search *search, uint32_t number) {
             (!one->parent || search->claims.items[one->parent - 1].route & PL_ROUTE_SOLE))
             one->route |= PL_ROUTE_SOLE;
     }
+    if (variable->has_second_way)
+        mark_outlasting(search, first);
 }
 
 /* Whether an edge is the last step of some user's variable's sole way to a vertex. */

@@ -46,6 +46,7 @@ typedef struct {
     uint32_t first_edge, edge_count;
     uint32_t claims;    /* Its latest claim's index plus 1. */
     uint32_t stamps[2]; /* The last variable to claim it, directly and through a graph. */
+    uint32_t referrers; /* Scratch for mark_outlasting, and otherwise 0. */
     uint32_t object;    /* For memory, its id in the trace. */
     uint8_t kind, claim_count;
     uint8_t others; /* pl_other_holders */
@@ -62,6 +63,7 @@ typedef struct {
     uint32_t vertex;
     unsigned flags; /* pl_variable_flags */
     bool is_cycle;
+    bool has_second_way; /* It leads to some vertex twice. */
     const char *name, *file, *function;
     uint32_t first_line, id;
 } pl_root;
