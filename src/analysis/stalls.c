@@ -3,6 +3,7 @@
 #include "base/keyed.h"
 
 #include "analysis/findings/advice.h"
+#include "base/keyed.h"
 
 enum {
     NOTABLE_SHARE = 20,

@@ -239,9 +239,7 @@ const char *pl_code_of(const pl_ast *node) {
         if (*at == '\n' && strncmp(at + 1, line, margin) == 0)
             at += margin;
     }
-    const char *kept = pl_intern(tree->arena, pl_text_string(&code));
-    pl_array_free(&code);
-    return kept;
+    return pl_intern_text(tree->arena, &code);
 }
 
 const char *pl_fill_in(pl_arena *arena, const char *code, const pl_ast *expression) {

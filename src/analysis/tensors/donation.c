@@ -9,6 +9,7 @@
  * where the calling statement itself released it, or where only dead variables still held it. The
  * source then says whether another run could differ: see donation.h. */
 #include "analysis/tensors/donation.h"
+#include "base/keyed.h"
 #include "source/semantics/values.h"
 
 enum {
@@ -341,12 +342,9 @@ void pl_propose_donation(pl_study *study) {
         const pl_ast *statement = pl_innermost(pl_path_of(&study->visits, call->function));
         if (!statement)
             continue;
-        if (!pl_map_get(&numbers, (uintptr_t)statement)) {
-            pl_push(&all, (function){.statement = statement});
-            pl_map_put(&numbers, (uintptr_t)statement, all.count);
-        }
-        pl_push(&all.items[pl_map_get(&numbers, (uintptr_t)statement) - 1].calls,
-                events_of(study, call));
+        function *called =
+            pl_item_for(&all, &numbers, (uintptr_t)statement, (function){.statement = statement});
+        pl_push(&called->calls, events_of(study, call));
     }
     PL_EACH (one, &all) {
         propose(study, one);

@@ -149,8 +149,7 @@ void pl_run_file_end(pl_run_file *file, uint64_t small) {
 
 static void write_compacted(pl_run_file *file, pl_packer *compacted, int old, double share,
                             pl_compaction_request how) {
-    pl_error ignored;
-    pl_reader *reader = pl_reader_adopt(dup(old), file->path, &ignored);
+    pl_reader *reader = pl_reader_adopt(dup(old), file->path, NULL);
     if (!reader) {
         compacted->error = EBADMSG;
         return;
@@ -164,7 +163,7 @@ static void write_compacted(pl_run_file *file, pl_packer *compacted, int old, do
     pl_compacted told = pl_compact(reader, &how);
     pl_packer_describe(compacted, &status->header);
     pl_packer_copy(compacted, old, told.block_offset, pl_run_file_packed_bytes(file));
-    if (!pl_reader_finish(reader, &ignored))
+    if (!pl_reader_finish(reader, NULL))
         compacted->error = EBADMSG;
 }
 

@@ -54,8 +54,7 @@ static pl_ast *string(pl_c_parser *parser) {
             next = pl_c_after(parser, next);
         pl_c_add_names(parser, node, next, PL_LOADED);
     }
-    node->text = pl_intern(parser->builder.arena, pl_text_string(&text));
-    pl_array_free(&text);
+    node->text = pl_intern_text(parser->builder.arena, &text);
     return node;
 }
 

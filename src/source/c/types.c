@@ -192,9 +192,7 @@ static const char *spelling(const pl_c_parser *parser, uint32_t end, bool is_nam
         if (at < end && !pl_c_is(parser, at, "( [ { template"))
             pl_text_add(&text, "%s%s", text.count && !is_name ? " " : "", parser->tokens[at].text);
     }
-    const char *result = pl_intern(parser->builder.arena, pl_text_string(&text));
-    pl_array_free(&text);
-    return result;
+    return pl_intern_text(parser->builder.arena, &text);
 }
 
 pl_ast *pl_c_type_until(pl_c_parser *parser, uint32_t end) {

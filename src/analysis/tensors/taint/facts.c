@@ -1,5 +1,6 @@
 /* What is known of each location, and the statements that are still to be read. */
 #include "analysis/tensors/taint/taint.h"
+#include "base/keyed.h"
 
 enum {
     MOST_WORK = 4000000,
@@ -48,11 +49,7 @@ bool pl_add_taint(pl_tracer *tracer, pl_fact kind, pl_location at, pl_taint tain
         taint = (pl_taint){pl_graph_of(taint), 0, taint.callbacks, taint.unrun};
     taint.unrun = pl_graph_of(taint) ? taint.unrun : NULL;
     uint64_t key = pl_hash(key_of(at), kind);
-    if (!pl_map_get(&tracer->fact_numbers, key)) {
-        pl_push(&tracer->facts, (pl_taint){0});
-        pl_map_put(&tracer->fact_numbers, key, tracer->facts.count);
-    }
-    pl_taint *known = &tracer->facts.items[pl_map_get(&tracer->fact_numbers, key) - 1];
+    pl_taint *known = pl_item_for(&tracer->facts, &tracer->fact_numbers, key, (pl_taint){0});
     pl_taint all = pl_taint_union(*known, taint);
     if (all.own == known->own && all.from_caller == known->from_caller &&
         all.callbacks == known->callbacks && all.unrun == known->unrun)
