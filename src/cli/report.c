@@ -112,7 +112,7 @@ int pl_command_report(char **arguments) {
     if (status < 0 && !(settle(&asked, &request.question, &error) &&
                         pl_open_answer(&opened, &request, NULL, &error)))
         status = pl_conclude(false, &error);
-    if (status < 0)
+    else if (status < 0)
         status = asked.patch ? pl_print_patch(&opened, &request, asked.pick)
                              : pl_conclude(print(&asked, &opened, &error), &error);
     pl_close_run(&opened);
