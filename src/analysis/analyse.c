@@ -39,7 +39,8 @@ static int largest_first(const void *left, const void *right) {
     return a->bytes != b->bytes ? PL_ORDER(b->bytes, a->bytes) : PL_ORDER(a->at.line, b->at.line);
 }
 
-/* A safe edit holds on every path, so only for the others does it matter how the run went on. */
+/* With `--to`, the run's end was not read. A safe edit holds on every path through the source, but
+ * one with doubts rests on what ran, and the unread part may contradict it. */
 static void doubt_the_unread_end(pl_analysis *analysis) {
     PL_EACH (edit, &analysis->edits)
         if ((*edit)->objects.count && !pl_edit_is_safe(*edit))

@@ -148,7 +148,8 @@ static void note_depth(pl_run *run, const pl_heap *heap) {
             deep->skipped.count, deep->launch_count);
 }
 
-/* A forked child also has its parent's pages, so only the first process is judged. */
+/* Compares the RSS with the allocations that were seen. A forked child's RSS includes its parent's
+ * pages, so only the first process is judged. */
 static void note_uncounted_memory(pl_run *run, const pl_heap *host) {
     const pl_residence *residence = pl_residence_of(&run->residents, host->process->pid);
     uint64_t counted = host->spaces.items[0].peak_bytes;

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Code is loaded from it, so nobody else may be able to write there. */
+/* Peakline loads code from the cache folder, so no other user may be able to write there. */
 static bool make_private_folder(char *path) {
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';

@@ -19,8 +19,8 @@ static inline uint64_t pl_now(void) {
     return pl_read_clock(CLOCK_MONOTONIC);
 }
 
-/* The kernel makes the id of a thread's CPU clock from the thread's own. It is 0 for one that has
- * ended, or that is another process's. */
+/* The CPU time that a thread has used, or 0 if it has ended or is another process's. Linux encodes
+ * the id of a thread's CPU clock as `~tid << 3 | 6`, which spares us its pthread_t. */
 static inline uint64_t pl_thread_cpu_ns(uint32_t tid) {
     return pl_read_clock((clockid_t)(~tid << 3 | 6));
 }

@@ -17,7 +17,8 @@
 
 #define PL_KERNEL_REMEDY "use Linux 5.10 or later, or 5.16 on Arm"
 
-/* Whether a CPU timer's signal is raised only as the thread returns to the program. */
+/* Whether the kernel raises a CPU timer's signal only as the thread returns to user space. An older
+ * one can raise it within a system call, which then fails with EINTR. */
 static inline bool pl_ticks_are_safe(void) {
     struct utsname system;
     if (uname(&system) != 0)

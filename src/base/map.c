@@ -44,7 +44,8 @@ void pl_map_remove(pl_map *map, uint64_t key) {
         return;
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(pl_map_slot(map, key) - map->entries);
-    /* Entries that probed past the hole move back into it, so no tombstones are needed. */
+    /* A look-up stops at the first empty slot, so the hole would hide any later entry that collided
+     * its way past it. Each such entry moves back into the hole, and leaves a new one behind. */
     for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
         size_t home = pl_hash(0, map->entries[at].key) & mask;
         if (((at - home) & mask) >= ((at - hole) & mask)) {

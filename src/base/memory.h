@@ -15,7 +15,8 @@ void *pl_allocate(size_t size);
 
 void pl_free(void *block, size_t size);
 
-/* Whether a cache should be emptied. Under a tight limit on memory that is well before `most`. */
+/* Whether a cache with so many entries should be emptied. Usually that is at `most` entries, but
+ * under a tight `ulimit -v` it is well before. */
 bool pl_cache_is_full(size_t entries, size_t most);
 
 #endif

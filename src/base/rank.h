@@ -32,7 +32,8 @@ static inline uint32_t pl_rank_variable(const char *name) {
     return at == digits || *at || number > PL_MOST_RANKS ? PL_MOST_RANKS : number;
 }
 
-/* A batch script has SLURM_PROCID too, but only what srun starts has a step. */
+/* Slurm also sets SLURM_PROCID in a batch script, which is no rank. So the size is read from
+ * SLURM_STEP_NUM_TASKS, which only the tasks that srun starts have. */
 static inline pl_membership pl_own_membership(void) {
     static const char *const names[][2] = {{"RANK", "WORLD_SIZE"},
                                            {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},

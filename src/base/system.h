@@ -19,8 +19,9 @@ static inline void pl_close(int file) {
     syscall(SYS_close, file);
 }
 
-/* The lowest free number, which another thread may be about to open or dup2 to, is given back at
- * once. */
+/* Opens a file, and moves its descriptor to a high number. open() gives the lowest free number,
+ * which the program may be counting on, as after `close(0)` it expects its next open() to give
+ * 0. */
 static inline int pl_open(const char *path, int flags) {
     const int out_of_the_way = 60;
     int low = (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600);

@@ -1,6 +1,7 @@
-/* A loop makes the same records again and again, but for their ids and times. So ids are stored as
- * distances from the newest, times and durations apart, and what remains costs one byte if it is
- * what followed the same four records before. */
+/* Compresses records by prediction. A loop makes the same records again and again, but for their
+ * ids and times. So an id is stored as its distance from the newest id, and times go in a section
+ * apart, which leaves the same bytes, the record's literal, in each iteration. A table guesses each
+ * literal from the four before it, and a right guess costs one byte. */
 #include "trace/block.h"
 
 #include "base/map.h"
@@ -18,7 +19,8 @@ enum {
     BEST_RATIO = 1040, /* Deflate cannot do better. */
 };
 
-/* A choice is one of these, plus GUESSED. */
+/* Each record starts with a byte, its choice, that says how its time follows the previous one's.
+ * GUESSED is added to that if its literal is left out. OTHER_STREAM is a prefix. */
 enum {
     SAME_TIME,
     NEXT_NANOSECOND,
@@ -54,7 +56,8 @@ static char role_in_command(roles *state, const uint64_t *fields, size_t at) {
     return 'o';
 }
 
-/* It depends only on earlier fields, so a reader knows it too. */
+/* The coding letter of field `at`. It depends only on earlier fields, so the reader can work it out
+ * as it decodes. */
 static inline char next_role(roles *state, const uint64_t *fields, size_t at) {
     if (!*state->next)
         state->next = state->repeated;
@@ -77,8 +80,9 @@ static inline void note_id(struct pl_ids_seen *seen, char role, uint64_t id) {
     }
 }
 
-/* What is older than the block is likely to stay, so it keeps its number. The first byte has a flag
- * for that, six bits of the number, and whether a varint has more. */
+/* An id that this block defined is stored as its distance from the newest: 0 for "the object just
+ * made". An older id, such as a weight's, recurs unchanged, so it keeps its number. The first byte
+ * has a flag for which it is, six bits of the value, and a flag for a varint with the rest. */
 static uint8_t *put_id(pl_packed_block *block, uint8_t *at, char role, uint64_t id) {
     struct pl_ids_seen *seen = ids_of(block, role);
     bool is_near = seen->first && id >= seen->first;
@@ -109,7 +113,8 @@ static guess *guess_for(pl_packed_block *block) {
                 ->guesses[pl_hash(0, block->contexts[block->stream % PL_BLOCK_CONTEXTS]) % GUESSES];
 }
 
-/* `size` is 0 for a record that was guessed. */
+/* Corrects the table after a wrong guess, and adds the record to its stream's last four. `size` is
+ * that of the literal, or 0 if the guess was right. */
 static void learn(pl_packed_block *block, guess *guessed, const uint8_t *literal, size_t size) {
     if (size && ((pl_rules_of(*literal)->packing & PL_PACK_IRREGULAR) || size > LONGEST_GUESS))
         return;

@@ -29,7 +29,8 @@ static uint32_t checksum_of(const small_file *file) {
     return (uint32_t)crc32(0, file->bytes, (uInt)file->size);
 }
 
-/* Where the file system has no such locks, both sides go on without. */
+/* Returns the folder's descriptor, or -1 if another process has the lock. On a file system without
+ * flock, the reader and the compactor both go on unlocked. */
 static int lock_folder(const char *path, int how) {
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || flock(folder, how) == 0 || errno != EWOULDBLOCK)
@@ -77,8 +78,9 @@ static void list_members(pl_bundle *bundle, uint64_t size) {
             break;
         pl_push(&bundle->members, member);
     }
-    /* A later member replaces an earlier one of the same checksum: only the last can be left over.
-     */
+    /* The compactor may be killed after it has bundled a trace and before it removes the file. That
+     * can only be the latest member with the file's checksum, so a later one replaces an
+     * earlier. */
     for (size_t i = 0; i < bundle->members.count; i++)
         pl_map_put(&bundle->checksums, bundle->members.items[i].header.checksum, i + 1);
 }
@@ -132,7 +134,8 @@ int pl_member_extract(const pl_bundle *bundle, const pl_member *member, pl_bundl
     pl_free(deflated, header->deflated[which]);
     errno = EBADMSG;
     int file = is_whole ? pl_scratch_file() : -1;
-    /* A digest fits only a file that has not changed, so every copy has the same time. */
+    /* A cached digest is used only if its trace's modification time is unchanged, so every
+     * extracted copy gets the same time. */
     const struct timespec times[2] = {{0}};
     if (file < 0 || (pwrite(file, plain, size, 0) == (ssize_t)size && futimens(file, times) == 0))
         return file;

@@ -57,7 +57,9 @@ static bool is_unchanged(const pl_chunks *chunks, const pl_chunk *chunk, pl_chun
            header->serial == chunk->serial && header->stream == chunk->stream;
 }
 
-/* A chunk may have been filled up between its listing and its successor's. */
+/* Reads a chunk's bytes. The writer may be reusing the chunk, so its header is checked before and
+ * after. If its stream has a later chunk, the writer may have added records between the listing of
+ * the two, so its length is read again. */
 static bool load(const pl_chunks *chunks, pl_chunk *chunk) {
     pl_chunk_header header;
     if (chunk->bytes.items)
@@ -104,7 +106,9 @@ static bool decode(strand *of) {
     return true;
 }
 
-/* In a file whose chunks are reused, a stream that has a gap was listed while it went on. */
+/* Ends a stream at a gap in its serial numbers, such as 4, 5, 7. That is damage, unless the program
+ * is still reusing chunks: then chunk 6 may lie at an offset that the listing had passed
+ * already. */
 static bool is_missing(pl_chunks *chunks, const pl_chunk *chunk) {
     return chunks->may_change ? false : mark_damaged(chunks, chunk->offset);
 }
@@ -150,7 +154,8 @@ static void start_strand(pl_chunks *chunks, pl_chunk *first, pl_chunk *last,
         continue;
     for (const pl_chunk *chunk = first; chunk <= last; chunk++)
         chunks->bytes += chunk->used - (chunk == first ? added->at : 0);
-    /* The pack may have been read later than the chunk, and have more of it. */
+    /* The pack was read after this chunk, so it may have records that our copy of the chunk lacks.
+     * The stream then ends here, so as not to go on out of step with the pack. */
     if (added->at < from.offset)
         added->last = first;
 }

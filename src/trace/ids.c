@@ -13,7 +13,9 @@ static void start_run(pl_ids *table, uint64_t id) {
     table->run.count = table->in_run = 0;
 }
 
-/* Threads take ids before they record them, so one may come a little late. */
+/* A thread takes an id before it writes the record, so id 7 may come after id 9. One that is a
+ * little below the dense run goes into the map. One that is far from it starts a new run, so that a
+ * damaged id such as 2^60 cannot make the array huge. */
 void pl_define_id(pl_ids *table, uint64_t id, size_t index) {
     if (id < table->first && table->first - id < SPARE_ROOM) {
         pl_map_put(&table->others, id, index + 1);

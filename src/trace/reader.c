@@ -62,7 +62,7 @@ static bool read_header(source *from, const char *path, pl_error *error) {
     return true;
 }
 
-/* A link could lead out of the run. */
+/* Does not follow a symbolic link, by which someone else's run could point to any file of ours. */
 int pl_open_in_run(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 }
@@ -121,7 +121,8 @@ static uint64_t list_blocks(source *from, pl_cursors *cursors) {
     return records;
 }
 
-/* The chunks are read first, since whatever is gone from them by then is in the pack. */
+/* The compactor moves records from a live trace's chunks to its pack, and the chunks are then
+ * reused. So the chunks are read first: whatever is gone from them by then is in the pack. */
 static bool open_live(pl_reader *reader, pl_error *error) {
     source *live = &reader->live;
     pl_chunks_list(&reader->chunks, live->file, &live->header, live->size);
@@ -176,7 +177,8 @@ pl_reader *pl_reader_adopt(int file, const char *path, pl_error *error) {
     return NULL;
 }
 
-/* When a process ends, its pack takes the trace's name, perhaps between the two being opened. */
+/* When a process ends, its pack is renamed over its trace. If that happens after the trace is
+ * opened and before the pack is, opening fails, and a second try finds the renamed file. */
 pl_reader *pl_reader_open(const char *path, pl_error *error) {
     pl_reader *reader = pl_reader_adopt(pl_open_in_run(path), path, error);
     return reader ? reader : pl_reader_adopt(pl_open_in_run(path), path, error);
@@ -215,7 +217,7 @@ bool pl_reader_finish(pl_reader *reader, pl_error *error) {
     return whole;
 }
 
-/* What follows a damaged block would refer to what is missing. */
+/* Stops at a damaged block: later records would refer to stacks and objects that it defined. */
 static void give_up(pl_reader *reader, uint64_t offset) {
     mark_damaged(reader, offset);
     reader->block.count = 0;
@@ -275,8 +277,8 @@ const pl_record *pl_reader_next(pl_reader *reader, uint32_t *stream) {
         reader->time = record->time;
         return record;
     }
-    /* Its thread was held up between reading the clock and writing, while others' records were
-     * packed. */
+    /* The record is earlier than the one before: its thread was descheduled between reading the
+     * clock and writing, while later records were packed. Callers rely on time never going back. */
     reader->late = *record;
     reader->late.time = reader->time;
     return &reader->late;

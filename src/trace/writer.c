@@ -90,8 +90,9 @@ static bool exists(const char *path) {
     return syscall(SYS_newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Only one process at a time can have the draft, so the name cannot be taken between the second
- * look and the renaming. The first look spares a process the drafts of its earlier programs. */
+/* Writes the header under a draft name, and renames that. Only one process can create the draft, so
+ * no other can take the name between the second check and the renaming. The first check saves
+ * making a draft for a name that this pid used before an exec. */
 int pl_writer_add(pl_writer *writer, const char *path) {
     if (!take_path(writer, path))
         return ENAMETOOLONG;
@@ -164,7 +165,8 @@ void pl_stream_close(pl_stream *stream) {
     stream->used = stream->room = 0;
 }
 
-/* Reaches a part of the file without opening it. For a moment that maps all that lies before it. */
+/* Maps a part of the file without opening it. With an old size of 0, mremap makes a second mapping
+ * of the header's file, from its start. All that lies before `offset` is then unmapped again. */
 static pl_chunk_header *map_from_header(const pl_writer *writer, uint64_t offset, size_t size) {
     long whole = syscall(SYS_mremap, writer->header, 0L, offset + size, MREMAP_MAYMOVE);
     if (whole == -1)
@@ -174,7 +176,8 @@ static pl_chunk_header *map_from_header(const pl_writer *writer, uint64_t offset
     return (pl_chunk_header *)((char *)whole + offset);
 }
 
-/* Closing a file makes NFS write all of it out, so opening it is the second choice. */
+/* Maps a chunk that is to be reused. On NFS, closing a file flushes all of it, so the file is
+ * opened only where mapping it from its start would take too much address space. */
 static pl_chunk_header *map_spare(const pl_writer *writer, uint64_t offset) {
     pl_chunk_header *chunk = offset <= pl_memory_allowance() || writer->header->wanted_size
                                  ? map_from_header(writer, offset, PL_USUAL_CHUNK)
@@ -223,7 +226,8 @@ static pl_chunk_header *take_spare(const pl_writer *writer, size_t size) {
     return chunk;
 }
 
-/* The limit is reached only if nothing packs the file, or nothing can keep up. */
+/* Adds a chunk at the file's end. The compactor frees chunks for reuse, so the file reaches the
+ * run's size limit only if that is not running, or cannot keep up. */
 static pl_chunk_header *extend(const pl_writer *writer, size_t size, int *error) {
     pl_file_header *header = writer->header;
     *error = ENOBUFS;

@@ -15,7 +15,8 @@ bool pl_take_along(const pl_context_tree *contexts, pl_edit *edit, const pl_grou
     edit->change.moves_upload |= event->kind == PL_UPLOAD;
     if (pl_node_holds(group->named, leaf))
         return true;
-    /* Its event, or the events that it waits for, would have to move as well. */
+    /* Another command waits for this one, or this one for others. To move it, the code that passes
+     * those event handles would have to move too. */
     if (event->flags & (PL_AWAITED | PL_AFTER_SOME)) {
         edit->change.keep_wait = true;
         if (must_keep_step)
@@ -50,7 +51,8 @@ static bool is_no_release(const pl_node *leaf, const void *unused) {
 
 void pl_list_dropped(const pl_context_tree *contexts, const pl_group *group, pl_indexes *objects) {
     const pl_node *statement = group->named;
-    /* The stores of a line in parts are among its other calls. */
+    /* A line such as `a, b = make(), make()` has a node for each allocation. The assignment, which
+     * drops the old objects, is in the further node that has the line's other calls. */
     if (statement->in_parts)
         statement = pl_contexts_child(contexts, statement->parent, (uintptr_t)statement->lines);
     if (!statement || pl_all_leaves(statement, is_no_release, NULL))

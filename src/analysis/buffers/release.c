@@ -32,8 +32,8 @@ uint32_t pl_work_while_lingering(const pl_heap *heap, const pl_release_search *s
                              object->ended);
 }
 
-/* Moving a release takes the old one away, so the insertion point must come for every object that
- * has one. */
+/* Whether it is harmless that the new release never runs for an object. The edit removes an
+ * explicit old release, so an object that had one would leak. */
 static bool may_miss_the_insertion(const pl_context_tree *contexts, const pl_object *object) {
     return object->unknown_future || pl_is_transient(contexts, object) ||
            !pl_is_released_by_hand(contexts, object);
@@ -56,7 +56,8 @@ static bool release_object(const pl_context_tree *contexts, const pl_release_sea
     pl_edit_add_pending(heap, edit, object, position);
     edit->change.must_wait |=
         edit->effects.queues.count && (object->flags & PL_ALLOCATION_UNGUARDED);
-    /* An object with an unknown future only follows the example of earlier ones. */
+    /* An object that was alive when the run broke off might have been used again. It gets the edit
+     * like earlier ones of its line, but is no evidence of a gain. */
     if (!object->unknown_future) {
         uint32_t held = pl_work_while_held(heap, search, object, position);
         candidate->only_lingers &= !held;
@@ -103,7 +104,7 @@ pl_options pl_choose_release(pl_analysis *analysis, const pl_group *group,
         pl_suggest_event(contexts, &events, object->needed_until - 1);
         latest = PL_MAX(latest, object->needed_until);
     }
-    /* The line of the last use may leave no room for another, where the next one does. */
+    /* No line may fit after the last use, as in `if (x) use(a);`, so later events are tried too. */
     for (uint32_t i = 0; i < EVENTS_AFTER_LAST_USE; i++)
         pl_suggest_event(contexts, &events, latest + i);
     pl_options options = pl_choose_insertion(analysis, group, &events, true, try_release, search);

@@ -17,7 +17,8 @@ pl_node *pl_contexts_child(const pl_context_tree *contexts, const pl_node *paren
 }
 
 static pl_node *child(pl_context_tree *contexts, pl_node *parent, pl_node wanted) {
-    /* Most of a compacted stretch's events are missing, so it is no context of the same code. */
+    /* A compacted stretch of the run has lost most of its events, so its nodes get keys of their
+     * own. Otherwise they would count as further calling contexts of the same lines. */
     wanted.is_old |= parent && parent->is_old;
     wanted.key = wanted.is_old ? pl_hash(wanted.key, 1) : wanted.key;
     pl_node *node = pl_contexts_child(contexts, parent, wanted.key);
@@ -188,7 +189,8 @@ static bool is_direct(const pl_node *call) {
     return caller->lines && pl_count_calls(caller->lines, function) == 1;
 }
 
-/* Nodes are listed parents first, so two sweeps stand in for a recursive walk. */
+/* Gives each node the `open` and `close` numbers of a depth-first walk. Parents are listed first,
+ * so a backward sweep sums the subtrees' sizes, and a forward one hands out the numbers. */
 static void number_nodes(pl_context_tree *contexts) {
     for (size_t i = contexts->nodes.count; i-- > 0;) {
         pl_node *node = contexts->nodes.items[i];
@@ -218,7 +220,8 @@ static void number_nodes(pl_context_tree *contexts) {
     }
 }
 
-/* The second time, this spreads what check_order found. */
+/* Marks the nodes that cannot have run twice. It runs again after the events have been followed, to
+ * pass on to their children the repetitions that check_order found. */
 static void find_what_runs_once(pl_context_tree *contexts, bool first_time) {
     PL_EACH (entry, &contexts->nodes) {
         pl_node *node = *entry;
@@ -229,8 +232,8 @@ static void find_what_runs_once(pl_context_tree *contexts, bool first_time) {
     }
 }
 
-/* Statements ran out of order where the source has no loop: a macro, perhaps, or stale source.
- * Which of the enclosing functions holds the loop is unknown. */
+/* The run went back from one leaf to an earlier one. If the source has no loop around both, a macro
+ * hides one, or the source is stale. Any enclosing call may hold it, so none ran only once. */
 static void check_order(pl_node *previous, const pl_node *leaf) {
     pl_node *common = previous;
     bool same_line = false;
@@ -243,8 +246,8 @@ static void check_order(pl_node *previous, const pl_node *leaf) {
             common->once = false;
 }
 
-/* Whether a site has an event each time that its line runs. A release has one only when the last
- * reference goes, and Python also waits when it merely drops an event. */
+/* Whether a site's events count how often its line ran. Releases do not: only dropping the last
+ * reference makes one. Nor do Python's waits, since merely dropping an event object also waits. */
 static bool can_count(const pl_site *site) {
     return site->kind <= PL_BARRIER || site->kind == PL_EVENT_ALLOCATE ||
            (site->kind == PL_EVENT_WAIT && !site->stack->python);

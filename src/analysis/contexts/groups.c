@@ -38,7 +38,8 @@ static bool assigns(const pl_node *statement) {
     return has_any;
 }
 
-/* A function is a helper if it is shared, or if its caller gives it the object or takes it. */
+/* Whether a call stands for its function's work on the object, so that an edit belongs at the call:
+ * `a = make_buffer(n)` takes the object, `fill(a)` gives it, or the function has other callers. */
 static bool is_helper(const pl_context_tree *contexts, const pl_node *call,
                       const pl_asts *targets) {
     const pl_node *caller = call->parent;
@@ -71,7 +72,8 @@ static bool makes_nothing_else(const pl_node *leaf, const void *group) {
     return leaf->event_kind != PL_EVENT_ALLOCATE || leaf->prepares == group;
 }
 
-/* A helper that also runs kernels cannot be moved, but its caller still names what it returns. */
+/* The outermost call that only returns the group's objects, as `out = blur(image)` does. Such a
+ * helper also runs kernels, so it cannot be moved, but the user knows the object as `out`. */
 static const pl_node *naming_statement(const pl_context_tree *contexts, const pl_group *group) {
     const pl_node *statement = group->made;
     while (statement->kind == PL_STATEMENT) {

@@ -50,8 +50,9 @@ static uint32_t distance(const search *state, const pl_node *leaf) {
     return leaf->open < state->slot ? state->slot - leaf->open : leaf->open - state->slot;
 }
 
-/* The call that ran most often is taken. Too many passes can only get an edit rejected, while too
- * few could get a harmful one accepted. */
+/* Of the calls that run in step with the insertion point, takes the one with most events, and then
+ * the nearest. To count too many executions can only get an edit rejected, while too few could hide
+ * one that releases an object still in use. */
 static void find_proxy_event(search *state, const pl_node *node) {
     const pl_node *best = state->proxy_event;
     if (node->opens) {
@@ -107,7 +108,9 @@ static uint32_t walk(const pl_context_tree *contexts, const pl_node *proxy_event
 
 static void add_execution(const pl_context_tree *contexts, pl_insertion_point insertion,
                           uint32_t slot, uint32_t position, pl_executions *executions) {
-    /* Counting on from the last event, and wrapping around, is the order in which a loop runs. */
+    /* Several edits' lines may run between the same two events. They are ordered by their distance
+     * in the tree from the earlier event. The subtraction wraps, so a line at the top of a loop
+     * comes after one at its bottom. */
     uint32_t previous = position ? pl_leaf_of(contexts, position - 1)->open : 0;
     pl_push(executions, (pl_execution){position, (slot - previous) * 2 + !insertion.after});
 }
@@ -128,7 +131,8 @@ bool pl_insertion_executions(const pl_context_tree *contexts, pl_insertion_point
             before < context->children.count ? context->children.items[before] : NULL;
         const pl_node *previous = before ? context->children.items[before - 1] : NULL;
         slot = next ? next->open : context->close;
-        /* A function may also be called from places where it makes no event at all. */
+        /* If the block need not make an event, its function may have had calls that the trace does
+         * not show, so the executions cannot be counted. */
         if (!context->sure && pl_enclosing(context, PL_BODY)->parent->kind != PL_THREAD)
             return false;
         if (context->once) {

@@ -87,7 +87,7 @@ uint32_t pl_next_execution(const pl_edit *edit, const pl_binding *binding, uint3
     return next < binding->execution_count ? binding->first_execution + (uint32_t)next : PL_NONE;
 }
 
-/* The effects are in the order of their executions, so it is enough to count along. */
+/* Effects are in the order of their executions, so `reached` stops at the first that has none. */
 bool pl_edit_always_acts(const pl_edit *edit, pl_effect_kind kind) {
     uint32_t reached = 0;
     PL_EACH (effect, &edit->effects.on_objects)

@@ -102,8 +102,9 @@ static const pl_holder *usual_holder(const pl_analysis *analysis, uint32_t objec
     return pl_map_get_pointer(&analysis->usual_holders, holder_key(analysis, object, which));
 }
 
-/* For an object that no search has seen since the next of its allocation site came. Otherwise NULL.
- */
+/* The container that has probably taken an object over. In `x = make(); kept.append(x)`, a search
+ * may have seen it only while it was x, and its predecessors in kept. NULL if a search has run
+ * since the site's next object was made, since that shows the real holder. */
 static const pl_holder *likely_heir(const pl_analysis *analysis, uint32_t object, uint32_t event) {
     const pl_holders *holders = analysis->heap->holders;
     uint32_t succession = succession_of(analysis, object);
@@ -126,8 +127,9 @@ static bool has_moved_on(const pl_analysis *analysis, const pl_holder *holder, u
            holder->path == holder->variable->name && next && succession_of(analysis, next) <= event;
 }
 
-/* Whether a whole search has shown that a block is no longer at this path. It may have moved within
- * a long container, of which only the end is searched, and cycles are not always looked for. */
+/* Whether a search for holders has since found none for a block, so that its site's usual holder
+ * does not apply. That proves nothing for a container, of which only the end is searched, nor for a
+ * reference cycle, since those are not always looked for. */
 static bool is_taken_back(const pl_heap *heap, const pl_holder *holder, uint32_t object,
                           uint32_t event) {
     if (heap->kind == PL_HEAP_TENSOR || pl_is_container(holder) || holder->route & PL_ROUTE_CYCLE)

@@ -63,7 +63,8 @@ pl_store pl_store_into(const pl_ast *container) {
                       extends ? PL_STORES_ITEMS : PL_STORES_ITEM, extends};
 }
 
-/* A store in the loop that made the object is likelier than one in its function, or elsewhere. */
+/* Ranks a store by how many blocks it shares with a line that made the object: one in the same loop
+ * is likelier than one elsewhere in that function, or in another. */
 static unsigned nearness(pl_project *project, const pl_ast *store, const pl_stack *made) {
     unsigned best = 1;
     for (size_t i = 0; i < made->count; i++) {

@@ -76,8 +76,9 @@ static void read_extents(search *state, uint32_t event, const pl_extents *extent
               (pl_written_range){extents->items[i].start, extents->items[i].end, PL_NONE});
 }
 
-/* The order within a launch is unknown, so its reads count both before and after its writes. A
- * bucket that is partly written proves no overwrite. */
+/* Follows what a kernel was seen to touch. The order of its accesses is unknown, so its reads count
+ * both before and after its writes. A large object is observed in buckets of several bytes, and a
+ * write to a bucket may cover only part of it, so that counts as a read of what was there. */
 static void follow_access(search *state, uint32_t event, const pl_access *access) {
     pl_extents reads = {0}, writes = {0};
     pl_add_extents(&reads, state->contexts->heap, access, PL_READ_HALF);
@@ -216,7 +217,8 @@ static pl_edit *edit_for(const search *state, tally *total, pl_finding *found) {
             add_tally(found, edit,
                       find_tally(state, pl_contexts_mirror(contexts, leaf, statement, other)));
     edit->premises.overwrite = total->by.are_several ? NULL : total->by.leaf;
-    /* An array's own initialisation takes its event with it. */
+    /* No wait need stay for `a = zeros(n)`: the fill's event belongs to the array, and goes with
+     * it. */
     edit->change.keep_wait &= statement != group->named;
     edit->change.keep_wait |= pl_waits_for_others(contexts, statement);
     return edit;

@@ -16,7 +16,8 @@ static bool is_progress(const pl_event *event) {
            event->kind == PL_EVENT_WAIT;
 }
 
-/* A moved upload has to finish before every use, as it did where it was. */
+/* An upload that moves with its allocation must still finish before every use. A blocking one takes
+ * its wait along. Any other needs a new wait, unless all uses are on its own in-order queue. */
 static void keep_upload_first(const pl_context_tree *contexts, pl_edit *edit, const pl_group *group,
                               const pl_object *object, uint32_t upload, uint32_t position) {
     const pl_heap *heap = contexts->heap;
@@ -32,7 +33,8 @@ static void keep_upload_first(const pl_context_tree *contexts, pl_edit *edit, co
     PL_EACH_USE (use, heap, object)
         ordered &= !use->mode || (in_order && heap->events.items[use->event].queue == queue);
     blocks &= ordered || !(heap->events.items[upload].flags & PL_STAGED);
-    /* After a wait that it no longer comes before, the host was free to change its source. */
+    /* If the upload moves past the wait that used to cover it, the host may reuse the source buffer
+     * while it is being read, so queue order is not enough. */
     ordered &= blocks || cover >= position || heap->events.items[upload].kind != PL_UPLOAD ||
                heap->events.items[upload].flags & PL_STAGED;
     if (blocks ? in_order : !ordered) {

@@ -10,10 +10,10 @@ enum {
 
 #define SHORTEST_STRETCH_OF_A_CALL ((uint64_t)4 * 1000 * 1000 * 1000)
 
-/* How the run is cut into stretches. Events count the program's progress, which a stall does not
- * distort. But the host's are only samples, which a burst of brief allocations crowds together, so
- * there growth by either scale counts. A compacted stretch has lost most of its events, and JAX's
- * calls run too far ahead of their work for the clock. */
+/* The scale by which a run is cut into equal stretches. A count of events is preferred, since a
+ * stall does not distort it. The host's events are samples, which a burst of brief allocations
+ * crowds together, so there either scale may show growth. A compacted run has lost most events, so
+ * it needs the clock. JAX's calls return long before their work is done, so it needs events. */
 typedef enum {
     BY_EVENTS,
     BY_CLOCK,
@@ -100,10 +100,12 @@ static double rate_of(const pl_analysis *analysis, const uint32_t *operations,
         first = stretch ? first : now;
         held = now;
     }
-    /* The last stretch has no successor to show that it rose. */
+    /* `held` is the level at the last stretch's start. Its middle shows whether the rise went
+     * on. */
     uint32_t halfway = event_at(heap, by, start + STRETCHES * length - length / 2);
     uint32_t last = event_at(heap, by, start + STRETCHES * length);
-    /* And samples of a level that only wavers can rise five times by chance. */
+    /* Sampled bytes that only waver can rise five times by chance, so they must also rise by
+     * half. */
     if (held_throughout(heap, group, space, halfway, last) <= held || held < first + first / 2)
         return 0;
     return (double)(held - first) * 1e9 * STRETCHES / (STRETCHES - 1) / (double)PL_MAX(ns, 1);

@@ -31,8 +31,9 @@ static bool starts_afresh(pl_project *project, const pl_variable *variable, cons
     return false;
 }
 
-/* A variable that starts afresh has held every object while that was new, whoever keeps it now. It
- * counts only if a search saw it hold an old one. */
+/* Whether a holder is probably innocent. In a loop, `figure = Figure()` has held each object while
+ * it was new, whoever keeps it now. So such a variable counts only if it was seen with an old
+ * one. */
 static bool may_have_let_go(const pl_analysis *analysis, const pl_edit *edit, size_t number,
                             const pl_holder *holder, uint32_t seen) {
     const pl_heap *heap = analysis->heap;
@@ -149,7 +150,8 @@ static void describe_registry(pl_arena *arena, pl_finding *finding) {
             pl_size(finding->bytes_per_second).text, library->hints[PL_HINT_REGISTRY]);
 }
 
-/* Such an edit's finding becomes the growth, and takes the place of the mere advice. */
+/* Where an edit that drops a store ends the growth, its finding becomes the growth finding, and the
+ * one that has only words is dropped. */
 static void merge(pl_analysis *analysis, pl_finding *advice, const pl_edit *remedy) {
     PL_EACH (finding, &analysis->findings) {
         if (finding->fix.edit != remedy || finding->pattern == PL_GROWTH)

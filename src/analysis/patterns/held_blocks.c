@@ -66,9 +66,9 @@ static void give_back_all(pools *state, pl_execution when) {
     state->to_empty.count = 0;
 }
 
-/* The run may recycle or release a segment that has been given back by now. If the pool has kept
- * another of that size, it takes that one instead, so the two swap places. Otherwise it has to make
- * a new one, or has nothing to release. */
+/* Replays one change of the pool. The recorded run may recycle or release a segment that the added
+ * call has given back by now. If the pool still has another of that size, it takes that one, so the
+ * two swap places. Otherwise it has to allocate again, or has nothing to release. */
 static void follow(pools *state, const pl_pool_change *change, uint32_t position) {
     bin *of_size = &state->bins[change->bin];
     if (change->action == PL_POOL_CACHES) {

@@ -59,7 +59,7 @@ static int slowest_first(const void *left, const void *right) {
     return a->ns != b->ns ? PL_ORDER(b->ns, a->ns) : PL_ORDER(a->last, b->last);
 }
 
-/* A line that works eagerly compiles each of its operators. The slowest speaks for all. */
+/* Outside `jit`, a line compiles each of its operators. They share the slowest one's finding. */
 static void add_by_line(pl_analysis *analysis, all_series *all) {
     pl_map first_of = {0};
     pl_sort(all, slowest_first);
@@ -84,7 +84,8 @@ static bool is_repeated(const pl_analysis *analysis, const pl_place *place) {
     return pl_loop_around(statement);
 }
 
-/* One pass over a tree of arrays compiles an operator for each shape, which is no recompilation. */
+/* Whether two compilations come from separate executions of their line. One execution of
+ * `tree_map(f, params)` compiles f for each shape, which is no recompilation. */
 static bool is_in_another_run(const pl_analysis *analysis, const pl_compilation *before,
                               const pl_compilation *after) {
     const pl_heap *heap = analysis->heap;

@@ -32,7 +32,8 @@ static bool is_finished_by(const pl_heap *heap, const pl_object *object, uint32_
     return object->needed_until <= event;
 }
 
-/* A group's name means the latest of its objects. Returns PL_NONE if that one will not do. */
+/* The edit reuses the donor by its variable, which names the latest object that its line has made.
+ * Returns that one, or PL_NONE if it does not fit, or is still in use. */
 static uint32_t donor_for(const search *state, const pl_group *donors, const pl_object *taker) {
     const pl_heap *heap = state->contexts->heap;
     size_t earlier = pl_count_below(donors->objects.items, donors->objects.count,

@@ -139,7 +139,8 @@ void pl_simplify(pl_planner *planner, pl_finding *finding, pl_finding *const *fi
     finding->fix = present;
 }
 
-/* The figures beside the plan rest on the forms that its edits have, so those stay. */
+/* An edit that an offload needs keeps its form, since the offload's saving was simulated with
+ * that. */
 void pl_simplify_all(pl_planner *planner, const pl_selection *selection, uint64_t peak) {
     for (size_t i = selection->fixed; i < selection->findings.count; i++) {
         pl_finding *finding = selection->findings.items[i];

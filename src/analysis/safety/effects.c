@@ -56,7 +56,8 @@ static bool is_harmless_call(pl_dataflow *flow, const pl_ast *call) {
            (kind != PL_CALL_PACKS || pl_names_class(flow->project, call->first));
 }
 
-/* To go through an iterator uses it up. */
+/* Whether a loop's items may be an iterator, as in `for row in reader:`. The loop then uses them
+ * up, which is an effect. */
 static bool may_be_iterator(const pl_ast *items) {
     return items->tree->python && !pl_is_call_to(items, "range") && !strstr(items->text, "shape") &&
            !pl_ast_is(items, PL_AST_LIST, PL_AST_TUPLE, PL_AST_COMPREHENSION);
@@ -227,7 +228,9 @@ static bool is_affected(const effects *state, const pl_reference *use) {
                      : pl_may_follow(review->flow, from, pl_position_of(use->outer), NULL, NULL);
 }
 
-/* A status is set by every call, so it matters only where the statement is the first to set it. */
+/* Nearly every call sets a status such as `err`, so moving one is harmless as a rule. It matters
+ * only if this is the first to set it: after `cl_int err = make(&a);` has moved, the next line that
+ * mentions `err` would find it undeclared or unset. */
 static void doubt_status(const effects *state, const pl_ast *status, const pl_references *uses) {
     const pl_reference *own = uses->all.items, *end = own + uses->all.count;
     bool is_set = !pl_meaning_of(state->review->flow, status).local_to;
@@ -306,7 +309,8 @@ static void doubt_scope(const effects *state, const pl_ast *input) {
                     input->text);
 }
 
-/* An allocation is made on the device that is current, and a `goto` may lead to its release. */
+/* Doubts what an allocation moves past: a `goto cleanup`, which would release it before it is made,
+ * or a call such as cudaSetDevice, after which it would be made on another device. */
 static void doubt_way(const effects *state) {
     const pl_review *review = state->review;
     pl_position from = pl_position_of_lines(state->statement->lines);

@@ -65,7 +65,8 @@ static bool sets_within(const pl_ast *call, const pl_ast *function, slot wanted,
     return false;
 }
 
-/* `given` is the number that the caller gave, for a helper that sets any argument. */
+/* Whether a call surely sets the wanted argument of the kernel. In a helper such as `set(kernel, 2,
+ * &a)`, the argument's number is a parameter, and `given` is the caller's 2. */
 static bool sets(const pl_ast *call, slot wanted, uint32_t given, int depth) {
     pl_dataflow *flow = wanted.review->flow;
     pl_call_kind kind = pl_kind_of_call(flow, call);
@@ -84,7 +85,8 @@ static bool sets(const pl_ast *call, slot wanted, uint32_t given, int depth) {
     pl_kernel_argument set = pl_kernel_argument_of(call);
     uint32_t number =
         is_parameter(wanted.review, pl_last_name(set.slot)) ? given : pl_literal_number(set.slot);
-    /* A program that counts its arguments up sets them all. */
+    /* A number that is no literal, as in `clSetKernelArg(k, n++, ...)`, is taken to cover them
+     * all. */
     return is_same_kernel(pl_last_name(set.kernel), wanted.kernel) &&
            (number == wanted.number || number == PL_NONE);
 }
@@ -100,7 +102,7 @@ static bool statement_sets(const void *argument, const pl_ast *statement) {
     return false;
 }
 
-/* Of all that the answers of statement_sets depend on. */
+/* The key under which searches are cached. It covers all that statement_sets depends on. */
 static uint64_t key_of(slot wanted) {
     uint64_t key = pl_hash(1, wanted.number);
     if (wanted.kernel)
@@ -144,7 +146,8 @@ static const pl_ast *find_stale_launch(const stale_search *search, const pl_ast 
 
 void pl_doubt_launches(const pl_review *review, const pl_reference *binding,
                        const pl_dead_stretch *stretch) {
-    /* Where the edit takes a binding away, what set the argument before it is no protection. */
+    /* If the edit moves or removes the line that sets the argument, any launch after that line may
+     * be affected, so the search starts there. */
     bool goes = pl_lies_among(binding->outer, &review->edit->change.moves);
     stale_search search = {
         binding,

@@ -185,7 +185,7 @@ static void add_name(pl_review *review, const pl_ast *name) {
 
 /* ---- What must run for a statement to run ---- */
 
-/* As in `return err;` and `return -1;`. */
+/* Whether a returned value is a failure, as in `return err;` and `return -1;`. */
 static bool reports_failure(const pl_ast *value) {
     while (pl_ast_is(value, PL_AST_CALL, PL_AST_BINARY))
         value = value->first;

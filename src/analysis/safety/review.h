@@ -64,8 +64,9 @@ static inline pl_position pl_position_of_insertion(pl_insertion_point insertion)
                            : (pl_position){lines->first, PL_CFG_BEFORE};
 }
 
-/* The position of an insertion point, and then the positions after the calls around it that cannot
- * finish without passing there. Those also end a stretch that began within the calls. */
+/* The positions at which control has surely passed an insertion point: the point itself, and the
+ * end of each call that cannot return without passing it. For a point in helper(), a path in main()
+ * that goes over `helper();` has passed it. */
 pl_positions pl_barriers_at(pl_insertion_point insertion);
 
 /* What can keep a node from running exactly once when another does: the branch, loop, early return

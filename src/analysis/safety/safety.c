@@ -43,7 +43,8 @@ static void doubt_count(const pl_review *review, pl_insertion_point insertion) {
                     "through which this line may run again for the same %s", review->name);
 }
 
-/* The old release goes, so the new one must come whenever that would have. */
+/* The edit removes the old release, so the new one, within `instead`, must run whenever the old one
+ * would have. And the old line must release nothing else, as it might in a shared helper. */
 static void doubt_old_releases(const pl_review *review, const pl_node *instead) {
     PL_EACH (release, &review->releases) {
         const pl_node *guard = pl_guard_of(instead, *release);
@@ -126,7 +127,8 @@ static void review_offload(pl_review *review) {
     const pl_node *guard =
         pl_guard_of(edit->change.insertion.statement, edit->change.offload.resume.statement);
     pl_positions until = pl_barriers_at(edit->change.offload.resume);
-    /* It may come back only in the next call of the function. */
+    /* If the object comes back at an earlier line, that is in the function's next call. The end of
+     * the present call then does not end its absence, so only the insertion point is a barrier. */
     if (edit->change.offload.resume.statement->open < edit->change.insertion.statement->open)
         until.count = 1;
     pl_doubt_uses(review,
@@ -138,7 +140,7 @@ static void review_offload(pl_review *review) {
     if (guard)
         pl_doubt_node(review, line_of_guard(guard), "after which %s may not have left",
                       review->name);
-    /* It comes back as a new object, and a second name would keep the old one. */
+    /* An offloaded object comes back as a new one, so after `b = a`, b would still name the old. */
     PL_EACH (use, &review->references)
         if (use->is_alias && use->outer == use->mention && use->flags & PL_REF_ASSIGNS)
             review->obstacle = pl_intern_format(
@@ -177,7 +179,8 @@ static void doubt_sizes(const pl_review *review, const pl_node *statement, const
                         node->text);
 }
 
-/* The same variables give the same size only while they keep their values. */
+/* An allocation and an overwrite of `n` bytes have the same size only if nothing changes n between
+ * the two. */
 static void doubt_changed_sizes(const pl_review *review, const pl_node *overwrite) {
     PL_EACH_NODE_OF_LINES (node, overwrite->lines) {
         if (node->tree->python || !may_be_size(review, node))

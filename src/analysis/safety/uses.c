@@ -68,7 +68,8 @@ static const pl_ast *call_taking(const pl_ast *mention) {
     return NULL;
 }
 
-/* The line of an old release may do more with the object, on a path that was not taken. */
+/* Whether the line of an old release does nothing else with the object. `finish(a)` may only have
+ * released it in this run, and yet save it first on a branch that was not taken. */
 static bool only_releases(const pl_review *review, const pl_reference *use) {
     const char *callee = pl_called_name(call_taking(use->mention));
     if (!callee || !(use->flags & PL_REF_USES) || pl_is_error_handling(callee) ||
@@ -96,8 +97,9 @@ static bool is_part_of_edit(const pl_review *review, const pl_dead_stretch *stre
     return true;
 }
 
-/* To release a null handle does no harm in C. A global starts as one, as `cl_mem a = NULL;` does.
- * In a loop it would still have the handle of the iteration before. */
+/* Whether a C handle is null until its object is made, so that an early clean-up releases nothing.
+ * A global is, and so is `cl_mem a = NULL;`. In a loop it would still be the previous
+ * iteration's. */
 static bool is_null_until_made(const pl_review *review) {
     const pl_ast *name = review->names.items[0];
     pl_meaning meaning = pl_meaning_of(review->flow, name);
@@ -183,7 +185,7 @@ static void doubt_reflection(const pl_review *review, const pl_dead_stretch *str
                                         "globals",  "locals", "vars", "hasattr"};
     const pl_ast *top = review->reaches_member ? NULL : review->top;
     doubt_printed_owner(review, stretch);
-    /* The last does not notice a release, after which the name is still there. */
+    /* `hasattr`, the last, is left out for a release: the attribute still exists after that. */
     for (size_t i = 0; i < PL_COUNT(names) - stretch->object_is_gone; i++)
         PL_EACH (name, python_mentions(review, names[i]))
             if (looks_up_by_name(review, *name) && is_in_stretch(review, stretch, *name, top, NULL))
@@ -245,7 +247,8 @@ void pl_doubt_uses(pl_review *review, pl_dead_stretch stretch) {
         if (use->flags & PL_REF_BINDS && (is_own || !moves_bindings) &&
             pl_map_add(&bindings, binding))
             pl_doubt_launches(review, use, &stretch);
-        /* What has not got the object before it is made cannot keep it. */
+        /* An edit that only delays the allocation is safe from code that keeps the object, since
+         * that cannot have got it before it is made. */
         if (is_own || !stretch.object_is_gone)
             continue;
         if (use->flags & PL_REF_ESCAPES)
@@ -277,7 +280,8 @@ static bool is_namesake_in(const pl_review *review, const pl_reference *use,
            use->mention->kind == PL_AST_NAME && pl_runner_of(use->mention) == function;
 }
 
-/* A local name means nothing in another function, unless that has the object under it too. */
+/* Whether the object's name can be used in a function. A local name can only if the function has
+ * the object under that same name, as in `void use(cl_mem a)` called as `use(a)`. */
 static bool is_visible_at(const pl_review *review, const pl_ast *function) {
     if (!review->top || review->top == function)
         return true;

@@ -32,7 +32,8 @@ static bool enter_functions(const pl_cursor *at) {
     return is_taken;
 }
 
-/* Where an expression is just a parameter, what the calls that led here gave for it. */
+/* Replaces a parameter with the argument that it got on the way here. Within `set(k, 2, a)`, whose
+ * body is `clSetKernelArg(kernel, slot, ...)`, `slot` gives the `2`. */
 static const pl_ast *as_given_by_callers(const pl_cursor *at, const pl_ast *expression) {
     pl_dataflow *flow = at->search->flow;
     for (const pl_alias *alias = pl_alias_at(at); alias->call;
@@ -70,7 +71,8 @@ static void pass_to_library(const pl_cursor *at) {
     const pl_ast *argument = at->node, *call = argument->parent;
     const char *name = pl_called_name(call);
     bool is_input = at->search->mode == PL_TRACE_INPUT;
-    /* As `&count` is for clGetDeviceIDs, and the `&event` at the end of a command. */
+    /* An address may be for a result, as is `&count` in clGetDeviceIDs, and a command's
+     * `&event`. */
     bool gets_result =
         at->has_address && (pl_name_has_role(name, PL_NAMES_GIVES_BY_POINTER) ||
                             (!argument->next && pl_name_has_role(name, PL_NAMES_GIVES_EVENT)));

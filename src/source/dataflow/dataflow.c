@@ -177,8 +177,9 @@ pl_meaning pl_meaning_of(pl_dataflow *flow, const pl_ast *mention) {
 
 /* ---- The whole project ---- */
 
-/* Most libraries' functions are called for their results, so only a call whose result is dropped
- * counts, or one that the user has declared. */
+/* Whether a C call may be of the user's own function, in a file that the run lacks. Most library
+ * functions are called for their results, so only `step();`, whose result is dropped, counts, or a
+ * function that the user's files have a prototype of. */
 static bool may_be_users(pl_dataflow *flow, const pl_ast *call) {
     const pl_ast *callee = call->first;
     if (callee->kind != PL_AST_NAME || callee->first || pl_is_upper_case_name(callee->text) ||

@@ -10,7 +10,8 @@ static const pl_cfg_point *point_of(const pl_dataflow *flow, pl_position positio
                            position.side);
 }
 
-/* What was not understood outside any C function may be a function itself. */
+/* Whether a position may run at any later time: in a Python lambda or generator, or in top-level C
+ * that was not understood, which may be a function's body. */
 static bool is_deferred(pl_position position) {
     const pl_ast *node = position.node;
     return node->tree->python ? pl_is_deferred(node)
@@ -88,7 +89,8 @@ static void spread_origins(function_marks marks, pl_barriers barriers) {
         bool is_barrier =
             mark & IS_BARRIER || (!is_gap && barriers.stops_at &&
                                   barriers.stops_at(barriers.argument, point->statement));
-        /* A position within a statement comes after that statement has begun. */
+        /* An earlier position within a barrier's statement is past that barrier, so paths go on
+         * from it. One in the same gap between statements as a barrier is stopped by it. */
         unsigned own = mark & IS_EARLIER && !(is_barrier && is_gap) ? FROM_EARLIER : 0;
         PL_EACH_EDGE_OUT (edge, point) {
             bool stops = is_barrier && (is_gap || edge->kind != PL_EDGE_EXCEPTION);
@@ -162,7 +164,8 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
     pl_dataflow *flow = earlier->flow;
     const pl_ast *function = pl_runner_of(later.node);
     const pl_cfg_point *point = point_of(flow, later);
-    /* What runs at any time may also run between a barrier and the later place. */
+    /* Code that may run at any time, such as a callback, can run just before the later place, so no
+     * barrier shields that place from it. */
     if (is_deferred(later) || (earlier->is_anywhere && function != earlier->functions.items[0]))
         return PL_FOLLOWS;
     for (size_t i = 0; i < earlier->positions.count; i++) {
@@ -176,7 +179,7 @@ pl_precedence pl_precedence_within(const pl_earlier *earlier, pl_position later,
             return PL_FOLLOWS;
     }
     unsigned origins = point ? origins_of(earlier, function, point, barriers) : FROM_START;
-    /* If no path leads there at all, a macro may hide a label. */
+    /* If no path at all leads to the place, a macro may hide a label there, so assume the worst. */
     if (origins & FROM_EARLIER || !origins)
         return PL_FOLLOWS;
     return origins & FROM_START ? precedence_of_start(earlier, function) : PL_CANNOT_FOLLOW;

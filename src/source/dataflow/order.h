@@ -19,8 +19,9 @@ static inline pl_position pl_position_of(const pl_ast *node) {
     return (pl_position){node->role == PL_ITS_CALLEE ? node->parent : node, PL_CFG_AT};
 }
 
-/* Where a group of lines has done its work. What lies within it does not follow that, except in a
- * loop. If it may jump from the midst of a compound statement, all of it counts as following. */
+/* The position from which to ask what follows a group of lines. For `if (a) use(b);` that is just
+ * after the `if`, so its own body does not follow. If it may be left by a `return` or a `break`,
+ * paths need not pass its end, so the position is at its start. */
 static inline pl_position pl_position_of_lines(const pl_line_group *lines) {
     if (!lines->has_blocks)
         return (pl_position){lines->last, PL_CFG_AT};
@@ -28,7 +29,8 @@ static inline pl_position pl_position_of_lines(const pl_line_group *lines) {
                            : (pl_position){lines->last, PL_CFG_AFTER};
 }
 
-/* An earlier position, as each function sees it: itself, and every call that can lead to it. */
+/* The earlier of two positions, together with every call that can lead to it. If it lies in
+ * helper(), then for main() the call of helper() is the earlier position. */
 typedef struct {
     pl_dataflow *flow;
     const pl_ast *top; /* Only one call of this function is looked at. May be NULL. */

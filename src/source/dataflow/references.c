@@ -16,7 +16,8 @@ void pl_add_alias(pl_reference_search *search, pl_alias alias) {
     bool is_member = alias.name->kind == PL_AST_MEMBER;
     uint64_t key = pl_hash(is_member ? (uintptr_t)alias.name->text : (uintptr_t)alias.meaning.var,
                            pl_hash((uintptr_t)alias.call, (uintptr_t)alias.outer));
-    /* It is followed again only if it now holds more. */
+    /* An alias is followed again only at a greater depth: after `b = a`, and then `b = [a]`, the
+     * items of b are aliases too. */
     if (pl_map_get(&search->seen, key) > alias.hold.depth)
         return;
     pl_map_put(&search->seen, key, alias.hold.depth + 1);

@@ -73,7 +73,8 @@ static void store_in_targets(const pl_cursor *at, const pl_ast *parent) {
         store_in(*at, target);
 }
 
-/* It goes back to the call that gave it, or else to every call. */
+/* Follows a returned value. One that came in as an argument goes back only to that call, so in `b =
+ * same(a); d = same(c)` d is no alias of a. Any other goes to every call. */
 static void follow_return(const pl_cursor *at) {
     pl_reference_search *search = at->search;
     const pl_alias alias = *pl_alias_at(at);
@@ -146,7 +147,7 @@ static void widen(pl_cursor *at) {
 
 /* ---- Stores and tests ---- */
 
-/* As in `file >> x[i]`, but not in `size = total >> n`. */
+/* Whether C++ reads into the expression, as in `file >> x[i]`, but not in `size = total >> n`. */
 static bool is_read_from_stream(const pl_cursor *at) {
     const pl_ast *shift = pl_ast_parent_if(at->node, PL_AST_BINARY, PL_ITS_RIGHT), *stream = shift;
     if (!pl_ast_matches(shift, PL_AST_BINARY, ">>") || shift->tree->python)
@@ -209,8 +210,8 @@ static bool is_tested(const pl_ast *node) {
            pl_ast_matches(outer, PL_AST_UNARY, "! not sizeof") || pl_is_call_to(outer, "assert");
 }
 
-/* An element is copied where it goes, except by `float &v = x[i]`, `swap(x[i], y)`, and a function
- * that takes it by reference. */
+/* Whether an array's element is passed on by reference, so that it can be written through: by
+ * `float &v = x[i]`, by `swap(x[i], y)`, or to a `float &` parameter. Otherwise it is copied. */
 static bool is_taken_by_reference(const pl_cursor *at) {
     pl_dataflow *flow = at->search->flow;
     const pl_ast *node = at->node, *outer = node->parent;
@@ -229,7 +230,7 @@ static bool is_taken_by_reference(const pl_cursor *at) {
     return by_reference;
 }
 
-/* A copy of an input that is a number does not change with it. */
+/* Whether the value is a plain number, so that after `m = n`, a write to m does not change n. */
 static bool is_copied_number(const pl_cursor *at) {
     return at->search->mode == PL_TRACE_INPUT && !at->hold.depth &&
            (pl_alias_at(at)->meaning.traits & (PL_IS_DECLARED | PL_IS_DATA)) == PL_IS_DECLARED;

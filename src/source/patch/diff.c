@@ -24,7 +24,8 @@ typedef struct {
     const char *bom; /* Or "". */
 } listing;
 
-/* A mask is made of `#`. This lets pass only the sign of one comment, or of an #include. */
+/* Whether text may have a masked secret, which is a run of `#`. For a run that did not list its
+ * masked lines, any `#` counts but for a single one that starts a comment or an #include. */
 static bool may_have_mask(const char *text, size_t size) {
     const char *sign = memchr(text, '#', size);
     return sign && ((sign > text && !strchr(" \t\n", sign[-1])) ||

@@ -40,8 +40,8 @@ pl_token pl_indentation_of(const char *line) {
     return (pl_token){start, .size = (uint32_t)(line + size - start)};
 }
 
-/* A tab if any line is indented with one: spaces put before a tab might not move its line at all.
- */
+/* The unit is a tab if any line is indented with one. A tab advances to the next multiple of 8, so
+ * four spaces put before it would not indent its line any further. */
 const char *pl_indentation_unit(const pl_text_layout *layout, pl_arena *arena) {
     uint32_t width = 0;
     PL_EACH (token, &layout->tokens) {

@@ -185,7 +185,8 @@ static size_t count_opaque(const pl_tree *tree) {
     return count;
 }
 
-/* The C parser passes over what it does not understand, so there that must not have grown. */
+/* Whether the new text parses. The C parser never fails on code that it does not understand, but
+ * makes an OPAQUE node of it, so the new text must have no more of those than the old. */
 static bool parses(const pl_tree *old, const char *text) {
     pl_arena arena = {0};
     const pl_tree *new =

@@ -106,8 +106,9 @@ static void copy_lines(rewriter *writer, uint32_t end) {
     copy_bytes(writer, PL_MAX(end, from->at));
 }
 
-/* Copies up to an offset, and makes the spans on the way. Text that is added right at that offset
- * belongs to this stretch if it follows a node, and to the next if it precedes one. */
+/* Copies the old text up to an offset, and applies the span steps on the way. An insertion at that
+ * very offset is made now if it is a node's suffix, as `.detach()` is, and later if it is a
+ * prefix. */
 static void copy(rewriter *writer, uint32_t end) {
     cursor *from = &writer->from;
     PL_EACH (one, &writer->steps) {

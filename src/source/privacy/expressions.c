@@ -50,7 +50,8 @@ static bool ends_value(const search *in, const pl_token *token) {
            pl_token_among(token, is_tuple ? ";" : "; , ) ] }");
 }
 
-/* The analysis reads some of these too, as in `getattr(run, "model")` and `globals()["x"]`. */
+/* Whether a string is a name and no secret, as in `getattr(run, "model")` and `globals()["x"]`.
+ * Masking those would also hide from the analysis what they refer to. */
 static bool names_something(const search *in, const pl_token *string) {
     const pl_token *sign = before(in, string, 1), *word = before(in, string, 2);
     if (pl_token_among(sign, "["))

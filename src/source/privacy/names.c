@@ -49,7 +49,8 @@ static bool is_surely_secret(const words *name, size_t at) {
             pl_token_among(word - 1, "api access private auth"));
 }
 
-/* Language models have many tokens, and tables many keys. */
+/* Whether the word before the last shows that `token` or `key` is no secret: `pad_token`,
+ * `sort_key`. */
 static bool has_harmless_qualifier(const words *name) {
     return name->count > 1 &&
            pl_token_among(

@@ -33,7 +33,8 @@ const char *pl_masked_text(pl_arena *arena, const char *text) {
     return pl_intern_text(arena, &masked);
 }
 
-/* An option may be a mere flag, and then another option or the script follows it. */
+/* Whether a word is the value of a secret option, as in `--token abc`. The option may take no
+ * value, as in `--use-auth train.py`, so another option or a script is not one. */
 static bool is_value_of(const char *option, const char *word) {
     bool is_name = option[strspn(option, IN_NAME)] == '\0';
     bool is_flag = pl_starts_with(word, "--") || (word[0] == '-' && strlen(word) <= 2);
@@ -102,9 +103,9 @@ static void advance(position *at, const char *place) {
     }
 }
 
-/* A secret counts only if it lies within one string or directive, or between two tokens, where the
- * comments are. So in `print("token:", x, "end")`, where `, x, ` stands between a telling name's
- * quote and the next, nothing changes. The fields of an f-string are code, and stay too. */
+/* Masks a secret only if it lies within one string, directive or comment, so that no code changes.
+ * In `print("token:", x, "end")`, the search by name takes `", x, "` for a quoted value, but that
+ * spans several tokens, and stays. The fields of an f-string are code, and stay too. */
 static void mask(const position *at, pl_secret secret, bool is_python) {
     const pl_token *token = at->token + (at->token->kind == PL_TOKEN_NEWLINE);
     if (token->kind == PL_TOKEN_STRING && secret.start > token->text &&

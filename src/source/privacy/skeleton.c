@@ -116,7 +116,7 @@ static void put_token(reduction *state, const pl_token *token) {
         pl_text_add(&state->text, next == '.' ? "9.9" : "9");
     else
         pl_text_add_bytes(&state->text, token->text, token->size);
-    /* Emptied, "a""b" would start with a triple quote. */
+    /* Adjacent strings need a space: emptied, "a""b" would be read as opening a triple quote. */
     if ((token->kind == PL_TOKEN_STRING || token->kind == PL_TOKEN_FORMAT_END) &&
         (next == '"' || next == '\''))
         pl_text_add(&state->text, " ");

@@ -246,7 +246,8 @@ static void connect_statement(const builder *state, const pl_ast *node) {
         break;
     case PL_AST_WITH:
         add_normal_edge(state, through(state, at, body), end);
-        /* Its second manager may raise within its first, and each may raise as it is left. */
+        /* In `with a, b:`, entering b may raise an exception that a swallows, which skips the body.
+         * And leaving either may raise, after the body has ended. */
         if (pl_ast_count(node, PL_ITS_ITEM) > 1 && may_swallow_exceptions(state->project, node))
             add_edge(state, at, end, PL_EDGE_EXCEPTION);
         add_exceptions(state, after(state, body), node);

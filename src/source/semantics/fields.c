@@ -74,7 +74,9 @@ static void find_callers(search *state) {
     pl_array_free(&references);
 }
 
-/* Notes that the field is wanted after a statement's calls have returned, but for some of them. */
+/* The search has come back over a statement, so the field is live after its calls. If one of those
+ * may lead to the function in question, the field is live all through that function. `excepted` is
+ * the number of calls that the search has just come out of, which do not count. */
 static void pass_calls(search *state, const pl_ast *statement, unsigned excepted) {
     state->is_always_live |= pl_map_get(&state->calls, (uintptr_t)statement) > excepted;
     PL_EACH_OWN_NODE (
@@ -118,15 +120,16 @@ static bool rebinds_path(const pl_ast *node, const char *path) {
     return start && strncmp(start, path, size) == 0 && (!path[size] || path[size] == '.');
 }
 
-/* As `outputs = model(x)` does. An object that was there before cannot come back from a call unless
- * it has been used as a whole. */
+/* Whether a name gets a new object, as in `outputs = model(x)`. A call could return the old object
+ * only if it had been given that as a whole, which pl_find_whole_use rules out. */
 static bool gets_new_object(const pl_ast *name) {
     const pl_ast *value = pl_assigned_value(name);
     return pl_use_by(name) & PL_VAR_REPLACED && pl_statement_of(name)->kind == PL_AST_EXPRESSION &&
            pl_ast_is(value, PL_AST_CALL, PL_AST_DICT);
 }
 
-/* Takes a demand back over a statement. Returns false if that always provides the value. */
+/* Carries a read of `owner.field` back over a statement. Returns false if the statement surely
+ * stores the field. After `owner = other`, the owner is unknown, and becomes NULL. */
 static bool pass_statement(const search *state, const pl_ast *statement, bool has_ended,
                            const char **owner) {
     bool is_renamed = false;
@@ -171,7 +174,8 @@ static void want(search *state, const pl_cfg_point *point, const char *owner) {
     pl_push(&state->pending, (demand){point, owner});
 }
 
-/* What a caller calls the object that is the owner within the function. */
+/* Translates an owner's path into a caller's names: within `model.step()`, `self.out` is the
+ * caller's `model.out`. NULL if there is no telling. */
 static const char *owner_at_call(const search *state, const pl_ast *function, const pl_ast *call,
                                  const char *owner) {
     const pl_project *project = state->project;

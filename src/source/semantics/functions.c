@@ -198,7 +198,8 @@ static bool has_decorator(const pl_ast *function, const char *words) {
     return false;
 }
 
-/* As `forward` is by nn.Module, and a special method such as `__getitem__` by Python itself. */
+/* Whether a method may be called by code that is not seen, as `forward` is by nn.Module, and
+ * `__getitem__` by Python itself. */
 static bool may_be_called_by_library(const pl_project *project, const pl_ast *function) {
     if (!pl_is_method(function) || pl_is_constructor(function))
         return false;
@@ -230,7 +231,7 @@ const pl_ast *pl_parameter_for_argument(const pl_project *project, const pl_ast 
                                         const pl_ast *argument) {
     bool gets_self = function->tree->python && pl_is_method(function) &&
                      !has_decorator(function, "staticmethod");
-    /* `Base.__init__(self, rows)` passes it in the open. */
+    /* A call through the class, as in `Base.__init__(self, rows)`, passes `self` as an argument. */
     if (gets_self && !has_decorator(function, "classmethod") &&
         pl_called_name(argument->parent) == function->text)
         gets_self = !pl_names_class(project, pl_receiver(argument->parent));

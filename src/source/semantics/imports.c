@@ -15,7 +15,8 @@ const char *pl_module_name(pl_arena *arena, const char *path) {
     return pl_base_name(pl_intern_bytes(arena, path, module_path_size(path)));
 }
 
-/* The search path is not known, so that file may be `gpt`, `models.gpt` or `src.models.gpt`. */
+/* Lists the names by which a file may be imported. sys.path is not known, so /src/models/gpt.py may
+ * be `gpt`, `models.gpt` or `src.models.gpt`. */
 void pl_index_module(pl_project *project, const pl_tree *tree) {
     size_t size = module_path_size(tree->path);
     char *dotted = pl_arena_new(project->arena, char, size + 1);

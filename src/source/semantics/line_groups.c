@@ -133,7 +133,8 @@ static bool starts_its_line(const pl_ast *node) {
     return !node->start || line + strspn(line, " \t\f") >= node->tree->text + node->start;
 }
 
-/* Until its calls are known, a line is of the innermost statement or block that starts it. */
+/* The first guess at who owns each line: the innermost statement or block that covers its start.
+ * note_call then corrects that for the lines that make calls. */
 static void claim_lines(const pl_line_index *lines, const pl_ast *node) {
     bool is_braces = node->kind == PL_AST_BLOCK && !node->tree->python;
     if (!is_braces && !(node->flags & PL_IS_STATEMENT) &&

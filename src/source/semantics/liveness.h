@@ -30,8 +30,9 @@ void pl_find_last_uses(const pl_project *project, const pl_var *var, const pl_as
 /* The same for `x = None`, which can also go where x may be unbound, or is deleted later. */
 void pl_find_last_reads(const pl_project *project, const pl_var *var, pl_asts *statements);
 
-/* Whether the value that a variable has as a statement starts can be read once the statement has
- * read it one time. After `x = f(x)` it cannot, unless a handler of exceptions reads x. */
+/* Whether anything may read a variable's value after a statement has read it once. In `y = f(x)`
+ * followed by `g(x)`, x is live. After `x = f(x)` its old value is not, unless a handler reads
+ * x. */
 bool pl_is_live_after(const pl_project *project, const pl_var *var, const pl_ast *statement);
 
 /* ---- In hidden_readers.c ---- */

@@ -138,8 +138,8 @@ static bool is_harmless(search *state, const pl_ast *node, size_t depth) {
            (pl_is_comparison(outer) && outer->last->kind == PL_AST_CONSTANT);
 }
 
-/* Every method of its class gets the object as `self`. Returns a base class whose own are unread.
- */
+/* Every method of an object's class gets the object as `self`, so each `self` becomes an alias.
+ * Returns a library's base class, whose methods cannot be read and may use any field, or NULL. */
 static const pl_ast *follow_into_methods(search *state, const pl_ast *class, size_t depth) {
     pl_asts classes = {0};
     const pl_ast *found = NULL;

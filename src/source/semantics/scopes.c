@@ -2,7 +2,8 @@
 #include "source/semantics/cfg.h"
 #include "source/semantics/indexing.h"
 
-/* The project's `vars` has the variables of each scope, and the names that a scope passes on. */
+/* The project's `vars` has each scope's variables, and the names that it declares `global` or
+ * `nonlocal`. */
 typedef enum {
     VARIABLE,
     DECLARED_GLOBAL,

@@ -107,7 +107,8 @@ bool pl_is_conditional(const pl_ast *node) {
     return false;
 }
 
-/* As in `sum(x for x in items)`, `", ".join(...)` and `a, b = (...)`. */
+/* Whether a generator is exhausted on the spot, as by `sum(x for x in items)` and `a, b =
+ * (...)`. */
 static bool is_used_up_at_once(const pl_ast *generator) {
     const pl_ast *outer = generator->parent;
     if (outer->kind == PL_AST_ASSIGN)

@@ -46,7 +46,8 @@ void pl_add_deep_finding(pl_analysis *analysis, pl_edit *edit, pl_finding found)
     pl_add_finding(analysis, found);
 }
 
-/* A tensor's size is its shape, which the rest of the program depends on. */
+/* A tensor is never shrunk, since the rest of the program depends on its shape. Nor is the object
+ * of a line with several callers, which may each need another size. */
 void pl_shrink_to(const pl_context_tree *contexts, pl_edit *edit, uint64_t bytes) {
     if (contexts->heap->kind == PL_HEAP_TENSOR ||
         pl_count_other_contexts(contexts, edit->group->named) > 1)
@@ -139,7 +140,7 @@ void pl_mark_buckets(void *argument, const pl_extents *extents, bool is_download
                    ((extent->end - 1) >> buckets->shift) - (extent->start >> buckets->shift) + 1);
 }
 
-/* An operator that only allocates is said to write, and has no summary. */
+/* `torch.empty` and the like are recorded as writes, but leave no values to summarise. */
 bool pl_are_values_complete(const pl_heap *heap, uint32_t index) {
     const pl_object *object = &heap->objects.items[index];
     const pl_values *values = pl_values_at(heap, pl_inside_of(heap, index).first_values);

@@ -79,7 +79,8 @@ static void join_slice(walk *state, uint64_t bucket) {
         pl_push(&state->current, (pl_extent){bucket, bucket + 1});
 }
 
-/* A download can be made slice by slice, so it holds nothing together. */
+/* Adds one need of the object. A launch that overlaps the current slice extends it, and one that
+ * touches only new bytes starts the next. A download is only noted: it could be split by slice. */
 static void visit(void *argument, const pl_extents *extents, bool is_download) {
     walk *state = argument;
     unsigned shift = state->buckets.shift, met = 0;
