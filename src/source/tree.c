@@ -94,6 +94,11 @@ uint32_t pl_line_at(const pl_tree *tree, uint32_t offset) {
     return (uint32_t)pl_count_below(tree->line_starts, tree->line_count, offset + 1);
 }
 
+bool pl_is_first_on_line(const pl_ast *node) {
+    const char *line = node->tree->text + node->tree->line_starts[node->line - 1];
+    return line + strspn(line, " \t\f") >= node->tree->text + node->start;
+}
+
 const pl_ast *pl_ast_statement(const pl_ast *node) {
     while (node && !(node->flags & PL_IS_STATEMENT))
         node = node->parent;
@@ -193,12 +198,10 @@ const pl_ast *pl_parameter_taking(const pl_ast *function, const pl_ast *argument
         return NULL;
     if (argument->kind == PL_AST_KEYWORD)
         return parameter_named(function, argument->text);
-    unsigned position = skipped;
-    for (const pl_ast *earlier = argument; earlier; earlier = earlier->previous) {
+    for (const pl_ast *earlier = argument; earlier; earlier = earlier->previous)
         if (earlier->kind == PL_AST_STARRED)
             return NULL;
-        position += earlier != argument && earlier->role == PL_ITS_ARGUMENT;
-    }
+    unsigned position = skipped + pl_ast_position(argument);
     PL_EACH_IN_ROLE (parameter, function, PL_ITS_PARAMETER) {
         if (parameter->flags & (PL_KEYWORD_ONLY | PL_VARIADIC_KEYWORDS))
             break;

@@ -243,6 +243,8 @@ const pl_ast *pl_ast_at(const pl_tree *tree, uint32_t offset);
 /* The innermost FUNCTION, LAMBDA, CLASS, MACRO or FILE in whose body a node lies. Decorators and
  * defaults belong to the scope outside. Comprehensions are not counted. */
 const pl_ast *pl_ast_scope(const pl_ast *node);
+/* Whether only blanks come before it on its line. */
+bool pl_is_first_on_line(const pl_ast *node);
 uint32_t pl_line_at(const pl_tree *tree, uint32_t offset);
 
 /* Names and calls. Strings are interned. */

@@ -7,8 +7,7 @@ enum {
 };
 
 static pl_line_code owner_of(const pl_context_tree *contexts, const pl_place *place) {
-    const pl_tree *tree =
-        place->file ? pl_project_tree(contexts->project, place->file, place->python) : NULL;
+    const pl_tree *tree = pl_project_tree(contexts->project, place->file, place->python);
     return pl_code_on_line(contexts->project, tree, place->line);
 }
 

@@ -12,12 +12,8 @@ static bool runs_in(const pl_ast *statement, const char *function) {
     return statement && function && strcmp(frame_name(pl_ast_scope(statement)), function) == 0;
 }
 
-static const pl_tree *tree_of(pl_project *project, const char *path) {
-    return path ? pl_project_tree(project, path, true) : NULL;
-}
-
 const pl_ast *pl_statement_at_place(pl_project *project, const pl_place *place) {
-    const pl_tree *tree = place->python ? tree_of(project, place->file) : NULL;
+    const pl_tree *tree = place->python ? pl_project_tree(project, place->file, true) : NULL;
     const pl_ast *statement = pl_statement_on_line(project, tree, place->line);
     /* The line `def f(): return g()` is run by two frames. */
     if (pl_ast_is(statement, PL_AST_FUNCTION) && !runs_in(statement, place->function)) {
@@ -28,7 +24,7 @@ const pl_ast *pl_statement_at_place(pl_project *project, const pl_place *place) 
 }
 
 const pl_ast *pl_scope_of(pl_project *project, const pl_variable *variable) {
-    const pl_tree *tree = tree_of(project, variable->file);
+    const pl_tree *tree = pl_project_tree(project, variable->file, true);
     if (!tree || runs_in(tree->nodes->first, variable->function))
         return tree ? tree->nodes : NULL;
     PL_EACH (function, pl_definitions(project, true, pl_intern(tree->arena, variable->function)))

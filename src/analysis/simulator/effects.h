@@ -42,7 +42,6 @@ typedef enum {
     PL_EFFECT_LEAVES,        /* It takes no memory from `at` to `until`. */
     PL_EFFECT_TRANSIENT,     /* A second object like it exists from `at` to `until`. */
     PL_EFFECT_NEEDS_SCRATCH, /* At the moment at which it is made, `bytes` more are in use. */
-    PL_EFFECT_KINDS,
 } pl_effect_kind;
 
 /* `at` and `until` are moments: indexes into the edit's executions or, if it has none, positions.

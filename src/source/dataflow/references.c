@@ -179,12 +179,9 @@ bool pl_stores_in_own_object(pl_dataflow *flow, const pl_ast *target, bool is_el
 
 /* In `parts[i] = make()` and `*out = make()`, the variable holds the object at one remove. */
 static unsigned count_indirections(const pl_ast *name) {
-    unsigned count = 0;
-    for (; pl_ast_parent_if(name, PL_AST_INDEX, PL_ITS_OBJECT) ||
-           name->parent->kind == PL_AST_DEREFERENCE;
-         name = name->parent)
-        count++;
-    return count;
+    bool is_indirect = pl_ast_parent_if(name, PL_AST_INDEX, PL_ITS_OBJECT) ||
+                       name->parent->kind == PL_AST_DEREFERENCE;
+    return is_indirect ? 1 + count_indirections(name->parent) : 0;
 }
 
 const pl_references *pl_find_references(pl_dataflow *flow, const pl_ast *name, pl_trace_mode mode,

@@ -13,10 +13,6 @@ typedef struct {
     pl_asts labels; /* Those that a `goto` can name, in order. */
 } builder;
 
-static bool has_points(const pl_ast *node) {
-    return pl_statement_of(node) == node;
-}
-
 static pl_cfg_point *point(const builder *state, const pl_ast *node, pl_cfg_side side) {
     return &state->cfg->points[state->cfg->first_point[pl_statement_of(node)->index] + side];
 }
@@ -42,7 +38,7 @@ static void add_normal_edge(const builder *state, pl_cfg_point *from, pl_cfg_poi
 
 /* Leads from a point into a part, and returns the point after that. With no part, nothing. */
 static pl_cfg_point *through(const builder *state, pl_cfg_point *from, const pl_ast *part) {
-    if (!part || !has_points(part))
+    if (!part || !pl_has_points(part))
         return from;
     add_normal_edge(state, from, before(state, part));
     return after(state, part);
@@ -272,11 +268,11 @@ static const pl_cfg *build(const pl_project *project, const pl_tree *tree) {
     cfg->first_point = pl_arena_new(project->arena, uint32_t, tree->node_count);
     PL_EACH_NODE (node, tree->nodes) {
         cfg->first_point[node->index] = cfg->count;
-        cfg->count += has_points(node) ? PL_CFG_SIDES : 0;
+        cfg->count += pl_has_points(node) ? PL_CFG_SIDES : 0;
     }
     cfg->points = pl_arena_new(project->arena, pl_cfg_point, cfg->count);
     PL_EACH_NODE (node, tree->nodes) {
-        for (pl_cfg_side side = 0; side < PL_CFG_SIDES && has_points(node); side++) {
+        for (pl_cfg_side side = 0; side < PL_CFG_SIDES && pl_has_points(node); side++) {
             uint32_t number = cfg->first_point[node->index] + side;
             cfg->points[number] = (pl_cfg_point){node, side, number, cfg, NULL, NULL};
         }
@@ -286,7 +282,7 @@ static const pl_cfg *build(const pl_project *project, const pl_tree *tree) {
         if (!pl_word_among(label->text, "case default"))
             pl_push(&state.labels, label);
     PL_EACH_NODE (node, tree->nodes)
-        if (has_points(node))
+        if (pl_has_points(node))
             connect_statement(&state, node);
     pl_array_free(&state.labels);
     return cfg;

@@ -15,6 +15,8 @@
 bool pl_is_statement(const pl_ast *node);
 /* Whether it is a statement with none within it. The node may be NULL. */
 bool pl_is_simple(const pl_ast *node);
+/* Whether it has points in the graph: it is a statement, a block or the FILE. */
+bool pl_has_points(const pl_ast *node);
 /* The statement whose own code a node is part of. That of a statement is itself. */
 const pl_ast *pl_statement_of(const pl_ast *node);
 

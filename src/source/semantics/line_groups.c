@@ -128,11 +128,6 @@ static pl_line_code owner_of_node(const pl_line_index *lines, const pl_ast *node
     return (pl_line_code){.group = lines->groups[node->index]};
 }
 
-static bool starts_its_line(const pl_ast *node) {
-    const char *line = node->tree->text + node->tree->line_starts[node->line - 1];
-    return !node->start || line + strspn(line, " \t\f") >= node->tree->text + node->start;
-}
-
 /* The first guess at who owns each line: the innermost statement or block that covers its start.
  * note_call then corrects that for the lines that make calls. */
 static void claim_lines(const pl_line_index *lines, const pl_ast *node) {
@@ -141,7 +136,7 @@ static void claim_lines(const pl_line_index *lines, const pl_ast *node) {
         !pl_ast_is(node, PL_AST_IF, PL_AST_HANDLER, PL_AST_CASE))
         return;
     pl_line_code owner = is_braces ? (pl_line_code){.block = node} : owner_of_node(lines, node);
-    for (uint32_t line = node->line + !starts_its_line(node); line <= node->last_line; line++)
+    for (uint32_t line = node->line + !pl_is_first_on_line(node); line <= node->last_line; line++)
         lines->owners[line] = owner;
 }
 

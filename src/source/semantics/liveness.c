@@ -1,13 +1,5 @@
 #include "source/semantics/liveness.h"
 
-/* What a stored NAME gets its value from: an ASSIGN, a FOR, an ALIAS, a PARAMETER and so on. */
-static const pl_ast *binder_of(const pl_ast *name) {
-    const pl_ast *outer = name->parent;
-    while (pl_ast_is(outer, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED))
-        outer = outer->parent;
-    return outer;
-}
-
 unsigned pl_use_by(const pl_ast *name) {
     bool is_sure = !pl_is_conditional(name);
     if (name->flags & PL_DELETED)
@@ -15,7 +7,9 @@ unsigned pl_use_by(const pl_ast *name) {
     unsigned uses = name->flags & PL_LOADED ? PL_VAR_READ | (is_sure ? PL_VAR_SURELY_READ : 0) : 0;
     if (!(name->flags & PL_STORED))
         return uses;
-    const pl_ast *binder = binder_of(name);
+    const pl_ast *binder = name->parent; /* An ASSIGN, a FOR, an ALIAS, a PARAMETER and so on. */
+    while (pl_ast_is(binder, PL_AST_TUPLE, PL_AST_LIST, PL_AST_STARRED))
+        binder = binder->parent;
     if (binder->kind == PL_AST_HANDLER && name->tree->python)
         return PL_VAR_STORED | PL_VAR_UNBOUND;
     bool replaces = is_sure && !uses && !pl_ast_matches(binder, PL_AST_ASSIGN, ": :=");

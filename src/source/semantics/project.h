@@ -53,7 +53,7 @@ typedef struct pl_project {
 void pl_project_add(pl_project *project, const char *path, const char *text, bool is_skeleton);
 /* Parses the files whose names end in .py, or else those of C, C++ and CUDA. */
 void pl_project_parse_all(pl_project *project, bool python);
-/* NULL if the file is missing, is a skeleton, or is not understood in that language. */
+/* NULL for a NULL path, or if the file is missing, a skeleton, or not of that language. */
 const pl_tree *pl_project_tree(pl_project *project, const char *path, bool python);
 void pl_project_free(pl_project *project);
 

@@ -14,11 +14,6 @@ static uint64_t key_of(entry_kind kind, const pl_ast *scope, const char *name) {
     return pl_hash(pl_hash(kind, (uintptr_t)scope), (uintptr_t)name);
 }
 
-static bool has_entry(const pl_project *project, entry_kind kind, const pl_ast *scope,
-                      const char *name) {
-    return pl_map_get(&project->vars, key_of(kind, scope, name));
-}
-
 /* C's globals are all kept under NULL, so that every file finds the same one. */
 static uint64_t variable_key(const pl_ast *scope, const char *name) {
     return key_of(VARIABLE, scope->parent || scope->tree->python ? scope : NULL, name);
@@ -87,7 +82,7 @@ static const pl_ast *python_owner(const pl_project *project, const pl_ast *node,
     for (const pl_ast *scope = innermost; scope->parent; scope = python_scope_around(scope)) {
         if (scope->kind == PL_AST_CLASS && scope != innermost)
             continue;
-        if (has_entry(project, DECLARED_GLOBAL, scope, name))
+        if (pl_map_get(&project->vars, key_of(DECLARED_GLOBAL, scope, name)))
             break;
         if (pl_var_in(project, scope, name))
             return scope;
@@ -106,8 +101,8 @@ static void declare_python_locals(pl_project *project, const pl_ast *root) {
         bool declares = name->flags & (PL_STORED | PL_DELETED) ||
                         pl_ast_parent_if(name, PL_AST_ASSIGN, PL_ITS_TARGET);
         const pl_ast *scope = declares ? python_scope_around(name) : NULL;
-        if (scope && !has_entry(project, DECLARED_GLOBAL, scope, name->text) &&
-            !has_entry(project, DECLARED_NONLOCAL, scope, name->text))
+        if (scope && !pl_map_get(&project->vars, key_of(DECLARED_GLOBAL, scope, name->text)) &&
+            !pl_map_get(&project->vars, key_of(DECLARED_NONLOCAL, scope, name->text)))
             variable_in(project, scope, name->text);
     }
 }

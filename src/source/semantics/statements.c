@@ -15,18 +15,18 @@ bool pl_is_simple(const pl_ast *node) {
            !pl_ast_is(node, PL_AST_SWITCH, PL_AST_BLOCK);
 }
 
-static bool is_block_or_statement(const pl_ast *node) {
+bool pl_has_points(const pl_ast *node) {
     return node->kind == PL_AST_BLOCK || !node->parent || pl_is_statement(node);
 }
 
 const pl_ast *pl_statement_of(const pl_ast *node) {
-    while (node && !is_block_or_statement(node))
+    while (node && !pl_has_points(node))
         node = node->parent;
     return node;
 }
 
 const pl_ast *pl_next_own_node(const pl_ast *statement, const pl_ast *node) {
-    for (node++; node < statement->limit && is_block_or_statement(node);)
+    for (node++; node < statement->limit && pl_has_points(node);)
         node = node->limit;
     return node < statement->limit ? node : NULL;
 }
@@ -70,11 +70,7 @@ const pl_ast *pl_last_on_line(const pl_ast *statement) {
 }
 
 bool pl_is_inline_body(const pl_ast *statement) {
-    statement = pl_first_on_line(statement);
-    const pl_tree *tree = statement->tree;
-    const char *line = tree->text + tree->line_starts[statement->line - 1];
-    return statement->parent->parent &&
-           line + strspn(line, " \t\f") < tree->text + statement->start;
+    return statement->parent->parent && !pl_is_first_on_line(pl_first_on_line(statement));
 }
 
 const pl_ast *pl_loop_around(const pl_ast *node) {
@@ -93,7 +89,7 @@ bool pl_is_in_first_iterable(const pl_ast *node, const pl_ast *comprehension) {
 }
 
 bool pl_is_conditional(const pl_ast *node) {
-    for (const pl_ast *inner = node; !is_block_or_statement(inner); inner = inner->parent) {
+    for (const pl_ast *inner = node; !pl_has_points(inner); inner = inner->parent) {
         const pl_ast *outer = inner->parent;
         if (((outer->kind == PL_AST_LOGICAL || outer->flags & PL_CHAINED) &&
              inner->role == PL_ITS_RIGHT) ||
@@ -120,7 +116,7 @@ static bool is_used_up_at_once(const pl_ast *generator) {
 }
 
 bool pl_is_deferred(const pl_ast *node) {
-    for (const pl_ast *inner = node; !is_block_or_statement(inner); inner = inner->parent) {
+    for (const pl_ast *inner = node; !pl_has_points(inner); inner = inner->parent) {
         const pl_ast *outer = inner->parent;
         if ((outer->kind == PL_AST_LAMBDA && inner->role == PL_ITS_BODY) ||
             (outer->kind == PL_AST_TYPEDEF && inner->role == PL_ITS_VALUE) ||

@@ -5,17 +5,14 @@ bool pl_is_comparison(const pl_ast *node) {
            (pl_word_among(node->text, "== != < > <= >= in is") || strstr(node->text, "not"));
 }
 
-static bool is_method_call(const pl_ast *node, pl_name_role role) {
-    return pl_receiver(node) && pl_calls_one_of(node, role);
-}
-
 bool pl_is_storing_call(const pl_ast *node) {
-    return is_method_call(node, PL_NAMES_STORING_METHOD);
+    return pl_receiver(node) && pl_calls_one_of(node, PL_NAMES_STORING_METHOD);
 }
 
 /* As `table.get(key)` does. `array.copy()` gives a new object, though `table.copy()` does not. */
 static bool gives_items(const pl_ast *node) {
-    return is_method_call(node, PL_NAMES_FETCHING_METHOD) && !pl_is_call_to(node, "copy");
+    return pl_receiver(node) && pl_calls_one_of(node, PL_NAMES_FETCHING_METHOD) &&
+           !pl_is_call_to(node, "copy");
 }
 
 static bool is_display(const pl_ast *node) {

@@ -85,10 +85,6 @@ static void add_range(pl_extents *extents, const pl_heap *heap, const pl_object 
     }
 }
 
-static bool only_prepares(unsigned kind) {
-    return kind == PL_UPLOAD || kind == PL_FILL;
-}
-
 /* Tensors have their transfers among their accesses, and other objects among their uses. */
 bool pl_each_need(const pl_heap *heap, uint32_t index, pl_need_visitor *visit, void *argument) {
     const pl_object *object = &heap->objects.items[index];
@@ -114,7 +110,7 @@ bool pl_each_need(const pl_heap *heap, uint32_t index, pl_need_visitor *visit, v
                 add_range(&extents, heap, object, use);
             use = pl_use_at(heap, use->next);
         }
-        if (extents.count && !only_prepares(kind))
+        if (extents.count && kind != PL_UPLOAD && kind != PL_FILL)
             visit(argument, &extents, kind == PL_DOWNLOAD);
     }
     pl_array_free(&extents);

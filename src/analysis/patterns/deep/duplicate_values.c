@@ -6,12 +6,9 @@
 /* Returns the object's last summary, if it is the last word on it, and more than one value. */
 static const pl_values *final_values(const pl_heap *heap, uint32_t index) {
     const pl_values *last = pl_values_at(heap, pl_inside_of(heap, index).last_values);
-    const pl_object *object = &heap->objects.items[index];
-    return last && pl_is_seen_whole(object) &&
-                   pl_count_distinct(last, pl_element_type_of(heap, index)) != 1 &&
-                   pl_are_values_complete(heap, index)
-               ? last
-               : NULL;
+    bool varies = last && pl_is_seen_whole(&heap->objects.items[index]) &&
+                  pl_count_distinct(last, pl_element_type_of(heap, index)) != 1;
+    return varies && pl_are_values_complete(heap, index) ? last : NULL;
 }
 
 static void add_finding(pl_analysis *analysis, const pl_group *group, const uint32_t *originals) {

@@ -58,14 +58,13 @@ static const char *describe(const pl_context_tree *contexts, const pl_edit *edit
         end++;
     for (size_t i = first; i < end; i++)
         within += sum->accessed[i];
-    return variation <= LEAST_VARIATION
-               ? NULL
-               : pl_intern_format(
-                     contexts->arena,
-                     "%s is accessed unevenly (variation %.0f%%): bytes %" PRIu64 " to %" PRIu64
-                     " take %.0f%% of it, and could be kept in faster memory",
-                     pl_subject_of(contexts, edit), 100 * variation, first * slice_bytes,
-                     PL_MIN(end * slice_bytes, sum->size), 100 * within / accessed);
+    if (variation <= LEAST_VARIATION)
+        return NULL;
+    return pl_intern_format(contexts->arena,
+                            "%s is accessed unevenly (variation %.0f%%): bytes %" PRIu64
+                            " to %" PRIu64 " take %.0f%% of it, and could be kept in faster memory",
+                            pl_subject_of(contexts, edit), 100 * variation, first * slice_bytes,
+                            PL_MIN(end * slice_bytes, sum->size), 100 * within / accessed);
 }
 
 /* Objects of another size than a line's first have other slices, and are left out. */
