@@ -262,6 +262,8 @@ OTHER_HOLDERS = """
     for_branch = jax.jit(lambda p: p + 3)  # @for_branch
     for_method = jax.jit(lambda p: p + 4)  # @for_method
     for_source = jax.jit(lambda p: p + 5)  # @for_source
+    for_tie = jax.jit(lambda p: jax.tree.map(jnp.negative, p))  # @for_tie
+    for_target = jax.jit(lambda p, target: (p + 7, target + 7))  # @for_target
     alone = jax.jit(lambda p: p + 6)  # @alone
     KEPT = {}
 
@@ -297,6 +299,20 @@ OTHER_HOLDERS = """
         for _ in range(4):
             p = for_source(p)
 
+    def with_tie():
+        p = {"embed": mib(4) + 1, "head": mib(4) + 2}
+        if LONG:
+            p["head"] = p["embed"]  # @tie
+        for _ in range(4):
+            p = for_tie(p)
+
+    def with_target():
+        p, target = mib(4) + 1, mib(4) + 2
+        for step in range(4):
+            p, target = for_target(p, target)
+            if step > 9:
+                target = p  # @target
+
     class Trainer:
         def remember(self):
             self.best = self.weights  # @method
@@ -317,7 +333,7 @@ OTHER_HOLDERS = """
 
     train(mib(8) + 1)
     train_alone(mib(8) + 1)
-    with_helper(), with_branch(), with_source(), Trainer().fit()
+    with_helper(), with_branch(), with_source(), with_tie(), with_target(), Trainer().fit()
     if LONG:
         start = mib(8) + 1
         print((train(start) - start).sum())  # @caller
@@ -328,7 +344,7 @@ def test_a_donation_names_the_unseen_line_that_may_hold_its_argument(harness):
     report = harness.jax(OTHER_HOLDERS)
     found = {f["change_at"]["line"]: f for f in report.all("undonated_argument")}
     assert found[report.lines["alone"]]["safety"] == "safe"
-    for holder in ("caller", "helper", "branch", "method", "source"):
+    for holder in ("caller", "helper", "branch", "method", "source", "tie", "target"):
         finding = found[report.lines[f"for_{holder}"]]
         assert finding["safety"] == "check"
         assert f"Check program.py:{report.lines[holder]}," in finding["advice"]

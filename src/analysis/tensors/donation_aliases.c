@@ -136,9 +136,27 @@ static bool is_argument(const setting *in, const pl_ast *target) {
     return pl_ast_is(target, PL_AST_MEMBER, PL_AST_INDEX) && is_argument(in, target->first);
 }
 
+/* Whether a store may leave one array twice among the arguments, and then the call fails:
+ *
+ *     params["head"] = params["embed"]
+ *     state = state.replace(target=state.params)
+ *     target = params    # If both are donated.
+ */
+static bool may_duplicate(const setting *in, const pl_ast *target, const pl_ast *origin) {
+    if (!is_argument(in, target) || has_run(in, origin) || origin->parent->role == PL_ITS_CALLEE ||
+        pl_statement_of(origin) != pl_statement_of(target))
+        return false;
+    size_t reads = 0;
+    PL_EACH_OWN_NODE (node, pl_statement_of(origin))
+        reads += node->flags & PL_LOADED && pl_same_syntax(node, origin);
+    return reads > 1 || (is_argument(in, origin) && !pl_same_syntax(origin, target));
+}
+
 static void follow_store(const setting *in, const pl_ast *target, flow so_far) {
     const pl_var *var = pl_var_of(in->project, target);
     const pl_ast *statement = pl_statement_of(target);
+    if (may_duplicate(in, target, so_far.origin))
+        doubt(in, target, "after which one array may be donated twice");
     if (var && !pl_var_is_global(var) && !statement_in(in->path, var->scope) &&
         (var->scope == pl_function_of(target) || var->scope->kind == PL_AST_COMPREHENSION)) {
         follow_local(in, var, so_far);
@@ -406,9 +424,16 @@ static void check_call(const setting *in, pl_compiled_call site, uint32_t passed
         memmove(arguments.items + 1, arguments.items, (passed - 1) * pl_item_size(&arguments));
         arguments.items[0] = pl_receiver(site.call);
     }
+    size_t donated = 0;
     for (size_t i = 0; i < arguments.count; i++)
         if (is_unpacked || arguments.count != passed || (i < 32 && positions >> i & 1))
-            check_argument(in, site.call, arguments.items[i]);
+            arguments.items[donated++] = arguments.items[i];
+    arguments.count = donated;
+    /* All must be known before any is followed, since one may be stored in another. */
+    PL_EACH (one, &arguments)
+        pl_find_held(in->project, *one, in->arguments);
+    PL_EACH (one, &arguments)
+        check_argument(in, site.call, *one);
     pl_array_free(&arguments);
 }
 
