@@ -172,6 +172,20 @@ def test_what_relies_on_a_variable_without_holding_it_is_to_be_checked(harness, 
     assert [doubt["line"] for doubt in finding["doubts"]] == [report.lines["doubt"]] * is_risky
 
 
+@pytest.mark.parametrize("other", ["np.load('saved.npz')", "{'x': 1, 'y': 1}"])
+def test_an_entry_is_set_only_in_what_is_surely_a_dictionary(harness, other):
+    body = f"""
+        data = dict(x=np.ones(16 * MIB, np.uint8), y=1)
+        if LONG:
+            data = {other}
+        print(data["x"].sum())
+        large = np.ones(32 * MIB, np.uint8)
+        print(data["y"])
+    """
+    report = profile(harness, PRELUDE + textwrap.dedent(body))
+    assert codes(report.planned) == ([] if "load" in other else ['data["x"] = None'])
+
+
 def test_a_global_stays_for_the_prompt_that_follows_the_script(harness):
     script = harness.write("program.py", PRELUDE + LOAD + DEAD)
     report = harness.profile(sys.executable, script, env={**AMPLE_TIME, "PYTHONINSPECT": "1"})

@@ -106,6 +106,14 @@ TEST(so_may_whatever_else_keeps_an_owner_that_a_function_gives) {
     WHOLE_USE(5, "o[\"x\"]", GIVEN("return read(i)\ndef read(i):\n  return self.last"));
 }
 
+TEST(so_may_any_caller_that_passes_the_owner) {
+    WHOLE_USE(0, "o[\"x\"]", "def g(o):\n  use(o['x'])\nd = {}\ng(d)\ng(make())\n");
+    WHOLE_USE(5, "o[\"x\"]", "def g(o):\n  use(o['x'])\nd = {}\ng(d)\ndump(d)\n");
+    WHOLE_USE(3, "o[\"x\"]", "def g(o):\n  use(o['x'])\ng(o=kept[0])\n");
+    WHOLE_USE(0, "self.x", METHOD "c = C()\nd = D()\ndump(d)\n");
+    WHOLE_USE(8, "self.x", METHOD "c = C()\nd = C()\ndump(d)\n");
+}
+
 TEST(a_modules_buffer_stays_for_its_state_dict) {
     DEATHS("", "self", METHOD "  def g(self):\n    self.register_buffer('x', None)\n");
     DEATHS("4", "self", METHOD "  def g(self):\n    self.register_buffer('y', None)\n");
@@ -129,6 +137,7 @@ int main(void) {
         cmocka_unit_test(a_method_that_calls_itself_along_a_chain_ends_the_search),
         cmocka_unit_test(code_that_has_the_owner_may_read_any_field),
         cmocka_unit_test(so_may_whatever_else_keeps_an_owner_that_a_function_gives),
+        cmocka_unit_test(so_may_any_caller_that_passes_the_owner),
         cmocka_unit_test(a_modules_buffer_stays_for_its_state_dict),
         cmocka_unit_test(so_may_any_method_of_its_class),
     };

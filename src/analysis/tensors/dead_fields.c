@@ -76,6 +76,17 @@ static bool is_users_own(const pl_study *study, const field *of) {
     return is_own && (of->path.count == 1 || of->path.steps[1].is_entry);
 }
 
+/* The run saw a dictionary. What another line gives may be read-only, as `np.load(path)` is. */
+static const pl_ast *unseen_origin(pl_study *study, const field *of) {
+    PL_EACH (mention, &of->var->mentions) {
+        const pl_ast *value = pl_exact_value(*mention);
+        if (value && of->path.steps[0].is_entry &&
+            !pl_ast_is(value, PL_AST_DICT, PL_AST_CONSTANT) && !pl_surely_ran(study, value))
+            return value;
+    }
+    return NULL;
+}
+
 static void propose(pl_study *study, pl_deletion *list, const field *of, const char *owner) {
     const char *text =
         pl_intern_bytes(study->arena, of->holder->path, of->path.steps[of->path.count - 1].end);
@@ -87,9 +98,14 @@ static void propose(pl_study *study, pl_deletion *list, const field *of, const c
             pl_asts_include(&functions, pl_function_of(*mention));
     PL_EACH (function, &functions)
         pl_find_last_field_uses(study->project, *function, owner, of->name, &places);
-    PL_EACH (statement, &places)
-        pl_add_deletion(study, &list, *statement, text,
-                        pl_intern_format(study->arena, "%s = None", text));
+    const pl_ast *origin = unseen_origin(study, of);
+    PL_EACH (statement, &places) {
+        pl_edit *edit = pl_add_deletion(study, &list, *statement, text,
+                                        pl_intern_format(study->arena, "%s = None", text));
+        if (origin)
+            pl_doubt_line(study, edit, origin,
+                          "which may give an object whose entries cannot be set");
+    }
     pl_array_free(&functions);
     pl_array_free(&places);
 }

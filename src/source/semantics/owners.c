@@ -162,30 +162,76 @@ static const pl_ast *follow_into_methods(search *state, const pl_ast *class, siz
     return found;
 }
 
-/* Follows a value back into the user's functions that give it. Returns a node that may give an
- * object which is also kept, as `return cache[i]` does, though the run may never have got there. */
-static const pl_ast *follow_back(search *state, const pl_ast *value, size_t depth) {
-    if (!pl_ast_is(value, PL_AST_CALL))
-        return NULL;
+/* ---- Where the owner comes from ----
+ * The run shows the other holders of the objects that it had. These find those of any other run,
+ * and return a node that may give an object which is also kept, as `return cache[i]` does. */
+
+static const pl_ast *follow_origins(search *state, const pl_var *var);
+
+static const pl_ast *follow_back(search *state, const pl_ast *value) {
+    if (pl_ast_is(value, PL_AST_NAME))
+        return follow_origins(state, pl_var_of(state->project, value));
+    if (pl_ast_is(pl_container_node(value), PL_AST_NAME, PL_AST_MEMBER))
+        return value;
     pl_asts functions = {0};
     const pl_ast *found = NULL;
-    pl_find_functions(state->project, value->first, &functions);
+    if (pl_ast_is(value, PL_AST_CALL))
+        pl_find_functions(state->project, value->first, &functions);
     PL_EACH (function, &functions) {
-        if (pl_is_constructor(*function) || !is_news(state, *function, depth))
+        if (pl_is_constructor(*function) || !is_news(state, *function, 0))
             continue;
-        PL_EACH_NODE_RUN (node, pl_body_of(*function), (*function)->limit) {
-            const pl_ast *given = node->kind == PL_AST_RETURN && !found ? node->first : NULL;
-            if (pl_ast_is(given, PL_AST_NAME))
-                follow(state, given, depth);
-            else if (pl_ast_is(pl_container_node(given), PL_AST_NAME, PL_AST_MEMBER))
-                found = given;
-            else if (given)
-                found = follow_back(state, given, depth);
-        }
+        PL_EACH_NODE_RUN (node, pl_body_of(*function), (*function)->limit)
+            if (node->kind == PL_AST_RETURN && node->first && !found)
+                found = follow_back(state, node->first);
     }
     pl_array_free(&functions);
     return found;
 }
+
+static const pl_ast *follow_into_callers(search *state, const pl_var *var) {
+    pl_asts references = {0};
+    const pl_ast *found = NULL;
+    pl_find_references_to(state->project, var->scope, &references);
+    PL_EACH (reference, &references)
+        PL_EACH_IN_ROLE (argument, pl_ast_parent_if(*reference, PL_AST_CALL, PL_ITS_CALLEE),
+                         PL_ITS_ARGUMENT)
+            if (!found &&
+                pl_parameter_for_argument(state->project, var->scope, argument) == var->parameter)
+                found = follow_back(state, pl_argument_value(argument));
+    pl_array_free(&references);
+    return found;
+}
+
+/* `self` may be any variable that is given an object of its class. */
+static void follow_instances(search *state, const pl_ast *class) {
+    pl_asts classes = {0};
+    pl_find_related_classes(state->project, class, &classes);
+    PL_EACH (related, &classes) {
+        PL_EACH (mention, pl_mentions(state->project, true, (*related)->text)) {
+            const pl_ast *call = pl_ast_parent_if(*mention, PL_AST_CALL, PL_ITS_CALLEE);
+            if (pl_ast_parent_if(call, PL_AST_ASSIGN, PL_ITS_VALUE))
+                follow(state, call->parent->first, 0);
+        }
+    }
+    pl_array_free(&classes);
+}
+
+static const pl_ast *follow_origins(search *state, const pl_var *var) {
+    if (!is_news(state, &var->mentions, 0))
+        return NULL;
+    follow(state, var->mentions.items[0], 0);
+    const pl_ast *found = NULL;
+    if (pl_is_self_var(var))
+        follow_instances(state, pl_ast_scope(var->scope));
+    else if (var->parameter && var->scope->kind == PL_AST_FUNCTION)
+        found = follow_into_callers(state, var);
+    PL_EACH (mention, &var->mentions)
+        if (!found && pl_ast_is(pl_exact_value(*mention), PL_AST_CALL, PL_AST_NAME))
+            found = follow_back(state, pl_exact_value(*mention));
+    return found;
+}
+
+/* ---- Where it goes ---- */
 
 static const pl_ast *whole_use_of(search *state, alias one) {
     const pl_project *project = state->project;
@@ -197,10 +243,6 @@ static const pl_ast *whole_use_of(search *state, alias one) {
             !is_harmless(state, *mention, one.depth))
             return *mention;
     const pl_ast *found = pl_find_reflective_reader(project, one.var);
-    PL_EACH (mention, &one.var->mentions) {
-        const pl_ast *value = pl_exact_value(*mention);
-        found = found || !value ? found : follow_back(state, value, one.depth);
-    }
     pl_asts classes = {0};
     pl_has_own_object(project, one.var, &classes);
     PL_EACH (class, &classes)
@@ -212,8 +254,7 @@ static const pl_ast *whole_use_of(search *state, alias one) {
 const pl_ast *pl_find_whole_use(const pl_project *project, const pl_var *var,
                                 const pl_access_path *path) {
     search state = {.project = project, .path = path};
-    const pl_ast *found = NULL;
-    follow(&state, var->mentions.items[0], 0);
+    const pl_ast *found = follow_origins(&state, var);
     for (size_t i = 0; i < state.aliases.count && !found; i++)
         found = whole_use_of(&state, state.aliases.items[i]);
     pl_array_free(&state.aliases);
