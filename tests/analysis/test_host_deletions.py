@@ -186,6 +186,22 @@ def test_an_entry_is_set_only_in_what_is_surely_a_dictionary(harness, other):
     assert codes(report.planned) == ([] if "load" in other else ['data["x"] = None'])
 
 
+@pytest.mark.parametrize("rare", ["work(np.load('saved.npz'))", "pass"])
+def test_nor_in_what_a_caller_that_did_not_run_passes(harness, rare):
+    body = f"""
+        def work(data):
+            print(data["x"].sum())
+            print(np.ones(32 * MIB, np.uint8).sum())
+            print(data["y"])
+
+        work(dict(x=np.ones(16 * MIB, np.uint8), y=1))
+        if LONG:
+            {rare}
+    """
+    report = profile(harness, PRELUDE + textwrap.dedent(body))
+    assert codes(report.planned) == ([] if "load" in rare else ['data["x"] = None'])
+
+
 def test_a_global_stays_for_the_prompt_that_follows_the_script(harness):
     script = harness.write("program.py", PRELUDE + LOAD + DEAD)
     report = harness.profile(sys.executable, script, env={**AMPLE_TIME, "PYTHONINSPECT": "1"})

@@ -77,14 +77,19 @@ static bool is_users_own(const pl_study *study, const field *of) {
 }
 
 /* The run saw a dictionary. What another line gives may be read-only, as `np.load(path)` is. */
-static const pl_ast *unseen_origin(pl_study *study, const field *of) {
-    PL_EACH (mention, &of->var->mentions) {
-        const pl_ast *value = pl_exact_value(*mention);
-        if (value && of->path.steps[0].is_entry &&
-            !pl_ast_is(value, PL_AST_DICT, PL_AST_CONSTANT) && !pl_surely_ran(study, value))
-            return value;
-    }
-    return NULL;
+static const pl_ast *unseen_origin(pl_study *study, const pl_var *var) {
+    pl_asts origins = {0};
+    if (var->parameter && var->scope->kind == PL_AST_FUNCTION)
+        pl_find_references_to(study->project, var->scope, &origins);
+    PL_EACH (mention, &var->mentions)
+        pl_push(&origins, pl_exact_value(*mention));
+    const pl_ast *found = NULL;
+    PL_EACH (origin, &origins)
+        if (!found && *origin && !pl_ast_is(*origin, PL_AST_DICT, PL_AST_CONSTANT) &&
+            !pl_surely_ran(study, *origin))
+            found = *origin;
+    pl_array_free(&origins);
+    return found;
 }
 
 static void propose(pl_study *study, pl_deletion *list, const field *of, const char *owner) {
@@ -98,7 +103,7 @@ static void propose(pl_study *study, pl_deletion *list, const field *of, const c
             pl_asts_include(&functions, pl_function_of(*mention));
     PL_EACH (function, &functions)
         pl_find_last_field_uses(study->project, *function, owner, of->name, &places);
-    const pl_ast *origin = unseen_origin(study, of);
+    const pl_ast *origin = of->path.steps[0].is_entry ? unseen_origin(study, of->var) : NULL;
     PL_EACH (statement, &places) {
         pl_edit *edit = pl_add_deletion(study, &list, *statement, text,
                                         pl_intern_format(study->arena, "%s = None", text));
