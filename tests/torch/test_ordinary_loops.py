@@ -155,10 +155,61 @@ NOT_PLANNED = {
     """),
 }  # fmt: skip
 
+# The critic's weight, and so its gradient, is 2 MiB. The peak comes before the first backward pass.
+GAN = """
+critic = nn.Linear(2048, 256, bias=False)
+for_model = torch.optim.SGD(model.parameters(), lr=0.1)
+for_critic = torch.optim.SGD(critic.parameters(), lr=0.1)
+for step in range(3):
+    print(torch.ones(2 << 20).sum().item(), critic.weight.sum().item())
+    for_model.zero_grad()
+    critic(model(torch.randn(4))).mean().backward()
+    for_model.step()
+    {}
+    for_critic.zero_grad()
+    critic(torch.randn(2048)).mean().backward()
+    for_critic.step()
+"""
+SHARED_LOOP = """
+def block(x):
+    return around(x, lambda y: model(y).tanh().tanh().tanh(){})
+def around(x, layer, other=None):
+    return layer(x).sum()
+def epoch(rows, train):
+    loss = block(torch.randn(rows, 4))
+    if train:
+        loss.backward()
+epoch(8, True)
+epoch(256, False)
+"""
+OTHERS = {
+    "gan": GAN.format(""),
+    "gan_that_applies_the_sums": GAN.format("for_critic.step()"),
+    "gan_that_may_apply_the_sums": GAN.format("if LONG: for_critic.step()"),
+    "lambda_that_ran": SHARED_LOOP.format(""),
+    "lambda_that_did_not": SHARED_LOOP.format(", lambda y: model(y)"),
+    "halved_loss": """
+        for step in range(3):
+            loss = model(torch.randn(4)).sum()
+            loss.backward()
+            shown = loss / 2
+            print(shown.item())
+            print(model(torch.randn(256, 4)).tanh().tanh().tanh().sum().item())  # @sample
+    """,
+}
+
+
+def findings_with(report, code):
+    return [one for one in report.own_findings if one["edit"] and one["edit"]["code"] == code]
+
+
+def clearings(report):
+    return findings_with(report, "for_critic.zero_grad()")
+
 
 def loops(harness):
     """For each script: its report, the patched script's report, and the outputs of both."""
-    sources = {name: case[-1] for name, case in (PLANNED | NOT_PLANNED).items()}
+    sources = {name: case[-1] for name, case in (PLANNED | NOT_PLANNED).items()} | OTHERS
     paths = [
         harness.write(f"{name}/program.py", HEAD + textwrap.dedent(source))
         for name, source in sources.items()
@@ -168,9 +219,14 @@ def loops(harness):
         harness.write(f"{name}_mended/program.py", patched(harness, report, report.planned)[path])
         for name, path, report in zip(PLANNED, paths, reports, strict=False)
     ]
-    outputs = outputs_of(harness, paths[: len(mended)] + mended, [[], ["long"]])
+    by_name = dict(zip(sources, reports, strict=True))
+    gan = paths[list(sources).index("gan")]
+    text = patched(harness, by_name["gan"], clearings(by_name["gan"]))[gan]
+    originals = [*paths[: len(mended)], gan]
+    mended.append(harness.write("gan_mended/program.py", text))
+    outputs = outputs_of(harness, originals + mended, [[], ["long"]])
     after = zip(profile_each(harness, mended), outputs, outputs[len(mended) :], strict=False)
-    return dict(zip(sources, reports, strict=True)), dict(zip(PLANNED, after, strict=True))
+    return by_name, dict(zip([*PLANNED, "gan"], after, strict=True))
 
 
 @pytest.mark.parametrize("name", PLANNED)
@@ -191,6 +247,33 @@ def test_an_attribute_that_may_be_needed_or_frees_nothing_is_not_planned(shared,
     report = shared(loops)[0][name]
     found = [f["safety"] for f in report.own_findings if " = None" in f["advice"]]
     assert (report.planned, found) == ([], [safety for safety in NOT_PLANNED[name][:1] if safety])
+
+
+def test_old_gradients_that_are_only_added_to_can_be_cleared_after_the_step(shared):
+    reports, mended = shared(loops)
+    before, (after, output, mended_output) = reports["gan"], mended["gan"]
+    expected = pytest.approx(before.cpu["peak_bytes"] - 2 * MIB, rel=0.01)
+    assert [one["safety"] for one in clearings(before)] == ["check"]
+    assert (before.cpu["checked_peak_bytes"], after.cpu["peak_bytes"]) == (expected, expected)
+    assert mended_output == output
+
+
+@pytest.mark.parametrize("name", ["gan_that_applies_the_sums", "gan_that_may_apply_the_sums"])
+def test_old_gradients_whose_sums_may_be_applied_are_kept(shared, name):
+    assert clearings(shared(loops)[0][name]) == []
+
+
+@pytest.mark.parametrize(("name", "ran"), [("lambda_that_ran", 1), ("lambda_that_did_not", 0)])
+def test_a_line_is_said_not_to_have_run_only_if_one_of_its_lambdas_may_not_have(shared, name, ran):
+    report = shared(loops)[0][name]
+    unrun = [one for one in report["withheld"] if "not seen to run" in one["reason"]]
+    found = [one["safety"] for one in findings_with(report, "with torch.no_grad():")]
+    assert (found, len(unrun)) == (["check"] * ran, 1 - ran)
+
+
+def test_a_line_that_saves_only_a_number_does_not_widen_no_grad(shared):
+    report = shared(loops)[0]["halved_loss"]
+    assert [one["change_at"]["line"] for one in report.planned] == [report.lines["sample"]]
 
 
 def test_a_compiled_model_gets_its_plan_where_the_last_iteration_is_the_peak(harness):

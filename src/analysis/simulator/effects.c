@@ -2,8 +2,6 @@
 
 #include "model/tensors.h"
 
-#include "base/assert.h"
-
 void pl_effects_free(pl_effects *effects) {
     pl_array_free(&effects->executions);
     pl_array_free(&effects->on_objects);
@@ -29,7 +27,6 @@ void pl_shorten_intervals(const pl_effects *effects, uint32_t *untils) {
     PL_EACH (effect, &effects->on_objects) {
         if (effect->kind != PL_EFFECT_LETS_GO)
             continue;
-        PL_ASSERT(!effects->executions.count);
         untils[effect->interval] = PL_MIN(untils[effect->interval], effect->at);
     }
 }

@@ -45,7 +45,8 @@ typedef enum {
 } pl_effect_kind;
 
 /* `at` and `until` are moments: indexes into the edit's executions or, if it has none, positions.
- * PL_NONE is the end of the run. A moment at which memory rises must be an execution. */
+ * That of PL_EFFECT_LETS_GO is always a position. PL_NONE is the end of the run. A moment at which
+ * memory rises must be an execution. */
 typedef struct {
     pl_effect_kind kind;
     uint32_t object;

@@ -44,9 +44,13 @@ static void find_reached(pl_study *study, const pl_ast *block) {
     }
 }
 
-static bool has_branches(const pl_ast *statement) {
+/* A stack does not say which of a line's lambdas it is in, so it vouches only for a single one. */
+static bool has_branches(const pl_study *study, const pl_ast *statement) {
+    unsigned lambdas = 0, lambdas_run = pl_map_get(&study->visits.lambdas, (uintptr_t)statement) ==
+                                        PL_UNDER_OWN_STATEMENT;
     PL_EACH_NODE (node, statement)
-        if (pl_ast_is(node, PL_AST_CONDITIONAL, PL_AST_LOGICAL, PL_AST_LAMBDA) ||
+        if (pl_ast_is(node, PL_AST_CONDITIONAL, PL_AST_LOGICAL) ||
+            (node->kind == PL_AST_LAMBDA && ++lambdas > lambdas_run) ||
             pl_ast_parent_if(node, PL_AST_GENERATOR, PL_ITS_TEST))
             return true;
     return false;
@@ -54,7 +58,7 @@ static bool has_branches(const pl_ast *statement) {
 
 bool pl_surely_ran(pl_study *study, const pl_ast *node) {
     const pl_ast *statement = pl_statement_of(node);
-    if (pl_is_simple(statement) && has_branches(statement))
+    if (pl_is_simple(statement) && has_branches(study, statement))
         return false;
     if (pl_did_work(&study->visits, statement))
         return true;

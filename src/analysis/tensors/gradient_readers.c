@@ -70,6 +70,15 @@ static bool can_run_outside(const judge *state, const pl_ast *node, unsigned dep
     return can;
 }
 
+/* Whether a backward pass or a step seems to be another model's, as in a GAN: it lies in the same
+ * block as the call, has another receiver, and has run without reading these gradients. */
+static bool serves_other_model(const judge *state, const pl_ast *node) {
+    return pl_statement_of(node)->parent == state->call->parent && node->role == PL_ITS_CALLEE &&
+           node->kind == PL_AST_MEMBER &&
+           !pl_same_syntax(node->first, pl_receiver(state->call->first)) &&
+           pl_did_work(&state->study->visits, node) && pl_surely_ran(state->study, node);
+}
+
 /* The gradients of the last step would be gone for any line that runs before the next call. */
 static void judge_other_lines(const judge *state) {
     pl_study *study = state->study;
@@ -79,6 +88,8 @@ static void judge_other_lines(const judge *state) {
             continue;
         if (reads)
             pl_withhold_for(study, state->edit, node, "which reads gradients");
+        else if (state->edit->change.action == PL_REPEAT_CALL && serves_other_model(state, node))
+            pl_doubt_line(study, state->edit, node, "which must not rely on the old gradients");
         else if (pl_function_of(node) == pl_function_of(state->call) ||
                  !follows_clearing(state, node))
             pl_withhold_for(study, state->edit, node, "which may build on the old gradients");

@@ -54,12 +54,36 @@ static const pl_ast *forward_pass(const clearing *of) {
     return found == of->call ? NULL : found;
 }
 
-/* No gradient may be needed after the first execution that would release it. */
-static bool holds_for_run(const clearing *of, const pl_indexes *executions) {
+static bool is_in_backward(const pl_heap *heap, uint32_t event) {
+    const pl_operator *one = pl_operator_at(heap, event);
+    return one && one->in_backward;
+}
+
+/* In a GAN, the generator's backward pass adds to the discriminator's old gradients, and the sums
+ * are cleared unread. If that is all that happens to a gradient from a position on, returns the
+ * event of the first addition. Otherwise returns PL_NONE. */
+static uint32_t first_unread_addition(const pl_heap *heap, const pl_object *object, uint32_t from) {
+    uint32_t first = PL_NONE, last = PL_NONE;
+    PL_EACH_USE (use, heap, object) {
+        if (use->event < from)
+            continue;
+        if (!(use->mode & PL_USE_WRITE) || !is_in_backward(heap, use->event))
+            return PL_NONE;
+        first = PL_MIN(first, use->event);
+        last = use->event;
+    }
+    return last + 1 == object->needed_until ? first : PL_NONE;
+}
+
+/* No gradient may be needed after the first execution that would release it. Only where the
+ * original call stays are later additions still cleared. */
+static bool holds_for_run(const clearing *of, const pl_indexes *executions, bool call_stays) {
     PL_EACH (index, &of->gradients) {
         const pl_object *object = &of->study->heap->objects.items[*index];
         size_t next = pl_count_below(executions->items, executions->count, object->made + 1);
-        if (next < executions->count && executions->items[next] < object->needed_until)
+        if (next < executions->count && executions->items[next] < object->needed_until &&
+            (!call_stays ||
+             first_unread_addition(of->study->heap, object, executions->items[next]) == PL_NONE))
             return false;
     }
     return executions->count > 0;
@@ -71,7 +95,7 @@ static void try_moving(const clearing *of, option *result) {
     if (!forward)
         return;
     pl_find_executions(&study->visits, forward, PL_CFG_BEFORE, &result->executions);
-    if (!holds_for_run(of, &result->executions))
+    if (!holds_for_run(of, &result->executions, false))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_MOVE_CALL, forward, forward, false);
     edit->change.code = of->text;
@@ -82,22 +106,54 @@ static void try_moving(const clearing *of, option *result) {
     pl_judge_moved_clearing(study, edit, of->call, forward);
 }
 
+/* The event at which some gradient is last used outside a backward pass, as by an optimizer. */
+static uint32_t last_application(const clearing *of) {
+    const pl_heap *heap = of->study->heap;
+    PL_EACH (index, &of->gradients) {
+        const pl_object *object = &heap->objects.items[*index];
+        uint32_t last = PL_NONE;
+        PL_EACH_USE (use, heap, object)
+            last = is_in_backward(heap, use->event) ? last : use->event;
+        last = is_in_backward(heap, object->last_use) ? last : object->last_use;
+        if (last != PL_NONE)
+            return last;
+    }
+    return heap->objects.items[of->gradients.items[0]].last_use;
+}
+
 static void try_repeating(const clearing *of, option *result) {
     pl_study *study = of->study;
     const pl_ast *step = NULL;
-    uint32_t last_use = study->heap->objects.items[of->gradients.items[0]].last_use;
+    uint32_t last_use = last_application(of);
     for (const pl_ast *statement = of->call->next; statement; statement = statement->next)
         step = lies_under(study, statement, last_use) ? pl_last_on_line(statement) : step;
     if (!step || !pl_is_simple(step))
         return;
     pl_find_executions(&study->visits, step, PL_CFG_AFTER, &result->executions);
-    if (!holds_for_run(of, &result->executions))
+    if (!holds_for_run(of, &result->executions, true))
         return;
     pl_edit *edit = result->edit = pl_propose(study, PL_REPEAT_CALL, step, step, true);
     edit->change.code = of->text;
     edit->change.moved = of->call;
 
     pl_judge_repeated_clearing(study, edit, of->call, step);
+}
+
+/* With the old gradient gone, the backward pass keeps what it would have added. So the memory is
+ * free from the new call until the addend was released. */
+static void add_absence(pl_study *study, pl_edit *edit, uint32_t index, uint32_t from) {
+    const pl_heap *heap = study->heap;
+    uint32_t addition = first_unread_addition(heap, &heap->objects.items[index], from);
+    uint32_t back = addition + 1;
+    while (back < heap->events.count && heap->events.items[back].kind == PL_EVENT_RELEASE)
+        back++;
+    uint32_t at = pl_effects_add_execution(&edit->effects, (pl_execution){.position = from});
+    uint32_t until = pl_effects_add_execution(&edit->effects, (pl_execution){.position = back});
+    pl_push(&edit->effects.on_objects,
+            (pl_object_effect){PL_EFFECT_LEAVES, index, .at = at, .until = until});
+    const pl_ast *adder = pl_innermost(pl_path_of(&study->visits, pl_stack_of(heap, addition)));
+    pl_doubt_line(study, edit, adder ? adder : edit->change.moved,
+                  "which adds to the old gradients, though nothing read the sums");
 }
 
 static void add_intervals(const clearing *of, const option options[static 2]) {
@@ -117,6 +173,10 @@ static void add_intervals(const clearing *of, const option options[static 2]) {
                 pl_count_below(one->executions.items, one->executions.count, object->made + 1);
             if (!one->edit || next == one->executions.count)
                 continue;
+            if (one->executions.items[next] < object->needed_until) {
+                add_absence(of->study, one->edit, *index, one->executions.items[next]);
+                continue;
+            }
             can_end_early = true;
             pl_push(&one->edit->effects.on_objects,
                     (pl_object_effect){PL_EFFECT_LETS_GO, *index, .at = one->executions.items[next],

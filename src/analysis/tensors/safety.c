@@ -54,6 +54,9 @@ static uint64_t lost_saving(const pl_heap *heap, const pl_edit *edit, uint32_t s
         bool is_freed = effect->kind != PL_EFFECT_NEEDS_SCRATCH && effect->at <= peak &&
                         (effect->kind != PL_EFFECT_LETS_GO ||
                          (with_all[effect->object] <= peak && with_advised[effect->object] > peak));
+        if (effect->kind == PL_EFFECT_LEAVES)
+            is_freed = edit->effects.executions.items[effect->at].position <= peak &&
+                       peak < edit->effects.executions.items[effect->until].position;
         if (is_freed && object->space == space && pl_is_alive(object, peak) &&
             effect->object != counted) {
             bytes += object->bytes;

@@ -39,6 +39,8 @@ static void share_out_objects(pl_study *study) {
     uint32_t *ends = pl_earliest_ends(study, NULL);
     PL_EACH (edit, &study->proposals) {
         PL_EACH (effect, &(*edit)->effects.on_objects) {
+            if (effect->kind == PL_EFFECT_LEAVES)
+                pl_edit_add_object(*edit, effect->object);
             if (effect->kind != PL_EFFECT_LETS_GO)
                 continue;
             effect->at = PL_MAX(effect->at, ends[effect->object]);

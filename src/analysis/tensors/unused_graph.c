@@ -22,15 +22,29 @@ typedef struct {
     size_t depth;
 } stretch;
 
+/* The sites whose operators save more than single numbers. Wrapping a line such as
+ * `shown = (a + b) / 2` gains nothing, and would take in every line between it and the real waste.
+ */
+static pl_map sites_that_save_much(const pl_heap *heap) {
+    pl_map sites = {0};
+    PL_EACH (save, &heap->tensors->saves) {
+        uint32_t event = heap->tensors->nodes.items[save->node].made_by;
+        if (event != PL_NONE && heap->objects.items[save->object].bytes > sizeof(double))
+            pl_map_put(&sites, heap->events.items[event].site, 1);
+    }
+    return sites;
+}
+
 static void sort_operators(finder *state) {
     pl_study *study = state->study;
     const pl_heap *heap = study->heap;
-    pl_map seen = {0};
+    pl_map seen = {0}, saving = sites_that_save_much(heap);
     for (uint32_t event = 0; event < heap->events.count; event++) {
         const pl_operator *one = pl_operator_at(heap, event);
         bool is_needed = one && (one->node_ran || one->in_backward);
         uint32_t site = heap->events.items[event].site;
-        if (!one || !(is_needed || one->saves) || pl_map_get(&seen, site * 2ULL + is_needed))
+        if (!one || !(is_needed || (one->saves && pl_map_get(&saving, site))) ||
+            pl_map_get(&seen, site * 2ULL + is_needed))
             continue;
         pl_map_put(&seen, site * 2ULL + is_needed, 1);
         const pl_path *path = pl_path_of(&study->visits, pl_stack_of(heap, event));
@@ -44,6 +58,7 @@ static void sort_operators(finder *state) {
                 pl_map_put(&state->needed, (uintptr_t)path->statements[i], 1);
     }
     pl_map_free(&seen);
+    pl_map_free(&saving);
 }
 
 /* Indenting its lines would change its text. */

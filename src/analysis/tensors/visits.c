@@ -168,6 +168,22 @@ static bool is_on_thread(const pl_heap *heap, uint32_t event, uint32_t thread) {
             heap->objects.items[heap->events.items[event].subject].flags & PL_BLOCK_PAGES);
 }
 
+static void note_lambdas(pl_visits *visits, const pl_stack *stack, const pl_path *path) {
+    for (size_t i = 0; i < stack->count; i++) {
+        const pl_place *frame = pl_frame_at(stack, i);
+        if (!is_expression(frame) || strcmp(frame->function, "<lambda>") != 0 || !frame->file)
+            continue;
+        const pl_tree *tree = pl_project_tree(visits->project, frame->file, true);
+        const pl_ast *statement = pl_statement_on_line(visits->project, tree, frame->line);
+        if (statement)
+            pl_map_put(&visits->lambdas, (uintptr_t)statement,
+                       pl_map_get(&visits->lambdas, (uintptr_t)statement) |
+                           (pl_path_enters(path, (pl_statement_range){statement, statement})
+                                ? PL_UNDER_OWN_STATEMENT
+                                : PL_UNDER_OTHER_STATEMENT));
+    }
+}
+
 void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project) {
     static const pl_path nowhere;
     *visits = (pl_visits){.heap = heap, .project = project};
@@ -177,6 +193,8 @@ void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project
         for (size_t i = 0; site->kind == work && i < path->count; i++)
             if (path->statements[i])
                 pl_map_put(&visits->working, (uintptr_t)path->statements[i], 1);
+        if (site->kind == work)
+            note_lambdas(visits, site->stack, path);
     }
     const pl_holders *holders = heap->holders;
     uint32_t first = PL_MIN(heap->first_detailed, (uint32_t)heap->events.count - 1);
@@ -200,6 +218,7 @@ void pl_visits_free(pl_visits *visits) {
     pl_map_free(&visits->path_by_stack);
     pl_map_free(&visits->transition_by_key);
     pl_map_free(&visits->working);
+    pl_map_free(&visits->lambdas);
 }
 
 uint32_t pl_visit_of(const pl_visits *visits, uint32_t event) {

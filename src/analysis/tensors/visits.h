@@ -26,6 +26,12 @@ typedef struct {
     bool from_leaves, to_leaves; /* The innermost line is a `with`, and it is ending. */
 } pl_transition;
 
+/* Where a lambda was called from when an operator ran under it. */
+typedef enum {
+    PL_UNDER_OWN_STATEMENT = 1, /* As in `x = residual(x, lambda y: attend(y, mask))`. */
+    PL_UNDER_OTHER_STATEMENT = 2,
+} pl_lambda_work;
+
 typedef struct {
     const pl_heap *heap;
     pl_project *project;
@@ -34,6 +40,7 @@ typedef struct {
     PL_ARRAY(pl_path *) paths;
     pl_map path_by_stack, transition_by_key;
     pl_map working; /* The statements under which some operator ran. */
+    pl_map lambdas; /* By statement: the pl_lambda_work of its lambdas. */
 } pl_visits;
 
 void pl_visits_build(pl_visits *visits, const pl_heap *heap, pl_project *project);
