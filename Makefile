@@ -69,7 +69,7 @@ quick-lint: torch-venv
 CHECK_CXX := $(ANYWHERE) ccache $(CXX) -fsyntax-only -Wall -Wextra -Wshadow -Werror -Isrc
 slow-lint: torch-venv configured
 	@$(VENV)/python scripts/check_tidy.py build/sanitize $(PEAKLINE_DEV_CACHE)/clang-tidy \
-	    $(filter-out %.h %.hpp $(SHIM) $(PLUGIN),$(C_FILES)) -- \
+	    $(filter-out %.h %.hpp $(SHIM) $(PLUGIN),$(C_FILES)) -- --extra-arg=-Wno-unknown-warning-option \
 	    --extra-arg=-isystem$$($(VENV)/python -c "import sysconfig; print(sysconfig.get_path('include'))") \
 	    --extra-arg=-isystem$$(dirname $(CURDIR)/.venv/lib/python3*/site-packages/nvidia/*/include/nvml.h)
 	@headers=$$(realpath .venv/shared/lib/python3*/site-packages/torch/include); \
