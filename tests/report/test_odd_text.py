@@ -80,7 +80,10 @@ def test_markdown_renders_it_as_text(harness, odd):
     )
     assert not any(tag in html for tag in ("<img", "</script", "<b>", "<a ", "<em>"))
     assert "| [a](b) `c` *d*</td>" in html
-    assert html.count("<pre>") == html.count("(unused_allocation") == 1
+    # One block has the finding's source and one the patch. The backticks in them end neither.
+    assert html.count("(unused_allocation") == 1
+    assert html.count("<pre>") == 2
+    assert '<pre><code class="language-diff">' in html
 
 
 def test_a_spreadsheet_gets_no_formula(harness, odd):

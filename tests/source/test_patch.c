@@ -198,8 +198,8 @@ static void expect_patched(const char *bytes) {
     pl_text text = {0};
     assert_null(strstr(diff_for(folder), "hush"));
     write_file("diff", diff_for(folder));
-    assert_int_equal(system("patch -p1 -F0 -t <diff >log && ! grep Hunk log"),
-                     0); // NOLINT(cert-env33-c)
+    // NOLINTNEXTLINE(cert-env33-c)
+    assert_int_equal(system("patch -p1 -F0 -t <diff >log && ! grep Hunk log"), 0);
     assert_true(pl_text_add_file(&text, source.path, SIZE_MAX));
     assert_string_equal(pl_text_string(&text), bytes);
     pl_array_free(&text);

@@ -6,7 +6,7 @@ enum {
 
 pl_edit *pl_edit_new(pl_action action, const pl_group *group, pl_insertion_point insertion) {
     pl_edit *edit = pl_allocate(sizeof *edit);
-    *edit = (pl_edit){.change = {action, insertion}, .group = group};
+    *edit = (pl_edit){.change = {.action = action, .insertion = insertion}, .group = group};
     return edit;
 }
 

@@ -77,7 +77,9 @@ static void show_table(pl_screen *screen, table in) {
         unsigned end = show_figures(screen, row, in.last, column);
         if (row->remark && *row->remark) {
             pl_tab(screen, end + 3);
-            pl_put_shortened(screen, PL_DIM, row->remark, screen->options->width);
+            bool names_line = strchr(row->remark, ':');
+            (names_line ? pl_put_shortened : pl_put_clipped)(screen, PL_DIM, row->remark,
+                                                             screen->options->width);
         }
         pl_end_line(screen);
     }

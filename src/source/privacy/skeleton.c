@@ -146,18 +146,18 @@ static void put_skeleton(reduction *state, const char *text) {
 
 void pl_reduce_to_skeletons(const pl_sources *sources, pl_arena *arena) {
     reduction state = {0};
-    PL_ARRAY(bool) is_python = {0};
+    bool *is_python = pl_allocate(sources->count * sizeof *is_python);
     PL_EACH (entry, sources)
-        pl_push(&is_python, pl_source_code(*entry) && learn(&state, *entry));
+        is_python[entry - sources->items] = pl_source_code(*entry) && learn(&state, *entry);
     PL_EACH (entry, sources) {
         if (!(*entry)->skeleton)
             continue;
         state.text.count = 0;
-        (is_python.items[entry - sources->items] ? put_skeleton
-                                                 : put_shared_words)(&state, (*entry)->skeleton);
+        (is_python[entry - sources->items] ? put_skeleton : put_shared_words)(&state,
+                                                                              (*entry)->skeleton);
         (*entry)->skeleton = pl_intern_format(arena, "%s\n", pl_text_string(&state.text));
     }
-    pl_array_free(&is_python);
+    free(is_python);
     pl_map_free(&state.traits);
     pl_map_free(&state.numbers);
     pl_array_free(&state.text);

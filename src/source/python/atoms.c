@@ -48,7 +48,7 @@ static pl_ast *strings(pl_py_parser *parser) {
         if (first == last)
             continue;
         add_fields(parser, node);
-        pl_py_require(parser, parser->at == last && parser->at++);
+        pl_py_require(parser, pl_py_pass_if(parser, parser->at == last));
     }
     node->text = pl_intern_bytes(parser->builder.arena, text.items, text.count);
     pl_array_free(&text);

@@ -49,7 +49,7 @@ pl_ast *pl_py_name(pl_py_parser *parser, unsigned flags) {
     pl_ast *name = pl_py_open(parser, PL_AST_NAME, parser->at, NULL);
     name->flags = flags;
     name->text = pl_py_text(parser, parser->at);
-    pl_py_require(parser, pl_py_sees_name(parser) && parser->at++);
+    pl_py_require(parser, pl_py_pass_if(parser, pl_py_sees_name(parser)));
     return pl_py_close(parser, name);
 }
 
@@ -135,7 +135,7 @@ static pl_ast *primary(pl_py_parser *parser) {
         node->flags = kind == PL_AST_CALL ? 0 : PL_LOADED;
         if (kind == PL_AST_MEMBER) {
             node->text = pl_py_text(parser, parser->at);
-            pl_py_require(parser, parser->at->kind == PL_TOKEN_WORD && parser->at++);
+            pl_py_require(parser, pl_py_pass_if(parser, parser->at->kind == PL_TOKEN_WORD));
         } else if (kind == PL_AST_INDEX) {
             pl_add_child(node, PL_ITS_INDEX, comma_list(parser, slice));
             pl_py_expect(parser, "]");

@@ -23,8 +23,14 @@ static inline bool pl_py_sees(const pl_py_parser *parser, const char *choices) {
     return pl_token_among(parser->at, choices);
 }
 
+/* Passes the current token if a condition holds, and returns that condition. */
+static inline bool pl_py_pass_if(pl_py_parser *parser, bool condition) {
+    parser->at += condition;
+    return condition;
+}
+
 static inline bool pl_py_accept(pl_py_parser *parser, const char *choices) {
-    return pl_py_sees(parser, choices) && parser->at++;
+    return pl_py_pass_if(parser, pl_py_sees(parser, choices));
 }
 
 static inline void pl_py_require(pl_py_parser *parser, bool condition) {

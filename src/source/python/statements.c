@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 static bool accept_newline(pl_py_parser *parser) {
-    return parser->at->kind == PL_TOKEN_NEWLINE && parser->at++;
+    return pl_py_pass_if(parser, parser->at->kind == PL_TOKEN_NEWLINE);
 }
 
 static bool at_statement_end(const pl_py_parser *parser) {

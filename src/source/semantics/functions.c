@@ -6,7 +6,8 @@
 enum {
     /* Of renamed imports, and of base classes. Either chain may seem to be a circle, as that of
      * `class Model(other.Model)` does. */
-    LONGEST_CHAIN = 6
+    LONGEST_CHAIN = 6,
+    MOST_BASES = 36
 };
 
 /* The lists in the project's `definitions`. The first two are `python` as a number. */
@@ -108,7 +109,7 @@ bool pl_is_constructor(const pl_ast *function) {
 static void add_constructors(const pl_project *project, const pl_ast *class, pl_asts *functions) {
     pl_asts lineage = {0};
     pl_push(&lineage, class);
-    for (size_t i = 0; i < lineage.count && i < LONGEST_CHAIN * LONGEST_CHAIN; i++) {
+    for (size_t i = 0; i < lineage.count && i < MOST_BASES; i++) {
         bool has_own = false;
         PL_EACH_IN_ROLE (member, pl_body_of(lineage.items[i]), PL_ITS_ITEM) {
             if (pl_is_constructor(member))
