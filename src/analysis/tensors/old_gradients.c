@@ -139,8 +139,10 @@ static void try_repeating(const clearing *of, option *result) {
     pl_judge_repeated_clearing(study, edit, of->call, step);
 }
 
-/* With the old gradient gone, the backward pass keeps what it would have added. So the memory is
- * free from the new call until the addend was released. */
+/* In a GAN, the generator's backward pass adds to the discriminator's old gradients, and nothing
+ * reads the sums. If a new zero_grad() has cleared a gradient, that pass keeps its new tensor
+ * instead of adding it and freeing it. So the gradient's memory is free from the new call until the
+ * moment at which the run freed that tensor. */
 static void add_absence(pl_study *study, pl_edit *edit, uint32_t index, uint32_t from) {
     const pl_heap *heap = study->heap;
     uint32_t addition = first_unread_addition(heap, &heap->objects.items[index], from);
