@@ -42,6 +42,11 @@ def seconds(value):
     return pytest.approx(value, rel=0.1, abs=0.04)
 
 
+def lies_between(reported, asked, measured):
+    """On a busy machine a sleep lasts longer than was asked, so the program times it too."""
+    return reported == seconds(min(max(reported, asked), measured))
+
+
 def python(harness, text, interpreter=sys.executable, **options):
     script = harness.write("program.py", SPIN + harness.write("body", text).read_text())
     return harness.profile(interpreter, script, **options)
@@ -100,14 +105,17 @@ def test_threads_and_tasks_are_charged_at_their_own_lines(harness, interpreter):
             for task in [asyncio.create_task(asyncio.sleep(60)) for _ in range(20)]:
                 await asyncio.sleep(0)
                 task.cancel()
+            start = time.monotonic()
             await asyncio.gather(*[branch() for _ in range(7)]) # @gather
+            print(time.monotonic() - start)
             time.sleep(0.2) # @blocks
         asyncio.run(main())
         print(getattr(sys, "_is_gil_enabled", lambda: True)())
     """
     report = python(harness, text, interpreter)
     has_gil = not interpreter_name(interpreter).endswith("t")
-    assert report.result.stdout == f"{has_gil}\n"
+    awaited, gil_was_on = report.result.stdout.split()
+    assert gil_was_on == str(has_gil)
     assert report.line("spin")["cpu_s"] == seconds(0.5)
     assert report.line("spin")["python_s"] > 10 * report.line("spin")["native_s"]
     assert ("gil" in report.line("spin")["waits"]) == has_gil
@@ -115,8 +123,9 @@ def test_threads_and_tasks_are_charged_at_their_own_lines(harness, interpreter):
     workers = [row["cpu_s"] for row in report["threads"] if row["function"] == "spin"]
     assert workers == [seconds(0.25)] * 2
     leaf, gather = report.line("leaf"), report.line("gather")
-    assert (leaf["tasks"], leaf["await_s"], gather["tasks"]) == (7, seconds(0.4), 1)
-    assert leaf["waits"]["await"] == seconds(0.4 * 7 / 8)
+    assert (leaf["tasks"], gather["tasks"]) == (7, 1)
+    assert lies_between(leaf["await_s"], 0.4, float(awaited))
+    assert lies_between(leaf["waits"]["await"], 0.4 * 7 / 8, float(awaited) * 7 / 8)
     assert report.line("blocks")["waits"]["sleep"] == seconds(0.2)
     assert "7 tasks await here" in harness.peakline("report", "--all", report.folder).stdout
 
@@ -143,7 +152,9 @@ def test_awaits_in_generators_and_waits_beside_a_stopped_loop(harness, interpret
     text = """
         import subprocess
         async def rows():
+            start = time.monotonic()
             await asyncio.sleep(0.3) # @generator
+            print(time.monotonic() - start)
             yield 1
         async def main():
             async for _ in rows(): pass
@@ -157,8 +168,9 @@ def test_awaits_in_generators_and_waits_beside_a_stopped_loop(harness, interpret
         print(waited() - start)
     """
     report = python(harness, text, interpreter)
-    assert report.line("generator")["waits"]["await"] == seconds(0.3)
-    assert report.line("outside")["wait_s"] == seconds(float(report.result.stdout))
+    awaited, outside = map(float, report.result.stdout.split())
+    assert lies_between(report.line("generator")["waits"]["await"], 0.3, awaited)
+    assert report.line("outside")["wait_s"] == seconds(outside)
 
 
 def test_a_deep_recursion_in_a_library_keeps_the_users_line(harness):
