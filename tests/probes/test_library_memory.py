@@ -240,6 +240,7 @@ def test_pythons_own_objects_count_once_beside_an_arena(harness, library, interp
         assert largest(unwrapped) == report.lines["rows"]
 
 
+@pytest.mark.usefixtures("ample_time")
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])
 @pytest.mark.parametrize("launched", [False, True])
 def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
@@ -257,7 +258,7 @@ def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
         in_a_thread()
         with peakline.record("block"):
             lib.fill_in_pool(arena, 200, 30, 1) # @fresh
-            lib.fill(arena, 0, 10, 2) # @reused
+            lib.fill(arena, 0, 100, 2) # @reused
             in_a_thread()
             lib.compute_in_pool(600) # @computes
         print(len(os.listdir("/proc/self/fd")))
@@ -272,8 +273,8 @@ def test_a_recording_counts_pages_of_an_arena_and_a_pool_from_before_it(
     assert result.stdout == "4\n", result.stderr
     report = harness.report(harness.folder / "block")
     assert figure(report, "fresh", "held_bytes") == about(30)
-    assert figure(report, "reused", "held_bytes") == about(10)
-    assert report.host["peak_bytes"] == pytest.approx(60 * MIB, abs=3 * MIB)
+    assert figure(report, "reused", "held_bytes") == about(100)
+    assert report.host["peak_bytes"] == pytest.approx(150 * MIB, abs=3 * MIB)
     assert figure(report, "computes", "cpu_s") > 0.3
 
 
